@@ -30,6 +30,8 @@ def compile(
     outputs: Sequence[str] | None = None,
     passes: Sequence[Pass] = DEFAULT,
     memory_limit: int | None = None,
+    weights: str | None = None,
+    precision: str = "float32",
 ) -> Model:
     """Compile an ONNX model (a path, bytes or a ModelProto), a Graph or an IR function.
 
@@ -38,11 +40,15 @@ def compile(
     - `outputs` names the tensors to return, which may be intermediate ones.
     - `passes` are the IR passes to run before the back end's own.
     - `memory_limit` is the most bytes that the arena of one call may take.
+    - `weights` rounds the constant matrices of products to "bfloat16", "float16", "int8" or "int4".
+    - `precision="bfloat16"` lets products round both operands, where the processor gains by it.
 
     `model` itself is not changed.
     """
     threads = usable_cores() if threads is None else threads
-    options = Options(find_backend(backend), threads, shapes, passes, memory_limit)
+    options = Options(
+        find_backend(backend), threads, shapes, passes, memory_limit, weights, precision
+    )
     is_listed = isinstance(outputs, list | tuple) and all(isinstance(name, str) for name in outputs)
     if outputs is not None and not (is_listed and outputs):
         raise GlowError(f"outputs must be a list of one or more names, not {outputs!r}")

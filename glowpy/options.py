@@ -6,11 +6,13 @@ import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from glowpy.errors import GlowError
+from glowpy.errors import GlowError, unknown
+from glowpy.graph.passes.weight_formats import WEIGHT_FORMATS
 from glowpy.ir.passes import DEFAULT, Pass
 from glowpy.runtime.backend import Backend
 
 _MOST_THREADS = 1024
+_PRECISIONS = ("float32", "bfloat16")
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class Options:
     shapes: Mapping[str, Sequence[int]] | None = None
     passes: Sequence[Pass] = DEFAULT
     memory_limit: int | None = None
+    weights: str | None = None
+    precision: str = "float32"
 
     def __post_init__(self) -> None:
         if not _is_count(self.threads) or not 1 <= self.threads <= _MOST_THREADS:
@@ -30,6 +34,10 @@ class Options:
             raise GlowError(
                 f"memory_limit must be a whole number of bytes, not {self.memory_limit!r}"
             )
+        if self.weights not in (None, *WEIGHT_FORMATS):
+            raise unknown("format of weights", str(self.weights), WEIGHT_FORMATS)
+        if self.precision not in _PRECISIONS:
+            raise unknown("precision", str(self.precision), _PRECISIONS)
         if not isinstance(self.passes, Sequence) or not all(map(callable, self.passes)):
             hint = "write passes=[*ir.passes.DEFAULT, my_pass]"
             raise GlowError(f"passes must be a list of functions, not {self.passes!r}", hint=hint)

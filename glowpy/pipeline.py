@@ -20,7 +20,7 @@ from glowpy.runtime.executable import Executable
 def compile_stage(source: Graph | Function, typical: Sizes, options: Options) -> Executable:
     """Takes `source` over, and changes it."""
     if isinstance(source, Graph):
-        optimise(source, evaluate)
+        optimise(source, evaluate, options.weights)
         source = emit(source)
     return _compile_function(source, typical, options)
 

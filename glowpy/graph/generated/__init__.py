@@ -21,6 +21,7 @@ from glowpy.graph.generated.normalization import NormalizationMethods
 from glowpy.graph.generated.ordering import OrderingMethods
 from glowpy.graph.generated.pooling import PoolingMethods
 from glowpy.graph.generated.quantization import QuantizationMethods
+from glowpy.graph.generated.quantized_products import QuantizedProductsMethods
 from glowpy.graph.generated.randomness import RandomnessMethods
 from glowpy.graph.generated.recurrent import RecurrentMethods
 from glowpy.graph.generated.reduction import ReductionMethods
@@ -54,6 +55,7 @@ class NodeMethods(
     OrderingMethods,
     PoolingMethods,
     QuantizationMethods,
+    QuantizedProductsMethods,
     RandomnessMethods,
     RecurrentMethods,
     ReductionMethods,

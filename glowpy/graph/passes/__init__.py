@@ -3,14 +3,27 @@
 from __future__ import annotations
 
 from glowpy.graph.graph import Graph
-from glowpy.graph.passes import algebra, batch_norm, layout, movement, recognition
+from glowpy.graph.passes import (
+    algebra,
+    batch_norm,
+    integers,
+    layout,
+    movement,
+    recognition,
+    rescaling,
+    weights,
+)
 from glowpy.graph.passes.folding import Evaluator, fold_constants
 from glowpy.graph.passes.rewriting import rewrite_graph
 
 
-def optimise(graph: Graph, evaluate: Evaluator) -> None:
+def optimise(graph: Graph, evaluate: Evaluator, weight_format: str | None = None) -> None:
     simplify = [*movement.RULES, *algebra.RULES]
     rewrite_graph(graph, simplify)
+    fold_constants(graph, evaluate, sparing=weights.widens_weights)
+    if weight_format:
+        rewrite_graph(graph, weights.compressing(weight_format))
+    rewrite_graph(graph, [*simplify, *integers.RULES, *weights.RULES])
     fold_constants(graph, evaluate)
     rewrite_graph(graph, [*simplify, *recognition.RULES, *batch_norm.RULES])
-    rewrite_graph(graph, [*simplify, *layout.RULES])
+    rewrite_graph(graph, [*simplify, *layout.RULES, *rescaling.RULES])

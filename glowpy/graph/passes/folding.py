@@ -22,8 +22,11 @@ _ALWAYS_AFFORDABLE_BYTES = 1 << 20
 _AFFORDABLE_GROWTH = 32
 
 
-def fold_constants(graph: Graph, evaluate: Evaluator) -> None:
-    foldable = _constant_nodes(graph)
+def fold_constants(
+    graph: Graph, evaluate: Evaluator, sparing: Callable[[Instruction], bool] = lambda node: False
+) -> None:
+    """The nodes that `sparing` accepts stay, and so does all that depends on them."""
+    foldable = _constant_nodes(graph, sparing)
     needed = graph.lasting()
     wanted: list[Value] = []
     for node in reversed(graph.nodes):
@@ -54,7 +57,9 @@ def subgraph(graph: Graph, nodes: Iterable[Instruction], outputs: Sequence[Value
     return part
 
 
-def _constant_nodes(graph: Graph) -> dict[Instruction, bool]:
+def _constant_nodes(
+    graph: Graph, sparing: Callable[[Instruction], bool]
+) -> dict[Instruction, bool]:
     """Those that depend on no input, each with whether computing it now is affordable.
 
     It is if no tensor on the way is much larger than the largest constant that it starts from.
@@ -64,7 +69,7 @@ def _constant_nodes(graph: Graph) -> dict[Instruction, bool]:
     nodes: dict[Instruction, bool] = {}
     for node in graph.nodes:
         arguments = graph.arguments(node)
-        if node.side_effects or any(value not in source for value in arguments):
+        if node.side_effects or any(value not in source for value in arguments) or sparing(node):
             continue
         if any(member_dims(node)) or not all(value.type.is_static for value in node.results):
             continue

@@ -11,6 +11,7 @@ from glowpy.ir.generated import (
     BatchedReduceAdd,
     Broadcast,
     Concat,
+    ConvertTo,
     ConvolutionLayout,
     Gather,
     Splat,
@@ -68,7 +69,8 @@ def prefer_channels_last(g: Builder, node: Instruction) -> Value | None:
 @RULES.on(Instruction)
 def sink_transpose(g: Rewriter, node: Instruction) -> Value | None:
     """Work on the data as it lay before a transpose, if no operand then has to be moved."""
-    if not (node.data_parallel or isinstance(node, Concat)) or node.results[0] in node.reads:
+    is_movable = node.data_parallel or isinstance(node, Concat | ConvertTo)
+    if not is_movable or node.results[0] in node.reads:
         return None
     transposes = (g.graph.producer(value, Transpose) for value in node.reads)
     if (first := next(filter(None, transposes), None)) is None:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from glowpy.errors import GlowError, unknown
 from glowpy.importer.builder import OnnxBuilder
 from glowpy.importer.composing.gguf import FORMATS
-from glowpy.importer.composing.moving import cropped, repeated
+from glowpy.importer.composing.moving import cropped
 from glowpy.importer.composing.packed_rows import PackedRows
-from glowpy.importer.operators.matrix import mat_mul
 from glowpy.importer.registry import Ints, imports
 from glowpy.importer.tensors import element_kind
 from glowpy.ir import dims
@@ -65,23 +66,30 @@ def mat_mul_n_bits(
         return g.add(product, bias) if bias else product
     blocks = dims.ceil_div(k, block_size)
 
-    def by_column(parameter: Value) -> Value:
-        by_block = g.cast(g.reshape(parameter, (n, blocks)), ElemKind.FLOAT32)
-        if g_idx:
-            return g.gather(by_block, cropped(g, g_idx, (k,)), batch_dims=1)
-        return cropped(g, repeated(g, by_block, 1, block_size), (n, k))
-
     def unpacked(packed: Value, stored: dims.Dim, wanted: dims.Dim) -> Value:
         rows = PackedRows(g, g.reshape(packed, (n, dims.ceil_div(stored * bits, 8))))
         return cropped(g, rows.fields(bits).value, (n, wanted))
 
-    codes = unpacked(b, blocks * block_size, k)
+    def by_row_block(parameter: Value) -> Value:
+        by_block = g.cast(g.reshape(parameter, (n, blocks)), ElemKind.FLOAT32)
+        if g_idx:
+            by_block = g.gather(by_block, cropped(g, g_idx, (k,)), batch_dims=1)
+        return g.transpose(by_block, shuffle=(1, 0))
+
+    codes = g.cast(unpacked(b, blocks * block_size, k), ElemKind.UINT8)
     if zero_points is None:
-        zeros = g.full_like(codes, 2 ** (bits - 1))
-    elif zero_points.type.kind.is_float:
-        zeros = by_column(zero_points)
-    else:
-        zeros = by_column(unpacked(zero_points, blocks, blocks))
-    weights = g.cast(g.element_mul(g.element_sub(codes, zeros), by_column(scales)), a.type.kind)
-    product = mat_mul(g, a, g.transpose(weights, shuffle=(1, 0)))
+        zero_points = g.constant("zero", np.full((n, blocks), 2 ** (bits - 1), np.float32))
+    elif not zero_points.type.kind.is_float:
+        zero_points = unpacked(zero_points, blocks, blocks)
+    if a.type.rank == 0 or not a.type.kind.is_float:
+        raise GlowError(f"A must be floats with at least one axis, not {a.type}")
+    *leading, depth = a.type.shape
+    rows = g.weight_only_mat_mul(
+        g.cast(g.reshape(a, (dims.product(leading), depth)), ElemKind.FLOAT32),
+        g.transpose(codes, shuffle=(1, 0)),
+        by_row_block(scales),
+        by_row_block(zero_points),
+        block_size=1 if g_idx else block_size,
+    )
+    product = g.cast(g.reshape(rows, (*leading, n)), a.type.kind)
     return g.add(product, bias) if bias else product

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from glowpy.errors import GlowError
 from glowpy.importer.builder import OnnxBuilder
+from glowpy.importer.composing.checks import require_shape
 from glowpy.importer.composing.codes import along, check_codes, is_per_tensor, nearest_codes
 from glowpy.importer.composing.sliding import AUTO_PADS
 from glowpy.importer.operators.matrix import mat_mul
@@ -18,7 +19,8 @@ from glowpy.ir.value import Value
 
 _BYTES = ("int8", "uint8")
 _ROWS, _COLUMNS = -2, -1
-# No convolution takes integers. This holds every sum of fewer than 2^37 products of bytes.
+# This holds every sum of fewer than 2^37 products of bytes. Where the weights are constant, a graph
+# pass turns the product into one of integers.
 _EXACT = ElemKind.FLOAT64
 
 
@@ -110,7 +112,6 @@ def q_linear_conv(
     sums = conv(
         g,
         *_convolution_operands(g, x, w, x_zero, w_zero),
-        b and g.cast(b, _EXACT),
         auto_pad=auto_pad,
         dilations=dilations,
         group=group,
@@ -118,6 +119,10 @@ def q_linear_conv(
         pads=pads,
         strides=strides,
     )
+    sums = g.cast(sums, ElemKind.FLOAT32)
+    if b:
+        require_shape(g, b, sums.type.shape[1:2], "an entry for each filter")
+        sums = g.add(sums, along(g, g.cast(b, ElemKind.FLOAT32), sums.type.shape, axis=1))
     scales = g.reshape(x_scale, ()), along(g, w_scale, sums.type.shape, axis=1)
     return _requantized(g, sums, *scales, y_scale, y_zero)
 
@@ -165,6 +170,6 @@ def _requantized(
     g: OnnxBuilder, sums: Value, lhs_scale: Value, rhs_scale: Value, scale: Value, zero: Value
 ) -> Value:
     lhs, rhs, result = (g.cast(s, ElemKind.FLOAT32) for s in (lhs_scale, rhs_scale, scale))
-    factor = g.cast(g.divide(g.multiply(lhs, rhs), g.reshape(result, ())), _EXACT)
-    steps = g.element_mul(g.cast(sums, _EXACT), g.broadcast_to(factor, sums.type.shape))
-    return nearest_codes(g, steps, g.cast(g.reshape(zero, ()), _EXACT), zero.type.kind)
+    factor = g.broadcast_to(g.divide(g.multiply(lhs, rhs), g.reshape(result, ())), sums.type.shape)
+    steps = g.element_mul(g.cast(sums, ElemKind.FLOAT32), factor)
+    return nearest_codes(g, steps, g.cast(g.reshape(zero, ()), ElemKind.FLOAT32), zero.type.kind)

@@ -211,6 +211,12 @@ from glowpy.ir.generated.quantization import (
     Quantize,
     RescaleQuantized,
 )
+from glowpy.ir.generated.quantized_products import (
+    IntegerConvolution,
+    IntegerMatMul,
+    QuantizedProductsMethods,
+    WeightOnlyMatMul,
+)
 from glowpy.ir.generated.randomness import Multinomial, RandomnessMethods, RandomUniform
 from glowpy.ir.generated.recurrent import GRU, LSTM, RNN, RecurrentActivation, RecurrentMethods
 from glowpy.ir.generated.reduction import (
@@ -277,6 +283,7 @@ class InstructionMethods(
     OrderingMethods,
     PoolingMethods,
     QuantizationMethods,
+    QuantizedProductsMethods,
     RandomnessMethods,
     RecurrentMethods,
     ReductionMethods,
@@ -424,6 +431,8 @@ __all__ = [
     "IntLookupTable",
     "IntNBitSplitEmbeddingBags",
     "IntNBitSplitEmbeddingWeightedBags",
+    "IntegerConvolution",
+    "IntegerMatMul",
     "Iota",
     "LUTOperator",
     "LayerNormalization",
@@ -485,6 +494,7 @@ __all__ = [
     "Touch",
     "TraceEvent",
     "Transpose",
+    "WeightOnlyMatMul",
     "WeightedGather",
     "WeightsPlacement",
 ]

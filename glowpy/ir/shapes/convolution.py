@@ -15,6 +15,7 @@ from glowpy.ir.generated.convolution import (
     ConvTranspose,
 )
 from glowpy.ir.generated.enums import ConvolutionLayout, FusedActivation
+from glowpy.ir.generated.quantized_products import IntegerConvolution
 from glowpy.ir.shapes import shaped
 from glowpy.ir.shapes.matrix import check_bias, check_channelwise
 from glowpy.ir.shapes.windows import check_planar, checked_windows, window_positions
@@ -31,20 +32,20 @@ _ACTIVATION_ARGUMENTS = {FusedActivation.CLIP: 2, FusedActivation.LEAKY_RELU: 1}
 def convolution(op: Convolution, check: Checker) -> TensorType:
     check_planar(check, op.layout)
     _check_activation(check, op)
-    return _result(check, op, _convolved(check, op, op.layout, op.dilation))
+    return _result(check, op, convolved(check, op, op.layout, op.dilation))
 
 
 def convolution_3d(op: Convolution3D, check: Checker) -> TensorType:
-    return _result(check, op, _convolved(check, op, ConvolutionLayout.NTHWC))
+    return _result(check, op, convolved(check, op, ConvolutionLayout.NTHWC))
 
 
 def channelwise_quantized(op: ChannelwiseQuantizedConvolution, check: Checker) -> TensorType:
     _check_activation(check, op)
     if op.src.type.rank == 5:
         check.that(set(op.dilation) <= {1}, "with three spatial axes, Dilation must be all 1")
-        shape = _convolved(check, op, ConvolutionLayout.NTHWC)
+        shape = convolved(check, op, ConvolutionLayout.NTHWC)
     else:
-        shape = _convolved(check, op, ConvolutionLayout.NHWC, op.dilation)
+        shape = convolved(check, op, ConvolutionLayout.NHWC, op.dilation)
     check_channelwise(check, op.filter_scales, op.filter_offsets, shape[-1])
     check_channelwise(check, op.bias_scales, op.bias_offsets, shape[-1])
     return _result(check, op, shape)
@@ -55,11 +56,11 @@ def convolution_grad(op: ConvolutionGrad, check: Checker) -> tuple[TensorType, .
     hint = "take the activation's gradient first, with an instruction of its own"
     check.that(op.fused_activation == FusedActivation.NONE, "FusedActivation must be NONE", hint)
     _check_activation(check, op)
-    return _gradients(check, op, _convolved(check, op, op.layout, op.dilation))
+    return _gradients(check, op, convolved(check, op, op.layout, op.dilation))
 
 
 def convolution_3d_grad(op: Convolution3DGrad, check: Checker) -> tuple[TensorType, ...]:
-    return _gradients(check, op, _convolved(check, op, ConvolutionLayout.NTHWC))
+    return _gradients(check, op, convolved(check, op, ConvolutionLayout.NTHWC))
 
 
 def transposed(op: ConvTranspose, check: Checker) -> TensorType:
@@ -89,9 +90,9 @@ def _check_activation(check: Checker, op: Activated | ConvolutionGrad) -> None:
     check.length("FusedActivationArgs", op.fused_activation_args, arguments)
 
 
-def _convolved(
+def convolved(
     check: Checker,
-    op: Activated | Convolution3D | Grad,
+    op: Activated | Convolution3D | Grad | IntegerConvolution,
     layout: ConvolutionLayout,
     dilation: Sequence[int] | None = None,
 ) -> Shape:

@@ -76,6 +76,44 @@ def convolution(
 
 
 @kernel(
+    ops.IntegerConvolution,
+    view=_volume,
+    filter=_by_tap,
+    src_offset=flat,
+    filter_offsets=flat,
+    each=volume_windows,
+)
+def integer_convolution(
+    dest: Array,
+    src: Array,
+    filter: Array,
+    src_offset: Array,
+    filter_offsets: Array,
+    kernels: Array,
+    strides: Array,
+    pads: Array,
+    dilation: Array,
+    group: int,
+) -> None:
+    filters, _, depth = filter.shape
+    per_group, zero = filters // group, np.int32(src_offset[0])
+    for n, ot, oy, ox in np.ndindex(dest.shape[:4]):
+        pixel = dest[n, ot, oy, ox]
+        for m in range(filters):
+            pixel[m] = 0
+        for k, tap in enumerate(np.ndindex(kernels[0], kernels[1], kernels[2])):
+            t, y, x = point = _locate((ot, oy, ox), tap, strides, pads, dilation)
+            if not _is_inside(point, src):
+                continue
+            for m in range(filters):
+                channels, total = src[n, t, y, x, m // per_group * depth :], pixel[m]
+                weights, weight_zero = filter[m, k], np.int32(filter_offsets[m])
+                for c in range(depth):
+                    total = np.int32(total + (channels[c] - zero) * (weights[c] - weight_zero))
+                pixel[m] = total
+
+
+@kernel(
     ops.ConvolutionGrad,
     ops.Convolution3DGrad,
     view=_volume,

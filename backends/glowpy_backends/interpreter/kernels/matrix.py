@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from glowpy.ir.generated import BatchMatMul, FullyConnected, MatMul
+import numpy as np
+
+from glowpy.ir.generated import BatchMatMul, FullyConnected, IntegerMatMul, MatMul, WeightOnlyMatMul
 from glowpy.ir.types import Array
+from glowpy_backends.interpreter.kernels.codings import Coding, coding_of, decode
 from glowpy_backends.interpreter.registry import kernel
 from glowpy_backends.interpreter.views import whole
 
@@ -31,3 +34,40 @@ def fully_connected(dest: Array, src: Array, weights: Array, bias: Array) -> Non
     for row in range(dest.shape[0]):
         for column in range(dest.shape[1]):
             dest[row, column] += bias[column]
+
+
+@kernel(IntegerMatMul, view=whole)
+def integer_mat_mul(
+    dest: Array, lhs: Array, rhs: Array, lhs_offset: Array, rhs_offsets: Array
+) -> None:
+    for row in range(dest.shape[0]):
+        for column in range(dest.shape[1]):
+            dest[row, column] = 0
+        for k in range(lhs.shape[1]):
+            factor = np.int32(lhs[row, k]) - lhs_offset[0]
+            for column in range(dest.shape[1]):
+                dest[row, column] += factor * (np.int32(rhs[k, column]) - rhs_offsets[column])
+
+
+@kernel(WeightOnlyMatMul, view=whole, keeps=["half"], coding=coding_of("weights"))
+def weight_only_mat_mul(
+    dest: Array,
+    lhs: Array,
+    weights: Array,
+    scales: Array | None,
+    offsets: Array | None,
+    block_size: int,
+    coding: Coding,
+) -> None:
+    for row in range(dest.shape[0]):
+        for column in range(dest.shape[1]):
+            dest[row, column] = 0
+        for k in range(lhs.shape[1]):
+            factor, block = lhs[row, k], k // block_size
+            for column in range(dest.shape[1]):
+                weight = np.float32(decode(weights[k, column], coding))
+                if offsets is not None:
+                    weight -= offsets[block, column]
+                if scales is not None:
+                    weight *= scales[block, column]
+                dest[row, column] += factor * weight

@@ -1,0 +1,101 @@
+"""Rules that shorten the way from one layer's integer sums to the next one's codes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from glowpy.graph.passes.coded import BYTES, converted, repeated_constant
+from glowpy.graph.passes.patterns import uniform
+from glowpy.graph.passes.rewriting import Rewriter, Rules
+from glowpy.ir.generated import (
+    Clip,
+    ConvertTo,
+    ElementAdd,
+    ElementDiv,
+    ElementMul,
+    ElementRound,
+    ElementSub,
+    Relu,
+)
+from glowpy.ir.kinds import ElemKind
+from glowpy.ir.value import Value
+
+RULES = Rules()
+
+_LARGEST_FACTOR = 2.0**64
+"""Multiplied by any int32, it is still far from overflowing a float32."""
+
+
+@RULES.on(ElementRound)
+def fold_rescale(g: Rewriter, node: ElementRound) -> Value | None:
+    """The division that encodes a result joins the scales that decoded its operands.
+
+    A value within a rounding error of a tie may then go the other way, as in any integer engine.
+    """
+    division = g.graph.producer(node.src, ElementDiv)
+    if division is None or node.dest.type.kind is not ElemKind.FLOAT32:
+        return None
+    scale = repeated_constant(g, division.rhs)
+    if scale is None or scale.ndim or not 0 < scale < np.inf:
+        return None
+    build = _divided(g, division.lhs, float(scale))
+    return g.element_round(build()) if build else None
+
+
+@RULES.on(ConvertTo)
+def merge_conversions_of_sums(g: Rewriter, node: ConvertTo) -> Value | None:
+    """An importer convolves codes in float64, which changes no int32 on its way through."""
+    inner = g.graph.producer(node.input, ConvertTo)
+    if inner is None or inner.input.type.kind is not ElemKind.INT32:
+        return None
+    is_exact = node.input.type.kind in (ElemKind.FLOAT64, ElemKind.INT64)
+    is_wide = node.result.type.kind in (ElemKind.INT32, ElemKind.INT64, ElemKind.FLOAT32)
+    return converted(g, inner.input, node.result.type.kind) if is_exact and is_wide else None
+
+
+@RULES.on(ConvertTo)
+def drop_zero_offset(g: Rewriter, node: ConvertTo) -> Value | None:
+    """Adding zero changes only the sign of a zero, which an integer lacks."""
+    shift = g.graph.producer(node.input, ElementAdd)
+    if shift is None or not node.result.type.kind.is_integer or uniform(g.graph, shift.rhs) != 0:
+        return None
+    return g.convert_to(shift.lhs, node.result.type)
+
+
+def _divided(g: Rewriter, value: Value, scale: float) -> Callable[[], Value] | None:
+    """What builds `value / scale`, if the value is made of decoded integers and constants."""
+    if (data := repeated_constant(g, value)) is not None:
+        quotient = data.astype(np.float64) / scale
+        if not (np.abs(quotient) < _LARGEST_FACTOR).all():
+            return None
+        constant = g.adopt(value.name, np.asarray(quotient, np.float32))
+        return lambda: g.broadcast_to(constant, value.type.shape)
+    match g.graph.producers.get(value):
+        case ElementMul(lhs=steps, rhs=unit) if kind := _integers_behind(g, steps):
+            # Codes are cheap to decode twice. Sums that are read twice would have to be stored.
+            pays = kind in BYTES or g.has_one_use(value)
+            is_known = repeated_constant(g, unit) is not None
+            if pays and is_known and (factor := _divided(g, unit, scale)):
+                return lambda: g.element_mul(steps, factor())
+        case _ if not g.has_one_use(value):
+            pass
+        case ElementAdd() | ElementSub() as sum:
+            lhs, rhs = _divided(g, sum.lhs, scale), _divided(g, sum.rhs, scale)
+            if lhs and rhs:
+                return lambda: getattr(g, sum.mnemonic)(lhs(), rhs())
+        case Relu(src=src) if inner := _divided(g, src, scale):
+            return lambda: g.relu(inner())
+        case Clip() as clip if inner := _divided(g, clip.src, scale):
+            return lambda: g.clip(inner(), min=clip.min / scale, max=clip.max / scale)
+    return None
+
+
+def _integers_behind(g: Rewriter, value: Value) -> ElemKind | None:
+    """The kind of integer that it is converted from, perhaps with an offset taken off."""
+    centring = g.graph.producer(value, ElementSub)
+    conversion = g.graph.producer(centring.lhs if centring else value, ConvertTo)
+    if conversion is None or not conversion.input.type.kind.is_integer:
+        return None
+    return conversion.input.type.kind

@@ -1,0 +1,97 @@
+"""Rules that keep a product's weights narrow, for a kernel to widen them as it reads them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from glowpy.graph.constant_views import constant_data
+from glowpy.graph.passes.coded import BYTES, converted, dequantized, is_matrix
+from glowpy.graph.passes.rewriting import Rewriter, Rule, Rules
+from glowpy.graph.passes.weight_formats import WEIGHT_FORMATS
+from glowpy.ir.generated import ConvertTo, Convolution, FullyConnected, MatMul
+from glowpy.ir.instruction import Instruction
+from glowpy.ir.kinds import ElemKind
+from glowpy.ir.types import Array
+from glowpy.ir.value import Value
+
+RULES = Rules()
+
+_HALVES = (ElemKind.FLOAT16, ElemKind.BFLOAT16)
+_Product = MatMul | FullyConnected
+
+
+def widens_weights(node: Instruction) -> bool:
+    """Constant folding leaves these nodes until the rules have seen them."""
+    if not isinstance(node, ConvertTo) or node.input.type.kind not in (*BYTES, *_HALVES):
+        return False
+    return is_matrix(node.input) and node.result.type.kind.bits > node.input.type.kind.bits
+
+
+@RULES.on(MatMul, FullyConnected)
+def multiply_by_codes(g: Rewriter, node: _Product) -> Value | None:
+    found = dequantized(g, node.reads[1])
+    if found is None or node.dest.type.kind is not ElemKind.FLOAT32:
+        return None
+    codes, coding = found
+    data, scale, offset = map(constant_data, (codes, coding.scale, coding.offset))
+    if data is None or scale is None or offset is None or data.size == 0:
+        return None
+    parameters = [np.broadcast_to(p, data.shape) for p in (scale, offset.astype(np.float32))]
+    block_size = _common_block_size(parameters)
+    if block_size is None:
+        return None
+    scales, offsets = (g.constant(codes.name, p[::block_size]) for p in parameters)
+    return _product(g, node, codes, scales, offsets, block_size=block_size)
+
+
+def _common_block_size(parameters: list[Array]) -> int | None:
+    """How many rows in a row share their parameters, unless they are too few to save memory."""
+    changes = (np.flatnonzero((p[1:] != p[:-1]).any(axis=1)) + 1 for p in parameters)
+    block_size = int(np.gcd.reduce(np.concatenate(list(changes)))) or len(parameters[0])
+    return block_size if block_size >= 16 else None
+
+
+@RULES.on(MatMul, FullyConnected)
+def multiply_by_halves(g: Rewriter, node: _Product) -> Value | None:
+    widening = g.graph.producer(node.reads[1], ConvertTo)
+    weights = widening.input if widening else node.reads[1]
+    if weights.type.kind not in _HALVES or constant_data(weights) is None:
+        return None
+    is_exact = node.dest.type.kind in (weights.type.kind, ElemKind.FLOAT32)
+    return _product(g, node, weights) if is_exact else None
+
+
+@RULES.on(Convolution)
+def widen_constant_filter(g: Rewriter, node: Convolution) -> Value | None:
+    """A back end would widen it too, but on every call."""
+    if node.dest.type.kind not in _HALVES or constant_data(node.filter) is None:
+        return None
+    wide = {value: converted(g, value, ElemKind.FLOAT32) for value in node.reads}
+    result = g.rebuild(node, wide, node.dest.type.with_kind(ElemKind.FLOAT32))
+    return converted(g, result, node.dest.type.kind)
+
+
+def compressing(format: str) -> list[Rule]:
+    """The rules that store the weights of float products in one of the weight-only formats."""
+
+    def compress(g: Rewriter, node: _Product) -> Value | None:
+        weights, data = node.reads[1], constant_data(node.reads[1])
+        if data is None or data.size == 0 or weights.type.kind not in (ElemKind.FLOAT32, *_HALVES):
+            return None
+        if (found := WEIGHT_FORMATS[format](data)) is None:
+            return None
+        codes = g.adopt(weights.name, found.weights)
+        scales = None if found.scales is None else g.adopt(f"{weights.name}.scales", found.scales)
+        return _product(g, node, codes, scales, block_size=found.block_size)
+
+    return [Rule(MatMul, compress), Rule(FullyConnected, compress)]
+
+
+def _product(
+    g: Rewriter, node: _Product, weights: Value, *parameters: Value | None, block_size: int = 1
+) -> Value:
+    lhs, *biases = (converted(g, v, ElemKind.FLOAT32) for v in (node.reads[0], *node.reads[2:]))
+    result = g.weight_only_mat_mul(lhs, weights, *parameters, block_size=block_size)
+    for bias in biases:
+        result = g.add(result, bias)
+    return converted(g, result, node.dest.type.kind)
