@@ -28,6 +28,8 @@ class Model:
         self._source = source
         self._compiled = _compile(source, options, frozenset())
         self._overriding = lru_cache(_MOST_OVERRIDINGS)(partial(_compile, source, options))
+        self._sole_stage = self._compiled.sole_stage
+        self._threads = options.threads
         program = self._compiled.program
         shapes = {
             name: tuple(map(int, shape))
@@ -45,6 +47,9 @@ class Model:
 
         An ONNX sequence is a list of arrays, and an empty optional is None.
         """
+        stage = self._sole_stage
+        if stage and feeds.__class__ is dict and (outputs := stage.run_again(feeds)):
+            return outputs
         compiled = self._compiled
         if isinstance(feeds, Mapping) and feeds.keys() != compiled.program.inputs.keys():
             feeds = {name: fed for name, fed in feeds.items() if name not in self._source.unneeded}
@@ -56,6 +61,11 @@ class Model:
             name: result if name in self._computed else deepcopy(result)
             for name, result in zip(compiled.program.outputs, results, strict=True)
         }
+
+    @property
+    def threads(self) -> int:
+        """How many threads one call may use."""
+        return self._threads
 
     @property
     def inputs(self) -> Mapping[str, PortType | None]:

@@ -32,6 +32,17 @@ class CompiledProgram:
     def stages(self) -> list[CompiledStage]:
         return list(self._stages.values())
 
+    @property
+    def sole_stage(self) -> CompiledStage | None:
+        """The stage that is the whole program, if there is one."""
+        program = self.program
+        match program.steps:
+            case [Stage(inputs, outputs, fixed=()) as stage] if inputs == program.inputs and list(
+                outputs
+            ) == list(program.outputs):
+                return self._stages[id(stage)]
+        return None
+
     def run(self, values: Values) -> list[Any]:
         return self._run(self.program, values)
 

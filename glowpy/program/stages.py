@@ -91,10 +91,7 @@ class CompiledStage:
         stage = self._stage
         arrays = [values[name] for name in stage.inputs]
         try:
-            key = (
-                *[(a.shape, a.dtype) for a in arrays],
-                *[values[n].tobytes() for n in stage.fixed],
-            )
+            key = _signature(arrays) + tuple([values[name].tobytes() for name in stage.fixed])
         except AttributeError:
             name = next(name for name in stage.inputs if not hasattr(values[name], "shape"))
             raise GlowError(
@@ -106,10 +103,25 @@ class CompiledStage:
                 if len(self._bindings) >= _MOST_BINDINGS:
                     del self._bindings[next(iter(self._bindings))]
                 self._bindings[key] = bound
+        values.update(zip(stage.outputs, self._run_bound(bound, arrays), strict=True))
+
+    def run_again(self, feeds: dict[str, Any]) -> dict[str, Array] | None:
+        """The outputs if just such inputs have been run before, so that they need no checks."""
+        stage = self._stage
+        try:
+            arrays = [feeds[name] for name in stage.inputs]
+            bound = self._bindings[_signature(arrays)]
+        except (KeyError, AttributeError, TypeError):
+            return None
+        if len(feeds) != len(arrays):
+            return None
+        return dict(zip(stage.outputs, self._run_bound(bound, arrays), strict=True))
+
+    def _run_bound(self, bound: _Bound, arrays: list[Array]) -> list[Array]:
         self._latest = bound
         assert bound.binding is not None
-        results = bound.specialisation.executable.run(bound.binding, [*arrays, *bound.carriers])
-        values.update(zip(stage.outputs, results, strict=True))
+        arrays += bound.carriers
+        return bound.specialisation.executable.run(bound.binding, arrays)
 
     def _bind(self, tensors: Mapping[str, Array]) -> _Bound:
         facts, carriers = self._premises.of_call(tensors)
@@ -140,6 +152,10 @@ class CompiledStage:
             key: b for key, b in self._bindings.items() if id(b.specialisation) in kept
         }
         return fresh
+
+
+def _signature(arrays: Sequence[Array]) -> tuple[Hashable, ...]:
+    return tuple([(a.__class__, a.shape, a.dtype, a.flags.num) for a in arrays])
 
 
 def _premise(facts: Facts) -> Hashable:

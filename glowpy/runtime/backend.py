@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoints, entry_points
-from typing import Protocol, cast
+from typing import Literal, Protocol, cast, runtime_checkable
 
 from glowpy.errors import unknown
 from glowpy.ir.dims import Dim
@@ -38,6 +38,10 @@ class Launch:
     cost: Dim = 0
     """Roughly how many cycles all the items take. It decides whether they are worth sharing."""
     explain: Callable[[int], str] = "the kernel failed with status {}".format
+    operations: Dim = 0
+    """How many multiplications and additions the definition takes. Only the profile reads it."""
+    flushes_subnormals: bool = False
+    """Whether they may count as zero. Some processors take a hundred cycles to multiply one."""
 
 
 class Backend(Protocol):
@@ -46,6 +50,26 @@ class Backend(Protocol):
 
     def launches(self, op: Instruction) -> Sequence[Launch]:
         """The kernel calls that carry out one instruction, in order."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The most that a machine was seen to do in a second."""
+
+    operations: float
+    """Multiplications and additions, in float32."""
+    bytes: float
+    """Read from main memory."""
+
+
+@runtime_checkable
+class Inspectable(Protocol):
+    """What a back end may offer to the tools."""
+
+    def listing(self, op: Instruction, form: Literal["loops", "assembly"]) -> str | None:
+        """The code of a lowered instruction's kernels, or None if it has none of that form."""
+
+    def limits(self, threads: int) -> Limits: ...
 
 
 def find_backend(name: str) -> Backend:

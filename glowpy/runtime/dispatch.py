@@ -5,6 +5,8 @@ Both run without the GIL, on records of int64 words that are given by their addr
 
 from __future__ import annotations
 
+import time
+
 from glowpy.runtime.primitives import (
     IEEE_MODE,
     call,
@@ -16,21 +18,31 @@ from glowpy.runtime.primitives import (
     swap_float_mode,
 )
 
-WORD = 8
+WORD, LINE_WORDS = 8, 8
 
 # A step: one row of a plan.
-KERNEL, FIRST_SLOT, SLOT_COUNT, ITEMS, CHUNKS = range(5)
-STEP_WORDS = 5
+KERNEL, FIRST_SLOT, SLOT_COUNT, FLOAT_MODE, ITEMS, CHUNKS = range(6)
+STEP_WORDS = 6
 
-# A frame: one call in progress. A slot's value is its entry in SLOTS plus one of the bases.
-STEPS, SLOTS, BASE_OF_SLOT, BOARD, FAILED_STEP, BASES = range(6)
+# A frame: one call in progress. A slot's value is its entry in SLOTS plus one of the bases. The
+# last bases are those of the arrays that were passed, whose objects follow them.
+STEPS, SLOTS, BASE_OF_SLOT, FIRST_PASSED, PASSED, FAILED_STEP, BOARD, TRACE, BASES = range(9)
 NO_BASE, ARGUMENTS_BASE, ARENA_BASE, FIRST_BUFFER_BASE = range(4)
 
-# A board, where a caller offers work to a pool. Each group of eight words is one cache line.
-JOB_KERNEL, JOB_ARGUMENTS, JOB_ITEMS, JOB_CHUNKS, UNCLAIMED, UNFINISHED, STATUS = range(7)
-IN_USE, SLEEPERS, WAKE_READ_END, WAKE_WRITE_END, READ, WRITE, YIELD, DISCARD = range(8, 16)
-BOARD_WORDS = 16
+# A board, where a caller offers work to a pool. Each row is one cache line. A line for each queue
+# follows, which holds how many of its chunks are unclaimed.
+JOB_NUMBER, JOB_FRAME, JOB_INDEX, STATUS, QUEUES = range(5)
+UNFINISHED = 8
+IN_USE, SLEEPERS, WAKE_READ_END, WAKE_WRITE_END, READ, WRITE, YIELD, DISCARD = range(16, 24)
+FIRST_QUEUE = 24
 
+# A trace. An event is a step, a worker, and the two `timespec`s at which a chunk began and ended.
+CLOCK, EVENT_COUNT, FIRST_EVENT = range(3)
+EVENT_WORDS = 6
+
+_MONOTONIC = time.CLOCK_MONOTONIC
+# numpy's C interface puts an array's address right behind the header of its object.
+_ARRAY_DATA = object.__basicsize__
 _SPINS_PER_YIELD = 64
 _SPINS_BEFORE_SLEEP = 400 * _SPINS_PER_YIELD
 
@@ -43,23 +55,37 @@ def _set(record: int, field: int, value: int) -> None:
     store(record + WORD * field, value)
 
 
+def _step(frame: int, index: int) -> int:
+    return _get(frame, STEPS) + WORD * STEP_WORDS * index
+
+
+def _queue(board: int, number: int) -> int:
+    return board + WORD * (FIRST_QUEUE + LINE_WORDS * number)
+
+
 def run_steps(frame: int, begin: int, end: int, _: int) -> int:
     """Run the steps from `begin` up to `end`. Returns the status of the first that fails, or 0."""
-    callers_mode = swap_float_mode(IEEE_MODE)
+    first_passed, passed = _get(frame, FIRST_PASSED), _get(frame, PASSED)
+    for word in range(first_passed, first_passed + passed):
+        _set(frame, word, load(_get(frame, word + passed) + _ARRAY_DATA))
+    mode, callers_mode = IEEE_MODE, swap_float_mode(IEEE_MODE)
     board = _get(frame, BOARD)
     has_pool = board != 0 and exchange(board + WORD * IN_USE, 1) == 0
     arguments, status = _get(frame, BASES + ARGUMENTS_BASE), 0
     slots, base_of_slot = _get(frame, SLOTS), _get(frame, BASE_OF_SLOT)
     for index in range(begin, end):
-        step = _get(frame, STEPS) + WORD * STEP_WORDS * index
+        step = _step(frame, index)
         first = _get(step, FIRST_SLOT)
         for slot in range(_get(step, SLOT_COUNT)):
             base = _get(frame, BASES + _get(base_of_slot, first + slot))
             _set(arguments, slot, base + _get(slots, first + slot))
+        if _get(step, FLOAT_MODE) != mode:
+            mode = _get(step, FLOAT_MODE)
+            swap_float_mode(mode)
         if has_pool and _get(step, CHUNKS) > 1:
-            status = _share(board, step, arguments)
+            status = _share(board, frame, index)
         elif _get(step, ITEMS) > 0:
-            status = call(_get(step, KERNEL), arguments, 0, _get(step, ITEMS), 0)
+            status = _run_items(frame, index, 0, _get(step, ITEMS), 0)
         if status != 0:
             _set(frame, FAILED_STEP, index)
             break
@@ -71,26 +97,30 @@ def run_steps(frame: int, begin: int, end: int, _: int) -> int:
 
 def serve(board: int, worker: int, _: int, __: int) -> int:
     """A worker's life: take chunks while there are any, spin briefly, then sleep until woken."""
-    swap_float_mode(IEEE_MODE)
+    seen = 0
     while True:
         spins = 0
         while spins < _SPINS_BEFORE_SLEEP:
-            spins = 0 if _run_chunks(board, worker) else _relax(board, spins)
+            if _get(board, JOB_NUMBER) == seen:
+                spins = _relax(board, spins)
+            else:
+                seen, spins = _get(board, JOB_NUMBER), 0
+                _run_chunks(board, worker)
         # A job posted at this very moment is missed, which is harmless: its caller does it all.
         fetch_add(board + WORD * SLEEPERS, 1)
         if call(_get(board, READ), _get(board, WAKE_READ_END), board + WORD * DISCARD, 1, 0) == 0:
             return 0
 
 
-def _share(board: int, step: int, arguments: int) -> int:
-    chunks = _get(step, CHUNKS)
-    _set(board, JOB_KERNEL, _get(step, KERNEL))
-    _set(board, JOB_ARGUMENTS, arguments)
-    _set(board, JOB_ITEMS, _get(step, ITEMS))
-    _set(board, JOB_CHUNKS, chunks)
+def _share(board: int, frame: int, index: int) -> int:
+    chunks, queues = _get(_step(frame, index), CHUNKS), _get(board, QUEUES)
+    _set(board, JOB_FRAME, frame)
+    _set(board, JOB_INDEX, index)
     _set(board, STATUS, 0)
     _set(board, UNFINISHED, chunks)
-    _set(board, UNCLAIMED, chunks)
+    for number in range(queues):
+        store(_queue(board, number), chunks * (number + 1) // queues - chunks * number // queues)
+    _set(board, JOB_NUMBER, _get(board, JOB_NUMBER) + 1)
     if _get(board, SLEEPERS) > 0:
         for _ in range(exchange(board + WORD * SLEEPERS, 0)):
             call(_get(board, WRITE), _get(board, WAKE_WRITE_END), board + WORD * DISCARD, 1, 0)
@@ -101,22 +131,47 @@ def _share(board: int, step: int, arguments: int) -> int:
     return _get(board, STATUS)
 
 
-def _run_chunks(board: int, worker: int) -> bool:
-    """Claim and run chunks until none is left. Returns whether there were any."""
-    worked = False
-    while _get(board, UNCLAIMED) > 0:
-        ticket = fetch_add(board + WORD * UNCLAIMED, -1)
-        if ticket <= 0:
-            break
-        # The job is read only after the claim, which keeps its caller from posting another.
-        items, chunks = _get(board, JOB_ITEMS), _get(board, JOB_CHUNKS)
-        begin, end = items * (chunks - ticket) // chunks, items * (chunks - ticket + 1) // chunks
-        status = call(_get(board, JOB_KERNEL), _get(board, JOB_ARGUMENTS), begin, end, worker)
-        if status != 0:
-            _set(board, STATUS, status)
-        fetch_add(board + WORD * UNFINISHED, -1)
-        worked = True
-    return worked
+def _run_chunks(board: int, worker: int) -> None:
+    """Claim and run chunks until none is left.
+
+    A worker starts with its own queue, which is the same share of every step. So it mostly reads
+    what it wrote in the step before, from its own cache.
+    """
+    queues, done = _get(board, QUEUES), 0
+    for turn in range(queues):
+        number = (worker + turn) % queues
+        while load(_queue(board, number)) > 0:
+            ticket = fetch_add(_queue(board, number), -1)
+            if ticket <= 0:
+                break
+            # The job is read only after a claim, which keeps its caller from posting another.
+            frame, index = _get(board, JOB_FRAME), _get(board, JOB_INDEX)
+            step = _step(frame, index)
+            if done == 0 and worker != 0:
+                swap_float_mode(_get(step, FLOAT_MODE))
+            items, chunks = _get(step, ITEMS), _get(step, CHUNKS)
+            chunk = chunks * (number + 1) // queues - ticket
+            begin, end = items * chunk // chunks, items * (chunk + 1) // chunks
+            status = _run_items(frame, index, begin, end, worker)
+            if status != 0:
+                _set(board, STATUS, status)
+            done += 1
+    if done > 0:
+        fetch_add(board + WORD * UNFINISHED, -done)
+
+
+def _run_items(frame: int, index: int, begin: int, end: int, worker: int) -> int:
+    kernel, arguments = _get(_step(frame, index), KERNEL), _get(frame, BASES + ARGUMENTS_BASE)
+    trace = _get(frame, TRACE)
+    if trace == 0:
+        return call(kernel, arguments, begin, end, worker)
+    event = trace + WORD * (FIRST_EVENT + EVENT_WORDS * fetch_add(trace + WORD * EVENT_COUNT, 1))
+    _set(event, 0, index)
+    _set(event, 1, worker)
+    call(_get(trace, CLOCK), _MONOTONIC, event + 2 * WORD, 0, 0)
+    status = call(kernel, arguments, begin, end, worker)
+    call(_get(trace, CLOCK), _MONOTONIC, event + 4 * WORD, 0, 0)
+    return status
 
 
 def _relax(board: int, spins: int) -> int:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import ctypes
+import struct
 import threading
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from glowpy.runtime.jit import compile_kernel
 from glowpy.runtime.native import NativeCode
 from glowpy.runtime.plan import Binding, Plan
 from glowpy.runtime.pool import board_for
+from glowpy.runtime.tracing import Trace, traces
 
 
 class Executable:
@@ -45,21 +46,16 @@ class Executable:
 
         self.function = function
         self._requirements = function.verify()
-        self._held = {v: _contents(v) for v in function.declared if v.storage in _HELD}
         work = [op for op in function if not is_bookkeeping(op) and not isinstance(op, Touch)]
         found = map_with_progress(launches, work, "Compiling kernels")
         self.plan = Plan(function, [pair for pairs in found for pair in pairs], threads, typical)
+        self._held = [_contents(value) for value in self.plan.held]
         self._threads = threads
         self._memory_limit = memory_limit
         self._loop = _dispatch_loop()
         self._output_dtypes = [value.type.dtype for value in function.outputs]
-        words = {value: _BUFFER_WORDS + index for index, value in enumerate(self.plan.buffers)}
-        self._held_words = {words[value]: array.ctypes.data for value, array in self._held.items()}
-        self._passed_words = [words[value] for value in function.inputs + function.outputs]
         self._idle_frames: list[_Frame] = []
-        self._turn: AbstractContextManager[object] = (
-            threading.RLock() if function.stored_as(Storage.STATE) else nullcontext()
-        )
+        self._turn = threading.RLock() if function.stored_as(Storage.STATE) else None
 
     def bind(self, sizes: Sizes) -> Binding:
         self._requirements.check(sizes)
@@ -69,29 +65,39 @@ class Executable:
         return binding
 
     def run(self, binding: Binding, inputs: Sequence[Array]) -> list[Array]:
-        """`inputs` must be dense, aligned, and of the types that the binding was made for."""
+        """`inputs` must be dense, aligned numpy arrays of the types that were bound."""
         try:
             frame = self._idle_frames.pop()
         except IndexError:
-            frame = _Frame(self.plan, self._held_words)
+            frame = _Frame(self.plan, self._held)
         try:
             outputs = list(map(np.empty, binding.output_shapes, self._output_dtypes))
             if frame.binding is not binding:
                 frame.prepare(binding)
         except (MemoryError, ValueError) as error:
             raise GlowError(f"there is not enough memory for this call: {error}") from None
-        words = frame.words
-        words[dispatch.BOARD] = board_for(self._threads) if binding.is_parallel else 0
-        for word, array in zip(self._passed_words, (*inputs, *outputs), strict=True):
-            words[word] = array.ctypes.data
+        board = board_for(self._threads) if binding.is_parallel else 0
+        trace = 0 if (collected := traces.get()) is None else self._trace(binding, collected)
+        frame.set_call(board, trace)
+        frame.set_arrays(*map(id, inputs), *map(id, outputs))
         try:
-            with self._turn:
-                for begin, end in binding.bursts:
-                    if status := self._loop.call(frame.address, begin, end, 0):
-                        raise self._failure(words[dispatch.FAILED_STEP], status)
+            if self._turn is None:
+                self._run_bursts(frame, binding)
+            else:
+                with self._turn:
+                    self._run_bursts(frame, binding)
         finally:
             self._idle_frames.append(frame)
         return outputs
+
+    def _run_bursts(self, frame: _Frame, binding: Binding) -> None:
+        for begin, end in binding.bursts:
+            if status := self._loop.call(frame.address, begin, end, 0):
+                raise self._failure(frame.words[dispatch.FAILED_STEP], status)
+
+    def _trace(self, binding: Binding, collected: list[Trace]) -> int:
+        collected.append(Trace(self.plan, binding))
+        return collected[-1].address
 
     def _failure(self, step: int, status: int) -> GlowError:
         op, launch = self.plan.launches[step]
@@ -99,28 +105,32 @@ class Executable:
         return GlowError(f"{launch.explain(status)} ({types})", op)
 
 
-_HELD = (Storage.CONSTANT, Storage.STATE)
-_BUFFER_WORDS = dispatch.BASES + dispatch.FIRST_BUFFER_BASE
-
-
 class _Frame:
     """What one call needs to itself. It is kept for the next call, arena and all."""
 
-    def __init__(self, plan: Plan, held_words: dict[int, int]) -> None:
-        self.words = (ctypes.c_int64 * (_BUFFER_WORDS + len(plan.buffers)))()
-        self.address = ctypes.addressof(self.words)
+    def __init__(self, plan: Plan, held: Sequence[Array]) -> None:
+        first_held, passed = dispatch.BASES + dispatch.FIRST_BUFFER_BASE, len(plan.passed)
+        first_passed = first_held + len(held)
+        self.words = words = (ctypes.c_int64 * (first_passed + 2 * passed))()
+        self.address = ctypes.addressof(words)
         self.binding: Binding | None = None
         self._arena = np.empty(0, np.uint8)
         self._arguments = aligned_empty([plan.most_slots], np.int64)
-        self.words[dispatch.BASES + dispatch.ARGUMENTS_BASE] = self._arguments.ctypes.data
-        for word, address in held_words.items():
-            self.words[word] = address
+        words[dispatch.FIRST_PASSED], words[dispatch.PASSED] = first_passed, passed
+        words[dispatch.BASES + dispatch.ARGUMENTS_BASE] = self._arguments.ctypes.data
+        words[first_held:first_passed] = [array.ctypes.data for array in held]
+        self.set_call = self._setter(dispatch.BOARD, 2)
+        self.set_arrays = self._setter(first_passed + passed, passed)
+
+    def _setter(self, first: int, count: int) -> Callable[..., None]:
+        """Several times faster than assigning to the words."""
+        return partial(struct.Struct(f"{count}q").pack_into, self.words, dispatch.WORD * first)
 
     def prepare(self, binding: Binding) -> None:
         if self._arena.size < binding.memory.size:
             self._arena = aligned_empty([binding.memory.size], np.uint8)
         self.words[dispatch.BASES + dispatch.ARENA_BASE] = self._arena.ctypes.data
-        self.words[dispatch.STEPS : dispatch.BOARD] = list(binding.header)
+        self.words[dispatch.STEPS : dispatch.FIRST_PASSED] = list(binding.header)
         self.binding = binding
 
 

@@ -20,6 +20,7 @@ from glowpy.memory.allocator import Allocator
 from glowpy.memory.plan import MemoryPlan
 from glowpy.runtime import dispatch
 from glowpy.runtime.backend import Argument, Launch
+from glowpy.runtime.primitives import FLUSHING_MODE, IEEE_MODE
 
 # In cycles: the least work that repays handing it to another thread, and the most that is done
 # without returning to Python, which must run to hear Ctrl-C.
@@ -37,6 +38,8 @@ class Binding:
     tables: tuple[Array, ...]
     bursts: Sequence[tuple[int, int]]
     is_parallel: bool
+    most_chunks: int
+    sizes: Sizes
     memory: MemoryPlan
     output_shapes: Sequence[tuple[int, ...]]
 
@@ -54,11 +57,13 @@ class Plan:
         self.function = function
         self.launches = launches
         self.allocator = Allocator(function, typical)
-        self.buffers = list(function.declared)
-        """The buffers outside the arena, in the order of their bases."""
+        self.held = [v for v in function.declared if v.storage in (Storage.CONSTANT, Storage.STATE)]
+        self.passed = function.inputs + function.outputs
+        """The buffers outside the arena are the held ones and then these, by their bases."""
         self._threads = threads
         self._regions = Regions(function.instructions)
-        self._base_of = {v: base for base, v in enumerate(self.buffers, dispatch.FIRST_BUFFER_BASE)}
+        outside = self.held + self.passed
+        self._base_of = {v: base for base, v in enumerate(outside, dispatch.FIRST_BUFFER_BASE)}
         self._numbers: dict[Dim, int] = {}
         # Counted from 1, so that 0 can stand for an address outside the arena.
         self._place_of = {
@@ -69,8 +74,9 @@ class Plan:
         steps: list[tuple[int, ...]] = []
         for _, launch in launches:
             block = self._block(launch.arguments)
+            mode = FLUSHING_MODE if launch.flushes_subnormals else IEEE_MODE
             sizes = self._number(launch.items), self._number(launch.cost)
-            steps.append((launch.code.address, len(slots), len(block), *sizes))
+            steps.append((launch.code.address, len(slots), len(block), mode, *sizes))
             slots += block
         self._steps = np.array(steps, np.int64).reshape(-1, dispatch.STEP_WORDS)
         self._slots = np.array(slots, np.int64).reshape(-1, 3).T.copy()
@@ -97,6 +103,8 @@ class Plan:
             tables=(steps, slots, bases),
             bursts=list(zip([0, *cuts], [*cuts, len(steps)], strict=True)),
             is_parallel=bool((steps[:, dispatch.CHUNKS] > 1).any()),
+            most_chunks=int(np.maximum(steps[:, dispatch.CHUNKS], 1).sum()),
+            sizes=sizes,
             memory=memory,
             output_shapes=[value.type.shape_at(sizes) for value in self.function.outputs],
         )

@@ -13,6 +13,7 @@ from pathlib import Path
 from glowpy.runtime import dispatch
 from glowpy.runtime.jit import compile_kernel
 
+_MOST_QUEUES = 32
 _CGROUP = Path("/sys/fs/cgroup")
 _QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
 
@@ -23,7 +24,8 @@ class Pool:
     def __init__(self, threads: int) -> None:
         self._serve = compile_kernel(dispatch.serve, None)
         memory = mmap.mmap(-1, mmap.PAGESIZE, flags=mmap.MAP_PRIVATE)
-        self._board = (ctypes.c_int64 * dispatch.BOARD_WORDS).from_buffer(memory)
+        self._board = (ctypes.c_int64 * (mmap.PAGESIZE // dispatch.WORD)).from_buffer(memory)
+        self._board[dispatch.QUEUES] = min(threads, _MOST_QUEUES)
         self.board = ctypes.addressof(self._board)
         self.pipe = os.pipe()
         self._board[dispatch.WAKE_READ_END], self._board[dispatch.WAKE_WRITE_END] = self.pipe

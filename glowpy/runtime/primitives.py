@@ -12,6 +12,9 @@ _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 IEEE_MODE = 0x1F80 if _IS_X86 else 0
 """Round to nearest, keep subnormals, and trap on nothing."""
 
+FLUSHING_MODE = IEEE_MODE | (0x8040 if _IS_X86 else 1 << 24)
+"""Likewise, but subnormal operands and results count as zero."""
+
 
 def _pointer(builder: Any, address: Any) -> Any:
     return builder.inttoptr(address, address.type.as_pointer())

@@ -1,22 +1,20 @@
-"""The cpu back end: its passes, and the way from a schedule to machine code."""
+"""The cpu back end: the way from an instruction to machine code."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Literal
 
-from glowpy.graph.expansion import expand
 from glowpy.ir.function import Function
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.passes import remove_dead_stores, tighten_lifetimes
 from glowpy.ir.value import Value
-from glowpy.runtime.backend import Argument, Launch
+from glowpy.runtime.backend import Argument, Launch, Limits
 from glowpy.runtime.code_cache import cached_code, source_digest
-from glowpy.runtime.native import ObjectFile, compile_object
+from glowpy.runtime.native import NativeCode, ObjectFile, compile_object, optimised
 from glowpy_backends import loops
-from glowpy_backends.cpu.fusion import fuse
-from glowpy_backends.cpu.lowering import lower_product
+from glowpy_backends.cpu.passes import optimise
 from glowpy_backends.cpu.schedules import schedule
 from glowpy_backends.cpu.target import Target, chosen_target
 from glowpy_backends.interpreter import Interpreter
@@ -34,10 +32,7 @@ class CpuBackend:
     def lower(self, function: Function) -> None:
         self._earlier = {}  # It would keep the last function's constants alive.
         self._interpreter.lower(function)
-        expand(function, partial(lower_product, self.target))
-        fuse(function)
-        remove_dead_stores(function)
-        tighten_lifetimes(function)
+        optimise(function, self.target)
 
     def launches(self, op: Instruction) -> Sequence[Launch]:
         """A network repeats its layers, and scheduling one costs more than loading its code."""
@@ -54,19 +49,35 @@ class CpuBackend:
             replace(each, arguments=[own.get(a, a) for a in each.arguments]) for each in launches
         ]
 
-    def _scheduled(self, op: Instruction) -> list[Launch] | None:
+    def listing(self, op: Instruction, form: Literal["loops", "assembly"]) -> str | None:
         if (parts := schedule(op, self.target)) is None:
             return None
-        launches = []
-        for part in parts:
-            description = f"{source_digest(loops)} {self.target.machine}\n{part.kernel}"
-            code = cached_code(description, partial(self.compile, part.kernel))
-            launches.append(Launch(code, part.arguments, part.items, part.cost, part.explain))
-        return launches
+        if form == "loops":
+            return "\n".join(str(part.kernel) for part in parts)
+        machine = self.target.machine
+        modules = (optimised(_llvm_source(part.kernel), machine) for part in parts)
+        return "\n".join(map(machine.target_machine().emit_assembly, modules))
+
+    def limits(self, threads: int) -> Limits:
+        from glowpy_backends.cpu.limits import measure_limits  # Only a profile needs it.
+
+        return measure_limits(self.target, threads, self._load)
 
     def compile(self, kernel: Kernel) -> ObjectFile:
-        # A full cache needs neither.
-        from glowpy_backends.loops.emitter import emit_llvm
-        from glowpy_backends.loops.simplifier import simplify
+        return compile_object(_llvm_source(kernel), self.target.machine)
 
-        return compile_object(emit_llvm(simplify(kernel)), self.target.machine)
+    def _scheduled(self, op: Instruction) -> list[Launch] | None:
+        parts = schedule(op, self.target)
+        return None if parts is None else [part.launch(self._load(part.kernel)) for part in parts]
+
+    def _load(self, kernel: Kernel) -> NativeCode:
+        description = f"{source_digest(loops)} {self.target.machine}\n{kernel}"
+        return cached_code(description, partial(self.compile, kernel))
+
+
+def _llvm_source(kernel: Kernel) -> str:
+    # A full cache needs neither.
+    from glowpy_backends.loops.emitter import emit_llvm
+    from glowpy_backends.loops.simplifier import simplify
+
+    return emit_llvm(simplify(kernel))

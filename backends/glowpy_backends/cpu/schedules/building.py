@@ -10,7 +10,7 @@ from glowpy.ir.dims import Dim
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
 from glowpy.ir.verifier import member_dims
-from glowpy.runtime.backend import Argument
+from glowpy.runtime.backend import Argument, Code, Launch
 from glowpy_backends.cpu.bodies import ELEMENT_TYPES
 from glowpy_backends.loops import Buffer, Expr, LoopBuilder, Type
 from glowpy_backends.loops.nodes import Kernel, Require
@@ -26,8 +26,21 @@ class Scheduled:
     cost: Dim
     problems: Sequence[str]
     """What each status means, from 1 on."""
+    multiply_adds: Dim
 
-    def explain(self, status: int) -> str:
+    def launch(self, code: Code) -> Launch:
+        """A kernel that multiplies in bulk must not be held up by subnormals."""
+        return Launch(
+            code,
+            self.arguments,
+            self.items,
+            self.cost,
+            self._explain,
+            operations=2 * self.multiply_adds,
+            flushes_subnormals=self.multiply_adds != 0,
+        )
+
+    def _explain(self, status: int) -> str:
         return self.problems[status - 1]
 
 
@@ -50,8 +63,8 @@ class KernelBuilder(LoopBuilder):
         self._problems.append(problem)
         self.add(Require(condition, len(self._problems)))
 
-    def scheduled(self, items: Dim, cost: Dim) -> Scheduled:
-        return Scheduled(self.finish(), self._arguments, items, cost, self._problems)
+    def scheduled(self, items: Dim, cost: Dim, multiply_adds: Dim = 0) -> Scheduled:
+        return Scheduled(self.finish(), self._arguments, items, cost, self._problems, multiply_adds)
 
     def coordinates(self, flat: Dim, **extents: Dim) -> list[Dim]:
         """The position on each named axis, outermost first, of a row-major flat index."""

@@ -72,7 +72,13 @@ def depthwise_convolution(op: CPUDepthwiseConvolution, target: Target) -> list[S
                 sums[0] = fma(run[span], filter[span + tap * channels], sums[0])
             write(span, sums[0])
     vectors = _pixels(op) * dims.ceil_div(channels, target.lanes)
-    return [k.scheduled(items=_pixels(op), cost=vectors * (taps + epilogue.cycles_per_vector))]
+    return [
+        k.scheduled(
+            items=_pixels(op),
+            cost=vectors * (taps + epilogue.cycles_per_vector),
+            multiply_adds=_pixels(op) * channels * taps,
+        )
+    ]
 
 
 def can_skip_padding(run_length: Dim) -> bool:

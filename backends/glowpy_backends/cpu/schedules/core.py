@@ -38,7 +38,15 @@ def multiply(
     core.build()
     vectors = product.batches * product.rows * core.panels * core.tile.vectors
     cycles = product.taps * product.depth // _MULTIPLY_ADDS_PER_CYCLE + epilogue.cycles_per_vector
-    return k.scheduled(items=product.batches * core.blocks * core.panels, cost=vectors * cycles)
+    return k.scheduled(
+        items=product.batches * core.blocks * core.panels,
+        cost=vectors * cycles,
+        multiply_adds=product.batches
+        * product.rows
+        * product.columns
+        * product.taps
+        * product.depth,
+    )
 
 
 @dataclass(frozen=True)

@@ -153,4 +153,5 @@ class _Layer:
 
     def scheduled(self) -> list[Scheduled]:
         inputs = self._op.inputs.type
-        return [self.k.scheduled(inputs.shape[1], cost=inputs.size * self.size // self._lanes)]
+        products = inputs.size * self.size
+        return [self.k.scheduled(inputs.shape[1], products // self._lanes, multiply_adds=products)]

@@ -1,0 +1,49 @@
+"""Records when, and on which thread, each chunk of each kernel call ran."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import numpy as np
+
+from glowpy.ir.types import Array
+from glowpy.runtime import dispatch
+from glowpy.runtime.plan import Binding, Plan
+
+traces: ContextVar[list[Trace] | None] = ContextVar("traces", default=None)
+
+
+@contextmanager
+def tracing() -> Iterator[list[Trace]]:
+    """Meanwhile, each function that this thread runs adds its trace to the list."""
+    collected: list[Trace] = []
+    token = traces.set(collected)
+    try:
+        yield collected
+    finally:
+        traces.reset(token)
+
+
+class Trace:
+    """One run of one function."""
+
+    def __init__(self, plan: Plan, binding: Binding) -> None:
+        self.plan, self.sizes = plan, binding.sizes
+        words = dispatch.FIRST_EVENT + dispatch.EVENT_WORDS * binding.most_chunks
+        self._words = np.zeros(words, np.int64)
+        clock = ctypes.CDLL(None).clock_gettime
+        self._words[dispatch.CLOCK] = ctypes.cast(clock, ctypes.c_void_p).value
+        self.address = self._words.ctypes.data
+
+    @property
+    def events(self) -> Array:
+        """A row for each chunk: its place in `plan.launches`, its worker, its start and its end.
+
+        Times are in nanoseconds on the monotonic clock.
+        """
+        rows = self._words[dispatch.FIRST_EVENT :].reshape(-1, dispatch.EVENT_WORDS)
+        rows = rows[: self._words[dispatch.EVENT_COUNT]]
+        return np.column_stack([rows[:, :2], rows[:, 2::2] * 10**9 + rows[:, 3::2]])
