@@ -35,14 +35,15 @@ class CPUElementwise(Instruction):
 class CPUMatMul(Instruction):
     """Multiply LHS `[..., M, K]` by RHS, and evaluate Epilogue on the product and Inputs.
 
-    The last axis of Epilogue has the N columns. RHS is `[..., K, N]`, or is packed into
-    panels of W columns as `[..., ceil(N / W), K, W]`.
+    The last axis of Epilogue has the N columns. RHS is `[..., K, N]`, or `[..., N, K]` with
+    TransposedRHS, or is packed into panels of W columns as `[..., ceil(N / W), K, W]`.
     """
 
     dest = Operand[Value]("Dest", Role.OUT)
     lhs = Operand[Value]("LHS", Role.IN)
     rhs = Operand[Value]("RHS", Role.IN)
     inputs = Operand[tuple[Value, ...]]("Inputs", Role.IN, optional=True, variadic=True)
+    transposed_rhs = Member[bool]("TransposedRHS", "bool", default=False)
     epilogue = Member[Formula]("Epilogue", "formula")
 
     mnemonic = "cpu_mat_mul"
@@ -159,6 +160,7 @@ class InstructionMethods(BuilderBase):
         lhs: Value,
         rhs: Value,
         *inputs: Value,
+        transposed_rhs: bool = False,
         epilogue: Formula,
         name: str = "",
     ) -> CPUMatMul:
@@ -170,6 +172,7 @@ class InstructionMethods(BuilderBase):
             lhs=lhs,
             rhs=rhs,
             inputs=inputs,
+            transposed_rhs=transposed_rhs,
             epilogue=epilogue,
         )
         return built
@@ -304,6 +307,7 @@ class NodeMethods(BuilderBase):
         rhs: Value,
         *inputs: Value,
         dest_type: TensorType,
+        transposed_rhs: bool = False,
         epilogue: Formula,
         name: str = "",
     ) -> Value:
@@ -315,6 +319,7 @@ class NodeMethods(BuilderBase):
             lhs=lhs,
             rhs=rhs,
             inputs=inputs,
+            transposed_rhs=transposed_rhs,
             epilogue=epilogue,
         )
         return built

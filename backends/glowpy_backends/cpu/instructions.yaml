@@ -16,10 +16,10 @@ instructions:
     doc: >
       Multiply LHS `[..., M, K]` by RHS, and evaluate Epilogue on the product and Inputs.
 
-      The last axis of Epilogue has the N columns. RHS is `[..., K, N]`, or is packed into panels of
-      W columns as `[..., ceil(N / W), K, W]`.
+      The last axis of Epilogue has the N columns. RHS is `[..., K, N]`, or `[..., N, K]` with
+      TransposedRHS, or is packed into panels of W columns as `[..., ceil(N / W), K, W]`.
     operands: {Dest: Out, LHS: In, RHS: In, Inputs: In optional variadic}
-    members: {Epilogue: formula}
+    members: {TransposedRHS: bool = false, Epilogue: formula}
     inplace: [[Dest, Inputs]]
     shape_rule: glowpy_backends.cpu.shapes:mat_mul
     given: [Dest]

@@ -40,6 +40,8 @@ def mat_mul(g: Builder, op: ops.CPUMatMul) -> Value:
     *batch, rows, depth = op.lhs.type.shape
     count, columns = dims.product(batch), op.epilogue.shape[-1]
     rhs = _unpacked(g, op.rhs, columns) if op.rhs.type.rank > op.lhs.type.rank else op.rhs
+    if op.transposed_rhs:
+        rhs = g.transpose(g.reshape(rhs, (count, columns, depth)), shuffle=(0, 2, 1))
     product = g.batch_mat_mul(
         g.reshape(op.lhs, (count, rows, depth)), g.reshape(rhs, (count, depth, columns))
     )

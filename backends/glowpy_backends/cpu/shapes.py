@@ -31,7 +31,10 @@ def elementwise(op: CPUElementwise, check: Checker) -> TensorType:
 def mat_mul(op: CPUMatMul, check: Checker) -> TensorType:
     *batch, rows, depth = check.rank_at_least(op.lhs, 2)
     columns = _check_epilogue(check, op, dims.product(batch) * rows)
-    _check_matrices(check, op.rhs, batch, depth, columns)
+    if op.transposed_rhs:
+        check.shape(op.rhs, (*batch, columns, depth))
+    else:
+        _check_matrices(check, op.rhs, batch, depth, columns)
     return op.dest.type
 
 

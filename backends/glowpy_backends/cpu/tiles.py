@@ -11,6 +11,8 @@ from glowpy.ir.dims import Dim
 from glowpy.ir.types import Array
 from glowpy.runtime.arrays import aligned_empty
 from glowpy_backends.cpu.target import Target
+from glowpy_backends.loops import Buffer, Expr
+from glowpy_backends.loops.builder import Span
 
 # Each row needs a general register for its address.
 _MOST_ROWS = 8
@@ -29,6 +31,9 @@ class Tile:
     @property
     def width(self) -> int:
         return self.vectors * self.lanes
+
+    def row_at(self, start: Buffer) -> list[Expr]:
+        return [start[Span(vector * self.lanes, self.lanes)] for vector in range(self.vectors)]
 
 
 def choose_tile(target: Target, columns: Dim) -> Tile:

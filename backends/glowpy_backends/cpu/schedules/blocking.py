@@ -15,8 +15,9 @@ from glowpy_backends.loops import Expr
 
 _FLOAT_BYTES = 4
 # The partial sums and the addresses of a block are on the stack.
-_MOST_TILES_PER_BLOCK = 32
+_MOST_TILES_PER_BLOCK = 44
 _MOST_ADDRESSES = 8192
+_MANY_TILES = 32
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Product:
     """Given a batch and a row, loops over the taps, and yields each with its run's address."""
     origin: Callable[[Dim], tuple[Dim, Dim]]
     """The row and column of the epilogue at which a batch's result starts."""
+    is_transposed: bool = False
+    """Whether each column of a right operand that is not packed is one run."""
 
 
 @dataclass(frozen=True)
@@ -62,11 +65,12 @@ def choose_blocking(product: Product, target: Target) -> Blocking:
     taps_per_pass = max(taps for taps in divisors if taps * depth_per_pass <= longest)
 
     # If the right operand stays in cache, a short block keeps the left one in the first level.
-    # If not, it is fetched anew for each block, so blocks are as tall as the second level allows.
+    # If not, it is fetched anew for each block, so blocks are as tall as can be. The left operand
+    # may then come from the last level: a tile reads far less of it than of the right one.
     rhs_bytes = _FLOAT_BYTES * product.taps * product.depth * product.columns
     stays = product.is_packed and dims.provably_at_most(rhs_bytes, target.l2_bytes // 2)
-    room, fewest = (target.l1_bytes // 2, 2) if stays else (target.l2_bytes // 2, 8)
-    tiles = max(room // (_FLOAT_BYTES * tile.rows * depth), fewest)
+    in_first_level = target.l1_bytes // (2 * _FLOAT_BYTES * tile.rows * depth)
+    tiles = max(in_first_level, 2) if stays else _MOST_TILES_PER_BLOCK
     tiles = min(tiles, _MOST_TILES_PER_BLOCK, _MOST_ADDRESSES // (tile.rows * product.taps))
     prefetches = product.is_packed and not stays
     return Blocking(
@@ -78,7 +82,7 @@ def _heights(rows: Dim, tile: Tile) -> tuple[int, ...]:
     """Rows are dealt out evenly, so among many tiles only a few are short, and by one row."""
     fewest_rows = dims.evaluate(rows, dict.fromkeys(dims.free_symbols(rows), 1))
     tiles = max(math.ceil(fewest_rows / tile.rows), 1)
-    if tiles >= _MOST_TILES_PER_BLOCK:
+    if tiles >= _MANY_TILES:
         return (tile.rows,)  # Running the short ones at full height wastes under 3%.
     if isinstance(rows, int):
         return tuple(sorted({rows // tiles, math.ceil(rows / tiles)}))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from glowpy.ir import dims
 from glowpy.ir.dims import Dim
@@ -42,6 +42,23 @@ class Scheduled:
 
     def _explain(self, status: int) -> str:
         return self.problems[status - 1]
+
+
+def by_size(
+    size: Dim, limit: int, small: Callable[[], Scheduled], large: Callable[[], Scheduled]
+) -> list[Scheduled]:
+    """One variant for a size up to the limit, and one beyond. Binding gives the other no items."""
+    is_large = dims.minimum(dims.maximum(size - limit, 0), 1)
+    return [
+        replace(
+            part := build(),
+            items=part.items * is_used,
+            cost=part.cost * is_used,
+            multiply_adds=part.multiply_adds * is_used,
+        )
+        for build, is_used in ((small, 1 - is_large), (large, is_large))
+        if is_used != 0
+    ]
 
 
 class KernelBuilder(LoopBuilder):

@@ -6,15 +6,15 @@ from glowpy.ir import dims
 from glowpy.ir.dims import Dim
 from glowpy.ir.instruction import Instruction
 from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.transposing import LARGEST_SQUARE, turned
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import Buffer, Type
 from glowpy_backends.loops.builder import Span
-from glowpy_backends.loops.expressions import broadcast, shuffle
+from glowpy_backends.loops.expressions import broadcast
 from glowpy_backends.strided import Axis, StridedCopy, strided_copies
 
 # A work item is a patch of the two axes along which the memory is closest together.
 _PATCH_ROWS, _PATCH_COLUMNS = 16, 512
-_LARGEST_SQUARE = 8
 
 
 def rearrangement(op: Instruction, target: Target) -> list[Scheduled] | None:
@@ -47,7 +47,7 @@ def _copy(k: KernelBuilder, copy: StridedCopy, element: Type, lanes: int) -> Sch
         if across.dest_stride == 1 and across.src_stride in (0, 1):
             _copy_runs(k, to, source, *patch, lanes)
         elif across.dest_stride == 1 and down.src_stride == 1:
-            _transpose(k, to, source, *patch, min(lanes, _LARGEST_SQUARE))
+            _transpose(k, to, source, *patch, min(lanes, LARGEST_SQUARE))
         else:
             _copy_elements(k, to, source, *patch)
     size = dims.product(axis.extent for axis in copy.axes)
@@ -92,16 +92,10 @@ def _transpose(
 ) -> None:
     """Squares are turned in registers. The edges that remain go an element at a time."""
     rows, columns = down.extent // side, across.extent // side
-    halves = [tuple(start + n // 2 + n % 2 * side for n in range(side)) for start in (0, side // 2)]
     for row in k.range("row", rows):
         for column in k.range("column", columns):
             starts = (row * side + (column * side + n) * across.src_stride for n in range(side))
-            square = [k.let("line", src[Span(start, side)]) for start in starts]
-            # Interleaving the two halves of the lines, log2(side) times over, transposes them.
-            for _ in range(side.bit_length() - 1):
-                pairs = zip(square[: side // 2], square[side // 2 :], strict=True)
-                square = [k.let("line", shuffle(a, b, picks)) for a, b in pairs for picks in halves]
-            for n, line in enumerate(square):
+            for n, line in enumerate(turned(k, [src[Span(start, side)] for start in starts])):
                 dest[Span((row * side + n) * down.dest_stride + column * side, side)] = line
     _copy_elements(
         k, dest, src, Axis(rows * side, down.dest_stride, 1), across, left=columns * side

@@ -13,16 +13,18 @@ no copy of its image. Each sum runs in one fixed order, however the items are sh
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from glowpy.ir import dims
 from glowpy.ir.dims import Dim
+from glowpy_backends.cpu.schedules.accumulators import Accumulators
 from glowpy_backends.cpu.schedules.blocking import Blocking, Product, choose_blocking
 from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
+from glowpy_backends.cpu.schedules.transposing import in_whole_squares, pack_columns
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.loops import F32, Buffer, Expr, fma
+from glowpy_backends.loops import F32, Buffer, Expr
 from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import index
 from glowpy_backends.loops.types import POINTER
@@ -178,7 +180,16 @@ class _Core:
         if product.is_packed:
             return self.rhs + ((batch * self.panels + panel) * depth + first) * tile.width
         most_steps = self.blocking.taps_per_pass * self.blocking.depth_per_pass
-        packed, width = k.allocate("packed", F32, most_steps * tile.width), self._width_of(panel)
+        packed = k.allocate("packed", F32, in_whole_squares(most_steps) * tile.width)
+        if product.is_transposed:
+
+            def column(number: Dim) -> Buffer:
+                own = dims.minimum(panel * tile.width + number, product.columns - 1)
+                return self.rhs + ((batch * product.columns + own) * depth + first)
+
+            pack_columns(k, packed, tile.width, column, part.length)
+            return packed
+        width = self._width_of(panel)
         source = self.rhs + ((batch * depth + first) * product.columns + panel * tile.width)
         for step in k.range("step", self.blocking.taps_per_pass * part.length):
             for vector in k.unrolled("vector", tile.vectors):
@@ -197,11 +208,11 @@ class _Core:
 
     def _accumulate(self, rows: int, part: _Pass, work: _TileWork) -> None:
         """The register tile. Rows beyond the real height repeat the last, and are never stored."""
-        k, tile, count = self.k, self.tile, rows * self.tile.vectors
-        registers = k.allocate("registers", F32.with_lanes(tile.lanes), count)
-        runs = k.allocate("runs", POINTER, rows)
-        for register in k.unrolled("register", count):
-            registers[register] = 0.0
+        k, tile = self.k, self.tile
+        registers, runs = (
+            Accumulators(k, replace(tile, rows=rows)),
+            k.allocate("runs", POINTER, rows),
+        )
         for tap in k.range("tap", self.blocking.taps_per_pass):
             for row in k.unrolled("row", rows):
                 runs[row] = work.addresses[
@@ -211,20 +222,15 @@ class _Core:
                 step = tap * part.length + i
                 if self.blocking.prefetches:
                     k.prefetch(work.upcoming.address(step * work.upcoming_stride))
-                for row in k.unrolled("row", rows):
-                    element = k.let("element", Buffer(k, runs[row], F32)[part.start + i])
-                    for vector in k.unrolled("vector", tile.vectors):
-                        weights = work.weights[
-                            Span(step * tile.width + vector * tile.lanes, tile.lanes)
-                        ]
-                        register = row * tile.vectors + vector
-                        registers[register] = fma(element, weights, registers[register])
+                elements = [Buffer(k, runs[row], F32)[part.start + i] for row in range(rows)]
+                registers.add_products(elements, tile.row_at(work.weights + step * tile.width))
         # Summing each pass from zero also keeps the rounding error of a long sum small.
-        with k.when(~part.is_first):
-            for register in k.unrolled("register", count):
-                registers[register] += work.sums[Span(register * tile.lanes, tile.lanes)]
-        for register in k.unrolled("register", count):
-            work.sums[Span(register * tile.lanes, tile.lanes)] = registers[register]
+        with k.when(part.is_first):
+            for row, column, total in registers.sums():
+                work.sums[Span(row * tile.width + column, tile.lanes)] = total
+        with k.otherwise():
+            for row, column, total in registers.sums():
+                work.sums[Span(row * tile.width + column, tile.lanes)] += total
 
     def _finish(self, batch: Dim, panel: Dim, top: Dim, work: _TileWork) -> None:
         """The epilogue is a loop of its own, so it has every register, and is compiled once."""

@@ -1,0 +1,35 @@
+"""The register tile, on which every product of the back end is summed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from glowpy.ir.dims import Dim
+from glowpy_backends.cpu.tiles import Tile
+from glowpy_backends.loops import F32, Expr, LoopBuilder, fma
+
+
+class Accumulators:
+    """A tile of sums that start at zero, and stay in registers."""
+
+    def __init__(self, k: LoopBuilder, tile: Tile) -> None:
+        self._k, self._tile = k, tile
+        self._registers = k.allocate(
+            "registers", F32.with_lanes(tile.lanes), tile.rows * tile.vectors
+        )
+        for register in k.unrolled("register", tile.rows * tile.vectors):
+            self._registers[register] = 0.0
+
+    def add_products(self, elements: Sequence[Expr], vectors: Sequence[Expr]) -> None:
+        """One step of the sums: each row's element times each of the vectors."""
+        for row, element in enumerate(elements):
+            loaded = self._k.let("element", element)
+            for register, vector in enumerate(vectors, row * self._tile.vectors):
+                self._registers[register] = fma(loaded, vector, self._registers[register])
+
+    def sums(self) -> Iterator[tuple[Dim, Dim, Expr]]:
+        """The unrolled loop over the tile. It yields a row, a first column, and their vector."""
+        for row in self._k.unrolled("row", self._tile.rows):
+            for vector in self._k.unrolled("vector", self._tile.vectors):
+                register = row * self._tile.vectors + vector
+                yield row, vector * self._tile.lanes, self._registers[register]

@@ -1,0 +1,39 @@
+"""Transposes squares of elements in registers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from glowpy.ir.dims import Dim
+from glowpy_backends.loops import Buffer, Expr, LoopBuilder
+from glowpy_backends.loops.builder import Span
+from glowpy_backends.loops.expressions import shuffle
+
+LARGEST_SQUARE = 8
+
+
+def turned(k: LoopBuilder, lines: Sequence[Expr]) -> list[Expr]:
+    """Interleaving the two halves of the lines, log2(side) times over, transposes them."""
+    side = len(lines)
+    halves = [tuple(start + n // 2 + n % 2 * side for n in range(side)) for start in (0, side // 2)]
+    square = [k.let("line", line) for line in lines]
+    for _ in range(side.bit_length() - 1):
+        pairs = zip(square[: side // 2], square[side // 2 :], strict=True)
+        square = [k.let("line", shuffle(a, b, picks)) for a, b in pairs for picks in halves]
+    return square
+
+
+def pack_columns(
+    k: LoopBuilder, panel: Buffer, width: int, run: Callable[[Dim], Buffer], length: Dim
+) -> None:
+    """Make `run(n)` the column `n` of a panel, whose room must end at a whole square."""
+    side = min(width, LARGEST_SQUARE)
+    for group in k.range("group", width // side):
+        runs = [run(group * side + n) for n in range(side)]
+        for span in k.spans("square", length, side):
+            for n, line in enumerate(turned(k, [each[span] for each in runs])):
+                panel[Span((span.start + n) * width + group * side, side)] = line
+
+
+def in_whole_squares(length: int) -> int:
+    return length + -length % LARGEST_SQUARE
