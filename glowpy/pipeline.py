@@ -13,7 +13,7 @@ from glowpy.ir.dims import Sizes
 from glowpy.ir.function import Function
 from glowpy.ir.types import Array
 from glowpy.options import Options
-from glowpy.runtime.backend import find_backend
+from glowpy.runtime.backend import Rounding, find_backend
 from glowpy.runtime.executable import Executable
 
 
@@ -42,7 +42,10 @@ def _compile_function(function: Function, typical: Sizes, options: Options) -> E
             ir_pass(function)
         else:
             _run_foreign_pass(ir_pass, function)
-    options.backend.lower(function)
+    if options.precision == "bfloat16" and isinstance(options.backend, Rounding):
+        options.backend.lower_in_bfloat16(function)
+    else:
+        options.backend.lower(function)
     return Executable(function, options.backend, options.threads, typical, options.memory_limit)
 
 

@@ -72,6 +72,14 @@ class Inspectable(Protocol):
     def limits(self, threads: int) -> Limits: ...
 
 
+@runtime_checkable
+class Rounding(Protocol):
+    """What a back end may offer for `precision="bfloat16"`."""
+
+    def lower_in_bfloat16(self, function: Function) -> None:
+        """Like `lower`, but products may round their operands."""
+
+
 def find_backend(name: str) -> Backend:
     """A new instance of the class that the `glowpy.backends` entry point gives this name."""
     if not isinstance(name, str) or name not in _installed().names:

@@ -3,5 +3,6 @@
 from glowpy_backends.cpu import meanings  # noqa: F401 - importing registers them
 from glowpy_backends.cpu.backend import CpuBackend
 from glowpy_backends.cpu.bodies import body
+from glowpy_backends.cpu.narrow import meanings as narrow_meanings  # noqa: F401 - and these
 
 __all__ = ["CpuBackend", "body"]

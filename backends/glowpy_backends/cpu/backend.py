@@ -30,9 +30,15 @@ class CpuBackend:
         self._earlier: dict[Hashable, tuple[Sequence[Value], list[Launch] | None]] = {}
 
     def lower(self, function: Function) -> None:
+        self._lower(function, may_round=False)
+
+    def lower_in_bfloat16(self, function: Function) -> None:
+        self._lower(function, may_round=True)
+
+    def _lower(self, function: Function, may_round: bool) -> None:
         self._earlier = {}  # It would keep the last function's constants alive.
         self._interpreter.lower(function)
-        optimise(function, self.target)
+        optimise(function, self.target, may_round)
 
     def launches(self, op: Instruction) -> Sequence[Launch]:
         """A network repeats its layers, and scheduling one costs more than loading its code."""

@@ -12,6 +12,8 @@ from glowpy.ir.instruction import Instruction
 from glowpy.ir.kinds import ElemKind
 from glowpy.ir.scalars import to_element
 from glowpy_backends.cpu import vector_math
+from glowpy_backends.cpu.instructions import CPUConvert
+from glowpy_backends.cpu.narrow.halves import HALF_BITS, HALVES, from_half, to_half
 from glowpy_backends.loops import nodes
 from glowpy_backends.loops.expressions import (
     bit_cast,
@@ -40,8 +42,9 @@ ELEMENT_TYPES: dict[ElemKind, Type] = {
     **{
         kind: Type("u" if kind.dtype.kind == "u" else "i", 8 * kind.itemsize)
         for kind in ElemKind
-        if kind.is_integer
+        if kind.is_integer or kind.is_quantized
     },
+    **dict.fromkeys(HALVES, HALF_BITS),
 }
 
 
@@ -73,6 +76,9 @@ def has_body(op: Instruction) -> bool:
         return False
     if any(v.type.kind not in ELEMENT_TYPES or (f.is_read and f.is_written) for f, v in op.uses):
         return False
+    kinds = [value.type.kind for value in op.operands]
+    if not isinstance(op, CPUConvert) and any(k in HALVES or k.is_quantized for k in kinds):
+        return False  # Only a conversion knows what their bits mean.
     operands = [nodes.Variable(ELEMENT_TYPES[value.type.kind], "x") for value in op.reads]
     return apply_body(op, operands, lanes=1) is not None
 
@@ -83,6 +89,14 @@ def _splat(op: ops.Splat) -> Expr:
     element = to_element(op.value, op.dest.type)
     assert element is not None
     return constant(element.item(), ELEMENT_TYPES[op.dest.type.kind])
+
+
+def _convert(op: CPUConvert, x: Expr) -> Expr:
+    """For the kinds that lowering gives it. A quantized one has a scale of 1 and no offset."""
+    source, result = op.src.type.kind, op.dest.type.kind
+    if source in HALVES:
+        return from_half(x, source)
+    return to_half(x, result) if result in HALVES else x
 
 
 def _gelu(op: ops.Gelu, x: Expr) -> Expr | None:
@@ -137,6 +151,7 @@ def _on_float32(function: Callable[[Expr], Expr]) -> Body:
 _BODIES: dict[type[Instruction], Body] = {
     ops.Copy: lambda op, x: x,
     ops.Splat: _splat,
+    CPUConvert: _convert,
     ops.ElementAdd: lambda op, a, b: a + b,
     ops.ElementSub: lambda op, a, b: a - b,
     ops.ElementMul: lambda op, a, b: a * b,

@@ -16,7 +16,7 @@ from glowpy.ir.instruction import Instruction
 from glowpy.ir.passes.dataflow import Dataflow
 from glowpy.ir.value import Value
 from glowpy_backends.cpu.bodies import has_body
-from glowpy_backends.cpu.instructions import CPUElementwise
+from glowpy_backends.cpu.instructions import CPUConvert, CPUElementwise
 from glowpy_backends.cpu.iteration import Nest, Repeats, repeats_of
 from glowpy_backends.cpu.shapes import WithEpilogue
 
@@ -43,6 +43,14 @@ def fuse(function: Function) -> None:
 
 def _can_fuse(op: Instruction) -> bool:
     return has_body(op) and all(value.type.size != 0 for value in op.operands)
+
+
+def _is_fusable_splat(op: Instruction) -> bool:
+    return isinstance(op, Splat) and has_body(op)
+
+
+def _narrows(op: Instruction) -> bool:
+    return isinstance(op, CPUConvert) and op.dest.type.kind.bits < op.src.type.kind.bits
 
 
 class _Run:
@@ -92,7 +100,7 @@ class _Run:
             if source in results:
                 return results[source]
             repeats: Repeats = ()
-            if source is not None and isinstance(instructions[source], Splat):
+            if source is not None and _is_fusable_splat(instructions[source]):
                 return add_step(source)
             if source in self._broadcasts:
                 value, repeats = instructions[source].reads[0], self._broadcasts[source]
@@ -123,6 +131,8 @@ class _Run:
         op = self._flow.instructions[position]
         if isinstance(op, Splat) or not _can_fuse(op) or len(self._steps) >= _MOST_STEPS:
             return False
+        if self._product is not None and _narrows(op):
+            return False  # Its result is cheaper to store than what it is made from.
         if not self._is_private(position) or not self._can_wait(position, pointwise=True):
             return False
         self._steps.add(position)

@@ -133,6 +133,72 @@ class CPUConvDKKC8(Instruction):
     checks = (Check("elem_kind", ("Src", "Filter", "Bias"), ("float32",)),)
 
 
+class CPUConvert(Instruction):
+    """Do a ConvertTo, a Quantize or a Dequantize, whichever the kinds call for.
+
+    Unlike those it takes no fused kind, so it is data-parallel and can be a step of a
+    formula.
+    """
+
+    dest = Operand[Value]("Dest", Role.OUT)
+    src = Operand[Value]("Src", Role.IN)
+
+    mnemonic = "cpu_convert"
+    data_parallel = True
+    shape_rule = "glowpy_backends.cpu.narrow.shapes:convert"
+
+
+class CPUDotConvolution(Instruction):
+    """Do a CPUConvolution on narrow operands, as many at a time as fill 32 bits of Src.
+
+    With D of those, Filter is `[groups, panels, K / D, W, D]`, and D divides each group's
+    input channels. Integers give int32 sums, and bfloat16 gives float32 ones. A matrix
+    product is a convolution of images with one pixel.
+    """
+
+    dest = Operand[Value]("Dest", Role.OUT)
+    src = Operand[Value]("Src", Role.IN)
+    filter = Operand[Value]("Filter", Role.IN)
+    inputs = Operand[tuple[Value, ...]]("Inputs", Role.IN, optional=True, variadic=True)
+    kernels = Member[tuple[int, ...]]("Kernels", "list[int]")
+    strides = Member[tuple[int, ...]]("Strides", "list[int]", default=(1, 1))
+    pads = Member[tuple[Dim, ...]]("Pads", "list[dim]", default=(0, 0, 0, 0))
+    dilation = Member[tuple[int, ...]]("Dilation", "list[int]", default=(1, 1))
+    epilogue = Member[Formula]("Epilogue", "formula")
+
+    mnemonic = "cpu_dot_convolution"
+    inplace_pairs = (("Dest", "Inputs"),)
+    shape_rule = "glowpy_backends.cpu.narrow.shapes:dot_convolution"
+    checks = (Check("elem_kind", ("Src",), ("int8", "uint8", "int16", "bfloat16")),)
+
+
+class CPUWeightOnlyMatMul(Instruction):
+    """Do a WeightOnlyMatMul, and evaluate Epilogue on the product and Inputs.
+
+    Weights, Scales and Offsets are packed into panels of W columns, as for CPUMatMul. With
+    Nibbles a row of Weights has `W / 2` bytes. Their low halves are its first codes, and
+    their high halves are the rest.
+    """
+
+    dest = Operand[Value]("Dest", Role.OUT)
+    lhs = Operand[Value]("LHS", Role.IN)
+    weights = Operand[Value]("Weights", Role.IN)
+    scales = Operand[Value | None]("Scales", Role.IN, optional=True)
+    offsets = Operand[Value | None]("Offsets", Role.IN, optional=True)
+    inputs = Operand[tuple[Value, ...]]("Inputs", Role.IN, optional=True, variadic=True)
+    block_size = Member[int]("BlockSize", "int", default=1)
+    nibbles = Member[bool]("Nibbles", "bool", default=False)
+    epilogue = Member[Formula]("Epilogue", "formula")
+
+    mnemonic = "cpu_weight_only_mat_mul"
+    inplace_pairs = (("Dest", "Inputs"),)
+    shape_rule = "glowpy_backends.cpu.narrow.shapes:weight_only_mat_mul"
+    checks = (
+        Check("elem_kind", ("LHS", "Scales", "Offsets"), ("float32",)),
+        Check("elem_kind", ("Weights",), ("float16", "bfloat16", "int8")),
+    )
+
+
 @ir.Builder.extend
 class InstructionMethods(BuilderBase):
     """Methods of the IR builder."""
@@ -285,6 +351,69 @@ class InstructionMethods(BuilderBase):
         )
         return built
 
+    def cpu_convert(self, dest: Value, src: Value, *, name: str = "") -> CPUConvert:
+        """Do a ConvertTo, a Quantize or a Dequantize, whichever the kinds call for."""
+        built: CPUConvert = self._build(CPUConvert, name, dest=dest, src=src)
+        return built
+
+    def cpu_dot_convolution(
+        self,
+        dest: Value,
+        src: Value,
+        filter: Value,
+        *inputs: Value,
+        kernels: Sequence[int],
+        strides: Sequence[int] = (1, 1),
+        pads: Sequence[Dim] = (0, 0, 0, 0),
+        dilation: Sequence[int] = (1, 1),
+        epilogue: Formula,
+        name: str = "",
+    ) -> CPUDotConvolution:
+        """Do a CPUConvolution on narrow operands, as many at a time as fill 32 bits of Src."""
+        built: CPUDotConvolution = self._build(
+            CPUDotConvolution,
+            name,
+            dest=dest,
+            src=src,
+            filter=filter,
+            inputs=inputs,
+            kernels=kernels,
+            strides=strides,
+            pads=pads,
+            dilation=dilation,
+            epilogue=epilogue,
+        )
+        return built
+
+    def cpu_weight_only_mat_mul(
+        self,
+        dest: Value,
+        lhs: Value,
+        weights: Value,
+        scales: Value | None,
+        offsets: Value | None,
+        *inputs: Value,
+        block_size: int = 1,
+        nibbles: bool = False,
+        epilogue: Formula,
+        name: str = "",
+    ) -> CPUWeightOnlyMatMul:
+        """Do a WeightOnlyMatMul, and evaluate Epilogue on the product and Inputs."""
+        built: CPUWeightOnlyMatMul = self._build(
+            CPUWeightOnlyMatMul,
+            name,
+            dest=dest,
+            lhs=lhs,
+            weights=weights,
+            scales=scales,
+            offsets=offsets,
+            inputs=inputs,
+            block_size=block_size,
+            nibbles=nibbles,
+            epilogue=epilogue,
+        )
+        return built
+
 
 @graph.Builder.extend
 class NodeMethods(BuilderBase):
@@ -429,5 +558,68 @@ class NodeMethods(BuilderBase):
             strides=strides,
             pads=pads,
             group=group,
+        )
+        return built
+
+    def cpu_convert(self, src: Value, dest_type: TensorType, *, name: str = "") -> Value:
+        """Do a ConvertTo, a Quantize or a Dequantize, whichever the kinds call for."""
+        built: Value = self._build(CPUConvert, name, dest=dest_type, src=src)
+        return built
+
+    def cpu_dot_convolution(
+        self,
+        src: Value,
+        filter: Value,
+        *inputs: Value,
+        dest_type: TensorType,
+        kernels: Sequence[int],
+        strides: Sequence[int] = (1, 1),
+        pads: Sequence[Dim] = (0, 0, 0, 0),
+        dilation: Sequence[int] = (1, 1),
+        epilogue: Formula,
+        name: str = "",
+    ) -> Value:
+        """Do a CPUConvolution on narrow operands, as many at a time as fill 32 bits of Src."""
+        built: Value = self._build(
+            CPUDotConvolution,
+            name,
+            dest=dest_type,
+            src=src,
+            filter=filter,
+            inputs=inputs,
+            kernels=kernels,
+            strides=strides,
+            pads=pads,
+            dilation=dilation,
+            epilogue=epilogue,
+        )
+        return built
+
+    def cpu_weight_only_mat_mul(
+        self,
+        lhs: Value,
+        weights: Value,
+        scales: Value | None,
+        offsets: Value | None,
+        *inputs: Value,
+        dest_type: TensorType,
+        block_size: int = 1,
+        nibbles: bool = False,
+        epilogue: Formula,
+        name: str = "",
+    ) -> Value:
+        """Do a WeightOnlyMatMul, and evaluate Epilogue on the product and Inputs."""
+        built: Value = self._build(
+            CPUWeightOnlyMatMul,
+            name,
+            dest=dest_type,
+            lhs=lhs,
+            weights=weights,
+            scales=scales,
+            offsets=offsets,
+            inputs=inputs,
+            block_size=block_size,
+            nibbles=nibbles,
+            epilogue=epilogue,
         )
         return built

@@ -80,3 +80,55 @@ instructions:
       Group: int = 1
     shape_rule: glowpy_backends.cpu.shapes:convolution_dkkc8
     checks: [elem_kind Src Filter Bias float32]
+
+  - name: CPUConvert
+    doc: >
+      Do a ConvertTo, a Quantize or a Dequantize, whichever the kinds call for.
+
+      Unlike those it takes no fused kind, so it is data-parallel and can be a step of a formula.
+    operands: {Dest: Out, Src: In}
+    data_parallel: true
+    shape_rule: glowpy_backends.cpu.narrow.shapes:convert
+    given: [Dest]
+
+  - name: CPUDotConvolution
+    doc: >
+      Do a CPUConvolution on narrow operands, as many at a time as fill 32 bits of Src.
+
+      With D of those, Filter is `[groups, panels, K / D, W, D]`, and D divides each group's input
+      channels. Integers give int32 sums, and bfloat16 gives float32 ones. A matrix product is a
+      convolution of images with one pixel.
+    operands: {Dest: Out, Src: In, Filter: In, Inputs: In optional variadic}
+    members:
+      Kernels: list[int]
+      Strides: list[int] = [1, 1]
+      Pads: list[dim] = [0, 0, 0, 0]
+      Dilation: list[int] = [1, 1]
+      Epilogue: formula
+    inplace: [[Dest, Inputs]]
+    shape_rule: glowpy_backends.cpu.narrow.shapes:dot_convolution
+    given: [Dest]
+    checks: [elem_kind Src int8 uint8 int16 bfloat16]
+
+  - name: CPUWeightOnlyMatMul
+    doc: >
+      Do a WeightOnlyMatMul, and evaluate Epilogue on the product and Inputs.
+
+      Weights, Scales and Offsets are packed into panels of W columns, as for CPUMatMul. With
+      Nibbles a row of Weights has `W / 2` bytes. Their low halves are its first codes, and their
+      high halves are the rest.
+    operands:
+      Dest: Out
+      LHS: In
+      Weights: In
+      Scales: In optional
+      Offsets: In optional
+      Inputs: In optional variadic
+    members:
+      BlockSize: int = 1
+      Nibbles: bool = false
+      Epilogue: formula
+    inplace: [[Dest, Inputs]]
+    shape_rule: glowpy_backends.cpu.narrow.shapes:weight_only_mat_mul
+    given: [Dest]
+    checks: [elem_kind LHS Scales Offsets float32, elem_kind Weights float16 bfloat16 int8]

@@ -32,26 +32,26 @@ def convolution_dkkc8(g: Builder, op: ops.CPUConvDKKC8) -> Value:
 
 @expands(ops.CPUElementwise)
 def elementwise(g: Builder, op: ops.CPUElementwise) -> Value:
-    return _apply(g, op.body, op.inputs, op.dest)
+    return apply_formula(g, op.body, op.inputs, op.dest)
 
 
 @expands(ops.CPUMatMul)
 def mat_mul(g: Builder, op: ops.CPUMatMul) -> Value:
     *batch, rows, depth = op.lhs.type.shape
     count, columns = dims.product(batch), op.epilogue.shape[-1]
-    rhs = _unpacked(g, op.rhs, columns) if op.rhs.type.rank > op.lhs.type.rank else op.rhs
+    rhs = unpacked(g, op.rhs, columns) if op.rhs.type.rank > op.lhs.type.rank else op.rhs
     if op.transposed_rhs:
         rhs = g.transpose(g.reshape(rhs, (count, columns, depth)), shuffle=(0, 2, 1))
     product = g.batch_mat_mul(
         g.reshape(op.lhs, (count, rows, depth)), g.reshape(rhs, (count, depth, columns))
     )
-    return _apply(g, op.epilogue, (product, *op.inputs), op.dest)
+    return apply_formula(g, op.epilogue, (product, *op.inputs), op.dest)
 
 
 @expands(ops.CPUConvolution)
 def convolution(g: Builder, op: ops.CPUConvolution) -> Value:
     group, filters = dims.evaluate(op.filter.type.shape[0], {}), op.epilogue.shape[-1]
-    matrices = _unpacked(g, op.filter, filters // group) if op.filter.type.rank == 4 else op.filter
+    matrices = unpacked(g, op.filter, filters // group) if op.filter.type.rank == 4 else op.filter
     shape = (filters, *op.kernels, op.src.type.shape[-1] // group)
     return _convolved(g, op, g.reshape(g.transpose(matrices, shuffle=(0, 2, 1)), shape), group)
 
@@ -69,10 +69,10 @@ def _convolved(
     no_bias = g.splat(filter.type.with_shape(filter.type.shape[:1]), value=0)
     window = {name: member for name, member in op.members.items() if name != "epilogue"}
     sums = g.convolution(op.src, filter, no_bias, group=group, **window)
-    return _apply(g, op.epilogue, (sums, *op.inputs), op.dest)
+    return apply_formula(g, op.epilogue, (sums, *op.inputs), op.dest)
 
 
-def _unpacked(g: Builder, packed: Value, columns: Dim) -> Value:
+def unpacked(g: Builder, packed: Value, columns: Dim) -> Value:
     *batch, panels, depth, width = packed.type.shape
     first = len(batch)
     swapped = g.transpose(packed, shuffle=(*range(first), first + 1, first, first + 2))
@@ -84,7 +84,7 @@ def _unpacked(g: Builder, packed: Value, columns: Dim) -> Value:
     )
 
 
-def _apply(g: Builder, formula: Formula, inputs: Sequence[Value], dest: Value) -> Value:
+def apply_formula(g: Builder, formula: Formula, inputs: Sequence[Value], dest: Value) -> Value:
     values = {
         parameter: g.broadcast_to(g.tensor_view(given, parameter.type), formula.shape)
         for parameter, given in zip(formula.parameters, inputs, strict=True)

@@ -2,20 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from functools import partial
 
+from glowpy.graph.builder import Builder
 from glowpy.graph.expansion import expand
 from glowpy.ir.function import Function
+from glowpy.ir.instruction import Instruction
 from glowpy.ir.passes import remove_dead_stores, tighten_lifetimes
+from glowpy.ir.value import Value
 from glowpy_backends.cpu.fusion import fuse
 from glowpy_backends.cpu.lowering import lower_product
+from glowpy_backends.cpu.narrow.conversions import lower_conversion
+from glowpy_backends.cpu.narrow.dot_lowering import lower_integer_product, lower_to_bfloat16
+from glowpy_backends.cpu.narrow.weight_lowering import lower_weight_only
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.cpu.transposed import read_through_transposes
 
+_Rule = Callable[[Target, Builder, Instruction], Value | None]
 
-def optimise(function: Function, target: Target) -> None:
+
+def optimise(function: Function, target: Target, may_round: bool = False) -> None:
+    """With `may_round`, products may take their operands in bfloat16."""
+    narrow = [lower_conversion, lower_integer_product, lower_weight_only]
+    expand(function, partial(_first_of, [lower_to_bfloat16] * may_round + narrow, target))
     expand(function, partial(lower_product, target))
     read_through_transposes(function)
     fuse(function)
     remove_dead_stores(function)
     tighten_lifetimes(function)
+
+
+def _first_of(rules: Sequence[_Rule], target: Target, g: Builder, op: Instruction) -> Value | None:
+    return next(filter(None, (rule(target, g, op) for rule in rules)), None)

@@ -8,6 +8,7 @@ from glowpy.ir import dims
 from glowpy.ir.checker import Checker
 from glowpy.ir.dims import Dim
 from glowpy.ir.formula import Formula
+from glowpy.ir.kinds import ElemKind
 from glowpy.ir.shapes.convolution import check_groups
 from glowpy.ir.shapes.windows import window_positions
 from glowpy.ir.types import TensorType
@@ -16,11 +17,15 @@ from glowpy_backends.cpu.instructions import (
     CPUConvDKKC8,
     CPUConvolution,
     CPUDepthwiseConvolution,
+    CPUDotConvolution,
     CPUElementwise,
     CPUMatMul,
+    CPUWeightOnlyMatMul,
 )
 
-WithEpilogue = CPUMatMul | CPUConvolution | CPUDepthwiseConvolution
+WithEpilogue = (
+    CPUMatMul | CPUConvolution | CPUDepthwiseConvolution | CPUDotConvolution | CPUWeightOnlyMatMul
+)
 
 
 def elementwise(op: CPUElementwise, check: Checker) -> TensorType:
@@ -30,7 +35,7 @@ def elementwise(op: CPUElementwise, check: Checker) -> TensorType:
 
 def mat_mul(op: CPUMatMul, check: Checker) -> TensorType:
     *batch, rows, depth = check.rank_at_least(op.lhs, 2)
-    columns = _check_epilogue(check, op, dims.product(batch) * rows)
+    columns = check_epilogue(check, op, dims.product(batch) * rows)
     if op.transposed_rhs:
         check.shape(op.rhs, (*batch, columns, depth))
     else:
@@ -41,7 +46,7 @@ def mat_mul(op: CPUMatMul, check: Checker) -> TensorType:
 def convolution(op: CPUConvolution, check: Checker) -> TensorType:
     batch, *image, channels = check.rank(op.src, 4)
     positions = window_positions(check, image, op.kernels, op.strides, op.pads, op.dilation)
-    filters = _check_epilogue(check, op, batch * dims.product(positions))
+    filters = check_epilogue(check, op, batch * dims.product(positions))
     groups = check.rank_at_least(op.filter, 3)[0]
     check.that(isinstance(groups, int), "the number of groups must not be symbolic")
     check_groups(check, dims.evaluate(groups, {}), channels, filters)
@@ -56,7 +61,7 @@ def depthwise_convolution(op: CPUDepthwiseConvolution, check: Checker) -> Tensor
     check.that(isinstance(channels, int) and channels > 0, "Filter needs a fixed channel count")
     check.shape(op.src, (batch, *image, channels))
     positions = window_positions(check, image, op.kernels, op.strides, op.pads, op.dilation)
-    columns = _check_epilogue(check, op, batch * dims.product(positions))
+    columns = check_epilogue(check, op, batch * dims.product(positions))
     check.equal(columns, channels, f"the epilogue must have {channels} columns")
     check.shape(op.filter, (*op.kernels, channels))
     return op.dest.type
@@ -85,11 +90,13 @@ def _check_formula(
         check.equal(value.type.size, type.size, f"{value} does not have the size of {type}")
 
 
-def _check_epilogue(check: Checker, op: WithEpilogue, rows: Dim) -> Dim:
+def check_epilogue(
+    check: Checker, op: WithEpilogue, rows: Dim, sums: ElemKind = ElemKind.FLOAT32
+) -> Dim:
     """Returns the number of columns."""
     epilogue = op.epilogue
     _check_formula(check, epilogue, op.dest, op.inputs, skipped=1)
-    check.kind(epilogue.parameters[0], "float32")
+    check.kind(epilogue.parameters[0], str(sums))
     check.shape(epilogue.parameters[0], epilogue.shape)
     check.equal(dims.product(epilogue.shape[:-1]), rows, f"the epilogue must have {rows} rows")
     return epilogue.shape[-1]

@@ -27,6 +27,14 @@ class Target:
         """Of float32."""
         return self.vector_bytes // 4
 
+    def has(self, feature: str) -> bool:
+        """The best target on a host has all of the host's features, and a named one only its own."""
+        return f"+{feature}" in self.machine.features.split(",")
+
+    @property
+    def converts_float16(self) -> bool:
+        return self.name in ("avx512", "avx2", "neon")
+
     @property
     def runs_on_host(self) -> bool:
         host = host_machine()

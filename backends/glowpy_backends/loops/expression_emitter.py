@@ -16,9 +16,24 @@ _FLOAT_INTRINSICS = {"abs": "fabs", "rint": "roundeven"}
 _BITWISE = {"and": "and_", "or": "or_", "xor": "xor"}
 
 
+class _BFloat16Type(ir.Type):  # type: ignore[misc]
+    """llvmlite has no class for it."""
+
+    def _to_string(self) -> str:
+        return "bfloat"
+
+
+_FLOAT_TYPES = {
+    ("h", 16): _BFloat16Type(),
+    ("f", 16): ir.HalfType(),
+    ("f", 32): ir.FloatType(),
+    ("f", 64): ir.DoubleType(),
+}
+
+
 def llvm_type(type: Type) -> ir.Type:
-    if type.is_float:
-        scalar = ir.FloatType() if type.bits == 32 else ir.DoubleType()
+    if (type.kind, type.bits) in _FLOAT_TYPES:
+        scalar = _FLOAT_TYPES[type.kind, type.bits]
     else:
         scalar = ir.PointerType() if type.kind == "p" else ir.IntType(type.width)
     return scalar if type.lanes == 1 else ir.VectorType(scalar, type.lanes)
@@ -112,6 +127,8 @@ class ExpressionEmitter:
                 return b.gep(self(node.pointer), [self(node.offset)], source_etype=ir.IntType(8))
             case nodes.Load():
                 return self._load(node)
+            case nodes.Native():
+                return self.call(f"llvm.{node.name}", llvm_type(type), *map(self, node.arguments))
         assert isinstance(node, nodes.Intrinsic)
         return self._intrinsic(node.name, type, *map(self, node.arguments))
 
@@ -226,6 +243,8 @@ class ExpressionEmitter:
             return self(expressions.compare("!=", operand, 0))
         if source.is_float and node.type.is_float:
             return (b.fpext if node.type.bits > source.bits else b.fptrunc)(self(operand), target)
+        if source.is_float and node.type.limits[1] <= I32.limits[1]:
+            return self._saturate(operand, node.type)
         if source.is_float:
             sign = "s" if node.type.kind == "i" else "u"
             name = f"llvm.fpto{sign}i.sat.{_suffix(node.type)}.{_suffix(source)}"
@@ -240,6 +259,19 @@ class ExpressionEmitter:
         if node.type.bits < source.bits:
             return b.trunc(self(operand), target)
         return (b.sext if source.kind == "i" else b.zext)(self(operand), target)
+
+    def _saturate(self, x: Expr, type: Type) -> ir.Value:
+        """By way of int32, since on x86 LLVM's own saturating cast goes a lane at a time."""
+        (low, high), select = type.limits, expressions.select
+        if low < 0:
+            x = select(expressions.equal(x, x), x, 0)
+        x, words = select(x > low, x, low), I32.with_lanes(type.lanes)
+        if type.bits < words.bits:
+            return self._b.trunc(
+                self._b.fptosi(self(select(x < high, x, high)), llvm_type(words)), llvm_type(type)
+            )
+        whole = self._b.fptosi(self(x), llvm_type(words))
+        return self._b.select(self(x < high + 1), whole, _constant(words, high))
 
     def _reduce(self, node: nodes.Reduce) -> ir.Value:
         vector, type = self(node.operand), node.operand.type

@@ -36,6 +36,12 @@ def bit_cast(value: Expr, type: Type) -> Expr:
     return nodes.BitCast(type.with_lanes(value.type.lanes), value)
 
 
+def regrouped(value: Expr, element: Type) -> Expr:
+    """The same bits, as however many lanes of this type they make."""
+    type = element.with_lanes(value.type.lanes * value.type.bits // element.bits)
+    return value if value.type == type else nodes.BitCast(type, value)
+
+
 def unary(op: UnaryOp, operand: Expr) -> Expr:
     return nodes.Unary(operand.type, op, operand)
 
@@ -85,6 +91,10 @@ def shuffle(lhs: Expr, rhs: Expr, picks: tuple[int, ...]) -> Expr:
 def intrinsic(name: str, *arguments: Operand) -> Expr:
     unified = _unified(*arguments)
     return nodes.Intrinsic(unified[0].type, name, unified)
+
+
+def native(name: str, result: Type, *arguments: Expr) -> Expr:
+    return nodes.Native(result, name, arguments)
 
 
 def first_lanes(count: Dim, lanes: int) -> Expr:

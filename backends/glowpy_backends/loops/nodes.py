@@ -215,6 +215,13 @@ class Intrinsic(Expr):
     arguments: tuple[Expr, ...]
 
 
+class Native(Expr):
+    """An intrinsic of one architecture, by its whole name after `llvm.`."""
+
+    name: str
+    arguments: tuple[Expr, ...]
+
+
 class Stmt(Node):
     pass
 

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 
 class Type(NamedTuple):
-    kind: Literal["f", "i", "u", "b", "p"]
-    """Float, signed, unsigned, bool or pointer."""
+    kind: Literal["f", "i", "u", "b", "p", "h"]
+    """Float, signed, unsigned, bool, pointer, or bfloat16, which only a `Native` can read."""
     bits: int
     """In memory, where a bool takes a byte."""
     lanes: int = 1

@@ -23,7 +23,8 @@ def optimise(graph: Graph, evaluate: Evaluator, weight_format: str | None = None
     fold_constants(graph, evaluate, sparing=weights.widens_weights)
     if weight_format:
         rewrite_graph(graph, weights.compressing(weight_format))
-    rewrite_graph(graph, [*simplify, *integers.RULES, *weights.RULES])
-    fold_constants(graph, evaluate)
+    if any(weights.is_narrow(value) for node in graph.nodes for value in node.reads):
+        rewrite_graph(graph, [*simplify, *integers.RULES, *weights.RULES])
+        fold_constants(graph, evaluate)
     rewrite_graph(graph, [*simplify, *recognition.RULES, *batch_norm.RULES])
     rewrite_graph(graph, [*simplify, *layout.RULES, *rescaling.RULES])

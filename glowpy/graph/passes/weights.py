@@ -20,9 +20,13 @@ _HALVES = (ElemKind.FLOAT16, ElemKind.BFLOAT16)
 _Product = MatMul | FullyConnected
 
 
+def is_narrow(value: Value) -> bool:
+    return value.type.kind in (*BYTES, *_HALVES) or value.type.kind.is_quantized
+
+
 def widens_weights(node: Instruction) -> bool:
     """Constant folding leaves these nodes until the rules have seen them."""
-    if not isinstance(node, ConvertTo) or node.input.type.kind not in (*BYTES, *_HALVES):
+    if not isinstance(node, ConvertTo) or not is_narrow(node.input):
         return False
     return is_matrix(node.input) and node.result.type.kind.bits > node.input.type.kind.bits
 

@@ -16,22 +16,24 @@ from glowpy_backends.loops.expressions import index
 
 
 def pool(op: AvgPool | MaxPool, target: Target) -> list[Scheduled] | None:
-    if op.src.type.kind is not ElemKind.FLOAT32 or op.layout != ConvolutionLayout.NHWC:
+    is_max = isinstance(op, MaxPool)
+    kinds = (ElemKind.FLOAT32, *(ElemKind.INT8, ElemKind.UINT8) * is_max)
+    if op.src.type.kind not in kinds or op.layout != ConvolutionLayout.NHWC:
         return None
     k = KernelBuilder(op)
     dest, src = k.operand("dest", op.dest), k.operand("src", op.src)
     _, height, width, channels = op.src.type.shape
     images, out_height, out_width, _ = op.dest.type.shape
     down, across = windows(op.kernels, op.strides, op.pads)
-    result = k.allocate("result", F32.with_lanes(target.lanes))
-    is_max = isinstance(op, MaxPool)
+    lanes = target.vector_bytes // op.src.type.kind.itemsize
+    result = k.allocate("result", src.element.with_lanes(lanes))
     for item in k.items():
         image, oy = k.coordinates(item, image=images, oy=out_height)
         top, bottom = _covered(k, down, oy, height)
         for ox in k.range("ox", out_width):
             left, right = _covered(k, across, ox, width)
             count = k.let_index("count", (bottom - top) * (right - left))
-            for span in k.spans("vector", channels, target.lanes):
+            for span in k.spans("vector", channels, lanes):
                 result[0] = -math.inf if is_max else 0.0
                 for y in k.range("y", top, bottom):
                     for x in k.range("x", left, right):
@@ -41,9 +43,9 @@ def pool(op: AvgPool | MaxPool, target: Target) -> list[Scheduled] | None:
                     divisor = down.kernel * across.kernel if op.count_include_pads else count
                     result[0] = result[0] / cast(index(divisor), F32)
                 dest[span + (item * out_width + ox) * channels] = select(
-                    index(count) > 0, result[0], 0.0
+                    index(count) > 0, result[0], 0
                 )
-    cost = op.dest.type.size * dims.product(op.kernels) * 3 // target.lanes
+    cost = op.dest.type.size * dims.product(op.kernels) * 3 // lanes
     return [k.scheduled(items=images * out_height, cost=cost)]
 
 

@@ -1,0 +1,1 @@
+"""Products whose operands are narrower than float32, on the same core as those that are not."""

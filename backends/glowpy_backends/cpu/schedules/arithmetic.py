@@ -1,0 +1,40 @@
+"""What a register tile computes in: how a step of its sums is loaded, unpacked and accumulated."""
+
+from __future__ import annotations
+
+from glowpy.ir.dims import Dim
+from glowpy_backends.cpu.tiles import Tile
+from glowpy_backends.loops import F32, Buffer, Expr, fma
+
+
+class Arithmetic:
+    """That of float32. In any, a step takes one 32-bit word from each row of the left operand."""
+
+    word = F32
+    sum = F32
+    terms = 1
+    """How many products a step adds to each sum."""
+    weight_bits = 32
+    """What a step takes from each column of a panel."""
+    unroll = 4
+    """How many steps to lay end to end."""
+    block_size: int | None = None
+    """If it is given, a pass over the sum is one block of this many steps."""
+
+    def row_words(self, tile: Tile) -> int:
+        """The 32-bit words from one step of a panel to the next."""
+        return tile.width * self.weight_bits // 32
+
+    def weights(self, tile: Tile, row: Buffer, panel: Dim, step: Dim) -> list[Expr]:
+        """The vectors of this step of this panel, which are stored at `row`."""
+        return tile.row_at(row)
+
+    def add_product(self, sums: Expr, word: Expr, weights: Expr) -> Expr:
+        return fma(word, weights, sums)
+
+    def scaled(self, sums: Expr, panel: Dim, step: Dim, column: Dim) -> Expr:
+        """What the pass that starts at this step adds to a vector of the panel's results."""
+        return sums
+
+
+FLOAT32 = Arithmetic()

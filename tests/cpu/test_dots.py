@@ -1,0 +1,167 @@
+"""Products on each kind of dot product, where sums would saturate if they could."""
+
+import re
+from dataclasses import replace
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import glowpy
+from glowpy import ir
+from glowpy.graph import Builder, Graph
+from glowpy.graph.emission import emit
+from glowpy_backends.cpu import CpuBackend
+from glowpy_backends.cpu.narrow import dots
+from glowpy_backends.cpu.target import chosen_target, known_targets
+from tests.conftest import RUNNABLE_TARGETS
+
+random = np.random.default_rng(0)
+EMULATED = {"unsigned by signed": ir.ElemKind.UINT8, "signed by signed": ir.ElemKind.INT8}
+
+
+def emulate(monkeypatch, left):
+    """The host takes the packing and the schedule of another's dot product, with its definition."""
+    dot = next(replace(dot, instruction=None) for *_, dot in dots.DOTS if dot.left is left)
+    target = chosen_target()
+    monkeypatch.setattr(dots, "DOTS", [("emulated", target.vector_bytes, dot)])
+    monkeypatch.setattr(type(target), "has", lambda self, feature: feature == "emulated")
+
+
+@pytest.fixture(params=["host", *RUNNABLE_TARGETS, *EMULATED])
+def processor(request, monkeypatch):
+    monkeypatch.setenv("GLOWPY_TARGET", request.param if request.param in RUNNABLE_TARGETS else "")
+    if request.param in EMULATED:
+        emulate(monkeypatch, EMULATED[request.param])
+
+
+def extremes(shape, dtype, limits=None):
+    """Long runs of the lowest and of the highest code, and a few codes in between."""
+    low, high = limits or (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    runs = random.choice([low, high], (*shape[:-1], 1)).repeat(shape[-1], axis=-1)
+    return np.where(random.random(shape) < 0.9, runs, random.integers(low, high, shape)).astype(
+        dtype
+    )
+
+
+def product(dtype, weights, offsets):
+    g = Builder(Graph())
+    x = g.input("x", ir.TensorType(dtype, ("m", len(weights))))
+    zero = g.input("zero", ir.TensorType(dtype, ()))
+    g.output("y", g.integer_mat_mul(x, g.constant("w", weights), zero, g.constant("o", offsets)))
+    return g.graph
+
+
+def mnemonics(model):
+    return {op.mnemonic for op in model.ir}
+
+
+@pytest.mark.parametrize(
+    ("dtype", "weights", "offset"),
+    [
+        (np.uint8, extremes((70, 9001), np.int8).T, 0),
+        (np.int8, extremes((70, 9001), np.int8, (-64, 64)).T, 0),
+        (np.uint8, extremes((70, 9001), np.uint8).T, 255),
+    ],
+    ids=["full range", "7 bits", "9 bits once centred"],
+)
+def test_matrix_products_are_exact(processor, dtype, weights, offset):
+    offsets = np.full(weights.shape[1], offset, weights.dtype)
+    model = glowpy.compile(product(dtype, weights, offsets), threads=2)
+    assert "cpu_dot_convolution" in mnemonics(model)
+    for rows in (0, 1, 2, 7, 23):
+        x = extremes((rows, len(weights)), dtype)
+        for zero in np.array([np.iinfo(dtype).min, np.iinfo(dtype).max], dtype):
+            expected = (x.astype(float) - zero) @ (weights.astype(float) - offsets)
+            np.testing.assert_array_equal(model.run({"x": x, "zero": zero})["y"], expected)
+
+
+def test_one_pair_that_could_saturate_is_enough(target):
+    weights = np.zeros((8, 3), np.int8)
+    weights[4:6, 1] = 64, 65
+    model = glowpy.compile(product(np.uint8, weights, np.zeros(3, np.int8)))
+    feeds = {"x": np.full((1, 8), 255, np.uint8), "zero": np.uint8(0)}
+    assert model.run(feeds)["y"].tolist() == [[0, 255 * 129, 0]]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "zero", "filter", "members"),
+    [
+        (np.uint8, 0, (33, 3, 3, 20), {"pads": (1, 2, 0, 1)}),
+        (np.uint8, 255, (9, 5, 4, 3), {"pads": (2, 1, 2, 3), "strides": (2, 2)}),
+        (np.int8, -3, (12, 2, 3, 5), {"pads": (1, 1, 3, 3), "dilation": (2, 3), "group": 3}),
+        (np.int8, 127, (19, 3, 3, 1), {"pads": (1, 1, 1, 1), "group": 19}),
+    ],
+    ids=str,
+)
+def test_convolutions_equal_the_interpreter(processor, dtype, zero, filter, members):
+    x = extremes((2, 7, 9, filter[3] * members.get("group", 1)), dtype)
+    g = Builder(Graph())
+    sums = g.integer_convolution(
+        g.input("x", ir.TensorType(dtype, x.shape)),
+        g.constant("w", extremes(filter, np.int8)),
+        g.constant("zero", dtype(zero)),
+        g.constant("offsets", np.zeros(filter[0], np.int8)),
+        kernels=filter[1:3],
+        **members,
+    )
+    g.output("y", sums)
+    model, reference = (glowpy.compile(g.graph, backend) for backend in ("cpu", "interpreter"))
+    assert "integer_convolution" not in mnemonics(model)
+    np.testing.assert_array_equal(model.run({"x": x})["y"], reference.run({"x": x})["y"])
+
+
+def float_layers(filter, weights):
+    g = Builder(Graph())
+    x = g.input("x", ir.TensorType("float32", (1, 4, 4, filter.shape[-1])))
+    bias = g.constant("b", np.ones(len(filter), np.float32))
+    image = g.convolution(x, g.constant("f", filter), bias, kernels=(3, 3), pads=(1, 1, 1, 1))
+    g.output("image", image)
+    g.output("rows", g.mat_mul(g.reshape(x, (16, len(weights))), g.constant("w", weights)))
+    return g.graph
+
+
+def test_bfloat16_precision_rounds_both_operands(monkeypatch):
+    emulate(monkeypatch, ir.ElemKind.BFLOAT16)
+    x, *weights = (
+        random.standard_normal(s, np.float32) for s in ((1, 4, 4, 19), (5, 3, 3, 19), (19, 21))
+    )
+    rounded = [array.astype(ml_dtypes.bfloat16).astype(np.float32) for array in (x, *weights)]
+    expected = glowpy.compile(float_layers(*rounded[1:]), "interpreter").run({"x": rounded[0]})
+    actual = glowpy.compile(float_layers(*weights), precision="bfloat16").run({"x": x})
+    for name in expected:
+        np.testing.assert_allclose(actual[name], expected[name], rtol=0, atol=3e-5)
+    assert "cpu_dot_convolution" not in mnemonics(glowpy.compile(float_layers(*weights)))
+
+
+def integers(limit, offset=0):
+    weights = extremes((64, 64), np.int8, (-limit, limit))
+    return product(np.uint8, weights, np.full(64, offset, np.int8))
+
+
+def floats():
+    return float_layers(np.ones((64, 3, 3, 32), np.float32), np.ones((32, 64), np.float32))
+
+
+@pytest.mark.parametrize(
+    ("name", "features", "graph", "instruction"),
+    [
+        ("avx512", "+avx512vnni", integers(127), r"vpdpbusd\s.*zmm"),
+        ("avx512", "+avx512vnni", integers(127, offset=9), r"vpdpwssd\s.*zmm"),
+        ("avx512", "", integers(64), r"vpmaddubsw\s.*zmm"),
+        ("avx512", "", integers(127), r"vpmaddwd\s.*zmm"),
+        ("avx512", "+avx512bf16", floats(), r"vdpbf16ps\s.*zmm"),
+        ("avx2", "+avxvnni", integers(127), r"vpdpbusd\s.*ymm"),
+        ("avx2", "+avxvnni", integers(127, offset=9), r"vpdpwssd\s.*ymm"),
+        ("neon", "+dotprod", integers(127), r"sdot\s"),
+        ("neon", "+bf16", floats(), r"bfdot\s"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_other_processors_get_their_instruction(name, features, graph, instruction):
+    target = known_targets()[name]
+    features = ",".join(filter(None, (target.machine.features, features)))
+    backend = CpuBackend(replace(target, machine=replace(target.machine, features=features)))
+    backend.lower_in_bfloat16(function := emit(graph))
+    op = next(op for op in function if op.mnemonic == "cpu_dot_convolution")
+    assert re.search(instruction, backend.listing(op, "assembly"))

@@ -1,0 +1,97 @@
+"""Weights that are unpacked in registers, and conversions that fuse."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import glowpy
+from glowpy import ir
+from glowpy.graph import Builder, Graph
+
+random = np.random.default_rng(0)
+DEPTH, COLUMNS, BLOCK = 77, 149, 32
+
+
+def noise(*shape):
+    return random.standard_normal(shape, np.float32)
+
+
+def codes(low, high, dtype):
+    return random.integers(low, high + 1, (DEPTH, COLUMNS)).astype(dtype)
+
+
+@pytest.mark.parametrize(
+    ("weights", "parameters", "bits"),
+    [
+        (noise(DEPTH, COLUMNS).astype(ml_dtypes.bfloat16), 0, 16),
+        (noise(DEPTH, COLUMNS).astype(np.float16), 0, 16),
+        (codes(-128, 127, np.int8), 1, 8),
+        (codes(-8, 7, np.int8), 1, 4),
+        (codes(0, 15, np.uint8), 2, 4),
+        (codes(0, 255, np.uint8), 1, 8),
+    ],
+    ids=["bfloat16", "float16", "int8", "int4", "uint4 with offsets", "uint8"],
+)
+def test_weights_stay_narrow(target, weights, parameters, bits):
+    given = [noise(-(-DEPTH // BLOCK), COLUMNS) for _ in range(parameters)]
+    g = Builder(Graph())
+    x = g.input("x", ir.TensorType("float32", ("m", DEPTH)))
+    constants = (g.constant("w", array) for array in (weights, *given))
+    g.output("y", g.relu(g.weight_only_mat_mul(x, *constants, block_size=BLOCK)))
+    model = glowpy.compile(g.graph, threads=2)
+    (op,) = model.ir
+    if weights.dtype != np.float16 or target.converts_float16:
+        assert bits <= 8 * op.weights.type.nbytes / weights.size < 1.5 * bits
+
+    scales, offsets = [*(p.repeat(BLOCK, axis=0)[:DEPTH] for p in given), *[1, 0][parameters:]]
+    real = (weights.astype(float) - offsets) * scales
+    for rows in (0, 1, 2, 13):
+        x = noise(rows, DEPTH)
+        expected = (x @ real).clip(0)
+        bound = 4e-6 * expected.max(initial=1)
+        np.testing.assert_allclose(model.run({"x": x})["y"], expected, rtol=0, atol=bound)
+
+
+def test_fused_conversions_equal_the_interpreter(target):
+    special = [
+        np.nan,
+        np.inf,
+        0,
+        0.5,
+        1.5,
+        127.9,
+        128,
+        255.5,
+        256,
+        65519,
+        65520,
+        2.0**31,
+        1e-7,
+        1e-40,
+    ]
+    ties = [1 + 2.0**-8, 1 + 3 * 2.0**-8, 1 + 2.0**-11, 1 + 3 * 2.0**-11, 3.4e38]
+    x = np.concatenate([sign * np.float32([*special, *ties]) for sign in (1, -1)])
+    g = Builder(Graph())
+    given = g.input("x", ir.TensorType("float32", x.shape))
+    for kind in ("int8", "uint8", "uint16", "int32", "int64", "bool", "float16", "bfloat16"):
+        there = g.convert_to(given, given.type.with_kind(kind))
+        g.output(kind, g.convert_to(there, given.type))
+    coded = g.quantize(given, ir.TensorType("int16q", x.shape, 0.3, -7))
+    g.output("int16q", g.dequantize(coded, given.type))
+    model, reference = (glowpy.compile(g.graph, backend) for backend in ("cpu", "interpreter"))
+    left = [op for op in model.ir if op.mnemonic in ("convert_to", "quantize", "dequantize")]
+    assert len(left) == (0 if target.converts_float16 else 2)
+    np.testing.assert_equal(model.run({"x": x}), reference.run({"x": x}))
+
+
+def test_extremes_of_rows(target):
+    g = Builder(Graph())
+    x = g.input("x", ir.TensorType("float32", (3, "n")))
+    g.output("low", g.batched_reduce_min(x, axes=[1]))
+    g.output("high", g.batched_reduce_max(x, axes=[1]))
+    model = glowpy.compile(g.graph)
+    for width in (0, 1, 4 * target.lanes, 9 * target.lanes + 1):
+        x = noise(3, width) + np.float32([[9], [-9], [0]])
+        x[2, width // 2 : width // 2 + 1] = np.nan
+        expected = {"low": x.min(1, initial=np.inf), "high": x.max(1, initial=-np.inf)}
+        np.testing.assert_equal(model.run({"x": x}), expected)

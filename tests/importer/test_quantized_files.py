@@ -1,0 +1,183 @@
+"""What ONNX Runtime's quantizer writes runs on integer kernels, and `weights=` on narrow ones."""
+
+from collections import Counter
+
+import numpy as np
+import onnx
+import pytest
+from onnxruntime import quantization
+
+import glowpy
+from glowpy import ir
+from glowpy.graph import Builder, Graph
+from glowpy.graph.passes import optimise
+from glowpy.pipeline import evaluate
+from tests.importer.models import check, mnemonics, noise, parse, reference
+
+IMAGE = {"x": noise(2, 3, 8, 8)}
+NETWORK = parse(
+    """(float[n, 3, 8, 8] x) => (float[n, 10] y) {
+        a = Conv<pads=[1, 1, 1, 1]>(x, stem, bias)
+        b = Relu(a)
+        c = MaxPool<kernel_shape=[2, 2], strides=[2, 2]>(b)
+        d = Conv(c, mix)
+        e = Add(c, d)
+        h = Conv(e, side)
+        f = Concat<axis=1>(e, h)
+        g = Flatten(f)
+        y = Gemm<transB=1>(g, head, shift)
+    }""",
+    stem=noise(8, 3, 3, 3),
+    bias=noise(8),
+    mix=noise(8, 8, 1, 1) / 3,
+    side=noise(8, 8, 1, 1, seed=1) / 3,
+    head=noise(10, 256),
+    shift=noise(10),
+)
+LAYER = "(float[n, 96] x) => (float[n, 40] y) { y = Gemm(x, w, b) }"
+WEIGHTS, BIAS, ROWS = noise(96, 40), noise(40), {"x": noise(5, 96)}
+
+
+class Batches(quantization.CalibrationDataReader):
+    def __init__(self):
+        self._left = [IMAGE]
+
+    def get_next(self):
+        return self._left.pop() if self._left else None
+
+
+def statically_quantized(folder, format, activations):
+    """With weights of 7 bits, on which the oracle's own sums cannot saturate."""
+    onnx.save(NETWORK, folder / "float.onnx")
+    quantization.quantize_static(
+        folder / "float.onnx",
+        folder / "int8.onnx",
+        Batches(),
+        quant_format=quantization.QuantFormat[format],
+        activation_type=quantization.QuantType[activations],
+        per_channel=True,
+        reduce_range=True,
+    )
+    return onnx.load(folder / "int8.onnx")
+
+
+@pytest.mark.parametrize(
+    ("format", "activations"), [("QDQ", "QUInt8"), ("QDQ", "QInt8"), ("QOperator", "QUInt8")]
+)
+def test_static_files_keep_to_codes_between_layers(tmp_path, format, activations):
+    model = statically_quantized(tmp_path, format, activations)
+    compiled, interpreted = (glowpy.compile(model, backend) for backend in ("cpu", "interpreter"))
+    assert Counter(mnemonics(compiled))["cpu_dot_convolution"] == 4
+    held = {v.type.kind for op in compiled.ir for v in op.writes if v.type.rank == 4}
+    assert all(kind.is_integer and kind.bits <= 16 for kind in held)
+
+    y, expected = compiled.run(IMAGE)["y"], reference(model, IMAGE)["y"]
+    np.testing.assert_array_equal(y, interpreted.run(IMAGE)["y"])
+    (step,) = (t.float_data[0] for t in model.graph.initializer if t.name == "y_scale")
+    np.testing.assert_allclose(y, expected, rtol=0, atol=1.01 * step)
+
+
+def test_the_dynamic_form(tmp_path):
+    onnx.save(parse(LAYER, w=WEIGHTS, b=BIAS), tmp_path / "float.onnx")
+    quantization.quantize_dynamic(tmp_path / "float.onnx", tmp_path / "q.onnx", reduce_range=True)
+    compiled = check(onnx.load(tmp_path / "q.onnx"), ROWS, {"x": noise(1, 96)})
+    assert "cpu_dot_convolution" in mnemonics(compiled)
+
+
+def test_codes_that_meet_floats_stay_codes():
+    model = parse(
+        "(float[n, 96] x) => (float[n, 40] y) { w = DequantizeLinear(q, s, z)  y = MatMul(x, w) }",
+        q=noise(96, 40, dtype=np.int8),
+        s=noise(40),
+        z=noise(40, dtype=np.int8),
+    )
+    assert mnemonics(check(model, ROWS)) == ["cpu_weight_only_mat_mul"]
+
+
+def test_a_float16_file_keeps_its_weights(backend):
+    half = {"w": WEIGHTS.astype(np.float16), "b": BIAS.astype(np.float16)}
+    model = parse(LAYER.replace("float", "float16"), **half)
+    compiled = check(model, {"x": ROWS["x"].astype(np.float16)}, backend=backend)
+    assert any(name.endswith("weight_only_mat_mul") for name in mnemonics(compiled))
+
+
+def graph_of(build, x_type):
+    g = Builder(Graph())
+    g.output("y", build(g, g.input("x", x_type)))
+    return g.graph
+
+
+def decoded(g, codes, scale, offset=0):
+    real = g.convert_to(codes, codes.type.with_kind("float32"))
+    centred = g.subtract(real, g.constant("offset", np.float32(offset)))
+    return g.multiply(centred, g.constant("scale", np.float32(scale)))
+
+
+def times_codes(g, x, depth=4, scale=0.5):
+    return g.mat_mul(x, decoded(g, g.constant("w", np.full((depth, 4), -128, np.int8)), scale))
+
+
+@pytest.mark.parametrize(
+    ("build", "depth"),
+    [
+        (lambda g, x: times_codes(g, decoded(g, x, [1, 2, 3, 4])), 4),
+        (lambda g, x: times_codes(g, decoded(g, x, 2), scale=[[1], [2], [3], [4]]), 4),
+        (lambda g, x: times_codes(g, decoded(g, x, 2, offset=0.5)), 4),
+        (lambda g, x: times_codes(g, decoded(g, x, 2, offset=256)), 4),
+        (lambda g, x: times_codes(g, decoded(g, x, 2), depth=70000), 70000),
+    ],
+    ids=["left scales vary", "right scales vary", "no whole offset", "no code", "int32 overflows"],
+)
+def test_products_that_integers_would_get_wrong_are_left(build, depth):
+    graph = graph_of(build, ir.TensorType("uint8", (2, depth)))
+    optimise(graph, evaluate)
+    assert "integer_mat_mul" not in [node.mnemonic for node in graph.nodes]
+
+
+@pytest.mark.parametrize(("scale", "pad"), [(-1, 0), (1, 2)], ids=["negative", "all padding"])
+def test_pools_whose_largest_code_is_not_the_answer(scale, pad):
+    def pooled(g, x):
+        return g.max_pool(decoded(g, x, scale, offset=7), kernels=(2, 2), pads=(pad, 0, 0, 0))
+
+    x = np.uint8([1, 2, 3, 4]).reshape(1, 2, 2, 1)
+    model = glowpy.compile(graph_of(pooled, ir.TensorType("uint8", x.shape)))
+    assert model.run({"x": x})["y"].ravel().tolist() == ([6] if scale < 0 else [0, -5, -3])
+
+
+def test_a_hand_built_pair_feeds_an_integer_product_and_keeps_its_nan():
+    def layer(g, x):
+        codes = g.quantize(x, ir.TensorType("uint8q", x.type.shape, 0.25, 100))
+        return times_codes(g, g.dequantize(codes, x.type))
+
+    model = glowpy.compile(graph_of(layer, ir.TensorType("float32", (1, 4))))
+    assert "cpu_dot_convolution" in mnemonics(model)
+    y = model.run({"x": np.float32([[np.nan, 1.1, -99, 0.125]])})["y"]
+    assert y.tolist() == [[(0 + 1 - 25 + 0) * -64] * 4]
+
+
+@pytest.mark.parametrize(
+    ("format", "bound"),
+    [("bfloat16", 2**-8), ("float16", 2**-11), ("int8", 2**-7), ("int4", 2**-3)],
+)
+def test_each_weight_moves_by_one_step_at_most(format, bound, backend):
+    weights = WEIGHTS * np.float32([0, 1e-3, 1e3, *[1] * 37])
+    model = glowpy.compile(parse(LAYER, w=weights, b=0 * BIAS), backend, weights=format)
+    seen = model.run({"x": np.eye(96, dtype=np.float32)})["y"]
+    assert (np.abs(seen - weights) <= 1.001 * bound * np.abs(weights).max(axis=0)).all()
+    assert not np.array_equal(seen, weights)
+
+
+@pytest.mark.parametrize(("format", "weight"), [("float16", 1e5), ("int8", np.inf)])
+def test_a_matrix_that_the_format_cannot_hold_stays_as_it_is(format, weight):
+    weights = WEIGHTS.copy()
+    weights[3, 3] = weight
+    check(parse(LAYER, w=weights, b=BIAS), ROWS, weights=format)
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [({"weights": "int3"}, "int3"), ({"weights": [8]}, "weights"), ({"precision": "half"}, "half")],
+)
+def test_unknown_formats_are_refused(option, cause):
+    with pytest.raises(glowpy.GlowError, match=cause):
+        glowpy.compile(parse(LAYER, w=WEIGHTS, b=BIAS), **option)
