@@ -31,7 +31,6 @@ class CpuBackend:
 
     def lower(self, function: Function) -> None:
         self._earlier = {}  # It would keep the last function's constants alive.
-        self._interpreter.lower(function)
         optimise(function, self.target)
 
     def launches(self, op: Instruction) -> Sequence[Launch]:

@@ -83,6 +83,11 @@ def exp(x: Expr) -> Expr:
     return select(vanishes, 0.0, fraction * _power_of_two(n >> 1) * _power_of_two(n - (n >> 1)))
 
 
+def exp_below_one(x: Expr) -> Expr:
+    """For `x <= 0`. It is cheaper than `exp`, and gives 0 where that nears the subnormals."""
+    return select(x < -87.0, 0.0, _moderate_exp(x))
+
+
 def log(x: Expr) -> Expr:
     is_subnormal = x < 2.0**-126
     bits = bit_cast(select(is_subnormal, x * 2.0**_FRACTION_BITS, x), I32)

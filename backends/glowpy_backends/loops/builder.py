@@ -10,7 +10,7 @@ from glowpy.ir import dims
 from glowpy.ir.dims import Dim
 from glowpy.ir.value import Names
 from glowpy_backends.loops import nodes
-from glowpy_backends.loops.expressions import constant, first_lanes, index
+from glowpy_backends.loops.expressions import constant, first_lanes, index, select
 from glowpy_backends.loops.nodes import Expr, Stmt, Variable
 from glowpy_backends.loops.types import I32, I64, POINTER, Type
 
@@ -31,6 +31,10 @@ class Span:
     @property
     def mask(self) -> Expr | None:
         return None if self.count is None else first_lanes(self.count, self.lanes)
+
+    def or_else(self, vector: Expr, filler: float) -> Expr:
+        """The vector, with `filler` at the positions that do not exist."""
+        return vector if self.mask is None else select(self.mask, vector, filler)
 
 
 @dataclass(frozen=True)
@@ -130,6 +134,18 @@ class LoopBuilder:
         if rest != 0:
             with self.when(index(rest) > 0):
                 yield Span(whole * lanes, lanes, rest)
+
+    def wide_spans(self, name: str, extent: Dim, lanes: int, vectors: int) -> Iterator[Span]:
+        """Like `spans`, but as far as possible several vectors at once.
+
+        LLVM then interleaves their instructions, so that a long formula does not wait on itself.
+        """
+        width = lanes * vectors
+        whole, rest = extent // width, extent % width
+        for group in self.range(name, whole) if whole != 0 else ():
+            yield Span(group * width, width)
+        for span in self.spans(name, rest, lanes):
+            yield span + whole * width
 
     @contextmanager
     def when(self, condition: Expr) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 from glowpy.graph.generated.activation import ActivationMethods
 from glowpy.graph.generated.arithmetic import ArithmeticMethods
+from glowpy.graph.generated.attention import AttentionMethods
 from glowpy.graph.generated.audio import AudioMethods
 from glowpy.graph.generated.conversion import ConversionMethods
 from glowpy.graph.generated.convolution import ConvolutionMethods
@@ -35,6 +36,7 @@ from glowpy.graph.generated.sparse import SparseMethods
 class NodeMethods(
     ActivationMethods,
     ArithmeticMethods,
+    AttentionMethods,
     AudioMethods,
     ConversionMethods,
     ConvolutionMethods,

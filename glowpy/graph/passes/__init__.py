@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from glowpy.graph.graph import Graph
-from glowpy.graph.passes import algebra, batch_norm, layout, movement, recognition
+from glowpy.graph.passes import algebra, attention, batch_norm, layout, movement, recognition
 from glowpy.graph.passes.folding import Evaluator, fold_constants
 from glowpy.graph.passes.rewriting import rewrite_graph
 
@@ -12,5 +12,5 @@ def optimise(graph: Graph, evaluate: Evaluator) -> None:
     simplify = [*movement.RULES, *algebra.RULES]
     rewrite_graph(graph, simplify)
     fold_constants(graph, evaluate)
-    rewrite_graph(graph, [*simplify, *recognition.RULES, *batch_norm.RULES])
+    rewrite_graph(graph, [*simplify, *recognition.RULES, *attention.RULES, *batch_norm.RULES])
     rewrite_graph(graph, [*simplify, *layout.RULES])

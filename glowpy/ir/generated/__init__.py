@@ -33,6 +33,7 @@ from glowpy.ir.generated.arithmetic import (
     ElementTruncate,
     Modulo,
 )
+from glowpy.ir.generated.attention import Attention, AttentionMethods
 from glowpy.ir.generated.audio import MFCC, AudioMethods, AudioSpectrogram
 from glowpy.ir.generated.conversion import BitCast, ConversionMethods, ConvertTo
 from glowpy.ir.generated.convolution import (
@@ -258,6 +259,7 @@ from glowpy.ir.generated.sparse import (
 class InstructionMethods(
     ActivationMethods,
     ArithmeticMethods,
+    AttentionMethods,
     AudioMethods,
     ConversionMethods,
     ConvolutionMethods,
@@ -301,6 +303,7 @@ __all__ = [
     "AllocActivation",
     "ArgMax",
     "ArgMin",
+    "Attention",
     "AudioSpectrogram",
     "AvgPool",
     "AvgPoolGrad",

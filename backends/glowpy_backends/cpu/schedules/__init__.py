@@ -14,6 +14,7 @@ from glowpy_backends.cpu.instructions import (
     CPUMatMul,
 )
 from glowpy_backends.cpu.schedules import (
+    attention,
     convolution,
     copies,
     elementwise,
@@ -34,6 +35,7 @@ _SCHEDULES: dict[type[Instruction], Schedule] = {
     CPUMatMul: matrix.mat_mul,
     CPUConvolution: convolution.convolution,
     CPUDepthwiseConvolution: convolution.depthwise_convolution,
+    ops.Attention: attention.attention,
     ops.MaxPool: pooling.pool,
     ops.AvgPool: pooling.pool,
     ops.RNN: recurrent.rnn,

@@ -238,8 +238,6 @@ class _Core:
         first_row, first_column = self.product.origin(batch)
         for row in k.range("row", work.height):
             write = self.epilogue.row(k.let_index("place", first_row + top + row))
-            for span in k.spans(
-                "vector", width, tile.lanes, unroll=tile.vectors if width == tile.width else 1
-            ):
+            for span in k.wide_spans("vector", width, tile.lanes, tile.vectors):
                 sums = work.sums[Span(row * tile.width + span.start, span.lanes)]
                 write(span + (first_column + panel * tile.width), sums)

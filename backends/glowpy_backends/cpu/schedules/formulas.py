@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import groupby
 
-from glowpy.ir import dims
-from glowpy.ir.dims import Dim, Shape
+from glowpy.ir.dims import Dim
 from glowpy.ir.formula import Formula
 from glowpy.ir.value import Value
 from glowpy_backends.cpu.bodies import apply_body
+from glowpy_backends.cpu.schedules.addressing import repeated_row
 from glowpy_backends.cpu.schedules.building import KernelBuilder
 from glowpy_backends.loops import Expr
 from glowpy_backends.loops.builder import Span
@@ -37,7 +36,7 @@ class FormulaWriter:
         formula = self._formula
         starts = {
             parameter: self._k.let_index(
-                "start", _row_start(parameter.type.shape, formula.shape, row)
+                "start", repeated_row(row, parameter.type.shape, formula.shape)
             )
             for parameter in self._inputs
         }
@@ -55,20 +54,3 @@ class FormulaWriter:
             self._dest[span + row * formula.shape[-1]] = values[formula.result]
 
         return write
-
-
-def _row_start(own: Shape, full: Shape, row: Dim) -> Dim:
-    """Where an operand that repeats along some axes holds one row of the full shape."""
-    axes = list(zip(own[:-1], full[:-1], strict=True))
-    groups = [
-        (is_kept, dims.product(extent for _, extent in group))
-        for is_kept, group in groupby(reversed(axes), key=lambda axis: axis[0] == axis[1])
-    ]
-    start: Dim = 0
-    stride = own[-1]
-    for number, (is_kept, extent) in enumerate(groups, start=1):
-        if is_kept:
-            start += stride * (row if number == len(groups) else row % extent)
-            stride *= extent
-        row //= extent
-    return start

@@ -103,8 +103,7 @@ class _Reduction:
         self._partial[0] = _IDENTITIES[op]
 
     def add(self, span: Span, value: Expr) -> None:
-        if span.mask is not None:
-            value = select(span.mask, value, _IDENTITIES[self._op])
+        value = span.or_else(value, _IDENTITIES[self._op])
         self._partial[0] = binary(self._op, value, self._partial[0])
 
     @property

@@ -35,5 +35,20 @@ def pack_columns(
                 panel[Span((span.start + n) * width + group * side, side)] = line
 
 
+def unpack_columns(
+    k: LoopBuilder, panel: Buffer, width: int, run: Callable[[Dim], Buffer], length: Dim
+) -> None:
+    """The reverse of `pack_columns`."""
+    side = min(width, LARGEST_SQUARE)
+    for group in k.range("group", width // side):
+        runs = [run(group * side + n) for n in range(side)]
+        for span in k.spans("square", length, side):
+            lines = [
+                panel[Span((span.start + n) * width + group * side, side)] for n in range(side)
+            ]
+            for each, line in zip(runs, turned(k, lines), strict=True):
+                each[span] = line
+
+
 def in_whole_squares(length: int) -> int:
     return length + -length % LARGEST_SQUARE

@@ -1,0 +1,30 @@
+"""Where the rows of a repeated or permuted operand lie."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from glowpy.ir.dims import Dim, Shape
+from glowpy.ir.types import strides_of
+
+
+def offset_of(position: Dim, extents: Sequence[Dim], strides: Sequence[Dim]) -> Dim:
+    """The offset of a row-major position, on axes that are laid out with these strides."""
+    axes: list[tuple[Dim, Dim]] = []
+    for extent, stride in zip(reversed(extents), reversed(strides), strict=True):
+        if axes and stride == axes[-1][0] * axes[-1][1]:
+            axes[-1] = (axes[-1][0] * extent, axes[-1][1])
+        elif extent != 1:
+            axes.append((extent, stride))
+    offset: Dim = 0
+    for number, (extent, stride) in enumerate(axes, start=1):
+        offset += stride * (position if number == len(axes) else position % extent)
+        position //= extent
+    return offset
+
+
+def repeated_row(row: Dim, own: Shape, full: Shape) -> Dim:
+    """Where an operand that repeats along some axes holds one row of the full shape."""
+    axes = zip(own, full, strides_of(own), strict=True)
+    strides = [stride if size == extent else 0 for size, extent, stride in axes]
+    return offset_of(row, full[:-1], strides[:-1])

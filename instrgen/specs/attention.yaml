@@ -1,0 +1,28 @@
+version: 1
+title: Attention
+instructions:
+  - name: Attention
+    doc: >
+      Compute `SoftMax(Scale * Query @ transpose(Key)) @ Values`, with Masks on the scores. Not in
+      Glow.
+
+      Key is `[..., L, D]` and Values `[..., L, E]`, with equally many matrices. The rows of Query
+      `[..., D]` are dealt to those in equal runs, so heads that share their keys need no copy of
+      them. Dest has as many rows, of length E. Each of the four is seen through its shuffle, if it
+      has one, which must leave the last axis last.
+
+      Masks apply in order: a float one is added, and a bool one puts Fill where it is false. They
+      repeat along axes of size 1, but not the last, to the shape Scores. By default that is the
+      shape of Query with L for D. With ZeroUndefined, a row whose softmax is NaN gives zeros.
+    operands: {Dest: Out, Query: In, Key: In, Values: In, Masks: In optional variadic}
+    members:
+      Scale: float = 1.0
+      Fill: float = -inf
+      ZeroUndefined: bool = false
+      Scores: list[dim] = []
+      QueryShuffle: list[int] = []
+      KeyShuffle: list[int] = []
+      ValuesShuffle: list[int] = []
+      DestShuffle: list[int] = []
+    shape_rule: attention.attention
+    checks: [same_elem_kind Dest Query Key Values, elem_kind Query float]
