@@ -96,6 +96,33 @@ class CPUDepthwiseConvolution(Instruction):
     checks = (Check("elem_kind", ("Src", "Filter"), ("float32",)),)
 
 
+class CPUWinogradConvolution(Instruction):
+    """Convolve Src `[N,H,W,C]` with Filter `[3,3,C,M]`, and evaluate Epilogue on the sums and
+    Inputs.
+
+    It works on squares of results whose side is Tile, 2 or 4. Transformed must be Winograd's
+    transform of Filter, packed as for CPUMatMul. Filter serves the squares that are not
+    finite. Blockwise, it does a few squares at a time, and its scratch operands are empty.
+    """
+
+    dest = Operand[Value]("Dest", Role.OUT)
+    src = Operand[Value]("Src", Role.IN)
+    filter = Operand[Value]("Filter", Role.IN)
+    transformed = Operand[Value]("Transformed", Role.IN)
+    patches = Operand[Value]("Patches", Role.OUT, scratch=True)
+    products = Operand[Value]("Products", Role.OUT, scratch=True)
+    inputs = Operand[tuple[Value, ...]]("Inputs", Role.IN, optional=True, variadic=True)
+    tile = Member[int]("Tile", "int")
+    blockwise = Member[bool]("Blockwise", "bool", default=False)
+    pads = Member[tuple[Dim, ...]]("Pads", "list[dim]", default=(0, 0, 0, 0))
+    epilogue = Member[Formula]("Epilogue", "formula")
+
+    mnemonic = "cpu_winograd_convolution"
+    inplace_pairs = (("Dest", "Inputs"),)
+    shape_rule = "glowpy_backends.cpu.shapes:winograd_convolution"
+    checks = (Check("elem_kind", ("Src", "Filter", "Transformed"), ("float32",)),)
+
+
 class CPUMaxSplat(Instruction):
     """Compute `max(Src, SplatValue)`. A NaN wins."""
 
@@ -233,6 +260,41 @@ class InstructionMethods(BuilderBase):
             strides=strides,
             pads=pads,
             dilation=dilation,
+            epilogue=epilogue,
+        )
+        return built
+
+    def cpu_winograd_convolution(
+        self,
+        dest: Value,
+        src: Value,
+        filter: Value,
+        transformed: Value,
+        patches: Value | None,
+        products: Value | None,
+        *inputs: Value,
+        tile: int,
+        blockwise: bool = False,
+        pads: Sequence[Dim] = (0, 0, 0, 0),
+        epilogue: Formula,
+        name: str = "",
+    ) -> CPUWinogradConvolution:
+        """Convolve Src `[N,H,W,C]` with Filter `[3,3,C,M]`, and evaluate Epilogue on the sums
+        and Inputs.
+        """
+        built: CPUWinogradConvolution = self._build(
+            CPUWinogradConvolution,
+            name,
+            dest=dest,
+            src=src,
+            filter=filter,
+            transformed=transformed,
+            patches=patches,
+            products=products,
+            inputs=inputs,
+            tile=tile,
+            blockwise=blockwise,
+            pads=pads,
             epilogue=epilogue,
         )
         return built
@@ -380,6 +442,37 @@ class NodeMethods(BuilderBase):
             strides=strides,
             pads=pads,
             dilation=dilation,
+            epilogue=epilogue,
+        )
+        return built
+
+    def cpu_winograd_convolution(
+        self,
+        src: Value,
+        filter: Value,
+        transformed: Value,
+        *inputs: Value,
+        dest_type: TensorType,
+        tile: int,
+        blockwise: bool = False,
+        pads: Sequence[Dim] = (0, 0, 0, 0),
+        epilogue: Formula,
+        name: str = "",
+    ) -> Value:
+        """Convolve Src `[N,H,W,C]` with Filter `[3,3,C,M]`, and evaluate Epilogue on the sums
+        and Inputs.
+        """
+        built: Value = self._build(
+            CPUWinogradConvolution,
+            name,
+            dest=dest_type,
+            src=src,
+            filter=filter,
+            transformed=transformed,
+            inputs=inputs,
+            tile=tile,
+            blockwise=blockwise,
+            pads=pads,
             epilogue=epilogue,
         )
         return built

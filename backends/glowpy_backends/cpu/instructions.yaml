@@ -59,6 +59,31 @@ instructions:
     given: [Dest]
     checks: [elem_kind Src Filter float32]
 
+  - name: CPUWinogradConvolution
+    doc: >
+      Convolve Src `[N,H,W,C]` with Filter `[3,3,C,M]`, and evaluate Epilogue on the sums and Inputs.
+
+      It works on squares of results whose side is Tile, 2 or 4. Transformed must be Winograd's
+      transform of Filter, packed as for CPUMatMul. Filter serves the squares that are not finite.
+      Blockwise, it does a few squares at a time, and its scratch operands are empty.
+    operands:
+      Dest: Out
+      Src: In
+      Filter: In
+      Transformed: In
+      Patches: Out scratch
+      Products: Out scratch
+      Inputs: In optional variadic
+    members:
+      Tile: int
+      Blockwise: bool = false
+      Pads: list[dim] = [0, 0, 0, 0]
+      Epilogue: formula
+    inplace: [[Dest, Inputs]]
+    shape_rule: glowpy_backends.cpu.shapes:winograd_convolution
+    given: [Dest]
+    checks: [elem_kind Src Filter Transformed float32]
+
   - name: CPUMaxSplat
     doc: Compute `max(Src, SplatValue)`. A NaN wins.
     operands: {Dest: Out, Src: In}

@@ -9,6 +9,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import cast
 
+import numpy as np
+
 from glowpy.graph.builder import Builder
 from glowpy.graph.constant_views import constant_data
 from glowpy.ir import dims
@@ -19,7 +21,8 @@ from glowpy.ir.instruction import Instruction
 from glowpy.ir.kinds import ElemKind
 from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
-from glowpy.runtime.arrays import derived
+from glowpy.runtime.arrays import aligned_copy, derived
+from glowpy_backends.cpu import winograd
 from glowpy_backends.cpu.instructions import NodeMethods
 from glowpy_backends.cpu.schedules.convolution import MOST_TAPS, can_skip_padding
 from glowpy_backends.cpu.target import Target
@@ -39,13 +42,39 @@ def lower_product(target: Target, g: Builder, op: Instruction) -> Value | None:
         case FullyConnected():
             return g.add(_product(target, g, op.src, op.weights, op.dest.type), op.bias)
         case Convolution() if math.prod(op.kernels) <= MOST_TAPS:
-            return g.add(_convolution(target, g, op), op.bias)
+            return g.add(_winograd(target, g, op) or _convolution(target, g, op), op.bias)
     return None
 
 
 def _product(target: Target, g: Builder, lhs: Value, rhs: Value, result: TensorType) -> Value:
     rhs = _packed(target, g, rhs, lambda matrices: matrices, recipe="matrices")
     return _extended(g).cpu_mat_mul(lhs, rhs, dest_type=result, epilogue=_plain(result))
+
+
+def _winograd(target: Target, g: Builder, op: Convolution) -> Value | None:
+    data = constant_data(op.filter)
+    is_dense = op.group == 1 and op.strides == op.dilation == (1, 1)
+    if data is None or op.kernels != (3, 3) or not is_dense:
+        return None
+    filters, *_, channels = data.shape
+    side = winograd.best_side(target, op.dest.type.shape, channels, filters)
+    if side is None or not can_skip_padding(channels):
+        return None
+    width = choose_tile(target, filters).width
+    filter = derived(data, "taps first", lambda: aligned_copy(data.transpose(1, 2, 3, 0)))
+    if not np.isfinite(filter).all():
+        return None
+    packed = derived(filter, (side, width), lambda: winograd.packed_filter(filter, side, width))
+    return _extended(g).cpu_winograd_convolution(
+        op.src,
+        g.adopt(op.filter.name, filter),
+        g.adopt(f"{op.filter.name}.transformed", packed),
+        dest_type=op.dest.type,
+        tile=side,
+        blockwise=winograd.suits_blocks(target, side, channels, filters),
+        pads=op.pads,
+        epilogue=_plain(op.dest.type),
+    )
 
 
 def _convolution(target: Target, g: Builder, op: Convolution) -> Value:

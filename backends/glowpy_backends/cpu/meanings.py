@@ -63,12 +63,22 @@ def depthwise_convolution(g: Builder, op: ops.CPUDepthwiseConvolution) -> Value:
     return _convolved(g, op, filter, group=channels)
 
 
+@expands(ops.CPUWinogradConvolution)
+def winograd_convolution(g: Builder, op: ops.CPUWinogradConvolution) -> Value:
+    filter = g.transpose(op.filter, shuffle=(3, 0, 1, 2))
+    sums = g.convolution(op.src, filter, _no_bias(g, filter), kernels=(3, 3), pads=op.pads)
+    return _apply(g, op.epilogue, (sums, *op.inputs), op.dest)
+
+
+def _no_bias(g: Builder, filter: Value) -> Value:
+    return g.splat(filter.type.with_shape(filter.type.shape[:1]), value=0)
+
+
 def _convolved(
     g: Builder, op: ops.CPUConvolution | ops.CPUDepthwiseConvolution, filter: Value, group: int
 ) -> Value:
-    no_bias = g.splat(filter.type.with_shape(filter.type.shape[:1]), value=0)
     window = {name: member for name, member in op.members.items() if name != "epilogue"}
-    sums = g.convolution(op.src, filter, no_bias, group=group, **window)
+    sums = g.convolution(op.src, filter, _no_bias(g, filter), group=group, **window)
     return _apply(g, op.epilogue, (sums, *op.inputs), op.dest)
 
 

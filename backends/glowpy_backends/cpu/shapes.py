@@ -18,9 +18,11 @@ from glowpy_backends.cpu.instructions import (
     CPUDepthwiseConvolution,
     CPUElementwise,
     CPUMatMul,
+    CPUWinogradConvolution,
 )
+from glowpy_backends.cpu.winograd import POINTS, rows_for, tile_counts
 
-WithEpilogue = CPUMatMul | CPUConvolution | CPUDepthwiseConvolution
+WithEpilogue = CPUMatMul | CPUConvolution | CPUDepthwiseConvolution | CPUWinogradConvolution
 
 
 def elementwise(op: CPUElementwise, check: Checker) -> TensorType:
@@ -60,6 +62,19 @@ def depthwise_convolution(op: CPUDepthwiseConvolution, check: Checker) -> Tensor
     check.equal(columns, channels, f"the epilogue must have {channels} columns")
     check.shape(op.filter, (*op.kernels, channels))
     return op.dest.type
+
+
+def winograd_convolution(op: CPUWinogradConvolution, check: Checker) -> list[TensorType]:
+    check.that(op.tile in POINTS, f"Tile must be one of {list(POINTS)}")
+    batch, *image, channels = check.rank(op.src, 4)
+    result = (batch, *window_positions(check, image, (3, 3), (1, 1), op.pads))
+    filters = _check_epilogue(check, op, dims.product(result))
+    check.shape(op.filter, (3, 3, channels, filters))
+    tiles, positions = dims.product(tile_counts(result, op.tile)), (op.tile + 2) ** 2
+    _check_matrices(check, op.transformed, [positions], channels, filters)
+    rows = 0 if op.blockwise else rows_for(tiles)
+    scratch = (op.src.type.with_shape((positions, rows, n)) for n in op.filter.type.shape[2:])
+    return [op.dest.type, *scratch]
 
 
 def convolution_dkkc8(op: CPUConvDKKC8, check: Checker) -> TensorType:

@@ -26,6 +26,8 @@ from glowpy_backends.loops import (
 
 # (exp(r) - 1 - r) / r^2, for |r| <= ln(2) / 2
 _EXP = (0.49999994, 0.16666521, 0.04166839, 0.008368735, 0.0013814559)
+# 2^f, for |f| <= 1/2
+_EXP2 = (1.0, 0.693147, 0.24022242, 0.055507336, 0.009671513, 0.0013264727)
 # (log(1 + f) - f + f^2 / 2) / f^3, for 1 + f from sqrt(1/2) to sqrt(2)
 _LOG = (
     0.3333333,
@@ -85,7 +87,7 @@ def exp(x: Expr) -> Expr:
 
 def exp_below_one(x: Expr) -> Expr:
     """For `x <= 0`. It is cheaper than `exp`, and gives 0 where that nears the subnormals."""
-    return select(x < -87.0, 0.0, _moderate_exp(x))
+    return select(x < -87.0, 0.0, _quick_exp(x))
 
 
 def log(x: Expr) -> Expr:
@@ -128,7 +130,7 @@ def sigmoid(x: Expr) -> Expr:
 def gelu(x: Expr) -> Expr:
     """`x` times the normal distribution's mass below `x`."""
     a = abs(x)
-    tail = select(a < 6.0, _moderate_exp(_polynomial(minimum(a, 6.0), _NORMAL_TAIL)), 0.0)
+    tail = select(a < 6.0, _quick_exp(_polynomial(a, _NORMAL_TAIL)), 0.0)
     return x * select(x < 0.0, tail, 1.0 - tail)
 
 
@@ -144,6 +146,13 @@ def _moderate_exp(x: Expr) -> Expr:
     """For |x| < 87, where 2^n is a normal number. The shift drops the rounder's own bits."""
     fraction, rounded = _split_exp(x)
     return fraction * _power_of_two(bit_cast(rounded, I32))
+
+
+def _quick_exp(x: Expr) -> Expr:
+    """Like `_moderate_exp`, with a quarter fewer steps, and an error that grows with |x|."""
+    rounded = fma(x, 1 / math.log(2), _ROUNDER + _BIAS)
+    f = fma(x, 1 / math.log(2), (_ROUNDER + _BIAS) - rounded)
+    return _polynomial(f, _EXP2) * bit_cast(bit_cast(rounded, I32) << _FRACTION_BITS, F32)
 
 
 def _power_of_two(n: Expr) -> Expr:

@@ -12,6 +12,7 @@ from glowpy_backends.cpu.instructions import (
     CPUDepthwiseConvolution,
     CPUElementwise,
     CPUMatMul,
+    CPUWinogradConvolution,
 )
 from glowpy_backends.cpu.schedules import (
     attention,
@@ -22,6 +23,7 @@ from glowpy_backends.cpu.schedules import (
     pooling,
     recurrent,
     rows,
+    winograd,
 )
 from glowpy_backends.cpu.schedules.building import Scheduled
 from glowpy_backends.cpu.target import Target
@@ -35,6 +37,7 @@ _SCHEDULES: dict[type[Instruction], Schedule] = {
     CPUMatMul: matrix.mat_mul,
     CPUConvolution: convolution.convolution,
     CPUDepthwiseConvolution: convolution.depthwise_convolution,
+    CPUWinogradConvolution: winograd.winograd_convolution,
     ops.Attention: attention.attention,
     ops.MaxPool: pooling.pool,
     ops.AvgPool: pooling.pool,

@@ -6,6 +6,7 @@ raises the peak, the sums shrink by the exponential of the difference.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -27,7 +28,7 @@ from glowpy_backends.cpu.target import Target
 from glowpy_backends.cpu.tiles import choose_tile
 from glowpy_backends.loops import F32, Buffer, Expr, fma, select
 from glowpy_backends.loops.builder import Span
-from glowpy_backends.loops.expressions import broadcast, constant, index, reduce
+from glowpy_backends.loops.expressions import broadcast, constant, index, reduce, shuffle
 
 _KEYS_PER_BLOCK = 96
 """Whole tiles and whole vectors, on every target."""
@@ -135,7 +136,7 @@ class _ByPanel(_Attention):
         super().__init__(op, target)
         self.tile, self.width, k = choose_tile(target, width), width, self.k
         self.queries = k.allocate("queries", F32, in_whole_squares(self.depth) * width)
-        self.scores = k.allocate("scores", F32, _KEYS_PER_BLOCK * width)
+        self.scores = k.allocate("scores", F32, (_KEYS_PER_BLOCK + 1) * width)
         self.sums = k.allocate("sums", F32, in_whole_squares(self.value_depth) * width)
         self.peak, self.total, self.shrink = (
             k.allocate(name, F32, width) for name in ("peak", "total", "shrink")
@@ -208,10 +209,17 @@ class _ByPanel(_Attention):
             self.peak[every] = _larger(scores, self.peak[every])
         self.shrink[every] = vector_math.exp_below_one(earlier - self.peak[every])
         self.total[every] *= self.shrink[every]
-        for key in k.range("key", count):
-            weights = vector_math.exp_below_one(self.scores[self._line(key)] - self.peak[every])
-            self.scores[self._line(key)] = weights = k.let("weights", weights)
-            self.total[every] += weights
+        # Two keys at once, or the exponential's long chain would leave the core waiting.
+        self.scores[self._line(count)] = -math.inf
+        peak, lanes = k.let("peak", self.peak[every]), tuple(range(2 * self.width))
+        for pair in k.range("pair", dims.ceil_div(count, 2)):
+            both = Span(pair * len(lanes), len(lanes))
+            self.scores[both] = vector_math.exp_below_one(
+                self.scores[both] - shuffle(peak, peak, lanes)
+            )
+            self.total[every] += (
+                self.scores[self._line(2 * pair)] + self.scores[self._line(2 * pair + 1)]
+            )
 
     def _gather(self, values: _Rows, count: Dim) -> None:
         k, (whole, rest) = self.k, divmod(self.value_depth, self.tile.rows)

@@ -67,7 +67,7 @@ def choose_blocking(product: Product, target: Target) -> Blocking:
     # If the right operand stays in cache, a short block keeps the left one in the first level.
     # If not, it is fetched anew for each block, so blocks are as tall as can be. The left operand
     # may then come from the last level: a tile reads far less of it than of the right one.
-    rhs_bytes = _FLOAT_BYTES * product.taps * product.depth * product.columns
+    rhs_bytes = _FLOAT_BYTES * product.batches * product.taps * product.depth * product.columns
     stays = product.is_packed and dims.provably_at_most(rhs_bytes, target.l2_bytes // 2)
     in_first_level = target.l1_bytes // (2 * _FLOAT_BYTES * tile.rows * depth)
     tiles = max(in_first_level, 2) if stays else _MOST_TILES_PER_BLOCK

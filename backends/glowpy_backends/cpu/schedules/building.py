@@ -27,9 +27,9 @@ class Scheduled:
     problems: Sequence[str]
     """What each status means, from 1 on."""
     multiply_adds: Dim
+    flushes_subnormals: bool
 
     def launch(self, code: Code) -> Launch:
-        """A kernel that multiplies in bulk must not be held up by subnormals."""
         return Launch(
             code,
             self.arguments,
@@ -37,7 +37,7 @@ class Scheduled:
             self.cost,
             self._explain,
             operations=2 * self.multiply_adds,
-            flushes_subnormals=self.multiply_adds != 0,
+            flushes_subnormals=self.flushes_subnormals,
         )
 
     def _explain(self, status: int) -> str:
@@ -80,8 +80,14 @@ class KernelBuilder(LoopBuilder):
         self._problems.append(problem)
         self.add(Require(condition, len(self._problems)))
 
-    def scheduled(self, items: Dim, cost: Dim, multiply_adds: Dim = 0) -> Scheduled:
-        return Scheduled(self.finish(), self._arguments, items, cost, self._problems, multiply_adds)
+    def scheduled(
+        self, items: Dim, cost: Dim, multiply_adds: Dim = 0, flushes_subnormals: bool = False
+    ) -> Scheduled:
+        """A kernel that counts its multiplications flushes subnormals too."""
+        flushes = flushes_subnormals or multiply_adds != 0
+        return Scheduled(
+            self.finish(), self._arguments, items, cost, self._problems, multiply_adds, flushes
+        )
 
     def coordinates(self, flat: Dim, **extents: Dim) -> list[Dim]:
         """The position on each named axis, outermost first, of a row-major flat index."""

@@ -85,6 +85,13 @@ def can_skip_padding(run_length: Dim) -> bool:
     return isinstance(run_length, int) and run_length <= _MOST_SKIPPED_CHANNELS
 
 
+def zeros_for_padding(k: KernelBuilder, length: int) -> Buffer:
+    zeros = k.allocate("zeros", F32, max(length, 1))
+    for span in k.spans("vector", length, 4):
+        zeros[span] = 0.0
+    return zeros
+
+
 def _locator(
     k: KernelBuilder,
     op: _AnyConvolution,
@@ -102,9 +109,7 @@ def _locator(
     loop = k.unrolled if unrolls else k.range
     if _is_padded(op):
         assert isinstance(depth, int)
-        zeros = k.allocate("zeros", F32, max(depth, 1))
-        for channel in k.range("channel", depth):
-            zeros[channel] = 0.0
+        zeros = zeros_for_padding(k, depth)
 
     def locate(group: Dim, pixel: Dim) -> Iterator[tuple[Dim, Expr]]:
         image, oy, ox = k.coordinates(pixel, image=images, oy=out_height, ox=out_width)
@@ -114,7 +119,7 @@ def _locator(
                 x = ox * across.stride - across.pad_before + j * across.dilation
                 address = src.address((((image * height + y) * width + x) * groups + group) * depth)
                 if _is_padded(op):
-                    address = select(_within(y, height) & _within(x, width), address, zeros.pointer)
+                    address = select(within(y, height) & within(x, width), address, zeros.pointer)
                 yield i * taps_across + j, address
 
     return locate
@@ -128,5 +133,5 @@ def _is_padded(op: _AnyConvolution) -> bool:
     return set(op.pads) != {0}
 
 
-def _within(position: Dim, size: Dim) -> Expr:
+def within(position: Dim, size: Dim) -> Expr:
     return (index(position) >= 0) & (index(position) < index(size))

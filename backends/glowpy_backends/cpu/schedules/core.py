@@ -12,16 +12,16 @@ no copy of its image. Each sum runs in one fixed order, however the items are sh
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Protocol
 
 from glowpy.ir import dims
 from glowpy.ir.dims import Dim
 from glowpy_backends.cpu.schedules.accumulators import Accumulators
 from glowpy_backends.cpu.schedules.blocking import Blocking, Product, choose_blocking
 from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled
-from glowpy_backends.cpu.schedules.formulas import FormulaWriter
 from glowpy_backends.cpu.schedules.transposing import in_whole_squares, pack_columns
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, Buffer, Expr
@@ -33,22 +33,34 @@ _UNROLL = 4
 _MULTIPLY_ADDS_PER_CYCLE = 2
 
 
+class Epilogue(Protocol):
+    @property
+    def cycles_per_vector(self) -> int: ...
+
+    def row(self, row: Dim) -> Callable[..., None]:
+        """A function that takes a span of the row's columns, and their sums."""
+
+
 def multiply(
-    k: KernelBuilder, product: Product, epilogue: FormulaWriter, target: Target
+    k: KernelBuilder,
+    product: Product,
+    epilogue: Epilogue,
+    target: Target,
+    multiply_adds: Dim | None = None,
 ) -> Scheduled:
+    """The product as a whole kernel. `multiply_adds` is what it stands for, if not itself."""
     core = _Core(k, product, epilogue, choose_blocking(product, target))
-    core.build()
-    vectors = product.batches * product.rows * core.panels * core.tile.vectors
-    cycles = product.taps * product.depth // _MULTIPLY_ADDS_PER_CYCLE + epilogue.cycles_per_vector
-    return k.scheduled(
-        items=product.batches * core.blocks * core.panels,
-        cost=vectors * cycles,
-        multiply_adds=product.batches
-        * product.rows
-        * product.columns
-        * product.taps
-        * product.depth,
-    )
+    core.build(k.begin, k.end)
+    rows, depth = product.batches * product.rows, product.taps * product.depth
+    cycles = depth // _MULTIPLY_ADDS_PER_CYCLE + epilogue.cycles_per_vector
+    cost = rows * core.panels * core.tile.vectors * cycles
+    return k.scheduled(core.items, cost, multiply_adds or rows * product.columns * depth)
+
+
+def multiply_here(k: KernelBuilder, product: Product, epilogue: Epilogue, target: Target) -> None:
+    """The product as a part of one work item."""
+    core = _Core(k, product, epilogue, choose_blocking(product, target))
+    core.build(0, core.items)
 
 
 @dataclass(frozen=True)
@@ -83,13 +95,14 @@ class _TileWork:
 
 class _Core:
     def __init__(
-        self, k: KernelBuilder, product: Product, epilogue: FormulaWriter, blocking: Blocking
+        self, k: KernelBuilder, product: Product, epilogue: Epilogue, blocking: Blocking
     ) -> None:
         self.k, self.product, self.epilogue, self.blocking = k, product, epilogue, blocking
         self.tile = tile = blocking.tile
         self.tiles = dims.ceil_div(product.rows, tile.rows)
         self.blocks = dims.ceil_div(self.tiles, blocking.tiles_per_block)
         self.panels = dims.ceil_div(product.columns, tile.width)
+        self.items = product.batches * self.blocks * self.panels
         self.tap_groups = product.taps // blocking.taps_per_pass
         self.stretches = dims.maximum(dims.ceil_div(product.depth, blocking.depth_per_pass), 1)
 
@@ -106,14 +119,12 @@ class _Core:
         self.least_height = k.let_index("least_height", dims.floor_div(product.rows, self.tiles))
         self.taller_tiles = k.let_index("taller_tiles", dims.modulo(product.rows, self.tiles))
 
-    def build(self) -> None:
+    def build(self, begin: Dim, end: Dim) -> None:
         k, panels = self.k, self.panels
-        for number in k.range("number", k.begin // panels, dims.ceil_div(k.end, panels)):
+        for number in k.range("number", begin // panels, dims.ceil_div(end, panels)):
             block = self._locate_block(number)
-            first_panel = dims.maximum(k.begin - number * panels, 0)
-            for panel in k.range(
-                "panel", first_panel, dims.minimum(k.end - number * panels, panels)
-            ):
+            first_panel = dims.maximum(begin - number * panels, 0)
+            for panel in k.range("panel", first_panel, dims.minimum(end - number * panels, panels)):
                 for part in self._passes():
                     self._sweep(block, panel, part)
 
