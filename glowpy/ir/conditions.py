@@ -45,8 +45,10 @@ class Condition:
         return Condition(lhs, self.relation, rhs).decide() is False
 
     def holds(self, sizes: Sizes) -> bool:
-        lhs, rhs = dims.evaluate(self.lhs, sizes), dims.evaluate(self.rhs, sizes)
-        return bool(_COMPARE[self.relation](lhs, rhs))
+        return self.holds_under(dims.Evaluator(sizes))
+
+    def holds_under(self, evaluate: dims.Evaluator) -> bool:
+        return bool(_COMPARE[self.relation](evaluate(self.lhs), evaluate(self.rhs)))
 
     def negated(self) -> Condition:
         if self.relation == "<=":
@@ -65,7 +67,8 @@ class Requirements(dict[Condition, str]):
             self.setdefault(condition, reason)
 
     def check(self, sizes: Sizes) -> None:
+        evaluate = dims.Evaluator(sizes)
         for condition, reason in self.items():
-            if not condition.holds(sizes):
+            if not condition.holds_under(evaluate):
                 given = ", ".join(f"{name} = {sizes[name]}" for name in sorted(condition.symbols))
                 raise GlowError(f"{reason}: this needs {condition}, but {given or 'it is false'}")

@@ -218,9 +218,36 @@ def substitute(dim: Dim, values: Mapping[str, Dim]) -> Dim:
 
 
 def evaluate(dim: Dim, sizes: Sizes) -> int:
-    value = substitute(dim, sizes)
-    assert isinstance(value, int), f"{value} has no size"
-    return value
+    return dim if isinstance(dim, int) else Evaluator(sizes)(dim)
+
+
+class Evaluator:
+    """Evaluates many dimensions at one set of sizes, and each atom only once."""
+
+    def __init__(self, sizes: Sizes) -> None:
+        self._sizes = sizes
+        self._atoms: dict[str, int] = {}
+
+    def __call__(self, dim: Dim) -> int:
+        if isinstance(dim, int):
+            return dim
+        total, known = 0, self._atoms
+        for monomial, term in dim.terms:
+            for atom in monomial:
+                if atom.text not in known:
+                    known[atom.text] = self._atom(atom)
+                term *= known[atom.text]
+            total += term
+        return total
+
+    def _atom(self, atom: Atom) -> int:
+        if isinstance(atom, Symbol):
+            assert atom.name in self._sizes, f"{atom.text} has no size"
+            return self._sizes[atom.name]
+        assert isinstance(atom, Operation)
+        value = _APPLY[atom.operator](self(atom.lhs), self(atom.rhs))
+        assert isinstance(value, int)
+        return value
 
 
 def free_symbols(*dims: Dim) -> set[str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 
 from glowpy.ir import dims
-from glowpy.ir.dims import Sizes
+from glowpy.ir.dims import Dim, Sizes
 from glowpy.ir.function import Function
 from glowpy.memory.liveness import Slot, live_slots
 from glowpy.memory.placing import Rivals, find_rivals, place_in_order, place_over_time
@@ -33,6 +33,11 @@ class Allocator:
 
     def __init__(self, function: Function, typical: Sizes) -> None:
         self.slots = live_slots(function)
+        self._distinct_sizes: dict[Dim, int] = {}
+        self._size_numbers = [
+            self._distinct_sizes.setdefault(slot.nbytes, len(self._distinct_sizes))
+            for slot in self.slots
+        ]
         self._rivals = find_rivals(self.slots, most_pairs=_MOST_VISITS // 2)
         self._order = self._search(self._sizes(typical), self._rivals) if self._rivals else []
 
@@ -45,11 +50,9 @@ class Allocator:
         return MemoryPlan(self.slots, offsets, sizes, *self._peak(sizes))
 
     def _sizes(self, symbols: Sizes) -> list[int]:
-        distinct = {
-            nbytes: -(-max(dims.evaluate(nbytes, symbols), 0) // ALIGNMENT) * ALIGNMENT
-            for nbytes in {slot.nbytes for slot in self.slots}
-        }
-        return [distinct[slot.nbytes] for slot in self.slots]
+        distinct = map(dims.Evaluator(symbols), self._distinct_sizes)
+        aligned = [-(-max(nbytes, 0) // ALIGNMENT) * ALIGNMENT for nbytes in distinct]
+        return [aligned[number] for number in self._size_numbers]
 
     def _peak(self, sizes: Sequence[int]) -> tuple[int, int]:
         """The most bytes that are live at once, and an instruction at which they are."""

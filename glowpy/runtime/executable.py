@@ -24,6 +24,7 @@ from glowpy.runtime.arrays import aligned_copy, aligned_empty, resident
 from glowpy.runtime.backend import Backend, Launch
 from glowpy.runtime.jit import compile_kernel
 from glowpy.runtime.native import NativeCode
+from glowpy.runtime.outputs import SMALLEST_RECYCLED_BYTES, OutputMemory
 from glowpy.runtime.plan import Binding, Plan
 from glowpy.runtime.pool import board_for
 from glowpy.runtime.tracing import Trace, traces
@@ -54,6 +55,7 @@ class Executable:
         self._memory_limit = memory_limit
         self._loop = _dispatch_loop()
         self._output_dtypes = [value.type.dtype for value in function.outputs]
+        self._output_memory = list(map(OutputMemory, self._output_dtypes))
         self._idle_frames: list[_Frame] = []
         self._turn = threading.RLock() if function.stored_as(Storage.STATE) else None
 
@@ -71,7 +73,10 @@ class Executable:
         except IndexError:
             frame = _Frame(self.plan, self._held)
         try:
-            outputs = list(map(np.empty, binding.output_shapes, self._output_dtypes))
+            if binding.largest_output < SMALLEST_RECYCLED_BYTES:
+                outputs = list(map(np.empty, binding.output_shapes, self._output_dtypes))
+            else:
+                outputs = list(map(OutputMemory.empty, self._output_memory, binding.output_shapes))
             if frame.binding is not binding:
                 frame.prepare(binding)
         except (MemoryError, ValueError) as error:

@@ -42,6 +42,8 @@ class Binding:
     sizes: Sizes
     memory: MemoryPlan
     output_shapes: Sequence[tuple[int, ...]]
+    largest_output: int
+    """In bytes."""
 
 
 class Plan:
@@ -64,6 +66,8 @@ class Plan:
         self._regions = Regions(function.instructions)
         outside = self.held + self.passed
         self._base_of = {v: base for base, v in enumerate(outside, dispatch.FIRST_BUFFER_BASE)}
+        self._output_types = [value.type for value in function.outputs]
+        self._output_bytes = {type.nbytes for type in self._output_types}
         self._numbers: dict[Dim, int] = {}
         # Counted from 1, so that 0 can stand for an address outside the arena.
         self._place_of = {
@@ -83,9 +87,9 @@ class Plan:
         self.most_slots = int(self._steps[:, dispatch.SLOT_COUNT].max(initial=0))
 
     def bind(self, sizes: Sizes) -> Binding:
-        memory = self.allocator.plan(sizes)
+        memory, evaluate = self.allocator.plan(sizes), dims.Evaluator(sizes)
         try:
-            numbers = np.array([dims.evaluate(number, sizes) for number in self._numbers], np.int64)
+            numbers = np.array(list(map(evaluate, self._numbers)), np.int64)
             starts = np.array([0, *memory.offsets], np.int64)
         except OverflowError:
             raise GlowError("the tensors are too large to address") from None
@@ -106,7 +110,8 @@ class Plan:
             most_chunks=int(np.maximum(steps[:, dispatch.CHUNKS], 1).sum()),
             sizes=sizes,
             memory=memory,
-            output_shapes=[value.type.shape_at(sizes) for value in self.function.outputs],
+            output_shapes=[tuple(map(evaluate, type.shape)) for type in self._output_types],
+            largest_output=max(map(evaluate, self._output_bytes), default=0),
         )
 
     def _block(self, arguments: Sequence[Argument]) -> list[tuple[int, int, int]]:

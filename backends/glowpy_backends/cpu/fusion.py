@@ -1,4 +1,4 @@
-"""Merges runs of elementwise instructions into one loop, or into a product's epilogue.
+"""Merges runs of elementwise instructions into one loop, a reduction, or a product's epilogue.
 
 A run grows backwards from its last instruction, and executes in that one's place. It takes in a
 producer when nobody else reads the producer's result and its inputs still hold by then. Splats and
@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from glowpy.ir import dims
 from glowpy.ir.formula import Formula
 from glowpy.ir.function import Function
 from glowpy.ir.generated import Broadcast, Splat
@@ -16,8 +17,9 @@ from glowpy.ir.instruction import Instruction
 from glowpy.ir.passes.dataflow import Dataflow
 from glowpy.ir.value import Value
 from glowpy_backends.cpu.bodies import has_body
-from glowpy_backends.cpu.instructions import CPUElementwise
+from glowpy_backends.cpu.instructions import CPUElementwise, CPURowReduction, RowReduction
 from glowpy_backends.cpu.iteration import Nest, Repeats, repeats_of
+from glowpy_backends.cpu.schedules.reductions import Reducing, reduced_axis
 from glowpy_backends.cpu.shapes import WithEpilogue
 
 # Longer runs would take long to compile, and spill their registers.
@@ -33,7 +35,7 @@ def fuse(function: Function) -> None:
         op = flow.instructions[position]
         if position in absorbed:
             continue
-        if _can_fuse(op):
+        if _can_fuse(op) or _row_reduction(op):
             run = _Run(flow, position)
             absorbed |= run.members
             op = run.instruction()
@@ -45,12 +47,25 @@ def _can_fuse(op: Instruction) -> bool:
     return has_body(op) and all(value.type.size != 0 for value in op.operands)
 
 
+def _row_reduction(op: Instruction) -> tuple[Nest, RowReduction] | None:
+    """The rows that the instruction reduces, and how, if each is a run of memory."""
+    if not isinstance(op, Reducing) or (found := reduced_axis(op)) is None:
+        return None
+    (axis, how), type = found, op.batch.type
+    if type.size == 0 or type.shape[axis] == 1 or dims.product(type.shape[axis + 1 :]) != 1:
+        return None
+    nest = Nest.over(type.size).refined([type.shape[axis]], type.shape[axis])
+    return (nest, how) if nest else None
+
+
 class _Run:
     def __init__(self, flow: Dataflow, last: int) -> None:
         self._flow = flow
         self._last = last
         self._dest = flow.instructions[last].writes[0]
-        self._nest = Nest.over(self._dest.type.size)
+        rows = _row_reduction(flow.instructions[last])
+        self._nest, self._reduction = rows or (Nest.over(self._dest.type.size), None)
+        self._size = self._nest.strides[-1]
         self._steps = {last}
         self._product: int | None = None
         self._broadcasts: dict[int, Repeats] = {}
@@ -103,16 +118,23 @@ class _Run:
         if self._product is not None:
             sums = Value("", instructions[self._product].writes[0].type.with_shape(shape))
             leading.append(results.setdefault(self._product, sums))
-        for position in sorted(self._steps):
+        for position in sorted(self._steps - {self._last}):
             add_step(position)
+        last = instructions[self._last]
+        if self._reduction is None:
+            add_step(self._last)
+        else:
+            operand(self._last, last.reads[0])
         formula = Formula(shape, (*leading, *parameters.values()), tuple(steps))
         for number, value in enumerate((*formula.parameters, *(step.writes[0] for step in steps))):
             value.name = str(number)
         inputs = [value for value, _ in parameters]
-        if self._product is None:
-            return CPUElementwise(
-                self._dest, inputs, body=formula, name=instructions[self._last].name
+        if self._reduction is not None:
+            return CPURowReduction(
+                self._dest, inputs, reduction=self._reduction, body=formula, name=last.name
             )
+        if self._product is None:
+            return CPUElementwise(self._dest, inputs, body=formula, name=last.name)
         return instructions[self._product].clone(dest=self._dest, inputs=inputs, epilogue=formula)
 
     def _producers(self, position: int) -> list[int]:
@@ -123,7 +145,8 @@ class _Run:
         op = self._flow.instructions[position]
         if isinstance(op, Splat) or not _can_fuse(op) or len(self._steps) >= _MOST_STEPS:
             return False
-        if not self._is_private(position) or not self._can_wait(position, pointwise=True):
+        is_pointwise = self._reduction is None
+        if not self._is_private(position) or not self._can_wait(position, is_pointwise):
             return False
         self._steps.add(position)
         return True
@@ -133,7 +156,8 @@ class _Run:
         if not isinstance(op, WithEpilogue) or op.inputs or op.epilogue.steps:
             return
         columns = op.epilogue.shape[-1]
-        nest = self._nest.refined([columns], columns) if self._product is None else None
+        is_open = self._product is None and self._reduction is None
+        nest = self._nest.refined([columns], columns) if is_open else None
         if nest and self._is_private(position) and self._can_wait(position, pointwise=False):
             self._nest, self._product = nest, position
 
@@ -142,14 +166,14 @@ class _Run:
         if not isinstance(op, Broadcast) or (repeats := repeats_of(op)) is None:
             return
         nest = self._nest.refined(stride for stretch in repeats for stride in stretch)
-        if nest and op.dest.type.size == self._dest.type.size and self._can_wait(position, False):
+        if nest and op.dest.type.size == self._size and self._can_wait(position, False):
             self._nest, self._broadcasts[position] = nest, repeats
 
     def _is_private(self, position: int) -> bool:
         """Whether only this run's steps read the result, and each of them reads all of it."""
         flow = self._flow
         result = flow.instructions[position].writes[0]
-        if result.type.size != self._dest.type.size or not flow.readers[position] <= self._steps:
+        if result.type.size != self._size or not flow.readers[position] <= self._steps:
             return False
         return all(
             flow.producer(reader, value) == position

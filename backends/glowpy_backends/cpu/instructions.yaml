@@ -1,5 +1,7 @@
 version: 1
 title: The cpu back end
+enums:
+  RowReduction: [SUM, MAX, MIN]
 instructions:
   - name: CPUElementwise
     doc: >
@@ -11,6 +13,14 @@ instructions:
     inplace: [[Dest, Inputs]]
     shape_rule: glowpy_backends.cpu.shapes:elementwise
     given: [Dest]
+
+  - name: CPURowReduction
+    doc: Evaluate Body as CPUElementwise does, and reduce the results along its last axis.
+    operands: {Dest: Out, Inputs: In optional variadic}
+    members: {Reduction: RowReduction, Body: formula}
+    shape_rule: glowpy_backends.cpu.shapes:row_reduction
+    given: [Dest]
+    checks: [elem_kind Dest float32]
 
   - name: CPUMatMul
     doc: >

@@ -35,6 +35,16 @@ def elementwise(g: Builder, op: ops.CPUElementwise) -> Value:
     return _apply(g, op.body, op.inputs, op.dest)
 
 
+@expands(ops.CPURowReduction)
+def row_reduction(g: Builder, op: ops.CPURowReduction) -> Value:
+    values, axis = _evaluated(g, op.body, op.inputs), len(op.body.shape) - 1
+    if op.reduction == ops.RowReduction.SUM:
+        return g.tensor_view(g.batched_reduce_add(values, axis=axis), op.dest.type)
+    is_max = op.reduction == ops.RowReduction.MAX
+    extreme = g.batched_reduce_max if is_max else g.batched_reduce_min
+    return g.tensor_view(extreme(values, axes=[axis]), op.dest.type)
+
+
 @expands(ops.CPUMatMul)
 def mat_mul(g: Builder, op: ops.CPUMatMul) -> Value:
     *batch, rows, depth = op.lhs.type.shape
@@ -95,6 +105,10 @@ def _unpacked(g: Builder, packed: Value, columns: Dim) -> Value:
 
 
 def _apply(g: Builder, formula: Formula, inputs: Sequence[Value], dest: Value) -> Value:
+    return g.tensor_view(_evaluated(g, formula, inputs), dest.type)
+
+
+def _evaluated(g: Builder, formula: Formula, inputs: Sequence[Value]) -> Value:
     values = {
         parameter: g.broadcast_to(g.tensor_view(given, parameter.type), formula.shape)
         for parameter, given in zip(formula.parameters, inputs, strict=True)
@@ -102,4 +116,4 @@ def _apply(g: Builder, formula: Formula, inputs: Sequence[Value], dest: Value) -
     for step in formula.steps:
         (result,) = step.writes
         values[result] = g.rebuild(step, values, result.type.with_shape(formula.shape))
-    return g.tensor_view(values[formula.result], dest.type)
+    return values[formula.result]

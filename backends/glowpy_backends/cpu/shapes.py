@@ -18,6 +18,7 @@ from glowpy_backends.cpu.instructions import (
     CPUDepthwiseConvolution,
     CPUElementwise,
     CPUMatMul,
+    CPURowReduction,
     CPUWinogradConvolution,
 )
 from glowpy_backends.cpu.winograd import POINTS, rows_for, tile_counts
@@ -27,6 +28,11 @@ WithEpilogue = CPUMatMul | CPUConvolution | CPUDepthwiseConvolution | CPUWinogra
 
 def elementwise(op: CPUElementwise, check: Checker) -> TensorType:
     _check_formula(check, op.body, op.dest, op.inputs, skipped=0)
+    return op.dest.type
+
+
+def row_reduction(op: CPURowReduction, check: Checker) -> TensorType:
+    _check_formula(check, op.body, op.dest, op.inputs, skipped=0, reduced=1)
     return op.dest.type
 
 
@@ -88,12 +94,17 @@ def convolution_dkkc8(op: CPUConvDKKC8, check: Checker) -> TensorType:
 
 
 def _check_formula(
-    check: Checker, formula: Formula, dest: Value, inputs: Sequence[Value], skipped: int
+    check: Checker,
+    formula: Formula,
+    dest: Value,
+    inputs: Sequence[Value],
+    skipped: int,
+    reduced: int = 0,
 ) -> None:
     formula.verify(check)
     check.that(bool(formula.shape), "the formula needs at least one axis")
     check.length("the formula's parameter list", formula.parameters, skipped + len(inputs))
-    seen_as = [formula.result.type.with_shape(formula.shape)]
+    seen_as = [formula.result.type.with_shape(formula.shape[: len(formula.shape) - reduced])]
     seen_as += (parameter.type for parameter in formula.parameters[skipped:])
     for value, type in zip((dest, *inputs), seen_as, strict=True):
         check.kind(value, str(type.kind))

@@ -103,7 +103,11 @@ class LoopBuilder:
         """A name for an index, which must not be negative."""
         if isinstance(value, int) or dims.symbol_name(value):
             return value
-        self.add(nodes.Let(variable := self._variable(name, I64), index(value)))
+        return self.as_index(name, index(value))
+
+    def as_index(self, name: str, value: Expr) -> Dim:
+        """An int64 that only the data tells. Divide or compare it only if it is not negative."""
+        self.add(nodes.Let(variable := self._variable(name, I64), value))
         return dims.symbol(variable.name)
 
     def range(self, name: str, *bounds: Dim, unroll: int = 1) -> Iterator[Dim]:

@@ -1,4 +1,4 @@
-"""Rules that find LayerNorm and GELU where an exporter has spelled them out."""
+"""Rules that find LayerNorm, GELU and embedding bags where an exporter has spelled them out."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import math
 
 from glowpy.graph.passes.patterns import Pattern, either, match, node, number, var
 from glowpy.graph.passes.rewriting import Rewriter, Rules
+from glowpy.ir import dims
 from glowpy.ir.generated import (
     BatchedReduceAdd,
     Broadcast,
@@ -15,8 +16,10 @@ from glowpy.ir.generated import (
     ElementMul,
     ElementSqrt,
     ElementSub,
+    Gather,
     Tanh,
 )
+from glowpy.ir.kinds import ElemKind
 from glowpy.ir.value import Value
 
 RULES = Rules()
@@ -80,3 +83,18 @@ def recognise_gelu(g: Rewriter, root: ElementMul) -> Value | None:
         if found := match(g.graph, root.dest, form):
             return g.gelu(found["x"], approximate=approximate)
     return None
+
+
+@RULES.on(BatchedReduceAdd)
+def recognise_embedding_bag(g: Rewriter, root: BatchedReduceAdd) -> Value | None:
+    """A sum along the last axis of a gather's indices needs none of the slices in memory."""
+    gather = g.graph.producer(root.batch, Gather)
+    if gather is None or not g.has_one_use(root.batch) or gather.indices.type.rank == 0:
+        return None
+    *bags, taps = gather.indices.type.shape
+    if root.axis != gather.batch_dims + len(bags) or root.dest.type.kind is not ElemKind.FLOAT32:
+        return None
+    indices = g.reshape(gather.indices, (dims.product(bags), taps))
+    ones = g.splat(indices.type.with_kind(ElemKind.FLOAT32), value=1)
+    sums = g.weighted_gather(gather.data, indices, ones, axis=gather.batch_dims)
+    return g.reshape(sums, root.dest.type.shape)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, get_args
 
 from glowpy.ir import generated as ops
 from glowpy.ir.instruction import Instruction
@@ -12,6 +12,7 @@ from glowpy_backends.cpu.instructions import (
     CPUDepthwiseConvolution,
     CPUElementwise,
     CPUMatMul,
+    CPURowReduction,
     CPUWinogradConvolution,
 )
 from glowpy_backends.cpu.schedules import (
@@ -19,9 +20,11 @@ from glowpy_backends.cpu.schedules import (
     convolution,
     copies,
     elementwise,
+    gathering,
     matrix,
     pooling,
     recurrent,
+    reductions,
     rows,
     winograd,
 )
@@ -39,6 +42,10 @@ _SCHEDULES: dict[type[Instruction], Schedule] = {
     CPUDepthwiseConvolution: convolution.depthwise_convolution,
     CPUWinogradConvolution: winograd.winograd_convolution,
     ops.Attention: attention.attention,
+    CPURowReduction: reductions.row_reduction,
+    **dict.fromkeys(get_args(reductions.Reducing), reductions.column_reduction),
+    ops.Gather: gathering.gather,
+    ops.WeightedGather: gathering.weighted_gather,
     ops.MaxPool: pooling.pool,
     ops.AvgPool: pooling.pool,
     ops.RNN: recurrent.rnn,

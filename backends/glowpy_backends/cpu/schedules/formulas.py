@@ -15,14 +15,11 @@ from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import broadcast
 
 
-class FormulaWriter:
-    """Reads the formula's last parameters from `inputs`, and writes its result to `dest`."""
+class FormulaReader:
+    """Reads the formula's last parameters from `inputs`."""
 
-    def __init__(
-        self, k: KernelBuilder, formula: Formula, dest: Value, inputs: Sequence[Value]
-    ) -> None:
+    def __init__(self, k: KernelBuilder, formula: Formula, inputs: Sequence[Value]) -> None:
         self._formula = formula
-        self._dest = k.operand("dest", dest)
         loaded = formula.parameters[len(formula.parameters) - len(inputs) :]
         self._inputs = {p: k.operand("input", v) for p, v in zip(loaded, inputs, strict=True)}
         self._k = k
@@ -31,8 +28,8 @@ class FormulaWriter:
     def cycles_per_vector(self) -> int:
         return 2 * (1 + len(self._inputs) + len(self._formula.steps))
 
-    def row(self, row: Dim) -> Callable[..., None]:
-        """A function that does one span of the row's columns, given any first parameters."""
+    def values(self, row: Dim) -> Callable[..., Expr]:
+        """A function that gives one span of the row's columns, given any first parameters."""
         formula = self._formula
         starts = {
             parameter: self._k.let_index(
@@ -41,7 +38,7 @@ class FormulaWriter:
             for parameter in self._inputs
         }
 
-        def write(span: Span, *given: Expr) -> None:
+        def read(span: Span, *given: Expr) -> Expr:
             values = dict(zip(formula.parameters, given, strict=False))
             for parameter, buffer in self._inputs.items():
                 is_repeated = parameter.type.shape[-1] != formula.shape[-1]
@@ -51,6 +48,25 @@ class FormulaWriter:
                 result = apply_body(step, [values[value] for value in step.reads], span.lanes)
                 assert result is not None
                 values[step.writes[0]] = result
-            self._dest[span + row * formula.shape[-1]] = values[formula.result]
+            return values[formula.result]
+
+        return read
+
+
+class FormulaWriter(FormulaReader):
+    """Writes the formula's result to `dest`."""
+
+    def __init__(
+        self, k: KernelBuilder, formula: Formula, dest: Value, inputs: Sequence[Value]
+    ) -> None:
+        super().__init__(k, formula, inputs)
+        self._dest = k.operand("dest", dest)
+
+    def row(self, row: Dim) -> Callable[..., None]:
+        """Like `values`, but the function stores them."""
+        read = self.values(row)
+
+        def write(span: Span, *given: Expr) -> None:
+            self._dest[span + row * self._formula.shape[-1]] = read(span, *given)
 
         return write

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 
 from glowpy.ir import dims
@@ -10,13 +9,11 @@ from glowpy.ir.generated import LayerNormalization, LogSoftMax, SoftMax
 from glowpy.ir.kinds import ElemKind
 from glowpy_backends.cpu import vector_math
 from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.reductions import Reduction
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, Buffer, Expr, cast, equal, fma, select, unary
-from glowpy_backends.loops.builder import Span
-from glowpy_backends.loops.expressions import binary, index, reduce
+from glowpy_backends.loops.expressions import index
 from glowpy_backends.loops.nodes import BinaryOp
-
-_IDENTITIES = {"add": 0.0, "max": -math.inf}
 
 
 def soft_max(op: SoftMax, target: Target) -> list[Scheduled] | None:
@@ -25,12 +22,12 @@ def soft_max(op: SoftMax, target: Target) -> list[Scheduled] | None:
     k = KernelBuilder(op)
     width = op.src.type.shape[-1]
     for x, y, peak in _rows_with_peaks(k, op, target):
-        total = _Reduction(k, "add", target)
-        for span in k.spans("vector", width, target.lanes):
+        total = _reduction(k, "add", target)
+        for span in k.spans("vector", width, _lanes(target)):
             y[span] = power = k.let("power", vector_math.exp(x[span] - peak))
             total.add(span, power)
         factor = k.let("factor", 1.0 / total.result)
-        for span in k.spans("vector", width, target.lanes):
+        for span in k.spans("vector", width, _lanes(target)):
             y[span] *= factor
     return [_by_rows(k, op, target)]
 
@@ -42,13 +39,13 @@ def log_soft_max(op: LogSoftMax, target: Target) -> list[Scheduled] | None:
     width = op.src.type.shape[-1]
     for x, y, peak in _rows_with_peaks(k, op, target):
         # Summed apart from the peak's own 1, terms that are all tiny keep their digits.
-        peaks, others = _Reduction(k, "add", target), _Reduction(k, "add", target)
-        for span in k.spans("vector", width, target.lanes):
+        peaks, others = _reduction(k, "add", target), _reduction(k, "add", target)
+        for span in k.spans("vector", width, _lanes(target)):
             is_peak = equal(x[span] - peak, 0.0)
             peaks.add(span, cast(is_peak, F32))
             others.add(span, select(is_peak, 0.0, vector_math.exp(x[span] - peak)))
         log_total = k.let("log_total", vector_math.log1p(others.result + (peaks.result - 1.0)))
-        for span in k.spans("vector", width, target.lanes):
+        for span in k.spans("vector", width, _lanes(target)):
             y[span] = x[span] - peak - log_total
     return [_by_rows(k, op, target)]
 
@@ -59,8 +56,8 @@ def _rows_with_peaks(
     """The loop over rows. It yields a row, its result, and its largest element."""
     dest, src, width = k.operand("dest", op.dest), k.operand("src", op.src), op.src.type.shape[-1]
     for item in k.items():
-        row, largest = src + item * width, _Reduction(k, "max", target)
-        for span in k.spans("vector", width, target.lanes):
+        row, largest = src + item * width, _reduction(k, "max", target)
+        for span in k.spans("vector", width, _lanes(target)):
             largest.add(span, row[span])
         yield row, dest + item * width, k.let("peak", largest.result)
 
@@ -81,31 +78,23 @@ def layer_normalization(op: LayerNormalization, target: Target) -> list[Schedule
     count = cast(index(width), F32)
     for item in k.items():
         x, y = src + item * width, dest + item * width
-        total, squares = _Reduction(k, "add", target), _Reduction(k, "add", target)
-        for span in k.spans("vector", width, target.lanes):
+        total, squares = _reduction(k, "add", target), _reduction(k, "add", target)
+        for span in k.spans("vector", width, _lanes(target)):
             total.add(span, x[span])
         mean = k.let("mean", total.result / count)
         # Squaring after centring keeps the variance of values that lie far from zero.
-        for span in k.spans("vector", width, target.lanes):
+        for span in k.spans("vector", width, _lanes(target)):
             squares.add(span, (x[span] - mean) * (x[span] - mean))
         factor = k.let("factor", 1.0 / unary("sqrt", squares.result / count + op.epsilon))
-        for span in k.spans("vector", width, target.lanes):
+        for span in k.spans("vector", width, _lanes(target)):
             y[span] = fma((x[span] - mean) * factor, scale[span], bias[span])
     return [k.scheduled(items=rows, cost=op.src.type.size * 10 // target.lanes)]
 
 
-class _Reduction:
-    """Keeps one partial result per lane."""
+def _reduction(k: KernelBuilder, op: BinaryOp, target: Target) -> Reduction:
+    return Reduction(k, op, F32.with_lanes(_lanes(target)))
 
-    def __init__(self, k: KernelBuilder, op: BinaryOp, target: Target) -> None:
-        self._op: BinaryOp = op
-        self._partial = k.allocate("partial", F32.with_lanes(target.lanes))
-        self._partial[0] = _IDENTITIES[op]
 
-    def add(self, span: Span, value: Expr) -> None:
-        value = span.or_else(value, _IDENTITIES[self._op])
-        self._partial[0] = binary(self._op, value, self._partial[0])
-
-    @property
-    def result(self) -> Expr:
-        return reduce(self._op, self._partial[0])
+def _lanes(target: Target) -> int:
+    """Two vectors at once, or each step of a reduction would wait for the one before."""
+    return 2 * target.lanes

@@ -1,0 +1,97 @@
+"""Gathers and weighted sums of slices, which fetch the slices ahead of their turn."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from glowpy.ir import dims
+from glowpy.ir.dims import Dim
+from glowpy.ir.generated import Gather, WeightedGather
+from glowpy.ir.kinds import ElemKind
+from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled
+from glowpy_backends.cpu.target import Target
+from glowpy_backends.loops import F32, I64, Buffer, Expr, Type, cast, equal, fma, select
+from glowpy_backends.loops.expressions import index
+
+_SLICES_PER_ITEM = 16
+_LOOKAHEAD, _LINE_BYTES, _MOST_PREFETCHED_LINES = 12, 64, 4
+_CYCLES_PER_SLICE = 20
+
+
+def gather(op: Gather, target: Target) -> list[Scheduled] | None:
+    if (itemsize := op.data.type.kind.itemsize) > 8:
+        return None
+    table = _Table(op, op.batch_dims, op.indices.type.size, Type("u", 8 * itemsize), target)
+    for data, position, dest in table.results():
+        source = table.pick(data, position)
+        for span in table.k.spans("vector", table.inner, table.lanes):
+            dest[span] = source[span]
+    return [table.scheduled()]
+
+
+def weighted_gather(op: WeightedGather, target: Target) -> list[Scheduled] | None:
+    if op.data.type.kind is not ElemKind.FLOAT32:
+        return None
+    slices, taps = op.indices.type.shape
+    table = _Table(op, op.axis, slices, F32, target)
+    k, weights = table.k, table.k.operand("weights", op.weights)
+    for data, position, dest in table.results():
+        for span in k.spans("vector", table.inner, table.lanes):
+            dest[span] = 0.0
+        for tap in k.range("tap", position * taps, (position + 1) * taps):
+            with k.when(~equal(weight := k.let("weight", weights[tap]), 0.0)):
+                source = table.pick(data, tap)
+                for span in k.spans("vector", table.inner, table.lanes):
+                    dest[span] = fma(weight, source[span], dest[span])
+    return [table.scheduled()]
+
+
+class _Table:
+    """Data as `[outer, size, inner]`, and Dest as `[outer, slices, inner]`."""
+
+    def __init__(
+        self, op: Gather | WeightedGather, axis: int, slices: Dim, element: Type, target: Target
+    ) -> None:
+        shape, self._slices, self._count = op.data.type.shape, slices, op.indices.type.size
+        self._outer, self._size = dims.product(shape[:axis]), shape[axis]
+        self.inner = dims.product(shape[axis + 1 :])
+        self._blocks = dims.ceil_div(slices, _SLICES_PER_ITEM)
+        self.lanes = 8 * target.vector_bytes // element.bits
+        while self.lanes > 1 and dims.provably_at_most(self.inner, self.lanes - 1):
+            self.lanes //= 2
+        self.k = k = KernelBuilder(op)
+        self._dest, self._data = (
+            k.operand("dest", op.dest, element),
+            k.operand("data", op.data, element),
+        )
+        self._indices = k.operand("indices", op.indices)
+
+    def results(self) -> Iterator[tuple[Buffer, Dim, Buffer]]:
+        """The loop over Dest's slices. It yields the slices to pick from, a position, and where."""
+        k = self.k
+        for item in k.items():
+            outer, block = k.coordinates(item, outer=self._outer, block=self._blocks)
+            data, first = self._data + outer * self._size * self.inner, block * _SLICES_PER_ITEM
+            end = dims.minimum(first + _SLICES_PER_ITEM, self._slices)
+            for position in k.range("position", first, end):
+                yield data, position, self._dest + (outer * self._slices + position) * self.inner
+
+    def pick(self, data: Buffer, number: Dim) -> Buffer:
+        """The slice that an index names."""
+        k, per_line = self.k, 8 * _LINE_BYTES // data.element.bits
+        if isinstance(self.inner, int) and self.inner >= per_line:
+            later = self._wrapped(dims.minimum(number + _LOOKAHEAD, self._count - 1))
+            start = k.as_index("later", later) * self.inner
+            for line in range(min(self.inner // per_line, _MOST_PREFETCHED_LINES)):
+                k.prefetch(data.address(start + line * per_line))
+        picked = k.let("picked", self._wrapped(number))
+        k.require((picked >= 0) & (picked < index(self._size)), "an index is out of range")
+        return data + k.as_index("slice", picked) * self.inner
+
+    def scheduled(self) -> Scheduled:
+        cycles = _CYCLES_PER_SLICE // (4 if self.inner == 1 else 1) + 2 * self.inner // self.lanes
+        return self.k.scheduled(self._outer * self._blocks, self._outer * self._count * cycles)
+
+    def _wrapped(self, number: Dim) -> Expr:
+        given = cast(self._indices[number], I64)
+        return select(given < 0, given + index(self._size), given)
