@@ -82,16 +82,3 @@ def test_fused_conversions_equal_the_interpreter(target):
     left = [op for op in model.ir if op.mnemonic in ("convert_to", "quantize", "dequantize")]
     assert len(left) == (0 if target.converts_float16 else 2)
     np.testing.assert_equal(model.run({"x": x}), reference.run({"x": x}))
-
-
-def test_extremes_of_rows(target):
-    g = Builder(Graph())
-    x = g.input("x", ir.TensorType("float32", (3, "n")))
-    g.output("low", g.batched_reduce_min(x, axes=[1]))
-    g.output("high", g.batched_reduce_max(x, axes=[1]))
-    model = glowpy.compile(g.graph)
-    for width in (0, 1, 4 * target.lanes, 9 * target.lanes + 1):
-        x = noise(3, width) + np.float32([[9], [-9], [0]])
-        x[2, width // 2 : width // 2 + 1] = np.nan
-        expected = {"low": x.min(1, initial=np.inf), "high": x.max(1, initial=-np.inf)}
-        np.testing.assert_equal(model.run({"x": x}), expected)

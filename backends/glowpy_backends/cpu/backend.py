@@ -37,7 +37,6 @@ class CpuBackend:
 
     def _lower(self, function: Function, may_round: bool) -> None:
         self._earlier = {}  # It would keep the last function's constants alive.
-        self._interpreter.lower(function)
         optimise(function, self.target, may_round)
 
     def launches(self, op: Instruction) -> Sequence[Launch]:

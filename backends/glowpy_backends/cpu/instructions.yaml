@@ -1,5 +1,7 @@
 version: 1
 title: The cpu back end
+enums:
+  RowReduction: [SUM, MAX, MIN]
 instructions:
   - name: CPUElementwise
     doc: >
@@ -11,6 +13,14 @@ instructions:
     inplace: [[Dest, Inputs]]
     shape_rule: glowpy_backends.cpu.shapes:elementwise
     given: [Dest]
+
+  - name: CPURowReduction
+    doc: Evaluate Body as CPUElementwise does, and reduce the results along its last axis.
+    operands: {Dest: Out, Inputs: In optional variadic}
+    members: {Reduction: RowReduction, Body: formula}
+    shape_rule: glowpy_backends.cpu.shapes:row_reduction
+    given: [Dest]
+    checks: [elem_kind Dest float32]
 
   - name: CPUMatMul
     doc: >
@@ -58,6 +68,31 @@ instructions:
     shape_rule: glowpy_backends.cpu.shapes:depthwise_convolution
     given: [Dest]
     checks: [elem_kind Src Filter float32]
+
+  - name: CPUWinogradConvolution
+    doc: >
+      Convolve Src `[N,H,W,C]` with Filter `[3,3,C,M]`, and evaluate Epilogue on the sums and Inputs.
+
+      It works on squares of results whose side is Tile, 2 or 4. Transformed must be Winograd's
+      transform of Filter, packed as for CPUMatMul. Filter serves the squares that are not finite.
+      Blockwise, it does a few squares at a time, and its scratch operands are empty.
+    operands:
+      Dest: Out
+      Src: In
+      Filter: In
+      Transformed: In
+      Patches: Out scratch
+      Products: Out scratch
+      Inputs: In optional variadic
+    members:
+      Tile: int
+      Blockwise: bool = false
+      Pads: list[dim] = [0, 0, 0, 0]
+      Epilogue: formula
+    inplace: [[Dest, Inputs]]
+    shape_rule: glowpy_backends.cpu.shapes:winograd_convolution
+    given: [Dest]
+    checks: [elem_kind Src Filter Transformed float32]
 
   - name: CPUMaxSplat
     doc: Compute `max(Src, SplatValue)`. A NaN wins.

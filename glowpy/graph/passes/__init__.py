@@ -5,6 +5,7 @@ from __future__ import annotations
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes import (
     algebra,
+    attention,
     batch_norm,
     integers,
     layout,
@@ -26,5 +27,5 @@ def optimise(graph: Graph, evaluate: Evaluator, weight_format: str | None = None
     if any(weights.is_narrow(value) for node in graph.nodes for value in node.reads):
         rewrite_graph(graph, [*simplify, *integers.RULES, *weights.RULES])
         fold_constants(graph, evaluate)
-    rewrite_graph(graph, [*simplify, *recognition.RULES, *batch_norm.RULES])
+    rewrite_graph(graph, [*simplify, *recognition.RULES, *attention.RULES, *batch_norm.RULES])
     rewrite_graph(graph, [*simplify, *layout.RULES, *rescaling.RULES])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, get_args
 
 from glowpy.ir import generated as ops
 from glowpy.ir.instruction import Instruction
@@ -13,18 +13,23 @@ from glowpy_backends.cpu.instructions import (
     CPUDotConvolution,
     CPUElementwise,
     CPUMatMul,
+    CPURowReduction,
     CPUWeightOnlyMatMul,
+    CPUWinogradConvolution,
 )
 from glowpy_backends.cpu.schedules import (
+    attention,
     convolution,
     copies,
     elementwise,
-    extremes,
+    gathering,
     matrix,
     narrow,
     pooling,
     recurrent,
+    reductions,
     rows,
+    winograd,
 )
 from glowpy_backends.cpu.schedules.building import Scheduled
 from glowpy_backends.cpu.target import Target
@@ -40,8 +45,12 @@ _SCHEDULES: dict[type[Instruction], Schedule] = {
     CPUDepthwiseConvolution: convolution.depthwise_convolution,
     CPUDotConvolution: narrow.dot_convolution,
     CPUWeightOnlyMatMul: narrow.weight_only_mat_mul,
-    ops.BatchedReduceMax: extremes.extreme,
-    ops.BatchedReduceMin: extremes.extreme,
+    CPUWinogradConvolution: winograd.winograd_convolution,
+    ops.Attention: attention.attention,
+    CPURowReduction: reductions.row_reduction,
+    **dict.fromkeys(get_args(reductions.Reducing), reductions.column_reduction),
+    ops.Gather: gathering.gather,
+    ops.WeightedGather: gathering.weighted_gather,
     ops.MaxPool: pooling.pool,
     ops.AvgPool: pooling.pool,
     ops.RNN: recurrent.rnn,
