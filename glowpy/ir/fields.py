@@ -60,6 +60,7 @@ class Operand(Field[T]):
 
     def coerce(self, given: Any) -> Value | tuple[Value, ...] | None:
         if self.variadic:
+            given = () if given is None and self.optional else given
             if not isinstance(given, list | tuple):
                 raise GlowError(f"expected a list of values, not {given!r}")
             if len(given) == 1 and isinstance(given[0], list | tuple):

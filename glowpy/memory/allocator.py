@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate
 
 from glowpy.ir import dims
 from glowpy.ir.dims import Dim, Sizes
 from glowpy.ir.function import Function
-from glowpy.memory.liveness import Slot, live_slots
+from glowpy.memory.liveness import Slot, live_slots, peak_of
 from glowpy.memory.placing import Rivals, find_rivals, place_in_order, place_over_time
 from glowpy.memory.plan import ALIGNMENT, MemoryPlan
 
@@ -47,24 +46,16 @@ class Allocator:
             offsets = place_over_time(self.slots, sizes)
         else:
             offsets = place_in_order(self._order, sizes, self._rivals)
-        return MemoryPlan(self.slots, offsets, sizes, *self._peak(sizes))
+        return MemoryPlan(self.slots, offsets, sizes)
 
     def _sizes(self, symbols: Sizes) -> list[int]:
         distinct = map(dims.Evaluator(symbols), self._distinct_sizes)
         aligned = [-(-max(nbytes, 0) // ALIGNMENT) * ALIGNMENT for nbytes in distinct]
         return [aligned[number] for number in self._size_numbers]
 
-    def _peak(self, sizes: Sequence[int]) -> tuple[int, int]:
-        """The most bytes that are live at once, and an instruction at which they are."""
-        starts = [(slot.first, size) for slot, size in zip(self.slots, sizes, strict=True)]
-        ends = [(slot.last + 1, -size) for slot, size in zip(self.slots, sizes, strict=True)]
-        events = sorted(starts + ends)
-        live = accumulate(change for _, change in events)
-        return max(zip(live, (position for position, _ in events), strict=True), default=(0, 0))
-
     def _search(self, sizes: Sequence[int], rivals: Rivals) -> Order:
         """The best order found, stopping at the first that reaches the lower bound."""
-        bound, _ = self._peak(sizes)
+        bound, _ = peak_of(self.slots, sizes)
         attempts = min(_MOST_VISITS // (len(rivals) + sum(map(len, rivals))) + 1, _MOST_ATTEMPTS)
         orders = [
             sorted(range(len(sizes)), key=lambda index: priority(self.slots[index], sizes[index]))

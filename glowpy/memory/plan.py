@@ -10,7 +10,7 @@ from functools import cached_property
 from glowpy.errors import GlowError
 from glowpy.ir.function import Function
 from glowpy.ir.value import Value
-from glowpy.memory.liveness import Slot
+from glowpy.memory.liveness import Slot, peak_of
 
 ALIGNMENT = 64
 _LISTED_BUFFERS = 12
@@ -30,22 +30,17 @@ class Placement:
 class MemoryPlan:
     """Prints as a table. Sizes are in bytes, and each buffer's is rounded up to 64."""
 
-    def __init__(
-        self,
-        slots: Sequence[Slot],
-        offsets: Sequence[int],
-        sizes: Sequence[int],
-        lower_bound: int,
-        peak: int,
-    ) -> None:
+    def __init__(self, slots: Sequence[Slot], offsets: Sequence[int], sizes: Sequence[int]) -> None:
         self._slots, self._sizes = slots, sizes
         self.offsets = offsets
         """Of each slot, in the allocator's order."""
         self.size: int = max(map(operator.add, offsets, sizes), default=0)
         """The size of the arena."""
-        self.lower_bound = lower_bound
+
+    @cached_property
+    def lower_bound(self) -> int:
         """The most bytes that are live at once. Buffers that share memory in place count once."""
-        self._peak = peak
+        return peak_of(self._slots, self._sizes)[0]
 
     @cached_property
     def placements(self) -> list[Placement]:
@@ -57,7 +52,8 @@ class MemoryPlan:
     def check_limit(self, limit: int, function: Function) -> None:
         if self.size <= limit:
             return
-        live = [p for p in self.placements if p.first <= self._peak <= p.last]
+        _, peak = peak_of(self._slots, self._sizes)
+        live = [p for p in self.placements if p.first <= peak <= p.last]
         live.sort(key=lambda placement: -placement.size)
         listed = [
             f"{' -> '.join(map(str, p.buffers))} ({p.size:,})" for p in live[:_LISTED_BUFFERS]
@@ -66,7 +62,7 @@ class MemoryPlan:
         raise GlowError(
             f"the arena needs {self.size:,} bytes, over the limit of {limit:,}; "
             f"{self.lower_bound:,} are live at this peak, in {', '.join(listed)}",
-            function.instructions[self._peak],
+            function.instructions[peak],
             "raise memory_limit, or pass smaller inputs",
         )
 

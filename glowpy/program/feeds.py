@@ -56,6 +56,10 @@ def solve_sizes(
     """The value that the inputs' shapes give each symbol. They must fit the types and agree."""
     sizes: dict[str, int] = {}
     giver: dict[str, str] = {}
+    # A decoder has dozens of inputs that are alike.
+    alike = {(types[name], tuple(shapes[name])): name for name in reversed(list(shapes))}
+    firsts = set(alike.values())
+    shapes = {name: shape for name, shape in shapes.items() if name in firsts}
     for name, shape in shapes.items():
         if len(shape) != types[name].rank:
             raise _misfit(

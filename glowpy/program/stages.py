@@ -154,7 +154,7 @@ class CompiledStage:
         return fresh
 
 
-def _signature(arrays: Sequence[Array]) -> tuple[Hashable, ...]:
+def _signature(arrays: Sequence[Array]) -> tuple[Any, ...]:
     return tuple([(a.__class__, a.shape, a.dtype, a.flags.num) for a in arrays])
 
 

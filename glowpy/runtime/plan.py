@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -101,13 +102,13 @@ class Plan:
         most_chunks = self._threads * _CHUNKS_PER_THREAD if self._threads > 1 else 1
         steps[:, dispatch.ITEMS] = items
         steps[:, dispatch.CHUNKS] = np.minimum(np.minimum(items, costs // _CHUNK_COST), most_chunks)
-        cuts = (np.flatnonzero(np.diff(np.cumsum(costs) // _BURST_COST)) + 1).tolist()
+        cuts, chunks = _burst_starts(costs.tolist()), steps[:, dispatch.CHUNKS].tolist()
         return Binding(
             header=(steps.ctypes.data, slots.ctypes.data, bases.ctypes.data),
             tables=(steps, slots, bases),
             bursts=list(zip([0, *cuts], [*cuts, len(steps)], strict=True)),
-            is_parallel=bool((steps[:, dispatch.CHUNKS] > 1).any()),
-            most_chunks=int(np.maximum(steps[:, dispatch.CHUNKS], 1).sum()),
+            is_parallel=max(chunks, default=0) > 1,
+            most_chunks=sum(chunks) + len(chunks),
             sizes=sizes,
             memory=memory,
             output_shapes=[tuple(map(evaluate, type.shape)) for type in self._output_types],
@@ -142,3 +143,11 @@ class Plan:
             struct.unpack("q", struct.pack("d", number))[0] if isinstance(number, float) else number
         )
         return self._numbers.setdefault(word, len(self._numbers))
+
+
+def _burst_starts(costs: list[int]) -> list[int]:
+    """The steps before which the loop returns to Python."""
+    if sum(costs) < _BURST_COST:
+        return []
+    bursts = [spent // _BURST_COST for spent in accumulate(costs)]
+    return [step for step, (a, b) in enumerate(pairwise(bursts), start=1) if a != b]

@@ -35,7 +35,7 @@ class Trace:
         words = dispatch.FIRST_EVENT + dispatch.EVENT_WORDS * binding.most_chunks
         self._words = np.zeros(words, np.int64)
         clock = ctypes.CDLL(None).clock_gettime
-        self._words[dispatch.CLOCK] = ctypes.cast(clock, ctypes.c_void_p).value
+        self._words[dispatch.CLOCK] = ctypes.cast(clock, ctypes.c_void_p).value or 0
         self.address = self._words.ctypes.data
 
     @property

@@ -33,9 +33,8 @@ def compiled(build, **shapes):
 def assert_close(model, expected, **feeds):
     actual = model.run(feeds)["y"]
     assert actual.shape == expected.shape
-    np.testing.assert_allclose(
-        actual, expected, rtol=0, atol=4e-6 * np.abs(expected).max(initial=1)
-    )
+    scale = np.abs(expected[np.isfinite(expected)]).max(initial=1)
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=4e-6 * scale)
 
 
 def test_tiles_fit_the_register_file(target):
@@ -47,17 +46,30 @@ def test_tiles_fit_the_register_file(target):
 def test_one_kernel_takes_products_of_any_size(target):
     model = compiled(lambda g, a, b: g.batch_mat_mul(a, b), a=("b", "m", "k"), b=("b", "k", "n"))
     tile = choose_tile(target, 1000)
-    for m in [0, *range(1, 2 * tile.rows + 2), 33 * tile.rows + 1]:
+    for m in [0, *range(1, 2 * tile.rows + 2), 45 * tile.rows + 1]:
         for n in [0, *around(tile.lanes), *around(tile.width)]:
             for k in (0, 1, 7, 2100):
                 a, b = noise(2, m, k), noise(2, k, n)
                 assert_close(model, a.astype(float) @ b, a=a, b=b)
 
 
+def test_a_transposed_right_operand_is_read_where_it_lies(target):
+    model = compiled(
+        lambda g, a, b: g.batch_mat_mul(a, g.transpose(b, shuffle=(0, 2, 1))),
+        a=(2, 7, "k"),
+        b=(2, "n", "k"),
+    )
+    assert [op.mnemonic for op in model.ir] == ["tensor_view", "cpu_mat_mul"]
+    for n in around(choose_tile(target, 1000).width):
+        for k in (0, 1, 7, 8, 9, 2100):
+            a, b = noise(2, 7, k), noise(2, n, k)
+            assert_close(model, a.astype(float) @ b.swapaxes(1, 2), a=a, b=b)
+
+
 @pytest.mark.parametrize("depth", [0, 5, 9001])
 def test_packed_weights_with_an_epilogue(target, depth):
     tile = choose_tile(target, 1000)
-    for columns in (1, tile.width - 1, 2 * tile.width, 2 * tile.width + 1):
+    for columns in (1, tile.width - 1, 2 * tile.width, 4 * tile.width + 1):
         weights, bias = noise(depth, columns), noise(columns)
 
         def layer(g, x, residual, weights=weights, bias=bias):
@@ -78,7 +90,7 @@ def test_packed_weights_with_an_epilogue(target, depth):
 def test_static_row_counts(target):
     tile = choose_tile(target, 1000)
     weights = noise(3, tile.width)
-    for rows in [*around(tile.rows), 40 * tile.rows + 1]:
+    for rows in [*around(tile.rows), 45 * tile.rows + 1]:
         model, x = (
             compiled(lambda g, x: g.mat_mul(x, g.constant("w", weights)), x=(rows, 3)),
             noise(rows, 3),

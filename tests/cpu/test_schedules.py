@@ -13,7 +13,10 @@ from glowpy.ir.regions import is_bookkeeping
 from glowpy_backends.cpu import CpuBackend
 from glowpy_backends.cpu.schedules import schedule
 from glowpy_backends.cpu.target import known_targets
+from tests.cpu.test_attention import attention_graph
+from tests.cpu.test_core import noise
 from tests.cpu.test_recurrent import layer
+from tests.cpu.test_winograd import layer as winograd_layer
 
 LENGTHS = (0, 1, 3, 4, 7, 8, 9, 15, 16, 17, 33, 600, 4097)
 random = np.random.default_rng(0)
@@ -66,6 +69,8 @@ ROWS = {
         b=(2, 1, "n"),
         c=(3, 1),
     ),
+    "row_sum": graph_of(lambda g, x: g.batched_reduce_add(g.tanh(x), axis=1), x=(3, "n")),
+    "column_max": graph_of(lambda g, x: g.batched_reduce_max(x, axes=[0]), x=(3, "n")),
     "concat": graph_of(lambda g, a, b: g.concat(a, b, axis=1), a=(19, "n"), b=(19, 5)),
     "reversed": graph_of(
         lambda g, x: g.slice(x, x.type, starts=(0, ir.symbol("n") - 1), steps=(1, -1)), x=(2, "n")
@@ -111,7 +116,13 @@ def test_every_target_compiles_whether_or_not_the_host_can_run_it(name):
     backend = CpuBackend(known_targets()[name])
     machine_codes = {"avx512": 0x3E, "avx2": 0x3E, "neon": 0xB7}
     products = graph_of(network, x=("n", 5, 5, 20), w=(70, "m"))
-    for graph in (products, layer("lstm", 43, {}), *ROWS.values()):
+    for graph in (
+        products,
+        attention_graph(5, 7),
+        winograd_layer(noise(64, 3, 3, 64)),
+        layer("lstm", 43, {}),
+        *ROWS.values(),
+    ):
         backend.lower(function := emit(graph))
         for op in itertools.filterfalse(is_bookkeeping, function):
             for part in schedule(op, backend.target):

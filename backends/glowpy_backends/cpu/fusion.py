@@ -64,7 +64,8 @@ class _Run:
         self._last = last
         self._dest = flow.instructions[last].writes[0]
         rows = _row_reduction(flow.instructions[last])
-        self._nest, self._reduction = rows or (Nest.over(self._dest.type.size), None)
+        self._nest = rows[0] if rows else Nest.over(self._dest.type.size)
+        self._reduction = rows[1] if rows else None
         self._size = self._nest.strides[-1]
         self._steps = {last}
         self._product: int | None = None

@@ -54,7 +54,7 @@ def recognise_attention(g: Rewriter, root: _Product) -> Value | None:
         query.value,
         key.value,
         values.value,
-        [g.element_not(mask) if is_inverted else mask for mask, is_inverted in scores.masks],
+        *(g.element_not(mask) if is_inverted else mask for mask, is_inverted in scores.masks),
         dest_type=root.dest.type,
         scale=scale,
         fill=-math.inf if scores.fill is None else scores.fill,
@@ -164,13 +164,26 @@ def _earlier(g: Rewriter, operand: _Operand, through_scales: bool) -> _Operand |
     match g.graph.producers.get(operand.value):
         case ops.Transpose(src=src, shuffle=inner):
             return replace(operand, value=src, shuffle=shuffled(inner, operand.shuffle))
-        case ops.TensorView(src=src) if parts := _parts(operand.value.type.shape, src.type.shape):
-            if all(len(parts[axis]) == 1 for axis in operand.shuffle[-2:]):
-                shuffle = tuple(part for axis in operand.shuffle for part in parts[axis])
-                return replace(operand, value=src, shuffle=shuffle)
+        case ops.TensorView(src=src):
+            shuffle = _before_reshape(operand.value.type.shape, operand.shuffle, src.type.shape)
+            return None if shuffle is None else replace(operand, value=src, shuffle=shuffle)
     if through_scales and (scaled := _scaled(g, operand.value)):
         return replace(operand, value=scaled[0], scale=operand.scale * scaled[1])
     return None
+
+
+def _before_reshape(
+    shape: Shape, shuffle: tuple[int, ...], earlier: Shape
+) -> tuple[int, ...] | None:
+    """The shuffle that reads the same matrices from the earlier shape, if there is one."""
+    leading = len(shape) - 2
+    if shuffle[:leading] == tuple(range(leading)):  # Then they may be regrouped in any way.
+        shape = (dims.product(shape[:leading]), *shape[leading:])
+        shuffle = (0, *(axis - leading + 1 for axis in shuffle[leading:]))
+    parts = _parts(shape, earlier)
+    if parts is None or any(len(parts[axis]) != 1 for axis in shuffle[-2:]):
+        return None
+    return tuple(part for axis in shuffle for part in parts[axis])
 
 
 def _parts(coarse: Shape, fine: Shape) -> list[range] | None:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from typing import Annotated
 
 import numpy as np
 
+from glowpy.graph.constant_views import constant_data
 from glowpy.importer.builder import OnnxBuilder
 from glowpy.importer.composing.precision import as_float, widened
 from glowpy.importer.composing.terms import Term
 from glowpy.importer.registry import imports
+from glowpy.ir.kinds import ElemKind
 from glowpy.ir.value import Value
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
@@ -97,5 +100,16 @@ def clip_to_attributes(
 
 @imports("Clip", since=11)
 def clip(g: OnnxBuilder, x: Value, low: Value | None = None, high: Value | None = None) -> Value:
+    lowest, highest = _bound(low, -math.inf), _bound(high, math.inf)
+    if x.type.kind is ElemKind.FLOAT32 and lowest <= highest:
+        return g.clip(x, min=lowest, max=highest)
     x = x if low is None else g.max(x, g.reshape(low, ()))
     return x if high is None else g.min(x, g.reshape(high, ()))
+
+
+def _bound(given: Value | None, default: float) -> float:
+    """NaN unless it is a float32 that is known now."""
+    if given is None:
+        return default
+    data = constant_data(given) if given.type.kind is ElemKind.FLOAT32 else None
+    return float(data.item()) if data is not None and data.size == 1 else math.nan

@@ -2,6 +2,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from glowpy import ir
+from glowpy_backends.cpu.winograd import packed_filter
 from tests.instructions.harness import REAL, Case
 
 
@@ -31,6 +32,11 @@ def convolved(src, filter, inputs):
     return (sums + inputs[0]).clip(0)
 
 
+def convolved_3x3(src, filter, transformed, inputs):
+    sums = np.einsum("nyxcij,ijcm->nyxm", sliding_window_view(src, (3, 3), (1, 2)), filter)
+    return (sums + inputs[0]).clip(0)
+
+
 def convolved_depthwise(src, filter, inputs):
     return (np.einsum("nyxcij,ijc->nyxc", patches(src), filter) + inputs[0]).clip(0)
 
@@ -40,6 +46,7 @@ def convolved_dkkc8(src, filter, bias):
     return sums.reshape(*sums.shape[:3], -1) + bias
 
 
+FILTER = np.random.default_rng(0).standard_normal((3, 3, 3, 5), np.float32)
 WINDOW = {"kernels": (2, 2), "pads": (1, 0, 0, 0)}
 CASES = [
     Case(
@@ -74,6 +81,34 @@ CASES = [
         lambda a, b, inputs: (a @ unpacked(b, 5) + inputs[0]).clip(0),
         {"epilogue": biased_relu(7, 5)},
         label="packed",
+    ),
+    Case(
+        "CPUMatMul",
+        {"lhs": (7, 9), "rhs": (5, 9), "inputs": [(5,)]},
+        lambda a, b, inputs: (a @ b.T + inputs[0]).clip(0),
+        {"transposed_rhs": True, "epilogue": biased_relu(7, 5)},
+        label="transposed",
+    ),
+    *(
+        Case(
+            "CPURowReduction",
+            {"inputs": [(3, 37), (37,)]},
+            lambda inputs, reduce=reduce: reduce((inputs[0] + inputs[1]).clip(0), axis=1),
+            {"reduction": name, "body": biased_relu(3, 37)},
+            label=name,
+        )
+        for name, reduce in {"SUM": np.sum, "MAX": np.max, "MIN": np.min}.items()
+    ),
+    Case(
+        "CPUWinogradConvolution",
+        {
+            "src": (2, 4, 5, 3),
+            "filter": FILTER,
+            "transformed": packed_filter(FILTER, side=2, width=4),
+            "inputs": [(5,)],
+        },
+        convolved_3x3,
+        {"tile": 2, "epilogue": biased_relu(12, 5)},
     ),
     Case(
         "CPUConvolution",

@@ -8,25 +8,20 @@ from collections.abc import Callable, Iterator
 from glowpy.ir import dims
 from glowpy.ir.dims import Dim
 from glowpy.ir.windows import windows
-from glowpy_backends.cpu.instructions import CPUConvolution, CPUDepthwiseConvolution
+from glowpy_backends.cpu.instructions import CPUConvolution
 from glowpy_backends.cpu.schedules.blocking import Product
 from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.core import multiply
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.loops import F32, Buffer, Expr, fma, select
+from glowpy_backends.loops import F32, Buffer, Expr, select
 from glowpy_backends.loops.expressions import index
-from glowpy_backends.loops.types import POINTER
 
 MOST_TAPS = 1024
 """The table of addresses is on the stack."""
 
 _MOST_SKIPPED_CHANNELS = 16384
 """So is the run of zeros that stands in for padding."""
-
-_MOST_UNROLLED_TAPS = 25
-
-_AnyConvolution = CPUConvolution | CPUDepthwiseConvolution
 
 
 def convolution(op: CPUConvolution, target: Target) -> list[Scheduled]:
@@ -51,36 +46,6 @@ def convolution(op: CPUConvolution, target: Target) -> list[Scheduled]:
     return [multiply(k, product, FormulaWriter(k, op.epilogue, op.dest, op.inputs), target)]
 
 
-def depthwise_convolution(op: CPUDepthwiseConvolution, target: Target) -> list[Scheduled]:
-    """A vector of channels at a time. On the core, each group would fill just one lane."""
-    k = KernelBuilder(op)
-    channels, taps = op.filter.type.shape[-1], math.prod(op.kernels)
-    locate = _locator(
-        k, op, groups=1, depth=channels, joined=1, unrolls=taps <= _MOST_UNROLLED_TAPS
-    )
-    filter = k.operand("filter", op.filter)
-    epilogue = FormulaWriter(k, op.epilogue, op.dest, op.inputs)
-    runs, sums = k.allocate("runs", POINTER, taps), k.allocate("sums", F32.with_lanes(target.lanes))
-    for pixel in k.items():
-        for tap, address in locate(0, pixel):
-            runs[tap] = address
-        write = epilogue.row(pixel)
-        for span in k.spans("vector", channels, target.lanes):
-            sums[0] = 0.0
-            for tap in k.range("tap", taps, unroll=min(taps, _MOST_UNROLLED_TAPS)):
-                run = Buffer(k, runs[tap], F32)
-                sums[0] = fma(run[span], filter[span + tap * channels], sums[0])
-            write(span, sums[0])
-    vectors = _pixels(op) * dims.ceil_div(channels, target.lanes)
-    return [
-        k.scheduled(
-            items=_pixels(op),
-            cost=vectors * (taps + epilogue.cycles_per_vector),
-            multiply_adds=_pixels(op) * channels * taps,
-        )
-    ]
-
-
 def can_skip_padding(run_length: Dim) -> bool:
     return isinstance(run_length, int) and run_length <= _MOST_SKIPPED_CHANNELS
 
@@ -94,11 +59,10 @@ def zeros_for_padding(k: KernelBuilder, length: int) -> Buffer:
 
 def _locator(
     k: KernelBuilder,
-    op: _AnyConvolution,
+    op: CPUConvolution,
     groups: Dim,
     depth: Dim,
     joined: int,
-    unrolls: bool = False,
 ) -> Callable[[Dim, Dim], Iterator[tuple[Dim, Expr]]]:
     """A function of a group and an output pixel, which yields each tap with its run's address."""
     src = k.operand("src", op.src)
@@ -106,15 +70,14 @@ def _locator(
     down, across = windows(op.kernels, op.strides, op.pads, op.dilation)
     out_height, out_width = down.positions(height), across.positions(width)
     taps_across = across.kernel // joined
-    loop = k.unrolled if unrolls else k.range
     if _is_padded(op):
         assert isinstance(depth, int)
         zeros = zeros_for_padding(k, depth)
 
     def locate(group: Dim, pixel: Dim) -> Iterator[tuple[Dim, Expr]]:
         image, oy, ox = k.coordinates(pixel, image=images, oy=out_height, ox=out_width)
-        for i in loop("i", down.kernel):
-            for j in loop("j", taps_across):
+        for i in k.range("i", down.kernel):
+            for j in k.range("j", taps_across):
                 y = oy * down.stride - down.pad_before + i * down.dilation
                 x = ox * across.stride - across.pad_before + j * across.dilation
                 address = src.address((((image * height + y) * width + x) * groups + group) * depth)
@@ -125,11 +88,11 @@ def _locator(
     return locate
 
 
-def _pixels(op: _AnyConvolution) -> Dim:
+def _pixels(op: CPUConvolution) -> Dim:
     return dims.product(op.epilogue.shape[:-1])
 
 
-def _is_padded(op: _AnyConvolution) -> bool:
+def _is_padded(op: CPUConvolution) -> bool:
     return set(op.pads) != {0}
 
 

@@ -1,0 +1,70 @@
+"""Gathers, embedding bags and reductions against numpy, on every target."""
+
+import numpy as np
+import pytest
+
+import glowpy
+from glowpy import ir
+from glowpy.graph import Builder, Graph
+from tests.cpu.test_core import assert_close, compiled, noise, random
+from tests.cpu.test_schedules import LENGTHS
+
+
+def lookup(inner, is_summed):
+    g = Builder(Graph())
+    table = g.input("table", ir.TensorType("float32", (2, 50, inner)))
+    rows = g.gather(table, g.input("i", ir.TensorType("int32", ("m", "n"))), batch_dims=1)
+    g.output("y", g.batched_reduce_add(rows, axis=2) if is_summed else rows)
+    return glowpy.compile(g.graph, threads=2)
+
+
+@pytest.mark.parametrize("is_summed", [False, True])
+@pytest.mark.parametrize("inner", [1, 3, 37])
+def test_lookups(target, inner, is_summed):
+    model, table = lookup(inner, is_summed), noise(2, 50, inner)
+    assert ("weighted_gather" in str(model.ir)) == is_summed
+    for shape in ((0, 3), (3, 0), (1, 1), (17, 3), (700, 5)):
+        i = random.integers(-50, 50, shape, np.int32)
+        assert_close(model, table[:, i].sum(2) if is_summed else table[:, i], table=table, i=i)
+    for wrong in (50, -51, 2**31 - 1):
+        i[-1, -1] = wrong
+        with pytest.raises(glowpy.GlowError, match="an index is out of range"):
+            model.run({"table": table, "i": i})
+
+
+REDUCTIONS = {
+    "sum": (lambda g, x, axis: g.batched_reduce_add(x, axis=axis), np.sum, 0),
+    "max": (lambda g, x, axis: g.batched_reduce_max(x, axes=[axis]), np.max, -np.inf),
+    "min": (lambda g, x, axis: g.batched_reduce_min(x, axes=[axis]), np.min, np.inf),
+}
+
+
+@pytest.mark.parametrize("axis", [1, 2])
+@pytest.mark.parametrize("name", REDUCTIONS)
+def test_reductions(target, name, axis):
+    reduce, oracle, empty = REDUCTIONS[name]
+    model = compiled(lambda g, x: reduce(g, x, axis), x=(2, "m", "n"))
+    for shape in [(5, n) for n in LENGTHS] + [(0, 3)]:
+        x = noise(2, *shape)
+        x[1, :1, -1:] = np.nan
+        expected = oracle(x.astype(float), axis, initial=empty)
+        np.testing.assert_allclose(model.run({"x": x})["y"], expected, 1e-7)
+
+
+def test_a_row_reduction_takes_in_what_comes_before_it(target):
+    def deviation(g, x, centre, weights):
+        difference = g.subtract(x, centre)
+        return g.batched_reduce_add(g.multiply(g.element_abs(difference), weights), axis=2)
+
+    model = compiled(deviation, x=(2, 3, "n"), centre=(2, 3, 1), weights=(3, "n"))
+    assert [op.mnemonic for op in model.ir if "view" not in op.mnemonic] == ["cpu_row_reduction"]
+    for n in LENGTHS:
+        x, centre, weights = noise(2, 3, n), noise(2, 3, 1), noise(3, n) ** 2
+        expected = (abs(x.astype(float) - centre) * weights).sum(2)
+        assert_close(model, expected, x=x, centre=centre, weights=weights)
+
+
+def test_a_long_sum_keeps_its_digits():
+    x = np.full((1, 3_000_000), 0.1, np.float32)
+    model = compiled(lambda g, x: g.batched_reduce_add(x, axis=1), x=x.shape)
+    np.testing.assert_allclose(model.run({"x": x})["y"], x.astype(float).sum(1), 1e-7)

@@ -1,0 +1,65 @@
+"""Winograd convolutions against the definition, on every target."""
+
+import numpy as np
+import pytest
+
+import glowpy
+from glowpy.graph import Builder, Graph
+from glowpy_backends.cpu import winograd
+from tests.cpu.test_core import convolved, f32, noise
+
+PADS = (1, 2, 0, 1)
+
+
+def layer(w, pads=PADS, image=("n", "h", "w")):
+    g = Builder(Graph())
+    x, bias = g.input("x", f32(*image, w.shape[3])), np.ones(len(w), np.float32)
+    y = g.convolution(x, g.constant("w", w), g.constant("b", bias), kernels=(3, 3), pads=pads)
+    g.output("y", g.add(y, x) if y.type == x.type else y)
+    return g.graph
+
+
+def winograd_of(model):
+    return [op for op in model.ir if op.mnemonic == "cpu_winograd_convolution"]
+
+
+def assert_close(model, x, expected):
+    """The transforms round several times as much as a direct sum, which gets 4e-6."""
+    scale = np.abs(expected[np.isfinite(expected)]).max(initial=1)
+    np.testing.assert_allclose(model.run({"x": x})["y"], expected, rtol=0, atol=1e-5 * scale)
+
+
+@pytest.mark.parametrize("side", winograd.POINTS)
+def test_the_matrices_convolve(side):
+    matrices, signal, taps = winograd.transforms(side), noise(side + 2), noise(3)
+    found = matrices.result @ ((matrices.filter @ taps) * (matrices.image @ signal))
+    np.testing.assert_allclose(found, np.correlate(signal.astype(float), taps), atol=1e-12)
+
+
+@pytest.mark.parametrize(("side", "blockwise"), [(4, True), (4, False), (2, True)])
+def test_every_remainder_and_pixels_that_are_not_finite(target, monkeypatch, side, blockwise):
+    monkeypatch.setattr(winograd, "best_side", lambda *_: side)
+    monkeypatch.setattr(winograd, "suits_blocks", lambda *_: blockwise)
+    w = noise(37, 3, 3, 19)
+    model = glowpy.compile(layer(w), threads=2)
+    assert [(op.tile, op.blockwise) for op in winograd_of(model)] == [(side, blockwise)]
+    for shape in ((1, 2, 1), (1, 5, 3), (3, 8, 10), (0, 5, 5), (2, 31, 40)):
+        x = noise(*shape, 19)
+        assert_close(model, x, convolved(x, w, pads=PADS) + 1)
+    x[0, 0, 0, 0], x[0, 9, 14, 18], x[1, 30, 39, 4] = np.inf, np.nan, -np.inf
+    assert_close(model, x, convolved(x, w, pads=PADS) + 1)
+
+
+def test_a_residual_of_its_own_input_and_its_text_on_the_interpreter():
+    w, x = noise(64, 3, 3, 64), noise(1, 16, 16, 64)
+    model = glowpy.compile(layer(w, (1, 1, 1, 1), x.shape[:3]))
+    assert len(winograd_of(model)) == 1
+    for each in (model, glowpy.compile(model.ir, "interpreter")):
+        assert_close(each, x, convolved(x, w, pads=(1, 1, 1, 1)) + 1 + x)
+
+
+def test_it_is_not_used_where_it_would_be_slow_or_wrong():
+    infinite = noise(64, 3, 3, 64)
+    infinite[0, 0, 0, 0] = np.inf
+    assert not winograd_of(glowpy.compile(layer(noise(64, 3, 3, 3))))
+    assert not winograd_of(glowpy.compile(layer(infinite)))
