@@ -14,7 +14,7 @@ import glowpy
 from benchmarks.engines import Feeds, load_feeds
 
 FORMATS = ("bfloat16", "float16", "int8", "int4")
-# The first chapter of Lewis Carroll's "Alice's Adventures in Wonderland" (1865), in the public domain.
+# Chapter 1 of Lewis Carroll's "Alice's Adventures in Wonderland" (1865), in the public domain.
 TEXT = Path(__file__).with_name("alice.txt")
 WINDOW = 256
 TURNS, CALLS_PER_TURN = 10, 10

@@ -28,7 +28,7 @@ class Target:
         return self.vector_bytes // 4
 
     def has(self, feature: str) -> bool:
-        """The best target on a host has all of the host's features, and a named one only its own."""
+        """The default target has all of the host's features, and a named one only its own."""
         return f"+{feature}" in self.machine.features.split(",")
 
     @property
