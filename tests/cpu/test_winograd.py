@@ -6,7 +6,7 @@ import pytest
 import glowpy
 from glowpy.graph import Builder, Graph
 from glowpy_backends.cpu import winograd
-from tests.cpu.test_core import convolved, f32, noise
+from tests.cpu.test_core import assert_close, convolved, f32, noise
 
 PADS = (1, 2, 0, 1)
 
@@ -21,12 +21,6 @@ def layer(w, pads=PADS, image=("n", "h", "w")):
 
 def winograd_of(model):
     return [op for op in model.ir if op.mnemonic == "cpu_winograd_convolution"]
-
-
-def assert_close(model, x, expected):
-    """The transforms round several times as much as a direct sum, which gets 4e-6."""
-    scale = np.abs(expected[np.isfinite(expected)]).max(initial=1)
-    np.testing.assert_allclose(model.run({"x": x})["y"], expected, rtol=0, atol=1e-5 * scale)
 
 
 @pytest.mark.parametrize("side", winograd.POINTS)
@@ -45,9 +39,9 @@ def test_every_remainder_and_pixels_that_are_not_finite(target, monkeypatch, sid
     assert [(op.tile, op.blockwise) for op in winograd_of(model)] == [(side, blockwise)]
     for shape in ((1, 2, 1), (1, 5, 3), (3, 8, 10), (0, 5, 5), (2, 31, 40)):
         x = noise(*shape, 19)
-        assert_close(model, x, convolved(x, w, pads=PADS) + 1)
+        assert_close(model, convolved(x, w, pads=PADS) + 1, x=x)
     x[0, 0, 0, 0], x[0, 9, 14, 18], x[1, 30, 39, 4] = np.inf, np.nan, -np.inf
-    assert_close(model, x, convolved(x, w, pads=PADS) + 1)
+    assert_close(model, convolved(x, w, pads=PADS) + 1, x=x)
 
 
 def test_a_residual_of_its_own_input_and_its_text_on_the_interpreter():
@@ -55,7 +49,7 @@ def test_a_residual_of_its_own_input_and_its_text_on_the_interpreter():
     model = glowpy.compile(layer(w, (1, 1, 1, 1), x.shape[:3]))
     assert len(winograd_of(model)) == 1
     for each in (model, glowpy.compile(model.ir, "interpreter")):
-        assert_close(each, x, convolved(x, w, pads=(1, 1, 1, 1)) + 1 + x)
+        assert_close(each, convolved(x, w, pads=(1, 1, 1, 1)) + 1 + x, x=x)
 
 
 def test_it_is_not_used_where_it_would_be_slow_or_wrong():

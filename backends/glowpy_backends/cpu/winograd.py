@@ -1,7 +1,7 @@
 """Winograd's way to a 3x3 convolution: its matrices, and when it pays.
 
-A tile of `m x m` results is `A (G g G' * B d B') A'`, for the filter `g` and the `(m + 2) x (m + 2)`
-pixels `d` under it. That takes `(m + 2)^2` multiplications for each pair of channels, not `9 m^2`.
+A tile of `m x m` results is `A (G g G' * B d B') A'`, for the filter `g` and the pixels `d`
+under it. That takes `(m + 2)^2` multiplications for each pair of channels, not `9 m^2`.
 The matrices evaluate polynomials at a few points and at infinity, and interpolate their product.
 """
 

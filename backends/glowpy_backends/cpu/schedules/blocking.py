@@ -40,6 +40,8 @@ class Product:
     """The row and column of the epilogue at which a batch's result starts."""
     is_transposed: bool = False
     """Whether each column of a right operand that is not packed is one run."""
+    longest_pass: int | None = None
+    """Shorter passes round less."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def choose_blocking(product: Product, target: Target) -> Blocking:
 
     # A panel that has to be copied first goes on the stack, and had best stay in the first level.
     budget = target.l2_bytes // 4 if product.is_packed else target.l1_bytes
-    longest = budget // (_FLOAT_BYTES * tile.width)
+    longest = min(budget // (_FLOAT_BYTES * tile.width), product.longest_pass or budget)
     depth = max(product.depth, 1) if isinstance(product.depth, int) else longest
     depth_per_pass = math.ceil(depth / math.ceil(depth / longest))
     divisors = (taps for taps in range(1, product.taps + 1) if product.taps % taps == 0)

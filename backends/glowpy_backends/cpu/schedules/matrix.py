@@ -19,7 +19,8 @@ from glowpy_backends.loops.builder import Span
 
 # A core reads memory fastest from a few places at once, and without software prefetches.
 _STREAMS = 4
-_DEPTH_PER_PASS = 2048
+_DEPTH_PER_PASS = 256
+"""Each pass sums from zero, which keeps the rounding error of a long sum small."""
 _CYCLES_PER_STREAMED_VECTOR = 2
 
 

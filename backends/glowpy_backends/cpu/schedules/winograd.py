@@ -23,6 +23,8 @@ from glowpy_backends.loops.expressions import reduce
 from glowpy_backends.loops.types import POINTER
 
 _CYCLES_PER_VECTOR = 5
+_LONGEST_PASS = 256
+"""Transforming back magnifies the rounding of the sums."""
 
 
 def winograd_convolution(op: CPUWinogradConvolution, target: Target) -> list[Scheduled]:
@@ -129,6 +131,7 @@ class _Layer:
             is_packed=True,
             locate=locate,
             origin=lambda position: (position * patches.rows, 0),
+            longest_pass=_LONGEST_PASS,
         )
 
     def _transform_back(self, k: KernelBuilder, products: _Matrices, begin: Dim, end: Dim) -> None:
