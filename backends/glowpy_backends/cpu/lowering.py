@@ -48,7 +48,7 @@ def lower_product(target: Target, g: Builder, op: Instruction) -> Value | None:
 
 def _product(target: Target, g: Builder, lhs: Value, rhs: Value, result: TensorType) -> Value:
     rhs = _packed(target, g, rhs, lambda matrices: matrices, recipe="matrices")
-    return _extended(g).cpu_mat_mul(lhs, rhs, dest_type=result, epilogue=_plain(result))
+    return extended(g).cpu_mat_mul(lhs, rhs, dest_type=result, epilogue=plain_epilogue(result))
 
 
 def _winograd(target: Target, g: Builder, op: Convolution) -> Value | None:
@@ -65,7 +65,7 @@ def _winograd(target: Target, g: Builder, op: Convolution) -> Value | None:
     if not np.isfinite(filter).all():
         return None
     packed = derived(filter, (side, width), lambda: winograd.packed_filter(filter, side, width))
-    return _extended(g).cpu_winograd_convolution(
+    return extended(g).cpu_winograd_convolution(
         op.src,
         g.adopt(op.filter.name, filter),
         g.adopt(f"{op.filter.name}.transformed", packed),
@@ -73,7 +73,7 @@ def _winograd(target: Target, g: Builder, op: Convolution) -> Value | None:
         tile=side,
         blockwise=winograd.suits_blocks(target, side, channels, filters),
         pads=op.pads,
-        epilogue=_plain(op.dest.type),
+        epilogue=plain_epilogue(op.dest.type),
     )
 
 
@@ -86,20 +86,16 @@ def _convolution(target: Target, g: Builder, op: Convolution) -> Value:
 
     is_depthwise = depth == 1 and filters == op.group > 1
     if is_depthwise:
-        build = _extended(g).cpu_depthwise_convolution
+        build = extended(g).cpu_depthwise_convolution
         filter = g.transpose(g.reshape(op.filter, (filters, *op.kernels)), shuffle=(1, 2, 0))
     else:
-        build = _extended(g).cpu_convolution
+        build = extended(g).cpu_convolution
         filter = _packed(target, g, op.filter, as_matrices, recipe=f"filter in {op.group} groups")
 
     src, pads = op.src, op.pads
-    # Where no padding has to be skipped, a row of the kernel is one run of memory. That repays
-    # copying an image with few channels, whose runs would otherwise be very short.
-    is_shallow = isinstance(depth, int) and depth < _FEW_CHANNELS and op.group == 1
-    joins_runs = is_shallow and op.kernels[1] > 1 and op.dilation[1] == 1
     run = filters if is_depthwise else depth
-    if set(pads) != {0} and (joins_runs or not can_skip_padding(run)):
-        src, pads = _padded(g, src, pads), (0, 0, 0, 0)
+    if set(pads) != {0} and prefers_padded_copy(run, op.group, op.kernels, op.dilation):
+        src, pads = padded(g, src, pads), (0, 0, 0, 0)
     return build(
         src,
         filter,
@@ -108,14 +104,30 @@ def _convolution(target: Target, g: Builder, op: Convolution) -> Value:
         strides=op.strides,
         pads=pads,
         dilation=op.dilation,
-        epilogue=_plain(op.dest.type),
+        epilogue=plain_epilogue(op.dest.type),
     )
 
 
-def _padded(g: Builder, image: Value, pads: Sequence[Dim]) -> Value:
+def prefers_padded_copy(
+    run: Dim, groups: int, kernels: Sequence[int], dilation: Sequence[int]
+) -> bool:
+    """Where no padding has to be skipped, a row of the kernel is one run of memory.
+
+    That repays copying an image with few channels, whose runs would otherwise be very short.
+    """
+    is_shallow = isinstance(run, int) and run < _FEW_CHANNELS and groups == 1
+    return (is_shallow and kernels[1] > 1 and dilation[1] == 1) or not can_skip_padding(run)
+
+
+def padded(g: Builder, image: Value, pads: Sequence[Dim], filling: int | Value = 0) -> Value:
     (batch, height, width, channels), (top, left, bottom, right) = image.type.shape, pads
     type = image.type.with_shape((batch, top + height + bottom, left + width + right, channels))
-    return g.insert_tensor(g.splat(type, value=0), image, offsets=(0, top, left, 0))
+    frame = (
+        g.splat(type, value=filling)
+        if isinstance(filling, int)
+        else g.broadcast_to(filling, type.shape)
+    )
+    return g.insert_tensor(frame, image, offsets=(0, top, left, 0))
 
 
 def _packed(
@@ -132,12 +144,12 @@ def _packed(
     )
 
 
-def _plain(result: TensorType) -> Formula:
+def plain_epilogue(result: TensorType) -> Formula:
     """The epilogue that passes the product on as it is."""
     shape = (dims.product(result.shape[:-1]), result.shape[-1])
     return Formula(shape, (Value("0", result.with_shape(shape)),), ())
 
 
-def _extended(g: Builder) -> NodeMethods:
+def extended(g: Builder) -> NodeMethods:
     """Importing this back end's instructions gave every graph builder their methods."""
     return cast(NodeMethods, g)

@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from glowpy.ir.dims import Dim
 from glowpy.ir.types import Array
 from glowpy.runtime.arrays import aligned_empty
@@ -49,7 +47,7 @@ def pack(matrices: Array, width: int) -> Array:
     """`[..., K, N]` as `[..., ceil(N / width), K, width]`, which a tile reads in order."""
     *batch, depth, columns = matrices.shape
     whole, rest = divmod(columns, width)
-    packed = aligned_empty((*batch, whole + bool(rest), depth, width), np.float32)
+    packed = aligned_empty((*batch, whole + bool(rest), depth, width), matrices.dtype)
     panels = matrices[..., : whole * width].reshape(*batch, depth, whole, width)
     packed[..., :whole, :, :] = panels.swapaxes(-3, -2)
     if rest:

@@ -23,7 +23,7 @@ def optimise(graph: Graph, evaluate: Evaluator, weight_format: str | None = None
     rewrite_graph(graph, simplify)
     fold_constants(graph, evaluate, sparing=weights.widens_weights)
     if weight_format:
-        rewrite_graph(graph, weights.compressing(weight_format))
+        weights.compress_weights(graph, weight_format)
     if any(weights.is_narrow(value) for node in graph.nodes for value in node.reads):
         rewrite_graph(graph, [*simplify, *integers.RULES, *weights.RULES])
         fold_constants(graph, evaluate)

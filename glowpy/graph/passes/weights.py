@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from glowpy.graph.constant_views import constant_data
+from glowpy.graph.graph import Graph
 from glowpy.graph.passes.coded import BYTES, converted, dequantized, is_matrix
-from glowpy.graph.passes.rewriting import Rewriter, Rule, Rules
-from glowpy.graph.passes.weight_formats import WEIGHT_FORMATS
+from glowpy.graph.passes.rewriting import Rewriter, Rule, Rules, sweep
+from glowpy.graph.passes.weight_formats import FORMATS_OF_LAST_LAYERS, WEIGHT_FORMATS
 from glowpy.ir.generated import ConvertTo, Convolution, FullyConnected, MatMul
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.kinds import ElemKind
@@ -75,20 +76,31 @@ def widen_constant_filter(g: Rewriter, node: Convolution) -> Value | None:
     return converted(g, result, node.dest.type.kind)
 
 
-def compressing(format: str) -> list[Rule]:
-    """The rules that store the weights of float products in one of the weight-only formats."""
+def compress_weights(graph: Graph, format: str) -> None:
+    """Store the constant weights of float products in one of the weight-only formats."""
+    inner = _read_by_products(graph)
 
     def compress(g: Rewriter, node: _Product) -> Value | None:
         weights, data = node.reads[1], constant_data(node.reads[1])
         if data is None or data.size == 0 or weights.type.kind not in (ElemKind.FLOAT32, *_HALVES):
             return None
-        if (found := WEIGHT_FORMATS[format](data)) is None:
+        own = format if node.dest in inner else FORMATS_OF_LAST_LAYERS.get(format, format)
+        if (found := WEIGHT_FORMATS[own](data)) is None:
             return None
         codes = g.adopt(weights.name, found.weights)
         scales = None if found.scales is None else g.adopt(f"{weights.name}.scales", found.scales)
         return _product(g, node, codes, scales, block_size=found.block_size)
 
-    return [Rule(MatMul, compress), Rule(FullyConnected, compress)]
+    sweep(graph, [Rule(MatMul, compress), Rule(FullyConnected, compress)], {})
+
+
+def _read_by_products(graph: Graph) -> set[Value]:
+    """The values that some product depends on."""
+    found: set[Value] = set()
+    for node in reversed(graph.nodes):
+        if isinstance(node, _Product) or not found.isdisjoint(node.results):
+            found.update(graph.arguments(node))
+    return found
 
 
 def _product(

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from glowpy.ir.dims import Dim
+from glowpy_backends.cpu.schedules.arithmetic import FLOAT32, Arithmetic
 from glowpy_backends.cpu.tiles import Tile
-from glowpy_backends.loops import F32, Expr, LoopBuilder, fma
+from glowpy_backends.loops import Expr, LoopBuilder
 
 
 class Accumulators:
     """A tile of sums that start at zero, and stay in registers."""
 
-    def __init__(self, k: LoopBuilder, tile: Tile) -> None:
-        self._k, self._tile = k, tile
+    def __init__(self, k: LoopBuilder, tile: Tile, arithmetic: Arithmetic = FLOAT32) -> None:
+        self._k, self._tile, self._add_product = k, tile, arithmetic.add_product
         self._registers = k.allocate(
-            "registers", F32.with_lanes(tile.lanes), tile.rows * tile.vectors
+            "registers", arithmetic.sum.with_lanes(tile.lanes), tile.rows * tile.vectors
         )
         for register in k.unrolled("register", tile.rows * tile.vectors):
             self._registers[register] = 0.0
@@ -25,7 +26,9 @@ class Accumulators:
         for row, element in enumerate(elements):
             loaded = self._k.let("element", element)
             for register, vector in enumerate(vectors, row * self._tile.vectors):
-                self._registers[register] = fma(loaded, vector, self._registers[register])
+                self._registers[register] = self._add_product(
+                    self._registers[register], loaded, vector
+                )
 
     def sums(self) -> Iterator[tuple[Dim, Dim, Expr]]:
         """The unrolled loop over the tile. It yields a row, a first column, and their vector."""

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from glowpy.ir import dims
 from glowpy.ir.dims import Dim
 from glowpy.ir.value import Value
+from glowpy_backends.cpu.schedules.arithmetic import FLOAT32, Arithmetic
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.cpu.tiles import Tile, choose_tile
 from glowpy_backends.loops import Expr
 
-_FLOAT_BYTES = 4
+_WORD_BYTES = 4
 # The partial sums and the addresses of a block are on the stack.
 _MOST_TILES_PER_BLOCK = 44
 _MOST_ADDRESSES = 8192
@@ -24,7 +25,7 @@ _MANY_TILES = 32
 class Product:
     """`batches` products, each of a `rows x (taps * depth)` by a `(taps * depth) x columns` matrix.
 
-    A row of the left operand is `taps` separate runs of `depth` consecutive elements.
+    A row of the left operand is `taps` separate runs of `depth` consecutive 32-bit words.
     """
 
     batches: Dim
@@ -40,6 +41,7 @@ class Product:
     """The row and column of the epilogue at which a batch's result starts."""
     is_transposed: bool = False
     """Whether each column of a right operand that is not packed is one run."""
+    arithmetic: Arithmetic = FLOAT32
     longest_pass: int | None = None
     """Shorter passes round less."""
 
@@ -60,18 +62,23 @@ def choose_blocking(product: Product, target: Target) -> Blocking:
 
     # A panel that has to be copied first goes on the stack, and had best stay in the first level.
     budget = target.l2_bytes // 4 if product.is_packed else target.l1_bytes
-    longest = min(budget // (_FLOAT_BYTES * tile.width), product.longest_pass or budget)
+    longest = min(
+        budget // (_WORD_BYTES * product.arithmetic.row_words(tile)), product.longest_pass or budget
+    )
     depth = max(product.depth, 1) if isinstance(product.depth, int) else longest
     depth_per_pass = math.ceil(depth / math.ceil(depth / longest))
+    if block_size := product.arithmetic.block_size:
+        longest = depth_per_pass = block_size
     divisors = (taps for taps in range(1, product.taps + 1) if product.taps % taps == 0)
     taps_per_pass = max(taps for taps in divisors if taps * depth_per_pass <= longest)
 
     # If the right operand stays in cache, a short block keeps the left one in the first level.
     # If not, it is fetched anew for each block, so blocks are as tall as can be. The left operand
     # may then come from the last level: a tile reads far less of it than of the right one.
-    rhs_bytes = _FLOAT_BYTES * product.batches * product.taps * product.depth * product.columns
+    weights = product.batches * product.taps * product.depth * product.columns
+    rhs_bytes = weights * product.arithmetic.weight_bits // 8
     stays = product.is_packed and dims.provably_at_most(rhs_bytes, target.l2_bytes // 2)
-    in_first_level = target.l1_bytes // (2 * _FLOAT_BYTES * tile.rows * depth)
+    in_first_level = target.l1_bytes // (2 * _WORD_BYTES * tile.rows * depth)
     tiles = max(in_first_level, 2) if stays else _MOST_TILES_PER_BLOCK
     tiles = min(tiles, _MOST_TILES_PER_BLOCK, _MOST_ADDRESSES // (tile.rows * product.taps))
     prefetches = product.is_packed and not stays

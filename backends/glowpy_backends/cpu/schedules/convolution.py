@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from glowpy.ir import dims
 from glowpy.ir.dims import Dim
 from glowpy.ir.windows import windows
-from glowpy_backends.cpu.instructions import CPUConvolution
+from glowpy_backends.cpu.instructions import CPUConvolution, CPUDotConvolution
+from glowpy_backends.cpu.schedules.arithmetic import FLOAT32, Arithmetic
 from glowpy_backends.cpu.schedules.blocking import Product
 from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.core import multiply
@@ -23,27 +24,35 @@ MOST_TAPS = 1024
 _MOST_SKIPPED_CHANNELS = 16384
 """So is the run of zeros that stands in for padding."""
 
+_Convolution = CPUConvolution | CPUDotConvolution
+
 
 def convolution(op: CPUConvolution, target: Target) -> list[Scheduled]:
-    """On the core: a product per group, with a row for each output pixel."""
     k = KernelBuilder(op)
+    product = as_product(k, op, FLOAT32)
+    return [multiply(k, product, FormulaWriter(k, op.epilogue, op.dest, op.inputs), target)]
+
+
+def as_product(k: KernelBuilder, op: _Convolution, arithmetic: Arithmetic) -> Product:
+    """A product per group, with a row for each output pixel."""
     groups, taps = op.filter.type.shape[0], math.prod(op.kernels)
     columns = op.epilogue.shape[-1] // groups
-    depth = op.filter.type.shape[-2] // taps
+    is_packed = op.filter.type.rank > 3
+    depth = op.filter.type.shape[1 + is_packed] // taps
     # With nothing between them, the pixels under one row of the kernel are a single run.
     joined = op.kernels[1] if groups == 1 and op.dilation[1] == 1 and not _is_padded(op) else 1
-    product = Product(
+    return Product(
         batches=groups,
         rows=_pixels(op),
         columns=columns,
         taps=taps // joined,
         depth=depth * joined,
         rhs=op.filter,
-        is_packed=op.filter.type.rank == 4,
+        is_packed=is_packed,
         locate=_locator(k, op, groups, depth, joined),
         origin=lambda group: (0, group * columns),
+        arithmetic=arithmetic,
     )
-    return [multiply(k, product, FormulaWriter(k, op.epilogue, op.dest, op.inputs), target)]
 
 
 def can_skip_padding(run_length: Dim) -> bool:
@@ -59,13 +68,16 @@ def zeros_for_padding(k: KernelBuilder, length: int) -> Buffer:
 
 def _locator(
     k: KernelBuilder,
-    op: CPUConvolution,
+    op: _Convolution,
     groups: Dim,
     depth: Dim,
     joined: int,
 ) -> Callable[[Dim, Dim], Iterator[tuple[Dim, Expr]]]:
-    """A function of a group and an output pixel, which yields each tap with its run's address."""
-    src = k.operand("src", op.src)
+    """A function of a group and an output pixel, which yields each tap with its run's address.
+
+    `depth` counts 32-bit words. One of zero bits is zero, whatever kind of elements it holds.
+    """
+    src = k.operand("src", op.src, F32)
     images, height, width, _ = op.src.type.shape
     down, across = windows(op.kernels, op.strides, op.pads, op.dilation)
     out_height, out_width = down.positions(height), across.positions(width)
@@ -88,11 +100,11 @@ def _locator(
     return locate
 
 
-def _pixels(op: CPUConvolution) -> Dim:
+def _pixels(op: _Convolution) -> Dim:
     return dims.product(op.epilogue.shape[:-1])
 
 
-def _is_padded(op: CPUConvolution) -> bool:
+def _is_padded(op: _Convolution) -> bool:
     return set(op.pads) != {0}
 
 

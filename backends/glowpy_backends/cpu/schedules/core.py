@@ -8,6 +8,7 @@
 
 The left operand is read through a table of addresses, one per row and tap, so a convolution needs
 no copy of its image. Each sum runs in one fixed order, however the items are shared out.
+What a step of the sum loads and computes is up to the product's `Arithmetic`.
 """
 
 from __future__ import annotations
@@ -29,7 +30,6 @@ from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import index
 from glowpy_backends.loops.types import POINTER
 
-_UNROLL = 4
 _MULTIPLY_ADDS_PER_CYCLE = 2
 
 
@@ -54,7 +54,8 @@ def multiply(
     rows, depth = product.batches * product.rows, product.taps * product.depth
     cycles = depth // _MULTIPLY_ADDS_PER_CYCLE + epilogue.cycles_per_vector
     cost = rows * core.panels * core.tile.vectors * cycles
-    return k.scheduled(core.items, cost, multiply_adds or rows * product.columns * depth)
+    own = rows * product.columns * depth * product.arithmetic.terms
+    return k.scheduled(core.items, cost, multiply_adds or own)
 
 
 def multiply_here(k: KernelBuilder, product: Product, epilogue: Epilogue, target: Target) -> None:
@@ -86,6 +87,7 @@ class _Pass:
 class _TileWork:
     height: Dim
     addresses: Buffer
+    panel: Dim
     weights: Buffer
     sums: Buffer
     upcoming: Buffer
@@ -99,6 +101,7 @@ class _Core:
     ) -> None:
         self.k, self.product, self.epilogue, self.blocking = k, product, epilogue, blocking
         self.tile = tile = blocking.tile
+        self.arithmetic, self.row_words = product.arithmetic, product.arithmetic.row_words(tile)
         self.tiles = dims.ceil_div(product.rows, tile.rows)
         self.blocks = dims.ceil_div(self.tiles, blocking.tiles_per_block)
         self.panels = dims.ceil_div(product.columns, tile.width)
@@ -106,14 +109,16 @@ class _Core:
         self.tap_groups = product.taps // blocking.taps_per_pass
         self.stretches = dims.maximum(dims.ceil_div(product.depth, blocking.depth_per_pass), 1)
 
-        self.rhs = k.operand("rhs", product.rhs)
+        self.rhs = k.operand("rhs", product.rhs, self.arithmetic.word)
         self.addresses = k.allocate(
             "addresses", POINTER, blocking.tiles_per_block * tile.rows * product.taps
         )
         # Between passes every tile of the block keeps its sums. With one pass they share a place.
         self.sums_stride = 0 if self.tap_groups * self.stretches == 1 else tile.rows * tile.width
         self.sums = k.allocate(
-            "sums", F32, self.sums_stride * blocking.tiles_per_block or tile.rows * tile.width
+            "sums",
+            self.arithmetic.sum,
+            self.sums_stride * blocking.tiles_per_block or tile.rows * tile.width,
         )
         # Rows are dealt out evenly, since a last tile of one row would wait on its own sums.
         self.least_height = k.let_index("least_height", dims.floor_div(product.rows, self.tiles))
@@ -162,20 +167,21 @@ class _Core:
 
     def _sweep(self, block: _Block, panel: Dim, part: _Pass) -> None:
         """One pass of one panel, over the tiles of a block."""
-        k, width = self.k, self.tile.width
+        k, words = self.k, self.row_words
         weights, steps = (
             self._weights(block.batch, panel, part),
             self.blocking.taps_per_pass * part.length,
         )
-        share = k.let_index("share", dims.ceil_div(width, block.end_tile - block.first_tile))
+        share = k.let_index("share", dims.ceil_div(words, block.end_tile - block.first_tile))
         for tile in k.range("tile", block.first_tile, block.end_tile):
             top, place = self._top_of(tile), tile - block.first_tile
             work = _TileWork(
                 height=k.let_index("height", self._top_of(tile + 1) - top),
                 addresses=self.addresses + ((top - block.top) * self.product.taps + part.first_tap),
+                panel=panel,
                 weights=weights,
                 sums=self.sums + place * self.sums_stride,
-                upcoming=weights + steps * (width + place * share),
+                upcoming=weights + steps * (words + place * share),
                 upcoming_stride=share,
             )
             for shorter, rows in pairwise((0, *self.blocking.heights)):
@@ -187,9 +193,9 @@ class _Core:
     def _weights(self, batch: Dim, panel: Dim, part: _Pass) -> Buffer:
         """The pass's rows of the panel, packed."""
         k, product, tile = self.k, self.product, self.tile
-        depth, first = product.taps * product.depth, part.first_tap * product.depth + part.start
+        depth, first = product.taps * product.depth, self._first_step(part)
         if product.is_packed:
-            return self.rhs + ((batch * self.panels + panel) * depth + first) * tile.width
+            return self.rhs + ((batch * self.panels + panel) * depth + first) * self.row_words
         most_steps = self.blocking.taps_per_pass * self.blocking.depth_per_pass
         packed = k.allocate("packed", F32, in_whole_squares(most_steps) * tile.width)
         if product.is_transposed:
@@ -211,6 +217,9 @@ class _Core:
                 ]
         return packed
 
+    def _first_step(self, part: _Pass) -> Dim:
+        return part.first_tap * self.product.depth + part.start
+
     def _width_of(self, panel: Dim) -> Dim:
         columns, width = self.product.columns, self.tile.width
         if columns % width == 0:
@@ -219,29 +228,35 @@ class _Core:
 
     def _accumulate(self, rows: int, part: _Pass, work: _TileWork) -> None:
         """The register tile. Rows beyond the real height repeat the last, and are never stored."""
-        k, tile = self.k, self.tile
-        registers, runs = (
-            Accumulators(k, replace(tile, rows=rows)),
-            k.allocate("runs", POINTER, rows),
-        )
+        k, tile, arithmetic = self.k, self.tile, self.arithmetic
+        registers = Accumulators(k, replace(tile, rows=rows), arithmetic)
+        runs, first = k.allocate("runs", POINTER, rows), self._first_step(part)
         for tap in k.range("tap", self.blocking.taps_per_pass):
             for row in k.unrolled("row", rows):
                 runs[row] = work.addresses[
                     dims.minimum(row, work.height - 1) * self.product.taps + tap
                 ]
-            for i in k.range("i", part.length, unroll=_UNROLL):
+            for i in k.range("i", part.length, unroll=arithmetic.unroll):
                 step = tap * part.length + i
                 if self.blocking.prefetches:
                     k.prefetch(work.upcoming.address(step * work.upcoming_stride))
-                elements = [Buffer(k, runs[row], F32)[part.start + i] for row in range(rows)]
-                registers.add_products(elements, tile.row_at(work.weights + step * tile.width))
+                words = [Buffer(k, runs[n], arithmetic.word)[part.start + i] for n in range(rows)]
+                stored = work.weights + step * self.row_words
+                weights = arithmetic.weights(tile, stored, work.panel, first + step)
+                registers.add_products(words, weights)
+
+        def totals() -> Iterator[tuple[Span, Expr]]:
+            for row, column, total in registers.sums():
+                where = Span(row * tile.width + column, tile.lanes)
+                yield where, arithmetic.scaled(total, work.panel, first, column)
+
         # Summing each pass from zero also keeps the rounding error of a long sum small.
         with k.when(part.is_first):
-            for row, column, total in registers.sums():
-                work.sums[Span(row * tile.width + column, tile.lanes)] = total
+            for where, total in totals():
+                work.sums[where] = total
         with k.otherwise():
-            for row, column, total in registers.sums():
-                work.sums[Span(row * tile.width + column, tile.lanes)] += total
+            for where, total in totals():
+                work.sums[where] += total
 
     def _finish(self, batch: Dim, panel: Dim, top: Dim, work: _TileWork) -> None:
         """The epilogue is a loop of its own, so it has every register, and is compiled once."""
