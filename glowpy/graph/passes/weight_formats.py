@@ -55,4 +55,4 @@ WEIGHT_FORMATS: dict[str, Callable[[Array], Compressed | None]] = {
 """Each declines a matrix that has a weight which would not be finite in it."""
 
 FORMATS_OF_LAST_LAYERS = {"int4": "int8"}
-"""No later layer averages their errors out. In 4 bits, distilgpt2's multiplies its perplexity by 5."""
+"""No later layer averages their errors out, and 4 bits there ruin a language model."""

@@ -15,12 +15,14 @@ from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled, by_
 from glowpy_backends.cpu.schedules.core import multiply
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.cpu.tiles import Tile, choose_tile
+from glowpy_backends.cpu.tiles import choose_tile
 from glowpy_backends.loops import Buffer, Expr
 from glowpy_backends.loops.builder import Span
 
 # A core reads memory fastest from a few places at once, and without software prefetches.
 _STREAMS = 4
+# Narrow weights do need them: unpacking fills the window of instructions that it looks ahead in.
+_WORDS_AHEAD = 128
 _DEPTH_PER_PASS = 256
 """Each pass sums from zero, which keeps the rounding error of a long sum small."""
 _CYCLES_PER_STREAMED_VECTOR = 2
@@ -71,43 +73,48 @@ def of_matrices(
 def _single_row(
     k: KernelBuilder, product: Product, epilogue: FormulaWriter, target: Target
 ) -> Scheduled:
-    """Each weight is used once, so a work item is a few panels that are read side by side."""
+    """Each weight is used once, so a work item is a few panels that are read side by side.
+
+    They lie far apart, and the next item's come right after them, so that no stream has to restart.
+    """
     arithmetic, columns, depth = product.arithmetic, product.columns, product.depth
     ((_, run),) = product.locate(0, 0)
     lhs, rhs = Buffer(k, run, arithmetic.word), k.operand("rhs", product.rhs, arithmetic.word)
-    panel, length = (
-        replace(choose_tile(target, columns), rows=1),
-        arithmetic.block_size or _DEPTH_PER_PASS,
-    )
-    panels, row_words = dims.ceil_div(columns, panel.width), arithmetic.row_words(panel)
+    tile = replace(choose_tile(target, columns), rows=1)
+    panels, row_words = dims.ceil_div(columns, tile.width), arithmetic.row_words(tile)
     streams = min(panels, _STREAMS) if isinstance(panels, int) else _STREAMS
-    tile = Tile(1, streams * panel.vectors, panel.lanes)
-    sums = k.allocate("sums", arithmetic.sum, tile.width)
+    items, length = dims.ceil_div(panels, streams), arithmetic.block_size or _DEPTH_PER_PASS
+    sums = k.allocate("sums", arithmetic.sum, streams * tile.width)
 
-    def weights(number: Dim, step: Dim) -> list[Expr]:
-        return arithmetic.weights(panel, rhs + (number * depth + step) * row_words, number, step)
+    def add_step(registers: Accumulators, panel: Dim, step: Dim) -> None:
+        stored = rhs + (panel * depth + step) * row_words
+        if arithmetic.weight_bits < 32:
+            k.prefetch(stored.address(_WORDS_AHEAD))
+        registers.add_products([lhs[step]], arithmetic.weights(tile, stored, panel, step))
 
     for item in k.items():
         # Streams beyond the last panel repeat it, and are never stored.
-        last = (dims.minimum(item * streams + stream, panels - 1) for stream in range(streams))
-        own = [k.let_index("panel", number) for number in last]
-        for span in k.spans("vector", tile.width, tile.lanes, unroll=tile.vectors):
-            sums[span] = 0.0
+        numbers = (dims.minimum(stream * items + item, panels - 1) for stream in range(streams))
+        own = [k.let_index("panel", number) for number in numbers]
+        for vector in k.unrolled("vector", streams * tile.vectors):
+            sums[Span(vector * tile.lanes, tile.lanes)] = 0
         for number in k.range("pass", dims.ceil_div(depth, length)):
-            registers, first = [Accumulators(k, panel, arithmetic) for _ in own], number * length
+            registers, first = [Accumulators(k, tile, arithmetic) for _ in own], number * length
             for step in k.range("step", first, dims.minimum(first + length, depth)):
-                for stream, own_registers in zip(own, registers, strict=True):
-                    own_registers.add_products([lhs[step]], weights(stream, step))
-            for place, stream in enumerate(own):
-                for _, column, total in registers[place].sums():
-                    where = Span(place * panel.width + column, tile.lanes)
-                    sums[where] += arithmetic.scaled(total, stream, first, column)
+                for stream, panel in enumerate(own):
+                    add_step(registers[stream], panel, step)
+            for stream, panel in enumerate(own):
+                for _, column, total in registers[stream].sums():
+                    where = Span(stream * tile.width + column, tile.lanes)
+                    sums[where] += arithmetic.scaled(total, panel, first, column)
         write = epilogue.row(0)
-        width = k.let_index("width", dims.minimum(columns - item * tile.width, tile.width))
-        for span in k.spans("vector", width, tile.lanes):
-            write(span + item * tile.width, sums[span])
+        for place in k.range("stream", dims.ceil_div(panels - item, items)):
+            left = (place * items + item) * tile.width
+            width = k.let_index("width", dims.minimum(columns - left, tile.width))
+            for span in k.spans("vector", width, tile.lanes):
+                write(span + left, sums[span + place * tile.width])
     return k.scheduled(
-        items=product.rows * dims.ceil_div(panels, streams),
-        cost=panels * panel.vectors * depth * _CYCLES_PER_STREAMED_VECTOR,
+        items=product.rows * items,
+        cost=panels * tile.vectors * depth * _CYCLES_PER_STREAMED_VECTOR,
         multiply_adds=columns * depth * arithmetic.terms,
     )
