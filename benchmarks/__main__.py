@@ -11,13 +11,14 @@ from rich.console import Console
 
 from benchmarks import ROOT
 from benchmarks.accuracy import tolerance
-from benchmarks.build import BUILDERS
+from benchmarks.build import BUILDERS, GROUPS
+from benchmarks.chart import draw_chart
 from benchmarks.engines import BACKENDS, LOADERS, REFERENCE
 from benchmarks.failure import Failure
 from benchmarks.latency import Comparison, Latency, compare
 from benchmarks.machine import describe_machine
 from benchmarks.startup import Startup, measure_startup
-from benchmarks.tables import latency_table, startup_table
+from benchmarks.tables import latency_table, startup_table, summaries
 from benchmarks.worker import Worker
 
 DEFAULT_MODELS = ("resnet50", "minilm", "tiny_mlp")
@@ -33,7 +34,8 @@ def main(
     models: Annotated[
         list[str] | None,
         typer.Argument(
-            help=f"Any of {', '.join(BUILDERS)}.", show_default=" ".join(DEFAULT_MODELS)
+            help=f"Any of {', '.join(BUILDERS)}, or the groups {', '.join(GROUPS)}.",
+            show_default=" ".join(DEFAULT_MODELS),
         ),
     ] = None,
     engines: Annotated[
@@ -44,6 +46,7 @@ def main(
     startup: Annotated[
         bool, typer.Option("--startup", help="Also measure glowpy's start-up time and arena.")
     ] = False,
+    chart: Annotated[Path | None, typer.Option(help="Draw the ratios in this image file.")] = None,
     models_dir: Annotated[
         Path, typer.Option(help="Where models are kept.", show_default="benchmarks/models")
     ] = ROOT / "benchmarks" / "models",
@@ -52,13 +55,17 @@ def main(
 
     Exits with status 1 if glowpy crashes, or gives a wrong answer on a float model.
     """
-    names = _choose(models or DEFAULT_MODELS, BUILDERS, "model")
+    listed = [name for word in models or DEFAULT_MODELS for name in GROUPS.get(word, [word])]
+    names = _choose(listed, BUILDERS, "model")
     chosen = _choose(engines.split(","), LOADERS, "engine")
     counts = _thread_counts(threads)
     folders = _build_missing(models_dir.resolve(), names)
 
-    out.print(describe_machine([*chosen, REFERENCE]))
-    outcomes = _report_latency(folders, chosen, counts, rounds)
+    out.print(machine := describe_machine([*chosen, REFERENCE]))
+    rows = [row for folder in folders for row in _comparisons(folder, chosen, counts, rounds)]
+    outcomes = _report_latency(rows)
+    if chart and any(row.lead for row in rows):
+        draw_chart(rows, machine, chart)
     if startup:
         outcomes += _report_startup(folders, chosen, max(counts))
     if not _report_problems(outcomes):
@@ -99,13 +106,12 @@ def _comparisons(
         yield compare(folder, engines, count, rounds, reference.outputs)
 
 
-def _report_latency(
-    folders: Sequence[Path], engines: Sequence[str], counts: Sequence[int], rounds: int
-) -> list[Outcome]:
-    rows = [row for folder in folders for row in _comparisons(folder, engines, counts, rounds)]
+def _report_latency(rows: Sequence[Comparison]) -> list[Outcome]:
     out.print(latency_table(rows))
     out.print("error: the worst output's relative L2 distance from ONNX Runtime (ORT).")
     out.print("The last two columns divide glowpy's time by a peer's: below 1, glowpy is faster.")
+    for line in summaries(rows):
+        out.print(line)
     return [(row.model, engine, result) for row in rows for engine, result in row.results.items()]
 
 

@@ -12,6 +12,14 @@ from pathlib import Path
 from benchmarks import further, zoo
 
 BUILDERS = zoo.BUILDERS | further.BUILDERS
+GROUPS = {
+    "main": ["resnet50", "vit", "minilm", "gpt2", "mobilenet_v2", "dlrm", "tiny_mlp"],
+    "further": [
+        *("resnet50_batch8", "minilm_8x256", "minilm_1x16"),
+        *(name for name in further.BUILDERS if not name.endswith("_traced")),
+    ],
+    "int8": sorted(zoo.QUANTIZED),
+}
 
 
 def main() -> None:

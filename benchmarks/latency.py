@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.accuracy import worst_error
+from benchmarks.engines import PEERS
 from benchmarks.failure import Failure
 from benchmarks.worker import Worker
 
@@ -28,6 +29,19 @@ class Comparison:
     model: str
     threads: int
     results: dict[str, Latency | Failure]  # By engine.
+
+    @property
+    def peers(self) -> dict[str, float]:
+        """The seconds of each peer that ran."""
+        ran = {e: r.seconds for e, r in self.results.items() if isinstance(r, Latency)}
+        return {engine: seconds for engine, seconds in ran.items() if engine in PEERS}
+
+    @property
+    def lead(self) -> float | None:
+        """glowpy's time over the faster peer's, if both ran."""
+        own = self.results.get("glowpy")
+        is_known = isinstance(own, Latency) and self.peers
+        return own.seconds / min(self.peers.values()) if is_known else None
 
 
 def compare(

@@ -1,11 +1,12 @@
 """The results as tables, in a form that pastes into Markdown."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import geometric_mean
 
 from rich import box
 from rich.table import Column, Table
 
-from benchmarks.engines import BACKENDS, PEERS, REFERENCE
+from benchmarks.engines import BACKENDS, REFERENCE
 from benchmarks.failure import Failure
 from benchmarks.latency import Comparison, Latency
 from benchmarks.startup import Startup
@@ -14,15 +15,21 @@ from benchmarks.startup import Startup
 def latency_table(comparisons: Sequence[Comparison]) -> Table:
     table = _table("threads", "median ms", "error", "/ ORT", "/ best peer")
     for comparison in comparisons:
-        peers = {
-            engine: result.seconds
-            for engine, result in comparison.results.items()
-            if engine in PEERS and isinstance(result, Latency)
-        }
         for engine, result in comparison.results.items():
-            cells = _latency_cells(result, peers if engine in BACKENDS else {})
+            cells = _latency_cells(result, comparison.peers if engine in BACKENDS else {})
             table.add_row(comparison.model, engine, str(comparison.threads), *cells)
     return table
+
+
+def summaries(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    for threads in dict.fromkeys(each.threads for each in comparisons):
+        leads = {c.model: c.lead for c in comparisons if c.threads == threads and c.lead}
+        if leads:
+            worst = max(leads, key=leads.get)
+            yield (
+                f"threads={threads}: over the best peer, the geometric mean is "
+                f"{geometric_mean(leads.values()):.2f} and the worst is {leads[worst]:.2f} ({worst})"
+            )
 
 
 def startup_table(startups: Mapping[tuple[str, str], Startup | Failure]) -> Table:

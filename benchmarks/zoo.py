@@ -9,6 +9,8 @@ mobilenet_v2   MobileNetV2 with seeded weights and calibrated batch norms, 1x3x2
 vit            google/vit-base-patch16-224 on a 1x3x224x224 photo
 gpt2           one distilgpt2 decode step over a KV cache of 64 tokens, dynamic past length
 dlrm           seeded recommender with 26 embedding bags of 100,000x32, batch 128
+
+minilm_8x256, minilm_1x16 and resnet50_batch8 are those models with inputs of other shapes.
 """
 
 import json
@@ -124,6 +126,14 @@ def minilm(folder: Path, file: str = "onnx/model.onnx") -> Feeds:
     }
 
 
+def minilm_8x256(folder: Path) -> Feeds:
+    return {name: np.tile(array, (8, 2)) for name, array in minilm(folder).items()}
+
+
+def minilm_1x16(folder: Path) -> Feeds:
+    return {name: array[:, :16] for name, array in minilm(folder).items()}
+
+
 def minilm_int8(folder: Path) -> Feeds:
     return minilm(folder, "onnx/model_quantized.onnx")
 
@@ -141,6 +151,10 @@ def resnet50(folder: Path) -> Feeds:
         dynamic_shapes={"pixel_values": {0: "batch"}},
     )
     return {"pixel_values": photos()}
+
+
+def resnet50_batch8(folder: Path) -> Feeds:
+    return resnet50(folder) | {"pixel_values": photos(8)}
 
 
 def resnet50_int8(folder: Path) -> Feeds:
@@ -312,8 +326,11 @@ BUILDERS: dict[str, Builder] = {
     for builder in (
         tiny_mlp,
         minilm,
+        minilm_8x256,
+        minilm_1x16,
         minilm_int8,
         resnet50,
+        resnet50_batch8,
         resnet50_int8,
         mobilenet_v2,
         vit,
