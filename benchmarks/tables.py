@@ -28,7 +28,7 @@ def summaries(comparisons: Sequence[Comparison]) -> Iterator[str]:
             worst = max(leads, key=leads.get)
             yield (
                 f"threads={threads}: over the best peer, the geometric mean is "
-                f"{geometric_mean(leads.values()):.2f} and the worst is {leads[worst]:.2f} ({worst})"
+                f"{geometric_mean(leads.values()):.2f}, and the worst {leads[worst]:.2f} ({worst})"
             )
 
 
