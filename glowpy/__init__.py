@@ -9,7 +9,7 @@ from glowpy.errors import GlowError
 
 if TYPE_CHECKING:
     from glowpy import graph, ir, quantization
-    from glowpy.compiler import compile
+    from glowpy.compiler import compile, load
     from glowpy.hooks import external_function, set_instrument_hook
     from glowpy.model import Model
     from glowpy.session import (
@@ -32,6 +32,7 @@ __all__ = [
     "get_available_providers",
     "graph",
     "ir",
+    "load",
     "quantization",
     "set_instrument_hook",
 ]
@@ -39,6 +40,7 @@ __all__ = [
 # Loaded on first use, so that `glowpy --help` answers at once. The other names are packages.
 _HOMES = {
     "compile": "compiler",
+    "load": "compiler",
     "Model": "model",
     "external_function": "hooks",
     "set_instrument_hook": "hooks",

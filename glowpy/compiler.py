@@ -1,28 +1,29 @@
-"""`glowpy.compile`: what it takes, and how each kind of source becomes a program."""
+"""`glowpy.compile` and `glowpy.load`."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from glowpy.errors import GlowError
 from glowpy.graph.graph import Graph
 from glowpy.ir.function import Function
 from glowpy.ir.passes import DEFAULT, Pass
+from glowpy.mapping import Serialized
 from glowpy.model import Model
 from glowpy.options import Options
-from glowpy.pipeline import evaluate
-from glowpy.program.feeds import check_known
-from glowpy.program.steps import Program, Source, Stage
 from glowpy.runtime.backend import find_backend
 from glowpy.runtime.pool import usable_cores
+from glowpy.saving.container import check_saved, opened
+from glowpy.saving.snapshot import Snapshot
+from glowpy.sources import source_of
 
 if TYPE_CHECKING:
     from glowpy.importer.loading import OnnxSource
 
 
 def compile(
-    model: OnnxSource | Graph | Function,
+    model: OnnxSource | Graph | Function | Snapshot,
     backend: str = "cpu",
     threads: int | None = None,
     *,
@@ -31,7 +32,7 @@ def compile(
     passes: Sequence[Pass] = DEFAULT,
     memory_limit: int | None = None,
 ) -> Model:
-    """Compile an ONNX model (a path, bytes or a ModelProto), a Graph or an IR function.
+    """Compile an ONNX or saved model (a path or bytes), a ModelProto, a Graph or an IR function.
 
     - `threads` defaults to the cores that the process may use.
     - `shapes` gives typical shapes for inputs with symbolic dimensions. Calls may use others.
@@ -41,32 +42,26 @@ def compile(
 
     `model` itself is not changed.
     """
-    threads = usable_cores() if threads is None else threads
-    options = Options(find_backend(backend), threads, shapes, passes, memory_limit)
+    options = Options(
+        find_backend(backend),
+        usable_cores() if threads is None else threads,
+        shapes,
+        passes,
+        memory_limit,
+        has_default_threads=threads is None,
+    )
     is_listed = isinstance(outputs, list | tuple) and all(isinstance(name, str) for name in outputs)
     if outputs is not None and not (is_listed and outputs):
         raise GlowError(f"outputs must be a list of one or more names, not {outputs!r}")
-    if isinstance(model, Graph | Function):
-        program = _program_of(model.clone(), outputs)
-        return Model(Source(lambda overridden: program), options)
-
-    # Hand-built IR needs none of ONNX.
-    from glowpy.importer.importing import import_model
-    from glowpy.importer.loading import load_model
-
-    return Model(import_model(load_model(model), outputs, evaluate), options)
+    with opened(model) as source:
+        if isinstance(source, Snapshot):
+            options = options.with_saved(source.options)
+        return Model(source_of(source, outputs), options)
 
 
-def _program_of(source: Graph | Function, wanted: Sequence[str] | None) -> Program:
-    if isinstance(source, Function):
-        source.verify()
-        inputs, outputs = source.inputs, [value.name for value in source.outputs]
-    else:
-        if wanted is not None:
-            named = {v.name: v for node in source.nodes for v in node.results} | source.outputs
-            check_known(named, wanted, "tensor")
-            source.outputs = {name: named[name] for name in wanted}
-        inputs, outputs = list(source.inputs.values()), list(source.outputs)
-    check_known(outputs, wanted or (), "output")
-    types = {value.name: value.type for value in inputs}
-    return Program(types, [Stage(types, outputs, lambda facts: source.clone())], wanted or outputs)
+def load(
+    path: Serialized, backend: str = "cpu", threads: int | None = None, **options: Any
+) -> Model:
+    """Verify what `Model.save` wrote, and compile it for this machine as `compile` would."""
+    check_saved(path)
+    return compile(path, backend, threads, **options)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import codecs
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -33,15 +34,19 @@ def read_text(path: Path) -> str:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it has been written in full.
 
-    A link keeps pointing to the file, and a pipe or a device is simply written to.
+    A link keeps pointing to the file, and a pipe or a device is simply written to. If it is
+    `durable`, it is on the disk before it takes that place, so not even a power cut loses both.
     """
     try:
         is_special = path.exists() and not path.is_file()
         with path.open("wb") if is_special else _swapped_in(Path(os.path.realpath(path))) as file:
             yield file
+            if durable and not is_special:
+                file.flush()
+                os.fsync(file.fileno())
     except OSError as error:
         raise GlowError(f"cannot write the file: {error.strerror}", path) from error
 
@@ -52,6 +57,8 @@ def _swapped_in(path: Path) -> Iterator[BinaryIO]:
     file = partial.open("wb")
     try:
         with file:
+            with suppress(OSError):
+                shutil.copymode(path, partial)
             yield file
         partial.replace(path)
     finally:

@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from copy import deepcopy
+from dataclasses import replace
 from functools import lru_cache, partial
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
 from glowpy.errors import GlowError
 from glowpy.ir.function import Function
-from glowpy.ir.types import TensorType
+from glowpy.ir.passes import DEFAULT
+from glowpy.ir.types import Array, TensorType
+from glowpy.ir.value import Value
+from glowpy.mapping import check_unchanged
 from glowpy.memory.plan import MemoryPlan
 from glowpy.options import Options
 from glowpy.program.feeds import check_known, dense_values
 from glowpy.program.ports import PortType
 from glowpy.program.running import CompiledProgram
 from glowpy.program.steps import Source, Stage
+from glowpy.saving.container import write_snapshot
+from glowpy.saving.snapshot import Snapshot
+from glowpy.sources import source_of
 
 _MOST_OVERRIDINGS = 4
 
@@ -29,7 +38,6 @@ class Model:
         self._compiled = _compile(source, options, frozenset())
         self._overriding = lru_cache(_MOST_OVERRIDINGS)(partial(_compile, source, options))
         self._sole_stage = self._compiled.sole_stage
-        self._threads = options.threads
         program = self._compiled.program
         shapes = {
             name: tuple(map(int, shape))
@@ -37,6 +45,7 @@ class Model:
             if name not in source.unneeded
         }
         check_known(program.inputs, shapes)
+        self._options = replace(options, shapes=shapes or None)
         stages = [step for step in program.steps if isinstance(step, Stage)]
         self._computed = {name for stage in stages for name in stage.outputs}
         for stage in self._compiled.stages:
@@ -62,10 +71,22 @@ class Model:
             for name, result in zip(compiled.program.outputs, results, strict=True)
         }
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file that `glowpy.load` opens on any machine, with the state as it is now.
+
+        Until the file is whole, an earlier one of that name stays as it was.
+        """
+        if not isinstance(path, str | os.PathLike):
+            raise GlowError(f"expected a path to save the model at, not {path!r}")
+        if any(ir_pass not in DEFAULT for ir_pass in self._options.passes):
+            hint = "save it without them, and give passes= to glowpy.load"
+            raise GlowError("a saved model holds no code, so it cannot keep your passes", hint=hint)
+        write_snapshot(replace(self._snapshot(), options=self._options.saved), Path(path))
+
     @property
     def threads(self) -> int:
         """How many threads one call may use."""
-        return self._threads
+        return self._options.threads
 
     @property
     def inputs(self) -> Mapping[str, PortType | None]:
@@ -102,6 +123,26 @@ class Model:
             if (plan := stage.memory_plan) is not None:
                 return plan
         raise _not_yet_compiled()
+
+    def __getstate__(self) -> tuple[Snapshot, Options]:
+        return self._snapshot(), self._options
+
+    def __setstate__(self, state: tuple[Snapshot, Options]) -> None:
+        snapshot, options = state
+        Model.__init__(self, source_of(snapshot), options)
+
+    def _snapshot(self) -> Snapshot:
+        # Compiling gives a state a new Value, but it starts as the very same array.
+        stages = self._compiled.stages
+        states = {id(value.data): now for stage in stages for value, now in stage.states().items()}
+
+        def contents(value: Value) -> Array:
+            assert value.data is not None
+            return states.get(id(value.data), value.data)
+
+        snapshot = self._source.snapshot(contents)
+        check_unchanged(snapshot.weights.values())
+        return snapshot
 
     def __repr__(self) -> str:
         return f"<Model: {dict(self.inputs)} -> {dict(self.outputs)}>"

@@ -4,11 +4,19 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from glowpy.errors import GlowError
 from glowpy.ir.passes import DEFAULT, Pass
 from glowpy.runtime.backend import Backend
+from glowpy.runtime.pool import usable_cores
+
+SAVED = ("shapes",)
+"""The options that belong to a model and not to a machine, and so go into its saved file.
+
+Any that changes the arithmetic is listed here. Each is a JSON value, or None if it is not given.
+"""
 
 _MOST_THREADS = 1024
 
@@ -20,6 +28,7 @@ class Options:
     shapes: Mapping[str, Sequence[int]] | None = None
     passes: Sequence[Pass] = DEFAULT
     memory_limit: int | None = None
+    has_default_threads: bool = False
 
     def __post_init__(self) -> None:
         if not _is_count(self.threads) or not 1 <= self.threads <= _MOST_THREADS:
@@ -37,6 +46,27 @@ class Options:
         if not isinstance(shapes, Mapping) or not all(map(_is_shape, shapes.values())):
             hint = 'write shapes={"input_ids": (1, 128)}'
             raise GlowError(f"shapes must map input names to sizes, not {shapes!r}", hint=hint)
+
+    @property
+    def saved(self) -> dict[str, Any]:
+        return {name: value for name in SAVED if (value := getattr(self, name)) is not None}
+
+    def with_saved(self, saved: Mapping[str, Any]) -> Options:
+        """With a saved model's options for those that were not given."""
+        if strange := saved.keys() - SAVED:
+            problem = f"the model was saved by a newer glowpy, with the option {min(strange)!r}"
+            raise GlowError(f"{problem}; upgrade this one")
+        return replace(self, **{**saved, **self.saved})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The back end's target and the default thread count are found anew where it arrives."""
+        return _arrived, (vars(self) | {"backend": type(self.backend)},)
+
+
+def _arrived(fields: dict[str, Any]) -> Options:
+    options = Options(**fields)
+    threads = usable_cores() if options.has_default_threads else options.threads
+    return replace(options, backend=fields["backend"](), threads=threads)
 
 
 def _is_count(number: object) -> bool:

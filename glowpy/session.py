@@ -9,9 +9,12 @@ from enum import IntEnum
 from typing import Any
 
 from glowpy.compiler import compile
-from glowpy.errors import unknown
-from glowpy.importer.description import ModelMetadata, NodeArg, describe
-from glowpy.importer.loading import OnnxSource, load_model
+from glowpy.errors import GlowError, unknown
+from glowpy.importer.description import Description, ModelMetadata, NodeArg, describe
+from glowpy.importer.loading import LoadedModel, OnnxSource, load_model
+from glowpy.saving.container import opened
+from glowpy.saving.snapshot import Snapshot
+from glowpy.sources import restored
 
 _PROVIDER = "CPUExecutionProvider"
 
@@ -55,11 +58,12 @@ class InferenceSession:
         names = [entry if isinstance(entry, str) else entry[0] for entry in providers or ()]
         if others := [name for name in names if name != _PROVIDER]:
             warnings.warn(f"glowpy runs on the CPU, and ignores {', '.join(others)}", stacklevel=2)
-        loaded = load_model(path_or_bytes)
         threads = sess_options.intra_op_num_threads if sess_options else 0
-        self.model = compile(loaded, threads=threads or None)
-        """The compiled model underneath."""
-        self._description = describe(loaded.proto)
+        with opened(path_or_bytes) as given:
+            source = given if isinstance(given, Snapshot) else load_model(given, detach=True)
+            self._description = _described(source)
+            self.model = compile(source, threads=threads or None)
+            """The compiled model underneath."""
 
     def run(
         self,
@@ -89,3 +93,10 @@ class InferenceSession:
 
     def get_providers(self) -> list[str]:
         return get_available_providers()
+
+
+def _described(source: LoadedModel | Snapshot) -> Description:
+    model = restored(source) if isinstance(source, Snapshot) else source
+    if not isinstance(model, LoadedModel):
+        raise GlowError("this model was not saved from ONNX", hint="open it with glowpy.load")
+    return describe(model.proto)

@@ -31,6 +31,12 @@ def backend(request):
     return request.param
 
 
+@pytest.fixture
+def always_mapped(monkeypatch):
+    """Makes small files behave as large ones do."""
+    monkeypatch.setattr("glowpy.mapping._SMALLEST_MAPPED_BYTES", 1)
+
+
 @pytest.fixture(params=RUNNABLE_TARGETS)
 def target(request, monkeypatch):
     """Makes the cpu back end use each target that the host can run."""

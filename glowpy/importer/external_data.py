@@ -1,69 +1,46 @@
-"""Weights that lie in files beside the model. They are mapped, not read."""
+"""Weights that lie in files beside the model, or that were detached from its protobuf."""
 
 from __future__ import annotations
 
 import os
-import weakref
 from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 
-import numpy as np
-
 from glowpy.errors import GlowError
+from glowpy.importer.detaching import DETACHED
 from glowpy.ir.types import Array
-
-
-class _MappedFile:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        with path.open("rb") as file:
-            self._descriptor = os.dup(file.fileno())
-            weakref.finalize(self, os.close, self._descriptor)
-            self._stamp = self._current_stamp()
-            self.data: Array = (
-                np.memmap(file, np.uint8, "r") if self._stamp[0] else np.empty(0, np.uint8)
-            )
-
-    @property
-    def has_changed(self) -> bool:
-        return self._current_stamp() != self._stamp
-
-    def _current_stamp(self) -> tuple[int, int]:
-        status = os.fstat(self._descriptor)
-        return status.st_size, status.st_mtime_ns
+from glowpy.mapping import bytes_of, check_unchanged, file_contents
 
 
 class ExternalData:
-    def __init__(self, model_path: Path | None) -> None:
+    def __init__(self, model_path: Path | None, detached: Mapping[str, Array] = {}) -> None:
         self._model_path = model_path
-        self._files: dict[str, _MappedFile] = {}
+        self._detached = detached
+        self._files: dict[str, Array] = {}
 
     def read(self, entries: Mapping[str, str], nbytes: int) -> Array:
-        file = self._file(entries.get("location", ""))
+        if DETACHED in entries and entries[DETACHED] in self._detached:
+            return bytes_of(self._detached[entries[DETACHED]])
+        data = self._file(location := entries.get("location", ""))
         try:
             offset, length = int(entries.get("offset") or 0), int(entries.get("length") or nbytes)
         except ValueError:
             raise GlowError("the offset or length of its external data is not a number") from None
         if length != nbytes:
             raise GlowError(f"its shape needs {nbytes} bytes, but its external data has {length}")
-        if not 0 <= offset <= file.data.size - length:
-            problem = f"it needs bytes {offset} to {offset + length} of {file.path}"
-            raise GlowError(
-                f"{problem}, which has {file.data.size}", hint="the file may be truncated"
-            )
-        return np.asarray(file.data[offset : offset + length])
+        if not 0 <= offset <= data.size - length:
+            problem = f"it needs bytes {offset} to {offset + length} of {self._locate(location)}"
+            raise GlowError(f"{problem}, which has {data.size}", hint="the file may be truncated")
+        return data[offset : offset + length]
 
     def check_unchanged(self) -> None:
         """Compiled code holds its own copies, but compiling again reads the files."""
-        for file in self._files.values():
-            if file.has_changed:
-                problem = "the external data was overwritten after the model was loaded"
-                raise GlowError(problem, file.path, "compile the model again")
+        check_unchanged([*self._files.values(), *self._detached.values()])
 
-    def _file(self, location: str) -> _MappedFile:
+    def _file(self, location: str) -> Array:
         if location not in self._files:
             try:
-                self._files[location] = _MappedFile(self._locate(location))
+                self._files[location] = file_contents(self._locate(location))
             except OSError as error:
                 problem = f"cannot read the external data {error.filename or location}"
                 raise GlowError(f"{problem}: {error.strerror}") from error

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import os
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
 
 from google.protobuf.message import DecodeError, Message
 
 from glowpy.errors import GlowError
-from glowpy.files import read_bytes
+from glowpy.importer.detaching import copy_detached, parse_detached
 from glowpy.importer.protos import ModelProto
+from glowpy.ir.types import Array
+from glowpy.mapping import SERIALIZED, Serialized, contents_of, reading
 
 _LOOKALIKES = {
     b"version https://git-lfs": "it is a Git LFS pointer: fetch the file with `git lfs pull`",
@@ -24,45 +26,56 @@ _LOOKALIKES = {
 class LoadedModel:
     proto: ModelProto
     path: Path | None
+    detached: Mapping[str, Array] = field(default_factory=dict)
+    """The bytes of the tensors that were taken out of `proto`."""
+    unneeded: Collection[str] = ()
+    """Inputs that were pruned from `proto`, and that a call may still feed."""
 
     @property
     def where(self) -> str:
         return str(self.path or "the model")
 
 
-OnnxSource: TypeAlias = (
-    str | os.PathLike[str] | bytes | bytearray | memoryview | ModelProto | LoadedModel
-)
+OnnxSource: TypeAlias = Serialized | ModelProto | LoadedModel
 
 
-def load_model(source: OnnxSource) -> LoadedModel:
-    if isinstance(source, LoadedModel):
-        return source
+def load_model(source: OnnxSource, detach: bool = False) -> LoadedModel:
+    """With `detach`, the protobuf is not the caller's, and its large tensors lie outside it."""
+    if isinstance(source, SERIALIZED):
+        return _parse(*contents_of(source), detach)
     if isinstance(source, Message) and source.DESCRIPTOR.full_name == "onnx.ModelProto":
-        model, data = LoadedModel(source, None), b""
-    elif isinstance(source, bytes | bytearray | memoryview):
-        model = _parse(data := bytes(source), None)
-    elif isinstance(source, str | os.PathLike):
-        model = _parse(data := read_bytes(Path(source)), Path(source))
-    else:
+        source = _with_graph(LoadedModel(source, None))
+    if not isinstance(source, LoadedModel):
         hint = "pass an ONNX path, bytes or ModelProto, a Graph, or an ir.Function"
         raise GlowError(f"cannot compile a {type(source).__name__}", hint=hint)
-    if not model.proto.HasField("graph"):
-        raise GlowError("this is not an ONNX model: it has no graph", model.where, _diagnosis(data))
-    return model
+    if not detach or source.detached:
+        return source
+    proto, detached = copy_detached(source.proto)
+    return replace(source, proto=proto, detached=detached)
 
 
-def _parse(data: bytes, path: Path | None) -> LoadedModel:
-    model = LoadedModel(ModelProto(), path)
-    if not data:
+def _parse(data: Array, path: Path | None, detach: bool) -> LoadedModel:
+    model, detached = LoadedModel(ModelProto(), path), {}
+    if not data.size:
         raise GlowError("it is empty, so it is not an ONNX model", model.where)
     try:
-        model.proto.ParseFromString(data)
+        with reading(data):
+            if detach:
+                detached = parse_detached(model.proto, data)
+            else:
+                model.proto.ParseFromString(data.tobytes())
     except DecodeError:
         problem = "this is not an ONNX model, or it is truncated or damaged"
         raise GlowError(problem, model.where, _diagnosis(data)) from None
+    return _with_graph(replace(model, detached=detached), _diagnosis(data))
+
+
+def _with_graph(model: LoadedModel, hint: str | None = None) -> LoadedModel:
+    if not model.proto.HasField("graph"):
+        raise GlowError("this is not an ONNX model: it has no graph", model.where, hint)
     return model
 
 
-def _diagnosis(data: bytes) -> str | None:
-    return next((hint for start, hint in _LOOKALIKES.items() if data.startswith(start)), None)
+def _diagnosis(data: Array) -> str | None:
+    start = data[: max(map(len, _LOOKALIKES))].tobytes()
+    return next((hint for sign, hint in _LOOKALIKES.items() if start.startswith(sign)), None)

@@ -45,7 +45,7 @@ def check_header(model: LoadedModel) -> None:
 
 
 def read_model(model: LoadedModel) -> SourceModel:
-    reader = _Reader(_opsets(model), ExternalData(model.path))
+    reader = _Reader(_opsets(model), ExternalData(model.path, model.detached))
     with located(model.where):
         graph = reader.graph(model.proto.graph, outer=None)
     if problems := reader.problems():

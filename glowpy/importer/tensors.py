@@ -42,8 +42,7 @@ def read_tensor(proto: TensorProto, external: ExternalData) -> Array:
         raise GlowError(f"its shape {shape} has a negative dimension")
     count, bits = math.prod(shape), kind.bits
     if proto.data_location == TensorProto.EXTERNAL:
-        entries = {entry.key: str(entry.value) for entry in proto.external_data}
-        raw = external.read(entries, _bytes_for(count, bits))
+        raw = external_bytes(proto, external)
     elif proto.HasField("raw_data"):
         raw = np.frombuffer(proto.raw_data, np.uint8)
     else:
@@ -64,6 +63,12 @@ def read_tensor(proto: TensorProto, external: ExternalData) -> Array:
         raise GlowError(f"its shape {shape} is too large: {error}") from None
     array.flags.writeable = False
     return array
+
+
+def external_bytes(proto: TensorProto, external: ExternalData) -> Array:
+    entries = {entry.key: str(entry.value) for entry in proto.external_data}
+    bits = element_kind(proto.data_type).bits
+    return external.read(entries, _bytes_for(math.prod(proto.dims), bits))
 
 
 def _bytes_for(count: int, bits: int) -> int:

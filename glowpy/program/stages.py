@@ -15,6 +15,7 @@ from glowpy.ir.conditions import Condition
 from glowpy.ir.dims import Sizes
 from glowpy.ir.function import Function
 from glowpy.ir.types import Array, TensorType
+from glowpy.ir.value import Value
 from glowpy.memory.plan import MemoryPlan
 from glowpy.options import Options
 from glowpy.pipeline import compile_stage
@@ -72,6 +73,9 @@ class CompiledStage:
         if latest.binding is not None:
             return latest.binding.memory
         return latest.specialisation.executable.plan.allocator.plan(latest.specialisation.typical)
+
+    def states(self) -> dict[Value, Array]:
+        return self._latest.specialisation.executable.states() if self._latest else {}
 
     def prepare(self, shapes: Mapping[str, Sequence[int]]) -> None:
         """Compile ahead of the first call, unless the stage needs what only a call has."""

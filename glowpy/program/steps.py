@@ -11,6 +11,7 @@ from glowpy.ir.function import Function
 from glowpy.ir.types import Array, TensorType
 from glowpy.program.facts import Facts
 from glowpy.program.ports import PortType
+from glowpy.saving.snapshot import Contents, Snapshot
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,7 @@ class Source:
 
     program: Callable[[Collection[str]], Program]
     """Given the names among `overridable` that a call feeds."""
+    snapshot: Callable[[Contents], Snapshot]
     overridable: Collection[str] = ()
     """Inputs that have a default, and are compiled in as constants unless they are fed."""
     unneeded: Collection[str] = ()

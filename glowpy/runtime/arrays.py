@@ -10,6 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 from glowpy.ir.types import Array
+from glowpy.mapping import is_mapped, owner, reading
 from glowpy.memory.plan import ALIGNMENT
 
 _derived: weakref.WeakValueDictionary[Hashable, Array] = weakref.WeakValueDictionary()
@@ -32,22 +33,17 @@ def derived(source: Array, recipe: Hashable, make: Callable[[], Array]) -> Array
     """`make()`, shared by every specialisation that applies this recipe to this constant."""
     key = (source.ctypes.data, source.shape, source.strides, source.dtype, recipe)
     if (result := _derived.get(key)) is None:
-        _derived[key] = result = make()
+        with reading(source):
+            result = make()
+        _derived[key] = result
         result.flags.writeable = False
         # Once the source is gone, its address may come to hold other data.
-        weakref.finalize(_owner(source), _derived.pop, key, None).atexit = False
+        weakref.finalize(owner(source), _derived.pop, key, None).atexit = False
     return result
 
 
 def resident(constant: Array) -> Array:
     """The constant as a plan may hold it: dense, aligned, and safe from changes to its file."""
-    is_mapped = isinstance(_owner(constant), np.memmap)
-    if constant.flags.c_contiguous and constant.flags.aligned and not is_mapped:
+    if constant.flags.c_contiguous and constant.flags.aligned and not is_mapped(constant):
         return constant
     return derived(constant, "resident", lambda: aligned_copy(constant))
-
-
-def _owner(array: Array) -> Array:
-    while isinstance(array.base, np.ndarray):
-        array = array.base
-    return array

@@ -6,6 +6,7 @@ import ctypes
 import struct
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import cache, partial
 
 import numpy as np
@@ -89,6 +90,12 @@ class Executable:
         finally:
             self._idle_frames.append(frame)
         return outputs
+
+    def states(self) -> dict[Value, Array]:
+        """A copy of what each state holds between two calls."""
+        held = zip(self.plan.held, self._held, strict=True)
+        with self._turn or nullcontext():
+            return {value: now.copy() for value, now in held if value.storage is Storage.STATE}
 
     def _run_bursts(self, frame: _Frame, binding: Binding) -> None:
         for begin, end in binding.bursts:

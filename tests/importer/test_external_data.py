@@ -96,17 +96,17 @@ def test_bytes_have_no_folder(folder):
 
 
 @pytest.mark.parametrize("contents", [b"", bytes(37)], ids=["emptied", "same size"])
-def test_data_overwritten_after_loading(folder, backend, contents):
+def test_data_overwritten_after_loading(folder, backend, contents, always_mapped):
     os.utime(folder / "data", (0, 0))  # The clock may not tick between the two writes.
     compiled = glowpy.compile(save(folder), backend)
     (folder / "data").write_bytes(contents)
     assert_right(compiled)
-    with pytest.raises(GlowError, match="data: the external data was overwritten"):
+    with pytest.raises(GlowError, match="data: the file was overwritten"):
         compiled.run({"x": X[:1]})  # One row broadcasts, which takes another specialisation.
     assert_right(compiled)
 
 
-def test_data_deleted_after_loading(folder):
+def test_data_deleted_after_loading(folder, always_mapped):
     compiled = glowpy.compile(save(folder))
     (folder / "data").unlink()
     assert_right(compiled, X[:1])

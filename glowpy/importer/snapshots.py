@@ -1,0 +1,39 @@
+"""An ONNX model as a snapshot: its protobuf, with each large tensor detached."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from glowpy.importer.detaching import copy_of, graphs_in, point_to, tensors_in
+from glowpy.importer.external_data import ExternalData
+from glowpy.importer.loading import LoadedModel
+from glowpy.importer.protos import ModelProto, TensorProto
+from glowpy.importer.tensors import element_kind, external_bytes, read_tensor
+from glowpy.ir.types import Array
+from glowpy.ir.value import Names
+from glowpy.saving.snapshot import Snapshot
+
+
+def snapshot_of(inlined: ModelProto, external: ExternalData, unneeded: Collection[str]) -> Snapshot:
+    external.check_unchanged()
+    model, names, weights = copy_of(inlined), Names(), dict[str, Array]()
+    model.ClearField("functions")
+    model.ClearField("training_info")
+    # Exporters put stack traces here, with the paths of the machine that they ran on.
+    for node in (node for graph in graphs_in(model.graph) for node in graph.node):
+        node.ClearField("doc_string")
+        node.ClearField("metadata_props")
+    for tensor in tensors_in(model.graph):
+        if tensor.data_location == TensorProto.EXTERNAL:
+            name = names.fresh(str(tensor.name) or "unnamed")
+            # Reading would give each narrow element a byte of its own.
+            is_packed = element_kind(tensor.data_type).bits < 8
+            weights[name] = (external_bytes if is_packed else read_tensor)(tensor, external)
+            point_to(tensor, name)
+    structure = model.SerializeToString(deterministic=True)
+    return Snapshot("onnx", structure, weights, {"unneeded": sorted(unneeded)})
+
+
+def restored(snapshot: Snapshot) -> LoadedModel:
+    proto = ModelProto.FromString(snapshot.structure)
+    return LoadedModel(proto, None, snapshot.weights, snapshot.notes["unneeded"])

@@ -1,0 +1,111 @@
+"""Files as read-only arrays, whose pages take memory only while they are being read.
+
+Any view of such an array leads back to its file, so it can be passed around like any other array.
+"""
+
+from __future__ import annotations
+
+import mmap
+import os
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from glowpy.errors import GlowError
+from glowpy.files import read_bytes
+from glowpy.ir.types import Array
+
+Serialized: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
+SERIALIZED = (str, os.PathLike, bytes, bytearray, memoryview)
+
+# A smaller file is read, which costs little and leaves nothing to go wrong if it is overwritten.
+_SMALLEST_MAPPED_BYTES = 16 << 20
+_PIECE_BYTES = 8 << 20
+
+
+class _Mapping(mmap.mmap):
+    """Outlives its file's being deleted or replaced. Only a write in place reaches it."""
+
+    def watch(self, path: Path, descriptor: int) -> None:
+        self._path = path
+        self._descriptor = os.dup(descriptor)
+        weakref.finalize(self, os.close, self._descriptor)
+        self._stamp = self._current_stamp()
+
+    def check_unchanged(self) -> None:
+        if self._current_stamp() != self._stamp:
+            problem = "the file was overwritten after the model was loaded from it"
+            raise GlowError(problem, self._path, "load the model again")
+
+    def _current_stamp(self) -> tuple[int, int]:
+        status = os.fstat(self._descriptor)
+        return status.st_size, status.st_mtime_ns
+
+
+def contents_of(source: Serialized) -> tuple[Array, Path | None]:
+    """The bytes that are given or named, and their file."""
+    if isinstance(source, str | os.PathLike):
+        return file_contents(Path(source)), Path(source)
+    return np.frombuffer(bytes(source), np.uint8), None
+
+
+def file_contents(path: Path) -> Array:
+    """The file's bytes, mapped if they are many."""
+    try:
+        if path.stat().st_size < _SMALLEST_MAPPED_BYTES:
+            return np.frombuffer(read_bytes(path), np.uint8)
+        with path.open("rb") as file:
+            mapping = _Mapping(file.fileno(), 0, access=mmap.ACCESS_READ)
+            mapping.watch(path, file.fileno())
+    except OSError as error:
+        raise GlowError(f"cannot read the file: {error.strerror}", path) from error
+    return np.ndarray(len(mapping), np.uint8, mapping)
+
+
+def owner(array: Array) -> Array:
+    """The array that this is a view of, or else itself."""
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array
+
+
+def is_mapped(array: Array) -> bool:
+    return isinstance(owner(array).base, mmap.mmap)
+
+
+def check_unchanged(arrays: Iterable[Array]) -> None:
+    """Reading a file that has changed would give wrong data, or end the process."""
+    for mapping in _mappings_of(arrays):
+        mapping.check_unchanged()
+
+
+@contextmanager
+def reading(*arrays: Array) -> Iterator[None]:
+    """Vouch for what is read from the arrays meanwhile, and then give their files' pages back."""
+    check_unchanged(arrays)
+    yield
+    for mapping in _mappings_of(arrays):
+        mapping.check_unchanged()
+        mapping.madvise(mmap.MADV_DONTNEED)
+
+
+def bytes_of(array: Array) -> Array:
+    return array.ravel().view(np.uint8)
+
+
+def in_pieces(array: Array) -> Iterator[memoryview]:
+    """The array's bytes in order, with only one piece of a mapped file in memory at a time."""
+    with reading(array):
+        data = bytes_of(array)
+    for start in range(0, data.size, _PIECE_BYTES):
+        with reading(data):
+            yield data[start : start + _PIECE_BYTES].data
+
+
+def _mappings_of(arrays: Iterable[Array]) -> set[_Mapping]:
+    bases: Iterator[object] = (owner(array).base for array in arrays)
+    return {base for base in bases if isinstance(base, _Mapping)}

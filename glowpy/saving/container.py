@@ -1,0 +1,195 @@
+"""A snapshot as a safetensors file. docs/saving.md gives the layout.
+
+The safetensors package can neither map a file for numpy nor write a checksum of what it has
+written, and the container is only a length, a JSON table and the tensors' bytes.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any, TypeGuard, TypeVar
+
+import numpy as np
+from xxhash import xxh3_128
+
+from glowpy.errors import GlowError, located
+from glowpy.files import replacing
+from glowpy.ir.kinds import ElemKind
+from glowpy.ir.types import Array
+from glowpy.mapping import SERIALIZED, Serialized, check_unchanged, contents_of, in_pieces
+from glowpy.saving.snapshot import Snapshot
+
+T = TypeVar("T")
+
+FORMAT_VERSION = 1
+_SUFFIX = ".glow"
+_NOT_SAVED = "this is not a saved glowpy model, or it is truncated or damaged"
+_FORMAT = "glowpy"
+_METADATA, _WEIGHT, _STRUCTURE, _CHECKSUMS = "__metadata__", "weights/", "structure", "checksums"
+_LENGTH_BYTES = 8
+_OPENING_BYTES = _LENGTH_BYTES + 2
+_ALIGNMENT = 64
+_DIGEST_BYTES = 16
+# Any other kind is stored as its bytes.
+_DTYPES = {
+    kind.storage: kind.text.upper()
+    for kind in ElemKind
+    if kind.group in ("float", "integer", "bool")
+}
+
+
+def write_snapshot(snapshot: Snapshot, path: Path) -> None:
+    # The container allows no gaps. With the widest elements first, every tensor is aligned anyway.
+    ordered = sorted(snapshot.weights.items(), key=lambda item: -item[1].itemsize)
+    weights = {_WEIGHT + name: array for name, array in ordered}
+    trailer = {
+        _STRUCTURE: np.frombuffer(snapshot.structure, np.uint8),
+        _CHECKSUMS: np.empty((2, _DIGEST_BYTES), np.uint8),
+    }
+    header = _header(snapshot, weights | trailer)
+    weights_digest = xxh3_128()
+    with replacing(path, durable=True) as file:
+        file.write(header)
+        for piece in (piece for array in weights.values() for piece in in_pieces(array)):
+            file.write(piece)
+            weights_digest.update(piece)
+        file.write(snapshot.structure)
+        file.write(xxh3_128(header + snapshot.structure).digest() + weights_digest.digest())
+
+
+def check_saved(source: Serialized) -> None:
+    if not isinstance(source, SERIALIZED):
+        raise GlowError(f"expected the path of a saved model, not a {type(source).__name__}")
+    if not _is_saved(source):
+        raise GlowError(_NOT_SAVED, contents_of(source)[1])
+
+
+@contextmanager
+def opened(source: T) -> Iterator[T | Snapshot]:
+    """The snapshot in a saved model's path or bytes, and any other source as it is.
+
+    The weights are verified meanwhile, so that compiling need not wait for that. What is made from
+    them is sound only once the block has ended.
+    """
+    with _read_snapshot(source) if _is_saved(source) else nullcontext(source) as found:
+        yield found
+
+
+def _is_saved(source: object) -> TypeGuard[Serialized]:
+    """Whether it is a path or bytes that are meant as a saved model, however damaged."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _is_safetensors(bytes(source[:_OPENING_BYTES]))
+    if not isinstance(source, str | os.PathLike):
+        return False
+    path = Path(source)
+    with suppress(OSError):
+        # Looking into a pipe would use up what was seen.
+        if path.suffix != _SUFFIX and path.is_file():
+            with path.open("rb") as file:
+                return _is_safetensors(file.read(_OPENING_BYTES))
+    return path.suffix == _SUFFIX
+
+
+@contextmanager
+def _read_snapshot(source: Serialized) -> Iterator[Snapshot]:
+    data, path = contents_of(source)
+    where = str(path or "the model")
+    with located(where):
+        table, header_size = _table(data)
+        metadata = table.pop(_METADATA)
+        header, body = data[:header_size], data[header_size:]
+        try:
+            spans = {name: slice(*entry["data_offsets"]) for name, entry in table.items()}
+            if body.size < (size := spans[_CHECKSUMS].stop):
+                problem = f"it has {data.size} of its {header_size + size} bytes"
+                raise _damaged(f"it is truncated or damaged: {problem}")
+            structure = body[spans[_STRUCTURE]].tobytes()
+            checksums = body[spans[_CHECKSUMS].start :].tobytes()
+        except (KeyError, TypeError):
+            raise _damaged("its header is damaged") from None
+        if xxh3_128(header.tobytes() + structure).digest() != checksums[:_DIGEST_BYTES]:
+            raise _damaged("it is damaged: its header and structure do not match their checksum")
+    weights = {n.removeprefix(_WEIGHT): body[s] for n, s in spans.items() if n.startswith(_WEIGHT)}
+    notes, options = json.loads(metadata["notes"]), json.loads(metadata["options"])
+    with _verifying(body[: spans[_STRUCTURE].start], checksums[_DIGEST_BYTES:], where):
+        yield Snapshot(metadata["kind"], structure, weights, notes, options)
+
+
+def _header(snapshot: Snapshot, tensors: Mapping[str, Array]) -> bytes:
+    metadata = {
+        "format": _FORMAT,
+        "version": str(FORMAT_VERSION),
+        "kind": snapshot.kind,
+        "notes": json.dumps(snapshot.notes),
+        "options": json.dumps(snapshot.options),
+    }
+    table: dict[str, Any] = {_METADATA: metadata}
+    end = 0
+    for name, array in tensors.items():
+        dtype = _DTYPES.get(array.dtype.name)
+        start, end = end, end + array.nbytes
+        shape = array.shape if dtype else [array.nbytes]
+        table[name] = {"dtype": dtype or "U8", "shape": shape, "data_offsets": [start, end]}
+    text = json.dumps(table, separators=(",", ":")).encode()
+    text += b" " * (-(_LENGTH_BYTES + len(text)) % _ALIGNMENT)
+    return len(text).to_bytes(_LENGTH_BYTES, "little") + text
+
+
+def _is_safetensors(opening: bytes) -> bool:
+    """It has a length under 4 GiB, and then JSON."""
+    return opening[4:] == b'\0\0\0\0{"'
+
+
+def _table(data: Array) -> tuple[dict[str, Any], int]:
+    """The header's JSON, if it is of a version that can be read, and where the header ends."""
+    if not _is_safetensors(data[:_OPENING_BYTES].tobytes()):
+        raise GlowError(_NOT_SAVED)
+    end = _LENGTH_BYTES + int.from_bytes(data[:_LENGTH_BYTES].tobytes(), "little")
+    if end > data.size:
+        raise _damaged("it is truncated or damaged: it ends within its header")
+    try:
+        table = json.loads(data[_LENGTH_BYTES:end].tobytes())
+        metadata = table.get(_METADATA, {})
+        if metadata.get("format") != _FORMAT:
+            raise GlowError("this is a safetensors file, but not a saved glowpy model, or damaged")
+        version = int(metadata["version"])
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        raise _damaged("its header is damaged") from None
+    if version > FORMAT_VERSION:
+        problem = f"it was saved by a newer glowpy, in format version {version}"
+        raise GlowError(f"{problem}; upgrade this one, which reads up to {FORMAT_VERSION}")
+    return table, end
+
+
+@contextmanager
+def _verifying(weights: Array, checksum: bytes, where: str) -> Iterator[None]:
+    digest = xxh3_128()
+
+    def read() -> None:
+        with suppress(GlowError):  # The caller's thread finds for itself that the file changed.
+            for piece in in_pieces(weights):
+                digest.update(piece)
+
+    def finish() -> None:
+        reader.join()
+        check_unchanged([weights])
+        if digest.digest() != checksum:
+            raise _damaged("it is damaged: its weights do not match their checksum", where)
+
+    reader = threading.Thread(target=read, daemon=True)
+    reader.start()
+    try:
+        yield
+    except Exception:
+        finish()  # Damage would be the real cause.
+        raise
+    finish()
+
+
+def _damaged(problem: str, where: str | None = None) -> GlowError:
+    return GlowError(f"{problem}; copy or save it again", where)

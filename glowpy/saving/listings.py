@@ -1,0 +1,71 @@
+"""Functions and graphs as snapshots: IR text, with the data of its constants and states apart."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from glowpy.graph.graph import Graph
+from glowpy.ir.function import Function
+from glowpy.ir.generated import AllocActivation
+from glowpy.ir.text.parser import parse
+from glowpy.ir.value import Storage, Value
+from glowpy.mapping import bytes_of
+from glowpy.saving.snapshot import Contents, Snapshot
+
+
+def snapshot_of(source: Graph | Function, contents: Contents) -> Snapshot:
+    if isinstance(source, Function):
+        return _function_snapshot(source, contents)
+    return _graph_snapshot(source, contents)
+
+
+def restored(snapshot: Snapshot) -> Graph | Function:
+    function = parse(snapshot.structure.decode())
+    for value in function.stored_as(Storage.CONSTANT) + function.stored_as(Storage.STATE):
+        data = bytes_of(snapshot.weights[value.name])
+        value.data = data.view(value.type.dtype).reshape(value.type.shape_at({}))
+    return function if snapshot.kind == "function" else _graph_from(function, snapshot)
+
+
+def _function_snapshot(function: Function, contents: Contents) -> Snapshot:
+    weights = {value.name: contents(value) for value in function.declared if value.data is not None}
+    elided = function.clone()
+    elided.declared = [replace(value, data=None) for value in function.declared]
+    return Snapshot("function", elided.dump().encode(), weights, {})
+
+
+def _graph_snapshot(graph: Graph, contents: Contents) -> Snapshot:
+    """Each node as it is, after allocations that only give its results their names and types."""
+    listing = Function(graph.name)
+    listing.requirements.include(graph.requirements)
+    declared = [*graph.inputs.values(), *graph.constants(), *graph.states()]
+    # Names in a graph need not be distinct. `outputs=` picks the last result that has one.
+    values = [*graph.inputs.values(), *reversed(graph.producers), *declared]
+    named = {
+        value: replace(value, name=listing.names.fresh(value.name or "unnamed"))
+        for value in dict.fromkeys(values)
+    }
+    listing.declared = [named[value] for value in declared]
+    for node in graph.nodes:
+        computed = (named[value] for value in node.results if value.storage is Storage.ACTIVATION)
+        listing.instructions += (AllocActivation(value, ty=value.type) for value in computed)
+        listing.instructions.append(node.clone(named))
+    updates = {new: old for new, old in graph.starts_as.items() if new in graph.producers}
+    notes = {
+        "graph_outputs": {name: named[value].name for name, value in graph.outputs.items()},
+        "starts_as": {named[new].name: named[old].name for new, old in updates.items()},
+    }
+    originals = {twin: value for value, twin in named.items()}
+    snapshot = _function_snapshot(listing, lambda value: contents(originals[value]))
+    return replace(snapshot, kind="graph", notes=notes)
+
+
+def _graph_from(listing: Function, snapshot: Snapshot) -> Graph:
+    graph = Graph(listing.name)
+    graph.requirements.include(listing.requirements)
+    graph.set_nodes([op for op in listing if not isinstance(op, AllocActivation)])
+    values: dict[str, Value] = {v.name: v for v in (*listing.declared, *graph.producers)}
+    graph.inputs = {value.name: value for value in listing.inputs}
+    graph.outputs = {name: values[value] for name, value in snapshot.notes["graph_outputs"].items()}
+    graph.starts_as = {values[new]: values[old] for new, old in snapshot.notes["starts_as"].items()}
+    return graph
