@@ -97,13 +97,13 @@ def bytes_of(array: Array) -> Array:
     return array.ravel().view(np.uint8)
 
 
-def in_pieces(array: Array) -> Iterator[memoryview]:
+def in_pieces(array: Array) -> Iterator[Array]:
     """The array's bytes in order, with only one piece of a mapped file in memory at a time."""
     with reading(array):
         data = bytes_of(array)
     for start in range(0, data.size, _PIECE_BYTES):
         with reading(data):
-            yield data[start : start + _PIECE_BYTES].data
+            yield data[start : start + _PIECE_BYTES]
 
 
 def _mappings_of(arrays: Iterable[Array]) -> set[_Mapping]:

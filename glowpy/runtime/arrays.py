@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 from glowpy.ir.types import Array
-from glowpy.mapping import is_mapped, owner, reading
+from glowpy.mapping import bytes_of, in_pieces, is_mapped, owner, reading
 from glowpy.memory.plan import ALIGNMENT
 
 _derived: weakref.WeakValueDictionary[Hashable, Array] = weakref.WeakValueDictionary()
@@ -25,7 +25,12 @@ def aligned_empty(shape: Sequence[int], dtype: npt.DTypeLike) -> Array:
 
 def aligned_copy(array: Array) -> Array:
     copy = aligned_empty(array.shape, array.dtype)
-    copy[...] = array
+    if is_mapped(array) and array.flags.c_contiguous:
+        rest = bytes_of(copy)
+        for piece in in_pieces(array):
+            rest[: piece.size], rest = piece, rest[piece.size :]
+    else:
+        copy[...] = array
     return copy
 
 

@@ -56,8 +56,8 @@ def write_snapshot(snapshot: Snapshot, path: Path) -> None:
     with replacing(path, durable=True) as file:
         file.write(header)
         for piece in (piece for array in weights.values() for piece in in_pieces(array)):
-            file.write(piece)
-            weights_digest.update(piece)
+            file.write(piece.data)
+            weights_digest.update(piece.data)
         file.write(snapshot.structure)
         file.write(xxh3_128(header + snapshot.structure).digest() + weights_digest.digest())
 
@@ -173,7 +173,7 @@ def _verifying(weights: Array, checksum: bytes, where: str) -> Iterator[None]:
     def read() -> None:
         with suppress(GlowError):  # The caller's thread finds for itself that the file changed.
             for piece in in_pieces(weights):
-                digest.update(piece)
+                digest.update(piece.data)
 
     def finish() -> None:
         reader.join()
