@@ -148,6 +148,12 @@ class Model:
         return f"<Model: {dict(self.inputs)} -> {dict(self.outputs)}>"
 
 
+def with_threads(model: Model, threads: int) -> Model:
+    """The model compiled again. The two share their packed constants."""
+    snapshot, options = model.__getstate__()
+    return Model(source_of(snapshot), replace(options, threads=threads, has_default_threads=False))
+
+
 def _compile(source: Source, options: Options, overridden: frozenset[str]) -> CompiledProgram:
     return CompiledProgram(source.program(overridden), options)
 

@@ -15,6 +15,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Or importing ONNX Runtime would start a client that calls its makers.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 RUNNABLE_TARGETS = [name for name, target in known_targets().items() if target.runs_on_host]
 
 
