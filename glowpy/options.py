@@ -15,7 +15,8 @@ from glowpy.runtime.pool import usable_cores
 SAVED = ("shapes",)
 """The options that belong to a model and not to a machine, and so go into its saved file.
 
-Any that changes the arithmetic is listed here. Each is a JSON value, or None if it is not given.
+Any that changes the arithmetic is listed here. Each is a JSON value, and is saved unless it has
+its default.
 """
 
 _MOST_THREADS = 1024
@@ -49,10 +50,11 @@ class Options:
 
     @property
     def saved(self) -> dict[str, Any]:
-        return {name: value for name in SAVED if (value := getattr(self, name)) is not None}
+        values = {name: getattr(self, name) for name in SAVED}
+        return {name: value for name, value in values.items() if value != getattr(Options, name)}
 
     def with_saved(self, saved: Mapping[str, Any]) -> Options:
-        """With a saved model's options for those that were not given."""
+        """With a saved model's options for those that were left at their defaults."""
         if strange := saved.keys() - SAVED:
             problem = f"the model was saved by a newer glowpy, with the option {min(strange)!r}"
             raise GlowError(f"{problem}; upgrade this one")
