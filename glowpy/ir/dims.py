@@ -11,11 +11,14 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal, TypeAlias
 
 Sizes: TypeAlias = Mapping[str, int]
 Operator: TypeAlias = Literal["//", "%", "min", "max"]
+
+# A network's layers ask the same few questions about the same few dimensions.
+_remembered = lru_cache(maxsize=4096, typed=True)
 
 
 @dataclass(frozen=True, order=True)
@@ -60,16 +63,12 @@ class Expr:
     def __add__(self, other: Dim) -> Dim:
         if not isinstance(other, int | Expr):
             return NotImplemented
-        return _sum([*self.terms, *terms_of(other)])
+        return _add(self, other)
 
     def __mul__(self, other: Dim) -> Dim:
         if not isinstance(other, int | Expr):
             return NotImplemented
-        return _sum(
-            (tuple(sorted(left + right, key=_text)), a * b)
-            for left, a in self.terms
-            for right, b in terms_of(other)
-        )
+        return _multiply(self, other)
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -96,6 +95,10 @@ class Expr:
         return modulo(other, self)
 
     def __repr__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
         text = ""
         for monomial, coefficient in self.terms:
             factors = [atom.text for atom in monomial]
@@ -248,6 +251,7 @@ def bounds(dim: Dim) -> tuple[float, float]:
     return low, high
 
 
+@_remembered
 def provably_at_most(a: Dim, b: Dim) -> bool:
     """Whether `a <= b` at all sizes. False means "not proven"."""
     gap = b - a
@@ -288,6 +292,7 @@ def _is_below(dim: Dim, limit: Dim) -> bool:
     return provably_at_most(0, dim) and provably_at_most(dim + 1, limit)
 
 
+@_remembered
 def _long_division(dividend: Dim, divisor: Dim) -> tuple[Dim, Dim]:
     """`(q, r)` with `dividend == q * divisor + r`, taking into `q` all that divides evenly."""
     lead, lead_coefficient = terms_of(divisor)[0]
@@ -311,6 +316,20 @@ def _long_division(dividend: Dim, divisor: Dim) -> tuple[Dim, Dim]:
 
 def _text(atom: Atom) -> str:
     return atom.text
+
+
+@_remembered
+def _add(a: Dim, b: Dim) -> Dim:
+    return _sum([*terms_of(a), *terms_of(b)])
+
+
+@_remembered
+def _multiply(a: Dim, b: Dim) -> Dim:
+    return _sum(
+        (tuple(sorted(left + right, key=_text)), m * n)
+        for left, m in terms_of(a)
+        for right, n in terms_of(b)
+    )
 
 
 def _sum(terms: Iterable[Term]) -> Dim:
