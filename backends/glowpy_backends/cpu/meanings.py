@@ -35,6 +35,16 @@ def elementwise(g: Builder, op: ops.CPUElementwise) -> Value:
     return _apply(g, op.body, op.inputs, op.dest)
 
 
+@expands(ops.CPURowReduction)
+def row_reduction(g: Builder, op: ops.CPURowReduction) -> Value:
+    values, axis = _evaluated(g, op.body, op.inputs), len(op.body.shape) - 1
+    if op.reduction == ops.RowReduction.SUM:
+        return g.tensor_view(g.batched_reduce_add(values, axis=axis), op.dest.type)
+    is_max = op.reduction == ops.RowReduction.MAX
+    extreme = g.batched_reduce_max if is_max else g.batched_reduce_min
+    return g.tensor_view(extreme(values, axes=[axis]), op.dest.type)
+
+
 @expands(ops.CPUMatMul)
 def mat_mul(g: Builder, op: ops.CPUMatMul) -> Value:
     *batch, rows, depth = op.lhs.type.shape
@@ -63,12 +73,22 @@ def depthwise_convolution(g: Builder, op: ops.CPUDepthwiseConvolution) -> Value:
     return _convolved(g, op, filter, group=channels)
 
 
+@expands(ops.CPUWinogradConvolution)
+def winograd_convolution(g: Builder, op: ops.CPUWinogradConvolution) -> Value:
+    filter = g.transpose(op.filter, shuffle=(3, 0, 1, 2))
+    sums = g.convolution(op.src, filter, _no_bias(g, filter), kernels=(3, 3), pads=op.pads)
+    return _apply(g, op.epilogue, (sums, *op.inputs), op.dest)
+
+
+def _no_bias(g: Builder, filter: Value) -> Value:
+    return g.splat(filter.type.with_shape(filter.type.shape[:1]), value=0)
+
+
 def _convolved(
     g: Builder, op: ops.CPUConvolution | ops.CPUDepthwiseConvolution, filter: Value, group: int
 ) -> Value:
-    no_bias = g.splat(filter.type.with_shape(filter.type.shape[:1]), value=0)
     window = {name: member for name, member in op.members.items() if name != "epilogue"}
-    sums = g.convolution(op.src, filter, no_bias, group=group, **window)
+    sums = g.convolution(op.src, filter, _no_bias(g, filter), group=group, **window)
     return _apply(g, op.epilogue, (sums, *op.inputs), op.dest)
 
 
@@ -85,6 +105,10 @@ def _unpacked(g: Builder, packed: Value, columns: Dim) -> Value:
 
 
 def _apply(g: Builder, formula: Formula, inputs: Sequence[Value], dest: Value) -> Value:
+    return g.tensor_view(_evaluated(g, formula, inputs), dest.type)
+
+
+def _evaluated(g: Builder, formula: Formula, inputs: Sequence[Value]) -> Value:
     values = {
         parameter: g.broadcast_to(g.tensor_view(given, parameter.type), formula.shape)
         for parameter, given in zip(formula.parameters, inputs, strict=True)
@@ -92,4 +116,4 @@ def _apply(g: Builder, formula: Formula, inputs: Sequence[Value], dest: Value) -
     for step in formula.steps:
         (result,) = step.writes
         values[result] = g.rebuild(step, values, result.type.with_shape(formula.shape))
-    return g.tensor_view(values[formula.result], dest.type)
+    return values[formula.result]
