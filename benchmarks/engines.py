@@ -1,5 +1,6 @@
 """How each engine loads a model. Imports are local, so that a process holds only its own engine."""
 
+import os
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,7 @@ def load_glowpy(path: Path, threads: int, backend: str) -> Run:
 
 
 def load_onnxruntime(path: Path, threads: int) -> Run:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Its client starts with the import.
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()

@@ -88,7 +88,7 @@ def embed(
         compute=ray.data.ActorPoolStrategy(size=workers),
         num_cpus=cpus,
     )
-    embedded.write_parquet(destination, mode="error")
+    embedded.write_parquet(destination)
 
 
 def main(
@@ -102,6 +102,8 @@ def main(
     address: Annotated[str | None, typer.Option(help="Of a cluster that sees these paths.")] = None,
 ) -> None:
     """Write the rows of SOURCE to DESTINATION, each with the embedding of its sentence."""
+    if Path(destination).exists():
+        raise typer.BadParameter(f"{destination} exists already")
     model = model or hf_hub_download(REPO, "onnx/model.onnx")
     tokenizer = tokenizer or hf_hub_download(REPO, "tokenizer.json")
     with ray_instance(address, workers * cpus):

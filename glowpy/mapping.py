@@ -9,7 +9,7 @@ import mmap
 import os
 import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -54,16 +54,14 @@ def contents_of(source: Serialized) -> tuple[Array, Path | None]:
 
 
 def file_contents(path: Path) -> Array:
-    """The file's bytes, mapped if they are many."""
-    try:
-        if path.stat().st_size < _SMALLEST_MAPPED_BYTES:
-            return np.frombuffer(read_bytes(path), np.uint8)
-        with path.open("rb") as file:
-            mapping = _Mapping(file.fileno(), 0, access=mmap.ACCESS_READ)
-            mapping.watch(path, file.fileno())
-    except OSError as error:
-        raise GlowError(f"cannot read the file: {error.strerror}", path) from error
-    return np.ndarray(len(mapping), np.uint8, mapping)
+    """The file's bytes, mapped if they are many and the file system allows it."""
+    with suppress(OSError):
+        if path.stat().st_size >= _SMALLEST_MAPPED_BYTES:
+            with path.open("rb") as file:
+                mapping = _Mapping(file.fileno(), 0, access=mmap.ACCESS_READ)
+                mapping.watch(path, file.fileno())
+            return np.ndarray(len(mapping), np.uint8, mapping)
+    return np.frombuffer(read_bytes(path), np.uint8)
 
 
 def owner(array: Array) -> Array:

@@ -21,6 +21,13 @@ def test_the_longest_name_can_be_written(tmp_path):
     assert path.read_bytes() == b"new"
 
 
+def test_a_private_file_stays_private(tmp_path):
+    (path := tmp_path / "out").touch(0o600)
+    with replacing(path) as file:
+        file.write(b"new")
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
 def test_a_link_stays_a_link(tmp_path):
     (link := tmp_path / "link").symlink_to("target")
     with replacing(link) as file:

@@ -6,11 +6,6 @@ import signal
 import sys
 from pathlib import Path
 
-import numpy as np
-
-import glowpy
-from glowpy.ray import Predictor
-
 FOLDER = Path(sys.argv[1])
 example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "embed_parquet.py"))
 
@@ -33,14 +28,5 @@ class Mortal(example["Embedder"]):
 
 
 with example["ray_instance"](None, cpus=3):
-    import ray
-
     arguments = [str(FOLDER / "model.glow"), str(FOLDER / "tokenizer.json"), "text"]
     example["embed"](str(FOLDER / "in.parquet"), str(FOLDER / "out"), Mortal, arguments, 1, 3)
-
-    lists = ray.data.read_parquet(str(FOLDER / "lists.parquet"))
-    model = glowpy.load(FOLDER / "product.glow")
-    rows = lists.map_batches(
-        Predictor, fn_constructor_args=[model], compute=ray.data.ActorPoolStrategy(size=1)
-    ).take_all()
-    np.save(FOLDER / "y.npy", [row["y"] for row in rows])

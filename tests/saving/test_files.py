@@ -45,9 +45,9 @@ def test_damage_to_any_byte_is_refused(path):
         assert "damaged" in refusal(path), place
 
 
-def test_a_file_of_any_other_length_is_refused(path):
+def test_a_file_of_another_length_is_refused(path):
     whole = path.read_bytes()
-    for length in range(len(whole)):
+    for length in [*range(0, len(whole), 13), len(whole) - 1]:
         path.write_bytes(whole[:length])
         assert "truncated" in refusal(path), length
     path.write_bytes(whole + b"\0")

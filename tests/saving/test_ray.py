@@ -39,8 +39,6 @@ def write_stand_ins(folder):
 def test_ray_gives_the_rows_of_one_process_though_a_worker_is_killed(tmp_path):
     write_stand_ins(tmp_path)
     pq.write_table(pa.table({"id": range(200), "text": SENTENCES}), tmp_path / "in.parquet")
-    glowpy.compile(product()).save(tmp_path / "product.glow")
-    pq.write_table(pa.table({"x": list(X)}), tmp_path / "lists.parquet")
 
     job = [sys.executable, "-m", "tests.saving.ray_job", tmp_path]
     subprocess.run(job, cwd=ROOT, check=True, timeout=300)
@@ -57,11 +55,10 @@ def test_ray_gives_the_rows_of_one_process_though_a_worker_is_killed(tmp_path):
     sums = TABLE[[WORDS.index(word) for word in SENTENCES[4].split()]].sum(axis=0)
     np.testing.assert_allclose(expected[4], sums / np.linalg.norm(sums), rtol=1e-5)
 
-    np.testing.assert_allclose(np.load(tmp_path / "y.npy"), X @ W, rtol=1e-4, atol=1e-5)
 
-
-def test_other_columns_are_kept():
-    batch = Predictor(product())({"x": X, "id": np.arange(5)})
+@pytest.mark.parametrize("column", [X, pa.array(list(X)).to_numpy(False)], ids=["tensor", "lists"])
+def test_columns_are_fed_and_kept(column):
+    batch = Predictor(product())({"x": column, "id": np.arange(5)})
     assert list(batch) == ["x", "id", "y"]
     np.testing.assert_allclose(batch["y"], X @ W, rtol=1e-4, atol=1e-5)
 

@@ -86,6 +86,17 @@ def test_stages_and_the_weights_of_subgraphs(again):
             assert_same(copy.run(feeds), reference(model, feeds))
 
 
+def test_the_weights_of_a_local_function(again):
+    model = parse(
+        """(float[N,8] x) => (y) { y = local.Project(x) }
+        <domain: "local", opset_import: ["" : 17]>
+        Project (a) => (b) { w = Constant<value = float {0}>() \n b = MatMul(a, w) }"""
+    )
+    model.opset_import.add(domain="local", version=1)
+    model.functions[0].node[0].attribute[0].t.CopyFrom(onnx.numpy_helper.from_array(W))
+    assert_right(again(glowpy.compile(model.SerializeToString())))
+
+
 def test_an_initializer_stays_overridable(again):
     model = parse("(float[N,8] x, float[8,48] w) => (y) { y = MatMul(x, w) }", w=W)
     copy = again(glowpy.compile(model))
