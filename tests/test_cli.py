@@ -88,10 +88,9 @@ def test_ir_says_when_stages_wait_on_data(command):
         ("run absent.onnx", "absent.onnx: cannot read the file"),
         ("ir in.npz", "in.npz: this is not an ONNX model"),
         ("run model.onnx --inputs absent.npz", "absent.npz: cannot read the file"),
-        ("run model.onnx --inputs model.onnx", "model.onnx: this is not an .npz file"),
-        ("run model.onnx --inputs cut.npz", "cut.npz: this is not an .npz file"),
-        ("run model.onnx --inputs pickled.npz", "pickled.npz: this is not an .npz file"),
-        ("run model.onnx --inputs single.npy", "single.npy: this is a single array"),
+        ("run model.onnx --inputs model.onnx", "model.onnx: this is not an .npz or"),
+        ("run model.onnx --inputs cut.npz", "cut.npz: this is not an .npz or"),
+        ("run model.onnx --inputs pickled.npz", "pickled.npz: this is not an .npz or"),
         ("run model.onnx --inputs wide.npz --outputs out.npz", "input 'x': expected float32"),
         ("run model.onnx --outputs absent/out.npz", "its folder does not exist"),
         ("run model.onnx --outputs .", "this is a folder"),
@@ -103,7 +102,6 @@ def test_ir_says_when_stages_wait_on_data(command):
     ],
 )
 def test_a_mistake_gives_a_message_and_writes_nothing(command, line, message):
-    np.save("single.npy", X)
     np.savez("wide.npz", x=X.astype(np.float64))
     np.savez("pickled.npz", x=np.array([None]))
     Path("cut.npz").write_bytes(Path("in.npz").read_bytes()[:-30])

@@ -1,79 +1,92 @@
-"""Tensors in files, made up at random, and in brief."""
+"""Tensors in files, and in brief."""
 
 from __future__ import annotations
 
+import os
+import re
+import tokenize
 import zipfile
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from glowpy.errors import GlowError
-from glowpy.files import replacing
-from glowpy.ir import dims
+from glowpy.importer.tensor_files import read_tensor_file
 from glowpy.ir.types import Array, TensorType
 from glowpy.program.ports import PortType
 
-# For symbolic axes of random inputs: a batch, and a length that image and text models both take.
-_BATCH, _LENGTH = 1, 64
+_SUFFIXES = (".npz", ".npy", ".pb")
+_NUMBERED = re.compile(r"input_([0-9]+)")
 
 
-def read_npz(path: Path) -> dict[str, Array]:
-    hint = "write it with np.savez(path, input_name=array)"
+def listed_files(texts: Iterable[str]) -> Iterator[tuple[str, Path]]:
+    """Each file that `[name=]path` stands for, with the name or an empty one."""
+    for text in texts:
+        is_named = "=" in text and not os.path.lexists(text)
+        name, _, written = text.partition("=") if is_named else ("", "", text)
+        path = Path(os.path.expanduser(written))  # noqa: PTH111 - `Path.expanduser` can raise.
+        if name or not os.path.isdir(path):  # noqa: PTH112
+            yield name.strip(), path
+            continue
+        # ONNX's test data keeps the expected outputs beside the inputs.
+        files = [file for file in sorted(path.glob("*")) if file.suffix.lower() in _SUFFIXES]
+        if not (files := [file for file in files if not file.name.startswith(("output_", "."))]):
+            raise GlowError(f"this folder has no {', '.join(_SUFFIXES)} file of inputs", path)
+        yield from (("", file) for file in files)
+
+
+def read_feeds(
+    files: Iterable[tuple[str, Path]], inputs: Mapping[str, PortType | None]
+) -> dict[str, Array]:
+    feeds: dict[str, Array] = {}
+    for chosen, path in files:
+        arrays = _read(path)
+        if chosen and len(arrays) != 1:
+            raise GlowError(f"it has {len(arrays)} arrays, so it cannot be {chosen!r}", path)
+        for own, array in arrays.items():
+            name = chosen or (own if len(arrays) > 1 else _input_for(own, path, list(inputs)))
+            if name in feeds:
+                raise GlowError(f"the input {name!r} is given twice", path)
+            feeds[name] = _as_declared(array, inputs.get(name))
+    return feeds
+
+
+def _input_for(own: str, path: Path, inputs: list[str]) -> str:
+    """Which input a lone array is: by its own name, else by its file's, else the only one."""
+    if own and own != "arr_0":  # That is what numpy calls an array without a name.
+        return own
+    if path.stem in inputs:
+        return path.stem
+    if (numbered := _NUMBERED.fullmatch(path.stem)) and int(numbered[1]) < len(inputs):
+        return inputs[int(numbered[1])]
+    if len(inputs) == 1:
+        return inputs[0]
+    problem = f"write NAME={path} to say which of the inputs this is: {', '.join(inputs)}"
+    raise GlowError(problem, path)
+
+
+def _as_declared(array: Array, type: PortType | None) -> Array:
+    """numpy's files hold the kinds that numpy lacks, such as bfloat16, as plain bytes."""
+    if isinstance(type, TensorType) and array.dtype == f"V{type.kind.itemsize}":
+        return array.view(type.dtype)
+    return array
+
+
+def _read(path: Path) -> dict[str, Array]:
+    if path.suffix.lower() == ".pb":
+        return dict([read_tensor_file(path)])
     try:
         with path.open("rb") as file:
             loaded = np.load(file, allow_pickle=False)
-            if isinstance(loaded, np.ndarray):
-                raise GlowError("this is a single array, not an .npz file", path, hint)
-            return dict(loaded)
+            return {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
     except OSError as error:
         raise GlowError(f"cannot read the file: {error.strerror or error}", path) from None
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
-        raise GlowError(
-            "this is not an .npz file of numeric arrays, or it is damaged", path, hint
-        ) from None
-
-
-def check_destination(path: Path, spare: Iterable[Path | None]) -> None:
-    """Refuse before the work is done, and never write over what the command reads."""
-    if not path.parent.is_dir():
-        raise GlowError("cannot write the file: its folder does not exist", path)
-    if path.is_dir():
-        raise GlowError("cannot write the file: this is a folder", path)
-    if path.exists() and any(other and other.exists() and path.samefile(other) for other in spare):
-        raise GlowError("the outputs would overwrite a file that this command reads", path)
-
-
-def write_npz(path: Path, arrays: Mapping[str, Array]) -> None:
-    """Not `np.savez`, which takes an array called "file" for one of its own arguments."""
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, array, allow_pickle=False)
-
-
-def random_feeds(inputs: Mapping[str, PortType | None]) -> dict[str, Array]:
-    """Seeded. Integers are 0 or 1, since they are most often indices or masks."""
-    generator, feeds = np.random.default_rng(0), {}
-    sizes: dict[str, int] = {}
-    for name, type in inputs.items():
-        if not isinstance(type, TensorType):
-            raise GlowError(
-                f"it is {type}, which cannot be made up", f"input {name!r}", "pass --inputs"
-            )
-        for axis, size in enumerate(type.shape):
-            for symbol in dims.free_symbols(size):
-                sizes.setdefault(symbol, _LENGTH if axis else _BATCH)
-        shape = type.shape_at(sizes)
-        drawn = (
-            generator.standard_normal(shape)
-            if type.kind.is_float
-            else generator.integers(2, size=shape)
-        )
-        feeds[name] = np.asarray(drawn).astype(type.dtype)
-    return feeds
+    except (ValueError, EOFError, MemoryError, tokenize.TokenError, zipfile.BadZipFile, zlib.error):
+        problem = "this is not an .npz or .npy file of numeric arrays, or it is damaged"
+        raise GlowError(problem, path, "write it with np.savez(path, input_name=array)") from None
 
 
 def flattened(results: Mapping[str, Any]) -> dict[str, Array]:
@@ -90,3 +103,9 @@ def flattened(results: Mapping[str, Any]) -> dict[str, Array]:
 def summary(array: Array) -> str:
     values = np.array2string(array.reshape(-1), precision=5, threshold=6, max_line_width=1000)
     return f"{array.dtype} {array.shape} {values}"
+
+
+def in_full(array: Array) -> dict[str, Any]:
+    """For JSON, in which a complex number is a pair."""
+    values = np.stack([array.real, array.imag], -1) if array.dtype.kind == "c" else array
+    return {"dtype": str(array.dtype), "shape": array.shape, "values": values.tolist()}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from glowpy.errors import GlowError
-from glowpy.importer.protos import TypeProto
+from glowpy.importer.protos import GraphProto, TypeProto
 from glowpy.importer.tensors import element_kind
 from glowpy.ir.types import TensorType
 from glowpy.program.ports import AnyRank, OptionalOf, PortType, SequenceOf
@@ -43,3 +43,9 @@ def hinted_type(proto: TypeProto, name: str) -> PortType | None:
         return port_type(proto, name)
     except GlowError:
         return None
+
+
+def declared_inputs(graph: GraphProto) -> dict[str, PortType | None]:
+    """The inputs that a call must feed. The type of one that is not supported is None."""
+    initialized = {tensor.name for tensor in graph.initializer}
+    return {i.name: hinted_type(i.type, i.name) for i in graph.input if i.name not in initialized}

@@ -1,0 +1,46 @@
+"""The options that commands share."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="An ONNX file, or IR text.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+
+
+@dataclass(frozen=True)
+class Compiling:
+    """Each field is the argument of `glowpy.compile` that has its name."""
+
+    backend: Annotated[
+        str, Option(metavar="NAME", help="cpu, interpreter, or one that you have installed.")
+    ] = "cpu"
+    threads: Annotated[
+        int | None, Option(metavar="N", help="Default: the cores that this process may use.")
+    ] = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class Feeding:
+    inputs: Annotated[
+        list[str] | None,
+        Option(
+            "--inputs",
+            "--input",
+            metavar="[NAME=]FILE",
+            help="An .npz, .npy or .pb file, or a folder of them. Repeat it for more. "
+            "Without it, the inputs are random.",
+        ),
+    ] = None
+    shape: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=1x128", help="An input's shape. Repeat it for more."),
+    ] = None
