@@ -96,8 +96,8 @@ def test_ir_says_when_stages_wait_on_data(command):
         ("run model.onnx --outputs .", "this is a folder"),
         ("run model.onnx --outputs model.onnx", "would overwrite"),
         ("run model.onnx --inputs in.npz --outputs ./in.npz", "would overwrite"),
-        ("run model.onnx --backend cpuu", "did you mean 'cpu'?"),
-        ("run model.onnx --threads 0", "threads must be"),
+        ("run model.onnx --inputs in.npz --backend cpuu", "did you mean 'cpu'?"),
+        ("run model.onnx --inputs in.npz --threads 0", "threads must be"),
         ("run open.onnx", "input 'x': it is f32 of any shape"),
     ],
 )
