@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 
@@ -14,6 +14,8 @@ class GlowError(Exception):
         self.problem = problem
         self.where = None if where is None else str(where)
         self.hint = hint
+        self.parts: Sequence[GlowError] = ()
+        """The errors that this one lists, if it stands for several."""
         super().__init__(problem)
 
     def __str__(self) -> str:
@@ -49,4 +51,6 @@ def combined(errors: list[GlowError], where: object = None) -> GlowError:
     if len(errors) == 1:
         return errors[0]
     lines = "".join("\n  - " + str(error).replace("\n", "\n  ") for error in errors)
-    return GlowError(f"{len(errors)} problems:{lines}", where)
+    whole = GlowError(f"{len(errors)} problems:{lines}", where)
+    whole.parts = errors
+    return whole

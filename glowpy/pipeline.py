@@ -11,23 +11,29 @@ from glowpy.graph.passes import optimise
 from glowpy.ir import passes
 from glowpy.ir.dims import Sizes
 from glowpy.ir.function import Function
+from glowpy.ir.lineage import Lineage
 from glowpy.ir.types import Array
 from glowpy.options import Options
 from glowpy.runtime.backend import find_backend
 from glowpy.runtime.executable import Executable
+from glowpy.watching import passed, watching
 
 
 def compile_stage(source: Graph | Function, typical: Sizes, options: Options) -> Executable:
     """Takes `source` over, and changes it."""
     if isinstance(source, Graph):
+        passed("import", source)
         optimise(source, evaluate)
+        passed("optimise", source)
         source = emit(source)
+    passed("emit", source)
     return _compile_function(source, typical, options)
 
 
 def evaluate(graph: Graph, sizes: Sizes) -> list[Array]:
     """The outputs of a graph whose inputs only carry sizes, from the reference kernels."""
-    executable = _compile_function(emit(graph), sizes, Options(find_backend("interpreter")))
+    with watching(None):
+        executable = _compile_function(emit(graph), sizes, Options(find_backend("interpreter")))
     inputs = [
         np.zeros(value.type.shape_at(sizes), value.type.dtype) for value in graph.inputs.values()
     ]
@@ -42,15 +48,22 @@ def _compile_function(function: Function, typical: Sizes, options: Options) -> E
             ir_pass(function)
         else:
             _run_foreign_pass(ir_pass, function)
+        passed(_name_of(ir_pass), function)
+    function.lineage = Lineage(function.instructions)
     options.backend.lower(function)
+    passed("lower", function)
     return Executable(function, options.backend, options.threads, typical, options.memory_limit)
+
+
+def _name_of(ir_pass: passes.Pass) -> str:
+    return getattr(ir_pass, "__name__", str(ir_pass))
 
 
 def _run_foreign_pass(ir_pass: passes.Pass, function: Function) -> None:
     """Verified at once, so that the blame falls on the pass and not on a later one."""
     interface = function.inputs, function.outputs
     ir_pass(function)
-    where = f"after the pass {getattr(ir_pass, '__name__', ir_pass)}"
+    where = f"after the pass {_name_of(ir_pass)}"
     if (function.inputs, function.outputs) != interface:
         raise GlowError("the function's inputs or outputs have changed", where)
     try:

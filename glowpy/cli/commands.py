@@ -6,13 +6,27 @@ when it runs, so that `--help` answers at once.
 
 import typer
 
+from glowpy.cli.bench import bench
+from glowpy.cli.build import build
+from glowpy.cli.cache import cache
+from glowpy.cli.compare import compare
+from glowpy.cli.info import info
 from glowpy.cli.ir import ir
+from glowpy.cli.profile import profile
+from glowpy.cli.report import report
 from glowpy.cli.run import run
 from glowpy.cli.spreading import spread
 
 COMMANDS = (
     run,
+    info,
     ir,
+    profile,
+    compare,
+    bench,
+    report,
+    build,
+    cache,
 )
 
 app = typer.Typer(

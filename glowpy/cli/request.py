@@ -15,22 +15,23 @@ from glowpy.cli.options import Compiling, Feeding
 from glowpy.cli.shapes import parse_shapes
 from glowpy.cli.tensors import listed_files, read_feeds
 from glowpy.errors import GlowError
+from glowpy.importer.attaching import external_files
+from glowpy.importer.loading import LoadedModel
 from glowpy.ir.types import Array
 from glowpy.tools.made_up import random_feeds
-from glowpy.tools.opening import input_types, open_source
+from glowpy.tools.opening import open_model
 
 
 class Request:
     """A model that has been read, how to compile it, and what to feed it."""
 
     def __init__(self, path: Path, compiling: Compiling, feeding: Feeding) -> None:
-        self.source = open_source(path)
+        subject = open_model(path, compiling.options)
         self._path = path
-        self._inputs = input_types(self.source)
+        self._inputs = subject.inputs
         self._files = list(listed_files(feeding.inputs or ()))
         self._shapes = parse_shapes(feeding.shape or (), self._inputs)
-        self.options: dict[str, Any] = {**compiling.options, "shapes": self._shapes}
-        """For `glowpy.compile`."""
+        self.subject = open_model(subject, {"shapes": self._shapes} if self._shapes else {})
 
     @cached_property
     def given_feeds(self) -> dict[str, Array] | None:
@@ -46,7 +47,7 @@ class Request:
     def feeds(self) -> dict[str, Array]:
         if self.given_feeds is not None:
             return self.given_feeds
-        feeds = random_feeds(self._inputs, self._shapes)
+        feeds = random_feeds(self._inputs, self.subject.options.get("shapes"))
         if listed := ", ".join(f"{name} {array.shape}" for name, array in feeds.items()):
             typer.echo(f"No --inputs were given, so these are random: {listed}", err=True)
         return feeds
@@ -64,4 +65,6 @@ class Request:
 
     def _files_read(self) -> Iterator[Path]:
         yield self._path
+        if isinstance(self.subject.source, LoadedModel):
+            yield from external_files(self.subject.source)
         yield from (path for _, path in self._files)

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-import glowpy
 from glowpy.cli.options import Compiling, Feeding, Json, ModelPath
 from glowpy.cli.printing import show
 
@@ -30,7 +29,7 @@ def run(
     request = Request(model, compiling, feeding)
     request.check_destination(outputs)
     feeds = request.feeds
-    results = tensors.flattened(glowpy.compile(request.source, **request.options).run(feeds))
+    results = tensors.flattened(request.subject.compile().run(feeds))
     if outputs is not None:
         write_npz(outputs, results)
     if json:

@@ -26,7 +26,7 @@ def with_outputs(model: ModelProto, outputs: Sequence[str]) -> ModelProto:
     needed, pending = set(outputs), list(outputs)
     while pending:
         maker = makers.get(pending.pop())
-        fresh = set(_names_read(maker) if maker is not None else ()) - needed
+        fresh = set(names_read(maker) if maker is not None else ()) - needed
         needed |= fresh
         pending += fresh
     declared = {info.name: info for info in (*graph.value_info, *graph.output)}
@@ -52,7 +52,7 @@ def with_functions_inlined(model: ModelProto) -> ModelProto:
         opsets = {qualified(entry.domain, ""): entry.version for entry in model.opset_import}
         missing = {
             (node.domain, node.op_type)
-            for node in _all_nodes(model.graph.node)
+            for node in all_nodes(model.graph.node)
             if not is_imported(
                 qualified(node.domain, node.op_type), opsets.get(qualified(node.domain, ""), 0)
             )
@@ -90,15 +90,15 @@ def _inlined(
         raise GlowError(f"cannot expand the function bodies of {names}: {error}") from error
 
 
-def _all_nodes(nodes: Sequence[NodeProto]) -> Iterator[NodeProto]:
+def all_nodes(nodes: Sequence[NodeProto]) -> Iterator[NodeProto]:
     for node in nodes:
         yield node
         for attribute in node.attribute:
-            yield from _all_nodes(attribute.g.node)
+            yield from all_nodes(attribute.g.node)
 
 
-def _names_read(node: NodeProto) -> Iterator[str]:
+def names_read(node: NodeProto) -> Iterator[str]:
     """Its subgraphs' too."""
-    for inner in _all_nodes([node]):
+    for inner in all_nodes([node]):
         yield from inner.input
         yield from (info.name for attribute in inner.attribute for info in attribute.g.output)

@@ -36,6 +36,10 @@ def element_kind(data_type: int) -> ElemKind:
     return _KINDS[names[data_type]]
 
 
+def data_type_of(kind: ElemKind) -> int:
+    return TensorProto.DataType.Value(next(name for name in _KINDS if _KINDS[name] is kind))
+
+
 def read_tensor(proto: TensorProto, external: ExternalData) -> Array:
     kind, shape = element_kind(proto.data_type), tuple(proto.dims)
     if min(shape, default=0) < 0:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import html
 from collections.abc import Iterator
 
 from glowpy.errors import GlowError
 from glowpy.ir.conditions import Requirements
 from glowpy.ir.instruction import Instruction
+from glowpy.ir.lineage import Lineage
 from glowpy.ir.text.printer import format_function
 from glowpy.ir.value import Names, Storage, Value
 from glowpy.ir.verifier import verify
@@ -25,6 +27,7 @@ class Function:
         self.requirements = Requirements()
         """Conditions on symbols beyond those that the instructions imply."""
         self.names = Names()
+        self.lineage = Lineage()
 
     def declare(self, value: Value) -> Value:
         if not isinstance(value.name, str) or not value.name:
@@ -102,3 +105,7 @@ class Function:
 
     def __repr__(self) -> str:
         return f"<Function {self.name}: {len(self.instructions)} instructions>"
+
+    def _repr_html_(self) -> str:
+        text = html.escape(self.dump(constants=False))
+        return f'<pre style="max-height: 30em; overflow: auto; white-space: pre">{text}</pre>'

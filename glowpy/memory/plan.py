@@ -81,3 +81,8 @@ class MemoryPlan:
 
     def __repr__(self) -> str:
         return f"<MemoryPlan: {self.size:,} bytes, lower bound {self.lower_bound:,}>"
+
+    def _repr_html_(self) -> str:
+        from glowpy.memory.drawing import draw  # It needs this class.
+
+        return draw(self)

@@ -79,6 +79,10 @@ def find_backend(name: str) -> Backend:
     return cast(Backend, _installed()[name].load()())
 
 
+def backend_name(backend: Backend) -> str:
+    return next(entry.name for entry in _installed() if entry.load() is type(backend))
+
+
 @cache
 def _installed() -> EntryPoints:
     return entry_points(group="glowpy.backends")

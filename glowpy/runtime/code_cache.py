@@ -35,6 +35,26 @@ def cache_folder() -> Path:
     return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("glowpy")
 
 
+def entry_sizes() -> dict[Path, int]:
+    """Only the files that glowpy has named, since a user may choose a folder that holds others."""
+    sizes = {}
+    for path in cache_folder().glob("[0-9a-f]" * 2 * _DIGEST_BYTES + ".kernel"):
+        with suppress(FileNotFoundError):  # Another process may be clearing it.
+            sizes[path] = path.stat().st_size
+    return sizes
+
+
+def clear_cache() -> int:
+    """Returns how many kernels there were. Those that a process has loaded go on working."""
+    entries = entry_sizes()
+    for path in entries:
+        try:
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            raise GlowError(f"cannot delete the file: {error.strerror}", path) from error
+    return len(entries)
+
+
 def cached_code(
     description: str,
     compile: Callable[[], ObjectFile],

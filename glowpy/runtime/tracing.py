@@ -31,7 +31,7 @@ class Trace:
     """One run of one function."""
 
     def __init__(self, plan: Plan, binding: Binding) -> None:
-        self.plan, self.sizes = plan, binding.sizes
+        self.plan, self.sizes, self.memory = plan, binding.sizes, binding.memory
         words = dispatch.FIRST_EVENT + dispatch.EVENT_WORDS * binding.most_chunks
         self._words = np.zeros(words, np.int64)
         clock = ctypes.CDLL(None).clock_gettime

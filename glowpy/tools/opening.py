@@ -1,45 +1,106 @@
-"""What the tools take as a model, and the feeds that they make up for it."""
+"""What the tools take as a model."""
 
 from __future__ import annotations
 
+import inspect
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from glowpy.compiler import compile
+from glowpy.errors import GlowError
 from glowpy.graph.graph import Graph
 from glowpy.importer.loading import LoadedModel, OnnxSource, load_model
 from glowpy.importer.ports import declared_inputs
 from glowpy.ir.function import Function
 from glowpy.ir.text.parser import is_ir_text, parse_file
 from glowpy.model import Model
+from glowpy.program.feeds import check_known
 from glowpy.program.ports import PortType
+from glowpy.runtime.backend import backend_name
+from glowpy.saving.container import opened
+from glowpy.saving.snapshot import Snapshot
+from glowpy.sources import restored
 from glowpy.tools.made_up import random_feeds
 
-Source: TypeAlias = OnnxSource | Graph | Function
-"""Whatever `glowpy.compile` takes, or the path of IR text."""
-Opened: TypeAlias = LoadedModel | Graph | Function
 Feeds: TypeAlias = Mapping[str, Any]
-Shapes: TypeAlias = Mapping[str, Sequence[int]]
 
 
-def open_source(source: Source) -> Opened:
-    if isinstance(source, Graph | Function):
-        return source
-    if isinstance(source, str | os.PathLike) and is_ir_text(Path(source)):
-        return parse_file(Path(source))
-    return load_model(source)
+@dataclass(frozen=True)
+class Subject:
+    """A model that has been read, and how to compile it."""
+
+    source: LoadedModel | Graph | Function
+    options: Mapping[str, Any]
+    """For `glowpy.compile`."""
+    name: str = "model"
+    precompiled: Model | None = None
+
+    @property
+    def inputs(self) -> Mapping[str, PortType | None]:
+        if isinstance(source := self.source, LoadedModel):
+            return declared_inputs(source.proto.graph)
+        values = source.inputs.values() if isinstance(source, Graph) else source.inputs
+        return {value.name: value.type for value in values}
+
+    @property
+    def options_for_parts(self) -> dict[str, Any]:
+        """Without those that name the model's own inputs and outputs."""
+        return {k: value for k, value in self.options.items() if k not in ("shapes", "outputs")}
+
+    def compile(self) -> Model:
+        return compile(self.source, **self.options)
+
+    def check_options(self) -> None:
+        """Raise for a mistake in them, which is not the model's."""
+        compile(Function(), **self.options_for_parts)
+        check_known(self.inputs, self.options.get("shapes") or ())
+
+    def ready(self, feeds: Feeds | None) -> tuple[Model, Feeds]:
+        """The compiled model, and something to feed it."""
+        model = self.precompiled or self.compile()
+        if feeds is None:
+            feeds = random_feeds(model.inputs, self.options.get("shapes"))
+        return model, feeds
 
 
-def input_types(opened: Opened) -> Mapping[str, PortType | None]:
-    if isinstance(opened, LoadedModel):
-        return declared_inputs(opened.proto.graph)
-    values = opened.inputs.values() if isinstance(opened, Graph) else opened.inputs
-    return {value.name: value.type for value in values}
+AnyModel: TypeAlias = OnnxSource | Graph | Function | Model | Subject
+"""Whatever `glowpy.compile` takes or gives, or the path of IR text."""
 
 
-def ready(source: Source, feeds: Feeds | None, options: Mapping[str, Any]) -> tuple[Model, Feeds]:
-    """The model compiled with these options, and something to feed it."""
-    model = compile(open_source(source), **options)
-    return model, random_feeds(model.inputs, options.get("shapes")) if feeds is None else feeds
+def open_model(model: AnyModel, options: Mapping[str, Any]) -> Subject:
+    if isinstance(model, Subject):
+        return replace(model, options={**model.options, **options})
+    if isinstance(model, Model):
+        return _from_compiled(model, options)
+    if isinstance(model, Graph | Function):
+        return Subject(model, options, model.name)
+    path = Path(model) if isinstance(model, str | os.PathLike) else None
+    name = path.name if path else "model"
+    if path and is_ir_text(path):
+        return Subject(parse_file(path), options, name)
+    with opened(model) as found:
+        if isinstance(found, Snapshot):
+            return replace(_from_snapshot(found, options), name=name)
+        return Subject(load_model(found, detach=True), options, name)
+
+
+def _from_snapshot(snapshot: Snapshot, options: Mapping[str, Any]) -> Subject:
+    given = {name: value for name, value in options.items() if value is not None}
+    saved = {"outputs": snapshot.notes.get("outputs"), **snapshot.options}
+    if strange := saved.keys() - inspect.signature(compile).parameters:
+        problem = f"the model was saved by a newer glowpy, with the option {min(strange)!r}"
+        raise GlowError(f"{problem}; upgrade this one")
+    return Subject(restored(snapshot), saved | given)
+
+
+def _from_compiled(model: Model, options: Mapping[str, Any]) -> Subject:
+    """It is used as it is, unless the options ask for another compilation."""
+    snapshot, own = model.__getstate__()
+    keywords = vars(own).keys() & inspect.signature(compile).parameters
+    earlier = {name: getattr(own, name) for name in keywords}
+    earlier["backend"] = backend_name(own.backend)
+    subject = _from_snapshot(snapshot, {**earlier, **options})
+    return subject if options else replace(subject, precompiled=model)

@@ -1,0 +1,29 @@
+"""Puts tensors' bytes back into a model's protobuf, for programs other than glowpy."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from glowpy.importer.detaching import DETACHED, copy_of, tensors_in
+from glowpy.importer.external_data import ExternalData
+from glowpy.importer.loading import LoadedModel
+from glowpy.importer.protos import ModelProto
+from glowpy.importer.tensors import external_bytes
+
+
+def external_files(model: LoadedModel) -> set[Path]:
+    entries = (entry for tensor in tensors_in(model.proto.graph) for entry in tensor.external_data)
+    locations = {str(entry.value) for entry in entries if entry.key == "location"}
+    return {model.path.parent / name for name in locations if model.path and "\0" not in name}
+
+
+def attached(model: LoadedModel, with_files: bool = False) -> ModelProto:
+    """A copy with its detached tensors inside it, and with those in files too if they are wanted."""
+    proto, external = copy_of(model.proto), ExternalData(model.path, model.detached)
+    for tensor in tensors_in(proto.graph):
+        is_wanted = with_files or any(entry.key == DETACHED for entry in tensor.external_data)
+        if tensor.data_location == tensor.EXTERNAL and is_wanted:
+            tensor.raw_data = external_bytes(tensor, external).tobytes()
+            tensor.ClearField("external_data")
+            tensor.ClearField("data_location")
+    return proto

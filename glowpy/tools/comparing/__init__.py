@@ -1,0 +1,1 @@
+"""Finds the node to blame for a wrong answer."""

@@ -1,0 +1,188 @@
+"""`compare`: each node alone, and then the nodes that are fused."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from glowpy.compiler import compile
+from glowpy.errors import GlowError, unknown
+from glowpy.files import replacing
+from glowpy.graph.emission import emit
+from glowpy.graph.graph import Graph
+from glowpy.graph.passes import optimise
+from glowpy.importer.excerpts import OnnxNetwork
+from glowpy.importer.loading import LoadedModel
+from glowpy.ir.function import Function
+from glowpy.ir.types import Array
+from glowpy.pipeline import evaluate
+from glowpy.program.feeds import dense_values
+from glowpy.progress import map_with_progress
+from glowpy.tools.archives import write_npz
+from glowpy.tools.comparing.findings import Comparison, Finding, NodeName
+from glowpy.tools.comparing.functions import FunctionNetwork
+from glowpy.tools.comparing.narrowing import diverges_apart, narrow
+from glowpy.tools.comparing.network import Network, Node
+from glowpy.tools.comparing.trials import Engine, Trial, Trials, Values, outputs_of
+from glowpy.tools.opening import AnyModel, Feeds, open_model
+from glowpy.tools.peers import check_peer, onnxruntime_oracle
+
+# A search compiles large parts of the model many times, and a quantized one drifts at every layer.
+_MOST_SEARCHES = 3
+
+
+def compare(
+    model: AnyModel,
+    feeds: Feeds | None = None,
+    *,
+    against: str = "interpreter",
+    tolerance: float = 1e-4,
+    reproducer: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Comparison:
+    """Hold a model to "interpreter" or "onnxruntime", as a whole and node by node.
+
+    If a node is to blame, it is written to `reproducer` as a model, with its inputs beside it.
+    """
+    if not 0 <= tolerance < math.inf:
+        raise GlowError(f"the tolerance must be a number that is 0 or more, not {tolerance!r}")
+    subject = open_model(model, options)
+    reference = _reference(against, subject.source)
+    compiled, feeds = replace(subject, precompiled=None).ready(feeds)  # With fresh state.
+    results = compiled.run(feeds)
+    feeds = {**feeds, **dense_values(compiled.inputs, _only(feeds, compiled.inputs))}
+    del compiled
+
+    network = _network(subject.source)
+    trials = Trials(network, feeds, _engine(subject.options_for_parts), reference, tolerance)
+    alone, random = _each_alone(trials, network)
+    tensors = {name: tensor for name, tensor in network.outputs.items() if name in results}
+    if random:
+        results = trials.run({*trials.nodes} - {*random}, list(tensors.values())).results
+    outputs = [replace(trials.judge(t, results[name]), tensor=name) for name, t in tensors.items()]
+
+    fault = next((trial for trial in alone if trial.worst.diverges), None)
+    agrees, drift = not fault and not any(found.diverges for found in outputs), None
+    own = trials.expected if agrees else trials.own_tensors()
+    if not agrees:
+        stop = trials.nodes.index(fault.nodes[0]) if fault else len(trials.nodes)
+        fused, drift = _together(trials, stop, random, tensors.values())
+        fault, own = (fused, {**own, **fused.results}) if fused else (fault, own)
+    if reproducer is not None and (culprit := fault or drift):
+        _write_reproducer(Path(reproducer), network, trials, culprit)
+    return Comparison(
+        against,
+        tolerance,
+        agrees,
+        outputs,
+        first_divergence=_finding(fault) if fault else None,
+        first_drift=_finding(drift) if drift else None,
+        first_nan=_first_to_make(np.isnan, feeds, trials.nodes, own),
+        first_infinity=_first_to_make(np.isinf, feeds, trials.nodes, own),
+        nodes=list(map(_finding, alone)),
+        random_nodes=list(map(_name_of, random)),
+    )
+
+
+def inputs_beside(reproducer: Path) -> Path:
+    return reproducer.with_name(f"{reproducer.stem}.inputs.npz")
+
+
+def _only(values: Values, names: Collection[str]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name in names}
+
+
+def _engine(options: Mapping[str, Any]) -> Engine:
+    return lambda model, feeds: compile(model, **options).run(feeds)
+
+
+def _reference(against: str, source: object) -> Engine:
+    if against == "interpreter":
+        return _engine({"backend": against})
+    if against != "onnxruntime":
+        raise unknown("reference", against, ["interpreter", "onnxruntime"])
+    check_peer(against)
+    if not isinstance(source, LoadedModel):
+        raise GlowError(f"{against} runs only ONNX models", hint="compare with the interpreter")
+    return onnxruntime_oracle
+
+
+def _network(source: LoadedModel | Graph | Function) -> Network:
+    if isinstance(source, LoadedModel):
+        return OnnxNetwork(source)
+    if isinstance(source, Graph):
+        optimise(graph := source.clone(), evaluate)
+        return FunctionNetwork(emit(graph))
+    return FunctionNetwork(source)
+
+
+def _each_alone(trials: Trials, network: Network) -> tuple[list[Trial], list[Node]]:
+    """A trial of each node, except for those that turn out to draw at random."""
+    alone, random = [], []
+
+    def try_alone(node: Node) -> None:
+        trial = trials.run({node}, outputs_of(node))
+        if trial.worst.diverges and network.may_be_random(node):
+            random.append(node)
+        else:
+            alone.append(trial)
+
+    map_with_progress(try_alone, trials.nodes, "Comparing nodes")
+    return alone, random
+
+
+def _together(
+    trials: Trials, stop: int, random: Collection[Node], outputs: Collection[str]
+) -> tuple[Trial | None, Trial | None]:
+    """Among the nodes before `stop`, the first that are wrong when fused, and the first to drift."""
+    nodes = [node for node in trials.nodes[:stop] if node not in random]
+    later = {*outputs, *(n for node in (*trials.nodes[stop:], *random) for n in node.dependencies)}
+    drift = None
+    for _ in range(_MOST_SEARCHES):
+        if (found := narrow(trials, nodes, later)) is None:
+            break
+        after, trial = found
+        if not diverges_apart(trials, trial):
+            return trial, drift
+        nodes, drift = nodes[after:], drift or trial
+    return None, drift
+
+
+def _first_to_make(
+    is_bad: Callable[[Array], Array], feeds: Feeds, nodes: Sequence[Node], values: Values
+) -> NodeName | None:
+    def is_tainted(value: Any) -> bool:
+        if isinstance(value, list):
+            return any(map(is_tainted, value))
+        return value is not None and bool(is_bad(value).any())
+
+    for node in nodes:
+        if any(is_tainted(values[name]) for name in outputs_of(node)):
+            fed = (name for name in node.dependencies if is_tainted(feeds.get(name)))
+            return next((NodeName(name, "input") for name in fed), _name_of(node))
+    return None
+
+
+def _name_of(node: Node) -> NodeName:
+    return NodeName(node.name, node.op_type)
+
+
+def _finding(trial: Trial) -> Finding:
+    *others, last = map(_name_of, trial.nodes)
+    return Finding(last, trial.worst, others)
+
+
+def _write_reproducer(path: Path, network: Network, trials: Trials, trial: Trial) -> None:
+    """The inputs get a file of their own. As constants they would be folded, and hide the fault."""
+    excerpt, feeds = trials.excerpt(set(trial.nodes), list(trial.results))
+    if not all(isinstance(fed, np.ndarray) for fed in feeds.values()):
+        raise GlowError("cannot write the reproducer: one of its inputs is not a tensor", path)
+    with replacing(path) as file:
+        file.write(network.serialised(excerpt, trials.expected))
+        write_npz(inputs_beside(path), feeds)

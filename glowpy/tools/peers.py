@@ -1,0 +1,111 @@
+"""Other engines, as the oracles and rivals that a user asks for. None is a dependency."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from glowpy.errors import GlowError, unknown
+from glowpy.importer.attaching import attached
+from glowpy.importer.loading import LoadedModel
+
+Run = Callable[[Mapping[str, Any]], Mapping[str, Any]]
+
+
+def installed_peers() -> list[str]:
+    return [name for name in _LOADERS if find_spec(name) is not None]
+
+
+def check_peer(name: str) -> None:
+    if name not in _LOADERS:
+        raise unknown("peer", name, _LOADERS)
+    if name not in installed_peers():
+        raise GlowError(f"{name} is not installed", hint=f"pip install {name}")
+
+
+def load_peer(name: str, model: LoadedModel, threads: int) -> Run:
+    """At its fastest in float32."""
+    with _blaming(name):
+        run = _LOADERS[name](model.path or attached(model).SerializeToString(), threads)
+
+    def guarded(feeds: Mapping[str, Any]) -> Mapping[str, Any]:
+        try:
+            return run(feeds)
+        except Exception as error:
+            raise _failure(name, error) from error
+
+    return guarded
+
+
+def onnxruntime_oracle(model: LoadedModel, feeds: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Its answers with none of its rewrites, so that each node is computed as it is written."""
+    with _blaming("onnxruntime"):
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        if model.path is not None:
+            key = "session.model_external_initializers_file_folder_path"
+            options.add_session_config_entry(key, str(model.path.absolute().parent))
+        return _session(attached(model).SerializeToString(), options)(feeds)
+
+
+def _onnxruntime(model: Path | bytes, threads: int) -> Run:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    return _session(model, options)
+
+
+def _session(model: Path | bytes, options: Any) -> Run:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options.log_severity_level = 4  # Its errors arrive as exceptions too.
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+    return lambda feeds: dict(zip(names, session.run(names, feeds), strict=True))
+
+
+def _openvino(model: Path | bytes, threads: int) -> Run:
+    # Importing it reports to its makers, unless the module that does so cannot be found.
+    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+    import openvino
+
+    config = {
+        # Without this it computes in bfloat16 on the CPUs that can.
+        "INFERENCE_PRECISION_HINT": "f32",
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": threads,
+    }
+    core = openvino.Core()
+    compiled = core.compile_model(core.read_model(model), "CPU", config)
+    request = compiled.create_infer_request()
+    ports = {name: port for port in compiled.outputs for name in port.get_names()}
+
+    def run(feeds: Mapping[str, Any]) -> dict[str, Any]:
+        # Like the others, it reads the inputs in place and gives outputs that the caller owns.
+        results = request.infer(feeds, share_inputs=True)
+        return {name: results[port] for name, port in ports.items()}
+
+    return run
+
+
+_LOADERS = {"onnxruntime": _onnxruntime, "openvino": _openvino}
+
+
+@contextmanager
+def _blaming(peer: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Their C++ code raises a variety of classes.
+        raise _failure(peer, error) from error
+
+
+def _failure(peer: str, error: Exception) -> GlowError:
+    return GlowError(f"{peer} cannot run this model: {' '.join(str(error).split())}")

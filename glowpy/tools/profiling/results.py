@@ -1,0 +1,121 @@
+"""A profile, and its tables."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from glowpy.runtime.backend import Limits
+from glowpy.runtime.tracing import Trace
+from glowpy.tools.profiling.chrome import write_trace
+from glowpy.tools.text import amount, duration, table
+
+_SHOWN_ROWS = 15
+
+
+@dataclass(frozen=True)
+class Work:
+    """What some instructions did in one call, however often it ran them."""
+
+    seconds: float
+    operations: int
+    """Multiplications and additions by the definition, or 0 if the back end does not count them."""
+    bytes: int
+    """Of their operands, each counted once."""
+
+
+@dataclass(frozen=True)
+class InstructionRow(Work):
+    stage: int
+    position: int
+    """Among the instructions of its stage's function."""
+    mnemonic: str
+    text: str
+    node: str
+    """The one that it came from."""
+    fused: list[str]
+    """The other nodes that it computes."""
+
+
+@dataclass(frozen=True)
+class GroupRow(Work):
+    name: str
+    instructions: int
+
+
+@dataclass(frozen=True)
+class NodeRow(GroupRow):
+    operator: str
+    fused: list[str]
+
+
+@dataclass(frozen=True)
+class Profile:
+    seconds: float
+    """Of a call that is not profiled."""
+    threads: int
+    shapes: dict[str, tuple[int, ...]]
+    limits: Limits
+    instructions: list[InstructionRow]
+    """In the order in which they first ran."""
+    nodes: list[NodeRow]
+    kinds: list[GroupRow]
+    """By mnemonic."""
+    traces: Sequence[Trace] = field(repr=False, compare=False)
+    """Of the median call."""
+
+    def write_trace(self, path: str | os.PathLike[str]) -> None:
+        """Write one call in Chrome's trace format, with a track for each thread."""
+        write_trace(Path(path), self.traces, self.threads)
+
+    def text(self, rows: int = _SHOWN_ROWS) -> str:
+        """Each table has its slowest `rows`, or all of them for 0."""
+        staged = any(row.stage for row in self.instructions)
+        instructions = [
+            (r, f"{r.stage}:{r.position}" if staged else r.position, r.mnemonic, r.node)
+            for r in self.instructions
+        ]
+        nodes = [(r, r.operator, r.name + (f" +{len(r.fused)} fused" if r.fused else "")) for r in self.nodes]
+        kinds = [(row, row.instructions, row.name) for row in self.kinds]
+        total = sum(row.seconds for row in self.instructions)
+        return "\n\n".join([
+            self._table(("at", "instruction", "node"), "><<", instructions, rows),
+            self._table(("operator", "node"), "<<", nodes, rows),
+            self._table(("count", "kind"), "><", kinds, rows),
+            f"The instructions sum to {duration(total)}. Unprofiled, a call takes "
+            f"{duration(self.seconds)}.\nWith threads={self.threads}, this machine was seen to reach "
+            f"{amount(self.limits.operations, 'FLOP/s')} and {amount(self.limits.bytes, 'B/s')}.",
+        ])  # fmt: skip
+
+    def __str__(self) -> str:
+        return self.text()
+
+    def _table(
+        self,
+        titles: Sequence[str],
+        alignments: str,
+        rows: Sequence[tuple[Work, *tuple[object, ...]]],
+        most: int,
+    ) -> str:
+        ordered = sorted(rows, key=lambda row: -row[0].seconds)
+        total = sum(row[0].seconds for row in rows) or 1.0
+        shown, rest = ordered[: most or None], ordered[most or len(rows) :]
+        lines: list[Sequence[object]] = [("time", "share", "GFLOP/s", "GB/s", "of limit", *titles)]
+        for work, *labels in shown:
+            share = f"{work.seconds / total:.1%}"
+            lines.append((duration(work.seconds), share, *self._rates(work), *labels))
+        if rest:
+            seconds, blanks = sum(row[0].seconds for row in rest), [""] * (2 + len(titles))
+            lines.append((duration(seconds), f"{seconds / total:.1%}", *blanks, f"({len(rest)} more)"))
+        return table(f">>>>>{alignments}", lines)
+
+    def _rates(self, work: Work) -> tuple[str, str, str]:
+        """The share is of whichever limit is the nearer one."""
+        if not work.seconds:
+            return "", "", ""
+        computing, moving = work.operations / work.seconds, work.bytes / work.seconds
+        shares = computing / self.limits.operations, moving / self.limits.bytes
+        flops = f"{computing / 1e9:.1f}" if work.operations else ""
+        return flops, f"{moving / 1e9:.1f}", f"{max(shares):.0%}"

@@ -1,0 +1,123 @@
+"""Takes a profile."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any, cast
+
+import numpy as np
+
+from glowpy.errors import GlowError
+from glowpy.importer.editing import all_nodes, qualified
+from glowpy.importer.loading import LoadedModel
+from glowpy.ir import dims
+from glowpy.ir.instruction import Instruction
+from glowpy.model import Model
+from glowpy.progress import map_with_progress
+from glowpy.runtime.backend import Inspectable, Limits, find_backend
+from glowpy.runtime.tracing import Trace, tracing
+from glowpy.tools.opening import AnyModel, Feeds, Subject, open_model
+from glowpy.tools.profiling.results import GroupRow, InstructionRow, NodeRow, Profile
+from glowpy.tools.profiling.traffic import bytes_moved
+from glowpy.tools.text import shapes_of
+
+
+def profile(
+    model: AnyModel, feeds: Feeds | None = None, *, calls: int = 10, **options: Any
+) -> Profile:
+    """Each time is the median over `calls` calls, after one to warm up."""
+    if not isinstance(calls, int) or calls < 1:
+        raise GlowError(f"calls must be a whole number from 1 up, not {calls!r}")
+    subject = open_model(model, options)
+    compiled, feeds = subject.ready(feeds)
+    compiled.run(feeds)
+    limits = _limits(compiled.threads)
+    rounds = map_with_progress(lambda _: _round(compiled, feeds), range(calls), "Profiling")
+    timed = [(_nanoseconds(traces), traces) for _, traces in rounds]
+    _, typical = sorted(timed, key=lambda call: call[0].total())[calls // 2]
+    rows = list(_rows(typical, [times for times, _ in timed]))
+    return Profile(
+        statistics.median(seconds for seconds, _ in rounds),
+        compiled.threads,
+        shapes_of(feeds),
+        limits,
+        rows,
+        nodes=list(_by_node(rows, operators_of(subject))),
+        kinds=[GroupRow(**sums) for sums, _ in _groups(rows, lambda row: row.mnemonic)],
+        traces=typical,
+    )
+
+
+def operators_of(subject: Subject) -> dict[str, str]:
+    """Of each ONNX node, by the name that instructions know it by."""
+    if not isinstance(subject.source, LoadedModel):
+        return {}
+    nodes = all_nodes(subject.source.proto.graph.node)
+    return {n.name or next(iter(n.output), ""): qualified(n.domain, n.op_type) for n in nodes}
+
+
+@cache
+def _limits(threads: int) -> Limits:
+    """They are the machine's, whichever back end is profiled."""
+    return cast(Inspectable, find_backend("cpu")).limits(threads)
+
+
+def _round(model: Model, feeds: Feeds) -> tuple[float, list[Trace]]:
+    """A plain call beside each traced one, so that both meet the same noise."""
+    start = time.perf_counter()
+    model.run(feeds)
+    seconds = time.perf_counter() - start
+    with tracing() as traces:
+        model.run(feeds)
+    return seconds, traces
+
+
+def _nanoseconds(traces: Sequence[Trace]) -> Counter[Instruction]:
+    nanoseconds = Counter[Instruction]()
+    for trace in traces:
+        steps, _, starts, ends = trace.events.T
+        finished = np.zeros(len(trace.plan.launches), np.int64)
+        np.maximum.at(finished, steps, ends - starts.min(initial=np.iinfo(np.int64).max))
+        # A step lasts from the end of the one before, so that handing out its work counts too.
+        spans = np.diff(np.maximum.accumulate(finished), prepend=0).tolist()
+        for (op, _), span in zip(trace.plan.launches, spans, strict=True):
+            nanoseconds[op] += span
+    return nanoseconds
+
+
+def _rows(traces: Sequence[Trace], calls: Sequence[Counter[Instruction]]) -> Iterator[InstructionRow]:
+    operations, moved = Counter[Instruction](), Counter[Instruction]()
+    for trace in traces:
+        for op, launch in trace.plan.launches:
+            operations[op] += dims.evaluate(launch.operations, trace.sizes)
+        for op in {op for op, _ in trace.plan.launches}:
+            moved[op] += bytes_moved(op, trace.sizes, is_product=operations[op] > 0)
+    for stage, function in enumerate(dict.fromkeys(trace.plan.function for trace in traces)):
+        fused = function.lineage.fused_nodes(function.instructions)
+        for position, op in enumerate(function):
+            if op in operations:
+                seconds = statistics.median(call[op] for call in calls) / 1e9
+                work = seconds, operations[op], moved[op]
+                yield InstructionRow(*work, stage, position, op.mnemonic, str(op), op.name, fused[op])
+
+
+def _by_node(rows: Sequence[InstructionRow], operators: Mapping[str, str]) -> Iterator[NodeRow]:
+    for sums, members in _groups(rows, lambda row: row.node):
+        fused = dict.fromkeys(name for row in members for name in row.fused)
+        yield NodeRow(**sums, operator=operators.get(sums["name"], ""), fused=list(fused))
+
+
+def _groups(
+    rows: Sequence[InstructionRow], key: Callable[[InstructionRow], str]
+) -> Iterator[tuple[dict[str, Any], list[InstructionRow]]]:
+    """The fields of a `GroupRow`, and the rows that they sum up."""
+    groups: dict[str, list[InstructionRow]] = {}
+    for row in rows:
+        groups.setdefault(key(row), []).append(row)
+    for name, members in groups.items():
+        sums = {f: sum(getattr(r, f) for r in members) for f in ("seconds", "operations", "bytes")}
+        yield {**sums, "name": name, "instructions": len(members)}, members
