@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from glowpy.errors import GlowError
 
 if TYPE_CHECKING:
-    from glowpy import graph, ir, quantization
+    from glowpy import graph, ir, quantization, tools
     from glowpy.compiler import compile, load
     from glowpy.hooks import external_function, set_instrument_hook
     from glowpy.model import Model
@@ -35,6 +35,7 @@ __all__ = [
     "load",
     "quantization",
     "set_instrument_hook",
+    "tools",
 ]
 
 # Loaded on first use, so that `glowpy --help` answers at once. The other names are packages.

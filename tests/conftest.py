@@ -1,9 +1,12 @@
 import os
+import shlex
+import sys
 import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from glowpy import cli
 from glowpy_backends.cpu.target import known_targets
 
 settings.register_profile(
@@ -42,3 +45,17 @@ def target(request, monkeypatch):
     """Makes the cpu back end use each target that the host can run."""
     monkeypatch.setenv("GLOWPY_TARGET", request.param)
     return known_targets()[request.param]
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs a command line, and gives its status, its output and its remarks."""
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["glowpy", *shlex.split(line)])
+        monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # typer installs its own.
+        with pytest.raises(SystemExit) as ending:
+            cli.main()
+        return ending.value.code, *capsys.readouterr()
+
+    return run

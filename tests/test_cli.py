@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import pytest
 
-from glowpy import cli, ir
+from glowpy import ir
 from tests.importer.models import noise, parse
 
 DIGITS = Path(__file__).parents[1] / "examples" / "digits"
@@ -22,20 +22,6 @@ def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     onnx.save(parse("(float[N,3] x) => (file) { file = Mul(x, w) }", w=W), "model.onnx")
     np.savez("in.npz", x=X)
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    """Runs a command line, and gives its status, its output and its remarks."""
-
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["glowpy", *line.split()])
-        monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # typer installs its own.
-        with pytest.raises(SystemExit) as ending:
-            cli.main()
-        return ending.value.code, *capsys.readouterr()
-
-    return run
 
 
 def assert_written(expected):

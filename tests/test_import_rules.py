@@ -31,7 +31,7 @@ RULES = {
     ),
     "no peer computes a result": (
         PRODUCT,
-        [],
+        ["glowpy.tools.peers"],
         ["onnxruntime", "openvino", "torch", "onnx.reference"],
         [],
     ),

@@ -8,7 +8,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-ModelPath = Annotated[Path, Argument(metavar="MODEL", help="An ONNX file, a saved model, or IR text.")]
+ModelPath = Annotated[
+    Path, Argument(metavar="MODEL", help="An ONNX file, a saved model, or IR text.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Calls = Annotated[int, Option(metavar="N", help="How many calls to take the medians of.")]
 

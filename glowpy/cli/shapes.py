@@ -41,7 +41,11 @@ def _parse_shape(text: str, where: str) -> tuple[int, ...]:
         text = text[1:-1].strip()
         if not text:
             return ()
-    sizes = _SEPARATOR.split(text.removesuffix(",").strip())
+    text = text.removesuffix(",").strip()
+    # Otherwise 1x1,024 would be taken for three sizes.
+    if len({found.strip().lower() for found in _SEPARATOR.findall(text)}) > 1:
+        raise GlowError("it mixes separators; write whole numbers, as in name=1x1024", where)
+    sizes = _SEPARATOR.split(text)
     for size in sizes:
         if not _SIZE.fullmatch(size):
             problem = f"{size!r} is not a size" if size else "a size is missing"

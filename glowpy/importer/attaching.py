@@ -18,7 +18,7 @@ def external_files(model: LoadedModel) -> set[Path]:
 
 
 def attached(model: LoadedModel, with_files: bool = False) -> ModelProto:
-    """A copy with its detached tensors inside it, and with those in files too if they are wanted."""
+    """A copy that holds its detached tensors, and `with_files` those in files too."""
     proto, external = copy_of(model.proto), ExternalData(model.path, model.detached)
     for tensor in tensors_in(proto.graph):
         is_wanted = with_files or any(entry.key == DETACHED for entry in tensor.external_data)

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from glowpy.importer.attaching import attached
-from glowpy.importer.editing import all_nodes, with_functions_inlined
-from glowpy.importer.external_data import ExternalData
+from glowpy.importer.editing import with_functions_inlined
 from glowpy.importer.loading import LoadedModel
-from glowpy.importer.protos import GraphProto, ModelProto, TensorProto, ValueInfoProto
+from glowpy.importer.protos import GraphProto, ModelProto, ValueInfoProto
 from glowpy.importer.reading import read_model
 from glowpy.importer.registry import operator_of
 from glowpy.importer.source import Node
-from glowpy.importer.tensors import data_type_of, element_kind
+from glowpy.importer.tensors import data_type_of
 from glowpy.ir.kinds import ElemKind
 from glowpy.ir.types import Array
 

@@ -71,8 +71,11 @@ def read_tensor(proto: TensorProto, external: ExternalData) -> Array:
 
 def external_bytes(proto: TensorProto, external: ExternalData) -> Array:
     entries = {entry.key: str(entry.value) for entry in proto.external_data}
-    bits = element_kind(proto.data_type).bits
-    return external.read(entries, _bytes_for(math.prod(proto.dims), bits))
+    return external.read(entries, stored_bytes(proto))
+
+
+def stored_bytes(proto: TensorProto) -> int:
+    return _bytes_for(math.prod(proto.dims), element_kind(proto.data_type).bits)
 
 
 def _bytes_for(count: int, bits: int) -> int:

@@ -43,7 +43,9 @@ class Lineage:
         hosts = {regions[value].buffer: op for op in work for value in op.writes}
         absorbed: dict[Instruction, list[str]] = {op: [] for op in work}
         for name, reads, writes in reversed(self._ancestors):
-            if (host := next((hosts[buffer] for buffer in writes if buffer in hosts), None)) is None:
+            if (
+                host := next((hosts[buffer] for buffer in writes if buffer in hosts), None)
+            ) is None:
                 continue
             if name not in named:
                 absorbed[host].insert(0, name)

@@ -51,7 +51,9 @@ class Benchmark:
         rows = [("engine", "calls", "fastest", "p50", "p90", "p99", "glowpy / it", "differs by")]
         for row in self.latencies:
             fastest, p50, p90, p99 = map(duration, (row.fastest, row.p50, row.p90, row.p99))
-            ratio, error = ("", "") if row is own else (f"{own.p50 / row.p50:.2f}", f"{row.error:.1e}")
+            ratio, error = (
+                ("", "") if row is own else (f"{own.p50 / row.p50:.2f}", f"{row.error:.1e}")
+            )
             rows.append((row.engine, f"{row.calls:,}", fastest, p50, p90, p99, ratio, error))
         lines = [f"threads: {self.threads}", table("<>>>>>>>", rows), *self.failures.values()]
         return "\n".join(lines)
@@ -86,11 +88,13 @@ def bench(
             except GlowError as error:
                 failures[name] = str(error)
     times = _take_turns(runs, feeds, seconds)
-    latencies = [
-        Latency(name, len(calls), *np.percentile(calls, [0, 50, 90, 99]).tolist(), errors[name])
-        for name, calls in times.items()
-    ]
+    latencies = [_latency(name, calls, errors[name]) for name, calls in times.items()]
     return Benchmark(compiled.threads, latencies, failures)
+
+
+def _latency(engine: str, calls: Sequence[float], error: float) -> Latency:
+    fastest, p50, p90, p99 = np.percentile(calls, [0, 50, 90, 99]).tolist()
+    return Latency(engine, len(calls), fastest, p50, p90, p99, error)
 
 
 def _error(own: Feeds, theirs: Feeds) -> float:

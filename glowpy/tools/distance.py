@@ -66,7 +66,7 @@ def _precision(dtype: np.dtype[Any]) -> np.finfo[Any]:
         return np.finfo(dtype)
     import ml_dtypes  # Slow to import, but whoever has such an array has done so.
 
-    return ml_dtypes.finfo(dtype)
+    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 
 
 def _whole_errors(got: Array, expected: Array) -> Array:

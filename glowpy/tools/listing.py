@@ -24,6 +24,8 @@ _PASS_BEFORE = {
     "loops": "lower",
     "assembly": "lower",
 }
+_Form = Literal["loops", "assembly"]
+_CODE_FORMS: dict[str | None, _Form] = {"loops": "loops", "assembly": "assembly"}
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,9 @@ def ir(
             return
         if isinstance(found, Graph):
             texts.append(str(found))
-        elif stage == "loops" or stage == "assembly":
-            texts.append("".join(_code(found, stage, subject.options.get("backend", "cpu"))))
+        elif stage in _CODE_FORMS:
+            backend = subject.options.get("backend", "cpu")
+            texts.append("".join(_code(found, _CODE_FORMS[stage], backend)))
         else:
             texts.append(found.dump(constants))
 
@@ -80,7 +83,7 @@ def ir(
     return Listing(texts, list(passes), feeds is not None or None not in compiled.outputs.values())
 
 
-def _code(function: Function, form: Literal["loops", "assembly"], name: str) -> Iterator[str]:
+def _code(function: Function, form: _Form, name: str) -> Iterator[str]:
     """Each kernel once, under all the instructions that use it."""
     if not isinstance(backend := find_backend(name), Inspectable):
         raise GlowError(f"the {name} back end does not show its {form}", hint="use the cpu one")

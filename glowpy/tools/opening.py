@@ -16,8 +16,9 @@ from glowpy.importer.loading import LoadedModel, OnnxSource, load_model
 from glowpy.importer.ports import declared_inputs
 from glowpy.ir.function import Function
 from glowpy.ir.text.parser import is_ir_text, parse_file
+from glowpy.ir.types import TensorType
 from glowpy.model import Model
-from glowpy.program.feeds import check_known
+from glowpy.program.feeds import check_known, solve_sizes
 from glowpy.program.ports import PortType
 from glowpy.runtime.backend import backend_name
 from glowpy.saving.container import opened
@@ -56,7 +57,10 @@ class Subject:
     def check_options(self) -> None:
         """Raise for a mistake in them, which is not the model's."""
         compile(Function(), **self.options_for_parts)
-        check_known(self.inputs, self.options.get("shapes") or ())
+        inputs, shapes = self.inputs, self.options.get("shapes") or {}
+        check_known(inputs, shapes)
+        types = {name: type for name in shapes if isinstance(type := inputs[name], TensorType)}
+        solve_sizes(types, {name: shapes[name] for name in types})
 
     def ready(self, feeds: Feeds | None) -> tuple[Model, Feeds]:
         """The compiled model, and something to feed it."""

@@ -14,6 +14,7 @@ from glowpy.importer.detaching import tensors_in
 from glowpy.importer.editing import all_nodes, qualified
 from glowpy.importer.loading import LoadedModel
 from glowpy.importer.ports import hinted_type
+from glowpy.importer.protos import TensorProto
 from glowpy.importer.tensors import stored_bytes
 from glowpy.ir import dims
 from glowpy.ir.function import Function
@@ -80,9 +81,11 @@ class Info:
 def info(model: AnyModel, feeds: Feeds | None = None, **options: Any) -> Info:
     """A model that cannot be compiled is described too. Any other is run once, to count."""
     subject = open_model(model, options)
-    found = _of_onnx(subject, s) if isinstance(s := subject.source, LoadedModel) else _of_ir(subject, s)
-    shapes = subject.options.get("shapes")
     subject.check_options()
+    source, shapes = subject.source, subject.options.get("shapes")
+    found = (
+        _of_onnx(subject, source) if isinstance(source, LoadedModel) else _of_ir(subject, source)
+    )
     try:
         compiled = subject.precompiled or subject.compile()
     except GlowError as error:
@@ -108,9 +111,16 @@ def _of_onnx(subject: Subject, model: LoadedModel) -> Info:
         opsets={entry.domain or "ai.onnx": entry.version for entry in model.proto.opset_import},
         operators=dict(operators.most_common()),
         parameters=sum(math.prod(tensor.dims) for tensor in tensors),
-        parameter_bytes=sum(map(stored_bytes, tensors)),
+        parameter_bytes=sum(map(_bytes_of, tensors)),
         unsupported=[],
     )
+
+
+def _bytes_of(tensor: TensorProto) -> int:
+    try:
+        return stored_bytes(tensor)
+    except GlowError:  # Its kind will be listed as unsupported.
+        return 0
 
 
 def _of_ir(subject: Subject, built: Graph | Function) -> Info:
@@ -134,7 +144,9 @@ def _of_ir(subject: Subject, built: Graph | Function) -> Info:
 def _call(model: Model, feeds: Feeds) -> Call:
     with tracing() as traces:
         model.run(feeds)
-    counts = (dims.evaluate(each.operations, t.sizes) for t in traces for _, each in t.plan.launches)
+    counts = (
+        dims.evaluate(each.operations, t.sizes) for t in traces for _, each in t.plan.launches
+    )
     arena = max((trace.memory.size for trace in traces), default=0)
     return Call(shapes_of(feeds), sum(counts), arena, len(model.functions))
 

@@ -7,6 +7,7 @@ from functools import partial
 from glowpy.graph.expansion import expand
 from glowpy.ir.function import Function
 from glowpy.ir.passes import remove_dead_stores, tighten_lifetimes
+from glowpy.watching import passed
 from glowpy_backends.cpu.fusion import fuse
 from glowpy_backends.cpu.lowering import lower_product
 from glowpy_backends.cpu.target import Target
@@ -15,7 +16,9 @@ from glowpy_backends.cpu.transposed import read_through_transposes
 
 def optimise(function: Function, target: Target) -> None:
     expand(function, partial(lower_product, target))
+    passed("lower_products", function)
     read_through_transposes(function)
     fuse(function)
     remove_dead_stores(function)
     tighten_lifetimes(function)
+    passed("fuse", function)

@@ -6,11 +6,14 @@ from glowpy.graph.graph import Graph
 from glowpy.graph.passes import algebra, batch_norm, layout, movement, recognition
 from glowpy.graph.passes.folding import Evaluator, fold_constants
 from glowpy.graph.passes.rewriting import rewrite_graph
+from glowpy.watching import passed
 
 
 def optimise(graph: Graph, evaluate: Evaluator) -> None:
     simplify = [*movement.RULES, *algebra.RULES]
     rewrite_graph(graph, simplify)
+    passed("simplify", graph)
     fold_constants(graph, evaluate)
+    passed("fold_constants", graph)
     rewrite_graph(graph, [*simplify, *recognition.RULES, *batch_norm.RULES])
     rewrite_graph(graph, [*simplify, *layout.RULES])

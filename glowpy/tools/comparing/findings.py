@@ -58,7 +58,11 @@ class Comparison:
 
     def __str__(self) -> str:
         rows = [
-            (found.tensor, f"{found.error:.1e}", f"DIFFERS: {found.detail}" if found.diverges else "")
+            (
+                found.tensor,
+                f"{found.error:.1e}",
+                f"DIFFERS: {found.detail}" if found.diverges else "",
+            )
             for found in self.outputs
         ]
         diverging = sum(finding.difference.diverges for finding in self.nodes)

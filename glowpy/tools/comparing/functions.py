@@ -62,7 +62,9 @@ class FunctionNetwork:
         for node in nodes:
             for buffer, tensor in node.before.items():
                 if holding.get(buffer) != tensor:
-                    part.instructions.append(_filling(part, own.get(buffer, buffer), buffer, tensor))
+                    part.instructions.append(
+                        _filling(part, own.get(buffer, buffer), buffer, tensor)
+                    )
             part.instructions.append(node.op.clone(own))
             holding |= node.before | node.after
             for buffer, tensor in node.after.items():

@@ -69,7 +69,7 @@ def compare(
 
     fault = next((trial for trial in alone if trial.worst.diverges), None)
     agrees, drift = not fault and not any(found.diverges for found in outputs), None
-    own = trials.expected if agrees else trials.own_tensors()
+    own: Values = trials.expected if agrees else trials.own_tensors()
     if not agrees:
         stop = trials.nodes.index(fault.nodes[0]) if fault else len(trials.nodes)
         fused, drift = _together(trials, stop, random, tensors.values())
@@ -140,7 +140,7 @@ def _each_alone(trials: Trials, network: Network) -> tuple[list[Trial], list[Nod
 def _together(
     trials: Trials, stop: int, random: Collection[Node], outputs: Collection[str]
 ) -> tuple[Trial | None, Trial | None]:
-    """Among the nodes before `stop`, the first that are wrong when fused, and the first to drift."""
+    """Of the nodes before `stop`, the first that are wrong when fused, and the first to drift."""
     nodes = [node for node in trials.nodes[:stop] if node not in random]
     later = {*outputs, *(n for node in (*trials.nodes[stop:], *random) for n in node.dependencies)}
     drift = None

@@ -15,6 +15,8 @@ Values = Mapping[str, Any]
 Engine = Callable[[Any, Values], Values]
 """Compiles a model, and runs it once."""
 
+_NOTHING: Values = {}
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -41,7 +43,9 @@ class Trials:
         """Every tensor as the subject computes it, inherited errors and all."""
         return self._every_tensor(self._subject)
 
-    def run(self, nodes: Collection[Node], outputs: Sequence[str], given: Values = {}) -> Trial:
+    def run(
+        self, nodes: Collection[Node], outputs: Sequence[str], given: Values = _NOTHING
+    ) -> Trial:
         """`given` takes the place of some of the reference's values."""
         results = self._subject(*self.excerpt(nodes, outputs, given))
         on_trial = [node for node in self._needed_for(outputs, nodes, self._known) if node in nodes]
@@ -49,7 +53,7 @@ class Trials:
         return Trial(on_trial, results, max(found, key=severity))
 
     def excerpt(
-        self, nodes: Collection[Node], outputs: Sequence[str], given: Values = {}
+        self, nodes: Collection[Node], outputs: Sequence[str], given: Values = _NOTHING
     ) -> tuple[Any, dict[str, Any]]:
         known = self._known | {name: given[name] for name in given if name in self._known}
         return self._network.excerpt(self._needed_for(outputs, nodes, known), known, outputs)

@@ -77,17 +77,23 @@ class Profile:
             (r, f"{r.stage}:{r.position}" if staged else r.position, r.mnemonic, r.node)
             for r in self.instructions
         ]
-        nodes = [(r, r.operator, r.name + (f" +{len(r.fused)} fused" if r.fused else "")) for r in self.nodes]
+        nodes = [
+            (r, r.operator, r.name + (f" +{len(r.fused)} fused" if r.fused else ""))
+            for r in self.nodes
+        ]
         kinds = [(row, row.instructions, row.name) for row in self.kinds]
         total = sum(row.seconds for row in self.instructions)
-        return "\n\n".join([
+        peak, bandwidth = amount(self.limits.operations, "FLOP/s"), amount(self.limits.bytes, "B/s")
+        parts = [
             self._table(("at", "instruction", "node"), "><<", instructions, rows),
             self._table(("operator", "node"), "<<", nodes, rows),
             self._table(("count", "kind"), "><", kinds, rows),
-            f"The instructions sum to {duration(total)}. Unprofiled, a call takes "
-            f"{duration(self.seconds)}.\nWith threads={self.threads}, this machine was seen to reach "
-            f"{amount(self.limits.operations, 'FLOP/s')} and {amount(self.limits.bytes, 'B/s')}.",
-        ])  # fmt: skip
+            f"The instructions sum to {duration(total)}. "
+            f"Unprofiled, a call takes {duration(self.seconds)}.\n"
+            f"With threads={self.threads}, the machine's measured limits are {peak} and, "
+            f"from main memory, {bandwidth}.",
+        ]
+        return "\n\n".join(parts)
 
     def __str__(self) -> str:
         return self.text()
@@ -108,7 +114,9 @@ class Profile:
             lines.append((duration(work.seconds), share, *self._rates(work), *labels))
         if rest:
             seconds, blanks = sum(row[0].seconds for row in rest), [""] * (2 + len(titles))
-            lines.append((duration(seconds), f"{seconds / total:.1%}", *blanks, f"({len(rest)} more)"))
+            lines.append(
+                (duration(seconds), f"{seconds / total:.1%}", *blanks, f"({len(rest)} more)")
+            )
         return table(f">>>>>{alignments}", lines)
 
     def _rates(self, work: Work) -> tuple[str, str, str]:

@@ -89,7 +89,9 @@ def _nanoseconds(traces: Sequence[Trace]) -> Counter[Instruction]:
     return nanoseconds
 
 
-def _rows(traces: Sequence[Trace], calls: Sequence[Counter[Instruction]]) -> Iterator[InstructionRow]:
+def _rows(
+    traces: Sequence[Trace], calls: Sequence[Counter[Instruction]]
+) -> Iterator[InstructionRow]:
     operations, moved = Counter[Instruction](), Counter[Instruction]()
     for trace in traces:
         for op, launch in trace.plan.launches:
@@ -102,7 +104,9 @@ def _rows(traces: Sequence[Trace], calls: Sequence[Counter[Instruction]]) -> Ite
             if op in operations:
                 seconds = statistics.median(call[op] for call in calls) / 1e9
                 work = seconds, operations[op], moved[op]
-                yield InstructionRow(*work, stage, position, op.mnemonic, str(op), op.name, fused[op])
+                yield InstructionRow(
+                    *work, stage, position, op.mnemonic, str(op), op.name, fused[op]
+                )
 
 
 def _by_node(rows: Sequence[InstructionRow], operators: Mapping[str, str]) -> Iterator[NodeRow]:

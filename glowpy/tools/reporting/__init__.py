@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import os
+from collections import defaultdict
 from dataclasses import asdict, dataclass, replace
 from importlib.resources import files
 from pathlib import Path
@@ -12,7 +13,8 @@ from typing import Any
 import jinja2
 
 from glowpy.files import replacing
-from glowpy.ir.regions import is_bookkeeping
+from glowpy.ir.regions import Regions, is_bookkeeping
+from glowpy.ir.value import Value
 from glowpy.runtime.tracing import Trace
 from glowpy.tools.opening import AnyModel, Feeds, open_model
 from glowpy.tools.profiling.results import Profile
@@ -24,6 +26,7 @@ class Block:
     """Bytes of the arena, the buffers that use them in turn, and the instructions they span."""
 
     buffers: list[str]
+    writers: list[int]
     offset: int
     size: int
     first: int
@@ -79,9 +82,14 @@ def report(
 
 def _stage(trace: Trace) -> StagePlan:
     function, memory = trace.plan.function, trace.memory
-    blocks = [
-        Block([f"{each}: {each.type}" for each in p.buffers], p.offset, p.size, p.first, p.last)
-        for p in memory.placements
-    ]
     work = [position for position, op in enumerate(function) if not is_bookkeeping(op)]
+    regions, writers = Regions(function.instructions), defaultdict[Value, set[int]](set)
+    for position in work:
+        for value in function.instructions[position].writes:
+            writers[regions[value].buffer].add(position)
+    blocks = []
+    for p in memory.placements:
+        buffers = [f"{buffer}: {buffer.type}" for buffer in p.buffers]
+        positions = sorted(position for buffer in p.buffers for position in writers[buffer])
+        blocks.append(Block(buffers, positions, p.offset, p.size, p.first, p.last))
     return StagePlan(list(map(str, function)), work, blocks, memory.size, memory.lower_bound)

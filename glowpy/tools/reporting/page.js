@@ -100,8 +100,8 @@ function showStage(number) {
   pick([...own].sort((a, b) => b.seconds - a.seconds)[0]?.position ?? null);
 }
 
-/** By default, with the block of the arena that the instruction is the first to write. */
-function pick(position, block = stage.blocks.find((each) => each.first === position)) {
+/** By default, with the block of the arena that the instruction writes. */
+function pick(position, block = stage.blocks.find((each) => each.writers.includes(position))) {
   picked = { position, block };
   for (const chart of [memory, time, roofline]) chart.showPick();
   showDetails();
@@ -206,9 +206,11 @@ function listenToTimeline(timeline) {
   chart.onpointercancel = () => (pressed = null);
   chart.onpointerup = (event) => {
     const range = dragged(event);
+    const position = stage.work[columnAt(event)] ?? null;
+    const block = pressed?.block;
     if (range) zoom(range.x, Math.min(range.x + range.width, stage.work.length));
-    else if (pressed?.block) pick(pressed.block.first, pressed.block);
-    else if (pressed) pick(stage.work[columnAt(event)] ?? null);
+    else if (block) pick(block.writers.findLast((at) => at <= position) ?? block.first, block);
+    else if (pressed) pick(position);
     timeline.showPick();
     pressed = null;
   };
@@ -218,12 +220,11 @@ function listenToTimeline(timeline) {
 
 const roofline = { chart: byId("roofline") };
 
-/** A logarithmic axis over whole decades. It gives a value's share of the way along. */
-function decades(axis, values, label) {
+/** Draws an axis that holds the values, and gives any value's share of the way along it. */
+function logarithmic(axis, values, label) {
   const logs = values.map(Math.log10);
-  const low = Math.floor(-largest(logs.map((log) => -log)) - 0.1);
-  const high = Math.ceil(largest(logs) + 0.1);
-  for (let power = low; power <= high; power++) {
+  const [low, high] = [-largest(logs.map((log) => -log)) - 0.15, largest(logs) + 0.15];
+  for (const power of roundNumbers(low, high, 6, 1)) {
     const share = (power - low) / (high - low);
     const d = axis === "x" ? `M${100 * share} 0 v100` : `M0 ${100 - 100 * share} h100`;
     shape(roofline.svg, "path", { class: "grid", d });
@@ -239,8 +240,8 @@ function drawRoofline() {
   const intensity = (row) => row.operations / row.bytes;
   const rate = (row) => row.operations / row.seconds;
   const ridge = peak / bandwidth;
-  const x = decades("x", [ridge / 3, ridge, ...rows.map(intensity)], (n) => `${+n.toPrecision(1)}`);
-  const y = decades("y", [peak / 3, peak, ...rows.map(rate)], (n) => scaled(n, ""));
+  const x = logarithmic("x", [ridge / 5, ridge * 5, ...rows.map(intensity)], (n) => `${+n.toPrecision(1)}`);
+  const y = logarithmic("y", [peak / 10, peak, ...rows.map(rate)], (n) => scaled(n, ""));
   const at = (across, up) => `${100 * x(across)} ${100 - 100 * y(up)}`;
   const roof = `M${at(ridge / 1e9, peak / 1e9)} L${at(ridge, peak)} H100`;
   shape(svg, "path", { class: "limit", d: roof });
@@ -314,13 +315,13 @@ function showDetails() {
   const speed = (field, unit) => {
     const rate = row[field] / row.seconds;
     const share = percent(rate / profile.limits[field]);
-    return `${scaled(row[field], unit)} at ${scaled(rate, `${unit}/s`)}, ${share} of the limit`;
+    return `${scaled(row[field], unit)} at ${scaled(rate, `${unit}/s`)}, ${share} of limit`;
   };
   const facts = [
     ["Node", row && nodeName(row.node)],
     ["Fused", row?.fused.map(nodeName).join("\n")],
     ["Time", row && `${scaled(row.seconds, "s")}, ${percent(row.seconds / totalSeconds)}`],
-    ["Arithmetic", row?.seconds && row.operations && speed("operations", "FLOP")],
+    ["Compute", row?.seconds && row.operations && speed("operations", "FLOP")],
     ["Operands", row?.seconds && speed("bytes", "B")],
     ["Arena", block && `${count(block.size)} bytes at ${count(block.offset)}`],
     ["Live", block && `from instruction ${count(block.first)} to ${count(block.last)}`],
