@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint generate bench
+.PHONY: demo test lint generate bench browser
 
 demo: .venv/.base
 	$(BIN)/python examples/digits/demo.py
 
-test: lint
+test: lint browser
 	$(BIN)/pytest -q -n auto
 
 lint: .venv/.test
@@ -14,6 +14,13 @@ lint: .venv/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/instrgen --check
 	$(BIN)/mypy
+
+# The report's tests need Chromium. They skip where it is missing and this cannot install it.
+browser:
+	@command -v chromium || command -v chromium-browser || command -v google-chrome \
+	|| { [ "$$(id -u)" = 0 ] && apt-get -qq update \
+	     && apt-get -qq install --no-install-recommends chromium >/dev/null; } \
+	|| echo "Chromium is not installed, so the report's tests will be skipped."
 
 generate: .venv/.base
 	$(BIN)/instrgen

@@ -1,6 +1,7 @@
 """What the commands share: models, shapes, tensor files and destinations. Also `build`, `cache`."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -164,3 +165,11 @@ def test_help_imports_nothing_slow():
     imported = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
     assert "compare" in ended.stdout and "typer" in imported
     assert not imported & {"numpy", "numba", "llvmlite", "onnx", "rich", "jinja2"}
+
+
+def test_the_commands_in_the_manual_run(command):
+    root = Path(__file__).parents[2]
+    Path("examples").symlink_to(root / "examples")
+    lines = re.findall(r"^glowpy (.*)", (root / "docs" / "tools.md").read_text(), re.MULTILINE)
+    assert {line.split()[0] for line in lines} >= set(tools.__all__)
+    assert [line for line in lines if command(line)[0] != 0] == []

@@ -164,7 +164,8 @@ function drawTime() {
   const box = startTimeline(time, 1.04 * largest([1e-9, ...rows.map((row) => row.seconds)]), "s");
   const boxOf = (row) => box(stage.columns.get(row.position), 1, 0, row.seconds);
   for (const row of rows) {
-    shape(time.svg, "rect", { class: "mark", fill: colourOf(row), ...boxOf(row) });
+    const colour = colourOf(row);
+    shape(time.svg, "rect", { class: "mark", fill: colour, stroke: colour, ...boxOf(row) });
   }
   finishTimeline(time, () => {
     const row = stage.rows.get(picked.position);
@@ -224,13 +225,15 @@ const roofline = { chart: byId("roofline") };
 function logarithmic(axis, values, label) {
   const logs = values.map(Math.log10);
   const [low, high] = [-largest(logs.map((log) => -log)) - 0.15, largest(logs) + 0.15];
-  for (const power of roundNumbers(low, high, 6, 1)) {
-    const share = (power - low) / (high - low);
+  const shareOf = (value) => (Math.log10(value) - low) / (high - low);
+  for (const power of roundNumbers(low, high, 6, 0.5)) {
+    const value = Number((10 ** power).toPrecision(1));
+    const share = shareOf(value);
     const d = axis === "x" ? `M${100 * share} 0 v100` : `M0 ${100 - 100 * share} h100`;
     shape(roofline.svg, "path", { class: "grid", d });
-    tick(roofline.chart, axis, share, label(10 ** power));
+    tick(roofline.chart, axis, share, label(value));
   }
-  return (value) => (Math.log10(value) - low) / (high - low);
+  return shareOf;
 }
 
 function drawRoofline() {
@@ -240,7 +243,7 @@ function drawRoofline() {
   const intensity = (row) => row.operations / row.bytes;
   const rate = (row) => row.operations / row.seconds;
   const ridge = peak / bandwidth;
-  const x = logarithmic("x", [ridge / 5, ridge * 5, ...rows.map(intensity)], (n) => `${+n.toPrecision(1)}`);
+  const x = logarithmic("x", [ridge / 5, ridge * 5, ...rows.map(intensity)], String);
   const y = logarithmic("y", [peak / 10, peak, ...rows.map(rate)], (n) => scaled(n, ""));
   const at = (across, up) => `${100 * x(across)} ${100 - 100 * y(up)}`;
   const roof = `M${at(ridge / 1e9, peak / 1e9)} L${at(ridge, peak)} H100`;
