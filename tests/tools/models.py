@@ -8,7 +8,7 @@ OPERATIONS = 2 * (2 * 5 * 16 * 16)
 
 def layers():
     """Each product has an epilogue, and the last three nodes are one loop."""
-    graph = """(float[N,16] x) => (float[N,16] y) {
+    graph = """(float[5,16] x) => (float[5,16] y) {
         [first] a = MatMul(x, w)
         [gate] b = Sigmoid(a)
         [second] c = MatMul(b, v)
@@ -20,6 +20,12 @@ def layers():
         [last] y = Exp(h)
     }"""
     return parse(graph, w=noise(16, 16), v=noise(16, 16, seed=1) / 4, bias=noise(16))
+
+
+def light():
+    """For any number of rows, and quick to compile."""
+    graph = "(float[N,16] x) => (y) { [scale] a = Mul(x, w) \n [normalise] y = Softmax(a) }"
+    return parse(graph, w=noise(16))
 
 
 def staged():

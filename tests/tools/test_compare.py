@@ -69,7 +69,7 @@ def test_only_the_faulty_nodes_are_blamed(wrong_tanh, against):
 
 
 def test_a_fault_that_no_output_shows_is_found(wrong_tanh):
-    found = tools.compare(parse("(float[N,16] x) => (y) { t = Tanh(x) \n y = Sign(t) }"), FEEDS)
+    found = tools.compare(parse("(float[5,16] x) => (y) { t = Tanh(x) \n y = Sign(t) }"), FEEDS)
     assert not found.outputs[0].diverges and not found.agrees
     assert found.first_divergence.node.name == "t"
 
@@ -82,6 +82,18 @@ def test_a_fault_in_a_fused_kernel_is_found(wrong_when_fused, against):
     assert [node.name for node in found.first_divergence.together_with] == ["shift"]
 
 
+def test_a_fused_kernel_that_only_rounds_otherwise_is_not_blamed(wrong_when_fused):
+    """At 6, the two curves are a quarter of a percent apart. The subtraction magnifies that."""
+    graph = """(float[5,16] x) => (y) {
+        t = Abs(x) \n near_one = Tanh(t) \n same = MatMul(near_one, eye) \n y = Sub(same, one)
+    }"""
+    feeds = {"x": np.full((5, 16), 6, np.float32)}
+    found = tools.compare(
+        parse(graph, one=np.float32(1), eye=np.eye(16, dtype=np.float32)), feeds, tolerance=0.01
+    )
+    assert found.first_divergence is None and found.first_drift.node.name == "y"
+
+
 def test_a_fused_fault_comes_before_a_later_lone_one(wrong_when_fused, monkeypatch):
     monkeypatch.setitem(bodies._BODIES, ops.ElementExp, lambda op, x: x * 2.0)
     found = tools.compare(layers(), FEEDS)
@@ -91,7 +103,7 @@ def test_a_fused_fault_comes_before_a_later_lone_one(wrong_when_fused, monkeypat
 def test_magnified_rounding_is_not_called_a_fault(monkeypatch):
     right = bodies._BODIES[ops.Tanh]
     monkeypatch.setitem(bodies._BODIES, ops.Tanh, lambda op, x: right(op, x) * 1.00001)
-    graph = "(float[N,16] x) => (y) { t = Tanh(x) \n rest = Sub(t, near) \n y = Neg(rest) }"
+    graph = "(float[5,16] x) => (y) { t = Tanh(x) \n rest = Sub(t, near) \n y = Neg(rest) }"
     found = tools.compare(parse(graph, near=np.tanh(FEEDS["x"]) - np.float32(0.001)), FEEDS)
     assert not found.agrees and found.first_divergence is None
     assert found.first_drift.node.name == "rest"
@@ -142,7 +154,7 @@ def test_state_and_buffers_that_are_written_piece_by_piece(wrong_tanh):
 
 
 def test_the_first_nan_and_infinity_are_named_inside_a_fused_loop():
-    graph = """(float[N,16] x) => (y) {
+    graph = """(float[5,16] x) => (y) {
         zero = Sub(x, x) \n infinite = Log(zero) \n still = Neg(infinite)
         undefined = Mul(still, zero) \n y = Add(undefined, x)
     }"""
@@ -155,7 +167,7 @@ def test_the_first_nan_and_infinity_are_named_inside_a_fused_loop():
 
 def test_stages_branches_and_sequences():
     assert tools.compare(*staged(), against="onnxruntime").agrees
-    graph = """(float[N,16] x, bool c) => (y) {
+    graph = """(float[5,16] x, bool c) => (y) {
         both = SequenceConstruct(x, x)
         joined = ConcatFromSequence<axis=0>(both)
         y = If(c) <then_branch = a () => (p) { p = Tanh(joined) },
@@ -166,7 +178,7 @@ def test_stages_branches_and_sequences():
 
 
 def test_random_nodes_are_set_aside():
-    model = parse("(float[N,16] x) => (y) { r = RandomUniformLike(x) \n y = Add(r, x) }")
+    model = parse("(float[5,16] x) => (y) { r = RandomUniformLike(x) \n y = Add(r, x) }")
     found = tools.compare(model, FEEDS, against="onnxruntime")
     assert found.agrees and [node.name for node in found.random_nodes] == ["r"]
 

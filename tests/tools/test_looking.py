@@ -12,14 +12,14 @@ import glowpy
 from glowpy import GlowError, graph, ir, tools
 from glowpy.tools import peers
 from tests.importer.models import noise, parse
-from tests.tools.models import FEEDS, OPERATIONS, layers, staged
+from tests.tools.models import FEEDS, OPERATIONS, layers, light, staged
 
 
 def test_info(command):
-    status, output, _ = command("info model.onnx --shape x=5x16 --json")
+    status, output, _ = command("info model.onnx --json")
     found = json.loads(output)
     assert (status, found["unsupported"]) == (0, [])
-    assert (found["inputs"], found["outputs"]) == ({"x": "f32<(N)x16>"}, {"y": "f32<(N)x16>"})
+    assert (found["inputs"], found["outputs"]) == ({"x": "f32<5x16>"}, {"y": "f32<5x16>"})
     assert found["operators"]["MatMul"] == 2 and sum(found["operators"].values()) == 9
     assert (found["parameters"], found["parameter_bytes"]) == (528, 4 * 528)
     assert found["call"]["operations"] == OPERATIONS
@@ -99,12 +99,13 @@ def test_a_gather_is_charged_only_for_the_rows_that_it_reads():
 
 
 def test_the_trace_has_a_track_for_each_thread(command):
+    Path("model.onnx").write_bytes(light().SerializeToString())
     status, output, _ = command("profile model.onnx --shape 4096x16 --threads 2 --trace t.json")
     assert status == 0 and "GFLOP/s" in output
     events = json.loads(Path("t.json").read_text())["traceEvents"]
     assert [event["tid"] for event in events if event["ph"] == "M"] == [0, 1]
     spans = [event for event in events if event["ph"] == "X"]
-    assert {span["name"] for span in spans} == {"first", "second", "normalise", "last"}
+    assert {span["name"] for span in spans} == {"scale", "normalise"}
     for thread in (0, 1):
         own = sorted((span["ts"], span["dur"]) for span in spans if span["tid"] == thread)
         assert all(a + length <= b + 1e-3 for (a, length), (b, _) in pairwise(own))
@@ -134,7 +135,7 @@ def a_graph():
     return g.graph
 
 
-@pytest.mark.parametrize("make", [layers, a_graph, lambda: glowpy.compile(a_graph()).ir])
+@pytest.mark.parametrize("make", [light, a_graph, lambda: glowpy.compile(a_graph()).ir])
 def test_a_compiled_model_is_taken_too(make):
     for model in (make(), glowpy.compile(make(), "interpreter", threads=1)):
         assert list(tools.info(model).inputs) == ["x"] and tools.compare(model).agrees

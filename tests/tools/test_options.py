@@ -1,7 +1,6 @@
 """What the commands share: models, shapes, tensor files and destinations. Also `build`, `cache`."""
 
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +14,7 @@ import glowpy
 from glowpy import GlowError, tools
 from glowpy.cli.shapes import parse_shapes
 from tests.importer.models import noise, parse
-from tests.tools.models import FEEDS, layers
+from tests.tools.models import FEEDS, light
 
 A, B = noise(2), noise(2, seed=1)
 
@@ -114,7 +113,9 @@ def test_kinds_that_numpy_files_hold_as_bytes(command):
     ],
 )
 def test_a_mistake_gives_a_message_and_writes_nothing(command, line, message):
-    onnx.save(layers(), "model.onnx", save_as_external_data=True, location="weights")
+    onnx.save(
+        light(), "model.onnx", save_as_external_data=True, location="weights", size_threshold=0
+    )
     glowpy.compile("model.onnx").save("cut.glow")
     Path("cut.glow").write_bytes(Path("cut.glow").read_bytes()[:-9])
     Path("junk.pb").write_bytes(b"\xff" * 9)
@@ -127,6 +128,7 @@ def test_a_mistake_gives_a_message_and_writes_nothing(command, line, message):
 
 
 def test_build_saves_a_model_that_takes_other_shapes(command):
+    onnx.save(light(), "model.onnx")
     assert command("build model.onnx --shape x=3x16") == (0, "", "Wrote model.glow.\n")
     expected = glowpy.compile("model.onnx").run(FEEDS)["y"]
     np.testing.assert_array_equal(glowpy.load("model.glow").run(FEEDS)["y"], expected)
@@ -140,8 +142,8 @@ def test_build_saves_a_model_that_takes_other_shapes(command):
     ["run", "info", "ir", "profile", "bench --seconds 0.01 --peers none", "report", "build -o m"],
 )
 def test_every_command_takes_every_form_and_prints_json(command, name, model):
-    Path("model.ir").write_text(str(tools.ir(layers())))
-    glowpy.compile(layers()).save("model.glow")
+    Path("model.ir").write_text(str(tools.ir(light())))
+    glowpy.compile(light()).save("model.glow")
     status, output, _ = command(f"{name} {model} --inputs in.npz --threads 1 --json")
     assert status == 0 and json.loads(output)
 
@@ -170,6 +172,7 @@ def test_help_imports_nothing_slow():
 def test_the_commands_in_the_manual_run(command):
     root = Path(__file__).parents[2]
     Path("examples").symlink_to(root / "examples")
-    lines = re.findall(r"^glowpy (.*)", (root / "docs" / "tools.md").read_text(), re.MULTILINE)
+    block = (root / "docs" / "tools.md").read_text().partition("```sh\n")[2].partition("```")[0]
+    lines = [line.removeprefix("glowpy ") for line in block.splitlines()]
     assert {line.split()[0] for line in lines} >= set(tools.__all__)
     assert [line for line in lines if command(line)[0] != 0] == []

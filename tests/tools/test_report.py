@@ -72,7 +72,7 @@ def test_picking_and_searching(show):
     expect(page.locator(".line.picked")).to_contain_text("soft_max")
     click(page, blocks.first)
     expect(details).to_contain_text("first (MatMul)")
-    expect(details).to_contain_text("%b: f32<(N)x16>")
+    expect(details).to_contain_text("%b: f32<5x16>")
 
     page.fill("#search", "SQUASH")
     expect(page.locator(".line")).to_have_count(1)

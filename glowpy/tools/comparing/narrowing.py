@@ -5,10 +5,12 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from functools import cache
-from typing import Any
 
 from glowpy.tools.comparing.network import Node
 from glowpy.tools.comparing.trials import Trial, Trials, outputs_of
+
+# Whatever magnifies a difference lies shortly before the place where it first shows.
+_MOST_CUTS = 8
 
 
 def narrow(
@@ -21,8 +23,7 @@ def narrow(
 
     @cache
     def up_to(stop: int) -> Trial | None:
-        live = {*read_later, *(name for node in nodes[stop:] for name in node.dependencies)}
-        outputs = [name for node in nodes[:stop] for name in outputs_of(node) if name in live]
+        outputs = _live_outputs(nodes[:stop], nodes[stop:], read_later)
         return _if_diverging(trials.run(set(nodes[:stop]), outputs)) if outputs else None
 
     if not up_to(len(nodes)):
@@ -41,15 +42,25 @@ def narrow(
     return stop, (too_late and from_(too_late - 1)) or prefix
 
 
-def diverges_apart(trials: Trials, trial: Trial) -> bool:
-    """Whether the nodes diverge also if each is compiled alone, and fed by those before it.
+def is_drift(trials: Trials, shortest: Trial) -> bool:
+    """Whether the run still diverges if it is compiled in two parts, the first feeding the second.
 
-    Then they only magnify one another's rounding, and no kernel is to blame.
+    Each part is right by itself. So the second has only magnified the rounding of the first,
+    whereas a fault in a fused kernel would have gone with the cut.
     """
-    own: dict[str, Any] = {}
-    for node in trial.nodes:
-        own |= trials.run({node}, outputs_of(node), own).results
-    return any(trials.judge(name, own[name]).diverges for name in trial.results)
+    nodes, outputs = shortest.nodes, list(shortest.results)
+    for cut in reversed(range(1, len(nodes))[-_MOST_CUTS:]):
+        head, tail = nodes[:cut], nodes[cut:]
+        if handed_on := _live_outputs(head, tail, ()):
+            own = trials.run(set(head), handed_on).results
+            if trials.run(set(tail), outputs, own).worst.diverges:
+                return True
+    return False
+
+
+def _live_outputs(head: Sequence[Node], tail: Sequence[Node], later: Collection[str]) -> list[str]:
+    live = {*later, *(name for node in tail for name in node.dependencies)}
+    return [name for node in head for name in outputs_of(node) if name in live]
 
 
 def _if_diverging(trial: Trial) -> Trial | None:

@@ -27,7 +27,7 @@ from glowpy.progress import map_with_progress
 from glowpy.tools.archives import write_npz
 from glowpy.tools.comparing.findings import Comparison, Finding, NodeName
 from glowpy.tools.comparing.functions import FunctionNetwork
-from glowpy.tools.comparing.narrowing import diverges_apart, narrow
+from glowpy.tools.comparing.narrowing import is_drift, narrow
 from glowpy.tools.comparing.network import Network, Node
 from glowpy.tools.comparing.trials import Engine, Trial, Trials, Values, outputs_of
 from glowpy.tools.opening import AnyModel, Feeds, open_model
@@ -148,7 +148,7 @@ def _together(
         if (found := narrow(trials, nodes, later)) is None:
             break
         after, trial = found
-        if not diverges_apart(trials, trial):
+        if not is_drift(trials, trial):
             return trial, drift
         nodes, drift = nodes[after:], drift or trial
     return None, drift
