@@ -40,6 +40,8 @@ class Product:
     """The row and column of the epilogue at which a batch's result starts."""
     is_transposed: bool = False
     """Whether each column of a right operand that is not packed is one run."""
+    longest_pass: int | None = None
+    """Shorter passes round less."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def choose_blocking(product: Product, target: Target) -> Blocking:
 
     # A panel that has to be copied first goes on the stack, and had best stay in the first level.
     budget = target.l2_bytes // 4 if product.is_packed else target.l1_bytes
-    longest = budget // (_FLOAT_BYTES * tile.width)
+    longest = min(budget // (_FLOAT_BYTES * tile.width), product.longest_pass or budget)
     depth = max(product.depth, 1) if isinstance(product.depth, int) else longest
     depth_per_pass = math.ceil(depth / math.ceil(depth / longest))
     divisors = (taps for taps in range(1, product.taps + 1) if product.taps % taps == 0)
@@ -67,7 +69,7 @@ def choose_blocking(product: Product, target: Target) -> Blocking:
     # If the right operand stays in cache, a short block keeps the left one in the first level.
     # If not, it is fetched anew for each block, so blocks are as tall as can be. The left operand
     # may then come from the last level: a tile reads far less of it than of the right one.
-    rhs_bytes = _FLOAT_BYTES * product.taps * product.depth * product.columns
+    rhs_bytes = _FLOAT_BYTES * product.batches * product.taps * product.depth * product.columns
     stays = product.is_packed and dims.provably_at_most(rhs_bytes, target.l2_bytes // 2)
     in_first_level = target.l1_bytes // (2 * _FLOAT_BYTES * tile.rows * depth)
     tiles = max(in_first_level, 2) if stays else _MOST_TILES_PER_BLOCK
