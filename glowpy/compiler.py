@@ -32,7 +32,7 @@ def compile(
     passes: Sequence[Pass] = DEFAULT,
     memory_limit: int | None = None,
     weights: str | None = None,
-    precision: str = "float32",
+    precision: str | None = None,
 ) -> Model:
     """Compile an ONNX or saved model (a path or bytes), a ModelProto, a Graph or an IR function.
 

@@ -32,7 +32,7 @@ class Options:
     passes: Sequence[Pass] = DEFAULT
     memory_limit: int | None = None
     weights: str | None = None
-    precision: str = "float32"
+    precision: str | None = None
     has_default_threads: bool = False
 
     def __post_init__(self) -> None:
@@ -46,7 +46,7 @@ class Options:
             )
         if self.weights not in (None, *WEIGHT_FORMATS):
             raise unknown("format of weights", str(self.weights), WEIGHT_FORMATS)
-        if self.precision not in _PRECISIONS:
+        if self.precision not in (None, *_PRECISIONS):
             raise unknown("precision", str(self.precision), _PRECISIONS)
         if not isinstance(self.passes, Sequence) or not all(map(callable, self.passes)):
             hint = "write passes=[*ir.passes.DEFAULT, my_pass]"

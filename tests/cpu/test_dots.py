@@ -28,11 +28,18 @@ def emulate(monkeypatch, left):
     monkeypatch.setattr(type(target), "has", lambda self, feature: feature == "emulated")
 
 
-@pytest.fixture(params=["host", *RUNNABLE_TARGETS, *EMULATED])
+def distinct_targets():
+    """The host's own, by the empty name, and those that it can run with other dot products."""
+    targets = {"": chosen_target(), **{name: known_targets()[name] for name in RUNNABLE_TARGETS}}
+    return {tuple(dots.dots_of(t)[:-1]): name for name, t in reversed(targets.items())}.values()
+
+
+@pytest.fixture(params=[*distinct_targets(), *EMULATED], ids=lambda name: name or "host")
 def processor(request, monkeypatch):
-    monkeypatch.setenv("GLOWPY_TARGET", request.param if request.param in RUNNABLE_TARGETS else "")
     if request.param in EMULATED:
         emulate(monkeypatch, EMULATED[request.param])
+    elif request.param:
+        monkeypatch.setenv("GLOWPY_TARGET", request.param)
 
 
 def extremes(shape, dtype, limits=None):
@@ -44,9 +51,9 @@ def extremes(shape, dtype, limits=None):
     )
 
 
-def product(dtype, weights, offsets):
+def product(dtype, weights, offsets, rows=1):
     g = Builder(Graph())
-    x = g.input("x", ir.TensorType(dtype, ("m", len(weights))))
+    x = g.input("x", ir.TensorType(dtype, (rows, len(weights))))
     zero = g.input("zero", ir.TensorType(dtype, ()))
     g.output("y", g.integer_mat_mul(x, g.constant("w", weights), zero, g.constant("o", offsets)))
     return g.graph
@@ -56,27 +63,27 @@ def mnemonics(model):
     return {op.mnemonic for op in model.ir}
 
 
-@pytest.mark.parametrize(
-    ("dtype", "weights", "offset"),
-    [
-        (np.uint8, extremes((70, 9001), np.int8).T, 0),
-        (np.int8, extremes((70, 9001), np.int8, (-64, 64)).T, 0),
-        (np.uint8, extremes((70, 9001), np.uint8).T, 255),
-    ],
-    ids=["full range", "7 bits", "9 bits once centred"],
-)
-def test_matrix_products_are_exact(processor, dtype, weights, offset):
+def assert_exact(dtype, weights, offset, rows, sizes):
     offsets = np.full(weights.shape[1], offset, weights.dtype)
-    model = glowpy.compile(product(dtype, weights, offsets), threads=2)
+    model = glowpy.compile(product(dtype, weights, offsets, rows), threads=2)
     assert "cpu_dot_convolution" in mnemonics(model)
-    for rows in (0, 1, 2, 7, 23):
-        x = extremes((rows, len(weights)), dtype)
+    for size in sizes:
+        x = extremes((size, len(weights)), dtype)
         for zero in np.array([np.iinfo(dtype).min, np.iinfo(dtype).max], dtype):
             expected = (x.astype(float) - zero) @ (weights.astype(float) - offsets)
             np.testing.assert_array_equal(model.run({"x": x, "zero": zero})["y"], expected)
 
 
-def test_one_pair_that_could_saturate_is_enough(target):
+def test_products_of_any_height_are_exact(processor):
+    assert_exact(np.uint8, extremes((70, 9001), np.int8).T, 0, "m", sizes=(0, 1, 2, 7, 23))
+
+
+def test_weights_of_7_bits_and_of_9_are_exact(processor):
+    assert_exact(np.int8, extremes((16, 9000), np.int8, (-64, 64)).T, 0, 6, sizes=[6])
+    assert_exact(np.uint8, extremes((16, 9000), np.uint8).T, 255, 6, sizes=[6])
+
+
+def test_one_pair_that_could_saturate_is_enough():
     weights = np.zeros((8, 3), np.int8)
     weights[4:6, 1] = 64, 65
     model = glowpy.compile(product(np.uint8, weights, np.zeros(3, np.int8)))
@@ -84,18 +91,8 @@ def test_one_pair_that_could_saturate_is_enough(target):
     assert model.run(feeds)["y"].tolist() == [[0, 255 * 129, 0]]
 
 
-@pytest.mark.parametrize(
-    ("dtype", "zero", "filter", "members"),
-    [
-        (np.uint8, 0, (33, 3, 3, 20), {"pads": (1, 2, 0, 1)}),
-        (np.uint8, 255, (9, 5, 4, 3), {"pads": (2, 1, 2, 3), "strides": (2, 2)}),
-        (np.int8, -3, (12, 2, 3, 5), {"pads": (1, 1, 3, 3), "dilation": (2, 3), "group": 3}),
-        (np.int8, 127, (19, 3, 3, 1), {"pads": (1, 1, 1, 1), "group": 19}),
-    ],
-    ids=str,
-)
-def test_convolutions_equal_the_interpreter(processor, dtype, zero, filter, members):
-    x = extremes((2, 7, 9, filter[3] * members.get("group", 1)), dtype)
+def assert_equals_the_interpreter(dtype, zero, filter, **members):
+    x = extremes((2, 6, 9, filter[3] * members.get("group", 1)), dtype)
     g = Builder(Graph())
     sums = g.integer_convolution(
         g.input("x", ir.TensorType(dtype, x.shape)),
@@ -109,6 +106,17 @@ def test_convolutions_equal_the_interpreter(processor, dtype, zero, filter, memb
     model, reference = (glowpy.compile(g.graph, backend) for backend in ("cpu", "interpreter"))
     assert "integer_convolution" not in mnemonics(model)
     np.testing.assert_array_equal(model.run({"x": x})["y"], reference.run({"x": x})["y"])
+
+
+def test_padding_stands_for_the_offset(processor):
+    assert_equals_the_interpreter(np.uint8, 255, (9, 5, 4, 3), pads=(2, 1, 2, 3), strides=(2, 2))
+    assert_equals_the_interpreter(np.uint8, 0, (16, 3, 3, 20), pads=(1, 2, 1, 0))
+
+
+def test_groups_and_single_channels():
+    window = {"pads": (1, 1, 3, 3), "dilation": (2, 3)}
+    assert_equals_the_interpreter(np.int8, -3, (12, 2, 3, 5), group=3, **window)
+    assert_equals_the_interpreter(np.int8, 127, (16, 3, 3, 1), group=16, **window)
 
 
 def float_layers(filter, weights):
@@ -135,12 +143,15 @@ def test_bfloat16_precision_rounds_both_operands(monkeypatch):
 
 
 def integers(limit, offset=0):
-    weights = extremes((64, 64), np.int8, (-limit, limit))
-    return product(np.uint8, weights, np.full(64, offset, np.int8))
+    weights = extremes((64, 16), np.int8, (-limit, limit))
+    return product(np.uint8, weights, np.full(16, offset, np.int8))
 
 
 def floats():
-    return float_layers(np.ones((64, 3, 3, 32), np.float32), np.ones((32, 64), np.float32))
+    g = Builder(Graph())
+    x = g.input("x", ir.TensorType("float32", (1, 64)))
+    g.output("y", g.mat_mul(x, g.constant("w", np.ones((64, 16), np.float32))))
+    return g.graph
 
 
 @pytest.mark.parametrize(

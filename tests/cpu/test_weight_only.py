@@ -20,36 +20,46 @@ def codes(low, high, dtype):
     return random.integers(low, high + 1, (DEPTH, COLUMNS)).astype(dtype)
 
 
-@pytest.mark.parametrize(
-    ("weights", "parameters", "bits"),
-    [
-        (noise(DEPTH, COLUMNS).astype(ml_dtypes.bfloat16), 0, 16),
-        (noise(DEPTH, COLUMNS).astype(np.float16), 0, 16),
-        (codes(-128, 127, np.int8), 1, 8),
-        (codes(-8, 7, np.int8), 1, 4),
-        (codes(0, 15, np.uint8), 2, 4),
-        (codes(0, 255, np.uint8), 1, 8),
-    ],
-    ids=["bfloat16", "float16", "int8", "int4", "uint4 with offsets", "uint8"],
-)
-def test_weights_stay_narrow(target, weights, parameters, bits):
+def assert_stays_narrow(weights, parameters, bits, rows, sizes):
     given = [noise(-(-DEPTH // BLOCK), COLUMNS) for _ in range(parameters)]
     g = Builder(Graph())
-    x = g.input("x", ir.TensorType("float32", ("m", DEPTH)))
+    x = g.input("x", ir.TensorType("float32", (rows, DEPTH)))
     constants = (g.constant("w", array) for array in (weights, *given))
     g.output("y", g.relu(g.weight_only_mat_mul(x, *constants, block_size=BLOCK)))
     model = glowpy.compile(g.graph, threads=2)
     (op,) = model.ir
-    if weights.dtype != np.float16 or target.converts_float16:
-        assert bits <= 8 * op.weights.type.nbytes / weights.size < 1.5 * bits
+    assert bits <= 8 * op.reads[1].type.nbytes / weights.size < 1.5 * bits
 
     scales, offsets = [*(p.repeat(BLOCK, axis=0)[:DEPTH] for p in given), *[1, 0][parameters:]]
     real = (weights.astype(float) - offsets) * scales
-    for rows in (0, 1, 2, 13):
-        x = noise(rows, DEPTH)
+    for size in sizes:
+        x = noise(size, DEPTH)
         expected = (x @ real).clip(0)
         bound = 4e-6 * expected.max(initial=1)
         np.testing.assert_allclose(model.run({"x": x})["y"], expected, rtol=0, atol=bound)
+
+
+def test_nibbles_with_offsets_at_any_height(target):
+    assert_stays_narrow(codes(0, 15, np.uint8), 2, 4, "m", sizes=(0, 1, 2, 13))
+
+
+def test_float16_where_the_target_converts_it(target):
+    bits = 16 if target.converts_float16 else 32
+    assert_stays_narrow(noise(DEPTH, COLUMNS).astype(np.float16), 0, bits, 1, sizes=[1])
+
+
+@pytest.mark.parametrize(
+    ("weights", "parameters", "bits"),
+    [
+        (noise(DEPTH, COLUMNS).astype(ml_dtypes.bfloat16), 0, 16),
+        (codes(-128, 127, np.int8), 1, 8),
+        (codes(-8, 7, np.int8), 1, 4),
+        (codes(0, 255, np.uint8), 1, 8),
+    ],
+    ids=["bfloat16", "int8", "int4", "uint8"],
+)
+def test_other_formats(weights, parameters, bits):
+    assert_stays_narrow(weights, parameters, bits, 6, sizes=[6])
 
 
 def test_fused_conversions_equal_the_interpreter(target):

@@ -12,6 +12,7 @@ from glowpy.ir.generated import Attention
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.passes import remove_dead_stores, tighten_lifetimes
 from glowpy.ir.value import Value
+from glowpy.watching import passed
 from glowpy_backends.cpu.fusion import fuse
 from glowpy_backends.cpu.lowering import lower_product
 from glowpy_backends.cpu.narrow.conversions import lower_conversion
@@ -32,10 +33,12 @@ def optimise(function: Function, target: Target, may_round: bool = False) -> Non
     narrow = [lower_conversion, lower_integer_product, lower_weight_only]
     expand(function, partial(_first_of, [lower_to_bfloat16] * may_round + narrow, target))
     expand(function, partial(lower_product, target))
+    passed("lower_products", function)
     read_through_transposes(function)
     fuse(function)
     remove_dead_stores(function)
     tighten_lifetimes(function)
+    passed("fuse", function)
 
 
 def _first_of(rules: Sequence[_Rule], target: Target, g: Builder, op: Instruction) -> Value | None:

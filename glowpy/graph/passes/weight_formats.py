@@ -47,12 +47,13 @@ def _in_blocks(bits: int, block_size: int, matrix: Array) -> Compressed | None:
 
 
 WEIGHT_FORMATS: dict[str, Callable[[Array], Compressed | None]] = {
+    "float32": lambda matrix: None,
     "bfloat16": partial(_rounded, ElemKind.BFLOAT16),
     "float16": partial(_rounded, ElemKind.FLOAT16),
     "int8": partial(_in_blocks, 8, 64),
     "int4": partial(_in_blocks, 4, 32),
 }
-"""Each declines a matrix that has a weight which would not be finite in it."""
+"""None leaves the matrix as it is, such as one with a weight that the format cannot hold."""
 
 FORMATS_OF_LAST_LAYERS = {"int4": "int8"}
 """No later layer averages their errors out, and 4 bits there ruin a language model."""

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from glowpy.graph.builder import Builder
 from glowpy.graph.constant_views import constant_data
+from glowpy.graph.expansion import expand
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes.coded import BYTES, converted, dequantized, is_matrix
 from glowpy.graph.passes.rewriting import Rewriter, Rule, Rules, sweep
 from glowpy.graph.passes.weight_formats import FORMATS_OF_LAST_LAYERS, WEIGHT_FORMATS
+from glowpy.ir.function import Function
 from glowpy.ir.generated import ConvertTo, Convolution, FullyConnected, MatMul
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.kinds import ElemKind
@@ -76,35 +81,41 @@ def widen_constant_filter(g: Rewriter, node: Convolution) -> Value | None:
     return converted(g, result, node.dest.type.kind)
 
 
-def compress_weights(graph: Graph, format: str) -> None:
+def compress_weights(source: Graph | Function, format: str) -> None:
     """Store the constant weights of float products in one of the weight-only formats."""
-    inner = _read_by_products(graph)
+    inner = _read_by_products(source.nodes if isinstance(source, Graph) else source.instructions)
 
-    def compress(g: Rewriter, node: _Product) -> Value | None:
-        weights, data = node.reads[1], constant_data(node.reads[1])
-        if data is None or data.size == 0 or weights.type.kind not in (ElemKind.FLOAT32, *_HALVES):
+    def compress(g: Builder, node: Instruction) -> Value | None:
+        if not isinstance(node, _Product) or node.dest.type.kind not in (
+            ElemKind.FLOAT32,
+            *_HALVES,
+        ):
             return None
+        weights, data = node.reads[1], constant_data(node.reads[1])
         own = format if node.dest in inner else FORMATS_OF_LAST_LAYERS.get(format, format)
-        if (found := WEIGHT_FORMATS[own](data)) is None:
+        if data is None or data.size == 0 or (found := WEIGHT_FORMATS[own](data)) is None:
             return None
         codes = g.adopt(weights.name, found.weights)
         scales = None if found.scales is None else g.adopt(f"{weights.name}.scales", found.scales)
         return _product(g, node, codes, scales, block_size=found.block_size)
 
-    sweep(graph, [Rule(MatMul, compress), Rule(FullyConnected, compress)], {})
+    if isinstance(source, Graph):
+        sweep(source, [Rule(Instruction, compress)], {})
+    else:
+        expand(source, compress)
 
 
-def _read_by_products(graph: Graph) -> set[Value]:
+def _read_by_products(nodes: Sequence[Instruction]) -> set[Value]:
     """The values that some product depends on."""
     found: set[Value] = set()
-    for node in reversed(graph.nodes):
+    for node in reversed(nodes):
         if isinstance(node, _Product) or not found.isdisjoint(node.results):
-            found.update(graph.arguments(node))
+            found.update(node.reads)
     return found
 
 
 def _product(
-    g: Rewriter, node: _Product, weights: Value, *parameters: Value | None, block_size: int = 1
+    g: Builder, node: _Product, weights: Value, *parameters: Value | None, block_size: int = 1
 ) -> Value:
     lhs, *biases = (converted(g, v, ElemKind.FLOAT32) for v in (node.reads[0], *node.reads[2:]))
     result = g.weight_only_mat_mul(lhs, weights, *parameters, block_size=block_size)

@@ -30,7 +30,9 @@ def dot_convolution(op: CPUDotConvolution, target: Target) -> list[Scheduled]:
 
     rows, *image, _ = op.src.type.shape
     is_of_matrices = {*image, *op.kernels, op.filter.type.shape[0]} == {1} and set(op.pads) == {0}
-    return by_rows(rows, build) if is_of_matrices else [build(multiply)]
+    parts = by_rows(rows, build) if is_of_matrices else [build(multiply)]
+    # Integers have no subnormals to be slow on, so their epilogue can stay exact.
+    return [replace(part, flushes_subnormals=op.src.type.kind.is_float) for part in parts]
 
 
 def weight_only_mat_mul(op: CPUWeightOnlyMatMul, target: Target) -> list[Scheduled]:

@@ -1,0 +1,69 @@
+"""From the shared options to what the tools take."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import typer
+
+from glowpy.cli.options import Compiling, Feeding
+from glowpy.cli.shapes import parse_shapes
+from glowpy.cli.tensors import listed_files, read_feeds
+from glowpy.errors import GlowError
+from glowpy.importer.attaching import external_files
+from glowpy.importer.loading import LoadedModel
+from glowpy.ir.types import Array
+from glowpy.tools.made_up import random_feeds
+from glowpy.tools.opening import open_model
+
+
+class Request:
+    """A model that has been read, how to compile it, and what to feed it."""
+
+    def __init__(self, path: Path, compiling: Compiling, feeding: Feeding) -> None:
+        subject = open_model(path, compiling.options)
+        self._path = path
+        self._inputs = subject.inputs
+        self._files = list(listed_files(feeding.inputs or ()))
+        self._shapes = parse_shapes(feeding.shape or (), self._inputs)
+        self.subject = open_model(subject, {"shapes": self._shapes} if self._shapes else {})
+
+    @cached_property
+    def given_feeds(self) -> dict[str, Array] | None:
+        if not self._files:
+            return None
+        feeds = read_feeds(self._files, self._inputs)
+        for name, shape in self._shapes.items():
+            if name in feeds and (fed := np.shape(feeds[name])) != shape:
+                raise GlowError(f"--shape says {shape}, but its data has {fed}", f"input {name!r}")
+        return feeds
+
+    @cached_property
+    def feeds(self) -> dict[str, Array]:
+        if self.given_feeds is not None:
+            return self.given_feeds
+        feeds = random_feeds(self._inputs, self.subject.options.get("shapes"))
+        if listed := ", ".join(f"{name} {array.shape}" for name, array in feeds.items()):
+            typer.echo(f"No --inputs were given, so these are random: {listed}", err=True)
+        return feeds
+
+    def check_destination(self, path: Path | None) -> None:
+        """Refuse before the work is done, and never write over what the command reads."""
+        if path is None:
+            return
+        if not os.path.isdir(path.parent):  # noqa: PTH112 - `Path.is_dir` can raise.
+            raise GlowError("cannot write the file: its folder does not exist", path)
+        if os.path.isdir(path):  # noqa: PTH112
+            raise GlowError("cannot write the file: this is a folder", path)
+        if os.path.realpath(path) in map(os.path.realpath, self._files_read()):
+            raise GlowError("it would overwrite a file that this command reads", path)
+
+    def _files_read(self) -> Iterator[Path]:
+        yield self._path
+        if isinstance(self.subject.source, LoadedModel):
+            yield from external_files(self.subject.source)
+        yield from (path for _, path in self._files)
