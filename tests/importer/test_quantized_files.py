@@ -87,7 +87,7 @@ def test_codes_that_meet_floats_stay_codes():
     model = parse(
         "(float[6, 96] x) => (float[6, 40] y) { w = DequantizeLinear(q, s, z)  y = MatMul(x, w) }",
         q=noise(96, 40, dtype=np.int8),
-        s=noise(40),
+        s=noise(40) / 100,
         z=noise(40, dtype=np.int8),
     )
     assert mnemonics(check(model, ROWS)) == ["cpu_weight_only_mat_mul"]

@@ -87,8 +87,8 @@ def _divided(g: Rewriter, value: Value, scale: float) -> Callable[[], Value] | N
                 return lambda: getattr(g, sum.mnemonic)(lhs(), rhs())
         case Relu(src=src) if inner := _divided(g, src, scale):
             return lambda: g.relu(inner())
-        case Clip() as clip if inner := _divided(g, clip.src, scale):
-            return lambda: g.clip(inner(), min=clip.min / scale, max=clip.max / scale)
+        case Clip() as clip if clipped := _divided(g, clip.src, scale):
+            return lambda: g.clip(clipped(), min=clip.min / scale, max=clip.max / scale)
     return None
 
 

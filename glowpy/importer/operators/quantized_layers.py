@@ -244,7 +244,7 @@ def mat_mul_integer_to_float(
     bias: Value | None = None,
 ) -> Value:
     sums = g.cast(mat_mul_integer(g, a, b, a_zero, b_zero), ElemKind.FLOAT32)
-    unit = g.multiply(*(g.cast(scale, ElemKind.FLOAT32) for scale in (a_scale, b_scale)))
+    unit = g.multiply(g.cast(a_scale, ElemKind.FLOAT32), g.cast(b_scale, ElemKind.FLOAT32))
     y = g.cast(g.element_mul(sums, g.broadcast_to(unit, sums.type.shape)), a_scale.type.kind)
     return g.add(y, bias) if bias else y
 

@@ -75,8 +75,8 @@ class _WeightOnly(Arithmetic):
 
     def __init__(self, k: KernelBuilder, op: CPUWeightOnlyMatMul) -> None:
         self._op, self._kind = op, op.weights.type.kind
-        self._scales = op.scales and k.operand("scales", op.scales)
-        self._offsets = op.offsets and k.operand("offsets", op.offsets)
+        self._scales = k.operand("scales", op.scales) if op.scales else None
+        self._offsets = k.operand("offsets", op.offsets) if op.offsets else None
         self.weight_bits = 4 if op.nibbles else self._kind.bits
         if op.scales and op.scales.type.shape[1] != 1:
             self.block_size = op.block_size
