@@ -11,6 +11,7 @@ import glowpy
 from glowpy import ir
 from glowpy.graph import Builder, Graph
 from glowpy.graph.emission import emit
+from glowpy.runtime.native import Machine
 from glowpy_backends.cpu import CpuBackend
 from glowpy_backends.cpu.narrow import dots
 from glowpy_backends.cpu.target import chosen_target, known_targets
@@ -140,6 +141,14 @@ def test_bfloat16_precision_rounds_both_operands(monkeypatch):
     for name in expected:
         np.testing.assert_allclose(actual[name], expected[name], rtol=0, atol=3e-5)
     assert "cpu_dot_convolution" not in mnemonics(glowpy.compile(float_layers(*weights)))
+
+
+def test_an_arm_host_is_asked_for_its_dot_product(monkeypatch):
+    arm = Machine("aarch64-unknown-linux-gnu", "generic", "+neon")
+    monkeypatch.setattr("glowpy_backends.cpu.target.host_machine", lambda: arm)
+    monkeypatch.setattr(np, "show_config", lambda mode: {"SIMD Extensions": {"found": ["ASIMDDP"]}})
+    monkeypatch.delenv("GLOWPY_TARGET", raising=False)
+    assert dots.dots_of(chosen_target())[0].left is ir.ElemKind.INT8
 
 
 def integers(limit, offset=0):

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
 
 from glowpy.errors import GlowError, unknown
 from glowpy.runtime.native import Machine, host_machine
 
 _KIB = 1024
+_ARM = ("aarch64", "arm64")
+_ARM_FEATURES = {"asimddp": "+dotprod", "bf16": "+bf16"}
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,7 @@ def known_targets() -> dict[str, Target]:
     """Best first. Those of another architecture can be compiled for, but not run."""
     host = host_machine().triple
     x86 = host if host.startswith("x86_64") else "x86_64-unknown-linux-gnu"
-    arm = host if host.startswith(("aarch64", "arm64")) else "aarch64-unknown-linux-gnu"
+    arm = host if host.startswith(_ARM) else "aarch64-unknown-linux-gnu"
     avx2 = "+avx2,+fma,+bmi2"
     avx512 = f"{avx2},+avx512f,+avx512bw,+avx512dq,+avx512vl"
     targets = (
@@ -64,10 +69,21 @@ def chosen_target() -> Target:
     runnable = [target for target in targets.values() if target.runs_on_host]
     name = os.environ.get("GLOWPY_TARGET", "").strip().lower()
     if not name:
-        return replace(runnable[0], machine=host_machine())
+        return replace(runnable[0], machine=_with_arm_features(host_machine()))
     if name not in targets:
         raise unknown("target", name, targets, "GLOWPY_TARGET")
     if targets[name] not in runnable:
         hint = f"unset it, or choose from {', '.join(target.name for target in runnable)}"
         raise GlowError(f"this processor cannot run {name} code", "GLOWPY_TARGET", hint)
     return targets[name]
+
+
+def _with_arm_features(host: Machine) -> Machine:
+    """LLVM lists only some of them. numpy finds the dot product on any system, and Linux both."""
+    if not host.triple.startswith(_ARM):
+        return host
+    simd, linux = np.show_config(mode="dicts").get("SIMD Extensions", {}), Path("/proc/cpuinfo")
+    names = {name.lower() for key in ("baseline", "found") for name in simd.get(key, ())}
+    names.update(linux.read_text().split() if linux.exists() else ())
+    found = [feature for name, feature in _ARM_FEATURES.items() if name in names]
+    return replace(host, features=",".join(filter(None, (host.features, *found))))
