@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -14,6 +15,7 @@ from glowpy.graph.emission import emit
 from glowpy.graph.passes import optimise
 from glowpy.pipeline import evaluate
 from tests.importer.models import check, mnemonics, noise, parse, reference
+from tests.importer.operators.quantization import codes
 
 IMAGE = {"x": noise(2, 3, 8, 8)}
 NETWORK = parse(
@@ -69,6 +71,7 @@ def test_static_files_keep_to_codes_between_layers(tmp_path, format, activations
     assert Counter(mnemonics(compiled))["cpu_dot_convolution"] == 4
     held = {v.type.kind for op in compiled.ir for v in op.writes if v.type.rank == 4}
     assert all(kind.is_integer and kind.bits <= 16 for kind in held)
+    assert format != "QDQ" or str(compiled.ir).count("element_div") == 1, "only the input's is left"
 
     y, expected = compiled.run(IMAGE)["y"], reference(model, IMAGE)["y"]
     np.testing.assert_array_equal(y, interpreted.run(IMAGE)["y"])
@@ -83,14 +86,26 @@ def test_the_dynamic_form(tmp_path):
     assert "cpu_dot_convolution" in mnemonics(compiled)
 
 
-def test_codes_that_meet_floats_stay_codes():
+@pytest.mark.parametrize(
+    ("dtype", "shape", "blocks", "attributes"),
+    [
+        (np.int8, (96, 40), (40,), ""),
+        (ml_dtypes.int4, (256, 1040), (2, 1040), "<axis=0, block_size=128>"),
+    ],
+    ids=["by column", "in blocks"],
+)
+def test_codes_that_meet_floats_stay_codes(dtype, shape, blocks, attributes):
     model = parse(
-        "(float[6, 96] x) => (float[6, 40] y) { w = DequantizeLinear(q, s, z)  y = MatMul(x, w) }",
-        q=noise(96, 40, dtype=np.int8),
-        s=noise(40) / 100,
-        z=noise(40, dtype=np.int8),
+        f"""(float[1, {shape[0]}] x) => (float[1, {shape[1]}] y) {{
+            w = DequantizeLinear{attributes}(q, s, z)
+            y = MatMul(x, w)
+        }}""",
+        opset=21,
+        q=codes(*shape, dtype=dtype),
+        s=noise(*blocks) / 1000,
+        z=codes(*blocks, dtype=dtype),
     )
-    assert mnemonics(check(model, ROWS)) == ["cpu_weight_only_mat_mul"]
+    assert mnemonics(check(model, {"x": noise(1, shape[0])})) == ["cpu_weight_only_mat_mul"]
 
 
 def test_a_float16_file_keeps_its_weights(backend):
@@ -106,8 +121,8 @@ def graph_of(build, x_type):
     return g.graph
 
 
-def decoded(g, codes, scale, offset=0):
-    real = g.convert_to(codes, codes.type.with_kind("float32"))
+def decoded(g, stored, scale, offset=0):
+    real = g.convert_to(stored, stored.type.with_kind("float32"))
     centred = g.subtract(real, g.constant("offset", np.float32(offset)))
     return g.multiply(centred, g.constant("scale", np.float32(scale)))
 
@@ -145,8 +160,8 @@ def test_pools_whose_largest_code_is_not_the_answer(scale, pad):
 
 def test_a_hand_built_pair_feeds_an_integer_product_and_keeps_its_nan():
     def layer(g, x):
-        codes = g.quantize(x, ir.TensorType("uint8q", x.type.shape, 0.25, 100))
-        return times_codes(g, g.dequantize(codes, x.type))
+        stored = g.quantize(x, ir.TensorType("uint8q", x.type.shape, 0.25, 100))
+        return times_codes(g, g.dequantize(stored, x.type))
 
     model = glowpy.compile(graph_of(layer, ir.TensorType("float32", (1, 4))))
     assert "cpu_dot_convolution" in mnemonics(model)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from glowpy.graph.builder import Builder
-from glowpy.graph.constant_views import constant_data
+from glowpy.graph.constant_views import constant_data, rearranged_constant
 from glowpy.graph.passes.patterns import Pattern, either, match, node, var
 from glowpy.ir.generated import (
     Broadcast,
@@ -69,11 +69,12 @@ class Coding:
 
     def encode(self, g: Builder, real: Value, nan_to_offset: bool = False) -> Value:
         """NaN gives the code 0, unless it is to give the offset."""
-        steps = g.element_round(g.divide(real, self.scale))
+        steps = g.element_round(real if is_all(self.scale, 1) else g.divide(real, self.scale))
         if nan_to_offset:
             steps = g.element_select(g.element_is_nan(steps), g.full_like(steps, 0), steps)
-        shifted = g.add(steps, converted(g, self.offset, real.type.kind))
-        return converted(g, shifted, self.offset.type.kind)
+        if not is_all(self.offset, 0):
+            steps = g.add(steps, converted(g, self.offset, real.type.kind))
+        return converted(g, steps, self.offset.type.kind)
 
 
 def dequantized(g: Builder, real: Value) -> tuple[Value, Coding] | None:
@@ -117,11 +118,24 @@ def repeated_constant(g: Builder, value: Value) -> Array | None:
             return np.array(number, value.type.dtype)
         case Broadcast(src=value):
             pass
+        case TensorView(src=whole) as view if g.graph.producer(whole, Broadcast):
+            # The scales of blocks, which are too many to be worth folding.
+            return rearranged(g, view, repeated_constant(g, whole))
     data = constant_data(value)
-    return None if data is None else compact(data)
+    return None if data is None else _compact(data)
 
 
-def compact(data: Array) -> Array:
+def rearranged(g: Builder, node: Instruction, repeated: Array | None) -> Array | None:
+    """What a view or a transpose gives, if `repeated` fills its operand."""
+    source = node.reads[0]
+    if repeated is None or not source.type.is_static:
+        return None
+    spread = g.adopt(source.name, np.broadcast_to(repeated, source.type.shape_at({})))
+    data = rearranged_constant(node.clone({source: spread}))
+    return None if data is None else _compact(data)
+
+
+def _compact(data: Array) -> Array:
     """Without the repetitions that numpy's broadcasting gave it."""
     data = data[(..., *(slice(None if stride else 1) for stride in data.strides))]
     return data.reshape(()) if data.size == 1 else data

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from glowpy.graph.constant_views import constant_data, rearranged_constant
+from glowpy.graph.constant_views import constant_data
 from glowpy.graph.passes.coded import (
     BYTES,
     Coding,
-    compact,
     converted,
     dequantized,
     is_all,
     quantized,
+    rearranged,
 )
 from glowpy.graph.passes.rewriting import Rewriter, Rules
 from glowpy.ir import dims
@@ -88,14 +88,10 @@ def _picks_largest_code(pool: MaxPool, coding: Coding) -> bool:
 
 def _picked(g: Rewriter, node: Instruction, parameter: Value) -> Value | None:
     """The scale or offset for the elements of the node's result."""
-    source, data = node.reads[0], constant_data(parameter)
     if parameter.type.rank == 0:
         return parameter
-    if data is None or not source.type.is_static:
-        return None
-    spread = g.adopt(parameter.name, np.broadcast_to(data, source.type.shape_at({})))
-    picked = rearranged_constant(node.clone({source: spread}))
-    return None if picked is None else g.adopt(parameter.name, compact(picked))
+    picked = rearranged(g, node, constant_data(parameter))
+    return None if picked is None else g.adopt(parameter.name, picked)
 
 
 @RULES.on(ConvertTo)

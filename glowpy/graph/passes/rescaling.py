@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from glowpy.graph.passes.coded import BYTES, converted, repeated_constant
+from glowpy.graph.constant_views import constant_data
+from glowpy.graph.passes.coded import BYTES, converted, quantized, repeated_constant
 from glowpy.graph.passes.patterns import uniform
 from glowpy.graph.passes.rewriting import Rewriter, Rules
 from glowpy.ir.generated import (
     Clip,
     ConvertTo,
     ElementAdd,
-    ElementDiv,
     ElementMul,
-    ElementRound,
     ElementSub,
     Relu,
 )
@@ -28,20 +28,24 @@ _LARGEST_FACTOR = 2.0**64
 """Multiplied by any int32, it is still far from overflowing a float32."""
 
 
-@RULES.on(ElementRound)
-def fold_rescale(g: Rewriter, node: ElementRound) -> Value | None:
+@RULES.on(ConvertTo)
+def fold_rescale(g: Rewriter, node: ConvertTo) -> Value | None:
     """The division that encodes a result joins the scales that decoded its operands.
 
     A value within a rounding error of a tie may then go the other way, as in any integer engine.
     """
-    division = g.graph.producer(node.src, ElementDiv)
-    if division is None or node.dest.type.kind is not ElemKind.FLOAT32:
+    if (found := quantized(g, node.result)) is None:
         return None
-    scale = repeated_constant(g, division.rhs)
-    if scale is None or scale.ndim or not 0 < scale < np.inf:
+    real, coding = found
+    scale = constant_data(coding.scale)
+    if scale is None or scale.ndim or scale.dtype != np.float32 or scale == 1:
         return None
-    build = _divided(g, division.lhs, float(scale))
-    return g.element_round(build()) if build else None
+    build = _divided(g, real, float(scale)) if 0 < scale < np.inf else None
+    return (
+        replace(coding, scale=g.constant("one", np.float32(1))).encode(g, build())
+        if build
+        else None
+    )
 
 
 @RULES.on(ConvertTo)

@@ -67,7 +67,10 @@ def dequantize_linear(
     def laid_out(parameter: Value) -> Value:
         return _spread(g, g.cast(parameter, ElemKind.FLOAT32), x.type.shape, axis, block_size)
 
-    steps = g.cast(x, ElemKind.FLOAT32)
+    # As bytes, weights of fewer bits can stay codes too.
+    steps = g.cast(
+        g.cast(x, ElemKind.INT8) if x.type.kind.is_narrow_integer else x, ElemKind.FLOAT32
+    )
     if zero_point:
         steps = g.element_sub(steps, laid_out(zero_point))
     return g.cast(g.element_mul(steps, laid_out(scale)), kind)

@@ -65,6 +65,8 @@ CASES = [
         dot_convolved,
         {**WINDOW, "epilogue": formula("{over [32, 5] (%0: i32<32x5>)}")},
         kinds=("int32",),
+        free_shapes=("inputs",),
+        free_kinds=("inputs",),
     ),
     Case(
         "CPUWeightOnlyMatMul",

@@ -119,7 +119,7 @@ def _in_float32(g: Builder, layer: _Layer, offset: _Offset, centred: Array) -> V
     sums = g.convolution(
         _centred(g, layer.src, offset, ElemKind.FLOAT32),
         g.adopt(layer.name, centred.astype(np.float32)),
-        g.splat(TensorType("float32", [len(centred)]), value=0),
+        g.adopt("no_bias", np.zeros(len(centred), np.float32)),
         kernels=layer.kernels,
         strides=layer.strides,
         pads=layer.pads,
