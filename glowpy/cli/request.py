@@ -59,6 +59,8 @@ class Request:
             raise GlowError("cannot write the file: its folder does not exist", path)
         if os.path.isdir(path):  # noqa: PTH112
             raise GlowError("cannot write the file: this is a folder", path)
+        if not os.path.lexists(path) and not os.access(path.parent, os.W_OK):
+            raise GlowError("cannot write the file: its folder is not writable", path)
         if os.path.realpath(path) in map(os.path.realpath, self._files_read()):
             raise GlowError("it would overwrite a file that this command reads", path)
 

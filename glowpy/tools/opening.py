@@ -28,6 +28,8 @@ from glowpy.tools.made_up import random_feeds
 
 Feeds: TypeAlias = Mapping[str, Any]
 
+_DEFAULTS = {name: each.default for name, each in inspect.signature(compile).parameters.items()}
+
 
 @dataclass(frozen=True)
 class Subject:
@@ -92,9 +94,10 @@ def open_model(model: AnyModel, options: Mapping[str, Any]) -> Subject:
 
 
 def _from_snapshot(snapshot: Snapshot, options: Mapping[str, Any]) -> Subject:
-    given = {name: value for name, value in options.items() if value is not None}
+    """An option that is left at its default gives way to the saved one, as in `glowpy.load`."""
+    given = {name: value for name, value in options.items() if value != _DEFAULTS.get(name)}
     saved = {"outputs": snapshot.notes.get("outputs"), **snapshot.options}
-    if strange := saved.keys() - inspect.signature(compile).parameters:
+    if strange := saved.keys() - _DEFAULTS:
         problem = f"the model was saved by a newer glowpy, with the option {min(strange)!r}"
         raise GlowError(f"{problem}; upgrade this one")
     return Subject(restored(snapshot), saved | given)
@@ -103,7 +106,7 @@ def _from_snapshot(snapshot: Snapshot, options: Mapping[str, Any]) -> Subject:
 def _from_compiled(model: Model, options: Mapping[str, Any]) -> Subject:
     """It is used as it is, unless the options ask for another compilation."""
     snapshot, own = model.__getstate__()
-    keywords = vars(own).keys() & inspect.signature(compile).parameters
+    keywords = vars(own).keys() & _DEFAULTS
     earlier = {name: getattr(own, name) for name in keywords}
     earlier["backend"] = backend_name(own.backend)
     subject = _from_snapshot(snapshot, {**earlier, **options})

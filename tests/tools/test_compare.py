@@ -68,6 +68,11 @@ def test_only_the_faulty_nodes_are_blamed(wrong_tanh, against):
     assert found.first_divergence.together_with == []
 
 
+def test_chosen_outputs_are_the_ones_compared(wrong_tanh):
+    found = tools.compare(layers(), FEEDS, outputs=["b"])
+    assert found.agrees and [each.tensor for each in found.outputs] == ["b"]
+
+
 def test_a_fault_that_no_output_shows_is_found(wrong_tanh):
     found = tools.compare(parse("(float[5,16] x) => (y) { t = Tanh(x) \n y = Sign(t) }"), FEEDS)
     assert not found.outputs[0].diverges and not found.agrees

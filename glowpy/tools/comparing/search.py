@@ -55,11 +55,12 @@ def compare(
     subject = open_model(model, options)
     reference = _reference(against, subject.source)
     compiled, feeds = replace(subject, precompiled=None).ready(feeds)  # With fresh state.
+    # A compiled model's own source ends at the outputs that were chosen.
+    network = _network((open_model(compiled, {}) if options.get("outputs") else subject).source)
     results = compiled.run(feeds)
     feeds = {**feeds, **dense_values(compiled.inputs, _only(feeds, compiled.inputs))}
     del compiled
 
-    network = _network(subject.source)
     trials = Trials(network, feeds, _engine(subject.options_for_parts), reference, tolerance)
     alone, random = _each_alone(trials, network)
     tensors = {name: tensor for name, tensor in network.outputs.items() if name in results}

@@ -29,7 +29,7 @@ from glowpy.tools.text import shapes_of
 def profile(
     model: AnyModel, feeds: Feeds | None = None, *, calls: int = 10, **options: Any
 ) -> Profile:
-    """Each time is the median over `calls` calls, after one to warm up."""
+    """Time `calls` calls, after one to warm up."""
     if not isinstance(calls, int) or calls < 1:
         raise GlowError(f"calls must be a whole number from 1 up, not {calls!r}")
     subject = open_model(model, options)
@@ -39,7 +39,7 @@ def profile(
     rounds = map_with_progress(lambda _: _round(compiled, feeds), range(calls), "Profiling")
     timed = [(_nanoseconds(traces), traces) for _, traces in rounds]
     _, typical = sorted(timed, key=lambda call: call[0].total())[calls // 2]
-    rows = list(_rows(typical, [times for times, _ in timed]))
+    rows = list(_rows(typical, _typical_seconds([times for times, _ in timed])))
     return Profile(
         statistics.median(seconds for seconds, _ in rounds),
         compiled.threads,
@@ -89,8 +89,20 @@ def _nanoseconds(traces: Sequence[Trace]) -> Counter[Instruction]:
     return nanoseconds
 
 
+def _typical_seconds(calls: Sequence[Counter[Instruction]]) -> Mapping[Instruction, float]:
+    """The median call, shared out as the instructions' own medians are.
+
+    An interruption strikes another instruction in each call, so the medians alone would leave it
+    out of the sum, and any one call would blame it on an innocent row.
+    """
+    ops = {op for call in calls for op in call}
+    medians = {op: statistics.median(call[op] for call in calls) for op in ops}
+    scale = statistics.median(call.total() for call in calls) / (sum(medians.values()) or 1)
+    return {op: median * scale / 1e9 for op, median in medians.items()}
+
+
 def _rows(
-    traces: Sequence[Trace], calls: Sequence[Counter[Instruction]]
+    traces: Sequence[Trace], seconds: Mapping[Instruction, float]
 ) -> Iterator[InstructionRow]:
     operations, moved = Counter[Instruction](), Counter[Instruction]()
     for trace in traces:
@@ -102,8 +114,7 @@ def _rows(
         fused = function.lineage.fused_nodes(function.instructions)
         for position, op in enumerate(function):
             if op in operations:
-                seconds = statistics.median(call[op] for call in calls) / 1e9
-                work = seconds, operations[op], moved[op]
+                work = seconds[op], operations[op], moved[op]
                 yield InstructionRow(
                     *work, stage, position, op.mnemonic, str(op), op.name, fused[op]
                 )
