@@ -57,7 +57,7 @@ def compare(
     compiled, feeds = replace(subject, precompiled=None).ready(feeds)  # With fresh state.
     # A compiled model's own source ends at the outputs that were chosen.
     network = _network((open_model(compiled, {}) if options.get("outputs") else subject).source)
-    results = compiled.run(feeds)
+    results: Values = compiled.run(feeds)
     feeds = {**feeds, **dense_values(compiled.inputs, _only(feeds, compiled.inputs))}
     del compiled
 

@@ -323,13 +323,13 @@ function showDetails() {
   const facts = [
     ["Node", row && nodeName(row.node)],
     ["Fused", row?.fused.map(nodeName).join("\n")],
+    ["Instruction", stage.instructions[position], "code whole"],
     ["Time", row && `${scaled(row.seconds, "s")}, ${percent(row.seconds / totalSeconds)}`],
     ["Compute", row?.seconds && row.operations && speed("operations", "FLOP")],
     ["Operands", row?.seconds && speed("bytes", "B")],
     ["Arena", block && `${count(block.size)} bytes at ${count(block.offset)}`],
     ["Live", block && `from instruction ${count(block.first)} to ${count(block.last)}`],
     ["Buffers", block?.buffers.join("\n"), "code"],
-    ["Instruction", stage.instructions[position], "code"],
   ];
   const shown = facts.filter(([, text]) => text);
   byId("details").replaceChildren(
