@@ -25,6 +25,8 @@ class Graph:
         self.producers: dict[Value, Instruction] = {}
         self.starts_as: dict[Value, Value] = {}
         """For the result that an InOut operand holds, the value that the node updates to get it."""
+        self.source_kinds: dict[str, str] = {}
+        """By a node's name, the kind that it had in the imported model, such as "Gemm"."""
 
     def append(self, node: Instruction) -> None:
         self.nodes.append(node)
@@ -72,7 +74,7 @@ class Graph:
         """A copy that can be rewritten on its own. It shares the values and nodes."""
         twin = Graph(self.name)
         twin.inputs, twin.outputs = dict(self.inputs), dict(self.outputs)
-        twin.starts_as = dict(self.starts_as)
+        twin.starts_as, twin.source_kinds = dict(self.starts_as), dict(self.source_kinds)
         twin.requirements.include(self.requirements)
         twin.set_nodes(list(self.nodes))
         return twin

@@ -71,6 +71,7 @@ class OnnxBuilder(Builder):
 
     def _import_node(self, node: Node) -> None:
         self._node, self.origin = node, node.name
+        self.graph.source_kinds[node.name] = node.op_type
         known = len(self.graph.nodes)
         with located(node):
             built = self._call_operator(node)

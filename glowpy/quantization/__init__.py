@@ -1,6 +1,16 @@
-"""Converts numpy arrays to and from the stored forms of quantized and fused kinds."""
+"""Quantizes models from calibration data, and converts arrays to and from quantized kinds."""
 
-from glowpy.quantization.affine import dequantize, quantize
+from glowpy.quantization.affine import dequantize_array, quantize_array
 from glowpy.quantization.fused import pack_rows, unpack_rows
+from glowpy.quantization.profile import Profile
+from glowpy.quantization.quantizer import QuantizedGraph, quantize
 
-__all__ = ["dequantize", "pack_rows", "quantize", "unpack_rows"]
+__all__ = [
+    "Profile",
+    "QuantizedGraph",
+    "dequantize_array",
+    "pack_rows",
+    "quantize",
+    "quantize_array",
+    "unpack_rows",
+]

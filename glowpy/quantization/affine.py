@@ -10,7 +10,7 @@ from glowpy.ir.types import Array, TensorType
 from glowpy.quantization.arrays import real_array, stored_array
 
 
-def quantize(values: npt.ArrayLike, type: TensorType) -> Array:
+def quantize_array(values: npt.ArrayLike, type: TensorType) -> Array:
     """The codes of `type` nearest to `values`, exactly as the Quantize instruction gives them.
 
     Ties go to the even number of steps, values out of range saturate, and NaN gives the offset.
@@ -27,7 +27,7 @@ def quantize(values: npt.ArrayLike, type: TensorType) -> Array:
     return np.where(is_highest, limits.max, lower)
 
 
-def dequantize(codes: npt.ArrayLike, type: TensorType) -> Array:
+def dequantize_array(codes: npt.ArrayLike, type: TensorType) -> Array:
     """The float32 values that codes of `type` stand for."""
     scale, stored = _scale_of(type), stored_array(codes, type.kind)
     _check_shape(stored, type)

@@ -1,0 +1,77 @@
+"""Measures a plan on the calibration data, and keeps layers in float until a budget holds."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+
+from glowpy.compiler import compile
+from glowpy.errors import GlowError
+from glowpy.progress import map_with_progress
+from glowpy.quantization.batches import Feeds
+from glowpy.quantization.distance import Results, output_errors
+from glowpy.quantization.exclusion import kind_of
+from glowpy.quantization.layer import Layer
+from glowpy.quantization.report import LayerReport, Report, Status
+from glowpy.quantization.rewriting import Plan
+from glowpy.quantization.trial import Trial
+
+# Ranking runs the model once for each layer. The budget itself is held on all the batches.
+_MOST_RANKING_BATCHES = 8
+
+Layers = tuple[Layer, ...]
+
+
+def assess(plan: Plan, batches: Sequence[Feeds], max_error: float | None) -> tuple[Layers, Report]:
+    """The layers to quantize, and the report on that choice."""
+
+    def results_with(layers: Layers) -> list[Results]:
+        model = compile(plan.graph_with(layers))
+        return map_with_progress(model.run, batches, f"Running with {len(layers)} layers quantized")
+
+    @cache
+    def errors_with(layers: Layers) -> dict[str, float]:
+        return output_errors(results_with(layers), expected)
+
+    def is_close(layers: Layers) -> bool:
+        return max_error is None or all(e <= max_error for e in errors_with(layers).values())
+
+    expected = results_with(())
+    trial = Trial(plan.graph, plan.layers, plan.types)
+    chosen, sensitivities = plan.allowed, {}
+    if not is_close(chosen):
+        sensitivities = _sensitivities(trial, chosen, batches, expected)
+        chosen = _least_sensitive(sensitivities, is_close)
+
+    rows = []
+    for layer, error in trial.own_errors(batches).items():
+        left_as: Status = "sensitive" if layer in plan.allowed else "excluded"
+        status: Status = "quantized" if layer in chosen else left_as
+        name, kind = layer.node.name or layer.result.name, kind_of(plan.graph, layer.node)
+        rows.append(LayerReport(name, kind, status, error, sensitivities.get(layer)))
+    return chosen, Report(rows, errors_with(chosen))
+
+
+def _sensitivities(
+    trial: Trial, layers: Layers, batches: Sequence[Feeds], expected: Sequence[Results]
+) -> dict[Layer, float]:
+    stride = -(-len(batches) // _MOST_RANKING_BATCHES)
+    measure = partial(trial.sensitivity, batches=batches[::stride], expected=expected[::stride])
+    return dict(zip(layers, map_with_progress(measure, layers, "Ranking the layers"), strict=True))
+
+
+def _least_sensitive(
+    sensitivities: Mapping[Layer, float], is_close: Callable[[Layers], bool]
+) -> Layers:
+    """Each try is a compilation, so the number of layers to spare is found by bisection.
+
+    The error need not fall with every layer spared, but the answer is one that has been tried.
+    """
+    ranked = tuple(sorted(sensitivities, key=sensitivities.__getitem__, reverse=True))
+    counts = range(len(ranked) + 1)
+    spared = bisect_left(counts, True, lo=1, key=lambda count: is_close(ranked[count:]))
+    if spared not in counts:
+        problem = "max_error is broken even with every layer in float"
+        raise GlowError(problem, hint="the model does not give the same answer twice")
+    return ranked[spared:]

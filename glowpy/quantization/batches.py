@@ -1,0 +1,49 @@
+"""Holds calibration data to a model's inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from glowpy.errors import GlowError
+from glowpy.ir.types import Array, TensorType
+from glowpy.program.feeds import check_dtype, dense_values, solve_sizes
+from glowpy.program.ports import PortType
+
+Feeds = dict[str, Array]
+
+
+def checked_batches(
+    inputs: Mapping[str, PortType | None], batches: Iterable[Mapping[str, Any]]
+) -> list[Feeds]:
+    """Copies, since they are run several times and a loader may fill one array again and again."""
+    if isinstance(batches, Mapping | str | np.ndarray) or not isinstance(batches, Iterable):
+        problem = f"the calibration data must be an iterable of feeds, not {type(batches).__name__}"
+        example = ", ".join(f"{name!r}: array" for name in inputs)
+        raise GlowError(problem, hint=f"write [{{{example}}}, ...]")
+    checked = []
+    for index, feeds in enumerate(batches):
+        try:
+            checked.append(_checked(inputs, feeds))
+        except GlowError as error:
+            where = ", ".join(filter(None, [f"calibration batch {index}", error.where]))
+            raise GlowError(error.problem, where, error.hint) from None
+    if not any(array.size for feeds in checked for array in feeds.values()):
+        hint = "give at least one sample; a generator that has been used once is exhausted"
+        raise GlowError("the calibration data is empty", hint=hint)
+    return checked
+
+
+def _checked(inputs: Mapping[str, PortType | None], feeds: Mapping[str, Any]) -> Feeds:
+    arrays = {name: np.array(array) for name, array in dense_values(inputs, feeds).items()}
+    types = {name: type for name, type in inputs.items() if isinstance(type, TensorType)}
+    for name, type in types.items():
+        check_dtype(name, type, arrays[name])
+    solve_sizes(types, {name: arrays[name].shape for name in types})
+    for name, array in arrays.items():
+        if (unusable := np.argwhere(~np.isfinite(array))).shape[0]:
+            what = "NaN" if np.isnan(array[tuple(unusable[0])]) else "an infinity"
+            raise GlowError(f"it holds {what} at {unusable[0].tolist()}", f"input {name!r}")
+    return arrays

@@ -1,0 +1,51 @@
+"""Convolutions and matrix products of an activation with constant weights."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from glowpy.graph.builder import Builder
+from glowpy.graph.graph import Graph
+from glowpy.ir.generated import Convolution, Convolution3D, ConvTranspose, FullyConnected, MatMul
+from glowpy.ir.value import Value
+from glowpy.quantization.layer import CodeTypes, Layer, rounded
+from glowpy.quantization.weights import Weights, is_weight
+
+# Each row: the instruction, its activation, its weights, and their axis of output channels.
+_FORMS = [
+    (Convolution, "src", "filter", 0),
+    (Convolution3D, "src", "filter", 0),
+    (ConvTranspose, "src", "filter", 0),
+    (FullyConnected, "src", "weights", 1),
+    (MatMul, "lhs", "rhs", 1),
+    (MatMul, "rhs", "lhs", 0),
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Product(Layer):
+    source: Value
+    factor: Value
+    channel_axis: int
+    weights: Weights
+
+    @property
+    def activations(self) -> Sequence[Value]:
+        return [self.source]
+
+    def quantized(self, g: Builder, types: CodeTypes) -> Value:
+        operands = {
+            self.source: rounded(g, self.source, types),
+            self.factor: self.weights.dequantized(g, self.factor, self.channel_axis),
+        }
+        product: Value = g.rebuild(self.node, operands, self.result.type)
+        return product
+
+
+def find_products(graph: Graph, weights: Weights) -> Iterator[Layer]:
+    for node in graph.nodes:
+        for kind, source, factor, axis in _FORMS:
+            if isinstance(node, kind) and is_weight(getattr(node, factor)):
+                yield Product(node, getattr(node, source), getattr(node, factor), axis, weights)
+                break

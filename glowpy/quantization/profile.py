@@ -1,0 +1,71 @@
+"""What calibration learns of a model, and the YAML file that keeps it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from glowpy.errors import GlowError, located
+from glowpy.files import read_text, replacing
+from glowpy.quantization.ranges import Histogram
+
+_FORMAT, _VERSION = "glowpy quantization profile", 1
+_LARGEST = float(np.finfo(np.float32).max)
+# A profile has some hundred thousand numbers, which libyaml reads ten times as fast.
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """A histogram of each tensor that can be quantized. It depends on no option of `quantize`."""
+
+    model: str
+    """A digest of the nodes and weights that it was made for."""
+    tensors: Mapping[str, Histogram] = field(repr=False)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        tensors = {name: asdict(histogram) for name, histogram in self.tensors.items()}
+        document = {"format": _FORMAT, "version": _VERSION, "model": self.model, "tensors": tensors}
+        text = yaml.dump(
+            document, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=96
+        )
+        with replacing(Path(path)) as file:
+            file.write(text.encode())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Profile:
+        try:
+            document = yaml.load(read_text(Path(path)), _Loader)
+        except (yaml.YAMLError, ValueError) as error:
+            raise GlowError(f"this is not YAML, or it is damaged: {error}", path) from None
+        with located(path):
+            match document:
+                case {"format": format, "version": version, **rest} if format == _FORMAT:
+                    return cls._from_contents(version, rest)
+            raise GlowError("this is not a quantization profile")
+
+    @classmethod
+    def _from_contents(cls, version: object, contents: Mapping[object, object]) -> Profile:
+        if version != _VERSION:
+            problem = f"the profile has version {version!r}, and this glowpy reads {_VERSION}"
+            raise GlowError(problem, hint="upgrade glowpy, or calibrate again")
+        match contents:
+            case {"model": str(model), "tensors": dict(tensors)}:
+                return cls(model, {name: _histogram(name, e) for name, e in tensors.items()})
+        raise GlowError("the profile is damaged: it needs a model's digest and its tensors")
+
+
+def _histogram(name: str, entry: object) -> Histogram:
+    match entry:
+        case {"low": int() | float() as low, "high": int() | float() as high, "counts": [*counts]}:
+            are_counts = all(isinstance(count, int) and 0 <= count < 2**63 for count in counts)
+            if -_LARGEST <= low <= high <= _LARGEST and are_counts and any(counts):
+                return Histogram(float(low), float(high), tuple(counts))
+    problem = f"the entry for the tensor {name!r} is damaged"
+    raise GlowError(problem, hint="it needs finite numbers low <= high, and some counts")

@@ -1,0 +1,122 @@
+"""`glowpy.quantization.quantize`: profile, choose types, rewrite, and measure."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from glowpy.errors import GlowError
+from glowpy.graph.graph import Graph
+from glowpy.graph.passes import optimise
+from glowpy.ir.value import Value
+from glowpy.pipeline import evaluate
+from glowpy.quantization.accuracy import assess
+from glowpy.quantization.batches import Feeds, checked_batches
+from glowpy.quantization.calibration import calibrate, named_activations
+from glowpy.quantization.embeddings import find_table_reads
+from glowpy.quantization.exclusion import excluded_nodes
+from glowpy.quantization.layer import Layer
+from glowpy.quantization.lookup_tables import Function, find_functions
+from glowpy.quantization.products import find_products
+from glowpy.quantization.profile import Profile
+from glowpy.quantization.report import Report
+from glowpy.quantization.rewriting import Plan
+from glowpy.quantization.settings import Settings
+from glowpy.quantization.subject import digest, graph_of, only_stage, program_of
+from glowpy.quantization.weights import Weights
+from glowpy.runtime.arrays import resident
+
+if TYPE_CHECKING:
+    from glowpy.importer.loading import OnnxSource
+    from glowpy.model import Model
+
+
+class QuantizedGraph(Graph):
+    """What `quantize` returns, for `glowpy.compile`. It has no report if it was given no data."""
+
+    def __init__(self, graph: Graph, profile: Profile, report: Report | None) -> None:
+        vars(self).update(vars(graph))
+        self.profile = profile
+        self.report = report
+
+
+def quantize(
+    model: OnnxSource | Graph | Model,
+    batches: Iterable[Mapping[str, Any]] | None = None,
+    *,
+    profile: Profile | str | os.PathLike[str] | None = None,
+    schema: str = "asymmetric",
+    ranges: str = "minmax",
+    percentile: float = 99.99,
+    per_channel: bool = True,
+    lookup_tables: bool = False,
+    embedding_bits: int = 8,
+    exclude: Collection[str] = (),
+    max_error: float | None = None,
+) -> QuantizedGraph:
+    """Quantize a float32 model to 8 bits. `batches` are typical feeds, as for `Model.run`.
+
+    - `profile` is an earlier result's, or its file. `batches` then only measure the errors.
+    - `schema` is "asymmetric", "symmetric" or "power-of-two".
+    - `ranges` is "minmax", "kl", or "percentile", which cuts each end at `percentile`.
+    - `per_channel` gives each output channel's weights a scale of their own.
+    - `lookup_tables` replaces nonlinear functions by tables from codes to codes.
+    - `embedding_bits` is 8 or 4, for the rows of embedding tables.
+    - `exclude` lists nodes to leave in float, by name, pattern or kind.
+    - `max_error` limits each output's relative error, by leaving sensitive layers in float.
+
+    `model` itself is not changed.
+    """
+    settings = Settings(
+        schema, ranges, percentile, per_channel, lookup_tables, embedding_bits, exclude, max_error
+    )
+    if batches is None and (profile is None or max_error is not None):
+        purpose = "max_error" if profile else "without a profile, quantizing"
+        raise GlowError(f"{purpose} needs calibration data")
+    program = program_of(model)
+    only_stage(program)
+    data = [] if batches is None else checked_batches(program.inputs, batches)
+    written = graph_of(program, next(iter(data), None))
+    optimise(graph := written.clone(), evaluate)
+    excluded = excluded_nodes(written, graph, exclude)
+
+    layers = _find_layers(graph, settings)
+    activations = named_activations(layers)
+    if profile is None:
+        profile = Profile(digest(written), calibrate(graph, activations, data))
+    else:
+        profile = _fitting(profile, written, activations)
+    types = {v: settings.type_for(profile.tensors[name]) for name, v in activations.items()}
+    layers = [layer for layer in layers if lookup_tables or not isinstance(layer, Function)]
+    plan = Plan(graph, layers, types, excluded)
+
+    chosen, report = assess(plan, data, max_error) if data else (plan.allowed, None)
+    quantized = plan.graph_with(chosen)
+    # The result outlives this call, so it must not go on pointing into the model's file.
+    for constant in quantized.constants():
+        assert constant.data is not None
+        constant.data = resident(constant.data)
+    return QuantizedGraph(quantized, profile, report)
+
+
+def _find_layers(graph: Graph, settings: Settings) -> list[Layer]:
+    weights = Weights(settings)
+    found = [*find_products(graph, weights), *find_table_reads(graph, weights), *find_functions(graph)]
+    places = {node: place for place, node in enumerate(graph.nodes)}
+    return sorted(found, key=lambda layer: places[layer.node])
+
+
+def _fitting(given: object, graph: Graph, tensors: Iterable[str]) -> Profile:
+    if isinstance(given, str | os.PathLike):
+        profile, where = Profile.load(given), given
+    elif isinstance(given, Profile):
+        profile, where = given, None
+    else:
+        raise GlowError(f"profile must be a Profile or a path, not {type(given).__name__}")
+    if profile.model != digest(graph):
+        problem = "the profile was made for another model: the nodes or the weights differ"
+        raise GlowError(problem, where, "calibrate this one")
+    if missing := [name for name in tensors if name not in profile.tensors]:
+        raise GlowError(f"the profile lacks the tensor {missing[0]!r}", where, "calibrate again")
+    return profile

@@ -1,0 +1,50 @@
+"""What quantizing did to each layer and to the outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Status = Literal["quantized", "excluded", "sensitive"]
+
+
+@dataclass(frozen=True)
+class LayerReport:
+    name: str
+    kind: str
+    status: Status
+    """An excluded or sensitive layer is left in float."""
+    error: float
+    """Of its own result when it is quantized, given exact inputs."""
+    sensitivity: float | None
+    """The worst output's error when it alone is quantized, if the budget had to know."""
+
+
+@dataclass(frozen=True)
+class Report:
+    layers: Sequence[LayerReport]
+    outputs: Mapping[str, float]
+    """Each one's error on the calibration data."""
+
+    def __str__(self) -> str:
+        count = sum(layer.status == "quantized" for layer in self.layers)
+        lines = [*self._table(), f"{count} of {len(self.layers)} layers are quantized."]
+        lines += (f"The error of {name!r} is {error:.3%}." for name, error in self.outputs.items())
+        return "\n".join(lines)
+
+    def _table(self) -> list[str]:
+        columns = {
+            "layer": [layer.name for layer in self.layers],
+            "kind": [layer.kind for layer in self.layers],
+            "status": [layer.status for layer in self.layers],
+            "error": [_share(layer.error) for layer in self.layers],
+            "sensitivity": [_share(layer.sensitivity) for layer in self.layers],
+        }
+        filled = [[title, *cells] for title, cells in columns.items() if any(cells)]
+        padded = ([cell.ljust(max(map(len, column))) for cell in column] for column in filled)
+        return ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
+
+
+def _share(error: float | None) -> str:
+    return "" if error is None else f"{error:7.3%}"

@@ -1,0 +1,51 @@
+"""Builds the graph in which chosen layers are quantized."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from glowpy.graph.builder import Builder
+from glowpy.graph.graph import Graph
+from glowpy.graph.passes import movement
+from glowpy.graph.passes.rewriting import rewrite_graph
+from glowpy.ir.generated import Copy
+from glowpy.ir.instruction import Instruction
+from glowpy.ir.value import Value
+from glowpy.quantization.layer import CodeTypes, Layer
+
+Substitute = Callable[[Builder], Value]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A float graph, and all that is needed to quantize any of its layers."""
+
+    graph: Graph
+    layers: Sequence[Layer]
+    types: CodeTypes
+    excluded: Set[Instruction]
+
+    @cached_property
+    def allowed(self) -> tuple[Layer, ...]:
+        return tuple(layer for layer in self.layers if self.excluded.isdisjoint(layer.nodes))
+
+    def graph_with(self, chosen: Collection[Layer]) -> Graph:
+        substitutes = {layer.node: partial(layer.quantized, types=self.types) for layer in chosen}
+        return substituted(self.graph, substitutes)
+
+
+def substituted(graph: Graph, substitutes: Mapping[Instruction, Substitute]) -> Graph:
+    """A copy in which these nodes' results are built anew, from the values of the original."""
+    g = Builder(graph.clone())
+    g.graph.set_nodes([])
+    for node in graph.nodes:
+        if node in substitutes:
+            g.origin = node.name
+            value = substitutes[node](g)
+            # The copy keeps the old value defined until `rewrite_graph` has replaced it.
+            value.name, node = node.results[0].name, Copy(node.results[0], value, name=node.name)
+        g.add_node(node)
+    rewrite_graph(g.graph, movement.RULES)
+    return g.graph

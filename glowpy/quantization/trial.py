@@ -1,0 +1,73 @@
+"""Tries each layer's quantized form on its own, with one compilation for all of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from glowpy.compiler import compile
+from glowpy.graph.builder import Builder
+from glowpy.graph.graph import Graph
+from glowpy.ir import dims
+from glowpy.ir.types import Array, TensorType
+from glowpy.ir.value import Names, Storage, Value
+from glowpy.progress import map_with_progress
+from glowpy.quantization.batches import Feeds
+from glowpy.quantization.distance import Results, output_errors, relative_error
+from glowpy.quantization.layer import CodeTypes, Layer
+from glowpy.quantization.rewriting import substituted
+
+
+class Trial:
+    """Computes every layer both ways. An extra input says which layer passes its error on."""
+
+    def __init__(self, graph: Graph, layers: Sequence[Layer], types: CodeTypes) -> None:
+        self._layers, self._types = layers, types
+        self._names = Names()
+        for name in {*graph.inputs, *graph.outputs}:
+            self._names.fresh(name)
+        self._choice = Value(self._names.fresh("choice"), TensorType("int64", ()), Storage.INPUT)
+        self._squares: dict[Layer, list[str]] = {}
+        trial = substituted(graph, {layer.node: partial(self._both_ways, layer) for layer in layers})
+        trial.inputs[self._choice.name] = self._choice
+        self._model = compile(trial)
+
+    def own_errors(self, batches: Sequence[Feeds]) -> dict[Layer, float]:
+        """Of each layer's result, when all that comes before it is exact."""
+
+        def squares(feeds: Feeds) -> Array:
+            results = self._run(feeds, None)
+            pairs = (self._squares[layer] for layer in self._layers)
+            return np.array([[results[n].sum(dtype=np.float64) for n in pair] for pair in pairs])
+
+        sums = np.sum(map_with_progress(squares, batches, "Measuring the layers"), axis=0).tolist()
+        return {layer: relative_error(*both) for layer, both in zip(self._layers, sums, strict=True)}
+
+    def sensitivity(
+        self, layer: Layer, batches: Sequence[Feeds], expected: Sequence[Results]
+    ) -> float:
+        """The worst output's error when this layer alone is quantized."""
+        actual = (self._run(feeds, layer) for feeds in batches)
+        return max(output_errors(actual, expected).values())
+
+    def _run(self, feeds: Feeds, chosen: Layer | None) -> Results:
+        place = -1 if chosen is None else self._layers.index(chosen)
+        return self._model.run({**feeds, self._choice.name: np.array(place, np.int64)})
+
+    def _both_ways(self, layer: Layer, g: Builder) -> Value:
+        exact: Value = g.rebuild(layer.node, {}, layer.result.type)
+        quantized = layer.quantized(g, self._types)
+        self._squares[layer] = [self._output_squares(g, v) for v in (g.subtract(quantized, exact), exact)]
+        place = g.full_like(self._choice, self._layers.index(layer))
+        is_chosen = g.broadcast_to(g.element_cmp_eq(self._choice, place), exact.type.shape)
+        return g.element_select(is_chosen, quantized, exact)
+
+    def _output_squares(self, g: Builder, value: Value) -> str:
+        """Summed along the last axis only: a longer sum would be inexact in float32."""
+        shape = value.type.shape
+        rows = g.reshape(value, (dims.product(shape[:-1]), dims.product(shape[-1:])))
+        name = self._names.fresh("squares")
+        g.output(name, g.batched_reduce_add(g.multiply(rows, rows), axis=1))
+        return name

@@ -1,0 +1,55 @@
+"""Turns constants into codes. Layers that share their weights share the codes."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from glowpy.graph.builder import Builder
+from glowpy.graph.constant_views import constant_data
+from glowpy.ir.kinds import FUSED_LAYOUTS, ElemKind
+from glowpy.ir.types import Array, TensorType
+from glowpy.ir.value import Value
+from glowpy.quantization.fused import pack_rows
+from glowpy.quantization.schemas import SCHEMAS
+from glowpy.quantization.settings import TABLE_KINDS, Settings
+
+
+def is_weight(value: Value) -> bool:
+    data = constant_data(value)
+    if data is None or value.type.kind is not ElemKind.FLOAT32:
+        return False
+    return data.size > 0 and bool(np.isfinite(data).all())
+
+
+class Weights:
+    def __init__(self, settings: Settings) -> None:
+        self._schema = SCHEMAS[settings.schema]
+        self._per_channel = settings.per_channel
+        self.table_kind = TABLE_KINDS[settings.embedding_bits]
+        self._coded: dict[Hashable, tuple[Value, Value]] = {}
+        self._packed: dict[Hashable, Value] = {}
+
+    def dequantized(self, g: Builder, weights: Value, channel_axis: int) -> Value:
+        assert weights.data is not None
+        if (key := (_identity(weights.data), channel_axis)) not in self._coded:
+            axis = channel_axis if self._per_channel else None
+            codes, scales = self._schema.weight_codes(weights.data, axis)
+            self._coded[key] = g.adopt(weights.name, codes), g.adopt(f"{weights.name}.scale", scales)
+        stored, scale = self._coded[key]
+        return g.multiply(g.convert_to(stored, weights.type), scale)
+
+    def packed(self, g: Builder, table: Value) -> Value:
+        """As fused rows. A row that would end inside a byte repeats its last column."""
+        assert table.data is not None
+        if (key := _identity(table.data)) not in self._packed:
+            spare = -table.data.shape[1] % FUSED_LAYOUTS[self.table_kind].codes_per_byte
+            rows = pack_rows(np.pad(table.data, [(0, 0), (0, spare)], "edge"), self.table_kind)
+            self._packed[key] = g.adopt(table.name, rows, TensorType(self.table_kind, rows.shape))
+        return self._packed[key]
+
+
+def _identity(data: Array) -> Hashable:
+    """Each layer has a value of its own for weights that it transposes, but the memory is one."""
+    return data.ctypes.data, data.shape, data.strides
