@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from glowpy.graph.builder import Builder
 from glowpy.ir.instruction import Instruction
@@ -46,3 +46,9 @@ def codes_of(g: Builder, value: Value, types: CodeTypes) -> Value:
 def rounded(g: Builder, value: Value, types: CodeTypes) -> Value:
     """A quantize and dequantize pair, which the compiler folds into the nodes on either side."""
     return g.dequantize(codes_of(g, value, types), value.type)
+
+
+def repeated(g: Builder, node: Instruction, operands: Mapping[Value, Value]) -> Value:
+    """The result of another such node, which reads other values of the same types."""
+    twin = node.clone({**operands, **{result: replace(result) for result in node.results}})
+    return g.add_node(twin)[0]

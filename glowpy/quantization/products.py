@@ -9,7 +9,7 @@ from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.ir.generated import Convolution, Convolution3D, ConvTranspose, FullyConnected, MatMul
 from glowpy.ir.value import Value
-from glowpy.quantization.layer import CodeTypes, Layer, rounded
+from glowpy.quantization.layer import CodeTypes, Layer, repeated, rounded
 from glowpy.quantization.weights import Weights, is_weight
 
 # Each row: the instruction, its activation, its weights, and their axis of output channels.
@@ -39,8 +39,7 @@ class Product(Layer):
             self.source: rounded(g, self.source, types),
             self.factor: self.weights.dequantized(g, self.factor, self.channel_axis),
         }
-        product: Value = g.rebuild(self.node, operands, self.result.type)
-        return product
+        return repeated(g, self.node, operands)
 
 
 def find_products(graph: Graph, weights: Weights) -> Iterator[Layer]:

@@ -13,7 +13,8 @@ from glowpy.graph.passes.rewriting import rewrite_graph
 from glowpy.ir.generated import Copy
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
-from glowpy.quantization.layer import CodeTypes, Layer
+from glowpy.quantization.carriers import find_carriers
+from glowpy.quantization.layer import CodeTypes, Layer, repeated, rounded
 
 Substitute = Callable[[Builder], Value]
 
@@ -32,8 +33,15 @@ class Plan:
         return tuple(layer for layer in self.layers if self.excluded.isdisjoint(layer.nodes))
 
     def graph_with(self, chosen: Collection[Layer]) -> Graph:
-        substitutes = {layer.node: partial(layer.quantized, types=self.types) for layer in chosen}
-        return substituted(self.graph, substitutes)
+        carriers = find_carriers(self.graph, chosen, self.types, self.excluded)
+        carrying = {node: partial(_on_codes, node, types) for node, types in carriers.items()}
+        quantized = {layer.node: partial(layer.quantized, types=self.types) for layer in chosen}
+        return substituted(self.graph, carrying | quantized)
+
+
+def _on_codes(node: Instruction, types: CodeTypes, g: Builder) -> Value:
+    operands = {value: rounded(g, value, types) for value in node.reads if value in types}
+    return repeated(g, node, operands)
 
 
 def substituted(graph: Graph, substitutes: Mapping[Instruction, Substitute]) -> Graph:

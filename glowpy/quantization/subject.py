@@ -8,6 +8,11 @@ from contextlib import suppress
 
 import numpy as np
 
+from typing import Any
+from glowpy.model import Model
+from glowpy.compiler import _program_of
+from glowpy.ir.function import Function
+from glowpy.pipeline import evaluate
 from glowpy.errors import GlowError
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
@@ -17,6 +22,17 @@ from glowpy.program.facts import Facts, SizesNeeded
 from glowpy.program.feeds import solve_sizes
 from glowpy.program.steps import Program, Stage
 from glowpy.quantization.batches import Feeds
+
+
+def program_of(model: Any) -> Program:
+    if isinstance(model, Model):
+        return model._source.program(())
+    if isinstance(model, Graph | Function):
+        return _program_of(model.clone(), None)
+    from glowpy.importer.importing import import_model
+    from glowpy.importer.loading import load_model
+
+    return import_model(load_model(model), None, evaluate).program(())
 
 
 def only_stage(program: Program) -> Stage:

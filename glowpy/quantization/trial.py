@@ -16,7 +16,7 @@ from glowpy.ir.value import Names, Storage, Value
 from glowpy.progress import map_with_progress
 from glowpy.quantization.batches import Feeds
 from glowpy.quantization.distance import Results, output_errors, relative_error
-from glowpy.quantization.layer import CodeTypes, Layer
+from glowpy.quantization.layer import CodeTypes, Layer, repeated
 from glowpy.quantization.rewriting import substituted
 
 
@@ -57,7 +57,7 @@ class Trial:
         return self._model.run({**feeds, self._choice.name: np.array(place, np.int64)})
 
     def _both_ways(self, layer: Layer, g: Builder) -> Value:
-        exact: Value = g.rebuild(layer.node, {}, layer.result.type)
+        exact = repeated(g, layer.node, {})
         quantized = layer.quantized(g, self._types)
         self._squares[layer] = [self._output_squares(g, v) for v in (g.subtract(quantized, exact), exact)]
         place = g.full_like(self._choice, self._layers.index(layer))
