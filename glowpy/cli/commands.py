@@ -7,12 +7,14 @@ when it runs, so that `--help` answers at once.
 import typer
 
 from glowpy.cli.ir import ir
+from glowpy.cli.quantize import quantize
 from glowpy.cli.run import run
 from glowpy.cli.spreading import spread
 
 COMMANDS = (
     run,
     ir,
+    quantize,
 )
 
 app = typer.Typer(

@@ -52,7 +52,7 @@ def quantize(
     per_channel: bool = True,
     lookup_tables: bool = False,
     embedding_bits: int = 8,
-    exclude: Collection[str] = (),
+    exclude: Collection[str] | None = None,
     max_error: float | None = None,
 ) -> QuantizedGraph:
     """Quantize a float32 model to 8 bits. `batches` are typical feeds, as for `Model.run`.
@@ -79,7 +79,7 @@ def quantize(
     data = [] if batches is None else checked_batches(program.inputs, batches)
     written = graph_of(program, next(iter(data), None))
     optimise(graph := written.clone(), evaluate)
-    excluded = excluded_nodes(written, graph, exclude)
+    excluded = excluded_nodes(written, graph, exclude or ())
 
     layers = _find_layers(graph, settings)
     activations = named_activations(layers)

@@ -24,7 +24,7 @@ class Settings:
     per_channel: bool
     lookup_tables: bool
     embedding_bits: int
-    exclude: Collection[str]
+    exclude: Collection[str] | None
     max_error: float | None
 
     def __post_init__(self) -> None:
@@ -36,8 +36,8 @@ class Settings:
             raise GlowError(f"percentile must be over 50 and at most 100, not {self.percentile!r}")
         if self.embedding_bits not in list(TABLE_KINDS):
             raise GlowError(f"embedding_bits must be 8 or 4, not {self.embedding_bits!r}")
-        is_listed = isinstance(self.exclude, list | tuple | set | frozenset)
-        if not (is_listed and all(isinstance(entry, str) for entry in self.exclude)):
+        is_listed = isinstance(self.exclude, list | tuple | set | frozenset | None)
+        if not (is_listed and all(isinstance(entry, str) for entry in self.exclude or ())):
             raise GlowError(f"exclude must be a list of names or kinds, not {self.exclude!r}")
         if self.max_error is not None and not (_is_number(self.max_error) and self.max_error >= 0):
             problem = f"max_error must be a number that is not negative, not {self.max_error!r}"
