@@ -49,7 +49,9 @@ class Quantizing:
     embedding_bits: Annotated[int, Option(metavar="N", help="8 or 4.")] = 8
     exclude: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="A node, pattern or kind to leave in float. Repeat it for more."),
+        Option(
+            metavar="NAME", help="A node, pattern or kind to leave in float. Repeat it for more."
+        ),
     ] = None
     max_error: Annotated[
         float | None,

@@ -12,6 +12,9 @@ from glowpy.ir.types import Array
 
 Results = Mapping[str, Array]
 
+# Masked scores hold the largest float or an infinity, and would dwarf any error beside them.
+_MASKED = 1e38
+
 
 def relative_error(squared_distance: float, squared_norm: float) -> float:
     """Euclidean. It is the distance itself where the float result is all zero."""
@@ -42,7 +45,7 @@ def _distance_and_norm(got: Array, wanted: Array) -> tuple[float, float]:
         return int(np.count_nonzero(got != wanted)), wanted.size
     wide = np.complex128 if np.iscomplexobj(wanted) else np.float64
     got, wanted = got.astype(wide).ravel(), wanted.astype(wide).ravel()
-    # What both models give alike, such as a mask's infinities, is no error.
+    # What both models give alike, even an infinity or a NaN, is no error.
     differs = (got != wanted) & ~(np.isnan(got) & np.isnan(wanted))
-    distance, finite = got[differs] - wanted[differs], wanted[np.isfinite(wanted)]
-    return float(np.vdot(distance, distance).real), float(np.vdot(finite, finite).real)
+    distance, ordinary = got[differs] - wanted[differs], wanted[np.abs(wanted) < _MASKED]
+    return float(np.vdot(distance, distance).real), float(np.vdot(ordinary, ordinary).real)

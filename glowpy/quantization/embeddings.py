@@ -72,6 +72,6 @@ def find_table_reads(graph: Graph, weights: Weights) -> Iterator[Layer]:
     for node in graph.nodes:
         if type(node) in _ON_FUSED_ROWS and not node.members.get("batch_dims"):
             (table,) = node.values_of("Data")
-            if table.type.rank == 2 and is_weight(table):
-                if dims.evaluate(table.type.shape[1], {}) >= _FEWEST_COLUMNS:
-                    yield TableRead(node, table, weights)
+            is_matrix = table.type.rank == 2 and is_weight(table)
+            if is_matrix and dims.provably_at_most(_FEWEST_COLUMNS, table.type.shape[1]):
+                yield TableRead(node, table, weights)

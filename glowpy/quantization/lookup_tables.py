@@ -31,7 +31,7 @@ _WORTH_A_TABLE = (Sigmoid, Tanh, Gelu, SoftPlus, ElementErf, ElementExp, Element
 
 
 @dataclass(frozen=True, eq=False)
-class Function(Layer):
+class Nonlinearity(Layer):
     source: Value
     steps: Sequence[Instruction]
     """In order. They read only the source, uniform tensors and one another."""
@@ -62,9 +62,9 @@ class Function(Layer):
         return evaluate(g.graph, {})[0]
 
 
-def find_functions(graph: Graph) -> Iterator[Layer]:
+def find_nonlinearities(graph: Graph) -> Iterator[Layer]:
     """Each is as long as it can be: its result is read by a node that cannot be part of it."""
-    functions: dict[Value, Function] = {}
+    functions: dict[Value, Nonlinearity] = {}
     ends = graph.lasting()
     for node in graph.nodes:
         if function := _function_ending_in(graph, node, functions):
@@ -79,8 +79,8 @@ def find_functions(graph: Graph) -> Iterator[Layer]:
 
 
 def _function_ending_in(
-    graph: Graph, node: Instruction, earlier: dict[Value, Function]
-) -> Function | None:
+    graph: Graph, node: Instruction, earlier: dict[Value, Nonlinearity]
+) -> Nonlinearity | None:
     if not node.data_parallel or len(node.results) != 1 or node.results[0] in node.reads:
         return None
     sources, steps = set(), list[Instruction]()
@@ -94,4 +94,4 @@ def _function_ending_in(
             sources.add(value)
     if len(sources) != 1:
         return None
-    return Function(node, sources.pop(), [*dict.fromkeys(steps), node])
+    return Nonlinearity(node, sources.pop(), [*dict.fromkeys(steps), node])

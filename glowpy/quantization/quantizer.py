@@ -3,33 +3,28 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 from glowpy.errors import GlowError
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes import optimise
-from glowpy.ir.value import Value
 from glowpy.pipeline import evaluate
 from glowpy.quantization.accuracy import assess
-from glowpy.quantization.batches import Feeds, checked_batches
+from glowpy.quantization.batches import checked_batches
 from glowpy.quantization.calibration import calibrate, named_activations
 from glowpy.quantization.embeddings import find_table_reads
 from glowpy.quantization.exclusion import excluded_nodes
 from glowpy.quantization.layer import Layer
-from glowpy.quantization.lookup_tables import Function, find_functions
+from glowpy.quantization.lookup_tables import Nonlinearity, find_nonlinearities
 from glowpy.quantization.products import find_products
 from glowpy.quantization.profile import Profile
 from glowpy.quantization.report import Report
 from glowpy.quantization.rewriting import Plan
 from glowpy.quantization.settings import Settings
-from glowpy.quantization.subject import digest, graph_of, only_stage, program_of
+from glowpy.quantization.subject import Subject, digest, graph_of, program_of
 from glowpy.quantization.weights import Weights
 from glowpy.runtime.arrays import resident
-
-if TYPE_CHECKING:
-    from glowpy.importer.loading import OnnxSource
-    from glowpy.model import Model
 
 
 class QuantizedGraph(Graph):
@@ -42,7 +37,7 @@ class QuantizedGraph(Graph):
 
 
 def quantize(
-    model: OnnxSource | Graph | Model,
+    model: Subject,
     batches: Iterable[Mapping[str, Any]] | None = None,
     *,
     profile: Profile | str | os.PathLike[str] | None = None,
@@ -75,7 +70,6 @@ def quantize(
         purpose = "max_error" if profile else "without a profile, quantizing"
         raise GlowError(f"{purpose} needs calibration data")
     program = program_of(model)
-    only_stage(program)
     data = [] if batches is None else checked_batches(program.inputs, batches)
     written = graph_of(program, next(iter(data), None))
     optimise(graph := written.clone(), evaluate)
@@ -88,7 +82,7 @@ def quantize(
     else:
         profile = _fitting(profile, written, activations)
     types = {v: settings.type_for(profile.tensors[name]) for name, v in activations.items()}
-    layers = [layer for layer in layers if lookup_tables or not isinstance(layer, Function)]
+    layers = [layer for layer in layers if lookup_tables or not isinstance(layer, Nonlinearity)]
     plan = Plan(graph, layers, types, excluded)
 
     chosen, report = assess(plan, data, max_error) if data else (plan.allowed, None)
@@ -102,7 +96,11 @@ def quantize(
 
 def _find_layers(graph: Graph, settings: Settings) -> list[Layer]:
     weights = Weights(settings)
-    found = [*find_products(graph, weights), *find_table_reads(graph, weights), *find_functions(graph)]
+    found = [
+        *find_products(graph, weights),
+        *find_table_reads(graph, weights),
+        *find_nonlinearities(graph),
+    ]
     places = {node: place for place, node in enumerate(graph.nodes)}
     return sorted(found, key=lambda layer: places[layer.node])
 

@@ -5,51 +5,50 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import TYPE_CHECKING, TypeAlias
 
-import numpy as np
-
-from typing import Any
-from glowpy.model import Model
-from glowpy.compiler import _program_of
-from glowpy.ir.function import Function
-from glowpy.pipeline import evaluate
 from glowpy.errors import GlowError
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.ir.dims import Sizes
 from glowpy.ir.types import TensorType
+from glowpy.mapping import in_pieces
+from glowpy.model import Model
 from glowpy.program.facts import Facts, SizesNeeded
 from glowpy.program.feeds import solve_sizes
 from glowpy.program.steps import Program, Stage
 from glowpy.quantization.batches import Feeds
+from glowpy.saving.container import opened
+from glowpy.sources import source_of
+
+if TYPE_CHECKING:
+    from glowpy.importer.loading import OnnxSource
+
+Subject: TypeAlias = "OnnxSource | Graph | Model"
 
 
-def program_of(model: Any) -> Program:
-    if isinstance(model, Model):
-        return model._source.program(())
-    if isinstance(model, Graph | Function):
-        return _program_of(model.clone(), None)
-    from glowpy.importer.importing import import_model
-    from glowpy.importer.loading import load_model
-
-    return import_model(load_model(model), None, evaluate).program(())
-
-
-def only_stage(program: Program) -> Stage:
+def program_of(model: Subject) -> Program:
+    """It has one step, a stage, whose inputs are all the program's and have shapes."""
+    with opened(model._snapshot() if isinstance(model, Model) else model) as source:
+        program = source_of(source).program(())
+    for name, type in program.inputs.items():
+        if not isinstance(type, TensorType):
+            problem = f"it is {type}, but quantizing needs a tensor with a declared shape"
+            raise GlowError(problem, f"input {name!r}")
     match program.steps:
-        case [Stage(fixed=[]) as stage] if stage.inputs.keys() == program.inputs.keys():
-            if shapeless := [name for name, type in stage.inputs.items() if type is None]:
-                problem = "it declares no shape, so the model cannot be quantized"
-                raise GlowError(problem, f"input {shapeless[0]!r}", "give it one in the ONNX file")
-            return stage
-    problem = "only a model of one stage can be quantized, and this one has control flow, sequences"
+        case [Stage(fixed=[])]:
+            return program
+    problem = (
+        "control flow, sequences or shapes that depend on data cut it into several stages"
+    )
     hint = "quantize its parts one by one, or narrow its weights with glowpy.compile(weights=...)"
-    raise GlowError(f"{problem} or shapes that depend on data", hint=hint)
+    raise GlowError(problem, "cannot quantize the model", hint)
 
 
 def graph_of(program: Program, example: Feeds | None) -> Graph:
     """It has no source to specialise from again, so what would be guards are its requirements."""
-    stage = only_stage(program)
+    (stage,) = program.steps
+    assert isinstance(stage, Stage)
     types = {name: type for name, type in stage.inputs.items() if type is not None}
     sizes = solve_sizes(types, {name: array.shape for name, array in (example or {}).items()})
     graph = _most_general(stage, types, sizes)
@@ -63,7 +62,9 @@ def digest(graph: Graph) -> str:
     """Of the nodes and the weights: a model that was trained further needs another profile."""
     state = hashlib.sha256(str(graph).encode())
     for value in graph.constants() + graph.states():
-        state.update(np.ascontiguousarray(value.data).reshape(-1).view(np.uint8).data)
+        assert value.data is not None
+        for piece in in_pieces(value.data):
+            state.update(piece)
     return state.hexdigest()
 
 

@@ -36,7 +36,10 @@ class Weights:
         if (key := (_identity(weights.data), channel_axis)) not in self._coded:
             axis = channel_axis if self._per_channel else None
             codes, scales = self._schema.weight_codes(weights.data, axis)
-            self._coded[key] = g.adopt(weights.name, codes), g.adopt(f"{weights.name}.scale", scales)
+            self._coded[key] = (
+                g.adopt(weights.name, codes),
+                g.adopt(f"{weights.name}.scale", scales),
+            )
         stored, scale = self._coded[key]
         return g.multiply(g.convert_to(stored, weights.type), scale)
 

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+
+from glowpy.ir import TensorType
+from glowpy.quantization.ranges import Histogram, least_divergent_range, percentile_range
+from glowpy.quantization.schemas import SCHEMAS
+
+NORMAL = np.random.default_rng(0).standard_normal(500_000)
+TINY, HUGE = 1e-45, float(np.finfo(np.float32).max)
+
+
+def histogram_of(values):
+    return Histogram(values.min(), values.max(), tuple(np.histogram(values, 2048)[0]))
+
+
+@pytest.mark.parametrize(
+    ("schema", "bounds", "expected"),
+    [
+        ("asymmetric", (-1, 4.1), ("uint8q", 0.02, 50)),
+        ("asymmetric", (1, 5.1), ("uint8q", 0.02, 0)),
+        ("asymmetric", (-5.1, -5.1), ("uint8q", 0.02, 255)),
+        ("symmetric", (-2.54, 1), ("int8q", 0.02, 0)),
+        ("power-of-two", (-2.54, 1), ("int8q", 1 / 32, 0)),
+        ("power-of-two", (0, 127 / 4), ("int8q", 1 / 4, 0)),
+    ],
+)
+def test_activation_types(schema, bounds, expected):
+    kind, scale, offset = expected
+    assert SCHEMAS[schema].activation_type(*bounds) == TensorType(kind, (), scale, offset)
+
+
+@pytest.mark.parametrize("schema", SCHEMAS.values(), ids=SCHEMAS)
+@pytest.mark.parametrize("value", [0, TINY, -TINY, 3, HUGE, -HUGE])
+def test_a_constant_is_within_half_a_step(schema, value):
+    with np.errstate(all="raise", under="ignore"):
+        type = schema.activation_type(value, value)
+        codes, scales = schema.weight_codes(np.full((2, 3), value, np.float32), 0)
+    limits = np.iinfo(type.dtype)
+    assert limits.min <= round(value / type.scale) + type.offset <= limits.max
+    assert (abs(codes * scales.astype(float) - value) <= scales / 2).all()
+
+
+@pytest.mark.parametrize("percentile", [90, 99.9, 100])
+def test_percentiles_are_numpys_to_within_a_bin(percentile):
+    found = percentile_range(histogram_of(NORMAL), percentile)
+    expected = np.percentile(NORMAL, [100 - percentile, percentile])
+    np.testing.assert_allclose(found, expected, atol=np.ptp(NORMAL) / 2048)
+
+
+@pytest.mark.parametrize("schema", SCHEMAS.values(), ids=SCHEMAS)
+@pytest.mark.parametrize("bulk", [NORMAL, np.maximum(NORMAL, 0)], ids=["normal", "rectified"])
+def test_kl_drops_an_outlier_and_keeps_the_bulk(schema, bulk):
+    _, high = least_divergent_range(histogram_of(np.append(bulk, 30)), schema)
+    assert 3.5 < high < 10
+
+
+@pytest.mark.parametrize(
+    "values", [np.linspace(-1, 3, 100_000), np.arange(17.0), np.array([5.0]), np.zeros(1)]
+)
+def test_kl_keeps_a_range_without_outliers(values):
+    histogram = histogram_of(values)
+    assert least_divergent_range(histogram, SCHEMAS["asymmetric"]) == (values.min(), values.max())
