@@ -23,8 +23,10 @@ _MOST_RANKING_BATCHES = 8
 Layers = tuple[Layer, ...]
 
 
-def assess(plan: Plan, batches: Sequence[Feeds], max_error: float | None) -> tuple[Layers, Report]:
-    """The layers to quantize, and the report on that choice."""
+def assess(
+    plan: Plan, listed: Sequence[Layer], batches: Sequence[Feeds], max_error: float | None
+) -> tuple[Layers, Report]:
+    """The layers to quantize, and a report on that choice with a row for each that is listed."""
 
     def results_with(layers: Layers) -> list[Results]:
         model = compile(plan.graph_with(layers))
@@ -39,17 +41,17 @@ def assess(plan: Plan, batches: Sequence[Feeds], max_error: float | None) -> tup
 
     expected = results_with(())
     trial = Trial(plan.graph, plan.layers, plan.types)
-    chosen, sensitivities = plan.allowed, {}
+    chosen, sensitivities = plan.layers, {}
     if not is_close(chosen):
         sensitivities = _sensitivities(trial, chosen, batches, expected)
         chosen = _least_sensitive(sensitivities, is_close)
 
-    rows = []
-    for layer, error in trial.own_errors(batches).items():
-        left_as: Status = "sensitive" if layer in plan.allowed else "excluded"
+    errors, rows = trial.own_errors(batches), []
+    for layer in listed:
+        left_as: Status = "sensitive" if layer in plan.layers else "excluded"
         status: Status = "quantized" if layer in chosen else left_as
-        name, kind = layer.node.name or layer.result.name, kind_of(plan.graph, layer.node)
-        rows.append(LayerReport(name, kind, status, error, sensitivities.get(layer)))
+        figures = errors.get(layer), sensitivities.get(layer)
+        rows.append(LayerReport(layer.name, kind_of(plan.graph, layer.node), status, *figures))
     return chosen, Report(rows, errors_with(chosen))
 
 

@@ -25,6 +25,10 @@ class Layer(ABC):
         return self.node.results[0]
 
     @property
+    def name(self) -> str:
+        return self.node.name or self.result.name
+
+    @property
     def nodes(self) -> Sequence[Instruction]:
         """All that it replaces."""
         return [self.node]

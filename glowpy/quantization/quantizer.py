@@ -9,13 +9,14 @@ from typing import Any
 from glowpy.errors import GlowError
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes import optimise
+from glowpy.ir.value import Value
 from glowpy.pipeline import evaluate
 from glowpy.quantization.accuracy import assess
 from glowpy.quantization.batches import checked_batches
-from glowpy.quantization.calibration import calibrate, named_activations
+from glowpy.quantization.calibration import activation_names, calibrate
 from glowpy.quantization.embeddings import find_table_reads
 from glowpy.quantization.exclusion import excluded_nodes
-from glowpy.quantization.layer import Layer
+from glowpy.quantization.layer import CodeTypes, Layer
 from glowpy.quantization.lookup_tables import Nonlinearity, find_nonlinearities
 from glowpy.quantization.products import find_products
 from glowpy.quantization.profile import Profile
@@ -67,7 +68,7 @@ def quantize(
         schema, ranges, percentile, per_channel, lookup_tables, embedding_bits, exclude, max_error
     )
     if batches is None and (profile is None or max_error is not None):
-        purpose = "max_error" if profile else "without a profile, quantizing"
+        purpose = "quantizing without a profile" if profile is None else "max_error"
         raise GlowError(f"{purpose} needs calibration data")
     program = program_of(model)
     data = [] if batches is None else checked_batches(program.inputs, batches)
@@ -75,17 +76,18 @@ def quantize(
     optimise(graph := written.clone(), evaluate)
     excluded = excluded_nodes(written, graph, exclude or ())
 
+    # The profile covers every layer, so that it serves under any settings.
     layers = _find_layers(graph, settings)
-    activations = named_activations(layers)
+    names = activation_names(layers)
     if profile is None:
-        profile = Profile(digest(written), calibrate(graph, activations, data))
+        profile = Profile(digest(written), calibrate(graph, names, data))
     else:
-        profile = _fitting(profile, written, activations)
-    types = {v: settings.type_for(profile.tensors[name]) for name, v in activations.items()}
-    layers = [layer for layer in layers if lookup_tables or not isinstance(layer, Nonlinearity)]
-    plan = Plan(graph, layers, types, excluded)
+        profile = _fitting(profile, written)
 
-    chosen, report = assess(plan, data, max_error) if data else (plan.allowed, None)
+    layers = [layer for layer in layers if lookup_tables or not isinstance(layer, Nonlinearity)]
+    allowed = tuple(layer for layer in layers if excluded.isdisjoint(layer.nodes))
+    plan = Plan(graph, allowed, _code_types(allowed, names, profile, settings), excluded)
+    chosen, report = assess(plan, layers, data, max_error) if data else (allowed, None)
     quantized = plan.graph_with(chosen)
     # The result outlives this call, so it must not go on pointing into the model's file.
     for constant in quantized.constants():
@@ -105,7 +107,7 @@ def _find_layers(graph: Graph, settings: Settings) -> list[Layer]:
     return sorted(found, key=lambda layer: places[layer.node])
 
 
-def _fitting(given: object, graph: Graph, tensors: Iterable[str]) -> Profile:
+def _fitting(given: object, graph: Graph) -> Profile:
     if isinstance(given, str | os.PathLike):
         profile, where = Profile.load(given), given
     elif isinstance(given, Profile):
@@ -115,6 +117,18 @@ def _fitting(given: object, graph: Graph, tensors: Iterable[str]) -> Profile:
     if profile.model != digest(graph):
         problem = "the profile was made for another model: the nodes or the weights differ"
         raise GlowError(problem, where, "calibrate this one")
-    if missing := [name for name in tensors if name not in profile.tensors]:
-        raise GlowError(f"the profile lacks the tensor {missing[0]!r}", where, "calibrate again")
     return profile
+
+
+def _code_types(
+    layers: Iterable[Layer], names: Mapping[Value, str], profile: Profile, settings: Settings
+) -> CodeTypes:
+    types = {}
+    for layer in layers:
+        for value in layer.activations:
+            if (histogram := profile.tensors.get(names[value])) is None:
+                problem = f"the profile has no finite value of the tensor {names[value]!r}"
+                hint = "calibrate with data that gives it some, or exclude this layer"
+                raise GlowError(problem, f"layer {layer.name!r}", hint)
+            types[value] = settings.type_for(histogram)
+    return types

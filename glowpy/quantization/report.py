@@ -15,8 +15,8 @@ class LayerReport:
     kind: str
     status: Status
     """An excluded or sensitive layer is left in float."""
-    error: float
-    """Of its own result when it is quantized, given exact inputs."""
+    error: float | None
+    """Of its own result when it is quantized, given exact inputs. None if it is excluded."""
     sensitivity: float | None
     """The worst output's error when it alone is quantized, if the budget had to know."""
 
@@ -34,7 +34,7 @@ class Report:
         return "\n".join(lines)
 
     def _table(self) -> list[str]:
-        columns = {
+        columns: dict[str, list[str]] = {
             "layer": [layer.name for layer in self.layers],
             "kind": [layer.kind for layer in self.layers],
             "status": [layer.status for layer in self.layers],

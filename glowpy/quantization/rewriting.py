@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Mapping, Set
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
@@ -24,19 +24,16 @@ class Plan:
     """A float graph, and all that is needed to quantize any of its layers."""
 
     graph: Graph
-    layers: Sequence[Layer]
+    layers: tuple[Layer, ...]
+    """Those that are not excluded."""
     types: CodeTypes
     excluded: Set[Instruction]
-
-    @cached_property
-    def allowed(self) -> tuple[Layer, ...]:
-        return tuple(layer for layer in self.layers if self.excluded.isdisjoint(layer.nodes))
 
     def graph_with(self, chosen: Collection[Layer]) -> Graph:
         carriers = find_carriers(self.graph, chosen, self.types, self.excluded)
         carrying = {node: partial(_on_codes, node, types) for node, types in carriers.items()}
         quantized = {layer.node: partial(layer.quantized, types=self.types) for layer in chosen}
-        return substituted(self.graph, carrying | quantized)
+        return substituted(self.graph, {**carrying, **quantized})
 
 
 def _on_codes(node: Instruction, types: CodeTypes, g: Builder) -> Value:

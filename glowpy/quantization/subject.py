@@ -11,8 +11,9 @@ from glowpy.errors import GlowError
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.ir.dims import Sizes
+from glowpy.ir.function import Function
 from glowpy.ir.types import TensorType
-from glowpy.mapping import in_pieces
+from glowpy.mapping import bytes_of, in_pieces
 from glowpy.model import Model
 from glowpy.program.facts import Facts, SizesNeeded
 from glowpy.program.feeds import solve_sizes
@@ -24,7 +25,8 @@ from glowpy.sources import source_of
 if TYPE_CHECKING:
     from glowpy.importer.loading import OnnxSource
 
-Subject: TypeAlias = "OnnxSource | Graph | Model"
+Subject: TypeAlias = "OnnxSource | Graph | Function | Model"
+"""Whatever `glowpy.compile` takes or gives. IR is refused, since it has no graph to rewrite."""
 
 
 def program_of(model: Subject) -> Program:
@@ -38,10 +40,8 @@ def program_of(model: Subject) -> Program:
     match program.steps:
         case [Stage(fixed=[])]:
             return program
-    problem = (
-        "control flow, sequences or shapes that depend on data cut it into several stages"
-    )
-    hint = "quantize its parts one by one, or narrow its weights with glowpy.compile(weights=...)"
+    problem = "control flow, sequences or shapes that depend on data cut it into several stages"
+    hint = "quantize the part before the cut, as glowpy.compile(model, outputs=[...]) gives it"
     raise GlowError(problem, "cannot quantize the model", hint)
 
 
@@ -64,7 +64,7 @@ def digest(graph: Graph) -> str:
     for value in graph.constants() + graph.states():
         assert value.data is not None
         for piece in in_pieces(value.data):
-            state.update(piece)
+            state.update(bytes_of(piece).data)
     return state.hexdigest()
 
 

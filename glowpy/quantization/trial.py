@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import starmap
 
 import numpy as np
 
@@ -30,9 +31,8 @@ class Trial:
             self._names.fresh(name)
         self._choice = Value(self._names.fresh("choice"), TensorType("int64", ()), Storage.INPUT)
         self._squares: dict[Layer, list[str]] = {}
-        trial = substituted(
-            graph, {layer.node: partial(self._both_ways, layer) for layer in layers}
-        )
+        both_ways = {layer.node: partial(self._both_ways, layer) for layer in layers}
+        trial = substituted(graph, both_ways)
         trial.inputs[self._choice.name] = self._choice
         self._model = compile(trial)
 
@@ -45,9 +45,7 @@ class Trial:
             return np.array([[results[n].sum(dtype=np.float64) for n in pair] for pair in pairs])
 
         sums = np.sum(map_with_progress(squares, batches, "Measuring the layers"), axis=0).tolist()
-        return {
-            layer: relative_error(*both) for layer, both in zip(self._layers, sums, strict=True)
-        }
+        return dict(zip(self._layers, starmap(relative_error, sums), strict=True))
 
     def sensitivity(
         self, layer: Layer, batches: Sequence[Feeds], expected: Sequence[Results]
@@ -63,9 +61,8 @@ class Trial:
     def _both_ways(self, layer: Layer, g: Builder) -> Value:
         exact = repeated(g, layer.node, {})
         quantized = layer.quantized(g, self._types)
-        self._squares[layer] = [
-            self._output_squares(g, v) for v in (g.subtract(quantized, exact), exact)
-        ]
+        difference = g.subtract(quantized, exact)
+        self._squares[layer] = [self._output_squares(g, value) for value in (difference, exact)]
         place = g.full_like(self._choice, self._layers.index(layer))
         is_chosen = g.broadcast_to(g.element_cmp_eq(self._choice, place), exact.type.shape)
         return g.element_select(is_chosen, quantized, exact)

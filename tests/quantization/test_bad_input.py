@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
+import glowpy
 from glowpy import GlowError, ir
-from glowpy.quantization import Profile, quantize
+from glowpy.quantization import quantize
 from tests.importer.models import noise, parse
-from tests.quantization.models import BATCHES, V, W, perceptron
+from tests.quantization.models import BATCHES, V, W, perceptron, statuses
 
 X = BATCHES[0]["x"]
 
@@ -62,15 +63,24 @@ def test_bad_options(options, message):
     [
         (parse("(float[N,8] x) => (y) { y = NonZero(x) }"), "several stages"),
         (parse("(float[] x) => (y) { y = Neg(x) }"), "input 'x': .* a declared shape"),
-        (
-            parse("(float[N,8] x) => (y) { d = Div(x, z)  y = MatMul(d, v) }", z=0 * V[0], v=V),
-            "tensor 'd': the calibration data gives it no finite value",
-        ),
     ],
 )
 def test_models_that_cannot_be_quantized(model, message):
     with pytest.raises(GlowError, match=message):
         quantize(model, BATCHES)
+
+
+def test_the_part_before_a_cut_can_be_quantized():
+    model = parse("(float[N,8] x) => (y) { s = MatMul(x, v)  y = NonZero(s) }", v=V)
+    quantized = quantize(glowpy.compile(model, outputs=["s"]), BATCHES)
+    assert (statuses(quantized), list(quantized.outputs)) == ({"s": "quantized"}, ["s"])
+
+
+def test_a_layer_that_sees_no_finite_value_must_be_excluded():
+    model = parse("(float[N,8] x) => (y) { d = Div(x, z)  y = MatMul(d, v) }", z=0 * V[0], v=V)
+    with pytest.raises(GlowError, match=r"layer 'y': .* no finite value of the tensor 'd'"):
+        quantize(model, BATCHES)
+    assert quantize(model, BATCHES, exclude=["y"]).report.outputs == {"y": 0}
 
 
 def test_ir_is_refused():
@@ -85,7 +95,5 @@ def test_a_profile_must_fit():
     profile = quantize(perceptron(), BATCHES).profile
     with pytest.raises(GlowError, match="made for another model"):
         quantize(perceptron(w=np.nextafter(W, 9)), profile=profile)
-    with pytest.raises(GlowError, match="lacks the tensor 'x'"):
-        quantize(perceptron(), profile=Profile(profile.model, {}))
     with pytest.raises(GlowError, match="max_error needs calibration data"):
         quantize(perceptron(), profile=profile, max_error=0.1)

@@ -12,9 +12,10 @@ from glowpy.cli.quantize import Quantizing
 from glowpy.cli.samples import in_batches
 from glowpy.ir import TensorType
 from glowpy.quantization import quantize
+from tests import test_cli
 from tests.quantization.models import BATCHES, perceptron, run
-from tests.test_cli import command  # noqa: F401
 
+command = test_cli.command
 X = np.concatenate([feeds["x"] for feeds in BATCHES])
 
 

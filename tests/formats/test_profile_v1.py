@@ -1,0 +1,49 @@
+"""Users keep profiles, so the sample never changes: a new version gets a sample of its own."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import glowpy
+from glowpy.graph import Builder, Graph
+from glowpy.ir import TensorType
+from glowpy.quantization import Profile, quantize
+
+SAMPLE = Path(__file__).with_name("profile_v1.yaml")
+
+
+def sampled_model():
+    g = Builder(Graph())
+    x = g.input("x", TensorType("float32", ("batch", 2)))
+    g.output("y", g.mat_mul(x, g.constant("w", np.float32([[127, 0], [1, 254]]))))
+    return g.graph
+
+
+def test_the_sample_is_written_as_it_was_read(tmp_path):
+    Profile.load(SAMPLE).save(tmp_path / "again.yaml")
+    assert (tmp_path / "again.yaml").read_text() == SAMPLE.read_text()
+
+
+def test_the_sample_quantizes_its_model_to_the_known_answer():
+    """The range from -10 to 117.5 has steps of a half, and the weights are exact."""
+    model = glowpy.compile(quantize(sampled_model(), profile=SAMPLE))
+    assert model.run({"x": [[1.2, -50]]})["y"].tolist() == [[127 - 10, -2540]]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("version: 1", "version: 2", "has version 2, and this glowpy reads 1"),
+        ("glowpy quant", "other quant", "not a quantization profile"),
+        ("model:", "modl:", "the profile is damaged"),
+        ("low: -10.0", "low: .nan", "tensor 'x' is damaged"),
+        ("low: -10.0", "low: 200", "tensor 'x' is damaged"),
+        ("[3,", "[-3,", "tensor 'x' is damaged"),
+        ("]", "", "not YAML, or it is damaged"),
+    ],
+)
+def test_a_damaged_profile_is_refused(old, new, message, tmp_path):
+    (path := tmp_path / "damaged.yaml").write_text(SAMPLE.read_text().replace(old, new))
+    with pytest.raises(glowpy.GlowError, match=f"damaged.yaml: .*{message}"):
+        Profile.load(path)
