@@ -10,6 +10,8 @@ from glowpy.ir.types import Array, TensorType
 
 _GREATEST_CODE = 127
 _UNSIGNED_STEPS = 255
+# Any scale codes a tensor of zeros. This one leaves room for values near 1.
+_SCALE_OF_ZEROS = 1 / 128
 
 
 @dataclass(frozen=True)
@@ -25,20 +27,35 @@ class Schema:
         scale = float(self._scales((high - low) / _UNSIGNED_STEPS))
         return TensorType("uint8q", (), scale, round(-low / scale))
 
-    def weight_codes(self, weights: Array, channel_axis: int | None) -> tuple[Array, Array]:
-        """Codes and their scales, at the same rank. An offset would cost a sum in every product."""
-        others = tuple(axis for axis in range(weights.ndim) if axis != channel_axis)
-        magnitudes = np.abs(weights).max(others, keepdims=True).astype(np.float64)
-        # A channel of zeros still has its bias, which a scale of 1 would round too coarsely.
-        scales = self._scales(np.where(magnitudes, magnitudes, magnitudes.max()) / _GREATEST_CODE)
-        return np.rint(weights / scales).astype(np.int8, order="C"), scales
+    def weight_codes(self, channels: Array, per_channel: bool) -> tuple[Array, Array]:
+        """For a row of weights to each output channel, the codes and a column of scales.
+
+        There is no offset, which would cost every product another sum.
+        """
+        magnitudes = np.abs(channels).max(1 if per_channel else None, keepdims=True)
+        scales = self._scales(magnitudes.astype(np.float64) / _GREATEST_CODE)
+        return _balanced_codes(channels / scales), scales
 
     def _scales(self, steps: Array | float) -> Array:
         """Normal float32 numbers, no smaller than `steps` but for rounding."""
-        scales = np.where(steps, np.maximum(steps, np.finfo(np.float32).tiny), 1 / _UNSIGNED_STEPS)
+        scales = np.where(steps, np.maximum(steps, np.finfo(np.float32).tiny), _SCALE_OF_ZEROS)
         if self.has_power_of_two_scales:
             scales = np.exp2(np.ceil(np.log2(scales)))
         return np.asarray(scales, np.float32)
+
+
+def _balanced_codes(steps: Array) -> Array:
+    """The nearest, but those closest to a tie go the other way until a row's errors cancel.
+
+    Inputs seldom average zero, least of all after a Relu, so errors that add up shift the output.
+    """
+    codes = np.rint(steps)
+    errors = steps - codes
+    surplus = np.rint(errors.sum(1, np.float64, keepdims=True)).astype(np.float32)
+    nearest_ties = np.argsort(-np.sign(surplus) * errors, axis=1, kind="stable")
+    moves = np.sign(surplus) * (np.arange(steps.shape[1]) < np.abs(surplus))
+    codes[np.arange(len(codes))[:, None], nearest_ties] += moves
+    return codes.clip(-_GREATEST_CODE, _GREATEST_CODE).astype(np.int8)
 
 
 SCHEMAS = {

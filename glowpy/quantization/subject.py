@@ -13,7 +13,7 @@ from glowpy.graph.graph import Graph
 from glowpy.ir.dims import Sizes
 from glowpy.ir.function import Function
 from glowpy.ir.types import TensorType
-from glowpy.mapping import bytes_of, in_pieces
+from glowpy.mapping import in_pieces
 from glowpy.model import Model
 from glowpy.program.facts import Facts, SizesNeeded
 from glowpy.program.feeds import solve_sizes
@@ -64,7 +64,7 @@ def digest(graph: Graph) -> str:
     for value in graph.constants() + graph.states():
         assert value.data is not None
         for piece in in_pieces(value.data):
-            state.update(bytes_of(piece).data)
+            state.update(piece.data)
     return state.hexdigest()
 
 

@@ -34,12 +34,9 @@ class Weights:
     def dequantized(self, g: Builder, weights: Value, channel_axis: int) -> Value:
         assert weights.data is not None
         if (key := (_identity(weights.data), channel_axis)) not in self._coded:
-            axis = channel_axis if self._per_channel else None
-            codes, scales = self._schema.weight_codes(weights.data, axis)
-            self._coded[key] = (
-                g.adopt(weights.name, codes),
-                g.adopt(f"{weights.name}.scale", scales),
-            )
+            codes, scales = self._codes_and_scales(weights.data, channel_axis)
+            name = weights.name
+            self._coded[key] = g.adopt(name, codes), g.adopt(f"{name}.scale", scales)
         stored, scale = self._coded[key]
         return g.multiply(g.convert_to(stored, weights.type), scale)
 
@@ -51,6 +48,15 @@ class Weights:
             rows = pack_rows(np.pad(table.data, [(0, 0), (0, spare)], "edge"), self.table_kind)
             self._packed[key] = g.adopt(table.name, rows, TensorType(self.table_kind, rows.shape))
         return self._packed[key]
+
+    def _codes_and_scales(self, data: Array, channel_axis: int) -> tuple[Array, Array]:
+        """Both have the rank of `data`."""
+        by_channel = np.moveaxis(data, channel_axis, 0)
+        rows = np.ascontiguousarray(by_channel).reshape(len(by_channel), -1)
+        codes, scales = self._schema.weight_codes(rows, self._per_channel)
+        codes = np.moveaxis(codes.reshape(by_channel.shape), 0, channel_axis)
+        shape = [-1 if axis == channel_axis else 1 for axis in range(data.ndim)]
+        return np.ascontiguousarray(codes), scales.reshape(shape)
 
 
 def _identity(data: Array) -> Hashable:

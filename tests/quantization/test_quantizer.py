@@ -36,7 +36,12 @@ def rounded(x, seen):
 
 def rounded_weights(w, axis=0):
     scale = abs(w).max(axis, keepdims=True) / 127
-    return np.rint(w / scale) * scale
+    steps = w / scale
+    codes = np.rint(steps)
+    for wanted, column in zip(steps.T, codes.T, strict=True):
+        while abs(surplus := (wanted - column).sum()) > 0.5:
+            column[np.argmax((wanted - column) * surplus)] += np.sign(surplus)
+    return codes * scale
 
 
 def hidden(x):
