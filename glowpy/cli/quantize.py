@@ -72,7 +72,6 @@ def quantize(
     """Quantize a model to 8 bits, and report each layer's error."""
     from glowpy.cli.request import Request
     from glowpy.cli.samples import in_batches
-    from glowpy.tools.opening import input_types
 
     if calibration is None and profile is None:
         raise GlowError("there is no calibration data", hint="pass --calibration or --profile")
@@ -81,14 +80,15 @@ def quantize(
     request.check_destination(save_profile)
     if os.path.realpath(output) in (os.path.realpath(p) for p in (profile, save_profile) if p):
         raise GlowError("the model would overwrite the profile", output)
-    samples, inputs = request.given_feeds, input_types(request.source)
-    batches = None if samples is None else in_batches(samples, inputs, batch_size)
+    subject, samples = request.subject, request.given_feeds
+    batches = None if samples is None else in_batches(samples, subject.inputs, batch_size)
     quantized = glowpy.quantization.quantize(
-        request.source, batches, profile=profile, **asdict(quantizing)
+        subject, batches, profile=profile, **asdict(quantizing)
     )
     if save_profile is not None:
         quantized.profile.save(save_profile)
     glowpy.compile(quantized).save(output)
+    echo(f"Wrote {output}.", err=True)
     if quantized.report is None:
         echo("No --calibration was given, so no errors were measured.", err=True)
     else:

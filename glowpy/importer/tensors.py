@@ -36,6 +36,10 @@ def element_kind(data_type: int) -> ElemKind:
     return _KINDS[names[data_type]]
 
 
+def data_type_of(kind: ElemKind) -> int:
+    return TensorProto.DataType.Value(next(name for name in _KINDS if _KINDS[name] is kind))
+
+
 def read_tensor(proto: TensorProto, external: ExternalData) -> Array:
     kind, shape = element_kind(proto.data_type), tuple(proto.dims)
     if min(shape, default=0) < 0:
@@ -67,8 +71,11 @@ def read_tensor(proto: TensorProto, external: ExternalData) -> Array:
 
 def external_bytes(proto: TensorProto, external: ExternalData) -> Array:
     entries = {entry.key: str(entry.value) for entry in proto.external_data}
-    bits = element_kind(proto.data_type).bits
-    return external.read(entries, _bytes_for(math.prod(proto.dims), bits))
+    return external.read(entries, stored_bytes(proto))
+
+
+def stored_bytes(proto: TensorProto) -> int:
+    return _bytes_for(math.prod(proto.dims), element_kind(proto.data_type).bits)
 
 
 def _bytes_for(count: int, bits: int) -> int:

@@ -16,6 +16,7 @@ from glowpy.quantization.batches import checked_batches
 from glowpy.quantization.calibration import activation_names, calibrate
 from glowpy.quantization.embeddings import find_table_reads
 from glowpy.quantization.exclusion import excluded_nodes
+from glowpy.quantization.float_graph import digest, graph_of, program_of
 from glowpy.quantization.layer import CodeTypes, Layer
 from glowpy.quantization.lookup_tables import Nonlinearity, find_nonlinearities
 from glowpy.quantization.products import find_products
@@ -23,9 +24,9 @@ from glowpy.quantization.profile import Profile
 from glowpy.quantization.report import Report
 from glowpy.quantization.rewriting import Plan
 from glowpy.quantization.settings import Settings
-from glowpy.quantization.subject import Subject, digest, graph_of, program_of
 from glowpy.quantization.weights import Weights
 from glowpy.runtime.arrays import resident
+from glowpy.tools.opening import AnyModel
 
 
 class QuantizedGraph(Graph):
@@ -38,7 +39,7 @@ class QuantizedGraph(Graph):
 
 
 def quantize(
-    model: Subject,
+    model: AnyModel,
     batches: Iterable[Mapping[str, Any]] | None = None,
     *,
     profile: Profile | str | os.PathLike[str] | None = None,

@@ -12,10 +12,8 @@ from glowpy.cli.quantize import Quantizing
 from glowpy.cli.samples import in_batches
 from glowpy.ir import TensorType
 from glowpy.quantization import quantize
-from tests import test_cli
 from tests.quantization.models import BATCHES, perceptron, run
 
-command = test_cli.command
 X = np.concatenate([feeds["x"] for feeds in BATCHES])
 
 
@@ -37,12 +35,14 @@ def assert_saved(**options):
 def test_it_writes_what_the_library_gives_and_reuses_its_profile(command):
     line = "quantize m.onnx --calibration data.npz -o m.glow --save-profile p.yaml"
     status, output, remarks = command(line)
-    assert (status, remarks) == (0, "")
+    assert (status, remarks) == (0, "Wrote m.glow.\n")
     assert "2 of 2 layers are quantized" in output
     assert_saved()
 
     line = "quantize m.onnx --profile p.yaml -o m.glow --schema symmetric --exclude y --per-tensor"
-    assert command(line) == (0, "", "No --calibration was given, so no errors were measured.\n")
+    status, output, remarks = command(line)
+    assert (status, output) == (0, "")
+    assert "no errors were measured" in remarks
     assert_saved(schema="symmetric", exclude=["y"], per_channel=False)
 
 

@@ -11,6 +11,7 @@ from glowpy.ir.generated import Attention
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.passes import remove_dead_stores, tighten_lifetimes
 from glowpy.ir.value import Value
+from glowpy.watching import passed
 from glowpy_backends.cpu.fusion import fuse
 from glowpy_backends.cpu.lowering import lower_product
 from glowpy_backends.cpu.schedules import attention
@@ -23,10 +24,12 @@ def optimise(function: Function, target: Target) -> None:
     while expand(function, _lower_unscheduled):
         pass
     expand(function, partial(lower_product, target))
+    passed("lower_products", function)
     read_through_transposes(function)
     fuse(function)
     remove_dead_stores(function)
     tighten_lifetimes(function)
+    passed("fuse", function)
 
 
 def _lower_unscheduled(g: Builder, op: Instruction) -> Value | tuple[Value, ...] | None:

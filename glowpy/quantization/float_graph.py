@@ -5,34 +5,25 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, TypeAlias
 
 from glowpy.errors import GlowError
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.ir.dims import Sizes
-from glowpy.ir.function import Function
 from glowpy.ir.types import TensorType
 from glowpy.mapping import in_pieces
-from glowpy.model import Model
 from glowpy.program.facts import Facts, SizesNeeded
 from glowpy.program.feeds import solve_sizes
 from glowpy.program.steps import Program, Stage
 from glowpy.quantization.batches import Feeds
-from glowpy.saving.container import opened
 from glowpy.sources import source_of
-
-if TYPE_CHECKING:
-    from glowpy.importer.loading import OnnxSource
-
-Subject: TypeAlias = "OnnxSource | Graph | Function | Model"
-"""Whatever `glowpy.compile` takes or gives. IR is refused, since it has no graph to rewrite."""
+from glowpy.tools.opening import AnyModel, open_model
 
 
-def program_of(model: Subject) -> Program:
+def program_of(model: AnyModel) -> Program:
     """It has one step, a stage, whose inputs are all the program's and have shapes."""
-    with opened(model._snapshot() if isinstance(model, Model) else model) as source:
-        program = source_of(source).program(())
+    subject = open_model(model, {})
+    program = source_of(subject.source, subject.options.get("outputs")).program(())
     for name, type in program.inputs.items():
         if not isinstance(type, TensorType):
             problem = f"it is {type}, but quantizing needs a tensor with a declared shape"
