@@ -13,7 +13,9 @@ from glowpy.program.ports import PortType
 def in_batches(
     samples: Mapping[str, Array], inputs: Mapping[str, PortType | None], batch_size: int
 ) -> list[dict[str, Array]]:
-    """A scalar goes into every batch."""
+    """A scalar goes into every batch. Other arrays, such as labels, may lie beside the inputs."""
+    if samples.keys() >= inputs.keys():
+        samples = {name: samples[name] for name in inputs}
     check_known(inputs, samples)
     parts = {n: _parts(array, inputs[n], batch_size) for n, array in samples.items() if array.ndim}
     if len({len(each) for each in parts.values()}) > 1:

@@ -21,7 +21,8 @@ X = np.concatenate([feeds["x"] for feeds in BATCHES])
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     onnx.save(perceptron(), "m.onnx")
-    np.savez("data.npz", x=X)
+    np.savez("data.npz", x=X, labels=[1, 2])
+    np.savez("misnamed.npz", z=X)
     np.savez("empty.npz", x=X[:0])
     np.savez("nan.npz", x=np.vstack([X, np.nan * X]))
     np.savez("narrow.npz", x=X[:, :3])
@@ -65,6 +66,7 @@ def test_its_defaults_are_the_librarys():
         ("-o m.glow --calibration empty.npz", "the calibration data is empty"),
         ("-o m.glow --calibration nan.npz", "calibration batch 6, input 'x': it holds NaN"),
         ("-o m.glow --calibration narrow.npz", "input 'x': the shape (8, 3) does not fit"),
+        ("-o m.glow --calibration misnamed.npz", "unknown input 'z'"),
         ("-o m.glow --profile data.npz", "data.npz"),
         ("-o m.onnx --calibration data.npz", "would overwrite"),
         ("-o m.glow --calibration data.npz --save-profile data.npz", "would overwrite"),
