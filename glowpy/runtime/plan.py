@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -42,6 +43,8 @@ class Binding:
     sizes: Sizes
     memory: MemoryPlan
     output_shapes: Sequence[tuple[int, ...]]
+    largest_output: int
+    """In bytes."""
 
 
 class Plan:
@@ -64,6 +67,8 @@ class Plan:
         self._regions = Regions(function.instructions)
         outside = self.held + self.passed
         self._base_of = {v: base for base, v in enumerate(outside, dispatch.FIRST_BUFFER_BASE)}
+        self._output_types = [value.type for value in function.outputs]
+        self._output_bytes = {type.nbytes for type in self._output_types}
         self._numbers: dict[Dim, int] = {}
         # Counted from 1, so that 0 can stand for an address outside the arena.
         self._place_of = {
@@ -83,9 +88,9 @@ class Plan:
         self.most_slots = int(self._steps[:, dispatch.SLOT_COUNT].max(initial=0))
 
     def bind(self, sizes: Sizes) -> Binding:
-        memory = self.allocator.plan(sizes)
+        memory, evaluate = self.allocator.plan(sizes), dims.Evaluator(sizes)
         try:
-            numbers = np.array([dims.evaluate(number, sizes) for number in self._numbers], np.int64)
+            numbers = np.array(list(map(evaluate, self._numbers)), np.int64)
             starts = np.array([0, *memory.offsets], np.int64)
         except OverflowError:
             raise GlowError("the tensors are too large to address") from None
@@ -97,16 +102,17 @@ class Plan:
         most_chunks = self._threads * _CHUNKS_PER_THREAD if self._threads > 1 else 1
         steps[:, dispatch.ITEMS] = items
         steps[:, dispatch.CHUNKS] = np.minimum(np.minimum(items, costs // _CHUNK_COST), most_chunks)
-        cuts = (np.flatnonzero(np.diff(np.cumsum(costs) // _BURST_COST)) + 1).tolist()
+        cuts, chunks = _burst_starts(costs.tolist()), steps[:, dispatch.CHUNKS].tolist()
         return Binding(
             header=(steps.ctypes.data, slots.ctypes.data, bases.ctypes.data),
             tables=(steps, slots, bases),
             bursts=list(zip([0, *cuts], [*cuts, len(steps)], strict=True)),
-            is_parallel=bool((steps[:, dispatch.CHUNKS] > 1).any()),
-            most_chunks=int(np.maximum(steps[:, dispatch.CHUNKS], 1).sum()),
+            is_parallel=max(chunks, default=0) > 1,
+            most_chunks=sum(chunks) + len(chunks),
             sizes=sizes,
             memory=memory,
-            output_shapes=[value.type.shape_at(sizes) for value in self.function.outputs],
+            output_shapes=[tuple(map(evaluate, type.shape)) for type in self._output_types],
+            largest_output=max(map(evaluate, self._output_bytes), default=0),
         )
 
     def _block(self, arguments: Sequence[Argument]) -> list[tuple[int, int, int]]:
@@ -137,3 +143,11 @@ class Plan:
             struct.unpack("q", struct.pack("d", number))[0] if isinstance(number, float) else number
         )
         return self._numbers.setdefault(word, len(self._numbers))
+
+
+def _burst_starts(costs: list[int]) -> list[int]:
+    """The steps before which the loop returns to Python."""
+    if sum(costs) < _BURST_COST:
+        return []
+    bursts = [spent // _BURST_COST for spent in accumulate(costs)]
+    return [step for step, (a, b) in enumerate(pairwise(bursts), start=1) if a != b]
