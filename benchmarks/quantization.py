@@ -14,13 +14,14 @@ from sklearn.datasets import load_digits
 
 import glowpy
 from benchmarks.accuracy import relative_error
-from benchmarks.engines import load_onnxruntime
+from benchmarks.engines import LOADERS, REFERENCE
 from benchmarks.zoo import photos
 from glowpy.quantization import quantize
 
 DIGITS = Path(__file__).parents[1] / "examples" / "digits"
 VARIANTS = [
     {},
+    {"ranges": "minmax"},
     {"ranges": "percentile"},
     {"ranges": "kl"},
     {"schema": "symmetric"},
@@ -37,13 +38,15 @@ def measure_resnet(models: Path) -> None:
     """Calibrated on the crops that `resnet50_int8` was calibrated on, and tried on others."""
     original, peer = models / "resnet50", models / "resnet50_int8"
     feeds = {"pixel_values": photos(32, seed=2)}
-    (expected,) = load_onnxruntime(original / "model.onnx", 1)(feeds)
+    (expected,) = LOADERS[REFERENCE](original / "model.onnx", 1)(feeds)
 
     def show(label: object, folder: Path, logits: np.ndarray) -> None:
         share, error = size_of(folder) / size_of(original), relative_error(logits, expected)
         print(f"{label}: {share:.1%} of the size, error {error:.1%}", flush=True)
 
-    show(peer.name, peer, *load_onnxruntime(peer / "model.onnx", 1)(feeds))
+    # Without VNNI, ONNX Runtime's sums can saturate, which is not the file's fault.
+    for engine in ("onnxruntime", "glowpy"):
+        show(f"{peer.name} in {engine}", peer, *LOADERS[engine](peer / "model.onnx", 1)(feeds))
     start = time.perf_counter()
     batches = ({"pixel_values": photo[None]} for photo in photos(16, seed=1))
     profile = quantize(original / "model.onnx", batches).profile

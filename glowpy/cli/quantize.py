@@ -36,7 +36,7 @@ class Quantizing:
     schema: Annotated[
         str, Option(metavar="NAME", help="asymmetric, symmetric or power-of-two.")
     ] = "asymmetric"
-    ranges: Annotated[str, Option(metavar="NAME", help="minmax, percentile or kl.")] = "minmax"
+    ranges: Annotated[str, Option(metavar="NAME", help="mse, minmax, percentile or kl.")] = "mse"
     percentile: Annotated[
         float, Option(metavar="P", help="Where --ranges percentile cuts each end.")
     ] = 99.99

@@ -44,7 +44,7 @@ def quantize(
     *,
     profile: Profile | str | os.PathLike[str] | None = None,
     schema: str = "asymmetric",
-    ranges: str = "minmax",
+    ranges: str = "mse",
     percentile: float = 99.99,
     per_channel: bool = True,
     lookup_tables: bool = False,
@@ -56,7 +56,7 @@ def quantize(
 
     - `profile` is an earlier result's, or its file. `batches` then only measure the errors.
     - `schema` is "asymmetric", "symmetric" or "power-of-two".
-    - `ranges` is "minmax", "kl", or "percentile", which cuts each end at `percentile`.
+    - `ranges` is "mse", "minmax", "kl", or "percentile", which cuts each end at `percentile`.
     - `per_channel` gives each output channel's weights a scale of their own.
     - `lookup_tables` replaces nonlinear functions by tables from codes to codes.
     - `embedding_bits` is 8 or 4, for the rows of embedding tables.

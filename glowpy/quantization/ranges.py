@@ -7,13 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glowpy.ir.types import Array
+from glowpy.ir.types import Array, TensorType
 from glowpy.quantization.affine import quantize_array
 from glowpy.quantization.schemas import Schema
 
 Range = tuple[float, float]
+Loss = Callable[[Array, Array, Range, TensorType], float]
+"""Of a histogram's counts and centres, if it is cut to a range and coded in a type."""
 
-# With fewer bins than codes every range would look lossless, so at least an eighth is kept.
+# A narrower range would have fewer bins than codes, and the histogram could not judge it.
 _KEPT_FRACTIONS = np.linspace(1, 1 / 8, 113)
 
 
@@ -42,38 +44,41 @@ def percentile_range(histogram: Histogram, percentile: float) -> Range:
     return float(edges[below]), float(edges[-1 - above])
 
 
-def least_divergent_range(histogram: Histogram, schema: Schema) -> Range:
-    """Of ranges cut at ever smaller magnitudes, the widest that loses the least information."""
+def best_cut(histogram: Histogram, schema: Schema, loss: Loss) -> Range:
+    """Of the ranges that are cut at ever smaller magnitudes, the widest with the least loss."""
     low, high = whole_range(histogram)
     counts, edges = np.array(histogram.counts, np.float64), histogram.edges
     centres = (edges[:-1] + edges[1:]) / 2
     # Zeros are coded exactly, so their spike after a Relu is no reason for finer steps.
     counts[(edges[:-1] <= 0) & (edges[1:] >= 0)] = 0
-
-    def divergence(candidate: Range) -> float:
-        inside = (candidate[0] <= centres) & (centres <= candidate[1])
-        type = schema.activation_type(*candidate).with_shape(centres.shape)
-        return _divergence(counts, inside, quantize_array(centres, type))
-
     limits = (max(-low, high) * _KEPT_FRACTIONS).tolist()
-    return min(((max(low, -limit), min(high, limit)) for limit in limits), key=divergence)
+    cuts = ((max(low, -limit), min(high, limit)) for limit in limits)
+    return min(cuts, key=lambda cut: loss(counts, centres, cut, schema.activation_type(*cut)))
 
 
-def _divergence(counts: Array, inside: Array, codes: Array) -> float:
+def squared_error(counts: Array, centres: Array, cut: Range, type: TensorType) -> float:
+    """That of clipping, and that of rounding, which averages a twelfth of a squared step."""
+    assert type.scale is not None
+    return float(counts @ ((centres - centres.clip(*cut)) ** 2 + type.scale**2 / 12))
+
+
+def divergence(counts: Array, centres: Array, cut: Range, type: TensorType) -> float:
     """Kullback-Leibler, in counts, of the clipped histogram from what the codes can tell of it."""
-    kept = np.flatnonzero(inside & (counts > 0))
+    kept = np.flatnonzero((centres == centres.clip(*cut)) & (counts > 0))
     if not kept.size:
         return np.inf
     clipped = counts[kept]
     clipped[0] += counts[: kept[0]].sum()
     clipped[-1] += counts[kept[-1] + 1 :].sum()
-    _, code_of, bins_of_code = np.unique(codes[kept], return_inverse=True, return_counts=True)
+    codes = quantize_array(centres[kept], type.with_shape(kept.shape))
+    _, code_of, bins_of_code = np.unique(codes, return_inverse=True, return_counts=True)
     coded = (np.bincount(code_of, counts[kept]) / bins_of_code)[code_of]
     return float(clipped @ np.log(clipped / coded))
 
 
 RANGES: dict[str, Callable[[Histogram, Schema, float], Range]] = {
+    "mse": lambda histogram, schema, percentile: best_cut(histogram, schema, squared_error),
     "minmax": lambda histogram, schema, percentile: whole_range(histogram),
     "percentile": lambda histogram, schema, percentile: percentile_range(histogram, percentile),
-    "kl": lambda histogram, schema, percentile: least_divergent_range(histogram, schema),
+    "kl": lambda histogram, schema, percentile: best_cut(histogram, schema, divergence),
 }

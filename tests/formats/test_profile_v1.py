@@ -27,7 +27,7 @@ def test_the_sample_is_written_as_it_was_read(tmp_path):
 
 def test_the_sample_quantizes_its_model_to_the_known_answer():
     """The range from -10 to 117.5 has steps of a half, and the weights are exact."""
-    model = glowpy.compile(quantize(sampled_model(), profile=SAMPLE))
+    model = glowpy.compile(quantize(sampled_model(), profile=SAMPLE, ranges="minmax"))
     assert model.run({"x": [[1.2, -50]]})["y"].tolist() == [[127 - 10, -2540]]
 
 

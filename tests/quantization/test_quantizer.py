@@ -50,7 +50,7 @@ def hidden(x):
 
 @pytest.mark.parametrize("per_channel", [True, False])
 def test_the_result_is_that_of_rounded_operands(per_channel, backend):
-    quantized = quantize(perceptron(), iter(BATCHES), per_channel=per_channel)
+    quantized = quantize(perceptron(), iter(BATCHES), ranges="minmax", per_channel=per_channel)
     w, v = (rounded_weights(each, 0 if per_channel else None) for each in (W, V))
     model = glowpy.compile(quantized, backend)
     assert (list(model.inputs), list(model.outputs)) == (["x"], ["y"])
@@ -60,7 +60,7 @@ def test_the_result_is_that_of_rounded_operands(per_channel, backend):
 
 
 def test_the_report_gives_each_layers_own_error_and_the_outputs():
-    quantized = quantize(perceptron(), BATCHES)
+    quantized = quantize(perceptron(), BATCHES, ranges="minmax")
     first, second = quantized.report.layers
     assert (first.name, first.kind, second.name, second.kind) == ("hidden", "Gemm", "y", "MatMul")
     exact = hidden(SEEN)
@@ -98,14 +98,14 @@ def test_power_of_two_scales():
 def test_clipping_an_outlier_serves_the_other_values(ranges):
     x = noise(4096, 8)
     x[0, 0] = 40
-    whole = quantize(perceptron(), [{"x": x}])
+    whole = quantize(perceptron(), [{"x": x}], ranges="minmax")
     clipped = quantize(perceptron(), profile=whole.profile, ranges=ranges)
     errors = [distance(run(q, {"x": SEEN})["y"], hidden(SEEN) @ V) for q in (clipped, whole)]
     assert errors[0] < errors[1] / 2
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("ranges", ["minmax", "percentile", "kl"])
+@pytest.mark.parametrize("ranges", ["mse", "minmax", "percentile", "kl"])
 @pytest.mark.parametrize(("x", "w"), [(0, 1), (3, 0), (0, 0), (-2, 0.5)])
 def test_constant_tensors(x, w, ranges):
     model = perceptron(np.full_like(W, w), np.ones_like(B), np.ones_like(V))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from glowpy.ir import TensorType
-from glowpy.quantization.ranges import Histogram, least_divergent_range, percentile_range
+from glowpy.quantization.ranges import RANGES, Histogram, percentile_range
 from glowpy.quantization.schemas import SCHEMAS
 
 NORMAL = np.random.default_rng(0).standard_normal(500_000)
@@ -59,13 +59,24 @@ def test_percentiles_are_numpys_to_within_a_bin(percentile):
 @pytest.mark.parametrize("schema", SCHEMAS.values(), ids=SCHEMAS)
 @pytest.mark.parametrize("bulk", [NORMAL, np.maximum(NORMAL, 0)], ids=["normal", "rectified"])
 def test_kl_drops_an_outlier_and_keeps_the_bulk(schema, bulk):
-    _, high = least_divergent_range(histogram_of(np.append(bulk, 30)), schema)
+    _, high = RANGES["kl"](histogram_of(np.append(bulk, 30)), schema, 100)
     assert 3.5 < high < 10
 
 
 @pytest.mark.parametrize(
     "values", [np.linspace(-1, 3, 100_000), np.arange(17.0), np.array([5.0]), np.zeros(1)]
 )
-def test_kl_keeps_a_range_without_outliers(values):
+@pytest.mark.parametrize("ranges", ["kl", "mse"])
+def test_a_range_without_outliers_is_kept(values, ranges):
     histogram = histogram_of(values)
-    assert least_divergent_range(histogram, SCHEMAS["asymmetric"]) == (values.min(), values.max())
+    assert RANGES[ranges](histogram, SCHEMAS["asymmetric"], 100) == (values.min(), values.max())
+
+
+def test_mse_is_as_good_as_a_search_over_the_values_themselves():
+    def error(limit):
+        step = limit / 127
+        return np.mean((np.rint(NORMAL / step).clip(-127, 127) * step - NORMAL) ** 2)
+
+    low, high = RANGES["mse"](histogram_of(NORMAL), SCHEMAS["symmetric"], 100)
+    least = min(map(error, np.linspace(3, 5, 21)))
+    assert error(max(-low, high)) < 1.02 * least < 0.9 * error(abs(NORMAL).max())

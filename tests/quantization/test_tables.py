@@ -58,7 +58,7 @@ def test_what_is_no_embedding_table_stays_in_float(table, axis):
 )
 def test_a_function_of_one_tensor_becomes_one_table(body, schema, slope):
     model = parse(f"(float[N,8] x) => (y) {{ {body} }}", half=np.float32(0.5))
-    quantized = quantize(model, BATCHES, schema=schema, lookup_tables=True)
+    quantized = quantize(model, BATCHES, schema=schema, ranges="minmax", lookup_tables=True)
     encoding, lookup, _ = quantized.nodes
     assert lookup.mnemonic == "int_lookup_table"
     half_steps = (slope * encoding.dest.type.scale + lookup.dest.type.scale) / 2
