@@ -27,7 +27,7 @@ from glowpy.progress import map_with_progress
 from glowpy.tools.archives import write_npz
 from glowpy.tools.comparing.findings import Comparison, Finding, NodeName
 from glowpy.tools.comparing.functions import FunctionNetwork
-from glowpy.tools.comparing.narrowing import diverges_apart, narrow
+from glowpy.tools.comparing.narrowing import is_drift, narrow
 from glowpy.tools.comparing.network import Network, Node
 from glowpy.tools.comparing.trials import Engine, Trial, Trials, Values, outputs_of
 from glowpy.tools.opening import AnyModel, Feeds, open_model
@@ -55,11 +55,12 @@ def compare(
     subject = open_model(model, options)
     reference = _reference(against, subject.source)
     compiled, feeds = replace(subject, precompiled=None).ready(feeds)  # With fresh state.
-    results = compiled.run(feeds)
+    # A compiled model's own source ends at the outputs that were chosen.
+    network = _network((open_model(compiled, {}) if options.get("outputs") else subject).source)
+    results: Values = compiled.run(feeds)
     feeds = {**feeds, **dense_values(compiled.inputs, _only(feeds, compiled.inputs))}
     del compiled
 
-    network = _network(subject.source)
     trials = Trials(network, feeds, _engine(subject.options_for_parts), reference, tolerance)
     alone, random = _each_alone(trials, network)
     tensors = {name: tensor for name, tensor in network.outputs.items() if name in results}
@@ -148,7 +149,7 @@ def _together(
         if (found := narrow(trials, nodes, later)) is None:
             break
         after, trial = found
-        if not diverges_apart(trials, trial):
+        if not is_drift(trials, trial):
             return trial, drift
         nodes, drift = nodes[after:], drift or trial
     return None, drift
