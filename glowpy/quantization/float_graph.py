@@ -1,0 +1,74 @@
+"""The model that is to be quantized, as one graph."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from contextlib import suppress
+
+from glowpy.errors import GlowError
+from glowpy.graph.builder import Builder
+from glowpy.graph.graph import Graph
+from glowpy.ir.dims import Sizes
+from glowpy.ir.types import TensorType
+from glowpy.mapping import in_pieces
+from glowpy.program.facts import Facts, SizesNeeded
+from glowpy.program.feeds import solve_sizes
+from glowpy.program.steps import Program, Stage
+from glowpy.quantization.batches import Feeds
+from glowpy.sources import source_of
+from glowpy.tools.opening import AnyModel, open_model
+
+
+def program_of(model: AnyModel) -> Program:
+    """It has one step, a stage, whose inputs are all the program's and have shapes."""
+    subject = open_model(model, {})
+    program = source_of(subject.source, subject.options.get("outputs")).program(())
+    for name, type in program.inputs.items():
+        if not isinstance(type, TensorType):
+            problem = f"it is {type}, but quantizing needs a tensor with a declared shape"
+            raise GlowError(problem, f"input {name!r}")
+    match program.steps:
+        case [Stage(fixed=[])]:
+            return program
+    problem = "control flow, sequences or shapes that depend on data cut it into several stages"
+    hint = "quantize the part before the cut, as glowpy.compile(model, outputs=[...]) gives it"
+    raise GlowError(problem, "cannot quantize the model", hint)
+
+
+def graph_of(program: Program, example: Feeds | None) -> Graph:
+    """It has no source to specialise from again, so what would be guards are its requirements."""
+    (stage,) = program.steps
+    assert isinstance(stage, Stage)
+    types = {name: type for name, type in stage.inputs.items() if type is not None}
+    sizes = solve_sizes(types, {name: array.shape for name, array in (example or {}).items()})
+    graph = _most_general(stage, types, sizes)
+    g, computed = Builder(graph), graph.outputs
+    passed_on = {name: g.adopt(name, data) for name, data in program.constants.items()}
+    graph.outputs = {name: (passed_on | graph.inputs | computed)[name] for name in program.outputs}
+    return graph
+
+
+def digest(graph: Graph) -> str:
+    """Of the nodes and the weights: a model that was trained further needs another profile."""
+    state = hashlib.sha256(str(graph).encode())
+    for value in graph.constants() + graph.states():
+        assert value.data is not None
+        for piece in in_pieces(value.data):
+            state.update(piece.data)
+    return state.hexdigest()
+
+
+def _most_general(stage: Stage, types: Mapping[str, TensorType], sizes: Sizes) -> Graph:
+    """An example's sizes are used only where the importer's own guesses do not fit them."""
+    for hints in ({}, sizes):
+        with suppress(SizesNeeded):
+            graph = stage.source(facts := Facts(types, {}, hints))
+            if not isinstance(graph, Graph):
+                raise GlowError("cannot quantize IR", hint="pass an ONNX model or a Graph")
+            if not sizes or all(guard.holds(sizes) for guard in facts.guards):
+                reason = "the model was quantized for other shapes"
+                graph.requirements.update(dict.fromkeys(facts.guards, reason) | graph.requirements)
+                return graph
+    problem = "what this model computes depends on its inputs' shapes, which a profile lacks"
+    raise GlowError(problem, hint="pass a batch as well")
