@@ -13,6 +13,7 @@ from glowpy.cli.compare import compare
 from glowpy.cli.info import info
 from glowpy.cli.ir import ir
 from glowpy.cli.profile import profile
+from glowpy.cli.quantize import quantize
 from glowpy.cli.report import report
 from glowpy.cli.run import run
 from glowpy.cli.spreading import spread
@@ -26,6 +27,7 @@ COMMANDS = (
     bench,
     report,
     build,
+    quantize,
     cache,
 )
 

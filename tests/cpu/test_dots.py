@@ -75,11 +75,12 @@ def assert_exact(dtype, weights, offset, rows, sizes):
             np.testing.assert_array_equal(model.run({"x": x, "zero": zero})["y"], expected)
 
 
-def test_products_of_any_height_are_exact(processor):
+def test_products_of_any_height_are_exact():
     assert_exact(np.uint8, extremes((70, 9001), np.int8).T, 0, "m", sizes=(0, 1, 2, 7, 23))
 
 
-def test_weights_of_7_bits_and_of_9_are_exact(processor):
+def test_weights_of_7_8_and_9_bits_are_exact(processor):
+    assert_exact(np.uint8, extremes((16, 9000), np.int8).T, 0, 1, sizes=[1])
     assert_exact(np.int8, extremes((16, 9000), np.int8, (-64, 64)).T, 0, 6, sizes=[6])
     assert_exact(np.uint8, extremes((16, 9000), np.uint8).T, 255, 6, sizes=[6])
 
