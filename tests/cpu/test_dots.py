@@ -52,10 +52,10 @@ def extremes(shape, dtype, limits=None):
     )
 
 
-def product(dtype, weights, offsets, rows=1):
+def product(dtype, weights, offsets, rows=1, zero=None):
     g = Builder(Graph())
     x = g.input("x", ir.TensorType(dtype, (rows, len(weights))))
-    zero = g.input("zero", ir.TensorType(dtype, ()))
+    zero = g.input("zero", ir.TensorType(dtype, ())) if zero is None else g.constant("zero", zero)
     g.output("y", g.integer_mat_mul(x, g.constant("w", weights), zero, g.constant("o", offsets)))
     return g.graph
 
@@ -91,6 +91,17 @@ def test_one_pair_that_could_saturate_is_enough():
     model = glowpy.compile(product(np.uint8, weights, np.zeros(3, np.int8)))
     feeds = {"x": np.full((1, 8), 255, np.uint8), "zero": np.uint8(0)}
     assert model.run(feeds)["y"].tolist() == [[0, 255 * 129, 0]]
+
+
+def test_rectified_codes_are_exact_wherever_one_large_pair_lies():
+    weights = extremes((32, 148), np.int8).T
+    graph = product(np.uint8, weights, np.zeros(32, np.int8), "m", zero=np.uint8(0))
+    model = glowpy.compile(graph, threads=2)
+    for rows, row, column in [(1, 0, 0), (13, 0, 2), (13, 12, 146), (600, 301, 64), (600, 599, 70)]:
+        for pair in ((127, 128), (255, 0), (255, 2), (129, 130), (255, 255)):
+            x = random.integers(0, 128, (rows, 148)).astype(np.uint8)
+            x[row, column : column + 2] = pair
+            np.testing.assert_array_equal(model.run({"x": x})["y"], x.astype(float) @ weights)
 
 
 def assert_equals_the_interpreter(dtype, zero, filter, **members):
@@ -152,9 +163,9 @@ def test_an_arm_host_is_asked_for_its_dot_product(monkeypatch):
     assert dots.dots_of(chosen_target())[0].left is ir.ElemKind.INT8
 
 
-def integers(limit, offset=0):
+def integers(limit, offset=0, **options):
     weights = extremes((64, 16), np.int8, (-limit, limit))
-    return product(np.uint8, weights, np.full(16, offset, np.int8))
+    return product(np.uint8, weights, np.full(16, offset, np.int8), **options)
 
 
 def floats():
@@ -171,6 +182,7 @@ def floats():
         ("avx512", "+avx512vnni", integers(127, offset=9), r"vpdpwssd\s.*zmm"),
         ("avx512", "", integers(64), r"vpmaddubsw\s.*zmm"),
         ("avx512", "", integers(127), r"vpmaddwd\s.*zmm"),
+        ("avx512", "", integers(127, rows=6, zero=np.uint8(0)), r"vpmaddubsw\s.*zmm"),
         ("avx512", "+avx512bf16", floats(), r"vdpbf16ps\s.*zmm"),
         ("avx2", "+avxvnni", integers(127), r"vpdpbusd\s.*ymm"),
         ("avx2", "+avxvnni", integers(127, offset=9), r"vpdpwssd\s.*ymm"),

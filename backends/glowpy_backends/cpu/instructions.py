@@ -200,13 +200,15 @@ class CPUDotConvolution(Instruction):
 
     With D of those, Filter is `[groups, panels, K / D, W, D]`, and D divides each group's
     input channels. Integers give int32 sums, and bfloat16 gives float32 ones. A matrix
-    product is a convolution of images with one pixel.
+    product is a convolution of images with one pixel. Guarded changes no result: it makes the
+    kernel look out for codes on which its fastest instruction could saturate.
     """
 
     dest = Operand[Value]("Dest", Role.OUT)
     src = Operand[Value]("Src", Role.IN)
     filter = Operand[Value]("Filter", Role.IN)
     inputs = Operand[tuple[Value, ...]]("Inputs", Role.IN, optional=True, variadic=True)
+    guarded = Member[bool]("Guarded", "bool", default=False)
     kernels = Member[tuple[int, ...]]("Kernels", "list[int]")
     strides = Member[tuple[int, ...]]("Strides", "list[int]", default=(1, 1))
     pads = Member[tuple[Dim, ...]]("Pads", "list[dim]", default=(0, 0, 0, 0))
@@ -463,6 +465,7 @@ class InstructionMethods(BuilderBase):
         src: Value,
         filter: Value,
         *inputs: Value,
+        guarded: bool = False,
         kernels: Sequence[int],
         strides: Sequence[int] = (1, 1),
         pads: Sequence[Dim] = (0, 0, 0, 0),
@@ -478,6 +481,7 @@ class InstructionMethods(BuilderBase):
             src=src,
             filter=filter,
             inputs=inputs,
+            guarded=guarded,
             kernels=kernels,
             strides=strides,
             pads=pads,
@@ -723,6 +727,7 @@ class NodeMethods(BuilderBase):
         filter: Value,
         *inputs: Value,
         dest_type: TensorType,
+        guarded: bool = False,
         kernels: Sequence[int],
         strides: Sequence[int] = (1, 1),
         pads: Sequence[Dim] = (0, 0, 0, 0),
@@ -738,6 +743,7 @@ class NodeMethods(BuilderBase):
             src=src,
             filter=filter,
             inputs=inputs,
+            guarded=guarded,
             kernels=kernels,
             strides=strides,
             pads=pads,

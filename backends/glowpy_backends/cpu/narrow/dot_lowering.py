@@ -83,10 +83,12 @@ def lower_integer_product(target: Target, g: Builder, op: Instruction) -> Value 
     centred = layer.filter.astype(np.int16, order="C") - filter_offsets.reshape(-1, 1, 1, 1)
     if layer.is_depthwise and centred[0].size <= _MOST_TERMS_IN_FLOAT32:
         return _in_float32(g, layer, offset, centred)
-    dot = next(d for d in dots_of(target) if d.left.is_integer and d.admits(_in_words(d, centred)))
+    # Codes that start at zero come from a ReLU, and are nearly all small.
+    is_rectified = offset == layer.src.type.kind.limits[0]
+    dot, guarded = _choose_dot(target, centred, may_guard=is_rectified)
     codes, offset = _as_left_operand(g, layer.src, offset, dot.left)
     recipe = (dot.left, filter_offsets.tobytes())
-    sums = _convolved(target, g, dot, replace(layer, src=codes), centred, recipe, offset)
+    sums = _convolved(target, g, dot, replace(layer, src=codes), centred, recipe, offset, guarded)
     if offset == 0:
         return sums
     # The offset that the codes still have adds its product with each filter's total to the sums.
@@ -112,6 +114,16 @@ def lower_to_bfloat16(target: Target, g: Builder, op: Instruction) -> Value | No
     for bias in op.reads[2:]:
         sums = g.add(sums, bias)
     return sums
+
+
+def _choose_dot(target: Target, filter: Array, may_guard: bool) -> tuple[Dot, bool]:
+    """The fastest that can take the filter, and whether it needs a guard to be exact."""
+    for dot in dots_of(target):
+        if dot.left.is_integer and dot.holds(filter):
+            is_exact = dot.is_exact_for(_in_words(dot, filter))
+            if is_exact or may_guard:
+                return dot, not is_exact
+    raise AssertionError("the last dot product takes any filter")
 
 
 def _in_float32(g: Builder, layer: _Layer, offset: _Offset, centred: Array) -> Value:
@@ -162,6 +174,7 @@ def _convolved(
     filter: Array,
     recipe: tuple[object, ...],
     padding: _Offset = 0,
+    guarded: bool = False,
 ) -> Value:
     """`filter` is what `recipe` makes of the layer's own."""
     width = choose_tile(target, len(filter) // layer.group).width
@@ -179,6 +192,7 @@ def _convolved(
         src,
         g.adopt(f"{layer.name}.packed", packed),
         dest_type=result,
+        guarded=guarded,
         kernels=layer.kernels,
         strides=layer.strides,
         pads=pads,

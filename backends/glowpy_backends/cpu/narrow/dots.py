@@ -8,7 +8,7 @@ which instructions compute it. No sum ever saturates.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, I32, Expr, Type, bit_cast, cast, constant
 from glowpy_backends.loops.expressions import native, regrouped
 
-_I8, _I16, _BF16 = Type("i", 8), Type("i", 16), Type("h", 16)
+_I8, _I16, _U16, _BF16 = Type("i", 8), Type("i", 16), Type("u", 16), Type("h", 16)
 
 Instruction = Callable[[Expr, Expr, Expr], Expr]
 """Of the sums, the left words and the right words."""
@@ -39,6 +39,8 @@ class Dot:
     instruction: Instruction | None = None
     is_exact_for: Callable[[Array], bool] = lambda words: True
     """Given the right operand, whose last axis holds the elements of a word."""
+    fallback: Instruction | None = None
+    """Slower, and always exact. `instruction` is too on left words without `excess`."""
 
     def __call__(self, sums: Expr, left: Expr, right: Expr) -> Expr:
         return (self.instruction or self.portable)(sums, left, right)
@@ -48,9 +50,15 @@ class Dot:
             sums += _element(left, self.left, place) * _element(right, self.right, place)
         return sums
 
-    def admits(self, words: Array) -> bool:
+    def holds(self, words: Array) -> bool:
         low, high = self.right.limits
-        return bool(low <= words.min() and words.max() <= high) and self.is_exact_for(words)
+        return bool(low <= words.min() and words.max() <= high)
+
+
+def excess(words: Expr) -> Expr:
+    """Not 0 where two unsigned bytes add up to over 255, which any saturated pair needs."""
+    pairs = regrouped(words, _U16)
+    return regrouped((pairs & 0xFF) + (pairs >> 8), I32) & 0x01000100
 
 
 def _element(words: Expr, kind: ElemKind, place: int) -> Expr:
@@ -82,18 +90,28 @@ def _adding_pairs_twice(pmaddubsw: str, pmaddwd: str) -> Instruction:
     return instruction
 
 
+def _adding_even_and_odd(pmaddwd: str) -> Instruction:
+    def instruction(sums: Expr, left: Expr, right: Expr) -> Expr:
+        codes, weights = regrouped(left, _U16), regrouped(right, _I16)
+        even = native(pmaddwd, sums.type, codes & 0xFF, (weights << 8) >> 8)
+        return sums + even + native(pmaddwd, sums.type, codes >> 8, weights >> 8)
+
+    return instruction
+
+
 def _pairs_fit_16_bits(words: Array) -> bool:
     """Whatever the unsigned bytes that they meet. Weights of 7 bits always do."""
     first, second = words[..., 0::2], words[..., 1::2]
     return int(np.abs(first + second).max()) * 255 < 2**15
 
 
-def _quads(instruction: Instruction, **more: Callable[[Array], bool]) -> Dot:
-    return Dot(ElemKind.UINT8, ElemKind.INT8, instruction, **more)
+def _quads(instruction: Instruction) -> Dot:
+    return Dot(ElemKind.UINT8, ElemKind.INT8, instruction)
 
 
 def _small_quads(pmaddubsw: str, pmaddwd: str) -> Dot:
-    return _quads(_adding_pairs_twice(pmaddubsw, pmaddwd), is_exact_for=_pairs_fit_16_bits)
+    dot = _quads(_adding_pairs_twice(pmaddubsw, pmaddwd))
+    return replace(dot, is_exact_for=_pairs_fit_16_bits, fallback=_adding_even_and_odd(pmaddwd))
 
 
 def _pairs(instruction: Instruction | None) -> Dot:

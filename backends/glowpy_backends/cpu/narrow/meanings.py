@@ -36,7 +36,11 @@ def dot_convolution(g: Builder, op: CPUDotConvolution) -> Value:
         converted(filter, wide),
         g.splat(filter.type.with_kind(wide).with_shape([filters]), value=0),
         group=dims.evaluate(groups, {}),
-        **{name: member for name, member in op.members.items() if name != "epilogue"},
+        **{
+            name: member
+            for name, member in op.members.items()
+            if name not in ("epilogue", "guarded")
+        },
     )
     if is_integer:
         sums = converted(converted(sums, ElemKind.INT64), ElemKind.INT32)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from glowpy.ir.dims import Dim
 from glowpy_backends.cpu.tiles import Tile
-from glowpy_backends.loops import F32, Buffer, Expr, fma
+from glowpy_backends.loops import F32, Buffer, Expr, constant, fma
 
 
 class Arithmetic:
@@ -20,6 +20,11 @@ class Arithmetic:
     """How many steps to lay end to end."""
     block_size: int | None = None
     """If it is given, a pass over the sum is one block of this many steps."""
+    fallback: Arithmetic | None = None
+    """If it is given, it takes the tiles whose left operand has a word with an `excess`."""
+
+    def excess(self, words: Expr) -> Expr:
+        return constant(0, words.type)
 
     def row_words(self, tile: Tile) -> int:
         """The 32-bit words from one step of a panel to the next."""

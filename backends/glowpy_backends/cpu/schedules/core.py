@@ -14,6 +14,7 @@ What a step of the sum loads and computes is up to the product's `Arithmetic`.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Protocol
@@ -21,13 +22,14 @@ from typing import Protocol
 from glowpy.ir import dims
 from glowpy.ir.dims import Dim
 from glowpy_backends.cpu.schedules.accumulators import Accumulators
+from glowpy_backends.cpu.schedules.arithmetic import Arithmetic
 from glowpy_backends.cpu.schedules.blocking import Blocking, Product, choose_blocking
 from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.transposing import in_whole_squares, pack_columns
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.loops import F32, Buffer, Expr
+from glowpy_backends.loops import BOOL, F32, Buffer, Expr, equal
 from glowpy_backends.loops.builder import Span
-from glowpy_backends.loops.expressions import index
+from glowpy_backends.loops.expressions import index, reduce
 from glowpy_backends.loops.types import POINTER
 
 _MULTIPLY_ADDS_PER_CYCLE = 2
@@ -113,6 +115,8 @@ class _Core:
         self.addresses = k.allocate(
             "addresses", POINTER, blocking.tiles_per_block * tile.rows * product.taps
         )
+        if self.arithmetic.fallback:
+            self.needs_fallback = k.allocate("needs_fallback", BOOL, blocking.tiles_per_block)
         # Between passes every tile of the block keeps its sums. With one pass they share a place.
         self.sums_stride = 0 if self.tap_groups * self.stretches == 1 else tile.rows * tile.width
         self.sums = k.allocate(
@@ -142,7 +146,23 @@ class _Core:
         for row in k.range("row", top, self._top_of(end)):
             for tap, address in product.locate(batch, row):
                 self.addresses[(row - top) * product.taps + tap] = address
-        return _Block(batch, first, end, top)
+        located = _Block(batch, first, end, top)
+        if self.arithmetic.fallback:
+            self._inspect(located)
+        return located
+
+    def _inspect(self, block: _Block) -> None:
+        """Finds the tiles that need the fallback, once for all the panels."""
+        k, product, word, lanes = self.k, self.product, self.arithmetic.word, self.tile.lanes
+        excess = k.allocate("excess", word.with_lanes(lanes))
+        for tile in k.range("tile", block.first_tile, block.end_tile):
+            excess[0] = 0
+            top, bottom = (self._top_of(number) - block.top for number in (tile, tile + 1))
+            for entry in k.range("entry", top * product.taps, bottom * product.taps):
+                run = Buffer(k, k.let("run", self.addresses[entry]), word)
+                for span in k.spans("vector", product.depth, lanes, unroll=2):
+                    excess[0] |= self.arithmetic.excess(run[span])
+            self.needs_fallback[tile - block.first_tile] = ~equal(reduce("or", excess[0]), 0)
 
     def _top_of(self, tile: Dim) -> Dim:
         return self.k.let_index(
@@ -184,9 +204,13 @@ class _Core:
                 upcoming=weights + steps * (words + place * share),
                 upcoming_stride=share,
             )
-            for shorter, rows in pairwise((0, *self.blocking.heights)):
-                with k.when((index(work.height) > shorter) & (index(work.height) <= rows)):
-                    self._accumulate(rows, part, work)
+            if fallback := self.arithmetic.fallback:
+                with k.when(self.needs_fallback[place]):
+                    self._accumulate(fallback, self.blocking.heights[-1], part, work)
+            with k.otherwise() if fallback else nullcontext():
+                for shorter, rows in pairwise((0, *self.blocking.heights)):
+                    with k.when((index(work.height) > shorter) & (index(work.height) <= rows)):
+                        self._accumulate(self.arithmetic, rows, part, work)
             with k.when(part.is_last):
                 self._finish(block.batch, panel, top, work)
 
@@ -226,9 +250,9 @@ class _Core:
             return width
         return self.k.let_index("width", dims.minimum(columns - panel * width, width))
 
-    def _accumulate(self, rows: int, part: _Pass, work: _TileWork) -> None:
+    def _accumulate(self, arithmetic: Arithmetic, rows: int, part: _Pass, work: _TileWork) -> None:
         """The register tile. Rows beyond the real height repeat the last, and are never stored."""
-        k, tile, arithmetic = self.k, self.tile, self.arithmetic
+        k, tile = self.k, self.tile
         registers = Accumulators(k, replace(tile, rows=rows), arithmetic)
         runs, first = k.allocate("runs", POINTER, rows), self._first_step(part)
         for tap in k.range("tap", self.blocking.taps_per_pass):

@@ -77,7 +77,8 @@ def _single_row(
 
     They lie far apart, and the next item's come right after them, so that no stream has to restart.
     """
-    arithmetic, columns, depth = product.arithmetic, product.columns, product.depth
+    arithmetic = product.arithmetic.fallback or product.arithmetic
+    columns, depth = product.columns, product.depth
     ((_, run),) = product.locate(0, 0)
     lhs, rhs = Buffer(k, run, arithmetic.word), k.operand("rhs", product.rhs, arithmetic.word)
     tile = replace(choose_tile(target, columns), rows=1)

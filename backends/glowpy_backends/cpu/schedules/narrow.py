@@ -7,7 +7,7 @@ from dataclasses import replace
 from glowpy.ir.dims import Dim
 from glowpy_backends.cpu.bodies import ELEMENT_TYPES
 from glowpy_backends.cpu.instructions import CPUDotConvolution, CPUWeightOnlyMatMul
-from glowpy_backends.cpu.narrow.dots import find_dot, sum_kind, terms_per_word
+from glowpy_backends.cpu.narrow.dots import Dot, excess, find_dot, sum_kind, terms_per_word
 from glowpy_backends.cpu.narrow.halves import from_half
 from glowpy_backends.cpu.schedules.arithmetic import Arithmetic
 from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled
@@ -23,9 +23,13 @@ from glowpy_backends.loops.expressions import broadcast, regrouped
 
 
 def dot_convolution(op: CPUDotConvolution, target: Target) -> list[Scheduled]:
+    """Lowering chose a dot product that the target has, and guarded it if need be."""
+    dot = find_dot(target, op.src.type.kind)
+    assert dot is not None
+
     def build(variant: Variant) -> Scheduled:
         k = KernelBuilder(op)
-        product = as_product(k, op, _Dots(op, target))
+        product = as_product(k, op, _Dots(op, dot, op.guarded))
         return variant(k, product, FormulaWriter(k, op.epilogue, op.dest, op.inputs), target)
 
     rows, *image, _ = op.src.type.shape
@@ -46,14 +50,11 @@ def weight_only_mat_mul(op: CPUWeightOnlyMatMul, target: Target) -> list[Schedul
 
 
 class _Dots(Arithmetic):
-    """Lowering has seen to it that the target has this dot product, and that it is exact here."""
-
     word = I32
     unroll = 1  # LLVM would regroup the additions of several steps, and run out of registers.
 
-    def __init__(self, op: CPUDotConvolution, target: Target) -> None:
-        dot = find_dot(target, op.src.type.kind)
-        assert dot is not None
+    def __init__(self, op: CPUDotConvolution, dot: Dot, guarded: bool = False) -> None:
+        self.fallback = _Dots(op, replace(dot, instruction=dot.fallback)) if guarded else None
         self._dot, self._stored = dot, ELEMENT_TYPES[op.filter.type.kind]
         self.sum, self.terms = ELEMENT_TYPES[sum_kind(dot.left)], terms_per_word(dot.left)
         self.weight_bits = self.terms * self._stored.bits
@@ -63,6 +64,9 @@ class _Dots(Arithmetic):
             replace(row, element=self._stored)
         )
         return [regrouped(cast(each, ELEMENT_TYPES[self._dot.right]), I32) for each in stored]
+
+    def excess(self, words: Expr) -> Expr:
+        return excess(words)
 
     def add_product(self, sums: Expr, word: Expr, weights: Expr) -> Expr:
         return self._dot(sums, broadcast(word, sums.type.lanes), weights)
