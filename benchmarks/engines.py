@@ -1,4 +1,7 @@
-"""How each engine loads a model. Imports are local, so that a process holds only its own engine."""
+"""How each engine loads a model.
+
+A process must hold only its own engine, so imports are local and `glowpy.tools` is not used.
+"""
 
 import os
 from collections.abc import Callable, Iterable

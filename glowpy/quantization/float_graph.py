@@ -10,20 +10,25 @@ from glowpy.errors import GlowError
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.ir.dims import Sizes
-from glowpy.ir.types import TensorType
+from glowpy.ir.types import Array, TensorType
+from glowpy.ir.value import Value
 from glowpy.mapping import in_pieces
 from glowpy.program.facts import Facts, SizesNeeded
 from glowpy.program.feeds import solve_sizes
-from glowpy.program.steps import Program, Stage
+from glowpy.program.steps import Program, Source, Stage
 from glowpy.quantization.batches import Feeds
 from glowpy.sources import source_of
 from glowpy.tools.opening import AnyModel, open_model
 
 
-def program_of(model: AnyModel) -> Program:
-    """It has one step, a stage, whose inputs are all the program's and have shapes."""
+def read_source(model: AnyModel) -> Source:
     subject = open_model(model, {})
-    program = source_of(subject.source, subject.options.get("outputs")).program(())
+    return source_of(subject.source, subject.options.get("outputs"))
+
+
+def program_of(source: Source) -> Program:
+    """It has one step, a stage, whose inputs are all the program's and have shapes."""
+    program = source.program(())
     for name, type in program.inputs.items():
         if not isinstance(type, TensorType):
             problem = f"it is {type}, but quantizing needs a tensor with a declared shape"
@@ -49,13 +54,17 @@ def graph_of(program: Program, example: Feeds | None) -> Graph:
     return graph
 
 
-def digest(graph: Graph) -> str:
-    """Of the nodes and the weights: a model that was trained further needs another profile."""
-    state = hashlib.sha256(str(graph).encode())
-    for value in graph.constants() + graph.states():
+def digest(source: Source) -> str:
+    """Of the model as it would be saved, so that a better importer outdates no profile."""
+
+    def contents(value: Value) -> Array:
         assert value.data is not None
-        for piece in in_pieces(value.data):
-            state.update(piece.data)
+        return value.data
+
+    snapshot = source.snapshot(contents)
+    state = hashlib.sha256(snapshot.structure)
+    for piece in (piece for data in snapshot.weights.values() for piece in in_pieces(data)):
+        state.update(piece.data)
     return state.hexdigest()
 
 

@@ -11,12 +11,13 @@ from glowpy.graph.graph import Graph
 from glowpy.graph.passes import optimise
 from glowpy.ir.value import Value
 from glowpy.pipeline import evaluate
+from glowpy.program.steps import Source
 from glowpy.quantization.accuracy import assess
 from glowpy.quantization.batches import checked_batches
 from glowpy.quantization.calibration import activation_names, calibrate
 from glowpy.quantization.embeddings import find_table_reads
 from glowpy.quantization.exclusion import excluded_nodes
-from glowpy.quantization.float_graph import digest, graph_of, program_of
+from glowpy.quantization.float_graph import digest, graph_of, program_of, read_source
 from glowpy.quantization.layer import CodeTypes, Layer
 from glowpy.quantization.lookup_tables import Nonlinearity, find_nonlinearities
 from glowpy.quantization.products import find_products
@@ -71,7 +72,7 @@ def quantize(
     if batches is None and (profile is None or max_error is not None):
         purpose = "quantizing without a profile" if profile is None else "max_error"
         raise GlowError(f"{purpose} needs calibration data")
-    program = program_of(model)
+    program = program_of(source := read_source(model))
     data = [] if batches is None else checked_batches(program.inputs, batches)
     written = graph_of(program, next(iter(data), None))
     optimise(graph := written.clone(), evaluate)
@@ -81,9 +82,9 @@ def quantize(
     layers = _find_layers(graph, settings)
     names = activation_names(layers)
     if profile is None:
-        profile = Profile(digest(written), calibrate(graph, names, data))
+        profile = Profile(digest(source), calibrate(graph, names, data))
     else:
-        profile = _fitting(profile, written)
+        profile = _fitting(profile, source)
 
     layers = [layer for layer in layers if lookup_tables or not isinstance(layer, Nonlinearity)]
     allowed = tuple(layer for layer in layers if excluded.isdisjoint(layer.nodes))
@@ -108,14 +109,14 @@ def _find_layers(graph: Graph, settings: Settings) -> list[Layer]:
     return sorted(found, key=lambda layer: places[layer.node])
 
 
-def _fitting(given: object, graph: Graph) -> Profile:
+def _fitting(given: object, source: Source) -> Profile:
     if isinstance(given, str | os.PathLike):
         profile, where = Profile.load(given), given
     elif isinstance(given, Profile):
         profile, where = given, None
     else:
         raise GlowError(f"profile must be a Profile or a path, not {type(given).__name__}")
-    if profile.model != digest(graph):
+    if profile.model != digest(source):
         problem = "the profile was made for another model: the nodes or the weights differ"
         raise GlowError(problem, where, "calibrate this one")
     return profile

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -44,8 +45,7 @@ def load_peer(name: str, model: LoadedModel, threads: int) -> Run:
 def onnxruntime_oracle(model: LoadedModel, feeds: Mapping[str, Any]) -> Mapping[str, Any]:
     """Its answers with none of its rewrites, so that each node is computed as it is written."""
     with _blaming("onnxruntime"):
-        import onnxruntime
-
+        onnxruntime = _import_onnxruntime()
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         if model.path is not None:
@@ -54,18 +54,22 @@ def onnxruntime_oracle(model: LoadedModel, feeds: Mapping[str, Any]) -> Mapping[
         return _session(attached(model).SerializeToString(), options)(feeds)
 
 
-def _onnxruntime(model: Path | bytes, threads: int) -> Run:
+def _import_onnxruntime() -> Any:
+    # Importing it reports to its makers, unless this is set.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
-    options = onnxruntime.SessionOptions()
+    return onnxruntime
+
+
+def _onnxruntime(model: Path | bytes, threads: int) -> Run:
+    options = _import_onnxruntime().SessionOptions()
     options.intra_op_num_threads = threads
     return _session(model, options)
 
 
 def _session(model: Path | bytes, options: Any) -> Run:
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
+    onnxruntime = _import_onnxruntime()
     options.log_severity_level = 4  # Its errors arrive as exceptions too.
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]

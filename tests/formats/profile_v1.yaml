@@ -1,6 +1,6 @@
 format: glowpy quantization profile
 version: 1
-model: 20ed2f895b070273c9e5f26214fac335514aae68e4abaf1b3640e3dd2eeb2b98
+model: 194ea63ad8a57ce14e0748a49a90594e1ba62146654f1113aed529624ef26ab9
 tensors:
   x:
     low: -10.0

@@ -9,6 +9,7 @@ import glowpy
 from glowpy.graph import Builder, Graph
 from glowpy.ir import TensorType
 from glowpy.quantization import Profile, quantize
+from glowpy.quantization.float_graph import digest, read_source
 
 SAMPLE = Path(__file__).with_name("profile_v1.yaml")
 
@@ -29,6 +30,11 @@ def test_the_sample_quantizes_its_model_to_the_known_answer():
     """The range from -10 to 117.5 has steps of a half, and the weights are exact."""
     model = glowpy.compile(quantize(sampled_model(), profile=SAMPLE, ranges="minmax"))
     assert model.run({"x": [[1.2, -50]]})["y"].tolist() == [[127 - 10, -2540]]
+
+
+def test_an_onnx_model_keeps_its_digest():
+    source = read_source(SAMPLE.with_name("saved_onnx_v1.glow"))
+    assert digest(source) == "34500bcdc55de997e84023ecf36bbd62541a6a701cbbf3dcac57e928fec49d88"
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,8 @@ from glowpy_backends.loops import F32, LoopBuilder, fma
 from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.nodes import Kernel
 
-_ATTEMPTS = 5
+# Many short attempts, so that one finds the cores free.
+_MULTIPLYING_ATTEMPTS, _READING_ATTEMPTS = 40, 8
 _ROUNDS = 2_000_000
 # Enough independent sums to cover the latency of any core's multipliers, and of its memory.
 _CHAINS, _STREAMS = 12, 4
@@ -25,10 +26,10 @@ _BEYOND_CACHES = 512 * 2**20
 
 def measure_limits(target: Target, threads: int, load: Callable[[Kernel], NativeCode]) -> Limits:
     small = [np.zeros(_CHAINS * target.lanes, np.float32) for _ in range(threads)]
-    multiplying = _best_time(load(_multiply_adds(target)), small, _ROUNDS)
+    multiplying = _best_time(load(_multiply_adds(target)), small, _ROUNDS, _MULTIPLYING_ATTEMPTS)
     length = _BEYOND_CACHES // (threads * _STREAMS * target.vector_bytes)
     large = [np.ones(length * _STREAMS * target.lanes, np.float32) for _ in range(threads)]
-    reading = _best_time(load(_reads(target)), large, length)
+    reading = _best_time(load(_reads(target)), large, length, _READING_ATTEMPTS)
     operations = 2 * threads * _ROUNDS * _CHAINS * target.lanes
     return Limits(operations / multiplying, sum(array.nbytes for array in large) / reading)
 
@@ -63,7 +64,7 @@ def _reads(target: Target) -> Kernel:
     return k.finish()
 
 
-def _best_time(code: NativeCode, arrays: Sequence[Array], items: int) -> float:
+def _best_time(code: NativeCode, arrays: Sequence[Array], items: int, count: int) -> float:
     """Of all the threads together, each with an array of its own."""
 
     def run(array: Array) -> tuple[float, float]:
@@ -72,5 +73,5 @@ def _best_time(code: NativeCode, arrays: Sequence[Array], items: int) -> float:
         return start, time.perf_counter()
 
     with ThreadPoolExecutor(len(arrays)) as pool:
-        attempts = [list(zip(*pool.map(run, arrays), strict=True)) for _ in range(_ATTEMPTS)]
+        attempts = [list(zip(*pool.map(run, arrays), strict=True)) for _ in range(count)]
     return float(min(max(ends) - min(starts) for starts, ends in attempts))
