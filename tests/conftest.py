@@ -1,3 +1,4 @@
+import gc
 import os
 import shlex
 import sys
@@ -30,6 +31,12 @@ def pytest_configure(config):
         folder = tempfile.TemporaryDirectory(prefix="glowpy-tests-")
         config.add_cleanup(folder.cleanup)
         os.environ["GLOWPY_CACHE_DIR"] = folder.name
+
+
+def pytest_collection_finish(session):
+    """Twenty thousand tests are a large heap, which every full collection would walk again."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(params=["interpreter", "cpu"])

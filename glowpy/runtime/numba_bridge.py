@@ -72,7 +72,7 @@ def _teach(helper: FunctionType) -> None:
     """Let compiled code call a plain function or a primitive."""
     emit = getattr(helper, "emit", None)
     if emit is None:
-        register_jitable(error_model="numpy")(helper)
+        register_jitable(error_model="numpy", no_cfunc_wrapper=True)(helper)
         return
 
     @templates.infer_global(helper)
