@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -82,7 +84,8 @@ def _with_arm_features(host: Machine) -> Machine:
     """LLVM lists only some of them. numpy finds the dot product on any system, and Linux both."""
     if not host.triple.startswith(_ARM):
         return host
-    simd, linux = np.show_config(mode="dicts").get("SIMD Extensions", {}), Path("/proc/cpuinfo")
+    simd: Mapping[str, Any] = np.show_config(mode="dicts").get("SIMD Extensions", {})
+    linux = Path("/proc/cpuinfo")
     names = {name.lower() for key in ("baseline", "found") for name in simd.get(key, ())}
     names.update(linux.read_text().split() if linux.exists() else ())
     found = [feature for name, feature in _ARM_FEATURES.items() if name in names]
