@@ -119,7 +119,9 @@ class CoreBuilder(NodeMethods):
     def add_node(self, node: Instruction) -> tuple[Value, ...]:
         """Add a node that has its types, and return the values that stand for its results."""
         if (data := rearranged_constant(node)) is not None:
-            return (self.adopt(node.reads[0].name, data, node.results[0].type),)
+            constant = self.adopt(node.reads[0].name, data, node.results[0].type)
+            self.graph.rearrangements.append(node.clone({node.results[0]: constant}))
+            return (constant,)
         self.graph.append(node)
         return node.results
 

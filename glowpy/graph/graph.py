@@ -25,6 +25,8 @@ class Graph:
         self.producers: dict[Value, Instruction] = {}
         self.starts_as: dict[Value, Value] = {}
         """For the result that an InOut operand holds, the value that the node updates to get it."""
+        self.rearrangements: list[Instruction] = []
+        """Nodes that made one constant of another as they were added. Gradients pass through."""
 
     def append(self, node: Instruction) -> None:
         self.nodes.append(node)
@@ -44,6 +46,13 @@ class Graph:
 
     def states(self) -> list[Value]:
         return self._used(Storage.STATE)
+
+    def held(self) -> list[Value]:
+        """The constants and states as they were given to the builder, before any rearrangement."""
+        sources = (node.reads[0] for node in self.rearrangements)
+        made = {node.results[0] for node in self.rearrangements}
+        every = dict.fromkeys((*self.states(), *self.constants(), *sources))
+        return [value for value in every if value not in made]
 
     def _used(self, storage: Storage) -> list[Value]:
         used = [v for node in self.nodes for v in self.arguments(node)] + list(
@@ -72,7 +81,7 @@ class Graph:
         """A copy that can be rewritten on its own. It shares the values and nodes."""
         twin = Graph(self.name)
         twin.inputs, twin.outputs = dict(self.inputs), dict(self.outputs)
-        twin.starts_as = dict(self.starts_as)
+        twin.starts_as, twin.rearrangements = dict(self.starts_as), list(self.rearrangements)
         twin.requirements.include(self.requirements)
         twin.set_nodes(list(self.nodes))
         return twin

@@ -30,6 +30,7 @@ from glowpy.graph.generated.sampling import SamplingMethods
 from glowpy.graph.generated.segments import SegmentsMethods
 from glowpy.graph.generated.sequences import SequencesMethods
 from glowpy.graph.generated.sparse import SparseMethods
+from glowpy.graph.generated.training import TrainingMethods
 
 
 class NodeMethods(
@@ -63,5 +64,6 @@ class NodeMethods(
     SegmentsMethods,
     SequencesMethods,
     SparseMethods,
+    TrainingMethods,
 ):
     """A builder method for every built-in instruction."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from glowpy.importer.builder import OnnxBuilder
 from glowpy.importer.composing.precision import widened_for_sum
-from glowpy.ir import dims
+from glowpy.importer.composing.terms import Term
 from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
 
@@ -14,15 +14,11 @@ def collapsed(x: Value, axes: list[int]) -> TensorType:
 
 
 def sum_over(g: OnnxBuilder, x: Value, axes: list[int]) -> Value:
-    for axis in sorted(axes):
-        x = g.batched_reduce_add(x, axis=axis, dest_type=collapsed(x, [axis]))
-    return x
+    return Term(g, x).sum(*axes).value
 
 
 def mean_over(g: OnnxBuilder, x: Value, axes: list[int]) -> Value:
-    total = sum_over(g, widened_for_sum(g, x), axes)
-    count = dims.product(x.type.shape[axis] for axis in axes)
-    return g.cast(g.element_div(total, g.full_like(total, count)), x.type.kind)
+    return Term(g, widened_for_sum(g, x)).mean(*axes).cast(x.type.kind).value
 
 
 def max_over(g: OnnxBuilder, x: Value, axes: list[int]) -> Value:

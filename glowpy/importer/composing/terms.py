@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from glowpy.importer.builder import OnnxBuilder
+from glowpy.graph.builder import Builder
+from glowpy.ir import dims
 from glowpy.ir.dims import Dim
 from glowpy.ir.kinds import ElemKind
 from glowpy.ir.value import Value
@@ -18,7 +19,7 @@ Operand: TypeAlias = "Term | Dim | float"
 class Term:
     """Each operation adds nodes. Terms broadcast, and a number takes the kind of what it meets."""
 
-    g: OnnxBuilder
+    g: Builder
     value: Value
 
     def __add__(self, other: Operand) -> Term:
@@ -37,6 +38,12 @@ class Term:
         """Integers truncate."""
         return self._with(self.g.divide, other)
 
+    def __rtruediv__(self, other: Operand) -> Term:
+        return self._lifted(other) / self
+
+    def __neg__(self) -> Term:
+        return self.apply(self.g.element_neg)
+
     def __mod__(self, other: Operand) -> Term:
         """The remainder has the sign of the dividend."""
         return self._with(self.g.remainder, other)
@@ -47,6 +54,12 @@ class Term:
     def __and__(self, other: Term) -> Term:
         return self._with(self.g.and_, other)
 
+    def __lt__(self, other: Operand) -> Term:
+        return self._with(self.g.compare, other, direction="LT")
+
+    def __gt__(self, other: Operand) -> Term:
+        return self._with(self.g.compare, other, direction="GT")
+
     def __le__(self, other: Operand) -> Term:
         return self._with(self.g.compare, other, direction="LE")
 
@@ -55,6 +68,20 @@ class Term:
 
     def __abs__(self) -> Term:
         return self.apply(self.g.element_abs)
+
+    def equals(self, other: Operand) -> Term:
+        return self._with(self.g.compare, other, direction="EQ")
+
+    def sum(self, *axes: int) -> Term:
+        """The axes stay, with size 1."""
+        x = self.value
+        for axis in sorted(axes):
+            kept = (1 if number == axis else size for number, size in enumerate(x.type.shape))
+            x = self.g.batched_reduce_add(x, axis=axis, dest_type=x.type.with_shape(kept))
+        return Term(self.g, x)
+
+    def mean(self, *axes: int) -> Term:
+        return self.sum(*axes) / dims.product(self.value.type.shape[axis] for axis in axes)
 
     def apply(self, method: Callable[[Value], Value]) -> Term:
         return Term(self.g, method(self.value))

@@ -253,6 +253,14 @@ from glowpy.ir.generated.sparse import (
     SparseMethods,
     SparseToDenseMask,
 )
+from glowpy.ir.generated.training import (
+    AdamUpdate,
+    CheckFinite,
+    CheckLabels,
+    EmbeddingGrad,
+    SGDUpdate,
+    TrainingMethods,
+)
 
 
 class InstructionMethods(
@@ -286,6 +294,7 @@ class InstructionMethods(
     SegmentsMethods,
     SequencesMethods,
     SparseMethods,
+    TrainingMethods,
 ):
     """A builder method for every built-in instruction."""
 
@@ -296,6 +305,7 @@ __all__ = [
     "LSTM",
     "MFCC",
     "RNN",
+    "AdamUpdate",
     "AdaptiveAvgPool",
     "AdaptiveAvgPoolGrad",
     "AllocActivation",
@@ -321,6 +331,8 @@ __all__ = [
     "Broadcast",
     "Bucketize",
     "ChannelwiseQuantizedConvolution",
+    "CheckFinite",
+    "CheckLabels",
     "Clip",
     "CollectRpnProposals",
     "Concat",
@@ -403,6 +415,7 @@ __all__ = [
     "Embedding",
     "EmbeddingBag",
     "EmbeddingBagByteRowwiseOffsets",
+    "EmbeddingGrad",
     "ExternalFunctionCall",
     "ExtractTensor",
     "FillExamplesWithIndicator",
@@ -459,6 +472,7 @@ __all__ = [
     "ResizeNearest",
     "RowwiseQuantizedFullyConnected",
     "RowwiseQuantizedSparseLengthsWeightedSum",
+    "SGDUpdate",
     "ScatterData",
     "ScatterElements",
     "ScatterReduction",

@@ -1,0 +1,35 @@
+"""Gradients of matrix products."""
+
+from __future__ import annotations
+
+from glowpy.graph.builder import Builder
+from glowpy.ir import generated as ops
+from glowpy.ir.value import Value
+from glowpy.training.differentiation import Gradients, gradient
+
+
+@gradient(ops.MatMul, ops.BatchMatMul)
+def product(g: Builder, node: ops.MatMul | ops.BatchMatMul, grad: Value) -> Gradients:
+    return _of_product(g, node.lhs, node.rhs, grad)
+
+
+@gradient(ops.FullyConnected)
+def fully_connected(g: Builder, node: ops.FullyConnected, grad: Value) -> Gradients:
+    return [*_of_product(g, node.src, node.weights, grad), g.batched_reduce_add(grad, axis=0)]
+
+
+@gradient(ops.BatchedPairwiseDotProduct)
+def pairwise(g: Builder, node: ops.BatchedPairwiseDotProduct, grad: Value) -> Gradients:
+    """The builder has no method for a node whose number of results varies."""
+    results = [Value(g.origin, value.type) for value in node.inputs]
+    return g.add_node(
+        ops.BatchedPairwiseDotProductGrad(grad, results, node.inputs, name=g.origin, **node.members)
+    )
+
+
+def _of_product(g: Builder, lhs: Value, rhs: Value, grad: Value) -> list[Value]:
+    multiply, swap = (g.mat_mul, (1, 0)) if grad.type.rank == 2 else (g.batch_mat_mul, (0, 2, 1))
+    return [
+        multiply(grad, g.transpose(rhs, shuffle=swap)),
+        multiply(g.transpose(lhs, shuffle=swap), grad),
+    ]
