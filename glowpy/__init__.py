@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from glowpy.errors import GlowError
 
 if TYPE_CHECKING:
-    from glowpy import graph, ir, quantization
+    from glowpy import graph, ir, quantization, training
     from glowpy.compiler import compile
     from glowpy.hooks import external_function, set_instrument_hook
     from glowpy.model import Model
@@ -34,6 +34,7 @@ __all__ = [
     "ir",
     "quantization",
     "set_instrument_hook",
+    "training",
 ]
 
 # Loaded on first use, so that `glowpy --help` answers at once. The other names are packages.

@@ -38,7 +38,7 @@ class Value:
     type: TensorType
     storage: Storage = Storage.ACTIVATION
     data: Array | None = None
-    """A constant's contents, or what a state starts with. Never written."""
+    """A constant's contents, or what a state starts with. Only a `LentArray` is written."""
 
     def __repr__(self) -> str:
         return f"%{quoted(self.name)}"

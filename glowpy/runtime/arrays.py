@@ -15,6 +15,10 @@ from glowpy.memory.plan import ALIGNMENT
 _derived: weakref.WeakValueDictionary[Hashable, Array] = weakref.WeakValueDictionary()
 
 
+class LentArray(np.ndarray):
+    """As a state's data it is updated where it is, so its owner and several functions share it."""
+
+
 def aligned_empty(shape: Sequence[int], dtype: npt.DTypeLike) -> Array:
     nbytes = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(nbytes + ALIGNMENT, np.uint8)

@@ -20,7 +20,7 @@ from glowpy.ir.types import Array
 from glowpy.ir.value import Storage, Value
 from glowpy.progress import map_with_progress
 from glowpy.runtime import dispatch
-from glowpy.runtime.arrays import aligned_copy, aligned_empty, resident
+from glowpy.runtime.arrays import LentArray, aligned_copy, aligned_empty, resident
 from glowpy.runtime.backend import Backend, Launch
 from glowpy.runtime.jit import compile_kernel
 from glowpy.runtime.native import NativeCode
@@ -143,7 +143,7 @@ def _contents(value: Value) -> Array:
     if (value.data.dtype, value.data.shape) != (value.type.dtype, value.type.shape):
         raise GlowError(f"its data does not have the type {value.type}", where)
     if value.storage is Storage.STATE:
-        return aligned_copy(value.data)
+        return value.data if isinstance(value.data, LentArray) else aligned_copy(value.data)
     # The function outlives the compilation, so it must not go on pointing into a mapped file.
     value.data = resident(value.data)
     return value.data

@@ -48,14 +48,20 @@ def gradients(graph: Graph, loss: Value | str, wrt: Sequence[Value | str]) -> li
     if isinstance(wrt, str) or not isinstance(wrt, Collection):
         raise GlowError(f"wrt must be a list of values or names, not {wrt!r}")
     loss, *values = (_find_float(graph, given) for given in (loss, *wrt))
+    check_loss(loss)
     g = Builder(graph)
     found = loss_gradients(g, loss, values)
     return [grad or g.full_like(value, 0) for value, grad in zip(values, found, strict=True)]
 
 
-def loss_gradients(g: Builder, loss: Value, wrt: Sequence[Value]) -> Gradients:
+def check_loss(loss: object) -> None:
+    if not isinstance(loss, Value):
+        raise GlowError(f"a loss is a value of the graph, not {loss!r}")
     if loss.type.size != 1 or not loss.type.kind.is_float:
         raise GlowError(f"a loss is one float, but {loss} is {loss.type}", hint="sum or average it")
+
+
+def loss_gradients(g: Builder, loss: Value, wrt: Sequence[Value]) -> Gradients:
     nodes = [*g.graph.rearrangements, *g.graph.nodes]
     return _pull_back(g, nodes, loss, g.full_like(loss, 1), wrt)
 
@@ -88,7 +94,9 @@ def _pull_back(
         if any(given):
             for value, share in _shares(g, node, given):
                 if value in varying:
-                    totals[value] = g.element_add(totals[value], share) if value in totals else share
+                    totals[value] = (
+                        g.element_add(totals[value], share) if value in totals else share
+                    )
     return [totals.get(value) for value in wrt]
 
 
@@ -117,7 +125,9 @@ def _shares(g: Builder, node: Instruction, given: Gradients) -> list[tuple[Value
     with located(_place(node)):
         shares: Any = _RULES[type(node)](g, node, *given)
         if not isinstance(shares, list | tuple) or len(shares) > len(arguments):
-            raise GlowError(f"its rule must list at most {len(arguments)} gradients, not {shares!r}")
+            raise GlowError(
+                f"its rule must list at most {len(arguments)} gradients, not {shares!r}"
+            )
         pairs = [pair for pair in zip(arguments, shares, strict=False) if pair[1] is not None]
         return [(value, _typed_like(g, share, value)) for value, share in pairs]
 

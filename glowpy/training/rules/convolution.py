@@ -49,7 +49,9 @@ def transposed(g: Builder, node: ops.ConvTranspose, grad: Value) -> Gradients:
     covered = list(map(dims.minimum, reaches, sizes))
     pads = [*node.pads[:2], *(reach - size for reach, size in zip(reaches, covered, strict=True))]
     members = node.members | {"pads": pads}
-    inside = g.extract_tensor(grad, grad.type.with_shape((batch, *covered, filters)), offsets=[0] * 4)
+    inside = g.extract_tensor(
+        grad, grad.type.with_shape((batch, *covered, filters)), offsets=[0] * 4
+    )
     swap = (3, 1, 2, 0)
     filter = g.transpose(node.filter, shuffle=swap)
     no_bias = g.splat(grad.type.with_shape([channels]), value=0)

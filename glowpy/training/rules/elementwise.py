@@ -130,7 +130,11 @@ def gelu(g: Builder, node: ops.Gelu, grad: Value) -> Gradients:
 @gradient(ops.ElementSelect)
 def select(g: Builder, node: ops.ElementSelect, grad: Value) -> Gradients:
     zeros = g.full_like(grad, 0)
-    return [None, g.element_select(node.cond, grad, zeros), g.element_select(node.cond, zeros, grad)]
+    return [
+        None,
+        g.element_select(node.cond, grad, zeros),
+        g.element_select(node.cond, zeros, grad),
+    ]
 
 
 @gradient(ops.ConvertTo)

@@ -34,7 +34,9 @@ def weighted_gather(g: Builder, node: ops.WeightedGather, grad: Value) -> Gradie
     indices = _from_the_start(Term(g, node.indices), node.data, node.axis)
     # A tap of weight zero may have any index.
     is_inside = indices.is_within(0, data.type.shape[0] - 1)
-    of_data = _summed_slices(g, node.data, node.axis, indices.where(is_inside, -1), (d * weights).value)
+    of_data = _summed_slices(
+        g, node.data, node.axis, indices.where(is_inside, -1), (d * weights).value
+    )
     tapped = Term(g, g.gather(data, indices.where(is_inside, 0).value))
     return [of_data, None, (d * tapped).sum(2, 3).reshape(count, taps).where(is_inside, 0).value]
 

@@ -11,12 +11,18 @@ from glowpy.ir.value import Value
 from glowpy.training.differentiation import Gradients, gradient, through
 
 
-def batch_normalized(g: Builder, node: ops.BatchNormalization, src: Value, *parameters: Value) -> Value:
+def batch_normalized(
+    g: Builder, node: ops.BatchNormalization, src: Value, *parameters: Value
+) -> Value:
     """What the node computes from these operands, in elementwise nodes."""
     along = [size if axis == node.channel_idx else 1 for axis, size in enumerate(src.type.shape)]
     scale, bias, mean, variance = (Term(g, value).reshape(*along) for value in parameters)
     factor = scale * (variance + node.epsilon).apply(g.element_rsqrt)
-    return ((Term(g, src).cast(scale.value.type.kind) - mean) * factor + bias).cast(src.type.kind).value
+    return (
+        ((Term(g, src).cast(scale.value.type.kind) - mean) * factor + bias)
+        .cast(src.type.kind)
+        .value
+    )
 
 
 @gradient(ops.BatchNormalization)

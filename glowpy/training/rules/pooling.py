@@ -10,7 +10,9 @@ from glowpy.training.rules.movement import summed_at
 
 
 @gradient(ops.MaxPool, ops.MaxPoolWithArgmax)
-def max_pool(g: Builder, node: ops.MaxPool | ops.MaxPoolWithArgmax, grad: Value, *_: None) -> Gradients:
+def max_pool(
+    g: Builder, node: ops.MaxPool | ops.MaxPoolWithArgmax, grad: Value, *_: None
+) -> Gradients:
     dest, argmax = g.max_pool_with_argmax(node.src, **node.members)
     return [g.max_pool_with_argmax_grad(dest, node.src, argmax, grad, **node.members)]
 

@@ -27,7 +27,9 @@ def product(g: Builder, node: ops.BatchedReduceProd, grad: Value) -> Gradients:
 
 
 @gradient(ops.BatchedReduceMax, ops.BatchedReduceMin)
-def extreme(g: Builder, node: ops.BatchedReduceMax | ops.BatchedReduceMin, grad: Value) -> Gradients:
+def extreme(
+    g: Builder, node: ops.BatchedReduceMax | ops.BatchedReduceMin, grad: Value
+) -> Gradients:
     """Equal extremes share the gradient."""
     d, y = (_kept(g, value, node.batch, node.axes) for value in (grad, node.dest))
     is_extreme = Term(g, node.batch).equals(y)

@@ -12,7 +12,9 @@ from glowpy_backends.interpreter.registry import kernel
 from glowpy_backends.interpreter.views import View, flat
 
 # Without Rows, a whole tensor passes for one row.
-_updated = View(lambda op, shape: [shape[0], dims.product(shape[1:])] if op.rows else [1, dims.product(shape)])
+_updated = View(
+    lambda op, shape: [shape[0], dims.product(shape[1:])] if op.rows else [1, dims.product(shape)]
+)
 
 
 @kernel(ops.EmbeddingGrad, view=by_first_axis, indices=flat)
@@ -75,7 +77,9 @@ def adam_update(
             g = grad[position, i] + (0.0 if decoupled else decay)
             mean[row, i] = beta1 * mean[row, i] + (1 - beta1) * g
             square[row, i] = beta2 * square[row, i] + (1 - beta2) * g * g
-            direction = mean[row, i] / mean_share / (math.sqrt(square[row, i] / square_share) + epsilon)
+            direction = (
+                mean[row, i] / mean_share / (math.sqrt(square[row, i] / square_share) + epsilon)
+            )
             w[i] -= rate[0] * (direction + (decay if decoupled else 0.0))
 
 

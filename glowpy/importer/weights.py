@@ -1,0 +1,119 @@
+"""An ONNX model whose weights are to change: as a graph that takes them, and as a file again."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from glowpy.errors import GlowError, located
+from glowpy.files import replacing
+from glowpy.graph.passes.folding import Evaluator
+from glowpy.importer.external_data import ExternalData
+from glowpy.importer.importing import import_model
+from glowpy.importer.loading import OnnxSource, load_model
+from glowpy.importer.protos import ModelProto, TensorProto
+from glowpy.importer.tensors import element_kind, read_tensor
+from glowpy.ir.types import Array
+from glowpy.program.steps import Stage
+
+# Protobuf holds 2 GiB, and the structure needs room too.
+_MOST_INLINE_BYTES = 2**31 - 2**27
+_SMALLEST_EXTERNAL_BYTES = 1024
+
+
+class WeightedModel:
+    """Holds all of the model in memory, so that the files that it came from may be overwritten."""
+
+    def __init__(self, source: OnnxSource) -> None:
+        loaded = load_model(source)
+        self._loaded = replace(loaded, proto=_copy_of(loaded.proto))
+        self._external = ExternalData(loaded.path)
+        for tensor in _tensors_in(self._loaded.proto):
+            if tensor.data_location == TensorProto.EXTERNAL:
+                with located(f"{loaded.where}: tensor {tensor.name!r}"):
+                    _fill(tensor, self._external_bytes(tensor))
+
+    def float_initializers(self) -> dict[str, Array]:
+        floats = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16)
+        tensors = (t for t in self._loaded.proto.graph.initializer if t.data_type in floats)
+        with located(self._loaded.where):
+            return {tensor.name: read_tensor(tensor, self._external) for tensor in tensors}
+
+    def stage(
+        self, weights: Collection[str], outputs: Sequence[str] | None, evaluate: Evaluator
+    ) -> Stage:
+        """The whole model as one stage, which takes as inputs those weights that it needs."""
+        model = _copy_of(self._loaded.proto)
+        declared = [info for info in model.graph.input if info.name not in weights]
+        model.graph.ClearField("input")
+        model.graph.input.extend(declared)
+        for tensor in (t for t in model.graph.initializer if t.name in weights):
+            type = model.graph.input.add(name=tensor.name).type.tensor_type
+            type.elem_type = tensor.data_type
+            type.shape.SetInParent()
+            for size in tensor.dims:
+                type.shape.dim.add(dim_value=size)
+        source = import_model(replace(self._loaded, proto=model), outputs, evaluate)
+        program = source.program([name for name in weights if name in source.overridable])
+        match program.steps:
+            case [Stage() as stage] if None not in stage.inputs.values():
+                return stage
+        problem = "it branches, loops or has shapes that depend on data, so it cannot be trained"
+        hint = "take the loss of a tensor before those nodes, or export the model without them"
+        raise GlowError(problem, self._loaded.where, hint)
+
+    def with_weights(self, weights: Mapping[str, Array]) -> ModelProto:
+        model = _copy_of(self._loaded.proto)
+        for tensor in model.graph.initializer:
+            if tensor.name in weights:
+                _fill(tensor, weights[tensor.name])
+        return model
+
+    def write(self, weights: Mapping[str, Array], path: Path) -> None:
+        """One file, or if protobuf cannot hold that much, with the tensors in `path.data`."""
+        model = self.with_weights(weights)
+        if sum(len(tensor.raw_data) for tensor in _tensors_in(model)) > _MOST_INLINE_BYTES:
+            _move_tensors(model, path.with_name(f"{path.name}.data"))
+        with replacing(path) as file:
+            file.write(model.SerializeToString())
+
+    def _external_bytes(self, tensor: TensorProto) -> Array:
+        entries = {entry.key: str(entry.value) for entry in tensor.external_data}
+        bits = math.prod(tensor.dims) * element_kind(tensor.data_type).bits
+        return self._external.read(entries, (bits + 7) // 8)
+
+
+def _fill(tensor: TensorProto, contents: Array) -> None:
+    for field in ("float_data", "double_data", "external_data", "data_location"):
+        tensor.ClearField(field)
+    tensor.raw_data = contents.tobytes()
+
+
+def _move_tensors(model: ModelProto, path: Path) -> None:
+    with replacing(path) as file:
+        for tensor in _tensors_in(model):
+            if len(raw := tensor.raw_data) >= _SMALLEST_EXTERNAL_BYTES:
+                entries = {"location": path.name, "offset": file.tell(), "length": file.write(raw)}
+                for key, value in entries.items():
+                    tensor.external_data.add(key=key, value=str(value))
+                tensor.data_location = TensorProto.EXTERNAL
+                tensor.ClearField("raw_data")
+
+
+def _tensors_in(message: Any) -> Iterator[TensorProto]:
+    if isinstance(message, TensorProto):
+        yield message
+        return
+    for field, held in message.ListFields():
+        if field.message_type is not None:
+            for part in [held] if hasattr(held, "ListFields") else held:
+                yield from _tensors_in(part)
+
+
+def _copy_of(model: ModelProto) -> ModelProto:
+    twin = ModelProto()
+    twin.CopyFrom(model)
+    return twin

@@ -1,0 +1,117 @@
+"""Losses. Each is called with a graph builder, and adds the input that holds the right answers."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from glowpy.errors import GlowError, unknown
+from glowpy.graph.builder import Builder
+from glowpy.importer.composing.terms import Term
+from glowpy.ir.conditions import Condition
+from glowpy.ir.kinds import ElemKind
+from glowpy.ir.types import TensorType
+from glowpy.ir.value import Value
+from glowpy.training.differentiation import check_loss
+
+Loss: TypeAlias = str | Callable[[Builder], Value]
+"""The name of an output that is the loss, or a function that builds it."""
+
+
+@dataclass(frozen=True)
+class CrossEntropy:
+    """The mean of `-log(softmax(output)[label])`, where the last axis of `output` has the classes.
+
+    `labels` names an int64 input with the other axes. A label that equals `ignore` takes no part.
+    """
+
+    output: str
+    labels: str = "labels"
+    ignore: int | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.ignore, numbers.Integral | None):
+            raise GlowError(f"ignore must be a label, not {self.ignore!r}")
+
+    def __call__(self, g: Builder) -> Value:
+        logits = _output(g, self.output)
+        if logits.type.rank == 0:
+            raise GlowError(f"the output {self.output!r} is {logits.type}, so it has no classes")
+        labels = Term(
+            g, _answers(g, self.labels, TensorType(ElemKind.INT64, logits.type.shape[:-1]))
+        )
+        if self.ignore is None:
+            return _mean(_surprises(g, logits, labels))
+        is_counted = labels.equals(self.ignore).apply(g.element_not)
+        surprises = _surprises(g, logits, labels.where(is_counted, 0)).where(is_counted, 0)
+        return g.element_div(_total(surprises), _total(is_counted.cast(logits.type.kind)))
+
+
+@dataclass(frozen=True)
+class SquaredError:
+    """The mean of `(output - target) ** 2`. `targets` names an input of the output's type."""
+
+    output: str
+    targets: str = "targets"
+
+    def __call__(self, g: Builder) -> Value:
+        output = _output(g, self.output)
+        error = Term(g, output) - Term(g, _answers(g, self.targets, output.type))
+        return _mean(error * error)
+
+
+def needed_outputs(loss: Loss) -> list[str] | None:
+    """None if it may use any."""
+    if isinstance(loss, CrossEntropy | SquaredError):
+        return [loss.output]
+    return [loss] if isinstance(loss, str) else None
+
+
+def build_loss(g: Builder, loss: Loss) -> Value:
+    g.origin = "loss"
+    if not isinstance(loss, str) and (not callable(loss) or isinstance(loss, type)):
+        hint = 'write CrossEntropy("logits"), an output\'s name, or a function of a graph builder'
+        raise GlowError(f"{loss!r} is no loss", hint=hint)
+    value = _output(g, loss) if isinstance(loss, str) else loss(g)
+    check_loss(value)
+    return value
+
+
+def _output(g: Builder, name: str) -> Value:
+    if name not in g.graph.outputs:
+        raise unknown("output", name, g.graph.outputs, "the loss")
+    if not (output := g.graph.outputs[name]).type.kind.is_float:
+        raise GlowError(f"the output {name!r} is {output.type}, and not of floats", "the loss")
+    return output
+
+
+def _surprises(g: Builder, logits: Value, labels: Term) -> Term:
+    """Going by logarithms, a confident mistake costs much, but not infinitely much."""
+    *shape, classes = logits.type.shape
+    g.check_labels(labels.value, classes=classes)
+    columns = labels.reshape(*shape, 1).value
+    return -Term(g, g.gather_elements(g.log_soft_max(logits), columns, dim=len(shape))).reshape(
+        *shape
+    )
+
+
+def _answers(g: Builder, name: str, type: TensorType) -> Value:
+    """Its sizes are symbols of its own, since an output's may be spelled anew for other shapes."""
+    own = type.with_shape(f"{name}.{axis}" for axis in range(type.rank))
+    answers = g.graph.inputs.get(name) or g.input(name, own)
+    problem = f"the input {name!r} must be {type}"
+    if (answers.type.kind, answers.type.rank) != (type.kind, type.rank):
+        raise GlowError(f"{problem}, and not {answers.type}", "the loss")
+    for size, wanted in zip(answers.type.shape, type.shape, strict=True):
+        g.require(Condition(size, "==", wanted), problem)
+    return g.reshape(answers, type.shape)
+
+
+def _total(terms: Term) -> Value:
+    return terms.reshape(terms.value.type.size).sum(0).value
+
+
+def _mean(terms: Term) -> Value:
+    return terms.reshape(terms.value.type.size).mean(0).value

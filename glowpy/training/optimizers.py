@@ -1,0 +1,104 @@
+"""Optimisers: their settings, and the instruction that updates one weight."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from glowpy.errors import GlowError
+from glowpy.ir.generated import AdamUpdate, SGDUpdate
+from glowpy.ir.instruction import Instruction
+from glowpy.ir.value import Value
+
+
+@dataclass(frozen=True)
+class Update:
+    """The buffers that the update of one weight works on."""
+
+    weights: Value
+    grad: Value
+    rows: Value | None
+    rate: Value
+    step: Value
+    slots: Sequence[Value]
+    """What the optimiser keeps for this weight."""
+
+
+@dataclass(frozen=True)
+class SGD:
+    """Gradient descent, with momentum and weight decay as PyTorch defines them.
+
+    With `sparse`, a step leaves alone the rows of an embedding table that it did not use.
+    """
+
+    learning_rate: float
+    momentum: float = 0.0
+    weight_decay: float = 0.0
+    sparse: bool = True
+
+    def __post_init__(self) -> None:
+        check_setting("learning_rate", self.learning_rate)
+        check_setting("momentum", self.momentum, below=1)
+        check_setting("weight_decay", self.weight_decay)
+
+    @property
+    def _slots(self) -> Sequence[str]:
+        return ["velocity"] if self.momentum else []
+
+    def _instruction(self, u: Update) -> Instruction:
+        return SGDUpdate(
+            *(u.weights, u.grad, u.rate, *u.slots),
+            rows=u.rows,
+            momentum=self.momentum,
+            weight_decay=self.weight_decay,
+        )
+
+
+@dataclass(frozen=True)
+class Adam:
+    """Adam as PyTorch defines it, or with `decoupled` weight decay, AdamW. `sparse` is as in SGD."""
+
+    learning_rate: float = 1e-3
+    beta1: float = 0.9
+    beta2: float = 0.999
+    epsilon: float = 1e-8
+    weight_decay: float = 0.0
+    decoupled: bool = False
+    sparse: bool = True
+
+    def __post_init__(self) -> None:
+        check_setting("learning_rate", self.learning_rate)
+        check_setting("beta1", self.beta1, below=1)
+        check_setting("beta2", self.beta2, below=1)
+        # Where a gradient has always been zero, epsilon is all of the divisor.
+        check_setting("epsilon", self.epsilon, least=1e-37)
+        check_setting("weight_decay", self.weight_decay)
+
+    @property
+    def _slots(self) -> Sequence[str]:
+        return ["mean", "square"]
+
+    def _instruction(self, u: Update) -> Instruction:
+        return AdamUpdate(
+            *(u.weights, u.grad, u.rate, u.step, *u.slots),
+            rows=u.rows,
+            beta1=self.beta1,
+            beta2=self.beta2,
+            epsilon=self.epsilon,
+            weight_decay=self.weight_decay,
+            decoupled=self.decoupled,
+        )
+
+
+Optimizer: TypeAlias = SGD | Adam
+
+
+def check_setting(name: str, value: object, least: float = 0, below: float = math.inf) -> None:
+    if not isinstance(value, numbers.Real) or not least <= float(value) < below:
+        limit = "finite" if below == math.inf else f"below {below}"
+        raise GlowError(
+            f"{name} must be a number that is at least {least} and {limit}, not {value!r}"
+        )

@@ -1,0 +1,93 @@
+"""One step of training as one function.
+
+The graph computes the loss and the gradients, and checks them. The updates come after all of it,
+in place, and cannot fail. So a step that is refused has changed nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from functools import partial
+
+from glowpy.errors import GlowError
+from glowpy.graph.builder import Builder
+from glowpy.graph.emission import emit
+from glowpy.graph.graph import Graph
+from glowpy.graph.passes import optimise
+from glowpy.graph.passes.rewriting import sweep
+from glowpy.importer.composing.terms import Term
+from glowpy.ir.function import Function
+from glowpy.ir.generated import Copy
+from glowpy.ir.kinds import ElemKind
+from glowpy.ir.passes import tighten_lifetimes
+from glowpy.ir.value import Storage, Value
+from glowpy.pipeline import evaluate
+from glowpy.training.differentiation import loss_gradients
+from glowpy.training.memory import LEARNING_RATE, STEPS, Memory
+from glowpy.training.optimizers import Optimizer, Update
+from glowpy.training.sparse import used_rows
+from glowpy.training.statistics import use_batch_statistics
+
+LOSS = "loss"
+
+
+def training_step(
+    graph: Graph, loss: Value, weights: Collection[str], optimizer: Optimizer, memory: Memory
+) -> Function:
+    """Takes `graph` over. Its states are given their places in `memory`."""
+    graph.outputs = {LOSS: loss}
+    states = {value: memory.adopt(value) for value in graph.states()}
+    sweep(graph, [], dict(states))
+    use_batch_statistics(graph, [state for state in states.values() if state.name in weights])
+    # The forward pass gets its layouts and its whole layers first, and the backward pass follows.
+    optimise(graph, evaluate)
+    g = Builder(graph)
+    g.output(STEPS, (Term(g, memory.state(STEPS)) + 1).value)
+    assigned = [name for name in graph.outputs if name != LOSS]
+    trained = [v for v in graph.states() if v.name in weights and v.name not in assigned]
+    _add_gradients(g, trained, optimizer.sparse)
+    optimise(graph, evaluate)
+
+    function = emit(graph)
+    results = dict(zip(graph.outputs, function.outputs, strict=True))
+    for value in function.outputs[1:]:
+        function.declared.remove(value)
+        value.storage = Storage.ACTIVATION
+    state = partial(memory.declared_in, function)
+    for name in (weight.name for weight in trained):
+        update = Update(
+            weights=state(name),
+            grad=results[f"{name}.grad"],
+            rows=results.get(f"{name}.rows"),
+            rate=state(LEARNING_RATE),
+            step=results[STEPS],
+            slots=[state(memory.slot(slot, name)) for slot in optimizer._slots],
+        )
+        function.instructions.append(optimizer._instruction(update))
+    function.instructions += (Copy(state(name), results[name]) for name in assigned)
+    tighten_lifetimes(function)
+    return function
+
+
+def _add_gradients(g: Builder, weights: Sequence[Value], sparse: bool) -> None:
+    """As outputs called NAME.grad, and NAME.rows for a gradient that has only some rows."""
+    loss = g.graph.outputs[LOSS]
+    g.graph.outputs[LOSS] = wide = Term(g, loss).cast(ElemKind.FLOAT64).reshape().value
+    g.check_finite(wide, name="the loss")
+    found = dict(zip(weights, loss_gradients(g, loss, weights), strict=True))
+    if stuck := [repr(weight.name) for weight, grad in found.items() if grad is None]:
+        problem = (
+            f"no gradient reaches {', '.join(stuck)}: only rounding or a comparison leads there"
+        )
+        raise GlowError(problem, hint="list them in frozen=")
+    if not found:
+        raise GlowError("the loss depends on none of the weights that are to be trained")
+    # The last layers come first, so that their activations are done with early.
+    for weight, grad in reversed(found.items()):
+        assert grad is not None
+        g.origin = f"{weight.name}.grad"
+        if sparse and (compact := used_rows(g, grad)):
+            grad, rows = compact
+            g.output(f"{weight.name}.rows", rows)
+        g.check_finite(grad, name=f"the gradient of {weight.name}")
+        g.output(f"{weight.name}.grad", grad)

@@ -1,0 +1,203 @@
+"""The trainer."""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from glowpy.compiler import compile
+from glowpy.errors import GlowError
+from glowpy.graph.builder import Builder
+from glowpy.graph.graph import Graph
+from glowpy.ir.function import Function
+from glowpy.ir.types import Array, TensorType
+from glowpy.ir.value import Value
+from glowpy.memory.plan import MemoryPlan
+from glowpy.model import Model
+from glowpy.options import Options
+from glowpy.program import Facts, SizesNeeded
+from glowpy.program.feeds import check_known, dense_values, solve_sizes
+from glowpy.program.stages import CompiledStage
+from glowpy.program.steps import Stage
+from glowpy.runtime.backend import find_backend
+from glowpy.runtime.pool import usable_cores
+from glowpy.training.checkpoints import read_checkpoint, write_checkpoint
+from glowpy.training.losses import Loss, build_loss, needed_outputs
+from glowpy.training.memory import LEARNING_RATE, STEPS, Memory
+from glowpy.training.networks import Choice, GraphNetwork, OnnxNetwork
+from glowpy.training.optimizers import Optimizer, check_setting
+from glowpy.training.step import LOSS, training_step
+
+if TYPE_CHECKING:
+    from glowpy.importer.loading import OnnxSource
+
+
+class Trainer:
+    """Trains a Graph or an ONNX model (a path, bytes or a ModelProto), which is not changed.
+
+    - `loss` is a `CrossEntropy`, a `SquaredError`, the name of an output, or a function that takes
+      a graph builder and returns the loss.
+    - `weights` lists what to train, and `frozen` what not to, by names or patterns with `*`. The
+      default is a graph's float states, or an ONNX model's float initializers that have an axis.
+    - `backend`, `threads` and `shapes` are as for `glowpy.compile`.
+    """
+
+    def __init__(
+        self,
+        model: OnnxSource | Graph,
+        loss: Loss,
+        optimizer: Optimizer,
+        *,
+        weights: Sequence[str] | None = None,
+        frozen: Sequence[str] = (),
+        backend: str = "cpu",
+        threads: int | None = None,
+        shapes: Mapping[str, Sequence[int]] | None = None,
+    ) -> None:
+        options = Options(
+            find_backend(backend), usable_cores() if threads is None else threads, shapes
+        )
+        if not isinstance(optimizer, Optimizer):
+            raise GlowError(f"expected an SGD or an Adam, not {optimizer!r}", "the optimizer")
+        choice = Choice(weights, frozen)
+        self._network = (
+            GraphNetwork(model, choice)
+            if isinstance(model, Graph)
+            else OnnxNetwork(model, choice, needed_outputs(loss))
+        )
+        self._loss, self._optimizer = loss, optimizer
+        self._backend, self._threads = backend, threads
+        self._turn = threading.RLock()
+        self._memory = Memory()
+        self._memory.add(LEARNING_RATE, np.array(optimizer.learning_rate, np.float64))
+        self._memory.add(STEPS, np.array(0, np.int64))
+        for name, initial in self._network.weights.items():
+            self._memory.add(name, initial)
+        self._inputs = self._find_inputs(shapes or {})
+        self._stage = CompiledStage(Stage(self._inputs, [LOSS], self._step_for), options, {})
+        self._stage.prepare(shapes or {})
+
+    def step(self, feeds: Mapping[str, Any]) -> float:
+        """Update the weights from one batch, and return its loss as it was before the update.
+
+        If this raises a GlowError, nothing has changed.
+        """
+        values = dense_values(self._inputs, feeds)
+        with self._turn, _interrupts_deferred():
+            self._stage.run(values)
+        return float(values[LOSS])
+
+    @property
+    def learning_rate(self) -> float:
+        """It may be set between steps, which compiles nothing."""
+        return float(self._memory[LEARNING_RATE])
+
+    @learning_rate.setter
+    def learning_rate(self, rate: float) -> None:
+        check_setting("learning_rate", rate)
+        with self._turn:
+            self._memory[LEARNING_RATE][...] = rate
+
+    @property
+    def steps(self) -> int:
+        """How many have been taken."""
+        return int(self._memory[STEPS])
+
+    @property
+    def weights(self) -> dict[str, Array]:
+        """Copies of the weights that are trained, as they are now."""
+        with self._turn:
+            return {name: np.array(self._memory[name]) for name in self._network.weights}
+
+    @property
+    def inputs(self) -> Mapping[str, TensorType]:
+        """The type of each input that a step must feed: the model's, then the loss's."""
+        return MappingProxyType(self._inputs)
+
+    @property
+    def ir(self) -> Function:
+        """The whole step, as the back end lowered it."""
+        function = self._stage.function
+        assert function is not None
+        return function.clone()
+
+    @property
+    def memory_plan(self) -> MemoryPlan:
+        """The arena of the latest step. Weights and the optimiser's state lie outside it."""
+        plan = self._stage.memory_plan
+        assert plan is not None
+        return plan
+
+    def compile(self) -> Model:
+        """The model for inference, with the weights as they are now. Later steps do not reach it."""
+        return compile(self._network.trained(self.weights), self._backend, self._threads)
+
+    def save_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Write the ONNX model that training began with, changed only in its trained weights."""
+        if not isinstance(self._network, OnnxNetwork):
+            hint = "take its `weights`, or save what `compile` returns"
+            raise GlowError("this trainer's model did not come from ONNX", hint=hint)
+        self._network.model.write(self.weights, _path(path))
+
+    def save_checkpoint(self, path: str | os.PathLike[str]) -> None:
+        """Write all that changes in training. An earlier file stays until the new one is whole."""
+        with self._turn:
+            write_checkpoint(self._memory, _path(path))
+
+    def load_checkpoint(self, path: str | os.PathLike[str]) -> None:
+        """Go on exactly where a trainer that was made in the same way left off."""
+        with self._turn, _interrupts_deferred():
+            read_checkpoint(self._memory, _path(path))
+
+    def _find_inputs(self, shapes: Mapping[str, Sequence[int]]) -> dict[str, TensorType]:
+        """Only building the loss tells which inputs it adds."""
+        own = self._network.inputs
+        hints = solve_sizes(own, {name: shapes[name] for name in own if name in shapes})
+        try:
+            graph, _ = self._with_loss(Facts(own, {}, hints))
+        except SizesNeeded:
+            hint = 'give those of a batch, as in shapes={"images": (32, 3, 224, 224)}'
+            raise GlowError(
+                "this model cannot be built without its inputs' shapes", hint=hint
+            ) from None
+        check_known(graph.inputs, shapes)
+        return {name: value.type for name, value in graph.inputs.items()}
+
+    def _with_loss(self, facts: Facts) -> tuple[Graph, Value]:
+        graph = self._network.build(facts)
+        return graph, build_loss(Builder(graph), self._loss)
+
+    def _step_for(self, facts: Facts) -> Function:
+        graph, loss = self._with_loss(facts)
+        return training_step(graph, loss, self._network.weights, self._optimizer, self._memory)
+
+
+def _path(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise GlowError(f"expected a path, not {path!r}")
+    return Path(path)
+
+
+@contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    """Ctrl-C waits for the end, since it would leave some weights updated and others not."""
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    caught: list[Any] = []
+    signal.signal(signal.SIGINT, lambda *arguments: caught.append(arguments))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if caught:
+            handler(*caught[0])
