@@ -96,6 +96,27 @@ class CPUDepthwiseConvolution(Instruction):
     checks = (Check("elem_kind", ("Src", "Filter"), ("float32",)),)
 
 
+class CPUFilterGrad(Instruction):
+    """Give the gradient of an unpadded NHWC Convolution with respect to its filters.
+
+    Dest is `[kh,kw,C/Group,M]`. The pixels are summed in parts, whose sums go through
+    Partial.
+    """
+
+    dest = Operand[Value]("Dest", Role.OUT)
+    src = Operand[Value]("Src", Role.IN)
+    dest_grad = Operand[Value]("DestGrad", Role.IN)
+    partial = Operand[Value]("Partial", Role.OUT, scratch=True)
+    kernels = Member[tuple[int, ...]]("Kernels", "list[int]")
+    strides = Member[tuple[int, ...]]("Strides", "list[int]", default=(1, 1))
+    group = Member[int]("Group", "int", default=1)
+    dilation = Member[tuple[int, ...]]("Dilation", "list[int]", default=(1, 1))
+
+    mnemonic = "cpu_filter_grad"
+    shape_rule = "glowpy_backends.cpu.shapes:filter_grad"
+    checks = (Check("elem_kind", ("Src", "DestGrad"), ("float32",)),)
+
+
 class CPUMaxSplat(Instruction):
     """Compute `max(Src, SplatValue)`. A NaN wins."""
 
@@ -234,6 +255,34 @@ class InstructionMethods(BuilderBase):
             pads=pads,
             dilation=dilation,
             epilogue=epilogue,
+        )
+        return built
+
+    def cpu_filter_grad(
+        self,
+        dest: Value,
+        src: Value,
+        dest_grad: Value,
+        partial: Value | None = None,
+        *,
+        kernels: Sequence[int],
+        strides: Sequence[int] = (1, 1),
+        group: int = 1,
+        dilation: Sequence[int] = (1, 1),
+        name: str = "",
+    ) -> CPUFilterGrad:
+        """Give the gradient of an unpadded NHWC Convolution with respect to its filters."""
+        built: CPUFilterGrad = self._build(
+            CPUFilterGrad,
+            name,
+            dest=dest,
+            src=src,
+            dest_grad=dest_grad,
+            partial=partial,
+            kernels=kernels,
+            strides=strides,
+            group=group,
+            dilation=dilation,
         )
         return built
 
@@ -381,6 +430,32 @@ class NodeMethods(BuilderBase):
             pads=pads,
             dilation=dilation,
             epilogue=epilogue,
+        )
+        return built
+
+    def cpu_filter_grad(
+        self,
+        src: Value,
+        dest_grad: Value,
+        *,
+        kernels: Sequence[int],
+        strides: Sequence[int] = (1, 1),
+        group: int = 1,
+        dilation: Sequence[int] = (1, 1),
+        dest_type: TensorType | None = None,
+        name: str = "",
+    ) -> Value:
+        """Give the gradient of an unpadded NHWC Convolution with respect to its filters."""
+        built: Value = self._build(
+            CPUFilterGrad,
+            name,
+            dest=dest_type,
+            src=src,
+            dest_grad=dest_grad,
+            kernels=kernels,
+            strides=strides,
+            group=group,
+            dilation=dilation,
         )
         return built
 

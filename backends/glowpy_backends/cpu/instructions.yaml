@@ -59,6 +59,20 @@ instructions:
     given: [Dest]
     checks: [elem_kind Src Filter float32]
 
+  - name: CPUFilterGrad
+    doc: >
+      Give the gradient of an unpadded NHWC Convolution with respect to its filters.
+
+      Dest is `[kh,kw,C/Group,M]`. The pixels are summed in parts, whose sums go through Partial.
+    operands: {Dest: Out, Src: In, DestGrad: In, Partial: Out scratch}
+    members:
+      Kernels: list[int]
+      Strides: list[int] = [1, 1]
+      Group: int = 1
+      Dilation: list[int] = [1, 1]
+    shape_rule: glowpy_backends.cpu.shapes:filter_grad
+    checks: [elem_kind Src DestGrad float32]
+
   - name: CPUMaxSplat
     doc: Compute `max(Src, SplatValue)`. A NaN wins.
     operands: {Dest: Out, Src: In}

@@ -45,7 +45,7 @@ def lower_product(target: Target, g: Builder, op: Instruction) -> Value | None:
 
 def _product(target: Target, g: Builder, lhs: Value, rhs: Value, result: TensorType) -> Value:
     rhs = _packed(target, g, rhs, lambda matrices: matrices, recipe="matrices")
-    return _extended(g).cpu_mat_mul(lhs, rhs, dest_type=result, epilogue=_plain(result))
+    return extended(g).cpu_mat_mul(lhs, rhs, dest_type=result, epilogue=_plain(result))
 
 
 def _convolution(target: Target, g: Builder, op: Convolution) -> Value:
@@ -57,10 +57,10 @@ def _convolution(target: Target, g: Builder, op: Convolution) -> Value:
 
     is_depthwise = depth == 1 and filters == op.group > 1
     if is_depthwise:
-        build = _extended(g).cpu_depthwise_convolution
+        build = extended(g).cpu_depthwise_convolution
         filter = g.transpose(g.reshape(op.filter, (filters, *op.kernels)), shuffle=(1, 2, 0))
     else:
-        build = _extended(g).cpu_convolution
+        build = extended(g).cpu_convolution
         filter = _packed(target, g, op.filter, as_matrices, recipe=f"filter in {op.group} groups")
 
     src, pads = op.src, op.pads
@@ -70,7 +70,7 @@ def _convolution(target: Target, g: Builder, op: Convolution) -> Value:
     joins_runs = is_shallow and op.kernels[1] > 1 and op.dilation[1] == 1
     run = filters if is_depthwise else depth
     if set(pads) != {0} and (joins_runs or not can_skip_padding(run)):
-        src, pads = _padded(g, src, pads), (0, 0, 0, 0)
+        src, pads = padded(g, src, pads), (0, 0, 0, 0)
     return build(
         src,
         filter,
@@ -83,7 +83,7 @@ def _convolution(target: Target, g: Builder, op: Convolution) -> Value:
     )
 
 
-def _padded(g: Builder, image: Value, pads: Sequence[Dim]) -> Value:
+def padded(g: Builder, image: Value, pads: Sequence[Dim]) -> Value:
     (batch, height, width, channels), (top, left, bottom, right) = image.type.shape, pads
     type = image.type.with_shape((batch, top + height + bottom, left + width + right, channels))
     return g.insert_tensor(g.splat(type, value=0), image, offsets=(0, top, left, 0))
@@ -109,6 +109,6 @@ def _plain(result: TensorType) -> Formula:
     return Formula(shape, (Value("0", result.with_shape(shape)),), ())
 
 
-def _extended(g: Builder) -> NodeMethods:
+def extended(g: Builder) -> NodeMethods:
     """Importing this back end's instructions gave every graph builder their methods."""
     return cast(NodeMethods, g)

@@ -63,6 +63,14 @@ def depthwise_convolution(g: Builder, op: ops.CPUDepthwiseConvolution) -> Value:
     return _convolved(g, op, filter, group=channels)
 
 
+@expands(ops.CPUFilterGrad)
+def filter_grad(g: Builder, op: ops.CPUFilterGrad) -> Value:
+    *window, filters = op.dest.type.shape
+    unused = g.splat(op.dest.type.with_shape((filters, *window)), value=0)
+    _, grad, _ = g.convolution_grad(op.src, unused, op.dest_grad, **op.members)
+    return g.transpose(grad, shuffle=(1, 2, 3, 0))
+
+
 def _convolved(
     g: Builder, op: ops.CPUConvolution | ops.CPUDepthwiseConvolution, filter: Value, group: int
 ) -> Value:

@@ -12,6 +12,7 @@ from glowpy.ir.instruction import Instruction
 from glowpy.ir.passes import remove_dead_stores, tighten_lifetimes
 from glowpy.ir.value import Value
 from glowpy_backends.cpu.fusion import fuse
+from glowpy_backends.cpu.gradients import lower_gradient
 from glowpy_backends.cpu.lowering import lower_product
 from glowpy_backends.cpu.schedules import attention
 from glowpy_backends.cpu.target import Target
@@ -22,6 +23,7 @@ from glowpy_backends.interpreter.lowering import lower_one_step
 def optimise(function: Function, target: Target) -> None:
     while expand(function, _lower_unscheduled):
         pass
+    expand(function, lower_gradient)
     expand(function, partial(lower_product, target))
     read_through_transposes(function)
     fuse(function)

@@ -17,10 +17,13 @@ from glowpy_backends.cpu.instructions import (
     CPUConvolution,
     CPUDepthwiseConvolution,
     CPUElementwise,
+    CPUFilterGrad,
     CPUMatMul,
 )
 
 WithEpilogue = CPUMatMul | CPUConvolution | CPUDepthwiseConvolution
+
+_PARTIAL_SUMS, _MOST_PARTS = 1 << 17, 16
 
 
 def elementwise(op: CPUElementwise, check: Checker) -> TensorType:
@@ -60,6 +63,20 @@ def depthwise_convolution(op: CPUDepthwiseConvolution, check: Checker) -> Tensor
     check.equal(columns, channels, f"the epilogue must have {channels} columns")
     check.shape(op.filter, (*op.kernels, channels))
     return op.dest.type
+
+
+def filter_grad(op: CPUFilterGrad, check: Checker) -> tuple[TensorType, TensorType]:
+    batch, *image, channels = check.rank(op.src, 4)
+    filters = check.rank(op.dest_grad, 4)[-1]
+    positions = window_positions(check, image, op.kernels, op.strides, (0, 0, 0, 0), op.dilation)
+    check.shape(op.dest_grad, (batch, *positions, filters))
+    is_fixed = all(isinstance(count, int) and count > 0 for count in (channels, filters))
+    check.that(is_fixed, "Src and DestGrad need fixed channel counts")
+    check_groups(check, op.group, channels, filters)
+    dest = op.src.type.with_shape((*op.kernels, channels // op.group, filters))
+    # Small filters alone would be too few work items for the threads to share.
+    parts = dims.minimum(dims.ceil_div(_PARTIAL_SUMS, dest.size), _MOST_PARTS)
+    return dest, dest.with_shape((parts, dest.size))
 
 
 def convolution_dkkc8(op: CPUConvDKKC8, check: Checker) -> TensorType:

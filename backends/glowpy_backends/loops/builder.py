@@ -106,6 +106,11 @@ class LoopBuilder:
         self.add(nodes.Let(variable := self._variable(name, I64), index(value)))
         return dims.symbol(variable.name)
 
+    def index_of(self, value: Expr) -> Dim:
+        """An index that comes from data. It must not be negative."""
+        self.add(nodes.Let(variable := self._variable("index", I64), value))
+        return dims.symbol(variable.name)
+
     def range(self, name: str, *bounds: Dim, unroll: int = 1) -> Iterator[Dim]:
         """Yields once. What is built meanwhile is the body of a loop over `range(*bounds)`."""
         begin, end = (0, *bounds)[-2:]

@@ -1,6 +1,7 @@
 """The built-in gradient rules, one module per family. Importing this package registers them."""
 
 from glowpy.training.rules import (  # noqa: F401
+    attention,
     convolution,
     elementwise,
     embeddings,

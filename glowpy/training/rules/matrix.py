@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from glowpy.graph.builder import Builder
 from glowpy.ir import generated as ops
 from glowpy.ir.value import Value
@@ -29,7 +31,8 @@ def pairwise(g: Builder, node: ops.BatchedPairwiseDotProduct, grad: Value) -> Gr
 
 def _of_product(g: Builder, lhs: Value, rhs: Value, grad: Value) -> list[Value]:
     multiply, swap = (g.mat_mul, (1, 0)) if grad.type.rank == 2 else (g.batch_mat_mul, (0, 2, 1))
-    return [
-        multiply(grad, g.transpose(rhs, shuffle=swap)),
-        multiply(g.transpose(lhs, shuffle=swap), grad),
-    ]
+    turned = partial(g.transpose, shuffle=swap)
+    # Where the weights are stored transposed, this last transpose cancels against their own.
+    is_turned = (inner := g.graph.producer(rhs, ops.Transpose)) and inner.shuffle == swap
+    of_rhs = turned(multiply(turned(grad), lhs)) if is_turned else multiply(turned(lhs), grad)
+    return [multiply(grad, turned(rhs)), of_rhs]

@@ -53,10 +53,14 @@ def local_response(
     return [g.local_response_normalization_grad(*operands, **node.members)]
 
 
+def before_soft_max(g: Builder, result: Value, grad: Value) -> Value:
+    d, y = Term(g, grad), Term(g, result)
+    return (y * (d - (d * y).sum(grad.type.rank - 1))).value
+
+
 @gradient(ops.SoftMax)
 def soft_max(g: Builder, node: ops.SoftMax, grad: Value) -> Gradients:
-    d, y = Term(g, grad), Term(g, node.dest)
-    return [(y * (d - (d * y).sum(grad.type.rank - 1))).value]
+    return [before_soft_max(g, node.dest, grad)]
 
 
 @gradient(ops.LogSoftMax)

@@ -11,6 +11,7 @@ from glowpy_backends.cpu.instructions import (
     CPUConvolution,
     CPUDepthwiseConvolution,
     CPUElementwise,
+    CPUFilterGrad,
     CPUMatMul,
 )
 from glowpy_backends.cpu.schedules import (
@@ -18,10 +19,13 @@ from glowpy_backends.cpu.schedules import (
     convolution,
     copies,
     elementwise,
+    filter_grad,
     matrix,
+    pool_grads,
     pooling,
     recurrent,
     rows,
+    updates,
 )
 from glowpy_backends.cpu.schedules.building import Scheduled
 from glowpy_backends.cpu.target import Target
@@ -44,6 +48,13 @@ _SCHEDULES: dict[type[Instruction], Schedule] = {
     ops.SoftMax: rows.soft_max,
     ops.LogSoftMax: rows.log_soft_max,
     ops.LayerNormalization: rows.layer_normalization,
+    CPUFilterGrad: filter_grad.filter_grad,
+    ops.MaxPoolWithArgmax: pool_grads.max_pool_with_argmax,
+    ops.MaxPoolWithArgmaxGrad: pool_grads.max_pool_grad,
+    ops.AvgPoolGrad: pool_grads.avg_pool_grad,
+    ops.SGDUpdate: updates.sgd,
+    ops.AdamUpdate: updates.adam,
+    ops.CheckFinite: updates.check_finite,
     **dict.fromkeys(REARRANGEMENTS, copies.rearrangement),
 }
 

@@ -27,9 +27,9 @@ def pool(op: AvgPool | MaxPool, target: Target) -> list[Scheduled] | None:
     is_max = isinstance(op, MaxPool)
     for item in k.items():
         image, oy = k.coordinates(item, image=images, oy=out_height)
-        top, bottom = _covered(k, down, oy, height)
+        top, bottom = covered(k, down, oy, height)
         for ox in k.range("ox", out_width):
-            left, right = _covered(k, across, ox, width)
+            left, right = covered(k, across, ox, width)
             count = k.let_index("count", (bottom - top) * (right - left))
             for span in k.spans("vector", channels, target.lanes):
                 result[0] = -math.inf if is_max else 0.0
@@ -47,7 +47,7 @@ def pool(op: AvgPool | MaxPool, target: Target) -> list[Scheduled] | None:
     return [k.scheduled(items=images * out_height, cost=cost)]
 
 
-def _covered(k: KernelBuilder, window: Window, position: Dim, size: Dim) -> tuple[Dim, Dim]:
+def covered(k: KernelBuilder, window: Window, position: Dim, size: Dim) -> tuple[Dim, Dim]:
     """The part of the image that the window covers on one axis."""
     start = position * window.stride - window.pad_before
     first, last = (

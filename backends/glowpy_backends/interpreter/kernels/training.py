@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-from glowpy.ir import dims
 from glowpy.ir import generated as ops
 from glowpy.ir.types import Array
 from glowpy_backends.interpreter.kernels.spans import by_first_axis, checked_index
@@ -12,9 +11,7 @@ from glowpy_backends.interpreter.registry import kernel
 from glowpy_backends.interpreter.views import View, flat
 
 # Without Rows, a whole tensor passes for one row.
-_updated = View(
-    lambda op, shape: [shape[0], dims.product(shape[1:])] if op.rows else [1, dims.product(shape)]
-)
+_updated = View(lambda op, shape: by_first_axis.regroup(op, shape if op.rows else (1, *shape)))
 
 
 @kernel(ops.EmbeddingGrad, view=by_first_axis, indices=flat)
