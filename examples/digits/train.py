@@ -1,4 +1,4 @@
-"""Train the demo's network, and write digits.onnx and held_out.npz beside this file.
+"""Train the demo's network, and write digits.onnx, training.npz and held_out.npz beside this file.
 
 Needs the `bench` extra, for PyTorch and scikit-learn.
 """
@@ -79,6 +79,7 @@ def main() -> None:
     model = network()
     train(model, torch.from_numpy(train_images), torch.from_numpy(train_labels))
     export(model, torch.from_numpy(held_images), HERE / "digits.onnx")
+    np.savez_compressed(HERE / "training.npz", images=train_images, labels=train_labels)
     np.savez_compressed(HERE / "held_out.npz", images=held_images, labels=held_labels)
 
     predictions = model(torch.from_numpy(held_images)).argmax(1).numpy()

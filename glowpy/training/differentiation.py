@@ -62,8 +62,7 @@ def check_loss(loss: object) -> None:
 
 
 def loss_gradients(g: Builder, loss: Value, wrt: Sequence[Value]) -> Gradients:
-    nodes = [*g.graph.rearrangements, *g.graph.nodes]
-    return _pull_back(g, nodes, loss, g.full_like(loss, 1), wrt)
+    return _pull_back(g, [*g.graph.rearrangements, *g.graph.nodes], loss, None, wrt)
 
 
 def through(
@@ -78,8 +77,13 @@ def through(
 
 
 def _pull_back(
-    g: Builder, nodes: Sequence[Instruction], result: Value, grad: Value, wrt: Sequence[Value]
+    g: Builder,
+    nodes: Sequence[Instruction],
+    result: Value,
+    grad: Value | None,
+    wrt: Sequence[Value],
 ) -> Gradients:
+    """`grad` is the gradient of `result`, or None if that is the loss itself."""
     varying = set(wrt)
     for node in nodes:
         if not varying.isdisjoint(g.graph.arguments(node)):
@@ -88,7 +92,7 @@ def _pull_back(
     if unruled := [node for node in between if type(node) not in _RULES]:
         raise combined([_has_no_gradient(node) for node in reversed(unruled)])
 
-    totals = {result: grad}
+    totals = {result: grad or g.full_like(result, 1)}
     for node in between:
         given = [totals.get(v) for f, v in node.uses if v in node.results and not f.scratch]
         if any(given):

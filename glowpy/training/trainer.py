@@ -67,6 +67,9 @@ class Trainer:
         )
         if not isinstance(optimizer, Optimizer):
             raise GlowError(f"expected an SGD or an Adam, not {optimizer!r}", "the optimizer")
+        if isinstance(model, Builder | Function | Model):
+            hint = "pass a Graph, or an ONNX path, bytes or ModelProto"
+            raise GlowError(f"cannot train a {type(model).__name__}", hint=hint)
         choice = Choice(weights, frozen)
         self._network = (
             GraphNetwork(model, choice)

@@ -17,6 +17,8 @@ TESTED_ELSEWHERE = {
     "TraceEvent": "tests/instructions/test_debugging.py",
     "Instrument": "tests/instructions/test_debugging.py",
     "ExternalFunctionCall": "tests/instructions/test_debugging.py",
+    "CheckFinite": "tests/cpu/test_backward.py",
+    "CheckLabels": "tests/training/test_trainer.py",
 }
 
 

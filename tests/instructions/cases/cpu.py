@@ -82,6 +82,12 @@ CASES = [
         {**WINDOW, "epilogue": biased_relu(32, 5)},
     ),
     Case(
+        "CPUFilterGrad",
+        {"src": (2, 4, 5, 3), "dest_grad": (2, 3, 4, 5)},
+        lambda src, dest_grad: np.einsum("nyxcij,nyxm->ijcm", patches(src)[:, 1:], dest_grad),
+        {"kernels": (2, 2)},
+    ),
+    Case(
         "CPUDepthwiseConvolution",
         {"src": (2, 4, 5, 19), "filter": (2, 2, 19), "inputs": [(19,)]},
         convolved_depthwise,

@@ -1,0 +1,122 @@
+"""Turn all-MiniLM-L6-v2 into a classifier: a new head, trained together with the last layer."""
+
+import csv
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import onnx
+import typer
+from huggingface_hub import hf_hub_download
+from onnx import helper, numpy_helper
+from rich.console import Console
+from rich.progress import track
+from tokenizers import Tokenizer
+
+import glowpy
+from glowpy import training
+
+REPO = "Xenova/all-MiniLM-L6-v2"
+LAST_LAYER = "/layer.5/"
+WIDTH = 384
+BATCH = 8
+MOST_TOKENS = 256
+HELD_OUT_SHARE = 0.25
+REQUESTS = Path(__file__).with_name("support_requests.csv")
+
+
+def with_head(model: onnx.ModelProto, classes: int) -> onnx.ModelProto:
+    """Its one output becomes a linear function of the first token's vector."""
+    initial = {
+        "head.token": np.array(0),
+        "head.weights": np.zeros((WIDTH, classes), np.float32),
+        "head.bias": np.zeros(classes, np.float32),
+    }
+    graph = model.graph
+    graph.initializer.extend(numpy_helper.from_array(data, name) for name, data in initial.items())
+    graph.node.append(
+        helper.make_node("Gather", [graph.output[0].name, "head.token"], ["first"], axis=1)
+    )
+    graph.node.append(helper.make_node("Gemm", ["first", "head.weights", "head.bias"], ["logits"]))
+    del graph.output[:]
+    graph.output.append(
+        helper.make_tensor_value_info("logits", onnx.TensorProto.FLOAT, [None, classes])
+    )
+    return model
+
+
+def last_layer(model: onnx.ModelProto) -> list[str]:
+    """The exporter numbered the matrices, so they are found by the nodes that read them."""
+    read = {name for node in model.graph.node if LAST_LAYER in node.name for name in node.input}
+    return [tensor.name for tensor in model.graph.initializer if tensor.name in read]
+
+
+def feeds_of(tokenizer: Tokenizer, texts: np.ndarray) -> dict[str, np.ndarray]:
+    encodings = tokenizer.encode_batch(texts.tolist())
+    ids = np.array([encoding.ids for encoding in encodings])
+    mask = np.array([encoding.attention_mask for encoding in encodings])
+    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+
+
+def read_examples(path: Path) -> np.ndarray:
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        rows = [row for row in csv.reader(file) if row]
+    if len(rows) < 1 / HELD_OUT_SHARE or any(len(row) != 2 for row in rows):
+        raise typer.BadParameter(f"{path} needs four or more rows, each with a label and a text")
+    return np.array(rows)
+
+
+def in_batches(rows: np.ndarray) -> list[np.ndarray]:
+    return np.split(rows, range(BATCH, len(rows), BATCH))
+
+
+def main(
+    data: Annotated[
+        Path,
+        typer.Option(
+            exists=True,
+            dir_okay=False,
+            help="A CSV file of label,text rows.",
+            show_default=REQUESTS.name,
+        ),
+    ] = REQUESTS,
+    out: Annotated[Path, typer.Option(help="Where the trained model goes.")] = Path(
+        "classifier.onnx"
+    ),
+    epochs: Annotated[int, typer.Option(min=1, help="Passes over the training rows.")] = 10,
+) -> None:
+    """Train on three quarters of the rows, write an ONNX file, and try that on the rest."""
+    names, texts = read_examples(data).T
+    classes, labels = np.unique(names, return_inverse=True)
+    random = np.random.default_rng(0)
+    held_out, taught = np.split(random.permutation(len(texts)), [int(HELD_OUT_SHARE * len(texts))])
+    tokenizer = Tokenizer.from_file(hf_hub_download(REPO, "tokenizer.json"))
+    tokenizer.enable_padding()
+    tokenizer.enable_truncation(MOST_TOKENS)
+
+    model = with_head(onnx.load(hf_hub_download(REPO, "onnx/model.onnx")), len(classes))
+    trainer = training.Trainer(
+        model,
+        training.CrossEntropy("logits"),
+        training.Adam(1e-3),
+        weights=["head.*", *last_layer(model)],
+    )
+    batches = [rows for _ in range(epochs) for rows in in_batches(random.permutation(taught))]
+    losses = [
+        trainer.step(feeds_of(tokenizer, texts[rows]) | {"labels": labels[rows]})
+        for rows in track(batches, "Fine-tuning", console=Console(stderr=True))
+    ]
+    trainer.save_onnx(out)
+    print(f"The loss fell from {losses[0]:.3f} to {losses[-1]:.3f}.")
+    print(f"{out} gives logits for: {', '.join(classes)}")
+
+    classifier = glowpy.compile(out)
+    logits = [
+        classifier.run(feeds_of(tokenizer, texts[rows]))["logits"] for rows in in_batches(held_out)
+    ]
+    right = np.sum(np.concatenate(logits).argmax(axis=1) == labels[held_out])
+    print(f"It is right about {right} of {len(held_out)} held-out rows.")
+
+
+if __name__ == "__main__":
+    typer.run(main)
