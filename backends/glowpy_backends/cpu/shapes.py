@@ -19,15 +19,23 @@ from glowpy_backends.cpu.instructions import (
     CPUElementwise,
     CPUFilterGrad,
     CPUMatMul,
+    CPURowReduction,
+    CPUWinogradConvolution,
 )
+from glowpy_backends.cpu.winograd import POINTS, rows_for, tile_counts
 
-WithEpilogue = CPUMatMul | CPUConvolution | CPUDepthwiseConvolution
+WithEpilogue = CPUMatMul | CPUConvolution | CPUDepthwiseConvolution | CPUWinogradConvolution
 
 _PARTIAL_SUMS, _MOST_PARTS = 1 << 17, 16
 
 
 def elementwise(op: CPUElementwise, check: Checker) -> TensorType:
     _check_formula(check, op.body, op.dest, op.inputs, skipped=0)
+    return op.dest.type
+
+
+def row_reduction(op: CPURowReduction, check: Checker) -> TensorType:
+    _check_formula(check, op.body, op.dest, op.inputs, skipped=0, reduced=1)
     return op.dest.type
 
 
@@ -79,6 +87,19 @@ def filter_grad(op: CPUFilterGrad, check: Checker) -> tuple[TensorType, TensorTy
     return dest, dest.with_shape((parts, dest.size))
 
 
+def winograd_convolution(op: CPUWinogradConvolution, check: Checker) -> list[TensorType]:
+    check.that(op.tile in POINTS, f"Tile must be one of {list(POINTS)}")
+    batch, *image, channels = check.rank(op.src, 4)
+    result = (batch, *window_positions(check, image, (3, 3), (1, 1), op.pads))
+    filters = _check_epilogue(check, op, dims.product(result))
+    check.shape(op.filter, (3, 3, channels, filters))
+    tiles, positions = dims.product(tile_counts(result, op.tile)), (op.tile + 2) ** 2
+    _check_matrices(check, op.transformed, [positions], channels, filters)
+    rows = 0 if op.blockwise else rows_for(tiles)
+    scratch = (op.src.type.with_shape((positions, rows, n)) for n in op.filter.type.shape[2:])
+    return [op.dest.type, *scratch]
+
+
 def convolution_dkkc8(op: CPUConvDKKC8, check: Checker) -> TensorType:
     batch, *image, channels = check.rank(op.src, 4)
     positions = window_positions(check, image, op.kernels, op.strides, op.pads)
@@ -90,12 +111,17 @@ def convolution_dkkc8(op: CPUConvDKKC8, check: Checker) -> TensorType:
 
 
 def _check_formula(
-    check: Checker, formula: Formula, dest: Value, inputs: Sequence[Value], skipped: int
+    check: Checker,
+    formula: Formula,
+    dest: Value,
+    inputs: Sequence[Value],
+    skipped: int,
+    reduced: int = 0,
 ) -> None:
     formula.verify(check)
     check.that(bool(formula.shape), "the formula needs at least one axis")
     check.length("the formula's parameter list", formula.parameters, skipped + len(inputs))
-    seen_as = [formula.result.type.with_shape(formula.shape)]
+    seen_as = [formula.result.type.with_shape(formula.shape[: len(formula.shape) - reduced])]
     seen_as += (parameter.type for parameter in formula.parameters[skipped:])
     for value, type in zip((dest, *inputs), seen_as, strict=True):
         check.kind(value, str(type.kind))

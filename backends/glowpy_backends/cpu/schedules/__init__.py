@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, get_args
 
 from glowpy.ir import generated as ops
 from glowpy.ir.instruction import Instruction
@@ -13,6 +13,8 @@ from glowpy_backends.cpu.instructions import (
     CPUElementwise,
     CPUFilterGrad,
     CPUMatMul,
+    CPURowReduction,
+    CPUWinogradConvolution,
 )
 from glowpy_backends.cpu.schedules import (
     attention,
@@ -20,12 +22,15 @@ from glowpy_backends.cpu.schedules import (
     copies,
     elementwise,
     filter_grad,
+    gathering,
     matrix,
     pool_grads,
     pooling,
     recurrent,
+    reductions,
     rows,
     updates,
+    winograd,
 )
 from glowpy_backends.cpu.schedules.building import Scheduled
 from glowpy_backends.cpu.target import Target
@@ -39,7 +44,12 @@ _SCHEDULES: dict[type[Instruction], Schedule] = {
     CPUMatMul: matrix.mat_mul,
     CPUConvolution: convolution.convolution,
     CPUDepthwiseConvolution: convolution.depthwise_convolution,
+    CPUWinogradConvolution: winograd.winograd_convolution,
     ops.Attention: attention.attention,
+    CPURowReduction: reductions.row_reduction,
+    **dict.fromkeys(get_args(reductions.Reducing), reductions.column_reduction),
+    ops.Gather: gathering.gather,
+    ops.WeightedGather: gathering.weighted_gather,
     ops.MaxPool: pooling.pool,
     ops.AvgPool: pooling.pool,
     ops.RNN: recurrent.rnn,

@@ -62,7 +62,7 @@ def max_pool_grad(op: MaxPoolWithArgmaxGrad, target: Target) -> list[Scheduled] 
                 k.require(
                     (place >= 0) & (place < index(size)), "a position in Argmax is out of range"
                 )
-                src_grad[k.index_of(place)] += dest_grad[window.result + channel]
+                src_grad[k.as_index("winner", place)] += dest_grad[window.result + channel]
     return [_zeros(op, target), k.scheduled(items=1, cost=3 * op.dest.type.size)]
 
 

@@ -91,7 +91,7 @@ def _gradients(
         row = k.let("row", rows[position])
         k.require(row < index(count), "an index is out of range")
         with k.when(row >= 0):
-            start = k.index_of(row) * width
+            start = k.as_index("chosen", row) * width
             for span in k.spans("vector", width, target.lanes):
                 yield span + start, k.let("grad", grad[span + position * width])
 
