@@ -12,7 +12,7 @@ from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Storage, Value
 
 Gradients = Sequence[Value | None]
-"""One for each value that a node reads, in order. None, or leaving off the last ones, means zero."""
+"""One for each value that a node reads, in order. None means zero, and may be left off the end."""
 
 Rule = Callable[..., Gradients]
 R = TypeVar("R", bound=Rule)

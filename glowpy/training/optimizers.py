@@ -59,7 +59,7 @@ class SGD:
 
 @dataclass(frozen=True)
 class Adam:
-    """Adam as PyTorch defines it, or with `decoupled` weight decay, AdamW. `sparse` is as in SGD."""
+    """Adam as PyTorch defines it, or AdamW if `decoupled`. `sparse` is as in SGD."""
 
     learning_rate: float = 1e-3
     beta1: float = 0.9

@@ -140,7 +140,7 @@ class Trainer:
         return plan
 
     def compile(self) -> Model:
-        """The model for inference, with the weights as they are now. Later steps do not reach it."""
+        """A model for inference, with the weights as they are now. Later steps do not reach it."""
         return compile(self._network.trained(self.weights), self._backend, self._threads)
 
     def save_onnx(self, path: str | os.PathLike[str]) -> None:

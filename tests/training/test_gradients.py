@@ -51,6 +51,12 @@ def test_ties_share_the_gradient():
     assert run(g, [grad], x=X.clip(0, 4)) == [[[0, 0, 0], [0, 0.5, 0.5]]]
 
 
+def test_a_branch_that_overflows_unchosen_passes_nothing():
+    g, x = start(2)
+    y = g.element_select(g.element_cmp_lt(x, g.full_like(x, 1)), g.element_exp(x), x)
+    assert run(g, gradients(g.graph, total(g, y), [x]), x=[0, 1000]) == [[1, 1]]
+
+
 def test_a_node_off_the_path_needs_no_rule():
     g, x = start(2, 3)
     factors = g.cum_prod(g.input("y", x.type), dim=1)

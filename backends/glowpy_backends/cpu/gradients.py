@@ -15,6 +15,7 @@ from glowpy.ir.kinds import ElemKind
 from glowpy.ir.value import Value
 from glowpy.ir.windows import Window, windows
 from glowpy_backends.cpu.lowering import extended, padded
+from glowpy_backends.cpu.schedules.convolution import MOST_TAPS
 
 
 def lower_gradient(g: Builder, op: Instruction) -> Value | tuple[Value, ...] | None:
@@ -33,7 +34,8 @@ def lower_gradient(g: Builder, op: Instruction) -> Value | tuple[Value, ...] | N
 def _is_plain(op: ConvolutionGrad) -> bool:
     is_fixed = op.filter.type.is_static and not dims.free_symbols(*op.pads)
     is_empty = any(value.type.size == 0 for value in op.operands)
-    return op.src.type.kind is ElemKind.FLOAT32 and is_fixed and not is_empty
+    fits = math.prod(op.kernels) <= MOST_TAPS
+    return op.src.type.kind is ElemKind.FLOAT32 and is_fixed and fits and not is_empty
 
 
 def _filter_grad(g: Builder, op: ConvolutionGrad) -> Value:

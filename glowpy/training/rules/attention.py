@@ -1,4 +1,4 @@
-"""The gradient of attention. Its weights are computed again, so the forward pass need not keep them."""
+"""The gradient of attention. Its weights are computed again, so that nothing need keep them."""
 
 from __future__ import annotations
 

@@ -42,7 +42,7 @@ def convolution_3d(g: Builder, node: ops.Convolution3D, grad: Value) -> Gradient
 
 @gradient(ops.ConvTranspose)
 def transposed(g: Builder, node: ops.ConvTranspose, grad: Value) -> Gradients:
-    """It is the gradient of a convolution, so here that convolution's Src and Dest change places."""
+    """It is itself the gradient of a convolution, whose Src and Dest have changed places."""
     (batch, *image, channels), (_, *sizes, filters) = node.src.type.shape, grad.type.shape
     axes = windows(node.kernels, node.strides, node.pads, node.dilation)
     reaches = [axis.extent(size) + axis.pad_after for axis, size in zip(axes, image, strict=True)]

@@ -1,4 +1,4 @@
-"""Gradients of elementwise instructions. At a kink they are what PyTorch takes them to be."""
+"""Gradients of elementwise instructions. At a kink they follow PyTorch."""
 
 from __future__ import annotations
 
@@ -23,8 +23,6 @@ def _exp(x: Term) -> Term:
 
 # Each takes the result's gradient d, the operand x and the result y.
 _UNARY: dict[type[Instruction], Callable[[Term, Term, Term], Term]] = {
-    ops.Copy: lambda d, x, y: d,
-    ops.ElementNeg: lambda d, x, y: -d,
     ops.ElementAbs: lambda d, x, y: d * x.apply(x.g.element_sign),
     ops.ElementSqrt: lambda d, x, y: d / (y * 2),
     ops.ElementRsqrt: lambda d, x, y: d * y * y * y * -0.5,
@@ -77,8 +75,9 @@ _BINARY: dict[type[Instruction], Callable[[Term, Term, Term, Term], tuple[Term, 
 
 @gradient(*_UNARY)
 def unary(g: Builder, node: Instruction, grad: Value) -> Gradients:
-    terms = (Term(g, value) for value in (grad, *node.reads, *node.results))
-    return [_UNARY[type(node)](*terms).value]
+    """A branch that was not chosen passes nothing, even where it overflowed, as in ONNX's Elu."""
+    d, x, y = (Term(g, value) for value in (grad, *node.reads, *node.results))
+    return [d.where(d.equals(0), _UNARY[type(node)](d, x, y)).value]
 
 
 @gradient(*_BINARY)
@@ -90,6 +89,16 @@ def binary(g: Builder, node: Instruction, grad: Value) -> Gradients:
 @gradient(ops.ElementSign, ops.ElementFloor, ops.ElementCeil, ops.ElementTruncate, ops.ElementRound)
 def step_function(g: Builder, node: Instruction, grad: Value) -> Gradients:
     return []
+
+
+@gradient(ops.Copy)
+def copy(g: Builder, node: ops.Copy, grad: Value) -> Gradients:
+    return [grad]
+
+
+@gradient(ops.ElementNeg)
+def negation(g: Builder, node: ops.ElementNeg, grad: Value) -> Gradients:
+    return [g.element_neg(grad)]
 
 
 @gradient(ops.Relu)
