@@ -9,12 +9,15 @@ from typing import TypeAlias
 
 from glowpy.errors import GlowError, unknown
 from glowpy.graph.builder import Builder
-from glowpy.importer.composing.terms import Term
+from glowpy.graph.graph import Graph
+from glowpy.graph.terms import Term
 from glowpy.ir.conditions import Condition
 from glowpy.ir.kinds import ElemKind
 from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
 from glowpy.training.differentiation import check_loss
+
+LOSS = "loss"
 
 Loss: TypeAlias = str | Callable[[Builder], Value]
 """The name of an output that is the loss, or a function that builds it."""
@@ -69,14 +72,20 @@ def needed_outputs(loss: Loss) -> list[str] | None:
     return [loss] if isinstance(loss, str) else None
 
 
-def build_loss(g: Builder, loss: Loss) -> Value:
-    g.origin = "loss"
+def with_loss(graph: Graph, loss: Loss) -> Graph:
+    """Takes `graph` over, and makes the loss its only output."""
+    g, known = Builder(graph), graph.held()
+    g.origin = LOSS
     if not isinstance(loss, str) and (not callable(loss) or isinstance(loss, type)):
         hint = 'write CrossEntropy("logits"), an output\'s name, or a function of a graph builder'
         raise GlowError(f"{loss!r} is no loss", hint=hint)
     value = _output(g, loss) if isinstance(loss, str) else loss(g)
     check_loss(value)
-    return value
+    graph.outputs = {LOSS: value}
+    for state in set(graph.states()).difference(known, graph.starts_as.values()):
+        hint = "build it into the model, and only the loss here"
+        raise GlowError(f"the new state {state} would not be trained", "the loss", hint)
+    return graph
 
 
 def _output(g: Builder, name: str) -> Value:

@@ -16,6 +16,7 @@ from glowpy.ir.types import Array
 from glowpy.ir.value import Storage, holding
 from glowpy.pipeline import evaluate
 from glowpy.program import Facts
+from glowpy.training.losses import Loss, with_loss
 
 if TYPE_CHECKING:
     from glowpy.importer.loading import OnnxSource
@@ -46,7 +47,7 @@ class GraphNetwork:
     """By default its weights are the float states that no node updates."""
 
     def __init__(self, graph: Graph, choice: Choice) -> None:
-        self._graph = _with_rearranging_nodes(graph)
+        self._graph = graph.clone()
         self.inputs = {name: value.type for name, value in graph.inputs.items()}
         updated = set(graph.starts_as.values())
         floats = [
@@ -63,15 +64,16 @@ class GraphNetwork:
         if shared := [name for name, count in counts.items() if count > 1]:
             raise GlowError(f"several weights or states are called {_listed(shared)}")
 
-    def build(self, facts: Facts) -> Graph:
-        """The weights are states, and those that are frozen are constants."""
-        return self._holding(self.weights, Storage.STATE)
+    def build(self, facts: Facts, loss: Loss) -> Graph:
+        """Its one output is the loss, its weights are states, and the frozen ones are constants."""
+        # The loss comes first, since it may hold on to values of the graph that it was written for.
+        return self._holding(with_loss(self._graph.clone(), loss), self.weights, Storage.STATE)
 
     def trained(self, weights: Mapping[str, Array]) -> Graph:
-        return self._holding(weights, Storage.CONSTANT)
+        return self._holding(self._graph, weights, Storage.CONSTANT)
 
-    def _holding(self, weights: Mapping[str, Array], storage: Storage) -> Graph:
-        graph = self._graph.clone()
+    def _holding(self, graph: Graph, weights: Mapping[str, Array], storage: Storage) -> Graph:
+        graph = _with_rearranging_nodes(graph)
         changes = {
             value: holding(value.name, weights[value.name], value.type, storage)
             if value.name in weights
@@ -83,8 +85,7 @@ class GraphNetwork:
 
 
 class OnnxNetwork:
-    """By default its weights are the float initializers, apart from scalars and those that decide
-    shapes."""
+    """By default its weights are the float initializers that have an axis and decide no shape."""
 
     def __init__(self, source: OnnxSource, choice: Choice, outputs: Sequence[str] | None) -> None:
         from glowpy.importer.weights import WeightedModel  # A graph needs none of ONNX.
@@ -103,13 +104,13 @@ class OnnxNetwork:
         self.inputs = {name: type for name, type in self._types.items() if name not in chosen}
         self.weights = {name: data for name, data in chosen.items() if name in self._types}
 
-    def build(self, facts: Facts) -> Graph:
+    def build(self, facts: Facts, loss: Loss) -> Graph:
         graph = self._stage.source(replace(facts, types=self._types))
         assert isinstance(graph, Graph)
         inputs = (graph.inputs.pop(name) for name in self.weights)
         states = {v: replace(v, storage=Storage.STATE, data=self.weights[v.name]) for v in inputs}
         sweep(graph, [], states)
-        return graph
+        return with_loss(graph, loss)
 
     def trained(self, weights: Mapping[str, Array]) -> ModelProto:
         return self.model.with_weights(weights)

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from glowpy.errors import GlowError
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes.rewriting import Rewriter, Rule, sweep
-from glowpy.importer.composing.terms import Term
+from glowpy.graph.terms import Term
 from glowpy.ir import dims
 from glowpy.ir.generated import BatchNormalization
 from glowpy.ir.value import Value

@@ -15,27 +15,24 @@ from glowpy.graph.emission import emit
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes import optimise
 from glowpy.graph.passes.rewriting import sweep
-from glowpy.importer.composing.terms import Term
+from glowpy.graph.terms import Term
 from glowpy.ir.function import Function
 from glowpy.ir.generated import Copy
-from glowpy.ir.kinds import ElemKind
 from glowpy.ir.passes import tighten_lifetimes
 from glowpy.ir.value import Storage, Value
 from glowpy.pipeline import evaluate
 from glowpy.training.differentiation import loss_gradients
+from glowpy.training.losses import LOSS
 from glowpy.training.memory import LEARNING_RATE, STEPS, Memory
 from glowpy.training.optimizers import Optimizer, Update
 from glowpy.training.sparse import used_rows
 from glowpy.training.statistics import use_batch_statistics
 
-LOSS = "loss"
-
 
 def training_step(
-    graph: Graph, loss: Value, weights: Collection[str], optimizer: Optimizer, memory: Memory
+    graph: Graph, weights: Collection[str], optimizer: Optimizer, memory: Memory
 ) -> Function:
-    """Takes `graph` over. Its states are given their places in `memory`."""
-    graph.outputs = {LOSS: loss}
+    """Takes over a graph whose one output is the loss. Its states get their places in `memory`."""
     states = {value: memory.adopt(value) for value in graph.states()}
     sweep(graph, [], dict(states))
     use_batch_statistics(graph, [state for state in states.values() if state.name in weights])
@@ -72,8 +69,7 @@ def training_step(
 def _add_gradients(g: Builder, weights: Sequence[Value], sparse: bool) -> None:
     """As outputs called NAME.grad, and NAME.rows for a gradient that has only some rows."""
     loss = g.graph.outputs[LOSS]
-    g.graph.outputs[LOSS] = wide = Term(g, loss).cast(ElemKind.FLOAT64).reshape().value
-    g.check_finite(wide, name="the loss")
+    g.check_finite(loss, name="the loss")
     found = dict(zip(weights, loss_gradients(g, loss, weights), strict=True))
     if stuck := [repr(weight.name) for weight, grad in found.items() if grad is None]:
         problem = (

@@ -19,7 +19,6 @@ from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.ir.function import Function
 from glowpy.ir.types import Array, TensorType
-from glowpy.ir.value import Value
 from glowpy.memory.plan import MemoryPlan
 from glowpy.model import Model
 from glowpy.options import Options
@@ -30,11 +29,11 @@ from glowpy.program.steps import Stage
 from glowpy.runtime.backend import find_backend
 from glowpy.runtime.pool import usable_cores
 from glowpy.training.checkpoints import read_checkpoint, write_checkpoint
-from glowpy.training.losses import Loss, build_loss, needed_outputs
+from glowpy.training.losses import LOSS, Loss, needed_outputs
 from glowpy.training.memory import LEARNING_RATE, STEPS, Memory
 from glowpy.training.networks import Choice, GraphNetwork, OnnxNetwork
 from glowpy.training.optimizers import Optimizer, check_setting
-from glowpy.training.step import LOSS, training_step
+from glowpy.training.step import training_step
 
 if TYPE_CHECKING:
     from glowpy.importer.loading import OnnxSource
@@ -95,8 +94,12 @@ class Trainer:
         """
         values = dense_values(self._inputs, feeds)
         with self._turn, _interrupts_deferred():
-            self._stage.run(values)
-        return float(values[LOSS])
+            try:
+                self._stage.run(values)
+            except GlowError as error:
+                error.hint = error.hint or "the step was not taken, so no weight has changed"
+                raise
+        return float(values[LOSS].item())
 
     @property
     def learning_rate(self) -> float:
@@ -165,7 +168,7 @@ class Trainer:
         own = self._network.inputs
         hints = solve_sizes(own, {name: shapes[name] for name in own if name in shapes})
         try:
-            graph, _ = self._with_loss(Facts(own, {}, hints))
+            graph = self._network.build(Facts(own, {}, hints), self._loss)
         except SizesNeeded:
             hint = 'give those of a batch, as in shapes={"images": (32, 3, 224, 224)}'
             raise GlowError(
@@ -174,13 +177,9 @@ class Trainer:
         check_known(graph.inputs, shapes)
         return {name: value.type for name, value in graph.inputs.items()}
 
-    def _with_loss(self, facts: Facts) -> tuple[Graph, Value]:
-        graph = self._network.build(facts)
-        return graph, build_loss(Builder(graph), self._loss)
-
     def _step_for(self, facts: Facts) -> Function:
-        graph, loss = self._with_loss(facts)
-        return training_step(graph, loss, self._network.weights, self._optimizer, self._memory)
+        graph = self._network.build(facts, self._loss)
+        return training_step(graph, self._network.weights, self._optimizer, self._memory)
 
 
 def _path(path: object) -> Path:

@@ -54,10 +54,16 @@ def test_twenty_steps_follow_numpy(optimizer, backend):
     assert trainer.ir.instructions == function
 
 
-def test_a_table_costs_only_the_rows_that_are_used():
+def as_bags(g, table, rows):
+    ones = g.splat(table.type.with_shape((3, 1)), value=1)
+    return g.weighted_gather(table, g.reshape(rows, (3, 1)), ones, axis=0)
+
+
+@pytest.mark.parametrize("look_up", [Builder.gather, as_bags])
+def test_a_table_costs_only_the_rows_that_are_used(look_up):
     g = Builder(Graph())
     table = g.state("table", np.ones((100_000, 4), np.float32))
-    g.output("y", g.gather(table, g.input("rows", ir.TensorType("int64", [3]))))
+    g.output("y", look_up(g, table, g.input("rows", ir.TensorType("int64", [3]))))
     trainer = Trainer(g.graph, SquaredError("y"), SGD(3.0, weight_decay=0.25))
     assert trainer.step({"rows": [7, -1, 7], "targets": np.zeros((3, 4), np.float32)}) == 1
     assert trainer.memory_plan.size < 4096
@@ -92,6 +98,18 @@ def test_ignored_labels_take_no_part():
     assert trainer.step(feeds) == pytest.approx(loss)
     expected = initial_weights()["table"] - grads["table"]
     np.testing.assert_allclose(trainer.weights["table"], expected, atol=1e-6)
+
+
+def test_a_loss_may_use_the_graph_s_own_values():
+    g = Builder(Graph())
+    w = g.constant("w", np.float32([3]))
+    g.output("y", g.element_mul(w, g.input("x", w.type)))
+
+    def penalised(g):
+        return g.element_add(g.graph.outputs["y"], g.element_mul(w, w))
+
+    trainer = Trainer(g.graph, penalised, SGD(0.25), weights=["w"])
+    assert [trainer.step({"x": [2]}) for _ in range(2)] == [15, 3]
 
 
 def test_batch_normalization_learns_its_statistics():
@@ -185,6 +203,7 @@ def through_unruled_nodes(g):
         ),
         ({"loss": CrossEntropy("logit")}, "did you mean 'logits'"),
         ({"loss": "logits"}, "a loss is one float"),
+        ({"loss": lambda g: g.add(LOSS(g), g.state("new", np.float32(0)))}, "would not be trained"),
         ({"loss": CrossEntropy}, "is no loss"),
         ({"optimizer": "adam"}, "expected an SGD or an Adam"),
         ({"weights": ["tabel"]}, "did you mean 'table'"),

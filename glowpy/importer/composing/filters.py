@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from glowpy.graph.terms import Term
 from glowpy.importer.composing.positions import positions
-from glowpy.importer.composing.terms import Term
 from glowpy.ir.dims import Dim
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from glowpy.errors import GlowError
+from glowpy.graph.terms import Term
 from glowpy.importer.builder import OnnxBuilder
-from glowpy.importer.composing.terms import Term
 from glowpy.ir.kinds import ElemKind
 from glowpy.ir.value import Value
 

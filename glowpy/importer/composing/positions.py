@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from glowpy.importer.builder import OnnxBuilder
+from glowpy.graph.builder import Builder
 from glowpy.importer.composing.checks import shape_of_rank
 from glowpy.ir.dims import Dim
 from glowpy.ir.kinds import ElemKind
@@ -10,23 +10,23 @@ from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
 
 
-def position(g: OnnxBuilder, at: Dim) -> Value:
+def position(g: Builder, at: Dim) -> Value:
     return g.splat(TensorType("int64", ()), value=at)
 
 
 def positions(
-    g: OnnxBuilder, count: Dim, *, axes_after: int = 0, kind: ElemKind = ElemKind.INT64
+    g: Builder, count: Dim, *, axes_after: int = 0, kind: ElemKind = ElemKind.INT64
 ) -> Value:
     """0, 1, 2 and so on, followed by axes of size 1 for broadcasting."""
     return g.iota(TensorType(kind, (count, *[1] * axes_after)))
 
 
-def multiples(g: OnnxBuilder, count: Dim, step: Dim) -> Value:
+def multiples(g: Builder, count: Dim, step: Dim) -> Value:
     places = positions(g, count)
     return g.element_mul(places, g.full_like(places, step))
 
 
-def look_up(g: OnnxBuilder, table: Value, ids: Value) -> Value:
+def look_up(g: Builder, table: Value, ids: Value) -> Value:
     """The rows that `ids` names. A negative one is an error, and does not count from the end."""
     rows, _ = shape_of_rank(table, 2)
     is_negative = g.element_cmp_lt(ids, g.full_like(ids, 0))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from glowpy.graph.terms import Term
 from glowpy.importer.builder import OnnxBuilder
 from glowpy.importer.composing.precision import widened_for_sum
-from glowpy.importer.composing.terms import Term
 from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
 

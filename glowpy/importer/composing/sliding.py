@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from glowpy.errors import GlowError
+from glowpy.graph.terms import Term
 from glowpy.importer.builder import OnnxBuilder
 from glowpy.importer.composing.images import blend, to_channels_first, to_channels_last
 from glowpy.importer.composing.positions import positions
-from glowpy.importer.composing.terms import Term
 from glowpy.importer.registry import Ints
 from glowpy.ir import dims
 from glowpy.ir.conditions import Condition

@@ -8,9 +8,9 @@ from typing import Annotated
 import numpy as np
 
 from glowpy.graph.constant_views import constant_data
+from glowpy.graph.terms import Term
 from glowpy.importer.builder import OnnxBuilder
 from glowpy.importer.composing.precision import as_float, widened
-from glowpy.importer.composing.terms import Term
 from glowpy.importer.registry import imports
 from glowpy.ir.kinds import ElemKind
 from glowpy.ir.value import Value

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Annotated
 
 from glowpy.errors import GlowError
+from glowpy.graph.terms import Term
 from glowpy.importer.builder import OnnxBuilder
 from glowpy.importer.composing.images import blend
 from glowpy.importer.composing.positions import positions
 from glowpy.importer.composing.sliding import declared_windows, position_count
-from glowpy.importer.composing.terms import Term
 from glowpy.importer.registry import Dims, Ints, imports
 from glowpy.ir import dims
 from glowpy.ir.value import Value

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from glowpy.errors import GlowError
+from glowpy.graph.terms import Term
 from glowpy.importer.builder import OnnxBuilder
 from glowpy.importer.composing.precision import as_float, stashed
 from glowpy.importer.composing.reducing import mean_over
 from glowpy.importer.composing.sliding import window_sums
-from glowpy.importer.composing.terms import Term
 from glowpy.importer.registry import imports
 from glowpy.ir import dims
 from glowpy.ir.conditions import Condition

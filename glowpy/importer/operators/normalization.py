@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from glowpy.errors import GlowError
+from glowpy.graph.terms import Term
 from glowpy.importer.builder import OnnxBuilder
 from glowpy.importer.composing.precision import as_float, stashed, widened
 from glowpy.importer.composing.reducing import max_over, mean_over, sum_over
-from glowpy.importer.composing.terms import Term
 from glowpy.importer.operators.shapes import flatten
 from glowpy.importer.registry import imports
 from glowpy.importer.tensors import element_kind

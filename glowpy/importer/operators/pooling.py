@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Annotated
 
 from glowpy.errors import GlowError
+from glowpy.graph.terms import Term
 from glowpy.importer.builder import OnnxBuilder
 from glowpy.importer.composing.images import blend, spatial_rank
 from glowpy.importer.composing.precision import as_float
@@ -19,7 +20,6 @@ from glowpy.importer.composing.sliding import (
     window_sums,
     window_taps,
 )
-from glowpy.importer.composing.terms import Term
 from glowpy.importer.operators.reduction import reduce_max, reduce_mean
 from glowpy.importer.registry import Dims, Ints, imports
 from glowpy.ir.conditions import Condition

@@ -16,6 +16,7 @@ from typing import Annotated
 import numpy as np
 
 from glowpy.errors import GlowError
+from glowpy.graph.terms import Term
 from glowpy.importer.builder import OnnxBuilder
 from glowpy.importer.composing.filters import LINEAR, Filter, cubic, pixels_around
 from glowpy.importer.composing.images import blend
@@ -23,7 +24,6 @@ from glowpy.importer.composing.moving import take
 from glowpy.importer.composing.positions import positions
 from glowpy.importer.composing.precision import as_float, narrowed
 from glowpy.importer.composing.reducing import sum_over
-from glowpy.importer.composing.terms import Term
 from glowpy.importer.registry import Dims, Floats, Ints, imports
 from glowpy.ir import dims
 from glowpy.ir.conditions import Condition

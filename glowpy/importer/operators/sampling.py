@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from glowpy.errors import GlowError
+from glowpy.graph.terms import Term
 from glowpy.importer.builder import OnnxBuilder
 from glowpy.importer.composing.checks import require_shape, shape_of_rank
 from glowpy.importer.composing.filters import LINEAR, Filter, cubic, pixels_around
@@ -19,7 +20,6 @@ from glowpy.importer.composing.moving import take
 from glowpy.importer.composing.positions import positions
 from glowpy.importer.composing.precision import as_float, narrowed
 from glowpy.importer.composing.sliding import declared_windows, kernels_of, window_taps
-from glowpy.importer.composing.terms import Term
 from glowpy.importer.operators.windows import conv
 from glowpy.importer.registry import Ints, imports
 from glowpy.ir import dims

@@ -9,6 +9,7 @@ from typing import Annotated
 import numpy as np
 
 from glowpy.errors import GlowError
+from glowpy.graph.terms import Term
 from glowpy.importer.builder import OnnxBuilder
 from glowpy.importer.composing.images import (
     blend,
@@ -27,7 +28,6 @@ from glowpy.importer.composing.sliding import (
     window_taps,
     with_total_padding,
 )
-from glowpy.importer.composing.terms import Term
 from glowpy.importer.registry import Ints, imports
 from glowpy.ir import dims
 from glowpy.ir.conditions import Condition

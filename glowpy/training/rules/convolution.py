@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from glowpy.graph.builder import Builder
-from glowpy.importer.composing.terms import Term
+from glowpy.graph.terms import Term
 from glowpy.ir import dims
 from glowpy.ir import generated as ops
 from glowpy.ir.generated import FusedActivation
@@ -28,8 +28,8 @@ def convolution(g: Builder, node: ops.Convolution, grad: Value) -> Gradients:
         return g.convolution_grad(node.src, node.filter, grad, **node.members)
 
     def unfused(*operands: Value) -> Value:
-        members = node.members | {"fused_activation": "NONE", "fused_activation_args": ()}
-        sums = g.convolution(*operands, **members)
+        plain = node.clone(fused_activation="NONE", fused_activation_args=())
+        sums = g.convolution(*operands, **plain.members)
         return _ACTIVATIONS[node.fused_activation](g, sums, *node.fused_activation_args)
 
     return through(g, unfused, node.reads, grad)
@@ -48,7 +48,7 @@ def transposed(g: Builder, node: ops.ConvTranspose, grad: Value) -> Gradients:
     reaches = [axis.extent(size) + axis.pad_after for axis, size in zip(axes, image, strict=True)]
     covered = list(map(dims.minimum, reaches, sizes))
     pads = [*node.pads[:2], *(reach - size for reach, size in zip(reaches, covered, strict=True))]
-    members = node.members | {"pads": pads}
+    members = node.clone(pads=pads).members
     inside = g.extract_tensor(
         grad, grad.type.with_shape((batch, *covered, filters)), offsets=[0] * 4
     )

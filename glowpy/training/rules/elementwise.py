@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 
 from glowpy.graph.builder import Builder
-from glowpy.importer.composing.terms import Term
+from glowpy.graph.terms import Term
 from glowpy.ir import generated as ops
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value

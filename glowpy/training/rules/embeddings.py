@@ -7,7 +7,7 @@ rows that were used.
 from __future__ import annotations
 
 from glowpy.graph.builder import Builder
-from glowpy.importer.composing.terms import Term
+from glowpy.graph.terms import Term
 from glowpy.ir import generated as ops
 from glowpy.ir.dims import Dim
 from glowpy.ir.kinds import ElemKind

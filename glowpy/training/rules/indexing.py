@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from glowpy.errors import GlowError
 from glowpy.graph.builder import Builder
-from glowpy.importer.composing.terms import Term
+from glowpy.graph.terms import Term
 from glowpy.ir import dims
 from glowpy.ir import generated as ops
 from glowpy.ir.kinds import ElemKind
@@ -18,8 +18,6 @@ from glowpy.training.rules.movement import by_origins
 def gather(g: Builder, node: ops.Gather, grad: Value) -> Gradients:
     axis = node.batch_dims
     indices = _from_the_start(Term(g, node.indices), node.data, axis)
-    if axis == 0:
-        return [table_gradient(g, node.data, indices, grad)]
     slices = _slices_first(g, grad, axis, node.indices.type.rank)
     return [_summed_slices(g, node.data, axis, indices, slices)]
 
@@ -28,17 +26,17 @@ def gather(g: Builder, node: ops.Gather, grad: Value) -> Gradients:
 def weighted_gather(g: Builder, node: ops.WeightedGather, grad: Value) -> Gradients:
     count, taps = node.indices.type.shape
     slices, data = (_slices_first(g, value, node.axis) for value in (grad, node.data))
-    _, outer, inner = slices.type.shape
-    d = Term(g, slices).reshape(count, 1, outer, inner)
-    weights = Term(g, node.weights).reshape(count, taps, 1, 1)
+    d = Term(g, slices).reshape(count, 1, *slices.type.shape[1:])
     indices = _from_the_start(Term(g, node.indices), node.data, node.axis)
-    # A tap of weight zero may have any index.
-    is_inside = indices.is_within(0, data.type.shape[0] - 1)
-    of_data = _summed_slices(
-        g, node.data, node.axis, indices.where(is_inside, -1), (d * weights).value
-    )
+    # A tap of weight zero uses no slice, and may have any index.
+    weights, is_inside = Term(g, node.weights), indices.is_within(0, data.type.shape[0] - 1)
+    used, shares = indices.where(abs(weights) > 0, -1), d * weights.reshape(count, taps, 1, 1)
     tapped = Term(g, g.gather(data, indices.where(is_inside, 0).value))
-    return [of_data, None, (d * tapped).sum(2, 3).reshape(count, taps).where(is_inside, 0).value]
+    return [
+        _summed_slices(g, node.data, node.axis, used, shares.value),
+        None,
+        (d * tapped).sum(2, 3).reshape(count, taps).where(is_inside, 0).value,
+    ]
 
 
 @gradient(ops.GatherElements)
@@ -83,5 +81,7 @@ def _slices_first(g: Builder, x: Value, axis: int, rank: int = 1) -> Value:
 
 
 def _summed_slices(g: Builder, data: Value, axis: int, indices: Term, slices: Value) -> Value:
+    if axis == 0:
+        return table_gradient(g, data, indices, slices)
     sums = table_gradient(g, _slices_first(g, data, axis), indices, slices)
     return g.reshape(g.transpose(sums, shuffle=(1, 0, 2)), data.type.shape)

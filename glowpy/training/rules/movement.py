@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from glowpy.graph.builder import Builder
-from glowpy.importer.composing.terms import Term
+from glowpy.graph.terms import Term
 from glowpy.ir import dims
 from glowpy.ir import generated as ops
 from glowpy.ir.dims import Dim

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from glowpy.errors import GlowError
 from glowpy.graph.builder import Builder
-from glowpy.importer.composing.terms import Term
+from glowpy.graph.terms import Term
 from glowpy.ir import dims
 from glowpy.ir import generated as ops
 from glowpy.ir.value import Value

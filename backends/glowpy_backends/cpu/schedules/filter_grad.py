@@ -30,7 +30,7 @@ _ELEMENTS_PER_ITEM = 1024
 
 
 def filter_grad(op: CPUFilterGrad, target: Target) -> list[Scheduled]:
-    is_depthwise = op.group == op.src.type.shape[-1] == op.dest_grad.type.shape[-1] > 1
+    is_depthwise = 1 < op.group == op.src.type.shape[-1] == op.dest_grad.type.shape[-1]
     return [(_depthwise if is_depthwise else _tiled)(op, target), _sum_of_parts(op, target)]
 
 
@@ -102,9 +102,9 @@ def _tiled(op: CPUFilterGrad, target: Target) -> Scheduled:
                     window = k.as_index("window", windows[step])
                     elements = [Buffer(k, runs[row], F32)[window] for row in range(tile.rows)]
                     registers.add_products(elements, tile.row_at(packed + step * tile.width))
-                for row, column, total in registers.sums():
+                for row, offset, total in registers.sums():
                     with k.when(index(place := number * tile.rows + row) < rows):
-                        sums[_within(width, column, tile) + place * filters] += total
+                        sums[_within(width, offset, tile) + place * filters] += total
     products = pixels.count * rows * filters
     items = pixels.parts * op.group * panels * blocks
     return k.scheduled(items, cost=products // target.lanes, multiply_adds=products)
