@@ -81,7 +81,8 @@ def with_loss(graph: Graph, loss: Loss) -> Graph:
         raise GlowError(f"{loss!r} is no loss", hint=hint)
     value = _output(g, loss) if isinstance(loss, str) else loss(g)
     check_loss(value)
-    graph.outputs = {LOSS: value}
+    is_narrow = value.type.kind.itemsize < 4
+    graph.outputs = {LOSS: Term(g, value).cast(ElemKind.FLOAT32).value if is_narrow else value}
     for state in set(graph.states()).difference(known, graph.starts_as.values()):
         hint = "build it into the model, and only the loss here"
         raise GlowError(f"the new state {state} would not be trained", "the loss", hint)

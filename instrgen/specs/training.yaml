@@ -66,7 +66,7 @@ instructions:
     doc: End the call with an error if Src holds a NaN or an infinity. Not in Glow.
     operands: {Src: In}
     side_effects: true
-    checks: [floating Src]
+    checks: [elem_kind Src float32 float64]
 
   - name: CheckLabels
     doc: End the call with an error unless every label is from 0 to `Classes - 1`. Not in Glow.

@@ -11,6 +11,13 @@ from glowpy.training.differentiation import _RULES
 from tests.training.cases import CASES
 
 STEP = 1e-6
+TOLERANCES = {"float64": 1e-6, "float32": 2e-5}
+# The cpu back end has backward kernels of its own for these, in float32. For the other rows that
+# kind would mostly compile the interpreter's kernels a second time.
+TUNED = {
+    *("convolution", "strided convolution", "depthwise", "transposed convolution", "max pool"),
+    *("products", "batch product", "layer normalization", "soft max", "masked attention"),
+}
 
 
 def inputs_of(name):
@@ -46,8 +53,9 @@ def differences(name):
 @pytest.mark.parametrize("name", CASES)
 def test_matches_differences(name):
     expected, inputs = differences(name), inputs_of(name)
-    for backend, kind, tolerance in (("interpreter", "float64", 1e-6), ("cpu", "float32", 2e-5)):
-        g = graph_of(name, kind)
+    kinds = {"interpreter": "float64", "cpu": "float32" if name in TUNED else "float64"}
+    for backend, kind in kinds.items():
+        g, tolerance = graph_of(name, kind), TOLERANCES[kind]
         for input, grad in zip(inputs, gradients(g.graph, "loss", list(inputs)), strict=True):
             g.output(f"{input}.grad", grad)
         feeds = {input: x.astype(kind) for input, x in inputs.items()}

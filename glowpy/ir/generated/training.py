@@ -91,7 +91,7 @@ class CheckFinite(Instruction):
 
     mnemonic = "check_finite"
     side_effects = True
-    checks = (Check("floating", ("Src",)),)
+    checks = (Check("elem_kind", ("Src",), ("float32", "float64")),)
 
 
 class CheckLabels(Instruction):
