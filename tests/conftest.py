@@ -15,6 +15,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Or importing ONNX Runtime would start a client that calls its makers.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 RUNNABLE_TARGETS = [name for name, target in known_targets().items() if target.runs_on_host]
 
 
@@ -29,6 +32,12 @@ def pytest_configure(config):
 @pytest.fixture(params=["interpreter", "cpu"])
 def backend(request):
     return request.param
+
+
+@pytest.fixture
+def always_mapped(monkeypatch):
+    """Makes small files behave as large ones do."""
+    monkeypatch.setattr("glowpy.mapping._SMALLEST_MAPPED_BYTES", 1)
 
 
 @pytest.fixture(params=RUNNABLE_TARGETS)

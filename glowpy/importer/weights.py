@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from glowpy.errors import GlowError, located
 from glowpy.files import replacing
 from glowpy.graph.passes.folding import Evaluator
+from glowpy.importer.detaching import copy_of, tensors_in
 from glowpy.importer.external_data import ExternalData
 from glowpy.importer.importing import import_model
 from glowpy.importer.loading import OnnxSource, load_model
 from glowpy.importer.protos import ModelProto, TensorProto
-from glowpy.importer.tensors import element_kind, read_tensor
+from glowpy.importer.tensors import external_bytes, read_tensor
 from glowpy.ir.types import Array
 from glowpy.program.steps import Stage
 
@@ -29,12 +28,12 @@ class WeightedModel:
 
     def __init__(self, source: OnnxSource) -> None:
         loaded = load_model(source)
-        self._loaded = replace(loaded, proto=_copy_of(loaded.proto))
+        self._loaded = replace(loaded, proto=copy_of(loaded.proto))
         self._external = ExternalData(loaded.path)
-        for tensor in _tensors_in(self._loaded.proto):
+        for tensor in tensors_in(self._loaded.proto.graph):
             if tensor.data_location == TensorProto.EXTERNAL:
                 with located(f"{loaded.where}: tensor {tensor.name!r}"):
-                    _fill(tensor, self._external_bytes(tensor))
+                    _fill(tensor, external_bytes(tensor, self._external))
 
     def float_initializers(self) -> dict[str, Array]:
         floats = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16)
@@ -46,7 +45,7 @@ class WeightedModel:
         self, weights: Collection[str], outputs: Sequence[str] | None, evaluate: Evaluator
     ) -> Stage:
         """The whole model as one stage, which takes as inputs those weights that it needs."""
-        model = _copy_of(self._loaded.proto)
+        model = copy_of(self._loaded.proto)
         declared = [info for info in model.graph.input if info.name not in weights]
         model.graph.ClearField("input")
         model.graph.input.extend(declared)
@@ -66,7 +65,7 @@ class WeightedModel:
         raise GlowError(problem, self._loaded.where, hint)
 
     def with_weights(self, weights: Mapping[str, Array]) -> ModelProto:
-        model = _copy_of(self._loaded.proto)
+        model = copy_of(self._loaded.proto)
         for tensor in model.graph.initializer:
             if tensor.name in weights:
                 _fill(tensor, weights[tensor.name])
@@ -75,15 +74,10 @@ class WeightedModel:
     def write(self, weights: Mapping[str, Array], path: Path) -> None:
         """One file, or if protobuf cannot hold that much, with the tensors in `path.data`."""
         model = self.with_weights(weights)
-        if sum(len(tensor.raw_data) for tensor in _tensors_in(model)) > _MOST_INLINE_BYTES:
+        if sum(len(tensor.raw_data) for tensor in tensors_in(model.graph)) > _MOST_INLINE_BYTES:
             _move_tensors(model, path.with_name(f"{path.name}.data"))
         with replacing(path) as file:
             file.write(model.SerializeToString())
-
-    def _external_bytes(self, tensor: TensorProto) -> Array:
-        entries = {entry.key: str(entry.value) for entry in tensor.external_data}
-        bits = math.prod(tensor.dims) * element_kind(tensor.data_type).bits
-        return self._external.read(entries, (bits + 7) // 8)
 
 
 def _fill(tensor: TensorProto, contents: Array) -> None:
@@ -94,26 +88,10 @@ def _fill(tensor: TensorProto, contents: Array) -> None:
 
 def _move_tensors(model: ModelProto, path: Path) -> None:
     with replacing(path) as file:
-        for tensor in _tensors_in(model):
+        for tensor in tensors_in(model.graph):
             if len(raw := tensor.raw_data) >= _SMALLEST_EXTERNAL_BYTES:
                 entries = {"location": path.name, "offset": file.tell(), "length": file.write(raw)}
                 for key, value in entries.items():
                     tensor.external_data.add(key=key, value=str(value))
                 tensor.data_location = TensorProto.EXTERNAL
                 tensor.ClearField("raw_data")
-
-
-def _tensors_in(message: Any) -> Iterator[TensorProto]:
-    if isinstance(message, TensorProto):
-        yield message
-        return
-    for field, held in message.ListFields():
-        if field.message_type is not None:
-            for part in [held] if hasattr(held, "ListFields") else held:
-                yield from _tensors_in(part)
-
-
-def _copy_of(model: ModelProto) -> ModelProto:
-    twin = ModelProto()
-    twin.CopyFrom(model)
-    return twin
