@@ -27,6 +27,8 @@ class Graph:
         """For the result that an InOut operand holds, the value that the node updates to get it."""
         self.rearrangements: list[Instruction] = []
         """Nodes that made one constant of another as they were added. Gradients pass through."""
+        self.source_kinds: dict[str, str] = {}
+        """By a node's name, the kind that it had in the imported model, such as "Gemm"."""
 
     def append(self, node: Instruction) -> None:
         self.nodes.append(node)
@@ -81,7 +83,8 @@ class Graph:
         """A copy that can be rewritten on its own. It shares the values and nodes."""
         twin = Graph(self.name)
         twin.inputs, twin.outputs = dict(self.inputs), dict(self.outputs)
-        twin.starts_as, twin.rearrangements = dict(self.starts_as), list(self.rearrangements)
+        twin.rearrangements = list(self.rearrangements)
+        twin.starts_as, twin.source_kinds = dict(self.starts_as), dict(self.source_kinds)
         twin.requirements.include(self.requirements)
         twin.set_nodes(list(self.nodes))
         return twin

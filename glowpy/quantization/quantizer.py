@@ -1,0 +1,136 @@
+"""`glowpy.quantization.quantize`: profile, choose types, rewrite, and measure."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from glowpy.errors import GlowError
+from glowpy.graph.graph import Graph
+from glowpy.graph.passes import optimise
+from glowpy.ir.value import Value
+from glowpy.pipeline import evaluate
+from glowpy.program.steps import Source
+from glowpy.quantization.accuracy import assess
+from glowpy.quantization.batches import checked_batches
+from glowpy.quantization.calibration import activation_names, calibrate
+from glowpy.quantization.embeddings import find_table_reads
+from glowpy.quantization.exclusion import excluded_nodes
+from glowpy.quantization.float_graph import digest, graph_of, program_of, read_source
+from glowpy.quantization.layer import CodeTypes, Layer
+from glowpy.quantization.lookup_tables import Nonlinearity, find_nonlinearities
+from glowpy.quantization.products import find_products
+from glowpy.quantization.profile import Profile
+from glowpy.quantization.report import Report
+from glowpy.quantization.rewriting import Plan
+from glowpy.quantization.settings import Settings
+from glowpy.quantization.weights import Weights
+from glowpy.runtime.arrays import resident
+from glowpy.tools.opening import AnyModel
+
+
+class QuantizedGraph(Graph):
+    """What `quantize` returns, for `glowpy.compile`. It has no report if it was given no data."""
+
+    def __init__(self, graph: Graph, profile: Profile, report: Report | None) -> None:
+        vars(self).update(vars(graph))
+        self.profile = profile
+        self.report = report
+
+
+def quantize(
+    model: AnyModel,
+    batches: Iterable[Mapping[str, Any]] | None = None,
+    *,
+    profile: Profile | str | os.PathLike[str] | None = None,
+    schema: str = "asymmetric",
+    ranges: str = "mse",
+    percentile: float = 99.99,
+    per_channel: bool = True,
+    lookup_tables: bool = False,
+    embedding_bits: int = 8,
+    exclude: Collection[str] | None = None,
+    max_error: float | None = None,
+) -> QuantizedGraph:
+    """Quantize a float32 model to 8 bits. `batches` are typical feeds, as for `Model.run`.
+
+    - `profile` is an earlier result's, or its file. `batches` then only measure the errors.
+    - `schema` is "asymmetric", "symmetric" or "power-of-two".
+    - `ranges` is "mse", "minmax", "kl", or "percentile", which cuts each end at `percentile`.
+    - `per_channel` gives each output channel's weights a scale of their own.
+    - `lookup_tables` replaces nonlinear functions by tables from codes to codes.
+    - `embedding_bits` is 8 or 4, for the rows of embedding tables.
+    - `exclude` lists nodes to leave in float, by name, pattern or kind.
+    - `max_error` limits each output's relative error, by leaving sensitive layers in float.
+
+    `model` itself is not changed.
+    """
+    settings = Settings(
+        schema, ranges, percentile, per_channel, lookup_tables, embedding_bits, exclude, max_error
+    )
+    if batches is None and (profile is None or max_error is not None):
+        purpose = "quantizing without a profile" if profile is None else "max_error"
+        raise GlowError(f"{purpose} needs calibration data")
+    program = program_of(source := read_source(model))
+    data = [] if batches is None else checked_batches(program.inputs, batches)
+    written = graph_of(program, next(iter(data), None))
+    optimise(graph := written.clone(), evaluate)
+    excluded = excluded_nodes(written, graph, exclude or ())
+
+    # The profile covers every layer, so that it serves under any settings.
+    layers = _find_layers(graph, settings)
+    names = activation_names(layers)
+    if profile is None:
+        profile = Profile(digest(source), calibrate(graph, names, data))
+    else:
+        profile = _fitting(profile, source)
+
+    layers = [layer for layer in layers if lookup_tables or not isinstance(layer, Nonlinearity)]
+    allowed = tuple(layer for layer in layers if excluded.isdisjoint(layer.nodes))
+    plan = Plan(graph, allowed, _code_types(allowed, names, profile, settings), excluded)
+    chosen, report = assess(plan, layers, data, max_error) if data else (allowed, None)
+    quantized = plan.graph_with(chosen)
+    # The result outlives this call, so it must not go on pointing into the model's file.
+    for constant in quantized.constants():
+        assert constant.data is not None
+        constant.data = resident(constant.data)
+    return QuantizedGraph(quantized, profile, report)
+
+
+def _find_layers(graph: Graph, settings: Settings) -> list[Layer]:
+    weights = Weights(settings)
+    found = [
+        *find_products(graph, weights),
+        *find_table_reads(graph, weights),
+        *find_nonlinearities(graph),
+    ]
+    places = {node: place for place, node in enumerate(graph.nodes)}
+    return sorted(found, key=lambda layer: places[layer.node])
+
+
+def _fitting(given: object, source: Source) -> Profile:
+    if isinstance(given, str | os.PathLike):
+        profile, where = Profile.load(given), given
+    elif isinstance(given, Profile):
+        profile, where = given, None
+    else:
+        raise GlowError(f"profile must be a Profile or a path, not {type(given).__name__}")
+    if profile.model != digest(source):
+        problem = "the profile was made for another model: the nodes or the weights differ"
+        raise GlowError(problem, where, "calibrate this one")
+    return profile
+
+
+def _code_types(
+    layers: Iterable[Layer], names: Mapping[Value, str], profile: Profile, settings: Settings
+) -> CodeTypes:
+    types = {}
+    for layer in layers:
+        for value in layer.activations:
+            if (histogram := profile.tensors.get(names[value])) is None:
+                problem = f"the profile has no finite value of the tensor {names[value]!r}"
+                hint = "calibrate with data that gives it some, or exclude this layer"
+                raise GlowError(problem, f"layer {layer.name!r}", hint)
+            types[value] = settings.type_for(histogram)
+    return types
