@@ -38,9 +38,6 @@ class Term:
         """Integers truncate."""
         return self._with(self.g.divide, other)
 
-    def __rtruediv__(self, other: Operand) -> Term:
-        return self._lifted(other) / self
-
     def __neg__(self) -> Term:
         return self.apply(self.g.element_neg)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar
 
-from glowpy.errors import GlowError, combined, located, unknown
+from glowpy.errors import GlowError, located, unknown
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.ir.instruction import Instruction
@@ -89,8 +89,7 @@ def _pull_back(
         if not varying.isdisjoint(g.graph.arguments(node)):
             varying.update(filter(_can_vary, node.results))
     between = _reaching(g.graph, nodes, result, varying)
-    if unruled := [node for node in between if type(node) not in _RULES]:
-        raise combined([_has_no_gradient(node) for node in reversed(unruled)])
+    _check_rules(between[::-1])
 
     totals = {result: grad or g.full_like(result, 1)}
     for node in between:
@@ -147,9 +146,11 @@ def _typed_like(g: Builder, share: object, value: Value) -> Value:
     raise GlowError(f"its rule gave {found} as the gradient of {value}, which is {value.type}")
 
 
-def _has_no_gradient(node: Instruction) -> GlowError:
-    hint = "freeze the weights before it, or register a rule with @glowpy.training.gradient"
-    return GlowError("it has no gradient", _place(node), hint)
+def _check_rules(nodes: Sequence[Instruction]) -> None:
+    if places := dict.fromkeys(_place(node) for node in nodes if type(node) not in _RULES):
+        listed = "".join(f"\n  - {place}" for place in places)
+        hint = "freeze the weights before them, or register rules with @glowpy.training.gradient"
+        raise GlowError(f"these nodes have no gradient:{listed}", hint=hint)
 
 
 def _place(node: Instruction) -> str:

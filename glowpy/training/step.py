@@ -17,7 +17,8 @@ from glowpy.graph.passes import optimise
 from glowpy.graph.passes.rewriting import sweep
 from glowpy.graph.terms import Term
 from glowpy.ir.function import Function
-from glowpy.ir.generated import Copy
+from glowpy.ir.generated import ConvertTo, Copy
+from glowpy.ir.kinds import ElemKind
 from glowpy.ir.passes import tighten_lifetimes
 from glowpy.ir.value import Storage, Value
 from glowpy.pipeline import evaluate
@@ -42,6 +43,7 @@ def training_step(
     g.output(STEPS, (Term(g, memory.state(STEPS)) + 1).value)
     assigned = [name for name in graph.outputs if name != LOSS]
     trained = [v for v in graph.states() if v.name in weights and v.name not in assigned]
+    _refuse_quantizing(graph, trained)
     _add_gradients(g, trained, optimizer.sparse)
     optimise(graph, evaluate)
 
@@ -64,6 +66,21 @@ def training_step(
     function.instructions += (Copy(state(name), results[name]) for name in assigned)
     tighten_lifetimes(function)
     return function
+
+
+def _refuse_quantizing(graph: Graph, weights: Sequence[Value]) -> None:
+    """ONNX's codes are plain integers, so only a stray gradient would pass, through the scales."""
+    varying = set(weights)
+    for node in graph.nodes:
+        if not varying.isdisjoint(graph.arguments(node)):
+            varying.update(value for value in node.results if value.type.kind.is_float)
+            if isinstance(node, ConvertTo) and _holds_codes(node.result.type.kind):
+                hint = "train the float model and quantize it afterwards, or freeze what is before"
+                raise GlowError("quantizing has no gradient", f"node {node.name!r}", hint)
+
+
+def _holds_codes(kind: ElemKind) -> bool:
+    return kind.is_narrow or (kind.is_integer and kind.bits <= 16)
 
 
 def _add_gradients(g: Builder, weights: Sequence[Value], sparse: bool) -> None:

@@ -125,5 +125,15 @@ def test_what_cannot_be_trained_or_written_is_refused(tmp_path):
     half = parsed("half (float16[2] x) => (float16[2] y) { y = Mul(x, w) }", w=np.ones(2, "f2"))
     with pytest.raises(GlowError, match="only float32 and float64 weights"):
         Trainer(half, SquaredError("y"), SGD(1))
+    quantized = parsed(
+        """quantized (float[2] x) => (float[2] y) {
+            scaled = Mul(x, w)
+            codes, scale, zero = DynamicQuantizeLinear(scaled)
+            y = DequantizeLinear(codes, scale, zero)
+        }""",
+        w=np.ones(2, np.float32),
+    )
+    with pytest.raises(GlowError, match="no gradient"):
+        Trainer(quantized, SquaredError("y"), SGD(1))
     with pytest.raises(GlowError, match="did not come from ONNX"):
         Trainer(classifier(), LOSS, SGD(1)).save_onnx(tmp_path / "model.onnx")

@@ -74,7 +74,7 @@ def test_a_user_registers_a_rule(register):
     g, x = start(3)
     loss = total(g, g.cum_prod(x, name="running"))
     before = str(g.graph)
-    with pytest.raises(GlowError, match="CumProd 'running': it has no gradient"):
+    with pytest.raises(GlowError, match="no gradient:\n  - CumProd 'running'"):
         gradients(g.graph, loss, [x])
     assert str(g.graph) == before
 

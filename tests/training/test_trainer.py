@@ -196,7 +196,7 @@ def through_unruled_nodes(g):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"loss": through_unruled_nodes}, "(?s)2 problems.*CumProd 'a'.*CumLogSumExp 'b'"),
+        ({"loss": through_unruled_nodes}, "(?s)no gradient.*CumProd 'a'.*CumLogSumExp 'b'"),
         (
             {"loss": lambda g: total(g, g.element_round(g.graph.outputs["logits"]))},
             "no gradient reaches",
