@@ -6,7 +6,8 @@ BIN := .venv/bin
 demo: .venv/.base
 	$(BIN)/python examples/digits/demo.py
 
-test: lint browser
+test:
+	$(MAKE) --no-print-directory -j2 lint browser
 	$(BIN)/pytest -q -n auto
 
 lint: .venv/.test
@@ -33,8 +34,9 @@ bench: .venv/.bench
 	$(BIN)/pip install -q -e .
 	touch $@
 
+# Most of these modules are never imported, so compiling them would be wasted.
 .venv/.test: .venv/.base
-	$(BIN)/pip install -q -e '.[test]'
+	$(BIN)/pip install -q --no-compile -e '.[test]'
 	touch $@
 
 # OpenVINO pulls in a telemetry client, and works without it.
