@@ -73,6 +73,14 @@ def depthwise_convolution(g: Builder, op: ops.CPUDepthwiseConvolution) -> Value:
     return _convolved(g, op, filter, group=channels)
 
 
+@expands(ops.CPUFilterGrad)
+def filter_grad(g: Builder, op: ops.CPUFilterGrad) -> Value:
+    *window, filters = op.dest.type.shape
+    unused = g.splat(op.dest.type.with_shape((filters, *window)), value=0)
+    _, grad, _ = g.convolution_grad(op.src, unused, op.dest_grad, **op.members)
+    return g.transpose(grad, shuffle=(1, 2, 3, 0))
+
+
 @expands(ops.CPUWinogradConvolution)
 def winograd_convolution(g: Builder, op: ops.CPUWinogradConvolution) -> Value:
     filter = g.transpose(op.filter, shuffle=(3, 0, 1, 2))

@@ -14,6 +14,7 @@ from glowpy.ir.passes import remove_dead_stores, tighten_lifetimes
 from glowpy.ir.value import Value
 from glowpy.watching import passed
 from glowpy_backends.cpu.fusion import fuse
+from glowpy_backends.cpu.gradients import lower_gradient
 from glowpy_backends.cpu.lowering import lower_product
 from glowpy_backends.cpu.narrow.conversions import lower_conversion
 from glowpy_backends.cpu.narrow.dot_lowering import lower_integer_product, lower_to_bfloat16
@@ -32,6 +33,7 @@ def optimise(function: Function, target: Target, may_round: bool = False) -> Non
         pass
     narrow = [lower_conversion, lower_integer_product, lower_weight_only]
     expand(function, partial(_first_of, [lower_to_bfloat16] * may_round + narrow, target))
+    expand(function, lower_gradient)
     expand(function, partial(lower_product, target))
     passed("lower_products", function)
     read_through_transposes(function)

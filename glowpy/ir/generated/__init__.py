@@ -260,6 +260,14 @@ from glowpy.ir.generated.sparse import (
     SparseMethods,
     SparseToDenseMask,
 )
+from glowpy.ir.generated.training import (
+    AdamUpdate,
+    CheckFinite,
+    CheckLabels,
+    EmbeddingGrad,
+    SGDUpdate,
+    TrainingMethods,
+)
 
 
 class InstructionMethods(
@@ -295,6 +303,7 @@ class InstructionMethods(
     SegmentsMethods,
     SequencesMethods,
     SparseMethods,
+    TrainingMethods,
 ):
     """A builder method for every built-in instruction."""
 
@@ -305,6 +314,7 @@ __all__ = [
     "LSTM",
     "MFCC",
     "RNN",
+    "AdamUpdate",
     "AdaptiveAvgPool",
     "AdaptiveAvgPoolGrad",
     "AllocActivation",
@@ -331,6 +341,8 @@ __all__ = [
     "Broadcast",
     "Bucketize",
     "ChannelwiseQuantizedConvolution",
+    "CheckFinite",
+    "CheckLabels",
     "Clip",
     "CollectRpnProposals",
     "Concat",
@@ -413,6 +425,7 @@ __all__ = [
     "Embedding",
     "EmbeddingBag",
     "EmbeddingBagByteRowwiseOffsets",
+    "EmbeddingGrad",
     "ExternalFunctionCall",
     "ExtractTensor",
     "FillExamplesWithIndicator",
@@ -471,6 +484,7 @@ __all__ = [
     "ResizeNearest",
     "RowwiseQuantizedFullyConnected",
     "RowwiseQuantizedSparseLengthsWeightedSum",
+    "SGDUpdate",
     "ScatterData",
     "ScatterElements",
     "ScatterReduction",

@@ -12,6 +12,7 @@ from glowpy_backends.cpu.instructions import (
     CPUDepthwiseConvolution,
     CPUDotConvolution,
     CPUElementwise,
+    CPUFilterGrad,
     CPUMatMul,
     CPURowReduction,
     CPUWeightOnlyMatMul,
@@ -23,13 +24,16 @@ from glowpy_backends.cpu.schedules import (
     copies,
     depthwise,
     elementwise,
+    filter_grad,
     gathering,
     matrix,
     narrow,
+    pool_grads,
     pooling,
     recurrent,
     reductions,
     rows,
+    updates,
     winograd,
 )
 from glowpy_backends.cpu.schedules.building import Scheduled
@@ -60,6 +64,13 @@ _SCHEDULES: dict[type[Instruction], Schedule] = {
     ops.SoftMax: rows.soft_max,
     ops.LogSoftMax: rows.log_soft_max,
     ops.LayerNormalization: rows.layer_normalization,
+    CPUFilterGrad: filter_grad.filter_grad,
+    ops.MaxPoolWithArgmax: pool_grads.max_pool_with_argmax,
+    ops.MaxPoolWithArgmaxGrad: pool_grads.max_pool_grad,
+    ops.AvgPoolGrad: pool_grads.avg_pool_grad,
+    ops.SGDUpdate: updates.sgd,
+    ops.AdamUpdate: updates.adam,
+    ops.CheckFinite: updates.check_finite,
     **dict.fromkeys(REARRANGEMENTS, copies.rearrangement),
 }
 
