@@ -16,6 +16,11 @@ def noise(*shape):
     return random.standard_normal(shape).astype(np.float32)
 
 
+def whole_numbers(*shape):
+    """Their sums are exact, whereas a lone sum of noise may cancel and leave only its rounding."""
+    return random.integers(-9, 10, shape).astype(np.float32)
+
+
 def around(size):
     return sorted({1, size - 1, size, size + 1, 2 * size + 1})
 
@@ -49,7 +54,7 @@ def test_one_kernel_takes_products_of_any_size(target):
     for m in [0, *range(1, 2 * tile.rows + 2), 45 * tile.rows + 1]:
         for n in [0, *around(tile.lanes), *around(tile.width)]:
             for k in (0, 1, 7, 2100):
-                a, b = noise(2, m, k), noise(2, k, n)
+                a, b = whole_numbers(2, m, k), whole_numbers(2, k, n)
                 assert_close(model, a.astype(float) @ b, a=a, b=b)
 
 
@@ -70,7 +75,7 @@ def test_a_transposed_right_operand_is_read_where_it_lies(target):
 def test_packed_weights_with_an_epilogue(target, depth):
     tile = choose_tile(target, 1000)
     for columns in (1, tile.width - 1, 2 * tile.width, 4 * tile.width + 1):
-        weights, bias = noise(depth, columns), noise(columns)
+        weights, bias = whole_numbers(depth, columns), whole_numbers(columns)
 
         def layer(g, x, residual, weights=weights, bias=bias):
             return g.relu(
@@ -82,9 +87,16 @@ def test_packed_weights_with_an_epilogue(target, depth):
         model = compiled(layer, x=("m", depth), residual=("m", columns))
         assert [op.mnemonic for op in model.ir] == ["cpu_mat_mul"]
         for rows in [*around(tile.rows), 70 * tile.rows - 1]:
-            x, residual = noise(rows, depth), noise(rows, columns)
+            x, residual = whole_numbers(rows, depth), whole_numbers(rows, columns)
             expected = (x.astype(float) @ weights + bias + residual).clip(0)
             assert_close(model, expected, x=x, residual=residual)
+
+
+def test_a_long_sum_keeps_its_digits(target):
+    weights = noise(9001, 70)
+    model = compiled(lambda g, x: g.mat_mul(x, g.constant("w", weights)), x=("m", 9001))
+    for x in (noise(1, 9001), noise(7, 9001)):
+        assert_close(model, x.astype(float) @ weights, x=x)
 
 
 def test_static_row_counts(target):

@@ -32,6 +32,7 @@ from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import index, reduce
 from glowpy_backends.loops.types import POINTER
 
+PF=1
 _MULTIPLY_ADDS_PER_CYCLE = 2
 
 
@@ -41,6 +42,9 @@ class Epilogue(Protocol):
 
     def row(self, row: Dim) -> Callable[..., None]:
         """A function that takes a span of the row's columns, and their sums."""
+
+    def prefetch(self, row: Dim, column: Dim, count: int) -> None:
+        """Start to fetch what finishing these columns of a row will touch."""
 
 
 def multiply(
@@ -204,6 +208,8 @@ class _Core:
                 upcoming=weights + steps * (words + place * share),
                 upcoming_stride=share,
             )
+            with k.when(part.is_last):
+                self._prefetch_results(block.batch, panel, top)
             if fallback := self.arithmetic.fallback:
                 with k.when(self.needs_fallback[place]):
                     self._accumulate(fallback, self.blocking.heights[-1], part, work)
@@ -281,6 +287,12 @@ class _Core:
         with k.otherwise():
             for where, total in totals():
                 work.sums[where] += total
+
+    def _prefetch_results(self, batch: Dim, panel: Dim, top: Dim) -> None:
+        """A panel's results lie a whole row apart, which the processor does not foresee."""
+        (first_row, first_column), width = self.product.origin(batch), self.tile.width
+        for row in self.k.range("row", self.tile.rows) if PF else ():
+            self.epilogue.prefetch(first_row + top + row, first_column + panel * width, width)
 
     def _finish(self, batch: Dim, panel: Dim, top: Dim, work: _TileWork) -> None:
         """The epilogue is a loop of its own, so it has every register, and is compiled once."""

@@ -14,6 +14,8 @@ from glowpy_backends.loops import Expr
 from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import broadcast
 
+_LINE_BITS = 512
+
 
 class FormulaReader:
     """Reads the formula's last parameters from `inputs`."""
@@ -70,3 +72,11 @@ class FormulaWriter(FormulaReader):
             self._dest[span + row * self._formula.shape[-1]] = read(span, *given)
 
         return write
+
+    def prefetch(self, row: Dim, column: Dim, count: int) -> None:
+        """Of the result, and of each input that is as large."""
+        formula = self._formula
+        whole = [buffer for p, buffer in self._inputs.items() if p.type.shape == formula.shape]
+        for buffer in (self._dest, *whole):
+            for offset in range(0, count, _LINE_BITS // buffer.element.bits):
+                self._k.prefetch(buffer.address(row * formula.shape[-1] + column + offset))

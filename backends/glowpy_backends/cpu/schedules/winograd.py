@@ -49,6 +49,9 @@ class _Matrices:
         """As the core's epilogue, it only stores."""
         return (self.buffer + row * self.columns).__setitem__
 
+    def prefetch(self, row: Dim, column: Dim, count: int) -> None:
+        """Rows are short and adjacent, so there is no need."""
+
 
 class _Layer:
     def __init__(self, op: CPUWinogradConvolution, target: Target) -> None:
