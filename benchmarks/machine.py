@@ -1,5 +1,6 @@
 """What a reader needs to know about where the figures came from."""
 
+import mmap
 import os
 import platform
 import re
@@ -15,6 +16,10 @@ def cpu_name() -> str:
     if info.exists() and (match := re.search(r"^model name\s*: (.+)", info.read_text(), re.M)):
         return match[1]
     return platform.processor() or platform.machine()
+
+
+def resident_megabytes() -> float:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE / 1e6
 
 
 def describe_machine(engines: Iterable[str]) -> str:

@@ -3,7 +3,6 @@
 It needs `minilm` and `gpt2` to have been built there, and reads Linux's /proc for the memory.
 """
 
-import mmap
 import statistics
 import sys
 import time
@@ -14,6 +13,7 @@ from unittest import mock
 import numpy as np
 
 import glowpy
+from benchmarks.machine import resident_megabytes
 from glowpy.program import stages
 
 Feeds = dict[str, np.ndarray]
@@ -30,10 +30,6 @@ def decode_step(model: glowpy.Model, past: int) -> Feeds:
         "attention_mask": np.ones((1, past + 1), np.int64),
         "position_ids": np.full((1, 1), past),
     }
-
-
-def resident_megabytes() -> float:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE / 1e6
 
 
 def seconds(model: glowpy.Model, feeds: Feeds) -> float:

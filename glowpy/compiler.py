@@ -13,6 +13,7 @@ from glowpy.mapping import Serialized
 from glowpy.model import Model
 from glowpy.options import Options
 from glowpy.runtime.backend import find_backend
+from glowpy.runtime.forking import postponing_forks
 from glowpy.runtime.pool import usable_cores
 from glowpy.saving.container import check_saved, opened
 from glowpy.saving.snapshot import Snapshot
@@ -53,7 +54,7 @@ def compile(
     is_listed = isinstance(outputs, list | tuple) and all(isinstance(name, str) for name in outputs)
     if outputs is not None and not (is_listed and outputs):
         raise GlowError(f"outputs must be a list of one or more names, not {outputs!r}")
-    with opened(model) as source:
+    with postponing_forks(), opened(model) as source:
         if isinstance(source, Snapshot):
             options = options.with_saved(source.options)
         return Model(source_of(source, outputs), options)

@@ -13,6 +13,10 @@ from typing import BinaryIO
 
 from glowpy.errors import GlowError
 
+_PARTIAL_NAME = ".{}.partial"
+PARTIAL_FILES = _PARTIAL_NAME.format("[0-9a-f]" * 32)
+"""The pattern of what `replacing` leaves behind if its process is killed."""
+
 
 def read_bytes(path: Path) -> bytes:
     try:
@@ -53,7 +57,7 @@ def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
 
 @contextmanager
 def _swapped_in(path: Path) -> Iterator[BinaryIO]:
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = path.with_name(_PARTIAL_NAME.format(uuid.uuid4().hex))
     file = partial.open("wb")
     try:
         with file:

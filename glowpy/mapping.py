@@ -88,7 +88,8 @@ def reading(*arrays: Array) -> Iterator[None]:
     yield
     for mapping in _mappings_of(arrays):
         mapping.check_unchanged()
-        mapping.madvise(mmap.MADV_DONTNEED)
+        with suppress(OSError):  # A process that has locked its pages keeps them.
+            mapping.madvise(mmap.MADV_DONTNEED)
 
 
 def bytes_of(array: Array) -> Array:

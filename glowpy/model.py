@@ -23,6 +23,7 @@ from glowpy.program.feeds import check_known, dense_values
 from glowpy.program.ports import PortType
 from glowpy.program.running import CompiledProgram
 from glowpy.program.steps import Source, Stage
+from glowpy.runtime.forking import postponing_forks
 from glowpy.saving.container import write_snapshot
 from glowpy.saving.snapshot import Snapshot
 from glowpy.sources import source_of
@@ -57,7 +58,7 @@ class Model:
         An ONNX sequence is a list of arrays, and an empty optional is None.
         """
         stage = self._sole_stage
-        if stage and feeds.__class__ is dict and (outputs := stage.run_again(feeds)):
+        if stage and type(feeds) is dict and (outputs := stage.run_again(feeds)) is not None:
             return outputs
         compiled = self._compiled
         if isinstance(feeds, Mapping) and feeds.keys() != compiled.program.inputs.keys():
@@ -127,6 +128,7 @@ class Model:
     def __getstate__(self) -> tuple[Snapshot, Options]:
         return self._snapshot(), self._options
 
+    @postponing_forks()
     def __setstate__(self, state: tuple[Snapshot, Options]) -> None:
         snapshot, options = state
         Model.__init__(self, source_of(snapshot), options)
@@ -148,12 +150,14 @@ class Model:
         return f"<Model: {dict(self.inputs)} -> {dict(self.outputs)}>"
 
 
+@postponing_forks()
 def with_threads(model: Model, threads: int) -> Model:
     """The model compiled again. The two share their packed constants."""
     snapshot, options = model.__getstate__()
     return Model(source_of(snapshot), replace(options, threads=threads, has_default_threads=False))
 
 
+@postponing_forks()
 def _compile(source: Source, options: Options, overridden: frozenset[str]) -> CompiledProgram:
     return CompiledProgram(source.program(overridden), options)
 

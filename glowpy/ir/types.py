@@ -19,6 +19,11 @@ from glowpy.ir.kinds import ElemKind
 
 Array = npt.NDArray[Any]
 
+# numpy broadcasts no more axes.
+_MOST_AXES = 32
+# What a process can address. No offset or count within such a tensor overflows 64 bits.
+_MOST_BYTES = 2**47
+
 
 @dataclass(frozen=True, init=False, repr=False)
 class TensorType:
@@ -45,6 +50,7 @@ class TensorType:
         sizes = tuple(as_dim(size) for size in shape)
         if any(isinstance(size, int) and size < 0 for size in sizes):
             raise GlowError(f"the shape {sizes} has a negative dimension")
+        check_size(sizes, kind.itemsize)
         if kind.is_quantized:
             scale, offset = _quantization(kind, scale, offset)
         elif scale is not None or offset:
@@ -92,6 +98,19 @@ class TensorType:
         )
         mapping = f"[{self.scale!r}, {self.offset}]" if self.kind.is_quantized else ""
         return f"{self.kind.text}{mapping}<{shape}>"
+
+
+def check_size(shape: Shape, itemsize: int) -> None:
+    """An empty axis counts as 1, since loops and strides still span the others."""
+    if len(shape) > _MOST_AXES:
+        raise GlowError(f"a tensor has {len(shape)} axes, over the limit of {_MOST_AXES}")
+    if (
+        math.prod([size for size in shape if isinstance(size, int) and size]) * itemsize
+        > _MOST_BYTES
+    ):
+        raise GlowError(
+            f"the shape {shape} is too large: a tensor may span {_MOST_BYTES >> 40} TiB"
+        )
 
 
 def strides_of(shape: Shape) -> Shape:

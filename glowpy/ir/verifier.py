@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -55,8 +54,6 @@ class _Verifier:
             if isinstance(size, Expr):
                 self._check_bound(size, check)
                 check.at_most(0, size, f"{value} has a negative dimension")
-        extent = math.prod(size for size in value.type.shape if isinstance(size, int) and size)
-        check.that(extent * value.type.kind.itemsize < 2**63, f"{value} is too large to address")
         if value.storage in (Storage.CONSTANT, Storage.STATE):
             check.that(value.type.is_static, "its shape must not be symbolic")
         if value.storage in (Storage.OUTPUT, Storage.ACTIVATION):

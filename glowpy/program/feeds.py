@@ -30,7 +30,7 @@ def dense_values(
     for name, type in declared.items():
         fed = feeds.get(name)
         # A stage holds such an array to its type, once for each new shape.
-        if isinstance(type, TensorType) and fed.__class__ is np.ndarray and _is_dense(fed):
+        if isinstance(type, TensorType) and _is_dense(fed):
             values[name] = fed
         else:
             with located(f"input {name!r}"):
@@ -83,8 +83,11 @@ def _misfit(name: str, type: TensorType, shape: Sequence[int], problem: str) -> 
     return GlowError(f"the shape {tuple(shape)} does not fit {type}: {problem}", f"input {name!r}")
 
 
-def _is_dense(array: Any) -> bool:
-    return bool((flags := array.flags).c_contiguous and flags.aligned and array.dtype.isnative)
+def _is_dense(fed: Any) -> bool:
+    # Compiled code reads the object itself. A proxy has an array's `__class__`, but not its layout.
+    if type(fed) is not np.ndarray:
+        return False
+    return bool((flags := fed.flags).c_contiguous and flags.aligned and fed.dtype.isnative)
 
 
 def _conformed(name: str, fed: Any, type: PortType | None) -> Any:

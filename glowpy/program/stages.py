@@ -24,6 +24,7 @@ from glowpy.program.feeds import solve_sizes
 from glowpy.program.premises import Premises
 from glowpy.program.steps import Stage
 from glowpy.runtime.executable import Executable
+from glowpy.runtime.forking import fork_safe
 from glowpy.runtime.plan import Binding
 
 _MOST_SPECIALISATIONS = 8
@@ -59,7 +60,7 @@ class CompiledStage:
         self._specialisations: deque[_Specialisation] = deque(maxlen=_MOST_SPECIALISATIONS)
         self._bindings: dict[Hashable, _Bound] = {}
         self._latest: _Bound | None = None
-        self._compiling = threading.Lock()
+        self._compiling = fork_safe(threading.RLock())
 
     @property
     def function(self) -> Function | None:
@@ -159,7 +160,7 @@ class CompiledStage:
 
 
 def _signature(arrays: Sequence[Array]) -> tuple[Any, ...]:
-    return tuple([(a.__class__, a.shape, a.dtype, a.flags.num) for a in arrays])
+    return tuple([(type(a), a.shape, a.dtype, a.flags.num) for a in arrays])
 
 
 def _premise(facts: Facts) -> Hashable:

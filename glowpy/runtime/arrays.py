@@ -47,7 +47,9 @@ def derived(source: Array, recipe: Hashable, make: Callable[[], Array]) -> Array
         _derived[key] = result
         result.flags.writeable = False
         # Once the source is gone, its address may come to hold other data.
-        weakref.finalize(owner(source), _derived.pop, key, None).atexit = False
+        forget = weakref.finalize(owner(source), _derived.pop, key, None)
+        # A source may outlive any number of models, each of which would leave a finalizer.
+        forget.atexit = weakref.finalize(result, forget.detach).atexit = False
     return result
 
 

@@ -1,10 +1,13 @@
-"""Launches that call back into Python."""
+"""Launches that call Python.
+
+The dispatch loop stops at one, and is resumed after it. A callback from compiled code would lose a
+Ctrl-C that was pending as it began, and be skipped.
+"""
 
 from __future__ import annotations
 
 import ctypes
 import math
-import threading
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -13,7 +16,7 @@ from glowpy.errors import GlowError
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.types import Array
 from glowpy.runtime.backend import Argument, Launch
-from glowpy.runtime.native import KERNEL_SIGNATURE
+from glowpy.runtime.jit import compile_kernel
 
 
 def python_launch(op: Instruction, function: Callable[..., object]) -> Launch:
@@ -24,51 +27,46 @@ def python_launch(op: Instruction, function: Callable[..., object]) -> Launch:
     arguments: list[Argument] = []
     for value in op.operands:
         arguments += (value, *value.type.shape)
-    callback = _Callback(op, function)
-    return Launch(callback, arguments, explain=callback.explain)
+    return Launch(Callback(op, function), arguments)
 
 
-class _Callback:
+class Callback:
     def __init__(self, op: Instruction, function: Callable[..., object]) -> None:
         self._op = op
         self._function = function
-        self._raised = threading.local()
-        self._entry = KERNEL_SIGNATURE(self._call)
-        self.address = ctypes.cast(self._entry, ctypes.c_void_p).value or 0
+        self._kernel = compile_kernel(_stop, None)
+        self.address = self._kernel.address
 
-    def explain(self, status: int) -> str:
-        error: BaseException = vars(self._raised).pop("error")
-        if not isinstance(error, Exception):
-            raise error  # Ctrl-C and SystemExit stay what they are.
-        problem = str(error) if isinstance(error, GlowError) else f"its function raised {error!r}"
-        raise GlowError(problem, self._op) from error
-
-    def _call(self, block: int, begin: int, end: int, worker: int) -> int:
+    def call(self, block: Array) -> None:
+        """`block` holds the arguments that the dispatch loop laid out before it stopped."""
+        fields = [field for field, _ in self._op.uses]
+        buffers = list(self._buffers(block))
+        copies = [
+            b.copy() if f.is_read else np.zeros_like(b)
+            for f, b in zip(fields, buffers, strict=True)
+        ]
+        for field, copy in zip(fields, copies, strict=True):
+            copy.flags.writeable = field.is_written
         try:
-            fields = [field for field, _ in self._op.uses]
-            buffers = list(self._buffers(block))
-            copies = [
-                b.copy() if f.is_read else np.zeros_like(b)
-                for f, b in zip(fields, buffers, strict=True)
-            ]
-            for field, copy in zip(fields, copies, strict=True):
-                copy.flags.writeable = field.is_written
             self._function(*copies)
-            for field, buffer, copy in zip(fields, buffers, copies, strict=True):
-                if field.is_written:
-                    buffer[...] = copy
-        except BaseException as error:  # Nothing may unwind through compiled code.
-            self._raised.error = error
-            return 1
-        return 0
+        except GlowError as error:
+            raise GlowError(str(error), self._op) from error
+        except Exception as error:
+            raise GlowError(f"its function raised {error!r}", self._op) from error
+        for field, buffer, copy in zip(fields, buffers, copies, strict=True):
+            if field.is_written:
+                buffer[...] = copy
 
-    def _buffers(self, block: int) -> Iterator[Array]:
-        slots = ctypes.cast(block, ctypes.POINTER(ctypes.c_int64))
+    def _buffers(self, block: Array) -> Iterator[Array]:
         start = 0
         for value in self._op.operands:
-            address, *shape = slots[start : start + 1 + value.type.rank]
+            address, *shape = block[start : start + 1 + value.type.rank].tolist()
             start += 1 + value.type.rank
             memory = (ctypes.c_char * (math.prod(shape) * value.type.kind.itemsize)).from_address(
                 address
             )
             yield np.frombuffer(memoryview(memory), value.type.dtype).reshape(shape)
+
+
+def _stop(block: int, begin: int, end: int, worker: int) -> int:
+    return 1

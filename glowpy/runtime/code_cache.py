@@ -4,55 +4,26 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
 from weakref import WeakValueDictionary
 
-import llvmlite
-import platformdirs
+import llvmlite.binding
 
-from glowpy.errors import GlowError
-from glowpy.files import replacing
 from glowpy.runtime import native
+from glowpy.runtime.cache_folder import read_entry, write_entry
+from glowpy.runtime.forking import fork_safe
+from glowpy.runtime.interrupts import postponing_ctrl_c
 from glowpy.runtime.native import NativeCode, ObjectFile
 
-_DIGEST_BYTES = hashlib.sha256().digest_size
 _loaded: WeakValueDictionary[str, NativeCode] = WeakValueDictionary()
-# The linker and numba's tables are shared, so threads take turns, and a fork waits for its own.
-_turn = threading.RLock()
-os.register_at_fork(
-    before=_turn.acquire, after_in_parent=_turn.release, after_in_child=_turn.release
-)
-
-
-def cache_folder() -> Path:
-    chosen = os.environ.get("GLOWPY_CACHE_DIR")
-    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("glowpy")
-
-
-def entry_sizes() -> dict[Path, int]:
-    """Only the files that glowpy has named, since a user may choose a folder that holds others."""
-    sizes = {}
-    for path in cache_folder().glob("[0-9a-f]" * 2 * _DIGEST_BYTES + ".kernel"):
-        with suppress(FileNotFoundError):  # Another process may be clearing it.
-            sizes[path] = path.stat().st_size
-    return sizes
-
-
-def clear_cache() -> int:
-    """Returns how many kernels there were. Those that a process has loaded go on working."""
-    entries = entry_sizes()
-    for path in entries:
-        try:
-            path.unlink(missing_ok=True)
-        except OSError as error:
-            raise GlowError(f"cannot delete the file: {error.strerror}", path) from error
-    return len(entries)
+# The linker and numba's tables are shared, so threads take turns.
+_turn = fork_safe(threading.RLock())
+# Any thread that drops a kernel takes llvmlite's own lock.
+fork_safe(llvmlite.binding.ffi.lib._lock._lock)
 
 
 def cached_code(
@@ -65,11 +36,11 @@ def cached_code(
     key = hashlib.sha256(f"{compiler}\n{description}".encode()).hexdigest()
     with _turn:
         if (code := _loaded.get(key)) is None:
-            path = cache_folder() / f"{key}.kernel"
-            if (object_file := _read(path)) is None:
-                object_file = compile()
-                _write(path, object_file)
-            _loaded[key] = code = load(object_file)
+            if (entry := read_entry(key)) is None:
+                # LLVM calls back into Python, where an exception is printed and forgotten.
+                with postponing_ctrl_c():
+                    write_entry(key, entry := _encoded(compile()))
+            _loaded[key] = code = load(_decoded(entry))
     return code
 
 
@@ -82,26 +53,11 @@ def source_digest(module: ModuleType) -> str:
     return hashlib.sha256(b"\0".join(path.read_bytes() for path in files)).hexdigest()
 
 
-def _checksum(path: Path, body: bytes) -> bytes:
-    return hashlib.sha256(path.name.encode() + body).digest()
+def _encoded(object_file: ObjectFile) -> bytes:
+    """A line that lists its imports, and then its image."""
+    return json.dumps(object_file.imports).encode() + b"\n" + object_file.image
 
 
-def _read(path: Path) -> ObjectFile | None:
-    """An entry is its checksum, a line that lists its imports, and the object file."""
-    try:
-        entry = path.read_bytes()
-    except OSError:
-        return None
-    checksum, body = entry[:_DIGEST_BYTES], entry[_DIGEST_BYTES:]
-    if checksum != _checksum(path, body):
-        return None
-    imports, _, image = body.partition(b"\n")
+def _decoded(entry: bytes) -> ObjectFile:
+    imports, _, image = entry.partition(b"\n")
     return ObjectFile(image, tuple(json.loads(imports)))
-
-
-def _write(path: Path, object_file: ObjectFile) -> None:
-    body = json.dumps(object_file.imports).encode() + b"\n" + object_file.image
-    with suppress(OSError, GlowError):  # Without a cache the run is only slower.
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with replacing(path) as file:
-            file.write(_checksum(path, body) + body)

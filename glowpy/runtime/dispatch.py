@@ -26,7 +26,7 @@ STEP_WORDS = 6
 
 # A frame: one call in progress. A slot's value is its entry in SLOTS plus one of the bases. The
 # last bases are those of the arrays that were passed, whose objects follow them.
-STEPS, SLOTS, BASE_OF_SLOT, FIRST_PASSED, PASSED, FAILED_STEP, BOARD, TRACE, BASES = range(9)
+STEPS, SLOTS, BASE_OF_SLOT, FIRST_PASSED, PASSED, LAST_STEP, BOARD, TRACE, BASES = range(9)
 NO_BASE, ARGUMENTS_BASE, ARENA_BASE, FIRST_BUFFER_BASE = range(4)
 
 # A board, where a caller offers work to a pool. Each row is one cache line. A line for each queue
@@ -87,7 +87,7 @@ def run_steps(frame: int, begin: int, end: int, _: int) -> int:
         elif _get(step, ITEMS) > 0:
             status = _run_items(frame, index, 0, _get(step, ITEMS), 0)
         if status != 0:
-            _set(frame, FAILED_STEP, index)
+            _set(frame, LAST_STEP, index)
             break
     if has_pool:
         _set(board, IN_USE, 0)

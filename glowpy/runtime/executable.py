@@ -23,12 +23,14 @@ from glowpy.progress import map_with_progress
 from glowpy.runtime import dispatch
 from glowpy.runtime.arrays import LentArray, aligned_copy, aligned_empty, resident
 from glowpy.runtime.backend import Backend, Launch
+from glowpy.runtime.callbacks import Callback
+from glowpy.runtime.forking import fork_safe
 from glowpy.runtime.jit import compile_kernel
 from glowpy.runtime.native import NativeCode
 from glowpy.runtime.outputs import SMALLEST_RECYCLED_BYTES, OutputMemory
 from glowpy.runtime.plan import Binding, Plan
 from glowpy.runtime.pool import board_for
-from glowpy.runtime.tracing import Trace, traces
+from glowpy.runtime.tracing import Trace, prolong_last_event, traces
 
 
 class Executable:
@@ -58,7 +60,7 @@ class Executable:
         self._output_dtypes = [value.type.dtype for value in function.outputs]
         self._output_memory = list(map(OutputMemory, self._output_dtypes))
         self._idle_frames: list[_Frame] = []
-        self._turn = threading.RLock() if function.stored_as(Storage.STATE) else None
+        self._turn = fork_safe(threading.RLock()) if function.stored_as(Storage.STATE) else None
 
     def bind(self, sizes: Sizes) -> Binding:
         self._requirements.check(sizes)
@@ -104,17 +106,24 @@ class Executable:
 
     def _run_bursts(self, frame: _Frame, binding: Binding) -> None:
         for begin, end in binding.bursts:
-            if status := self._loop.call(frame.address, begin, end, 0):
-                raise self._failure(frame.words[dispatch.FAILED_STEP], status)
+            while status := self._loop.call(frame.address, begin, end, 0):
+                begin = self._attend(frame, status)
 
     def _trace(self, binding: Binding, collected: list[Trace]) -> int:
         collected.append(Trace(self.plan, binding))
         return collected[-1].address
 
-    def _failure(self, step: int, status: int) -> GlowError:
+    def _attend(self, frame: _Frame, status: int) -> int:
+        """The loop stopped at a step that failed, or that Python does. Returns the next one."""
+        step: int = frame.words[dispatch.LAST_STEP]
         op, launch = self.plan.launches[step]
-        types = ", ".join(f"{value} is {value.type}" for value in dict.fromkeys(op.reads))
-        return GlowError(f"{launch.explain(status)} ({types})", op)
+        if not isinstance(launch.code, Callback):
+            types = ", ".join(f"{value} is {value.type}" for value in dict.fromkeys(op.reads))
+            raise GlowError(f"{launch.explain(status)} ({types})", op)
+        launch.code.call(frame.arguments)
+        if trace := frame.words[dispatch.TRACE]:
+            prolong_last_event(trace)
+        return step + 1
 
 
 class _Frame:
@@ -127,9 +136,9 @@ class _Frame:
         self.address = ctypes.addressof(words)
         self.binding: Binding | None = None
         self._arena = np.empty(0, np.uint8)
-        self._arguments = aligned_empty([plan.most_slots], np.int64)
+        self.arguments = aligned_empty([plan.most_slots], np.int64)
         words[dispatch.FIRST_PASSED], words[dispatch.PASSED] = first_passed, passed
-        words[dispatch.BASES + dispatch.ARGUMENTS_BASE] = self._arguments.ctypes.data
+        words[dispatch.BASES + dispatch.ARGUMENTS_BASE] = self.arguments.ctypes.data
         words[first_held:first_passed] = [array.ctypes.data for array in held]
         self.set_call = self._setter(dispatch.BOARD, 2)
         self.set_arrays = self._setter(first_passed + passed, passed)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import count
 
 import llvmlite.binding as llvm
@@ -14,6 +14,8 @@ from glowpy.errors import GlowError
 ENTRY = "kernel"
 KERNEL_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 4)
 _serial = count()
+# A linker keeps 9 KB for each kernel that it ever loaded, until the last of them is dropped.
+_KERNELS_PER_LINKER = 32
 
 
 @dataclass(frozen=True)
@@ -86,8 +88,11 @@ class NativeCode:
         for name in object_file.imports:
             if address := llvm.address_of_symbol(name):
                 library.import_symbol(name, address)
+        generation, number = divmod(next(_serial), _KERNELS_PER_LINKER)
         try:
-            self._library = library.export_symbol(ENTRY).link(_linker(), f"kernel{next(_serial)}")
+            self._library = library.export_symbol(ENTRY).link(
+                _linker(generation), f"kernel{number}"
+            )
         except RuntimeError as error:
             raise GlowError(f"cannot load a kernel: {error}") from None
         self.address: int = self._library[ENTRY]
@@ -95,8 +100,8 @@ class NativeCode:
         """Calls the kernel without the GIL."""
 
 
-@cache
-def _linker() -> llvm.LLJIT:
+@lru_cache(maxsize=1)
+def _linker(generation: int) -> llvm.LLJIT:
     """JITLink keeps an object's code and data together, as the small code model needs."""
     _initialise_llvm()
     return llvm.create_lljit_compiler(use_jit_link=True, suppress_errors=True)

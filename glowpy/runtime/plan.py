@@ -9,13 +9,13 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from glowpy.errors import GlowError
+from glowpy.errors import GlowError, located
 from glowpy.ir import dims
 from glowpy.ir.dims import Dim, Sizes
 from glowpy.ir.function import Function
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.regions import Regions
-from glowpy.ir.types import Array
+from glowpy.ir.types import Array, check_size
 from glowpy.ir.value import Storage, Value
 from glowpy.memory.allocator import Allocator
 from glowpy.memory.plan import MemoryPlan
@@ -69,6 +69,8 @@ class Plan:
         self._base_of = {v: base for base, v in enumerate(outside, dispatch.FIRST_BUFFER_BASE)}
         self._output_types = [value.type for value in function.outputs]
         self._output_bytes = {type.nbytes for type in self._output_types}
+        sized = (*self.passed, *(v for slot in self.allocator.slots for v in slot.buffers))
+        self._symbolic = {v.type: v for v in reversed(sized) if not v.type.is_static}
         self._numbers: dict[Dim, int] = {}
         # Counted from 1, so that 0 can stand for an address outside the arena.
         self._place_of = {
@@ -86,9 +88,15 @@ class Plan:
         self._steps = np.array(steps, np.int64).reshape(-1, dispatch.STEP_WORDS)
         self._slots = np.array(slots, np.int64).reshape(-1, 3).T.copy()
         self.most_slots = int(self._steps[:, dispatch.SLOT_COUNT].max(initial=0))
+        # From the first write of a state on, the loop runs to the end, or Ctrl-C could tear it.
+        updates = (step for step, (op, _) in enumerate(launches) if self._writes_state(op))
+        self._interruptible_steps = next(updates, len(launches)) + 1
 
     def bind(self, sizes: Sizes) -> Binding:
         memory, evaluate = self.allocator.plan(sizes), dims.Evaluator(sizes)
+        for type, value in self._symbolic.items():
+            with located(value):
+                check_size(tuple(map(evaluate, type.shape)), type.kind.itemsize)
         try:
             numbers = np.array(list(map(evaluate, self._numbers)), np.int64)
             starts = np.array([0, *memory.offsets], np.int64)
@@ -102,7 +110,8 @@ class Plan:
         most_chunks = self._threads * _CHUNKS_PER_THREAD if self._threads > 1 else 1
         steps[:, dispatch.ITEMS] = items
         steps[:, dispatch.CHUNKS] = np.minimum(np.minimum(items, costs // _CHUNK_COST), most_chunks)
-        cuts, chunks = _burst_starts(costs.tolist()), steps[:, dispatch.CHUNKS].tolist()
+        cuts = _burst_starts(costs[: self._interruptible_steps].tolist())
+        chunks = steps[:, dispatch.CHUNKS].tolist()
         return Binding(
             header=(steps.ctypes.data, slots.ctypes.data, bases.ctypes.data),
             tables=(steps, slots, bases),
@@ -114,6 +123,9 @@ class Plan:
             output_shapes=[tuple(map(evaluate, type.shape)) for type in self._output_types],
             largest_output=max(map(evaluate, self._output_bytes), default=0),
         )
+
+    def _writes_state(self, op: Instruction) -> bool:
+        return any(self._regions[value].buffer.storage is Storage.STATE for value in op.writes)
 
     def _block(self, arguments: Sequence[Argument]) -> list[tuple[int, int, int]]:
         """A launch's slots, each as its base, its number and its place. Tables come last."""

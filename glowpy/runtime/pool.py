@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from glowpy.runtime import dispatch
+from glowpy.runtime.forking import fork_safe
 from glowpy.runtime.jit import compile_kernel
 
 _MOST_QUEUES = 32
@@ -48,7 +49,7 @@ class Pool:
 
 
 _pools: dict[int, Pool] = {}
-_creating = threading.Lock()
+_creating = fork_safe(threading.RLock())
 
 
 def board_for(threads: int) -> int:
@@ -75,8 +76,6 @@ def usable_cores() -> int:
 
 def _forget_pools() -> None:
     """A forked child has none of its parent's threads."""
-    global _creating
-    _creating = threading.Lock()
     while _pools:
         for end in _pools.popitem()[1].pipe:
             os.close(end)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -25,6 +26,13 @@ def tracing() -> Iterator[list[Trace]]:
         yield collected
     finally:
         traces.reset(token)
+
+
+def prolong_last_event(trace: int) -> None:
+    """Let the last event of the trace at this address end now."""
+    words = ctypes.cast(trace, ctypes.POINTER(ctypes.c_int64))
+    end = dispatch.FIRST_EVENT + dispatch.EVENT_WORDS * words[dispatch.EVENT_COUNT]
+    words[end - 2], words[end - 1] = divmod(time.clock_gettime_ns(time.CLOCK_MONOTONIC), 10**9)
 
 
 class Trace:

@@ -77,7 +77,6 @@ REFUSED = [
     ("require k <= 4", "function f", "nothing determines"),
     ("%z = input f32<(2*k)>", "input %z", "nothing determines"),
     ("alloc %t -n-1", "%t = alloc_activation", "negative dimension"),
-    (f"%z = input f32<0x{2**62}>", "input %z", "too large"),
     ("%z = constant f32<(n)> elided", "constant %z", "must not be symbolic"),
 ]
 

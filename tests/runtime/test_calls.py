@@ -1,5 +1,7 @@
 """The short way into a call that has been seen before, and the memory of its outputs."""
 
+import weakref
+
 import numpy as np
 import pytest
 
@@ -18,7 +20,8 @@ def negate():
 def test_inputs_that_only_look_like_earlier_ones(negate):
     x = np.arange(16, dtype=np.float32).reshape(4, 4)
     unaligned = np.frombuffer(b"\0" + x.tobytes(), np.float32, offset=1).reshape(4, 4)
-    for fed in (x, x.T, np.tile(x, 2)[:, ::2], x[::-1], x.astype(">f4"), unaligned, x.tolist()):
+    strided = x.T, np.tile(x, 2)[:, ::2], x[::-1]
+    for fed in (x, *strided, x.astype(">f4"), unaligned, x.tolist(), weakref.proxy(x)):
         for _ in range(2):
             np.testing.assert_array_equal(negate.run({"x": fed})["y"], -np.array(fed))
     for feeds, problem in (
@@ -28,6 +31,12 @@ def test_inputs_that_only_look_like_earlier_ones(negate):
     ):
         with pytest.raises(glowpy.GlowError, match=problem):
             negate.run(feeds)
+
+
+def test_a_function_without_outputs_runs_once_a_call(capsys):
+    model = glowpy.compile(ir.parse("function f {\n%x = input f32<1>\ndebug_print %x @seen\n}"))
+    assert [model.run({"x": np.ones(1, np.float32)}) for _ in range(3)] == [{}] * 3
+    assert capsys.readouterr().out.count("seen") == 3
 
 
 def test_a_large_output_is_left_alone_while_any_view_of_it_lives(negate):

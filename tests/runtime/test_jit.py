@@ -4,8 +4,10 @@ import gc
 import struct
 import time
 import types
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
+import llvmlite.binding as llvm
 import numpy as np
 import pytest
 
@@ -14,7 +16,7 @@ from glowpy.runtime import numba_bridge
 from glowpy.runtime.code_cache import cached_code
 from glowpy.runtime.fingerprint import fingerprint
 from glowpy.runtime.jit import Parameter, compile_kernel, raised
-from glowpy.runtime.native import compile_object, host_machine
+from glowpy.runtime.native import NativeCode, compile_object, host_machine
 
 VECTOR = Parameter("int64", 1, writable=True)
 
@@ -110,6 +112,20 @@ def test_a_damaged_entry_is_replaced(cache, damage):
 def test_a_cache_that_cannot_be_written_only_costs_time(cache):
     cache.write_text("a file in the folder's place")
     assert answer(seven) == 7
+
+
+def test_a_linker_is_retired_and_its_kernels_go_on_working(monkeypatch):
+    linkers, create = [], llvm.create_lljit_compiler
+
+    def recording(**options):
+        linkers.append(weakref.ref(linker := create(**options)))
+        return linker
+
+    monkeypatch.setattr(llvm, "create_lljit_compiler", recording)
+    image = compile_object("define i64 @kernel() { ret i64 7 }", host_machine())
+    kept = [NativeCode(image) for _ in range(100)][::40]
+    assert len(linkers) > 2 and sum(linker() is not None for linker in linkers) == 1
+    assert [code.call(0, 0, 0, 0) for code in kept] == [7, 7, 7]
 
 
 def test_threads_that_ask_for_a_kernel_at_once_get_the_same_one(cache):

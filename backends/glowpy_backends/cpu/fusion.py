@@ -90,12 +90,13 @@ class _Run:
         parameters: dict[tuple[Value, Repeats], Value] = {}
         steps: list[Instruction] = []
 
-        def add_step(position: int) -> Value:
+        # If these two called each other, the cycle would keep a dropped model's weights alive.
+        def add_step(position: int, operands: dict[Value, Value]) -> Value:
             op = instructions[position]
             changes: dict[str, Any] = {}
             for field in op.operand_fields:
                 held = [
-                    operand(position, v) if field.is_read else Value("", v.type.with_shape(()))
+                    operands[v] if field.is_read else Value("", v.type.with_shape(()))
                     for v in op.values_of(field.name)
                 ]
                 changes[field.attribute] = held if field.variadic else next(iter(held), None)
@@ -109,7 +110,7 @@ class _Run:
                 return results[source]
             repeats: Repeats = ()
             if source is not None and isinstance(instructions[source], Splat):
-                return add_step(source)
+                return add_step(source, {})
             if source in self._broadcasts:
                 value, repeats = instructions[source].reads[0], self._broadcasts[source]
             seen = Value("", value.type.with_shape(self._nest.shape(repeats)))
@@ -119,12 +120,12 @@ class _Run:
         if self._product is not None:
             sums = Value("", instructions[self._product].writes[0].type.with_shape(shape))
             leading.append(results.setdefault(self._product, sums))
-        for position in sorted(self._steps - {self._last}):
-            add_step(position)
+        for position in sorted(
+            self._steps if self._reduction is None else self._steps - {self._last}
+        ):
+            add_step(position, {v: operand(position, v) for v in instructions[position].reads})
         last = instructions[self._last]
-        if self._reduction is None:
-            add_step(self._last)
-        else:
+        if self._reduction is not None:
             operand(self._last, last.reads[0])
         formula = Formula(shape, (*leading, *parameters.values()), tuple(steps))
         for number, value in enumerate((*formula.parameters, *(step.writes[0] for step in steps))):

@@ -1,0 +1,57 @@
+"""Locks that a fork waits for.
+
+A child has only the thread that forked. It would wait for ever on a lock that another thread held,
+and would find that thread's work half done.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from weakref import WeakSet
+
+_PATIENCE_SECONDS = 0.5
+
+_locks: WeakSet[threading.RLock] = WeakSet()
+_listing = threading.RLock()
+_forker = threading.local()
+
+
+def fork_safe(lock: threading.RLock) -> threading.RLock:
+    """The lock, which no other thread will hold at any fork from now on."""
+    with _listing:
+        _locks.add(lock)
+    return lock
+
+
+@contextmanager
+def postponing_forks() -> Iterator[None]:
+    """For work that takes other people's locks, as imports and cached properties do."""
+    with fork_safe(threading.RLock()):
+        yield
+
+
+def _take_all() -> None:
+    """Locks nest in any order, so if one stays busy, its holder gets the others back."""
+    while True:
+        with ExitStack() as taken:
+            taken.enter_context(_listing)
+            for lock in list(_locks):
+                if not lock.acquire(timeout=_PATIENCE_SECONDS):
+                    break
+                taken.callback(lock.release)
+            else:
+                _forker.taken = taken.pop_all()
+                return
+        with lock:
+            pass
+
+
+def _release_all() -> None:
+    # Nothing was taken if Ctrl-C ended the wait.
+    vars(_forker).pop("taken", ExitStack()).close()
+
+
+os.register_at_fork(before=_take_all, after_in_parent=_release_all, after_in_child=_release_all)
