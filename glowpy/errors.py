@@ -33,6 +33,8 @@ def located(where: object) -> Iterator[None]:
         if error.where is None:
             error.where = str(where)
         raise
+    except MemoryError as error:
+        raise GlowError("there is not enough memory for this", where) from error
 
 
 def unknown(what: str, name: object, known: Iterable[str], where: object = None) -> GlowError:

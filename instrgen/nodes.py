@@ -20,6 +20,7 @@ from glowpy.files import read_text
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 _ODD_SPACE = re.compile(r"[^\S \n]")
 _FLAGS = {"true": True, "false": False}
+_MOST_CHARACTERS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,9 @@ class Node:
             raise GlowError("this is nested too deeply", f"{path}:{first_line}") from error
         if tree is None:
             raise GlowError("expected a value, but found nothing", f"{path}:{first_line}")
+        if _is_too_long(tree):
+            problem = f"this has over {_MOST_CHARACTERS:,} characters with its aliases expanded"
+            raise GlowError(problem, f"{path}:{first_line}")
         return cls(tree, path, first_line)
 
     @property
@@ -134,3 +138,16 @@ class Node:
 
     def _child(self, tree: yaml.Node) -> Node:
         return Node(tree, self.path, self.first_line)
+
+
+def _is_too_long(tree: yaml.Node) -> bool:
+    """An alias shares a node, so a few lines can stand for a huge tree, or an endless one."""
+    pending, length = [tree], 0
+    while pending and length <= _MOST_CHARACTERS:
+        node = pending.pop()
+        length += len(node.value)
+        if isinstance(node, yaml.SequenceNode):
+            pending += node.value
+        elif isinstance(node, yaml.MappingNode):
+            pending += (child for pair in node.value for child in pair)
+    return length > _MOST_CHARACTERS

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from glowpy.errors import GlowError, unknown
+from glowpy.importer.limits import MOST_NESTING
 from glowpy.importer.protos import GraphProto, ModelProto, NodeProto, ValueInfoProto
 from glowpy.importer.registry import is_imported
-
-_MOST_NESTED_FUNCTIONS = 16
 
 
 def qualified(domain: str, op_type: str) -> str:
@@ -48,7 +47,7 @@ def with_outputs(model: ModelProto, outputs: Sequence[str]) -> ModelProto:
 
 def with_functions_inlined(model: ModelProto) -> ModelProto:
     """Operators without an importer become their bodies, from the model or from ONNX's schemas."""
-    for _ in range(_MOST_NESTED_FUNCTIONS):
+    for _ in range(MOST_NESTING):
         opsets = {qualified(entry.domain, ""): entry.version for entry in model.opset_import}
         missing = {
             (node.domain, node.op_type)

@@ -9,8 +9,9 @@ from typing import TypeAlias
 
 from google.protobuf.message import DecodeError, Message
 
-from glowpy.errors import GlowError
+from glowpy.errors import GlowError, located
 from glowpy.importer.detaching import copy_detached, parse_detached
+from glowpy.importer.limits import check_limits
 from glowpy.importer.protos import ModelProto
 from glowpy.ir.types import Array
 from glowpy.mapping import SERIALIZED, Serialized, contents_of, reading
@@ -44,7 +45,7 @@ def load_model(source: OnnxSource, detach: bool = False) -> LoadedModel:
     if isinstance(source, SERIALIZED):
         return _parse(*contents_of(source), detach)
     if isinstance(source, Message) and source.DESCRIPTOR.full_name == "onnx.ModelProto":
-        source = _with_graph(LoadedModel(source, None))
+        source = _checked(LoadedModel(source, None))
     if not isinstance(source, LoadedModel):
         hint = "pass an ONNX path, bytes or ModelProto, a Graph, or an ir.Function"
         raise GlowError(f"cannot compile a {type(source).__name__}", hint=hint)
@@ -67,12 +68,14 @@ def _parse(data: Array, path: Path | None, detach: bool) -> LoadedModel:
     except DecodeError:
         problem = "this is not an ONNX model, or it is truncated or damaged"
         raise GlowError(problem, model.where, _diagnosis(data)) from None
-    return _with_graph(replace(model, detached=detached), _diagnosis(data))
+    return _checked(replace(model, detached=detached), _diagnosis(data))
 
 
-def _with_graph(model: LoadedModel, hint: str | None = None) -> LoadedModel:
+def _checked(model: LoadedModel, hint: str | None = None) -> LoadedModel:
     if not model.proto.HasField("graph"):
         raise GlowError("this is not an ONNX model: it has no graph", model.where, hint)
+    with located(model.where):
+        check_limits(model.proto)
     return model
 
 

@@ -14,11 +14,15 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Literal, TypeAlias
 
+from glowpy.errors import GlowError
+
 Sizes: TypeAlias = Mapping[str, int]
 Operator: TypeAlias = Literal["//", "%", "min", "max"]
 
 # A network's layers ask the same few questions about the same few dimensions.
 _remembered = lru_cache(maxsize=4096, typed=True)
+# A chain of nodes can double an expression at every step.
+_MOST_CHARACTERS, _MOST_NESTING, _MOST_TERMS, _HIGHEST_DEGREE = 100_000, 100, 10_000, 64
 
 
 @dataclass(frozen=True, order=True)
@@ -38,6 +42,7 @@ class Operation(Atom):
     operator: Operator
     lhs: Dim
     rhs: Dim
+    nesting: int = field(repr=False)
 
 
 Monomial: TypeAlias = tuple[Atom, ...]
@@ -352,6 +357,10 @@ def _add(a: Dim, b: Dim) -> Dim:
 
 @_remembered
 def _multiply(a: Dim, b: Dim) -> Dim:
+    if isinstance(a, Expr) and isinstance(b, Expr):
+        degree = len(a.terms[0][0]) + len(b.terms[0][0])
+        if degree > _HIGHEST_DEGREE or len(a.terms) * len(b.terms) > _MOST_TERMS:
+            raise _too_intricate(a, b)
     return _sum(
         (tuple(sorted(left + right, key=_text)), m * n)
         for left, m in terms_of(a)
@@ -385,6 +394,18 @@ def _sole_atom(dim: Dim) -> Atom | None:
 def _operation(operator: Operator, *operands: Dim) -> Expr:
     lhs, rhs = operands
     if operator in ("min", "max"):
-        return _single(Operation(f"{operator}({lhs}, {rhs})", operator, lhs, rhs))
-    left, right = (x if isinstance(x, int) or _sole_atom(x) else f"({x})" for x in operands)
-    return _single(Operation(f"({left} {operator} {right})", operator, lhs, rhs))
+        text = f"{operator}({lhs}, {rhs})"
+    else:
+        left, right = (x if isinstance(x, int) or _sole_atom(x) else f"({x})" for x in operands)
+        text = f"({left} {operator} {right})"
+    atoms = (atom for x in operands for monomial, _ in terms_of(x) for atom in monomial)
+    nesting = 1 + max((atom.nesting for atom in atoms if isinstance(atom, Operation)), default=0)
+    if nesting > _MOST_NESTING or len(text) > _MOST_CHARACTERS:
+        raise _too_intricate(lhs, rhs)
+    return _single(Operation(text, operator, lhs, rhs, nesting))
+
+
+def _too_intricate(*dims: Dim) -> GlowError:
+    names = ", ".join(sorted(free_symbols(*dims)))
+    problem = f"a size has become too intricate an expression of {names}"
+    return GlowError(problem, hint="export the model with fixed sizes for these")

@@ -72,6 +72,14 @@ def test_growth_in_small_steps_is_bounded_too():
     assert [value.data.nbytes for value in folded(g, y).constants()] == [MEBIBYTE]
 
 
+def test_many_results_are_bounded_together(monkeypatch):
+    monkeypatch.setattr("glowpy.graph.passes.folding._ALWAYS_AFFORDABLE_TOTAL_BYTES", 3 * MEBIBYTE)
+    g, y = start(MEBIBYTE // 4, kind="int32")
+    for number in range(10):
+        y = g.add(y, g.element_neg(g.splat(y.type, value=number)))
+    assert [value.data.nbytes for value in folded(g, y).constants()] == [MEBIBYTE] * 3
+
+
 def test_large_weights_fold_if_they_grow_little():
     g, _ = start()
     narrow = g.constant("w", np.ones(MEBIBYTE, np.int8))

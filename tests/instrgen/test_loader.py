@@ -182,8 +182,10 @@ def test_a_mistake_is_named_with_its_line(load, old, new, line, message):
         (SPEC.replace("all", "é").encode("latin-1"), "ops.yaml:8: this is not UTF-8"),
         (SPEC + SPEC.partition("instructions:\n")[2], "ops.yaml:15: duplicate .*ops.yaml:3"),
         ("[" * 2000, "ops.yaml:1: this is nested too deeply"),
+        ("&self [*self]", "ops.yaml:1: .* with its aliases expanded"),
+        ("- &n0 x\n" + "".join(f"- &n{i + 1} [*n{i}, *n{i}]\n" for i in range(60)), "aliases"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_file_that_is_no_spec_is_refused(load, content, message):
     with pytest.raises(GlowError, match=message):

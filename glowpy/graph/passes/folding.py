@@ -20,19 +20,23 @@ Evaluator = Callable[[Graph, Sizes], Sequence[Array]]
 _ALWAYS_AFFORDABLE_BYTES = 1 << 20
 # Enough for weights of one bit each to become float32.
 _AFFORDABLE_GROWTH = 32
+_ALWAYS_AFFORDABLE_TOTAL_BYTES = 64 << 20
 
 
 def fold_constants(graph: Graph, evaluate: Evaluator) -> None:
     foldable = _constant_nodes(graph)
     needed = graph.lasting()
     wanted: list[Value] = []
+    room = _ALWAYS_AFFORDABLE_TOTAL_BYTES + _AFFORDABLE_GROWTH * _bytes_of(graph.constants())
     for node in reversed(graph.nodes):
         # A repeated value is cheaper to produce where it is used than to store.
-        if not foldable.get(node) or isinstance(node, Splat | Broadcast):
+        is_worth_storing = foldable.get(node) and not isinstance(node, Splat | Broadcast)
+        if not is_worth_storing or _bytes_of(node.results) > room:
             if node.side_effects or needed.intersection(node.results):
                 needed.update(graph.arguments(node))
         elif needed.intersection(node.results):
             wanted += node.results
+            room -= _bytes_of(node.results)
     if wanted:
         arrays = evaluate(subgraph(graph, foldable, wanted), {})
         constants = (
@@ -52,6 +56,10 @@ def subgraph(graph: Graph, nodes: Iterable[Instruction], outputs: Sequence[Value
     part.set_nodes(list(nodes))
     part.remove_dead_nodes()
     return part
+
+
+def _bytes_of(values: Iterable[Value]) -> int:
+    return sum(dims.evaluate(value.type.nbytes, {}) for value in values)
 
 
 def _constant_nodes(graph: Graph) -> dict[Instruction, bool]:
