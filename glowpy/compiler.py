@@ -32,6 +32,8 @@ def compile(
     outputs: Sequence[str] | None = None,
     passes: Sequence[Pass] = DEFAULT,
     memory_limit: int | None = None,
+    weights: str | None = None,
+    precision: str | None = None,
 ) -> Model:
     """Compile an ONNX or saved model (a path or bytes), a ModelProto, a Graph or an IR function.
 
@@ -40,6 +42,8 @@ def compile(
     - `outputs` names the tensors to return, which may be intermediate ones.
     - `passes` are the IR passes to run before the back end's own.
     - `memory_limit` is the most bytes that the arena of one call may take.
+    - `weights` rounds the constant matrices of products to "bfloat16", "float16", "int8" or "int4".
+    - `precision="bfloat16"` lets products round both operands, where the processor gains by it.
 
     `model` itself is not changed.
     """
@@ -49,6 +53,8 @@ def compile(
         shapes,
         passes,
         memory_limit,
+        weights,
+        precision,
         has_default_threads=threads is None,
     )
     is_listed = isinstance(outputs, list | tuple) and all(isinstance(name, str) for name in outputs)

@@ -7,12 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from glowpy.errors import GlowError
+from glowpy.errors import GlowError, unknown
+from glowpy.graph.passes.weight_formats import WEIGHT_FORMATS
 from glowpy.ir.passes import DEFAULT, Pass
 from glowpy.runtime.backend import Backend
 from glowpy.runtime.pool import usable_cores
 
-SAVED = ("shapes",)
+SAVED = ("shapes", "weights", "precision")
 """The options that belong to a model and not to a machine, and so go into its saved file.
 
 Any that changes the arithmetic is listed here. Each is a JSON value, and is saved unless it has
@@ -20,6 +21,7 @@ its default.
 """
 
 _MOST_THREADS = 1024
+_PRECISIONS = ("float32", "bfloat16")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Options:
     shapes: Mapping[str, Sequence[int]] | None = None
     passes: Sequence[Pass] = DEFAULT
     memory_limit: int | None = None
+    weights: str | None = None
+    precision: str | None = None
     has_default_threads: bool = False
 
     def __post_init__(self) -> None:
@@ -40,6 +44,10 @@ class Options:
             raise GlowError(
                 f"memory_limit must be a whole number of bytes, not {self.memory_limit!r}"
             )
+        if self.weights not in (None, *WEIGHT_FORMATS):
+            raise unknown("format of weights", str(self.weights), WEIGHT_FORMATS)
+        if self.precision not in (None, *_PRECISIONS):
+            raise unknown("precision", str(self.precision), _PRECISIONS)
         if not isinstance(self.passes, Sequence) or not all(map(callable, self.passes)):
             hint = "write passes=[*ir.passes.DEFAULT, my_pass]"
             raise GlowError(f"passes must be a list of functions, not {self.passes!r}", hint=hint)

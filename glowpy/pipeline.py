@@ -8,13 +8,14 @@ from glowpy.errors import GlowError
 from glowpy.graph.emission import emit
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes import optimise
+from glowpy.graph.passes.weights import compress_weights
 from glowpy.ir import passes
 from glowpy.ir.dims import Sizes
 from glowpy.ir.function import Function
 from glowpy.ir.lineage import Lineage
 from glowpy.ir.types import Array
 from glowpy.options import Options
-from glowpy.runtime.backend import find_backend
+from glowpy.runtime.backend import Rounding, find_backend
 from glowpy.runtime.executable import Executable
 from glowpy.watching import passed, watching
 
@@ -23,9 +24,11 @@ def compile_stage(source: Graph | Function, typical: Sizes, options: Options) ->
     """Takes `source` over, and changes it."""
     if isinstance(source, Graph):
         passed("import", source)
-        optimise(source, evaluate)
+        optimise(source, evaluate, options.weights)
         passed("optimise", source)
         source = emit(source)
+    elif options.weights:
+        compress_weights(source, options.weights)
     passed("emit", source)
     return _compile_function(source, typical, options)
 
@@ -50,7 +53,10 @@ def _compile_function(function: Function, typical: Sizes, options: Options) -> E
             _run_foreign_pass(ir_pass, function)
         passed(_name_of(ir_pass), function)
     function.lineage = Lineage(function.instructions)
-    options.backend.lower(function)
+    if options.precision == "bfloat16" and isinstance(options.backend, Rounding):
+        options.backend.lower_in_bfloat16(function)
+    else:
+        options.backend.lower(function)
     passed("lower", function)
     return Executable(function, options.backend, options.threads, typical, options.memory_limit)
 
