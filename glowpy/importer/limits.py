@@ -25,13 +25,14 @@ class _Census:
         self._counted: dict[tuple[str, str, int], int] = {}
 
     def count(self, nodes: Iterable[NodeProto], depth: int) -> int:
-        if depth > MOST_NESTING:
-            raise GlowError(f"its subgraphs and functions nest more than {MOST_NESTING} deep")
-        return sum(1 + self._count_within(node, depth + 1) for node in nodes)
+        return sum(1 + self._count_within(node, depth) for node in nodes)
 
     def _count_within(self, node: NodeProto, depth: int) -> int:
+        if depth > MOST_NESTING:
+            problem = f"its subgraphs and functions nest more than {MOST_NESTING} deep"
+            raise GlowError(f"{problem}, down to {node.op_type}")
         if (call := (node.domain, node.op_type, depth)) not in self._counted:
             body = self._bodies.get((node.domain, node.op_type))
-            self._counted[call] = 0 if body is None else self.count(body, depth)
+            self._counted[call] = 0 if body is None else self.count(body, depth + 1)
         subgraphs = (attribute.g for attribute in node.attribute if attribute.HasField("g"))
-        return self._counted[call] + sum(self.count(graph.node, depth) for graph in subgraphs)
+        return self._counted[call] + sum(self.count(graph.node, depth + 1) for graph in subgraphs)

@@ -261,7 +261,9 @@ def test_the_work_grows_linearly(program, size):
             f.verify()
         return pstats.Stats(profile).total_calls
 
-    assert calls(400) <= 13 * calls(40)
+    # The short one first, or all its questions would have been answered and remembered.
+    few = calls(40)
+    assert calls(400) <= 13 * few
 
 
 def test_a_piece_that_is_written_again_hides_no_other():

@@ -133,9 +133,8 @@ class _Run:
         if self._product is not None:
             sums = Value("", instructions[self._product].writes[0].type.with_shape(shape))
             leading.append(results.setdefault(self._product, sums))
-        for position in sorted(
-            self._steps if self._reduction is None else self._steps - {self._last}
-        ):
+        elementwise = self._steps if self._reduction is None else self._steps - {self._last}
+        for position in sorted(elementwise):
             add_step(position, {v: operand(position, v) for v in instructions[position].reads})
         last = instructions[self._last]
         if self._reduction is not None:
