@@ -32,7 +32,6 @@ from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import index, reduce
 from glowpy_backends.loops.types import POINTER
 
-PF=1
 _MULTIPLY_ADDS_PER_CYCLE = 2
 
 
@@ -291,7 +290,7 @@ class _Core:
     def _prefetch_results(self, batch: Dim, panel: Dim, top: Dim) -> None:
         """A panel's results lie a whole row apart, which the processor does not foresee."""
         (first_row, first_column), width = self.product.origin(batch), self.tile.width
-        for row in self.k.range("row", self.tile.rows) if PF else ():
+        for row in self.k.range("row", self.tile.rows):
             self.epilogue.prefetch(first_row + top + row, first_column + panel * width, width)
 
     def _finish(self, batch: Dim, panel: Dim, top: Dim, work: _TileWork) -> None:
