@@ -1,0 +1,1 @@
+"""Random ONNX graphs, run on both back ends and on ONNX Runtime."""

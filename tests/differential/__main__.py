@@ -1,0 +1,58 @@
+"""Compares the back ends with ONNX Runtime on many random graphs, and shrinks each that fails."""
+
+import argparse
+import os
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+
+# Or importing ONNX Runtime would start a client that calls its makers.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ.setdefault("GLOWPY_CHECKED", "1")
+
+import onnx
+
+from tests.differential.judging import answers, fault
+from tests.differential.motifs import MOTIFS, draw
+from tests.differential.shrinking import shrink
+
+
+def examine(seed, motifs):
+    """Whether ONNX Runtime accepts the graph, and a report if glowpy fails on it."""
+    case = draw(seed, motifs)
+    if (problem := fault(case)) is None:
+        return any(answers(case)), None
+    kind = problem.partition(":")[0]
+    small = shrink(case, lambda smaller: (fault(smaller) or "").startswith(kind))
+    problem = fault(small)
+    for constant in small.model.graph.initializer:
+        if len(constant.raw_data) > 64:
+            constant.ClearField("raw_data")
+    return True, f"{problem}\n{onnx.printer.to_text(small.model.graph)}"
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m tests.differential", description=__doc__)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--graphs", type=int, default=20_000, help="how many seeds to try")
+    parser.add_argument("--motifs", nargs="+", choices=MOTIFS, default=list(MOTIFS))
+    options = parser.parse_args()
+    compared = faults = 0
+    # A process of its own, so that a crash is one more fault with a seed.
+    worker = ProcessPoolExecutor(1)
+    for seed in range(options.first, options.first + options.graphs):
+        try:
+            is_compared, report = worker.submit(examine, seed, options.motifs).result()
+        except BrokenProcessPool:
+            is_compared, report, worker = True, "the process died", ProcessPoolExecutor(1)
+        compared, faults = compared + is_compared, faults + bool(report)
+        if report:
+            print(f"seed {seed}: {report}\n", flush=True)
+        if seed % 100 == 99:
+            print(f"up to seed {seed}: {compared} compared, {faults} faults", flush=True)
+    print(f"{compared} of {options.graphs} graphs compared, {faults} faults")
+    return bool(faults)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

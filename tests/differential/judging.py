@@ -1,0 +1,65 @@
+"""Holds glowpy's answers to ONNX Runtime's, and asks onnx.reference where they differ."""
+
+import warnings
+
+import numpy as np
+from onnx.reference import ReferenceEvaluator
+
+import glowpy
+from tests.importer.models import reference
+
+BACKENDS = ("cpu", "interpreter")
+_TOLERANCE = 2e-4
+"""Of an output's largest element, or of 1."""
+
+
+def answers(case):
+    """Each call that ONNX Runtime accepts, with its outputs. It refuses some empty tensors."""
+    for feeds in case.calls:
+        try:
+            yield feeds, reference(case.model, feeds)
+        except Exception:
+            continue
+
+
+def fault(case, backends=BACKENDS):
+    """What glowpy does wrong, or None."""
+    calls = list(answers(case))
+    for backend in backends if calls else ():
+        try:
+            model = glowpy.compile(case.model, backend, threads=2)
+            for feeds, expected in calls:
+                actual = model.run(feeds)
+                problem = _difference(actual, expected)
+                if problem and not _has_second_opinion(case.model, feeds, actual):
+                    shapes = {name: array.shape for name, array in feeds.items()}
+                    return f"{backend} differs: {problem}, given {shapes}"
+        except Exception as error:
+            return f"{backend} raises {type(error).__name__}: {error}"
+    return None
+
+
+def _has_second_opinion(model, feeds, actual):
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            outputs = ReferenceEvaluator(model).run(None, feeds)
+    except Exception:
+        return False
+    return not _difference(actual, dict(zip(actual, map(np.asarray, outputs), strict=True)))
+
+
+def _difference(actual, expected):
+    for name, wanted in expected.items():
+        got = actual[name]
+        if (got.dtype, got.shape) != (wanted.dtype, wanted.shape):
+            return f"{name} is {got.dtype}{got.shape}, not {wanted.dtype}{wanted.shape}"
+        is_right = got == wanted
+        if wanted.dtype.kind == "f":
+            # Masks put huge numbers among the others, and must not excuse an error in those.
+            largest = np.abs(wanted[np.abs(wanted) < 1e8]).max(initial=1)
+            is_right = np.isclose(got, wanted, _TOLERANCE, _TOLERANCE * largest, equal_nan=True)
+        if not np.all(is_right):
+            first = tuple(np.argwhere(~is_right)[0].tolist())
+            count = f"{np.sum(~is_right)} of {got.size}"
+            return f"{name}{list(first)} is {got[first]}, not {wanted[first]} ({count} are wrong)"
+    return None

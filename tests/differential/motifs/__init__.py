@@ -1,0 +1,24 @@
+"""Pieces of graphs that the passes look for, and near misses of them."""
+
+from tests.differential.motifs import attention, images, products, quantized, rows, steps
+from tests.differential.sketch import Sketch
+
+MOTIFS = {
+    "attention": (attention.attention, 6),
+    "product": (products.product, 3),
+    "convolution": (images.convolutions, 3),
+    "winograd": (images.wide_convolution, 1),
+    "bag": (rows.embedding_bag, 2),
+    "reduction": (rows.reduction, 2),
+    "normalization": (rows.layer_norm, 1),
+    "chain": (steps.chain, 2),
+    "quantized": (quantized.layers, 4),
+}
+"""Each with its weight."""
+
+
+def draw(seed, motifs=tuple(MOTIFS)):
+    g = Sketch(seed)
+    (name,) = g.choices(motifs, [MOTIFS[name][1] for name in motifs])
+    g.outputs.append(steps.wander(g, MOTIFS[name][0](g), most=3))
+    return g.finished()

@@ -1,0 +1,69 @@
+"""Convolutions of every kind, and what lies between them."""
+
+import math
+
+from tests.differential.motifs import steps
+from tests.differential.sketch import normal
+
+_SIDES = (5, 7, 8, 9, 13, 16)
+
+
+def convolutions(g):
+    channels, sides = g.choice((1, 3, 4, 8, 16, 17, 32, 40)), g.choice((1, 2, 2, 2, 2))
+    x = g.input((g.size((1, 1, 2)), channels, *(g.size((1, 2, *_SIDES)) for _ in range(sides))))
+    for _ in range(g.randint(1, 2)):
+        channels = x.shape[1]
+        group = g.choice((1, channels, channels, math.gcd(channels, 4)))
+        filters = group * g.choice((1, 1, 1, 2) if group == channels > 1 else (1, 3, 8, 17))
+        kernel = [g.choice((1, 2, 3, 3, 5, 9)) for _ in range(sides)]
+        dilations = [g.choice((1, 1, 1, 2)) for _ in kernel]
+        pads = [
+            g.choice((0, 1, k * d // 2, k * d // 2)) for k, d in zip(kernel, dilations, strict=True)
+        ]
+        after = [max(p + g.choice((0, 0, -1, 1)), 0) for p in pads]
+        for axis, size in enumerate(x.shape[2:]):
+            reach = (kernel[axis] - 1) * dilations[axis] + 1
+            after[axis] = max(
+                after[axis], reach - pads[axis] - (size if isinstance(size, int) else 1)
+            )
+        strides = [g.choice((1, 1, 2, 3)) for _ in kernel]
+        x = _layer(
+            g, x, filters, kernel, group, pads=pads + after, strides=strides, dilations=dilations
+        )
+    return x
+
+
+def wide_convolution(g):
+    """Enough channels and pixels for Winograd's way."""
+    channels, filters = (g.choice((32, 33, 48, 64, 70, 128)) for _ in range(2))
+    x = g.input(
+        (g.size((1, 1, 2, 3)), channels, g.size((3, *_SIDES, 30)), g.size((3, *_SIDES, 30)))
+    )
+    pads = g.choice(([1] * 4, [0] * 4, [g.randint(0, 3) for _ in range(4)]))
+    return _layer(g, x, filters, (3, 3), 1, pads=pads)
+
+
+def _layer(g, x, filters, kernel, group, **attributes):
+    shape = (filters, x.shape[1] // group, *kernel)
+    weights = g.operand(
+        shape, fill=lambda *a: normal(*a) / math.sqrt(math.prod(shape[1:])), constant=0.9
+    )
+    bias = g.operand([filters], constant=0.9) if g.chance(0.7) else None
+    x = g.op("Conv", x, weights, bias, group=group, **attributes)
+    for _ in range(g.randint(0, 2)):
+        x = g.choice((steps.pointwise, steps.clip, _batch_norm, _pool))(g, x)
+    return x
+
+
+def _batch_norm(g, x):
+    scale, bias, mean = (g.operand([x.shape[1]], constant=0.95) for _ in range(3))
+    variance = g.constant([g.uniform(0.5, 2) for _ in range(x.shape[1])])
+    return g.op("BatchNormalization", x, scale, bias, mean, variance)
+
+
+def _pool(g, x):
+    sides = x.rank - 2
+    attributes = {"kernel_shape": [3] * sides, "pads": [1] * 2 * sides}
+    return g.op(
+        g.choice(("MaxPool", "AveragePool")), x, strides=[g.randint(1, 2)] * sides, **attributes
+    )

@@ -1,0 +1,183 @@
+"""An ONNX graph that is being drawn, with what it takes to feed it."""
+
+import math
+import random
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+OPSET = 21
+_CALLS = 3
+# Around the widths of vectors, tiles and blocks.
+SMALL = (1, 1, 2, 2, 3, 4, 5)
+WIDE = (1, 2, 3, 7, 8, 15, 16, 17, 31, 32, 33, 48, 64, 65, 95, 96, 97, 130, 200)
+
+
+@dataclass(frozen=True)
+class Case:
+    model: onnx.ModelProto
+    calls: list[dict[str, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    shape: tuple
+    """Numbers, names of symbols, and None where a size is neither."""
+    dtype: np.dtype
+
+    @property
+    def rank(self):
+        return len(self.shape)
+
+    @property
+    def type(self):
+        return helper.make_tensor_type_proto(
+            helper.np_dtype_to_tensor_dtype(self.dtype), self.shape
+        )
+
+
+def normal(generator, shape, call):
+    return generator.standard_normal(shape)
+
+
+def between(low, high):
+    """Fills a tensor with integers from `low` to `high`."""
+    return lambda generator, shape, call: generator.integers(low, high + 1, shape)
+
+
+class Sketch(random.Random):
+    """Every choice follows from the seed."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.computed, self.outputs = [], []
+        self._generator = np.random.default_rng(seed)
+        self._graph = helper.make_graph([], f"seed_{seed}", [], [])
+        self._feeds, self._sizes, self._constants = {}, {}, {}
+        self._symbolic_share = self.choice((0, 0, 0.3, 0.7))
+        self._empty_share = self.choice((0, 0, 0, 0.1))
+
+    def chance(self, probability):
+        return self.random() < probability
+
+    def size(self, choices=SMALL, static=False):
+        """One of the choices, now and then zero, or a symbol that is another on each call."""
+        sizes = [
+            0 if self.chance(self._empty_share) else self.choice(choices) for _ in range(_CALLS)
+        ]
+        if static or not self.chance(self._symbolic_share):
+            return sizes[0]
+        self._sizes[name := f"n{len(self._sizes)}"] = sizes
+        return name
+
+    def size_in(self, call, size):
+        return self._sizes[size][call] if isinstance(size, str) else size
+
+    def permutation(self, rank):
+        return self.sample(range(rank), rank)
+
+    def repeating(self, shape):
+        """A shape that broadcasts to this one."""
+        kept = shape[self.randint(0, len(shape)) :] if self.chance(0.4) else shape
+        return tuple(1 if size is None or self.chance(0.35) else size for size in kept)
+
+    def input(self, shape, dtype=np.float32, fill=normal):
+        tensor = Tensor(f"x{len(self._feeds)}", tuple(shape), np.dtype(dtype))
+        self._graph.input.append(helper.make_value_info(tensor.name, tensor.type))
+        shapes = ([self.size_in(call, size) for size in shape] for call in range(_CALLS))
+        self._feeds[tensor.name] = [
+            np.array(fill(self._generator, shape, call), dtype) for call, shape in enumerate(shapes)
+        ]
+        return tensor
+
+    def constant(self, data, dtype=np.float32):
+        data, name = np.array(data, dtype), f"c{len(self._constants)}"
+        self._constants[name] = numpy_helper.from_array(data, name)
+        return Tensor(name, data.shape, data.dtype)
+
+    def integers(self, data):
+        return self.constant(data, np.int64)
+
+    def operand(self, shape, dtype=np.float32, fill=normal, constant=0.5):
+        """An input, or a constant with this probability if the shape is static."""
+        if all(isinstance(size, int) for size in shape) and self.chance(constant):
+            return self.constant(fill(self._generator, shape, 0), dtype)
+        return self.input(shape, dtype, fill)
+
+    def op(self, kind, *operands, shape=None, **attributes):
+        """Adds a node. Now and then its result is an output too, which must stop many a fusion."""
+        name, given = f"t{len(self._graph.node)}", [each for each in operands if each]
+        names = [each.name if each else "" for each in operands]
+        self._graph.node.append(node := helper.make_node(kind, names, [name], **attributes))
+        inferred = onnx.shape_inference.infer_node_outputs(
+            onnx.defs.get_schema(kind, OPSET),
+            node,
+            {each.name: each.type for each in given},
+            {
+                each.name: self._constants[each.name]
+                for each in given
+                if each.name in self._constants
+            },
+        )[name].tensor_type
+        if shape is None:
+            shape = [
+                size.dim_value if size.HasField("dim_value") else size.dim_param or None
+                for size in inferred.shape.dim
+            ]
+        result = Tensor(name, tuple(shape), helper.tensor_dtype_to_np_dtype(inferred.elem_type))
+        self.computed.append(result)
+        if self.chance(0.025):
+            self.outputs.append(result)
+        return result
+
+    def transpose(self, x, perm):
+        return self.op("Transpose", x, perm=list(perm))
+
+    def reshape(self, x, shape):
+        """A size may be a tuple of factors."""
+        target, known = self._target(shape)
+        return self.op("Reshape", x, target, shape=known, allowzero=1)
+
+    def expand(self, x, shape):
+        target, known = self._target(shape)
+        return self.op("Expand", x, target, shape=known)
+
+    def _target(self, shape):
+        """The shape as a tensor, computed as an exporter would, and as far as it is known."""
+        products = [size if isinstance(size, tuple) else (size,) for size in shape]
+        known = list(map(product_of, products))
+        if all(isinstance(size, int) for size in known):
+            return self.integers(known), known
+        parts = (
+            reduce(lambda a, b: self.op("Mul", a, b), map(self._measured, factors or (1,)))
+            for factors in products
+        )
+        return self.op("Concat", *parts, axis=0), known
+
+    def _measured(self, size):
+        if isinstance(size, int):
+            return self.integers([size])
+        return self.op("Shape", self.input([size]))
+
+    def finished(self):
+        graph = self._graph
+        graph.initializer.extend(self._constants.values())
+        for tensor in dict.fromkeys(self.outputs):
+            unsized = Tensor(tensor.name, (None,) * tensor.rank, tensor.dtype)
+            graph.output.append(helper.make_value_info(tensor.name, unsized.type))
+        model = helper.make_model(
+            graph, ir_version=10, opset_imports=[helper.make_opsetid("", OPSET)]
+        )
+        calls = range(_CALLS if self._sizes else 1)
+        return Case(model, [{name: a[call] for name, a in self._feeds.items()} for call in calls])
+
+
+def product_of(factors):
+    factors = [factor for factor in factors if factor != 1]
+    if all(isinstance(factor, int) for factor in factors):
+        return math.prod(factors)
+    return factors[0] if len(factors) == 1 else None
