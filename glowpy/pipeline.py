@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from glowpy.checking import is_checked, verify_after
 from glowpy.errors import GlowError
 from glowpy.graph.emission import emit
 from glowpy.graph.graph import Graph
@@ -15,6 +16,7 @@ from glowpy.ir.lineage import Lineage
 from glowpy.ir.types import Array
 from glowpy.options import Options
 from glowpy.runtime.backend import find_backend
+from glowpy.runtime.checked import CheckedExecutable
 from glowpy.runtime.executable import Executable
 from glowpy.watching import passed, watching
 
@@ -52,7 +54,8 @@ def _compile_function(function: Function, typical: Sizes, options: Options) -> E
     function.lineage = Lineage(function.instructions)
     options.backend.lower(function)
     passed("lower", function)
-    return Executable(function, options.backend, options.threads, typical, options.memory_limit)
+    build = CheckedExecutable if is_checked() else Executable
+    return build(function, options.backend, options.threads, typical, options.memory_limit)
 
 
 def _name_of(ir_pass: passes.Pass) -> str:
@@ -63,10 +66,7 @@ def _run_foreign_pass(ir_pass: passes.Pass, function: Function) -> None:
     """Verified at once, so that the blame falls on the pass and not on a later one."""
     interface = function.inputs, function.outputs
     ir_pass(function)
-    where = f"after the pass {_name_of(ir_pass)}"
     if (function.inputs, function.outputs) != interface:
+        where = f"after the pass {_name_of(ir_pass)}"
         raise GlowError("the function's inputs or outputs have changed", where)
-    try:
-        function.verify()
-    except GlowError as error:
-        raise GlowError(error.problem, f"{where}: {error.where}", error.hint) from None
+    verify_after(_name_of(ir_pass), function)

@@ -7,6 +7,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from glowpy.checking import is_checked, verify_after
+from glowpy.ir.function import Function
+
 Watcher = Callable[[str, Any], object]
 
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
@@ -14,6 +17,8 @@ _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
 def passed(name: str, subject: object) -> None:
     """Say that the pass of this name has just run. Later passes will go on to change `subject`."""
+    if is_checked() and isinstance(subject, Function):
+        verify_after(name, subject)
     if (watcher := _watcher.get()) is not None:
         watcher(name, subject)
 

@@ -43,6 +43,12 @@ def always_mapped(monkeypatch):
     monkeypatch.setattr("glowpy.mapping._SMALLEST_MAPPED_BYTES", 1)
 
 
+@pytest.fixture
+def checked(monkeypatch):
+    """Compiles in the checked mode, where a kernel that leaves its buffers ends the process."""
+    monkeypatch.setenv("GLOWPY_CHECKED", "1")
+
+
 @pytest.fixture(params=RUNNABLE_TARGETS)
 def target(request, monkeypatch):
     """Makes the cpu back end use each target that the host can run."""

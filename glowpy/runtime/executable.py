@@ -57,7 +57,7 @@ class Executable:
         self._loop = _dispatch_loop()
         self._output_dtypes = [value.type.dtype for value in function.outputs]
         self._output_memory = list(map(OutputMemory, self._output_dtypes))
-        self._idle_frames: list[_Frame] = []
+        self._idle_frames: list[Frame] = []
         self._turn = threading.RLock() if function.stored_as(Storage.STATE) else None
 
     def bind(self, sizes: Sizes) -> Binding:
@@ -72,7 +72,7 @@ class Executable:
         try:
             frame = self._idle_frames.pop()
         except IndexError:
-            frame = _Frame(self.plan, self._held)
+            frame = Frame(self.plan, self._held)
         try:
             if binding.largest_output < SMALLEST_RECYCLED_BYTES:
                 outputs = list(map(np.empty, binding.output_shapes, self._output_dtypes))
@@ -82,16 +82,8 @@ class Executable:
                 frame.prepare(binding)
         except (MemoryError, ValueError) as error:
             raise GlowError(f"there is not enough memory for this call: {error}") from None
-        board = board_for(self._threads) if binding.is_parallel else 0
-        trace = 0 if (collected := traces.get()) is None else self._trace(binding, collected)
-        frame.set_call(board, trace)
-        frame.set_arrays(*map(id, inputs), *map(id, outputs))
         try:
-            if self._turn is None:
-                self._run_bursts(frame, binding)
-            else:
-                with self._turn:
-                    self._run_bursts(frame, binding)
+            self._call(frame, binding, inputs, outputs)
         finally:
             self._idle_frames.append(frame)
         return outputs
@@ -102,7 +94,20 @@ class Executable:
         with self._turn or nullcontext():
             return {value: now.copy() for value, now in held if value.storage is Storage.STATE}
 
-    def _run_bursts(self, frame: _Frame, binding: Binding) -> None:
+    def _call(
+        self, frame: Frame, binding: Binding, inputs: Sequence[Array], outputs: Sequence[Array]
+    ) -> None:
+        board = board_for(self._threads) if binding.is_parallel else 0
+        trace = 0 if (collected := traces.get()) is None else self._trace(binding, collected)
+        frame.set_call(board, trace)
+        frame.set_arrays(*map(id, inputs), *map(id, outputs))
+        if self._turn is None:
+            self._run_bursts(frame, binding)
+        else:
+            with self._turn:
+                self._run_bursts(frame, binding)
+
+    def _run_bursts(self, frame: Frame, binding: Binding) -> None:
         for begin, end in binding.bursts:
             if status := self._loop.call(frame.address, begin, end, 0):
                 raise self._failure(frame.words[dispatch.FAILED_STEP], status)
@@ -117,7 +122,7 @@ class Executable:
         return GlowError(f"{launch.explain(status)} ({types})", op)
 
 
-class _Frame:
+class Frame:
     """What one call needs to itself. It is kept for the next call, arena and all."""
 
     def __init__(self, plan: Plan, held: Sequence[Array]) -> None:
@@ -142,6 +147,9 @@ class _Frame:
         if self._arena.size < binding.memory.size:
             self._arena = aligned_empty([binding.memory.size], np.uint8)
         self.words[dispatch.BASES + dispatch.ARENA_BASE] = self._arena.ctypes.data
+        self.follow(binding)
+
+    def follow(self, binding: Binding) -> None:
         self.words[dispatch.STEPS : dispatch.FIRST_PASSED] = list(binding.header)
         self.binding = binding
 

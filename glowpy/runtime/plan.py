@@ -87,11 +87,12 @@ class Plan:
         self._slots = np.array(slots, np.int64).reshape(-1, 3).T.copy()
         self.most_slots = int(self._steps[:, dispatch.SLOT_COUNT].max(initial=0))
 
-    def bind(self, sizes: Sizes) -> Binding:
+    def bind(self, sizes: Sizes, offsets: Sequence[int] = ()) -> Binding:
+        """`offsets` puts the allocator's slots elsewhere than it would."""
         memory, evaluate = self.allocator.plan(sizes), dims.Evaluator(sizes)
         try:
             numbers = np.array(list(map(evaluate, self._numbers)), np.int64)
-            starts = np.array([0, *memory.offsets], np.int64)
+            starts = np.array([0, *(offsets or memory.offsets)], np.int64)
         except OverflowError:
             raise GlowError("the tensors are too large to address") from None
         bases, number_of_slot, place_of_slot = self._slots

@@ -6,25 +6,25 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 
-# Or importing ONNX Runtime would start a client that calls its makers.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-os.environ.setdefault("GLOWPY_CHECKED", "1")
-
 import onnx
 
-from tests.differential.judging import answers, fault
+from tests.conftest import RUNNABLE_TARGETS  # It also turns ONNX Runtime's telemetry off.
+from tests.differential.judging import BACKENDS, answers, fault
 from tests.differential.motifs import MOTIFS, draw
 from tests.differential.shrinking import shrink
 
 
-def examine(seed, motifs):
+def examine(seed, motifs, backends):
     """Whether ONNX Runtime accepts the graph, and a report if glowpy fails on it."""
+    # The checked mode has no arena, so every other graph must do without it.
+    os.environ["GLOWPY_CHECKED"] = str(seed % 2)
+    os.environ["GLOWPY_TARGET"] = RUNNABLE_TARGETS[seed // 2 % len(RUNNABLE_TARGETS)]
     case = draw(seed, motifs)
-    if (problem := fault(case)) is None:
+    if (problem := fault(case, backends)) is None:
         return any(answers(case)), None
     kind = problem.partition(":")[0]
-    small = shrink(case, lambda smaller: (fault(smaller) or "").startswith(kind))
-    problem = fault(small)
+    small = shrink(case, lambda smaller: (fault(smaller, backends) or "").startswith(kind))
+    problem = fault(small, backends)
     for constant in small.model.graph.initializer:
         if len(constant.raw_data) > 64:
             constant.ClearField("raw_data")
@@ -36,13 +36,16 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--graphs", type=int, default=20_000, help="how many seeds to try")
     parser.add_argument("--motifs", nargs="+", choices=MOTIFS, default=list(MOTIFS))
+    parser.add_argument("--backends", nargs="+", choices=BACKENDS, default=BACKENDS)
     options = parser.parse_args()
     compared = faults = 0
     # A process of its own, so that a crash is one more fault with a seed.
     worker = ProcessPoolExecutor(1)
     for seed in range(options.first, options.first + options.graphs):
         try:
-            is_compared, report = worker.submit(examine, seed, options.motifs).result()
+            is_compared, report = worker.submit(
+                examine, seed, options.motifs, options.backends
+            ).result()
         except BrokenProcessPool:
             is_compared, report, worker = True, "the process died", ProcessPoolExecutor(1)
         compared, faults = compared + is_compared, faults + bool(report)

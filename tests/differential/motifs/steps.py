@@ -104,7 +104,7 @@ def softmax(g, x):
 def gather(g, x, axis=None, shape=None):
     axis = g.randrange(x.rank) if axis is None else axis
     if shape is None:
-        shape = [g.size(SMALL + (17,)) for _ in range(g.randint(0, 2 if x.rank < 4 else 1))]
+        shape = [g.size((*SMALL, 17)) for _ in range(g.randint(0, 2 if x.rank < 4 else 1))]
 
     def within(generator, shape, call):
         size = g.size_in(call, x.shape[axis]) or 1

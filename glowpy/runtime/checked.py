@@ -1,0 +1,66 @@
+"""The checked mode's way to run, in which a kernel that strays from its buffers cannot pass."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+import mmap
+import os
+from collections.abc import Sequence
+
+import numpy as np
+import numpy.typing as npt
+
+from glowpy.errors import GlowError
+from glowpy.ir import dims
+from glowpy.ir.types import Array
+from glowpy.ir.value import Storage
+from glowpy.runtime.executable import Executable, Frame
+from glowpy.runtime.plan import Binding
+
+_POISON = 0xFF
+"""NaN as any float, and -1 as a signed integer."""
+_NO_ACCESS = 0
+
+
+class CheckedExecutable(Executable):
+    """On each call every buffer gets guarded memory of its own, but a state, which must last."""
+
+    def run(self, binding: Binding, inputs: Sequence[Array]) -> list[Array]:
+        held = [
+            array if value.storage is Storage.STATE else guarded_copy(array)
+            for value, array in zip(self.plan.held, self._held, strict=True)
+        ]
+        activations = [
+            guarded([dims.evaluate(slot.nbytes, binding.sizes)], np.uint8)
+            for slot in self.plan.allocator.slots
+        ]
+        outputs = list(map(guarded, binding.output_shapes, self._output_dtypes))
+        # A new frame's arena is at address 0, so addresses serve as offsets.
+        scattered = self.plan.bind(binding.sizes, [array.ctypes.data for array in activations])
+        frame = Frame(self.plan, held)
+        frame.follow(scattered)
+        self._call(frame, scattered, list(map(guarded_copy, inputs)), outputs)
+        return [output.copy() for output in outputs]
+
+
+def guarded(shape: Sequence[int], dtype: npt.DTypeLike) -> Array:
+    """Poisoned memory that ends where a page begins which kills the process if it is touched."""
+    nbytes = math.prod(shape) * np.dtype(dtype).itemsize
+    end = -(-nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    try:
+        memory = np.frombuffer(mmap.mmap(-1, end + mmap.PAGESIZE), np.uint8)
+        page = ctypes.c_void_p(memory.ctypes.data + end), ctypes.c_size_t(mmap.PAGESIZE)
+        if ctypes.CDLL(None, use_errno=True).mprotect(*page, _NO_ACCESS):
+            raise OSError(os.strerror(ctypes.get_errno()))
+    except (OSError, OverflowError) as error:
+        problem = f"there is not enough memory for this call: {error}"
+        raise GlowError(problem, hint="unset GLOWPY_CHECKED") from None
+    memory[:end] = _POISON
+    return np.ndarray(shape, dtype, memory, offset=end - nbytes)
+
+
+def guarded_copy(array: Array) -> Array:
+    copy = guarded(array.shape, array.dtype)
+    copy[...] = array
+    return copy
