@@ -89,3 +89,14 @@ def test_the_lowest_float_as_a_bias_on_every_key_gives_their_mean(target):
         feeds["visible"][:], feeds["bias"][:] = True, np.finfo(np.float32).min
         mean = feeds["values"].mean(axis=2).repeat(2, 1)[:, None].repeat(queries, 1)
         assert_close(model, mean, **feeds)
+
+
+@pytest.mark.parametrize("queries", [2, 20])
+def test_a_mask_whose_rows_match_only_by_a_requirement_does_not_repeat(queries):
+    g = Builder(Graph())
+    shapes = {"query": ("m", 3), "key": (5, 3), "mask": ("rows", 5)}
+    query, key, mask = (g.input(name, ir.TensorType("float32", s)) for name, s in shapes.items())
+    g.output("y", g.attention(query, key, key, mask))
+    query, key, mask = noise(queries, 3), noise(5, 3), noise(queries, 5)
+    right = softmax(query @ key.T + mask, axis=-1) @ key
+    assert_close(glowpy.compile(g.graph), right, query=query, key=key, mask=mask)

@@ -2,7 +2,7 @@
 
 import math
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -59,6 +59,7 @@ class Sketch(random.Random):
         self._graph = helper.make_graph([], f"seed_{seed}", [], [])
         self._feeds, self._sizes, self._constants = {}, {}, {}
         self._symbolic_share = self.choice((0, 0, 0.3, 0.7))
+        self._renamed_share = self.choice((0, 0, 0.15, 0.5))
         self._empty_share = self.choice((0, 0, 0, 0.1))
 
     def chance(self, probability):
@@ -87,7 +88,13 @@ class Sketch(random.Random):
 
     def input(self, shape, dtype=np.float32, fill=normal):
         tensor = Tensor(f"x{len(self._feeds)}", tuple(shape), np.dtype(dtype))
-        self._graph.input.append(helper.make_value_info(tensor.name, tensor.type))
+        # An exporter may not know that two sizes are equal, or that one is always 1.
+        declared = [
+            f"{tensor.name}_{axis}" if self.chance(self._renamed_share) else size
+            for axis, size in enumerate(shape)
+        ]
+        type = replace(tensor, shape=declared).type
+        self._graph.input.append(helper.make_value_info(tensor.name, type))
         shapes = ([self.size_in(call, size) for size in shape] for call in range(_CALLS))
         self._feeds[tensor.name] = [
             np.array(fill(self._generator, shape, call), dtype) for call, shape in enumerate(shapes)
@@ -167,7 +174,7 @@ class Sketch(random.Random):
         graph = self._graph
         graph.initializer.extend(self._constants.values())
         for tensor in dict.fromkeys(self.outputs):
-            unsized = Tensor(tensor.name, (None,) * tensor.rank, tensor.dtype)
+            unsized = replace(tensor, shape=(None,) * tensor.rank)
             graph.output.append(helper.make_value_info(tensor.name, unsized.type))
         model = helper.make_model(
             graph, ir_version=10, opset_imports=[helper.make_opsetid("", OPSET)]

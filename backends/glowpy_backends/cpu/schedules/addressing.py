@@ -25,6 +25,6 @@ def offset_of(position: Dim, extents: Sequence[Dim], strides: Sequence[Dim]) -> 
 
 def repeated_row(row: Dim, own: Shape, full: Shape) -> Dim:
     """Where an operand that repeats along some axes holds one row of the full shape."""
-    axes = zip(own, full, strides_of(own), strict=True)
-    strides = [stride if size == extent else 0 for size, extent, stride in axes]
+    # Any other size is the full one, though it may be spelled with other symbols.
+    strides = [0 if size == 1 else step for size, step in zip(own, strides_of(own), strict=True)]
     return offset_of(row, full[:-1], strides[:-1])

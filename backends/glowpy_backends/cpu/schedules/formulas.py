@@ -41,7 +41,7 @@ class FormulaReader:
         def read(span: Span, *given: Expr) -> Expr:
             values = dict(zip(formula.parameters, given, strict=False))
             for parameter, buffer in self._inputs.items():
-                is_repeated = parameter.type.shape[-1] != formula.shape[-1]
+                is_repeated = parameter.type.shape[-1] == 1
                 where = starts[parameter] if is_repeated else span + starts[parameter]
                 values[parameter] = broadcast(buffer[where], span.lanes)
             for step in formula.steps:
