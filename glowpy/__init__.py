@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from glowpy.errors import GlowError
 
 if TYPE_CHECKING:
-    from glowpy import graph, ir, quantization, tools
+    from glowpy import graph, ir, quantization, tools, training
     from glowpy.compiler import compile, load
     from glowpy.hooks import external_function, set_instrument_hook
     from glowpy.model import Model
@@ -36,6 +36,7 @@ __all__ = [
     "quantization",
     "set_instrument_hook",
     "tools",
+    "training",
 ]
 
 # Loaded on first use, so that `glowpy --help` answers at once. The other names are packages.

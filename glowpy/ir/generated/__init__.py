@@ -254,6 +254,14 @@ from glowpy.ir.generated.sparse import (
     SparseMethods,
     SparseToDenseMask,
 )
+from glowpy.ir.generated.training import (
+    AdamUpdate,
+    CheckFinite,
+    CheckLabels,
+    EmbeddingGrad,
+    SGDUpdate,
+    TrainingMethods,
+)
 
 
 class InstructionMethods(
@@ -288,6 +296,7 @@ class InstructionMethods(
     SegmentsMethods,
     SequencesMethods,
     SparseMethods,
+    TrainingMethods,
 ):
     """A builder method for every built-in instruction."""
 
@@ -298,6 +307,7 @@ __all__ = [
     "LSTM",
     "MFCC",
     "RNN",
+    "AdamUpdate",
     "AdaptiveAvgPool",
     "AdaptiveAvgPoolGrad",
     "AllocActivation",
@@ -324,6 +334,8 @@ __all__ = [
     "Broadcast",
     "Bucketize",
     "ChannelwiseQuantizedConvolution",
+    "CheckFinite",
+    "CheckLabels",
     "Clip",
     "CollectRpnProposals",
     "Concat",
@@ -406,6 +418,7 @@ __all__ = [
     "Embedding",
     "EmbeddingBag",
     "EmbeddingBagByteRowwiseOffsets",
+    "EmbeddingGrad",
     "ExternalFunctionCall",
     "ExtractTensor",
     "FillExamplesWithIndicator",
@@ -462,6 +475,7 @@ __all__ = [
     "ResizeNearest",
     "RowwiseQuantizedFullyConnected",
     "RowwiseQuantizedSparseLengthsWeightedSum",
+    "SGDUpdate",
     "ScatterData",
     "ScatterElements",
     "ScatterReduction",

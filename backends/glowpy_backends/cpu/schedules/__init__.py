@@ -11,6 +11,7 @@ from glowpy_backends.cpu.instructions import (
     CPUConvolution,
     CPUDepthwiseConvolution,
     CPUElementwise,
+    CPUFilterGrad,
     CPUMatMul,
     CPURowReduction,
     CPUWinogradConvolution,
@@ -21,12 +22,15 @@ from glowpy_backends.cpu.schedules import (
     copies,
     depthwise,
     elementwise,
+    filter_grad,
     gathering,
     matrix,
+    pool_grads,
     pooling,
     recurrent,
     reductions,
     rows,
+    updates,
     winograd,
 )
 from glowpy_backends.cpu.schedules.building import Scheduled
@@ -55,6 +59,13 @@ _SCHEDULES: dict[type[Instruction], Schedule] = {
     ops.SoftMax: rows.soft_max,
     ops.LogSoftMax: rows.log_soft_max,
     ops.LayerNormalization: rows.layer_normalization,
+    CPUFilterGrad: filter_grad.filter_grad,
+    ops.MaxPoolWithArgmax: pool_grads.max_pool_with_argmax,
+    ops.MaxPoolWithArgmaxGrad: pool_grads.max_pool_grad,
+    ops.AvgPoolGrad: pool_grads.avg_pool_grad,
+    ops.SGDUpdate: updates.sgd,
+    ops.AdamUpdate: updates.adam,
+    ops.CheckFinite: updates.check_finite,
     **dict.fromkeys(REARRANGEMENTS, copies.rearrangement),
 }
 
