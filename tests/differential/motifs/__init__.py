@@ -12,7 +12,10 @@ MOTIFS = {
     "reduction": (rows.reduction, 2),
     "normalization": (rows.layer_norm, 1),
     "chain": (steps.chain, 2),
-    "quantized": (quantized.layers, 4),
+    "movement": (steps.movement, 1),
+    "quantized": (quantized.layers, 3),
+    "integer": (quantized.integer_operator, 2),
+    "weight_only": (quantized.weight_only, 1),
 }
 """Each with its weight."""
 

@@ -4,6 +4,7 @@ Scales are powers of two. Every sum is then exact, so no rounding can go either 
 """
 
 import numpy as np
+from onnx import TensorProto
 
 from tests.differential.motifs import steps
 from tests.differential.sketch import WIDE, between
@@ -32,6 +33,41 @@ def layers(g):
     return _round_trip(g, x) if g.chance(0.3) else x
 
 
+def integer_operator(g):
+    """The operators that take codes themselves."""
+    if is_image := g.chance(0.5):
+        group, side = g.choice((1, 1, 2, 8)), g.choice((1, 2, 3))
+        depth, columns = g.choice((1, *_CHANNELS)), group * g.choice((1, *_CHANNELS))
+        left = (g.size((1, 2)), group * depth, g.size((5, 6, 9)), g.size((5, 8)))
+        right = (columns, depth, side, side)
+        window = {name: [g.randint(1, 2), g.randint(1, 2)] for name in ("strides", "dilations")}
+        attributes = {"group": group, "pads": [g.randint(0, 2) for _ in range(4)], **window}
+    else:
+        batch = [g.size() for _ in range(g.randint(0, 2))]
+        depth, columns = g.choice((*WIDE, 600)), g.choice(WIDE)
+        left = (*batch, g.size(g.choice((WIDE, (1, 2)))), depth)
+        right, attributes = (*g.choice(((), (), batch)), depth, columns), {}
+    dtype, weight_dtype = g.choice(_BYTES), g.choice(_BYTES)
+    x, weights = _codes(g, left, dtype, constant=0), _codes(g, right, weight_dtype)
+    coding = _coding(g, dtype, (), (-4, 0))
+    per_column = g.chance(0.4) and (is_image or len(right) == 2)
+    weight_coding = _coding(g, weight_dtype, [columns] if per_column else (), (-9, -8))
+    kind = "Conv" if is_image else "MatMul"
+    if g.chance(0.5):
+        sums = g.op(f"{kind}Integer", x, weights, coding[1], weight_coding[1], **attributes)
+        return g.op("Cast", sums, to=TensorProto.FLOAT)
+    bias = [g.operand([columns], np.int32, between(-999, 999), 0.9)] if is_image else []
+    result_coding = _coding(g, dtype, (), (0, 3))
+    operands = (x, *coding, weights, *weight_coding, *result_coding, *bias)
+    return g.op("DequantizeLinear", g.op(f"QLinear{kind}", *operands, **attributes), *result_coding)
+
+
+def _codes(g, shape, dtype, constant=0.92):
+    """Some would fit in 4 or 7 bits, which have kernels of their own."""
+    limits, spare = np.iinfo(dtype), g.choice((0, 0, 1, 4))
+    return g.operand(shape, dtype, between(limits.min >> spare, limits.max >> spare), constant)
+
+
 def _coding(g, dtype, shape, exponents):
     limits = np.iinfo(dtype)
     scale = g.operand(shape, fill=lambda *a: 2.0 ** between(*exponents)(*a), constant=0.92)
@@ -54,9 +90,9 @@ def _round_trip(g, x):
 
 def _weights(g, shape, axis):
     dtype = g.choice(_BYTES)
-    codes = g.operand(shape, dtype, between(np.iinfo(dtype).min, np.iinfo(dtype).max), 0.92)
+    codes = _codes(g, shape, dtype)
     axis = axis if g.chance(0.85) else 1 - axis
-    if len(shape) == 2 and g.chance(0.2):
+    if len(shape) == 2 and g.chance(0.35):
         block, blocks = g.choice((4, 16, 32)), list(shape)
         blocks[1 - axis] = -(-shape[1 - axis] // block)
         coding = _coding(g, dtype, blocks, (-9, -8))
@@ -69,6 +105,15 @@ def _bias(g, size):
     return g.operand(
         [size], fill=lambda *arguments: between(-32, 32)(*arguments) / 16, constant=0.9
     )
+
+
+def weight_only(g):
+    rows = [g.size(g.choice((WIDE, (1, 1, 2)))), *(g.size() for _ in range(g.randint(0, 1)))]
+    x = g.input((*rows, g.choice((*WIDE, 300, 520))))
+    if g.chance(0.75):
+        return _product(g, x)
+    halves = g.operand((x.shape[-1], g.choice(WIDE)), np.float16, constant=0.9)
+    return g.op("MatMul", x, g.op("Cast", halves, to=TensorProto.FLOAT))
 
 
 def _product(g, x):

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from onnx import TensorProto
 
 from tests.differential.sketch import SMALL, WIDE, between
 
@@ -16,6 +17,15 @@ def any_shape(g, least_rank=1):
 
 def chain(g):
     return wander(g, pointwise(g, g.input(any_shape(g, 0))), most=8)
+
+
+def movement(g):
+    """Elements of every size are moved by code of their own."""
+    dtype = g.choice((bool, np.int8, np.float16, np.int32, np.int64, np.float64))
+    x = g.input(any_shape(g), dtype, between(0, 1) if dtype is bool else between(-99, 99))
+    for _ in range(g.randint(1, 3)):
+        x = g.choice((gather, gather, transpose, regroup, cut))(g, x) if x.rank else x
+    return g.op("Cast", x, to=TensorProto.FLOAT)
 
 
 def wander(g, x, most):
