@@ -6,6 +6,7 @@ import numpy as np
 from onnx.reference import ReferenceEvaluator
 
 import glowpy
+from glowpy import ir
 from tests.importer.models import reference
 
 BACKENDS = ("cpu", "interpreter")
@@ -34,6 +35,9 @@ def fault(case, backends=BACKENDS):
                 if problem and not _has_second_opinion(case.model, feeds, actual):
                     shapes = {name: array.shape for name, array in feeds.items()}
                     return f"{backend} differs: {problem}, given {shapes}"
+            for text in map(str, model.functions):
+                if str(ir.parse(text)) != text:
+                    return f"{backend} prints what parses otherwise: {text}"
         except Exception as error:
             return f"{backend} raises {type(error).__name__}: {error}"
     return None
