@@ -60,7 +60,8 @@ def _difference(actual, expected):
         is_right = got == wanted
         if wanted.dtype.kind == "f":
             # Masks put huge numbers among the others, and must not excuse an error in those.
-            largest = np.abs(wanted[np.abs(wanted) < 1e8]).max(initial=1)
+            sizes = np.abs(wanted, dtype=float)
+            largest = sizes.max(initial=1, where=sizes < 1e8)
             is_right = np.isclose(got, wanted, _TOLERANCE, _TOLERANCE * largest, equal_nan=True)
         if not np.all(is_right):
             first = tuple(np.argwhere(~is_right)[0].tolist())
