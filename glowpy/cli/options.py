@@ -25,6 +25,14 @@ class Compiling:
     threads: Annotated[
         int | None, Option(metavar="N", help="Default: the cores that this process may use.")
     ] = None
+    weights: Annotated[
+        str | None,
+        Option(metavar="FORMAT", help="Round matrices to bfloat16, float16, int8 or int4."),
+    ] = None
+    precision: Annotated[
+        str | None,
+        Option(metavar="NAME", help="bfloat16 lets products use the CPU's dot products."),
+    ] = None
 
     @property
     def options(self) -> dict[str, Any]:

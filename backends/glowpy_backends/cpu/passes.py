@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from glowpy.graph.builder import Builder
@@ -15,15 +16,23 @@ from glowpy.watching import passed
 from glowpy_backends.cpu.fusion import fuse
 from glowpy_backends.cpu.gradients import lower_gradient
 from glowpy_backends.cpu.lowering import lower_product
+from glowpy_backends.cpu.narrow.conversions import lower_conversion
+from glowpy_backends.cpu.narrow.dot_lowering import lower_integer_product, lower_to_bfloat16
+from glowpy_backends.cpu.narrow.weight_lowering import lower_weight_only
 from glowpy_backends.cpu.schedules import attention
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.cpu.transposed import read_through_transposes
 from glowpy_backends.interpreter.lowering import lower_one_step
 
+_Rule = Callable[[Target, Builder, Instruction], Value | None]
 
-def optimise(function: Function, target: Target) -> None:
+
+def optimise(function: Function, target: Target, may_round: bool = False) -> None:
+    """With `may_round`, products may take their operands in bfloat16."""
     while expand(function, _lower_unscheduled):
         pass
+    narrow = [lower_conversion, lower_integer_product, lower_weight_only]
+    expand(function, partial(_first_of, [lower_to_bfloat16] * may_round + narrow, target))
     expand(function, lower_gradient)
     expand(function, partial(lower_product, target))
     passed("lower_products", function)
@@ -32,6 +41,10 @@ def optimise(function: Function, target: Target) -> None:
     remove_dead_stores(function)
     tighten_lifetimes(function)
     passed("fuse", function)
+
+
+def _first_of(rules: Sequence[_Rule], target: Target, g: Builder, op: Instruction) -> Value | None:
+    return next(filter(None, (rule(target, g, op) for rule in rules)), None)
 
 
 def _lower_unscheduled(g: Builder, op: Instruction) -> Value | tuple[Value, ...] | None:

@@ -8,6 +8,7 @@ from glowpy.ir import dims
 from glowpy.ir.checker import Checker
 from glowpy.ir.dims import Dim
 from glowpy.ir.formula import Formula
+from glowpy.ir.kinds import ElemKind
 from glowpy.ir.shapes.convolution import check_groups
 from glowpy.ir.shapes.windows import window_positions
 from glowpy.ir.types import TensorType
@@ -16,15 +17,24 @@ from glowpy_backends.cpu.instructions import (
     CPUConvDKKC8,
     CPUConvolution,
     CPUDepthwiseConvolution,
+    CPUDotConvolution,
     CPUElementwise,
     CPUFilterGrad,
     CPUMatMul,
     CPURowReduction,
+    CPUWeightOnlyMatMul,
     CPUWinogradConvolution,
 )
 from glowpy_backends.cpu.winograd import POINTS, rows_for, tile_counts
 
-WithEpilogue = CPUMatMul | CPUConvolution | CPUDepthwiseConvolution | CPUWinogradConvolution
+WithEpilogue = (
+    CPUMatMul
+    | CPUConvolution
+    | CPUDepthwiseConvolution
+    | CPUWinogradConvolution
+    | CPUDotConvolution
+    | CPUWeightOnlyMatMul
+)
 
 _PARTIAL_SUMS, _MOST_PARTS = 1 << 17, 16
 
@@ -41,7 +51,7 @@ def row_reduction(op: CPURowReduction, check: Checker) -> TensorType:
 
 def mat_mul(op: CPUMatMul, check: Checker) -> TensorType:
     *batch, rows, depth = check.rank_at_least(op.lhs, 2)
-    columns = _check_epilogue(check, op, dims.product(batch) * rows)
+    columns = check_epilogue(check, op, dims.product(batch) * rows)
     if op.transposed_rhs:
         check.shape(op.rhs, (*batch, columns, depth))
     else:
@@ -52,7 +62,7 @@ def mat_mul(op: CPUMatMul, check: Checker) -> TensorType:
 def convolution(op: CPUConvolution, check: Checker) -> TensorType:
     batch, *image, channels = check.rank(op.src, 4)
     positions = window_positions(check, image, op.kernels, op.strides, op.pads, op.dilation)
-    filters = _check_epilogue(check, op, batch * dims.product(positions))
+    filters = check_epilogue(check, op, batch * dims.product(positions))
     groups = check.rank_at_least(op.filter, 3)[0]
     check.that(isinstance(groups, int), "the number of groups must not be symbolic")
     check_groups(check, dims.evaluate(groups, {}), channels, filters)
@@ -67,7 +77,7 @@ def depthwise_convolution(op: CPUDepthwiseConvolution, check: Checker) -> Tensor
     check.that(isinstance(channels, int) and channels > 0, "Filter needs a fixed channel count")
     check.shape(op.src, (batch, *image, channels))
     positions = window_positions(check, image, op.kernels, op.strides, op.pads, op.dilation)
-    columns = _check_epilogue(check, op, batch * dims.product(positions))
+    columns = check_epilogue(check, op, batch * dims.product(positions))
     check.equal(columns, channels, f"the epilogue must have {channels} columns")
     check.shape(op.filter, (*op.kernels, channels))
     return op.dest.type
@@ -91,7 +101,7 @@ def winograd_convolution(op: CPUWinogradConvolution, check: Checker) -> list[Ten
     check.that(op.tile in POINTS, f"Tile must be one of {list(POINTS)}")
     batch, *image, channels = check.rank(op.src, 4)
     result = (batch, *window_positions(check, image, (3, 3), (1, 1), op.pads))
-    filters = _check_epilogue(check, op, dims.product(result))
+    filters = check_epilogue(check, op, dims.product(result))
     check.shape(op.filter, (3, 3, channels, filters))
     tiles, positions = dims.product(tile_counts(result, op.tile)), (op.tile + 2) ** 2
     _check_matrices(check, op.transformed, [positions], channels, filters)
@@ -128,11 +138,13 @@ def _check_formula(
         check.equal(value.type.size, type.size, f"{value} does not have the size of {type}")
 
 
-def _check_epilogue(check: Checker, op: WithEpilogue, rows: Dim) -> Dim:
+def check_epilogue(
+    check: Checker, op: WithEpilogue, rows: Dim, sums: ElemKind = ElemKind.FLOAT32
+) -> Dim:
     """Returns the number of columns."""
     epilogue = op.epilogue
     _check_formula(check, epilogue, op.dest, op.inputs, skipped=1)
-    check.kind(epilogue.parameters[0], "float32")
+    check.kind(epilogue.parameters[0], str(sums))
     check.shape(epilogue.parameters[0], epilogue.shape)
     check.equal(dims.product(epilogue.shape[:-1]), rows, f"the epilogue must have {rows} rows")
     return epilogue.shape[-1]

@@ -212,6 +212,12 @@ from glowpy.ir.generated.quantization import (
     Quantize,
     RescaleQuantized,
 )
+from glowpy.ir.generated.quantized_products import (
+    IntegerConvolution,
+    IntegerMatMul,
+    QuantizedProductsMethods,
+    WeightOnlyMatMul,
+)
 from glowpy.ir.generated.randomness import Multinomial, RandomnessMethods, RandomUniform
 from glowpy.ir.generated.recurrent import GRU, LSTM, RNN, RecurrentActivation, RecurrentMethods
 from glowpy.ir.generated.reduction import (
@@ -287,6 +293,7 @@ class InstructionMethods(
     OrderingMethods,
     PoolingMethods,
     QuantizationMethods,
+    QuantizedProductsMethods,
     RandomnessMethods,
     RecurrentMethods,
     ReductionMethods,
@@ -440,6 +447,8 @@ __all__ = [
     "IntLookupTable",
     "IntNBitSplitEmbeddingBags",
     "IntNBitSplitEmbeddingWeightedBags",
+    "IntegerConvolution",
+    "IntegerMatMul",
     "Iota",
     "LUTOperator",
     "LayerNormalization",
@@ -502,6 +511,7 @@ __all__ = [
     "Touch",
     "TraceEvent",
     "Transpose",
+    "WeightOnlyMatMul",
     "WeightedGather",
     "WeightsPlacement",
 ]

@@ -10,10 +10,12 @@ from glowpy.ir.instruction import Instruction
 from glowpy_backends.cpu.instructions import (
     CPUConvolution,
     CPUDepthwiseConvolution,
+    CPUDotConvolution,
     CPUElementwise,
     CPUFilterGrad,
     CPUMatMul,
     CPURowReduction,
+    CPUWeightOnlyMatMul,
     CPUWinogradConvolution,
 )
 from glowpy_backends.cpu.schedules import (
@@ -25,6 +27,7 @@ from glowpy_backends.cpu.schedules import (
     filter_grad,
     gathering,
     matrix,
+    narrow,
     pool_grads,
     pooling,
     recurrent,
@@ -45,6 +48,8 @@ _SCHEDULES: dict[type[Instruction], Schedule] = {
     CPUMatMul: matrix.mat_mul,
     CPUConvolution: convolution.convolution,
     CPUDepthwiseConvolution: depthwise.depthwise_convolution,
+    CPUDotConvolution: narrow.dot_convolution,
+    CPUWeightOnlyMatMul: narrow.weight_only_mat_mul,
     CPUWinogradConvolution: winograd.winograd_convolution,
     ops.Attention: attention.attention,
     CPURowReduction: reductions.row_reduction,
