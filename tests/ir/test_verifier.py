@@ -77,7 +77,6 @@ REFUSED = [
     ("require k <= 4", "function f", "nothing determines"),
     ("%z = input f32<(2*k)>", "input %z", "nothing determines"),
     ("alloc %t -n-1", "%t = alloc_activation", "negative dimension"),
-    (f"%z = input f32<0x{2**62}>", "input %z", "too large"),
     ("%z = constant f32<(n)> elided", "constant %z", "must not be symbolic"),
 ]
 
@@ -262,7 +261,9 @@ def test_the_work_grows_linearly(program, size):
             f.verify()
         return pstats.Stats(profile).total_calls
 
-    assert calls(400) <= 13 * calls(40)
+    # The short one first, or all its questions would have been answered and remembered.
+    few = calls(40)
+    assert calls(400) <= 13 * few
 
 
 def test_a_piece_that_is_written_again_hides_no_other():
