@@ -92,14 +92,15 @@ class Plan:
         updates = (step for step, (op, _) in enumerate(launches) if self._writes_state(op))
         self._interruptible_steps = next(updates, len(launches)) + 1
 
-    def bind(self, sizes: Sizes) -> Binding:
+    def bind(self, sizes: Sizes, offsets: Sequence[int] = ()) -> Binding:
+        """`offsets` puts the allocator's slots elsewhere than it would."""
         memory, evaluate = self.allocator.plan(sizes), dims.Evaluator(sizes)
         for type, value in self._symbolic.items():
             with located(value):
                 check_size(tuple(map(evaluate, type.shape)), type.kind.itemsize)
         try:
             numbers = np.array(list(map(evaluate, self._numbers)), np.int64)
-            starts = np.array([0, *memory.offsets], np.int64)
+            starts = np.array([0, *(offsets or memory.offsets)], np.int64)
         except OverflowError:
             raise GlowError("the tensors are too large to address") from None
         bases, number_of_slot, place_of_slot = self._slots
