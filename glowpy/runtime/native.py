@@ -56,7 +56,8 @@ def optimised(source: str, machine: Machine) -> llvm.ModuleRef:
         if not value.is_declaration and value.name != ENTRY:
             value.linkage = llvm.Linkage.internal
     module.verify()
-    options = llvm.PipelineTuningOptions(speed_level=2)
+    # Schedules and numba have done the rest. Level 2 takes half as long again, and gains nothing.
+    options = llvm.PipelineTuningOptions(speed_level=1)
     options.loop_unrolling = options.loop_vectorization = options.loop_interleaving = False
     options.slp_vectorization = False
     passes = llvm.create_pass_builder(target, options)

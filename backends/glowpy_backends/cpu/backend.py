@@ -18,6 +18,7 @@ from glowpy_backends.cpu.passes import optimise
 from glowpy_backends.cpu.schedules import schedule
 from glowpy_backends.cpu.target import Target, chosen_target
 from glowpy_backends.interpreter import Interpreter
+from glowpy_backends.loops.digest import digest
 from glowpy_backends.loops.nodes import Kernel
 
 
@@ -76,7 +77,7 @@ class CpuBackend:
         return None if parts is None else [part.launch(self._load(part.kernel)) for part in parts]
 
     def _load(self, kernel: Kernel) -> NativeCode:
-        description = f"{source_digest(loops)} {self.target.machine}\n{kernel}"
+        description = f"{source_digest(loops)} {self.target.machine} {digest(kernel)}"
         return cached_code(description, partial(self.compile, kernel))
 
 
