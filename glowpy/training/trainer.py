@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import os
-import signal
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -27,6 +25,7 @@ from glowpy.program.feeds import check_known, dense_values, solve_sizes
 from glowpy.program.stages import CompiledStage
 from glowpy.program.steps import Stage
 from glowpy.runtime.backend import find_backend
+from glowpy.runtime.interrupts import postponing_ctrl_c
 from glowpy.runtime.pool import usable_cores
 from glowpy.training.checkpoints import read_checkpoint, write_checkpoint
 from glowpy.training.losses import LOSS, Loss, needed_outputs
@@ -93,7 +92,7 @@ class Trainer:
         If this raises a GlowError, nothing has changed.
         """
         values = dense_values(self._inputs, feeds)
-        with self._turn, _interrupts_deferred():
+        with self._turn, postponing_ctrl_c():
             try:
                 self._stage.run(values)
             except GlowError as error:
@@ -160,7 +159,7 @@ class Trainer:
 
     def load_checkpoint(self, path: str | os.PathLike[str]) -> None:
         """Go on exactly where a trainer that was made in the same way left off."""
-        with self._turn, _interrupts_deferred():
+        with self._turn, postponing_ctrl_c():
             read_checkpoint(self._memory, _path(path))
 
     def _find_inputs(self, shapes: Mapping[str, Sequence[int]]) -> dict[str, TensorType]:
@@ -186,20 +185,3 @@ def _path(path: object) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise GlowError(f"expected a path, not {path!r}")
     return Path(path)
-
-
-@contextmanager
-def _interrupts_deferred() -> Iterator[None]:
-    """Ctrl-C waits for the end, since it would leave some weights updated and others not."""
-    handler = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
-        yield
-        return
-    caught: list[Any] = []
-    signal.signal(signal.SIGINT, lambda *arguments: caught.append(arguments))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-        if caught:
-            handler(*caught[0])
