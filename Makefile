@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start many interpreters, each of which would compile every module again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint generate bench browser
 
@@ -8,7 +10,7 @@ demo: .venv/.base
 
 test:
 	$(MAKE) --no-print-directory -j2 lint browser
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto $(ARGS)
 
 lint: .venv/.test
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@ import gc
 import os
 import shlex
 import sys
+import signal
 import tempfile
 
 import pytest
@@ -25,12 +26,39 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 RUNNABLE_TARGETS = [name for name, target in known_targets().items() if target.runs_on_host]
 
 
+def pytest_sessionstart(session):
+    """A shell starts a background job with Ctrl-C ignored, and tests that send it would hang."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def pytest_configure(config):
     """Tests get an empty cache that all their processes share, unless one has been chosen."""
     if "GLOWPY_CACHE_DIR" not in os.environ:
         folder = tempfile.TemporaryDirectory(prefix="glowpy-tests-")
         config.add_cleanup(folder.cleanup)
         os.environ["GLOWPY_CACHE_DIR"] = folder.name
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run the repeats that CI leaves out")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--all"):
+        config.hook.pytest_deselected(items=list(filter(is_a_repeat, items)))
+        items[:] = [item for item in items if not is_a_repeat(item)]
+
+
+def is_a_repeat(item):
+    """Whether the same case also runs in another form. Each compiles kernels of its own."""
+    given = item.callspec.params if hasattr(item, "callspec") else {}
+    if given.get("target") == "generic" and len(RUNNABLE_TARGETS) > 1:
+        return item.path.name not in ("test_dots.py", "test_vector_math.py")
+    if given.get("backend") != "cpu":
+        return False
+    if item.path.name == "test_nodes.py":
+        return "_expanded" in given["name"]
+    return item.path.name == "test_operators.py" and given.get("shapes") == "static"
 
 
 def pytest_collection_finish(session):

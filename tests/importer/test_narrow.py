@@ -107,5 +107,6 @@ def test_the_limits_of_powers_of_two():
     ],
     ids=str,
 )
-def test_large_constant_weights_are_decoded_only_once(row):
-    assert set(mnemonics(glowpy.compile(row.model("static"), "interpreter"))) <= {"copy", "mat_mul"}
+def test_large_constant_weights_are_not_decoded_on_each_call(row):
+    model = glowpy.compile(row.model("static"), "interpreter")
+    assert set(mnemonics(model)) <= {"copy", "weight_only_mat_mul"}
