@@ -1,8 +1,8 @@
 import gc
 import os
 import shlex
-import sys
 import signal
+import sys
 import tempfile
 
 import pytest
