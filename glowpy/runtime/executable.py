@@ -154,7 +154,9 @@ class Frame:
 
     def prepare(self, binding: Binding) -> None:
         if self._arena.size < binding.memory.size:
-            self._arena = aligned_empty([binding.memory.size], np.uint8)
+            # Lengths tend to creep up, and each new arena has to fault all its pages in again.
+            room = max(binding.memory.size, self._arena.size * 5 // 4)
+            self._arena = aligned_empty([room], np.uint8)
         self.words[dispatch.BASES + dispatch.ARENA_BASE] = self._arena.ctypes.data
         self.follow(binding)
 

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from glowpy.errors import GlowError, located
+from glowpy.errors import GlowError
 from glowpy.ir import dims
 from glowpy.ir.dims import Dim, Sizes
 from glowpy.ir.function import Function
@@ -96,8 +96,10 @@ class Plan:
         """`offsets` puts the allocator's slots elsewhere than it would."""
         memory, evaluate = self.allocator.plan(sizes), dims.Evaluator(sizes)
         for type, value in self._symbolic.items():
-            with located(value):
+            try:
                 check_size(tuple(map(evaluate, type.shape)), type.kind.itemsize)
+            except GlowError as error:  # `located` would cost more than the check.
+                raise GlowError(error.problem, value) from None
         try:
             numbers = np.array(list(map(evaluate, self._numbers)), np.int64)
             starts = np.array([0, *(offsets or memory.offsets)], np.int64)
