@@ -63,14 +63,18 @@ class Options:
 
     def with_saved(self, saved: Mapping[str, Any]) -> Options:
         """With a saved model's options for those that were left at their defaults."""
-        if strange := saved.keys() - SAVED:
-            problem = f"the model was saved by a newer glowpy, with the option {min(strange)!r}"
-            raise GlowError(f"{problem}; upgrade this one")
+        check_saved_options(saved)
         return replace(self, **{**saved, **self.saved})
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The back end's target and the default thread count are found anew where it arrives."""
         return _arrived, (vars(self) | {"backend": type(self.backend)},)
+
+
+def check_saved_options(saved: Mapping[str, Any]) -> None:
+    if strange := saved.keys() - SAVED:
+        problem = f"the model was saved by a newer glowpy, with the option {min(strange)!r}"
+        raise GlowError(f"{problem}; upgrade this one")
 
 
 def _arrived(fields: dict[str, Any]) -> Options:

@@ -9,6 +9,7 @@ from glowpy.ir.dims import Dim
 from glowpy.ir.generated import Attention
 from glowpy.ir.kinds import ElemKind
 from glowpy.ir.shapes.attention import AttentionSizes, shuffled
+from glowpy.ir.types import inverse_of
 from glowpy.ir.value import Value
 
 
@@ -42,7 +43,7 @@ def weighted_values(g: Builder, op: Attention, weights: Value) -> Value:
     result = g.reshape(
         g.batch_mat_mul(weights, values), shuffled(op.dest.type.shape, op.dest_shuffle)
     )
-    undo = [op.dest_shuffle.index(axis) for axis in range(len(op.dest_shuffle))]
+    undo = inverse_of(op.dest_shuffle)
     return g.transpose(result, shuffle=undo) if undo else result
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -111,6 +111,11 @@ def check_size(shape: Shape, itemsize: int) -> None:
         raise GlowError(
             f"the shape {shape} is too large: a tensor may span {_MOST_BYTES >> 40} TiB"
         )
+
+
+def inverse_of(shuffle: Sequence[int]) -> list[int]:
+    """The permutation of axes that undoes this one."""
+    return sorted(range(len(shuffle)), key=shuffle.__getitem__)
 
 
 def strides_of(shape: Shape) -> Shape:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from glowpy.compiler import compile
-from glowpy.errors import GlowError
 from glowpy.graph.graph import Graph
 from glowpy.importer.loading import LoadedModel, OnnxSource, load_model
 from glowpy.importer.ports import declared_inputs
@@ -18,6 +17,7 @@ from glowpy.ir.function import Function
 from glowpy.ir.text.parser import is_ir_text, parse_file
 from glowpy.ir.types import TensorType
 from glowpy.model import Model
+from glowpy.options import check_saved_options
 from glowpy.program.feeds import check_known, solve_sizes
 from glowpy.program.ports import PortType
 from glowpy.runtime.backend import backend_name
@@ -97,9 +97,7 @@ def _from_snapshot(snapshot: Snapshot, options: Mapping[str, Any]) -> Subject:
     """An option that is left at its default gives way to the saved one, as in `glowpy.load`."""
     given = {name: value for name, value in options.items() if value != _DEFAULTS.get(name)}
     saved = {"outputs": snapshot.notes.get("outputs"), **snapshot.options}
-    if strange := saved.keys() - _DEFAULTS:
-        problem = f"the model was saved by a newer glowpy, with the option {min(strange)!r}"
-        raise GlowError(f"{problem}; upgrade this one")
+    check_saved_options(snapshot.options)
     return Subject(restored(snapshot), saved | given)
 
 

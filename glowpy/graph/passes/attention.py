@@ -18,6 +18,7 @@ from glowpy.ir import generated as ops
 from glowpy.ir.dims import Dim, Shape
 from glowpy.ir.kinds import ElemKind
 from glowpy.ir.shapes.attention import shuffled
+from glowpy.ir.types import inverse_of
 from glowpy.ir.value import Value
 
 RULES = Rules()
@@ -74,7 +75,7 @@ def write_attention_in_place(g: Rewriter, root: ops.Transpose) -> Value | None:
         return None
     if not (g.has_one_use(result) and g.has_one_use(root.src)):
         return None
-    undo = [root.shuffle.index(axis) for axis in range(last + 1)]
+    undo = inverse_of(root.shuffle)
     moved: Value = g.rebuild(attention, {}, root.dest.type, dest_shuffle=undo)
     return moved
 

@@ -20,7 +20,7 @@ from glowpy.ir.generated import (
 )
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.kinds import KIND_SETS
-from glowpy.ir.types import TensorType
+from glowpy.ir.types import TensorType, inverse_of
 from glowpy.ir.value import Value
 from glowpy.ir.windows import channels_last, in_layout, is_channels_first
 
@@ -77,7 +77,7 @@ def sink_transpose(g: Rewriter, node: Instruction) -> Value | None:
         return None
     if not all(_moves_freely(g, value, first.shuffle) for value in node.reads):
         return None
-    undo = _inverse(first.shuffle)
+    undo = inverse_of(first.shuffle)
     moved = {value: _moved(g, value, undo) for value in node.reads}
     changes = {"axis": first.shuffle[node.axis]} if isinstance(node, Concat) else {}
     result = g.rebuild(node, moved, _permuted(node.results[0], undo), **changes)
@@ -91,7 +91,10 @@ def resample_before_transpose(g: Rewriter, node: Gather | WeightedGather) -> Val
     if inner is None or node.dest.type.rank != node.data.type.rank or node.data in node.reads[1:]:
         return None
     member = "batch_dims" if isinstance(node, Gather) else "axis"
-    axis, type = inner.shuffle[getattr(node, member)], _permuted(node.dest, _inverse(inner.shuffle))
+    axis, type = (
+        inner.shuffle[getattr(node, member)],
+        _permuted(node.dest, inverse_of(inner.shuffle)),
+    )
     result = g.rebuild(node, {node.data: inner.src}, type, **{member: axis})
     return g.transpose(result, shuffle=inner.shuffle)
 
@@ -131,7 +134,3 @@ def _moved(g: Rewriter, value: Value, shuffle: Sequence[int]) -> Value:
 
 def _permuted(value: Value, shuffle: Sequence[int]) -> TensorType:
     return value.type.with_shape(value.type.shape[axis] for axis in shuffle)
-
-
-def _inverse(shuffle: Sequence[int]) -> list[int]:
-    return sorted(range(len(shuffle)), key=shuffle.__getitem__)

@@ -12,14 +12,14 @@ from glowpy.ir import generated as ops
 from glowpy.ir.dims import Dim
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.shapes.memory import view_start
-from glowpy.ir.types import TensorType
+from glowpy.ir.types import TensorType, inverse_of
 from glowpy.ir.value import Value
 from glowpy.training.differentiation import Gradients, gradient
 
 
 @gradient(ops.Transpose)
 def transpose(g: Builder, node: ops.Transpose, grad: Value) -> Gradients:
-    inverse = sorted(range(len(node.shuffle)), key=node.shuffle.__getitem__)
+    inverse = inverse_of(node.shuffle)
     return [g.transpose(grad, shuffle=inverse)]
 
 
