@@ -16,7 +16,7 @@ from glowpy.errors import GlowError
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.types import Array
 from glowpy.runtime.backend import Argument, Launch
-from glowpy.runtime.jit import compile_kernel
+from glowpy.runtime.jit import compile_words
 
 
 def python_launch(op: Instruction, function: Callable[..., object]) -> Launch:
@@ -34,7 +34,7 @@ class Callback:
     def __init__(self, op: Instruction, function: Callable[..., object]) -> None:
         self._op = op
         self._function = function
-        self._kernel = compile_kernel(_stop, None)
+        self._kernel = compile_words(_stop)
         self.address = self._kernel.address
 
     def call(self, block: Array) -> None:

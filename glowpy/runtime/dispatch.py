@@ -1,6 +1,7 @@
 """The compiled loop that walks a plan, and the one in which workers wait for a share of it.
 
-Both run without the GIL, on records of int64 words that are given by their addresses.
+Both run without the GIL, on records of int64 words that are given by their addresses. They keep to
+the part of Python that `word_compiler` knows.
 """
 
 from __future__ import annotations
@@ -108,7 +109,7 @@ def serve(board: int, worker: int, _: int, __: int) -> int:
                 _run_chunks(board, worker)
         # A job posted at this very moment is missed, which is harmless: its caller does it all.
         fetch_add(board + WORD * SLEEPERS, 1)
-        if call(_get(board, READ), _get(board, WAKE_READ_END), board + WORD * DISCARD, 1, 0) == 0:
+        if call(_get(board, READ), _get(board, WAKE_READ_END), board + WORD * DISCARD, 1) == 0:
             return 0
 
 
@@ -123,7 +124,7 @@ def _share(board: int, frame: int, index: int) -> int:
     _set(board, JOB_NUMBER, _get(board, JOB_NUMBER) + 1)
     if _get(board, SLEEPERS) > 0:
         for _ in range(exchange(board + WORD * SLEEPERS, 0)):
-            call(_get(board, WRITE), _get(board, WAKE_WRITE_END), board + WORD * DISCARD, 1, 0)
+            call(_get(board, WRITE), _get(board, WAKE_WRITE_END), board + WORD * DISCARD, 1)
     _run_chunks(board, 0)
     spins = 0
     while _get(board, UNFINISHED) > 0:
@@ -168,9 +169,9 @@ def _run_items(frame: int, index: int, begin: int, end: int, worker: int) -> int
     event = trace + WORD * (FIRST_EVENT + EVENT_WORDS * fetch_add(trace + WORD * EVENT_COUNT, 1))
     _set(event, 0, index)
     _set(event, 1, worker)
-    call(_get(trace, CLOCK), _MONOTONIC, event + 2 * WORD, 0, 0)
+    call(_get(trace, CLOCK), _MONOTONIC, event + 2 * WORD)
     status = call(kernel, arguments, begin, end, worker)
-    call(_get(trace, CLOCK), _MONOTONIC, event + 4 * WORD, 0, 0)
+    call(_get(trace, CLOCK), _MONOTONIC, event + 4 * WORD)
     return status
 
 
@@ -178,5 +179,5 @@ def _relax(board: int, spins: int) -> int:
     """One turn of a spin loop. Now and then it offers the core to a thread that has real work."""
     pause()
     if spins % _SPINS_PER_YIELD == _SPINS_PER_YIELD - 1:
-        call(_get(board, YIELD), 0, 0, 0, 0)
+        call(_get(board, YIELD))
     return spins + 1

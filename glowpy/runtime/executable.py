@@ -25,7 +25,7 @@ from glowpy.runtime.arrays import LentArray, aligned_copy, aligned_empty, reside
 from glowpy.runtime.backend import Backend, Launch
 from glowpy.runtime.callbacks import Callback
 from glowpy.runtime.forking import fork_safe
-from glowpy.runtime.jit import compile_kernel
+from glowpy.runtime.jit import compile_words
 from glowpy.runtime.native import NativeCode
 from glowpy.runtime.outputs import SMALLEST_RECYCLED_BYTES, OutputMemory
 from glowpy.runtime.plan import Binding, Plan
@@ -182,4 +182,4 @@ def _contents(value: Value) -> Array:
 
 @cache
 def _dispatch_loop() -> NativeCode:
-    return compile_kernel(dispatch.run_steps, None)
+    return compile_words(dispatch.run_steps)

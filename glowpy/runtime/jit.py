@@ -1,4 +1,4 @@
-"""Compiles plain Python functions to kernels with numba, which is imported only on a cache miss."""
+"""Compiles plain Python functions to kernels. A compiler is imported only on a cache miss."""
 
 from __future__ import annotations
 
@@ -10,13 +10,17 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any
 
 from glowpy.runtime.code_cache import cached_code
 from glowpy.runtime.fingerprint import fingerprint
-from glowpy.runtime.native import NativeCode, ObjectFile, host_machine, missing_imports
-
-F = TypeVar("F", bound=Callable[..., Any])
+from glowpy.runtime.native import (
+    NativeCode,
+    ObjectFile,
+    compile_object,
+    host_machine,
+    missing_imports,
+)
 
 
 @dataclass(frozen=True)
@@ -31,26 +35,12 @@ class Parameter:
     writable: bool = False
 
 
-def primitive(emit: Callable[..., Any]) -> Callable[[F], F]:
-    """Decorator for an operation that numba lacks. Its arguments and result are int64.
-
-    `emit` builds its code, from an llvmlite builder and the arguments.
-    """
-
-    def mark(declaration: F) -> F:
-        declaration.emit = emit  # type: ignore[attr-defined]
-        return declaration
-
-    return mark
-
-
 def compile_kernel(
-    function: Callable[..., Any], parameters: Sequence[Parameter] | None, reorder_sums: bool = False
+    function: Callable[..., Any], parameters: Sequence[Parameter], reorder_sums: bool = False
 ) -> NativeCode:
-    """A kernel that loads `parameters` from its argument block and calls `function` with them.
+    """A kernel from numba, which calls `function` with `parameters` from its argument block.
 
-    The function may call other plain functions. If it raises, `raised` explains the status. With
-    no `parameters`, the function itself has the kernel signature.
+    The function may call other plain functions. If it raises, `raised` explains the status.
     """
     assert isinstance(function, FunctionType)
 
@@ -59,8 +49,21 @@ def compile_kernel(
 
         return numba_bridge.compile_function(function, parameters, reorder_sums)
 
-    description = f"{_compiler()} {fingerprint(function)} {parameters} {reorder_sums}"
+    description = f"{_numba()} {fingerprint(function)} {parameters} {reorder_sums}"
     return cached_code(description, compile, _load)
+
+
+def compile_words(function: Callable[[int, int, int, int], int]) -> NativeCode:
+    """The function itself as a kernel. It may use only what `word_compiler` knows."""
+    assert isinstance(function, FunctionType)
+
+    def compile() -> ObjectFile:
+        from glowpy.runtime.word_compiler import translate
+
+        return compile_object(translate(function), host_machine())
+
+    compiler = f"{host_machine()} {_source_of('word_compiler.py')}"
+    return cached_code(f"{compiler} {fingerprint(function)}", compile)
 
 
 def raised(status: int) -> str:
@@ -80,6 +83,9 @@ def _load(object_file: ObjectFile) -> NativeCode:
 
 
 @cache
-def _compiler() -> str:
-    bridge = Path(__file__).with_name("numba_bridge.py").read_text(encoding="utf-8")
-    return f"numba {version('numba')} {host_machine()} {bridge}"
+def _numba() -> str:
+    return f"numba {version('numba')} {host_machine()} {_source_of('numba_bridge.py')}"
+
+
+def _source_of(neighbour: str) -> str:
+    return Path(__file__).with_name(neighbour).read_text(encoding="utf-8")

@@ -1,4 +1,4 @@
-"""All that glowpy knows of numba's internals: its calling convention and how to extend it.
+"""All that glowpy knows of numba's internals, which is its calling convention.
 
 numba's own cache ignores compile flags and misses changes to helpers, and its `cfunc` swallows
 exceptions. So functions are compiled with `njit`, and their LLVM IR is linked to a small wrapper.
@@ -17,8 +17,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import errors, registry, runtime, types
-from numba.core.typing import templates
-from numba.extending import lower_builtin, register_jitable
+from numba.extending import register_jitable
 
 from glowpy.errors import GlowError
 from glowpy.runtime.fingerprint import is_library, reachable
@@ -29,12 +28,12 @@ _INT32, _INT64, _POINTER = ir.IntType(32), ir.IntType(64), ir.PointerType()
 
 
 def compile_function(
-    function: FunctionType, parameters: Sequence[Parameter] | None, reorder_sums: bool
+    function: FunctionType, parameters: Sequence[Parameter], reorder_sums: bool
 ) -> ObjectFile:
     for helper in list(reachable(function))[1:]:
         if isinstance(helper, FunctionType) and not is_library(helper.__module__):
             _teach(helper)
-    signature = (types.int64,) * 4 if parameters is None else tuple(map(_numba_type, parameters))
+    signature = tuple(map(_numba_type, parameters))
     dispatcher = _jit(function, signature, reorder_sums)
     callee = dispatcher.overloads[signature].fndesc.llvm_func_name
     module = llvm.parse_assembly(dispatcher.inspect_llvm(signature))
@@ -69,21 +68,8 @@ def _jit(function: FunctionType, signature: tuple[Any, ...], reorder_sums: bool)
 
 @cache
 def _teach(helper: FunctionType) -> None:
-    """Let compiled code call a plain function or a primitive."""
-    emit = getattr(helper, "emit", None)
-    if emit is None:
-        register_jitable(error_model="numpy", no_cfunc_wrapper=True)(helper)
-        return
-
-    @templates.infer_global(helper)
-    class Typing(templates.AbstractTemplate):  # type: ignore[misc]
-        def generic(self, arguments: Sequence[Any], keywords: Any) -> Any:
-            return templates.signature(types.int64, *[types.int64] * len(arguments))
-
-    def lower(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
-        return emit(builder, *arguments) or _INT64(0)
-
-    lower_builtin(helper, types.misc.VarArg(types.int64))(lower)
+    """Let compiled code call a plain function."""
+    register_jitable(error_model="numpy", no_cfunc_wrapper=True)(helper)
 
 
 def _numba_type(parameter: Parameter) -> Any:
@@ -95,22 +81,19 @@ def _numba_type(parameter: Parameter) -> Any:
     return types.Array(element, parameter.rank, "C", readonly=not parameter.writable)
 
 
-def _wrapper(callee: str, parameters: Sequence[Parameter] | None) -> ir.Module:
+def _wrapper(callee: str, parameters: Sequence[Parameter]) -> ir.Module:
     """`kernel`, which returns the address of the pickled exception if the callee raises."""
     module = ir.Module()
     module.triple = host_machine().triple
     kernel = ir.Function(module, ir.FunctionType(_INT64, [_INT64] * 4), ENTRY)
     builder = ir.IRBuilder(kernel.append_basic_block())
     result, exception = builder.alloca(_INT64, size=4), builder.alloca(_INT64)
-    passed = (
-        kernel.args if parameters is None else _load_arguments(builder, kernel.args[0], parameters)
-    )
-    arguments = [result, exception, *passed]
+    arguments = [result, exception, *_load_arguments(builder, kernel.args[0], parameters)]
     declared = ir.FunctionType(_INT32, [argument.type for argument in arguments])
     code = builder.call(ir.Function(module, declared, callee), arguments)
     with builder.if_then(builder.icmp_signed(">", code, _INT32(0))):
         builder.ret(builder.load(exception))
-    builder.ret(builder.load(result) if parameters is None else _INT64(0))
+    builder.ret(_INT64(0))
     return module
 
 

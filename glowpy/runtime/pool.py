@@ -12,7 +12,7 @@ from pathlib import Path
 
 from glowpy.runtime import dispatch
 from glowpy.runtime.forking import fork_safe
-from glowpy.runtime.jit import compile_kernel
+from glowpy.runtime.jit import compile_words
 
 _MOST_QUEUES = 32
 _CGROUP = Path("/sys/fs/cgroup")
@@ -23,7 +23,7 @@ class Pool:
     """`threads - 1` workers that last as long as the process. The caller is the other thread."""
 
     def __init__(self, threads: int) -> None:
-        self._serve = compile_kernel(dispatch.serve, None)
+        self._serve = compile_words(dispatch.serve)
         memory = mmap.mmap(-1, mmap.PAGESIZE, flags=mmap.MAP_PRIVATE)
         self._board = (ctypes.c_int64 * (mmap.PAGESIZE // dispatch.WORD)).from_buffer(memory)
         self._board[dispatch.QUEUES] = min(threads, _MOST_QUEUES)

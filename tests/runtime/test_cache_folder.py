@@ -97,9 +97,9 @@ def test_an_entry_under_another_s_name_is_not_believed(cache):
 def test_another_processor_or_version_has_entries_of_its_own(monkeypatch, name, other):
     image = compile_object("define i64 @kernel() { ret i64 0 }", host_machine())
     monkeypatch.setattr("glowpy.runtime.numba_bridge.compile_function", lambda *_: image)
-    monkeypatch.setattr(jit, "_compiler", jit._compiler.__wrapped__)
+    monkeypatch.setattr(jit, "_numba", jit._numba.__wrapped__)
     for _ in range(2):
-        jit.compile_kernel(lambda: None, None)
+        jit.compile_kernel(lambda: None, ())
         monkeypatch.setattr(name, other)
     assert len(entry_sizes()) == 2
 
