@@ -38,9 +38,14 @@ def aligned_copy(array: Array) -> Array:
     return copy
 
 
+def placement(array: Array) -> Hashable:
+    """Equal for two live arrays that are the same view of the same memory."""
+    return array.ctypes.data, array.shape, array.strides, array.dtype
+
+
 def derived(source: Array, recipe: Hashable, make: Callable[[], Array]) -> Array:
     """`make()`, shared by every specialisation that applies this recipe to this constant."""
-    key = (source.ctypes.data, source.shape, source.strides, source.dtype, recipe)
+    key = (placement(source), recipe)
     if (result := _derived.get(key)) is None:
         with reading(source):
             result = make()

@@ -27,7 +27,7 @@ class Machine:
     features: str
 
     def target_machine(self) -> llvm.TargetMachine:
-        _initialise_llvm()
+        _initialise_llvm(self.triple)
         target = llvm.Target.from_triple(self.triple)
         return target.create_target_machine(self.cpu, self.features, 3, "pic", "small")
 
@@ -104,11 +104,16 @@ class NativeCode:
 @lru_cache(maxsize=1)
 def _linker(generation: int) -> llvm.LLJIT:
     """JITLink keeps an object's code and data together, as the small code model needs."""
-    _initialise_llvm()
+    _initialise_llvm(llvm.get_process_triple())
     return llvm.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
 
 
 @cache
-def _initialise_llvm() -> None:
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
+def _initialise_llvm(triple: str) -> None:
+    """Each architecture that LLVM sets up stays in memory."""
+    if triple == llvm.get_process_triple():
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+    else:
+        llvm.initialize_all_targets()
+        llvm.initialize_all_asmprinters()

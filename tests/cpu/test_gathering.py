@@ -32,6 +32,20 @@ def test_lookups(target, inner, is_summed):
             model.run({"table": table, "i": i})
 
 
+def test_a_tied_table_is_held_once(target):
+    g, table = Builder(Graph()), noise(70, 5)
+    tied = g.constant("table", table)
+    rows = g.gather(tied, g.input("i", ir.TensorType("int64", ["n"])))
+    g.output("y", g.mat_mul(rows, g.transpose(tied, shuffle=(1, 0))))
+    model = glowpy.compile(g.graph)
+    assert len({id(value.data) for value in model.ir.declared if value.data is not None}) == 1
+    for i in (np.arange(-70, 70), np.arange(0)):
+        assert_close(model, table[i].astype(float) @ table.T, i=i)
+    for wrong in (70, -71):  # The last panel has room for a 71st row.
+        with pytest.raises(glowpy.GlowError, match="an index is out of range"):
+            model.run({"i": np.array([wrong])})
+
+
 REDUCTIONS = {
     "sum": (lambda g, x, axis: g.batched_reduce_add(x, axis=axis), np.sum, 0),
     "max": (lambda g, x, axis: g.batched_reduce_max(x, axes=[axis]), np.max, -np.inf),

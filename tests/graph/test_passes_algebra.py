@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from glowpy.graph.passes.algebra import RULES
@@ -38,6 +39,20 @@ def test_a_unit_operand_is_dropped(method):
 def test_other_arithmetic_stays(near_miss):
     g, x = start(4)
     assert_declines(RULES, g, near_miss(g, x))
+
+
+@pytest.mark.parametrize("holds", [True, False])
+def test_a_choice_that_always_goes_one_way_is_dropped(holds):
+    g, x = start(4)
+    branches = [x, g.relu(x)] if holds else [g.relu(x), x]
+    chosen = g.element_select(g.constant("c", np.full(4, holds)), *branches)
+    assert_rewrites(RULES, g, chosen, "output y = %x")
+
+
+def test_a_choice_that_varies_stays():
+    g, x = start(2)
+    condition = g.constant("c", np.array([True, False]))
+    assert_declines(RULES, g, g.element_select(condition, x, g.relu(x)))
 
 
 def test_a_square_is_a_product():

@@ -1,5 +1,6 @@
 """Whole networks, spelled out as exporters write them."""
 
+import os
 import subprocess
 import sys
 from collections import Counter
@@ -116,7 +117,7 @@ def test_one_compiled_encoder_takes_any_batch_and_length(backend, compilations):
     assert (counts["layer_normalization"], counts["gelu"], counts["concat"]) == (5, 2, 0)
 
 
-WARM_RUN = """
+FIRST_RUN = """
 import sys
 import numpy as np
 import glowpy
@@ -131,10 +132,10 @@ print(glowpy.compile(model).outputs["y"])
 """
 
 
-def test_a_warm_run_imports_neither_numba_nor_onnx(tmp_path):
+def test_a_float_model_imports_neither_numba_nor_onnx(tmp_path):
     model = onnx.shape_inference.infer_shapes(residual_cnn())
     onnx.save(model, path := tmp_path / "cnn.onnx")
-    command = [sys.executable, "-c", WARM_RUN, path]
-    subprocess.run(command, check=True, capture_output=True)  # Fills the cache.
-    warm = subprocess.run(command, check=True, capture_output=True, text=True)
-    assert warm.stdout.splitlines() == ["[]", "f32<(batch)x10>"]
+    command = [sys.executable, "-c", FIRST_RUN, path]
+    environment = os.environ | {"GLOWPY_CACHE_DIR": str(tmp_path / "empty")}
+    cold = subprocess.run(command, check=True, capture_output=True, text=True, env=environment)
+    assert cold.stdout.splitlines() == ["[]", "f32<(batch)x10>"]

@@ -164,6 +164,25 @@ class CPUWinogradConvolution(Instruction):
     checks = (Check("elem_kind", ("Src", "Filter", "Transformed"), ("float32",)),)
 
 
+class CPUGatherColumns(Instruction):
+    """Pick the columns that Indices names from a matrix `[K, Columns]`, packed as for CPUMatMul.
+
+    Dest has the axes of Indices, and then K. Indices are read as Gather reads them.
+    """
+
+    dest = Operand[Value]("Dest", Role.OUT)
+    data = Operand[Value]("Data", Role.IN)
+    indices = Operand[Value]("Indices", Role.IN)
+    columns = Member[int]("Columns", "int")
+
+    mnemonic = "cpu_gather_columns"
+    shape_rule = "glowpy_backends.cpu.shapes:gather_columns"
+    checks = (
+        Check("elem_kind", ("Data",), ("float32",)),
+        Check("elem_kind", ("Indices",), ("index",)),
+    )
+
+
 class CPUMaxSplat(Instruction):
     """Compute `max(Src, SplatValue)`. A NaN wins."""
 
@@ -455,6 +474,28 @@ class InstructionMethods(BuilderBase):
         )
         return built
 
+    def cpu_gather_columns(
+        self,
+        dest: Value,
+        data: Value,
+        indices: Value,
+        *,
+        columns: int,
+        name: str = "",
+    ) -> CPUGatherColumns:
+        """Pick the columns that Indices names from a matrix `[K, Columns]`, packed as for
+        CPUMatMul.
+        """
+        built: CPUGatherColumns = self._build(
+            CPUGatherColumns,
+            name,
+            dest=dest,
+            data=data,
+            indices=indices,
+            columns=columns,
+        )
+        return built
+
     def cpu_max_splat(
         self,
         dest: Value,
@@ -740,6 +781,28 @@ class NodeMethods(BuilderBase):
             blockwise=blockwise,
             pads=pads,
             epilogue=epilogue,
+        )
+        return built
+
+    def cpu_gather_columns(
+        self,
+        data: Value,
+        indices: Value,
+        *,
+        columns: int,
+        dest_type: TensorType | None = None,
+        name: str = "",
+    ) -> Value:
+        """Pick the columns that Indices names from a matrix `[K, Columns]`, packed as for
+        CPUMatMul.
+        """
+        built: Value = self._build(
+            CPUGatherColumns,
+            name,
+            dest=dest_type,
+            data=data,
+            indices=indices,
+            columns=columns,
         )
         return built
 

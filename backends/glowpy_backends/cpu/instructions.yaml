@@ -108,6 +108,16 @@ instructions:
     given: [Dest]
     checks: [elem_kind Src Filter Transformed float32]
 
+  - name: CPUGatherColumns
+    doc: >
+      Pick the columns that Indices names from a matrix `[K, Columns]`, packed as for CPUMatMul.
+
+      Dest has the axes of Indices, and then K. Indices are read as Gather reads them.
+    operands: {Dest: Out, Data: In, Indices: In}
+    members: {Columns: int}
+    shape_rule: glowpy_backends.cpu.shapes:gather_columns
+    checks: [elem_kind Data float32, elem_kind Indices index]
+
   - name: CPUMaxSplat
     doc: Compute `max(Src, SplatValue)`. A NaN wins.
     operands: {Dest: Out, Src: In}

@@ -47,7 +47,7 @@ def lower_product(target: Target, g: Builder, op: Instruction) -> Value | None:
 
 
 def _product(target: Target, g: Builder, lhs: Value, rhs: Value, result: TensorType) -> Value:
-    rhs = _packed(target, g, rhs, lambda matrices: matrices, recipe="matrices")
+    rhs = packed_matrices(target, g, rhs)
     return extended(g).cpu_mat_mul(lhs, rhs, dest_type=result, epilogue=plain_epilogue(result))
 
 
@@ -128,6 +128,10 @@ def padded(g: Builder, image: Value, pads: Sequence[Dim], filling: int | Value =
         else g.broadcast_to(filling, type.shape)
     )
     return g.insert_tensor(frame, image, offsets=(0, top, left, 0))
+
+
+def packed_matrices(target: Target, g: Builder, matrices: Value) -> Value:
+    return _packed(target, g, matrices, lambda same: same, recipe="matrices")
 
 
 def _packed(

@@ -88,6 +88,11 @@ def winograd_convolution(g: Builder, op: ops.CPUWinogradConvolution) -> Value:
     return apply_formula(g, op.epilogue, (sums, *op.inputs), op.dest)
 
 
+@expands(ops.CPUGatherColumns)
+def gather_columns(g: Builder, op: ops.CPUGatherColumns) -> Value:
+    return g.gather(g.transpose(unpacked(g, op.data, op.columns), shuffle=(1, 0)), op.indices)
+
+
 def _no_bias(g: Builder, filter: Value) -> Value:
     return g.splat(filter.type.with_shape(filter.type.shape[:1]), value=0)
 

@@ -20,6 +20,7 @@ from glowpy_backends.cpu.instructions import (
     CPUDotConvolution,
     CPUElementwise,
     CPUFilterGrad,
+    CPUGatherColumns,
     CPUMatMul,
     CPURowReduction,
     CPUWeightOnlyMatMul,
@@ -108,6 +109,12 @@ def winograd_convolution(op: CPUWinogradConvolution, check: Checker) -> list[Ten
     rows = 0 if op.blockwise else rows_for(tiles)
     scratch = (op.src.type.with_shape((positions, rows, n)) for n in op.filter.type.shape[2:])
     return [op.dest.type, *scratch]
+
+
+def gather_columns(op: CPUGatherColumns, check: Checker) -> TensorType:
+    depth = check.rank(op.data, 3)[1]
+    _check_matrices(check, op.data, [], depth, op.columns)
+    return op.data.type.with_shape((*op.indices.type.shape, depth))
 
 
 def convolution_dkkc8(op: CPUConvDKKC8, check: Checker) -> TensorType:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from glowpy.graph.constant_views import constant_data
 from glowpy.graph.passes.patterns import uniform
 from glowpy.graph.passes.rewriting import Rewriter, Rules
-from glowpy.ir.generated import ConvertTo, ElementDiv, ElementMul, ElementPow
+from glowpy.ir.generated import ConvertTo, ElementDiv, ElementMul, ElementPow, ElementSelect
 from glowpy.ir.value import Value
 
 RULES = Rules()
@@ -18,6 +19,15 @@ def drop_identity_cast(g: Rewriter, node: ConvertTo) -> Value | None:
 @RULES.on(ElementMul, ElementDiv, ElementPow)
 def drop_unit_operand(g: Rewriter, node: ElementMul | ElementDiv | ElementPow) -> Value | None:
     return node.lhs if uniform(g.graph, node.rhs) == 1 else None
+
+
+@RULES.on(ElementSelect)
+def take_sole_branch(g: Rewriter, node: ElementSelect) -> Value | None:
+    """Exporters write an attention mask that hides nothing so."""
+    if (condition := constant_data(node.cond)) is None or condition.any() != condition.all():
+        return None
+    branch = node.lhs if condition.all() else node.rhs
+    return branch if branch.type == node.dest.type else None
 
 
 @RULES.on(ElementPow)

@@ -117,6 +117,12 @@ CASES = [
         {**WINDOW, "epilogue": biased_relu(32, 5)},
     ),
     Case(
+        "CPUGatherColumns",
+        {"data": (2, 3, 4), "indices": np.array([[6, 0], [-1, 4]])},
+        lambda data, indices: unpacked(data, 7).T[indices],
+        {"columns": 7},
+    ),
+    Case(
         "CPUFilterGrad",
         {"src": (2, 4, 5, 3), "dest_grad": (2, 3, 4, 5)},
         lambda src, dest_grad: np.einsum("nyxcij,nyxm->ijcm", patches(src)[:, 1:], dest_grad),

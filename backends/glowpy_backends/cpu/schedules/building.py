@@ -15,6 +15,11 @@ from glowpy_backends.cpu.bodies import ELEMENT_TYPES
 from glowpy_backends.loops import Buffer, Expr, LoopBuilder, Type
 from glowpy_backends.loops.nodes import Kernel, Require
 
+PIECE = 4096
+"""A long run of elementwise work is cut into items of this many elements."""
+
+_LINE_BITS = 512
+
 
 @dataclass(frozen=True)
 class Scheduled:
@@ -59,6 +64,10 @@ def by_size(
         for build, is_used in ((small, 1 - is_large), (large, is_large))
         if is_used != 0
     ]
+
+
+def per_cache_line(buffer: Buffer) -> int:
+    return _LINE_BITS // buffer.element.bits
 
 
 class KernelBuilder(LoopBuilder):

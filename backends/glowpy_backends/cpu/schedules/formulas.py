@@ -9,12 +9,10 @@ from glowpy.ir.formula import Formula
 from glowpy.ir.value import Value
 from glowpy_backends.cpu.bodies import apply_body
 from glowpy_backends.cpu.schedules.addressing import repeated_row
-from glowpy_backends.cpu.schedules.building import KernelBuilder
+from glowpy_backends.cpu.schedules.building import KernelBuilder, per_cache_line
 from glowpy_backends.loops import Expr
 from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import broadcast
-
-_LINE_BITS = 512
 
 
 class FormulaReader:
@@ -78,5 +76,5 @@ class FormulaWriter(FormulaReader):
         formula = self._formula
         whole = [buffer for p, buffer in self._inputs.items() if p.type.shape == formula.shape]
         for buffer in (self._dest, *whole):
-            for offset in range(0, count, _LINE_BITS // buffer.element.bits):
+            for offset in range(0, count, per_cache_line(buffer)):
                 self._k.prefetch(buffer.address(row * formula.shape[-1] + column + offset))

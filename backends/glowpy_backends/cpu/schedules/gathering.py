@@ -8,14 +8,15 @@ from glowpy.ir import dims
 from glowpy.ir.dims import Dim
 from glowpy.ir.generated import Gather, WeightedGather
 from glowpy.ir.kinds import ElemKind
-from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled
+from glowpy_backends.cpu.instructions import CPUGatherColumns
+from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled, per_cache_line
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, I64, Buffer, Expr, Type, cast, equal, fma, select
 from glowpy_backends.loops.expressions import index
 
 _SLICES_PER_ITEM = 16
-_LOOKAHEAD, _LINE_BYTES, _MOST_PREFETCHED_LINES = 12, 64, 4
-_CYCLES_PER_SLICE = 20
+_LOOKAHEAD, _MOST_PREFETCHED_LINES = 12, 4
+_CYCLES_PER_SLICE, _CYCLES_PER_LINE = 20, 10
 
 
 def gather(op: Gather, target: Target) -> list[Scheduled] | None:
@@ -44,6 +45,29 @@ def weighted_gather(op: WeightedGather, target: Target) -> list[Scheduled] | Non
                 for span in k.spans("vector", table.inner, table.lanes):
                     dest[span] = fma(weight, source[span], dest[span])
     return [table.scheduled()]
+
+
+def gather_columns(op: CPUGatherColumns, target: Target) -> list[Scheduled]:
+    k, count, (_, depth, width) = KernelBuilder(op), op.indices.type.size, op.data.type.shape
+    dest, data = k.operand("dest", op.dest), k.operand("data", op.data)
+    indices = k.operand("indices", op.indices)
+    for position in k.items():
+        column = _checked(k, _from_start(indices[position], op.columns), op.columns)
+        top = data + column // width * depth * width + column % width
+        for row in k.range("row", depth):
+            dest[position * depth + row] = top[row * width]
+    return [k.scheduled(count, count * depth * _CYCLES_PER_LINE)]
+
+
+def _from_start(given: Expr, size: Dim) -> Expr:
+    given = cast(given, I64)
+    return select(given < 0, given + index(size), given)
+
+
+def _checked(k: KernelBuilder, position: Expr, size: Dim) -> Dim:
+    picked = k.let("picked", position)
+    k.require((picked >= 0) & (picked < index(size)), "an index is out of range")
+    return k.as_index("slice", picked)
 
 
 class _Table:
@@ -78,20 +102,15 @@ class _Table:
 
     def pick(self, data: Buffer, number: Dim) -> Buffer:
         """The slice that an index names."""
-        k, per_line = self.k, 8 * _LINE_BYTES // data.element.bits
+        k, per_line = self.k, per_cache_line(data)
         if isinstance(self.inner, int) and self.inner >= per_line:
-            later = self._wrapped(dims.minimum(number + _LOOKAHEAD, self._count - 1))
-            start = k.as_index("later", later) * self.inner
+            later = self._indices[dims.minimum(number + _LOOKAHEAD, self._count - 1)]
+            start = k.as_index("later", _from_start(later, self._size)) * self.inner
             for line in range(min(self.inner // per_line, _MOST_PREFETCHED_LINES)):
                 k.prefetch(data.address(start + line * per_line))
-        picked = k.let("picked", self._wrapped(number))
-        k.require((picked >= 0) & (picked < index(self._size)), "an index is out of range")
-        return data + k.as_index("slice", picked) * self.inner
+        picked = _from_start(self._indices[number], self._size)
+        return data + _checked(k, picked, self._size) * self.inner
 
     def scheduled(self) -> Scheduled:
         cycles = _CYCLES_PER_SLICE // (4 if self.inner == 1 else 1) + 2 * self.inner // self.lanes
         return self.k.scheduled(self._outer * self._blocks, self._outer * self._count * cycles)
-
-    def _wrapped(self, number: Dim) -> Expr:
-        given = cast(self._indices[number], I64)
-        return select(given < 0, given + index(self._size), given)

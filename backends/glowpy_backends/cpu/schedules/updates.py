@@ -8,15 +8,13 @@ from glowpy.ir import dims
 from glowpy.ir.dims import Dim
 from glowpy.ir.generated import AdamUpdate, CheckFinite, SGDUpdate
 from glowpy.ir.kinds import ElemKind
-from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.building import PIECE, KernelBuilder, Scheduled
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, Expr, cast, fma, intrinsic, maximum, unary
 from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import index, reduce
 from glowpy_backends.loops.types import F64, I32
 
-_PIECE = 4096
-"""A work item has this many elements."""
 _MAGNITUDE_BITS, _INFINITY_BITS = 0x7FFFFFFF, 0x7F800000
 
 
@@ -72,7 +70,7 @@ def check_finite(op: CheckFinite, target: Target) -> list[Scheduled] | None:
     for span in _pieces(k, size, target):
         largest[0] = maximum(largest[0], bits[span] & _MAGNITUDE_BITS)
     k.require(reduce("max", largest[0]) < _INFINITY_BITS, "this is not finite")
-    return [k.scheduled(dims.ceil_div(size, _PIECE), cost=2 * size // target.lanes)]
+    return [k.scheduled(dims.ceil_div(size, PIECE), cost=2 * size // target.lanes)]
 
 
 def _gradients(
@@ -97,8 +95,8 @@ def _gradients(
 
 
 def _pieces(k: KernelBuilder, size: Dim, target: Target) -> Iterator[Span]:
-    start = k.begin * _PIECE
-    length = k.let_index("length", dims.minimum(k.end * _PIECE, size) - start)
+    start = k.begin * PIECE
+    length = k.let_index("length", dims.minimum(k.end * PIECE, size) - start)
     return (span + start for span in k.spans("vector", length, target.lanes))
 
 
@@ -110,5 +108,5 @@ def _scheduled(
     Averages decay towards zero, and counting the multiplications keeps subnormals out of them.
     """
     size = op.grad.type.size
-    items = dims.ceil_div(size, _PIECE) if op.rows is None else 1
+    items = dims.ceil_div(size, PIECE) if op.rows is None else 1
     return k.scheduled(items, cost=size * cycles_per_vector // target.lanes, multiply_adds=size)
