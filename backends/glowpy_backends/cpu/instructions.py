@@ -96,8 +96,11 @@ class CPUConvolution(Instruction):
 
 
 class CPUDepthwiseConvolution(Instruction):
-    """Convolve each channel of Src `[N,H,W,C]` with the same channel of Filter `[kh,kw,C]`, and
-    evaluate Epilogue on the sums and Inputs.
+    """Convolve Src `[N,H,W,C]` with Filter `[kh,kw,D,C]`, and evaluate Epilogue on the sums and
+    Inputs.
+
+    The channels form groups of D, each of which gives as many results. With a D of 1, each
+    channel stays apart.
     """
 
     dest = Operand[Value]("Dest", Role.OUT)
@@ -393,8 +396,8 @@ class InstructionMethods(BuilderBase):
         epilogue: Formula,
         name: str = "",
     ) -> CPUDepthwiseConvolution:
-        """Convolve each channel of Src `[N,H,W,C]` with the same channel of Filter `[kh,kw,C]`,
-        and evaluate Epilogue on the sums and Inputs.
+        """Convolve Src `[N,H,W,C]` with Filter `[kh,kw,D,C]`, and evaluate Epilogue on the sums
+        and Inputs.
         """
         built: CPUDepthwiseConvolution = self._build(
             CPUDepthwiseConvolution,
@@ -709,8 +712,8 @@ class NodeMethods(BuilderBase):
         epilogue: Formula,
         name: str = "",
     ) -> Value:
-        """Convolve each channel of Src `[N,H,W,C]` with the same channel of Filter `[kh,kw,C]`,
-        and evaluate Epilogue on the sums and Inputs.
+        """Convolve Src `[N,H,W,C]` with Filter `[kh,kw,D,C]`, and evaluate Epilogue on the sums
+        and Inputs.
         """
         built: Value = self._build(
             CPUDepthwiseConvolution,

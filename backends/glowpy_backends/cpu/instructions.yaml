@@ -55,8 +55,11 @@ instructions:
 
   - name: CPUDepthwiseConvolution
     doc: >
-      Convolve each channel of Src `[N,H,W,C]` with the same channel of Filter `[kh,kw,C]`, and
-      evaluate Epilogue on the sums and Inputs.
+      Convolve Src `[N,H,W,C]` with Filter `[kh,kw,D,C]`, and evaluate Epilogue on the sums and
+      Inputs.
+
+      The channels form groups of D, each of which gives as many results. With a D of 1, each
+      channel stays apart.
     operands: {Dest: Out, Src: In, Filter: In, Inputs: In optional variadic}
     members:
       Kernels: list[int]

@@ -25,6 +25,7 @@ from glowpy.runtime.arrays import aligned_copy, derived
 from glowpy_backends.cpu import winograd
 from glowpy_backends.cpu.instructions import NodeMethods
 from glowpy_backends.cpu.schedules.convolution import MOST_TAPS, can_skip_padding
+from glowpy_backends.cpu.schedules.depthwise import fits_vector
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.cpu.tiles import choose_tile, pack
 
@@ -84,10 +85,10 @@ def _convolution(target: Target, g: Builder, op: Convolution) -> Value:
         by_group = (op.group, filters // op.group, dims.product(op.kernels) * depth)
         return g.transpose(g.reshape(filter, by_group), shuffle=(0, 2, 1))
 
-    is_depthwise = depth == 1 and filters == op.group > 1
+    is_depthwise = op.group > 1 and filters == op.group * depth and fits_vector(depth, target)
     if is_depthwise:
         build = extended(g).cpu_depthwise_convolution
-        filter = g.transpose(g.reshape(op.filter, (filters, *op.kernels)), shuffle=(1, 2, 0))
+        filter = g.transpose(op.filter, shuffle=(1, 2, 3, 0))
     else:
         build = extended(g).cpu_convolution
         filter = _packed(target, g, op.filter, as_matrices, recipe=f"filter in {op.group} groups")

@@ -68,9 +68,8 @@ def convolution(g: Builder, op: ops.CPUConvolution) -> Value:
 
 @expands(ops.CPUDepthwiseConvolution)
 def depthwise_convolution(g: Builder, op: ops.CPUDepthwiseConvolution) -> Value:
-    channels = dims.evaluate(op.filter.type.shape[-1], {})
-    filter = g.reshape(g.transpose(op.filter, shuffle=(2, 0, 1)), (channels, *op.kernels, 1))
-    return _convolved(g, op, filter, group=channels)
+    *_, depth, channels = op.filter.type.shape_at({})
+    return _convolved(g, op, g.transpose(op.filter, shuffle=(3, 0, 1, 2)), channels // depth)
 
 
 @expands(ops.CPUFilterGrad)

@@ -74,13 +74,14 @@ def convolution(op: CPUConvolution, check: Checker) -> TensorType:
 
 def depthwise_convolution(op: CPUDepthwiseConvolution, check: Checker) -> TensorType:
     batch, *image, _ = check.rank(op.src, 4)
-    channels = check.rank(op.filter, 3)[-1]
-    check.that(isinstance(channels, int) and channels > 0, "Filter needs a fixed channel count")
+    *_, depth, channels = check.rank(op.filter, 4)
+    is_fixed = all(isinstance(count, int) and count > 0 for count in (depth, channels))
+    check.that(is_fixed and channels % depth == 0, "Filter needs a fixed number of whole groups")
     check.shape(op.src, (batch, *image, channels))
     positions = window_positions(check, image, op.kernels, op.strides, op.pads, op.dilation)
     columns = check_epilogue(check, op, batch * dims.product(positions))
     check.equal(columns, channels, f"the epilogue must have {channels} columns")
-    check.shape(op.filter, (*op.kernels, channels))
+    check.shape(op.filter, (*op.kernels, depth, channels))
     return op.dest.type
 
 

@@ -8,8 +8,13 @@ from typing import Annotated
 from glowpy.errors import GlowError
 from glowpy.graph.terms import Term
 from glowpy.importer.builder import OnnxBuilder
-from glowpy.importer.composing.images import blend, spatial_rank
-from glowpy.importer.composing.precision import as_float
+from glowpy.importer.composing.images import (
+    blend,
+    spatial_rank,
+    to_channels_first,
+    to_channels_last,
+)
+from glowpy.importer.composing.precision import as_float, widened
 from glowpy.importer.composing.reducing import sum_over
 from glowpy.importer.composing.sliding import (
     AUTO_PADS,
@@ -22,6 +27,7 @@ from glowpy.importer.composing.sliding import (
 )
 from glowpy.importer.operators.reduction import reduce_max, reduce_mean
 from glowpy.importer.registry import Dims, Ints, imports
+from glowpy.ir import dims
 from glowpy.ir.conditions import Condition
 from glowpy.ir.value import Value
 from glowpy.ir.windows import Window
@@ -42,8 +48,8 @@ def max_pool(
     outputs: int,
 ) -> list[Value]:
     windows = _windows(x, kernel_shape, strides, pads, dilations, auto_pad, ceil_mode)
-    if outputs == 1 and _is_planar(windows):
-        return [on_planes(g, g.max_pool, windows, x)]
+    if outputs == 1 and _is_dense(windows):
+        return [_pooled(g, g.max_pool, windows, x)]
     # Column-major indices are the row-major ones of an image with its axes reversed.
     spatial = range(2, x.type.rank)
     order = (0, 1, *(reversed(spatial) if storage_order else spatial))
@@ -106,8 +112,8 @@ def average_pool(
         raise GlowError(f"{problem} that overhangs", hint="set count_include_pad or ceil_mode to 0")
     # What overhangs the declared padding never counts, and AvgPool cannot tell the two apart.
     counts_pads = count_include_pad and any(w.pad_before != 0 or w.pad_after != 0 for w in declared)
-    if _is_planar(windows) and (windows == declared or not counts_pads):
-        return on_planes(g, g.avg_pool, windows, x, count_include_pads=counts_pads)
+    if _is_dense(windows) and (windows == declared or not counts_pads):
+        return _pooled(g, g.avg_pool, windows, x, count_include_pads=counts_pads)
     y = as_float(g, x)
     for axis, (window, plain) in enumerate(zip(windows, declared, strict=True), start=2):
         last = x.type.shape[axis] - 1
@@ -180,5 +186,22 @@ def _windows(
     return list(map(rounded_up, windows, sizes)) if ceil_mode else windows
 
 
-def _is_planar(windows: Sequence[Window]) -> bool:
-    return len(windows) <= 2 and all(window.dilation == 1 for window in windows)
+def _is_dense(windows: Sequence[Window]) -> bool:
+    return all(window.dilation == 1 for window in windows)
+
+
+def _pooled(
+    g: OnnxBuilder, pool: Callable[..., Value], windows: Sequence[Window], x: Value, **members: bool
+) -> Value:
+    """A volume is pooled along each axis in turn, as the height of some images."""
+    if len(windows) <= 2:
+        return on_planes(g, pool, windows, x, **members)
+    y = to_channels_last(g, widened(g, x))
+    for axis, window in enumerate(windows, start=1):
+        before, (size, *after, channels) = y.type.shape[:axis], y.type.shape[axis:]
+        images = g.reshape(y, (dims.product(before), size, dims.product(after), channels))
+        pooled = on_planes(g, pool, [window, Window(1)], to_channels_first(g, images), **members)
+        y = g.reshape(
+            to_channels_last(g, pooled), (*before, pooled.type.shape[2], *after, channels)
+        )
+    return g.cast(to_channels_first(g, y), x.type.kind)

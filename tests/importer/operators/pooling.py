@@ -24,6 +24,8 @@ ROWS = [
     Row("AveragePool", X, count_include_pad=1, ceil_mode=1, **STRIDED),
     *(Row(op, X, ceil_mode=1, **DILATED) for op in (*POOLS, "LpPool")),
     *(Row(op, VOLUME, **BOXES) for op in POOLS),
+    Row("AveragePool", VOLUME, count_include_pad=1, **BOXES),
+    Row("MaxPool", noise(2, 2, 5, 4, 6, dtype=np.int8), ceil_mode=1, **BOXES),
     Row("AveragePool", X, count_include_pad=1, **DILATED),
     *(Row("MaxPool", TIES, outputs=2, storage_order=order, **BOXES) for order in (0, 1)),
     Row("MaxPool", -np.abs(X), outputs=2, **DILATED),

@@ -38,7 +38,9 @@ def convolved_3x3(src, filter, transformed, inputs):
 
 
 def convolved_depthwise(src, filter, inputs):
-    return (np.einsum("nyxcij,ijc->nyxc", patches(src), filter) + inputs[0]).clip(0)
+    groups = patches(src).reshape(2, 4, 4, 11, 2, 2, 2)
+    sums = np.einsum("nyxgdij,ijdgm->nyxgm", groups, filter.reshape(2, 2, 2, 11, 2))
+    return (sums.reshape(2, 4, 4, 22) + inputs[0]).clip(0)
 
 
 def convolved_dkkc8(src, filter, bias):
@@ -130,8 +132,8 @@ CASES = [
     ),
     Case(
         "CPUDepthwiseConvolution",
-        {"src": (2, 4, 5, 19), "filter": (2, 2, 19), "inputs": [(19,)]},
+        {"src": (2, 4, 5, 22), "filter": (2, 2, 2, 22), "inputs": [(22,)]},
         convolved_depthwise,
-        {**WINDOW, "epilogue": biased_relu(32, 19)},
+        {**WINDOW, "epilogue": biased_relu(32, 22)},
     ),
 ]

@@ -56,6 +56,7 @@ _SCHEDULES: dict[type[Instruction], Schedule] = {
     CPURowReduction: reductions.row_reduction,
     **dict.fromkeys(get_args(reductions.Reducing), reductions.column_reduction),
     ops.Gather: gathering.gather,
+    ops.GatherElements: gathering.gather_elements,
     ops.WeightedGather: gathering.weighted_gather,
     CPUGatherColumns: gathering.gather_columns,
     ops.MaxPool: pooling.pool,

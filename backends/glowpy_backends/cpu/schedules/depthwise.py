@@ -1,4 +1,4 @@
-"""Depthwise convolutions, a vector of channels at a time. On the core, each would fill one lane.
+"""Convolutions in thin groups, a vector of channels at a time. The core would leave lanes idle.
 
 A work item is a few neighbouring results, which share their weights and most of their pixels.
 """
@@ -6,27 +6,36 @@ A work item is a few neighbouring results, which share their weights and most of
 from __future__ import annotations
 
 from glowpy.ir import dims
+from glowpy.ir.dims import Dim
 from glowpy.ir.windows import windows
 from glowpy_backends.cpu.instructions import CPUDepthwiseConvolution
 from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.convolution import within, zeros_for_padding
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.loops import F32, Buffer, fma, select
+from glowpy_backends.loops import F32, Buffer, Expr, fma, select
+from glowpy_backends.loops.expressions import shuffle
 from glowpy_backends.loops.types import POINTER
 
 _PIXELS = 4
 _LONGEST_UNROLLED_ROW = 7
+_DEPTHS = (1, 2, 4, 8)
+
+
+def fits_vector(depth: Dim, target: Target) -> bool:
+    """Whether groups of that many channels never straddle two vectors."""
+    return depth in _DEPTHS and target.lanes % depth == 0
 
 
 def depthwise_convolution(op: CPUDepthwiseConvolution, target: Target) -> list[Scheduled]:
     k = KernelBuilder(op)
     src, filter = k.operand("src", op.src), k.operand("filter", op.filter)
     epilogue = FormulaWriter(k, op.epilogue, op.dest, op.inputs)
-    (images, height, width, _), channels = op.src.type.shape, op.filter.type.shape_at({})[-1]
+    images, height, width, _ = op.src.type.shape
+    *_, depth, channels = op.filter.type.shape_at({})
     down, across = windows(op.kernels, op.strides, op.pads, op.dilation)
     out_height, out_width = down.positions(height), across.positions(width)
-    groups, taps = dims.ceil_div(out_width, _PIXELS), down.kernel * across.kernel
+    groups, taps = dims.ceil_div(out_width, _PIXELS), down.kernel * across.kernel * depth
 
     # Windows that overlap share their entries in the table of addresses.
     overlaps = across.dilation == 1 and across.stride < across.kernel
@@ -55,11 +64,13 @@ def depthwise_convolution(op: CPUDepthwiseConvolution, target: Target) -> list[S
             for pixel in range(_PIXELS):
                 sums[pixel] = 0.0
             for i in k.range("i", down.kernel):
-                for j in k.range("j", across.kernel, unroll=columns_at_once):
-                    weights = k.let("weights", filter[span + (i * across.kernel + j) * channels])
-                    for pixel in range(_PIXELS):
-                        run = Buffer(k, runs[i * entries + pixel * apart + j], F32)
-                        sums[pixel] = fma(run[span], weights, sums[pixel])
+                for d in range(depth):
+                    for j in k.range("j", across.kernel, unroll=columns_at_once):
+                        tap = (i * across.kernel + j) * depth + d
+                        weights = k.let("weights", filter[span + tap * channels])
+                        for pixel in range(_PIXELS):
+                            run = Buffer(k, runs[i * entries + pixel * apart + j], F32)
+                            sums[pixel] = fma(_spread(run[span], d, depth), weights, sums[pixel])
             # Through memory, so that the epilogue is compiled once and the sums stay interleaved.
             for pixel in range(_PIXELS):
                 stored[pixel] = sums[pixel]
@@ -71,3 +82,9 @@ def depthwise_convolution(op: CPUDepthwiseConvolution, target: Target) -> list[S
         results * dims.ceil_div(channels, target.lanes) * (taps // 2 + epilogue.cycles_per_vector)
     )
     return [k.scheduled(images * out_height * groups, cycles, results * channels * taps)]
+
+
+def _spread(channels: Expr, place: int, depth: int) -> Expr:
+    """Each group's channel at that place, in all of the group's lanes."""
+    picks = tuple(lane // depth * depth + place for lane in range(channels.type.lanes))
+    return channels if depth == 1 else shuffle(channels, channels, picks)

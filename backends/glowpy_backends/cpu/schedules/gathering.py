@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from glowpy.ir import dims
 from glowpy.ir.dims import Dim
-from glowpy.ir.generated import Gather, WeightedGather
+from glowpy.ir.generated import Gather, GatherElements, WeightedGather
 from glowpy.ir.kinds import ElemKind
 from glowpy_backends.cpu.instructions import CPUGatherColumns
 from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled, per_cache_line
@@ -45,6 +45,25 @@ def weighted_gather(op: WeightedGather, target: Target) -> list[Scheduled] | Non
                 for span in k.spans("vector", table.inner, table.lanes):
                     dest[span] = fma(weight, source[span], dest[span])
     return [table.scheduled()]
+
+
+def gather_elements(op: GatherElements, target: Target) -> list[Scheduled] | None:
+    if (itemsize := op.data.type.kind.itemsize) > 8:
+        return None
+    k, element, shape = KernelBuilder(op), Type("u", 8 * itemsize), op.data.type.shape
+    dest, data = k.operand("dest", op.dest, element), k.operand("data", op.data, element)
+    indices, (*rows, length) = k.operand("indices", op.indices), op.indices.type.shape
+    for row in k.items():
+        leading = k.coordinates(row, **{f"axis{n}": size for n, size in enumerate(rows)})
+        for column in k.range("column", length):
+            position, place = row * length + column, [*leading, column]
+            place[op.dim] = _checked(
+                k, _from_start(indices[position], shape[op.dim]), shape[op.dim]
+            )
+            dest[position] = data[
+                sum(n * dims.product(shape[a + 1 :]) for a, n in enumerate(place))
+            ]
+    return [k.scheduled(dims.product(rows), 2 * op.dest.type.size)]
 
 
 def gather_columns(op: CPUGatherColumns, target: Target) -> list[Scheduled]:
