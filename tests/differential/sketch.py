@@ -135,6 +135,8 @@ class Sketch(random.Random):
                 size.dim_value if size.HasField("dim_value") else size.dim_param or None
                 for size in inferred.shape.dim
             ]
+            # A window that is larger than its image, which ONNX Runtime will refuse.
+            shape = [max(size, 0) if isinstance(size, int) else size for size in shape]
         result = Tensor(name, tuple(shape), helper.tensor_dtype_to_np_dtype(inferred.elem_type))
         self.computed.append(result)
         if self.chance(0.025):

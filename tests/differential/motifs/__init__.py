@@ -1,13 +1,16 @@
 """Pieces of graphs that the passes look for, and near misses of them."""
 
-from tests.differential.motifs import attention, images, products, quantized, rows, steps
+from tests.differential.motifs import attention, images, layouts, products, quantized, rows, steps
 from tests.differential.sketch import Sketch
 
 MOTIFS = {
     "attention": (attention.attention, 6),
     "product": (products.product, 3),
+    "tied": (products.tied_table, 1),
     "convolution": (images.convolutions, 3),
     "winograd": (images.wide_convolution, 1),
+    "decoder": (layouts.decoder, 2),
+    "indexing": (layouts.indexing, 3),
     "bag": (rows.embedding_bag, 2),
     "reduction": (rows.reduction, 2),
     "normalization": (rows.layer_norm, 1),

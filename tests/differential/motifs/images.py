@@ -8,13 +8,16 @@ from tests.differential.sketch import normal
 _SIDES = (5, 7, 8, 9, 13, 16)
 
 
-def convolutions(g):
-    channels, sides = g.choice((1, 3, 4, 8, 16, 17, 32, 40)), g.choice((1, 2, 2, 2, 2))
-    x = g.input((g.size((1, 1, 2)), channels, *(g.size((1, 2, *_SIDES)) for _ in range(sides))))
-    for _ in range(g.randint(1, 2)):
+def convolutions(g, most=2):
+    channels, sides = g.choice((1, 3, 4, 8, 16, 17, 32, 40)), g.choice((1, 1, 2, 2, 2, 2, 2, 3))
+    lengths = (1, 2, *_SIDES[: 2 if sides == 3 else None])
+    x = g.input((g.size((1, 1, 2)), channels, *(g.size(lengths) for _ in range(sides))))
+    for _ in range(g.randint(1, most)):
         channels = x.shape[1]
         group = g.choice((1, channels, channels, math.gcd(channels, 4)))
         filters = group * g.choice((1, 1, 1, 2) if group == channels > 1 else (1, 3, 8, 17))
+        if g.chance(0.15):
+            group, filters = channels // math.gcd(channels, g.choice((2, 4, 8))), channels
         kernel = [g.choice((1, 2, 3, 3, 5, 9)) for _ in range(sides)]
         dilations = [g.choice((1, 1, 1, 2)) for _ in kernel]
         pads = [

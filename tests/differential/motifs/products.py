@@ -19,6 +19,15 @@ def product(g):
     )
 
 
+def tied_table(g):
+    """A table that is looked up and then multiplied by, as a language model's embeddings are."""
+    table = g.operand([g.size(WIDE, static=True) for _ in range(2)], constant=0.9)
+    found = steps.unary(g, steps.gather(g, table, axis=0, shape=[g.size()]))
+    if g.chance(0.5):
+        return g.op("Gemm", found, table, transB=1)
+    return g.op("MatMul", found, _turned(g, table))
+
+
 def _gemm(g, rows, depth, columns):
     turn_a, turn_b = g.chance(0.3), g.chance(0.5)
     return g.op(
