@@ -72,7 +72,8 @@ class Stager:
                 steps.append(step)
                 continue
             defined = dict.fromkeys(name for node in piece.nodes for name in node.outputs if name)
-            outputs = [name for name in defined if name in needed]
+            in_order = dict.fromkeys(graph.outputs) | defined
+            outputs = [name for name in in_order if name in defined and name in needed]
             read = (name for node in piece.nodes for name in node.dependencies)
             # The first stage takes every input, so that each is checked against its type.
             names = [*(tensors if piece is pieces[0] else ()), *read]

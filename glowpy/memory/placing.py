@@ -28,15 +28,16 @@ def find_rivals(slots: Sequence[Slot], most_pairs: int) -> Rivals | None:
 
 def place_in_order(order: Sequence[int], sizes: Sequence[int], rivals: Rivals) -> list[int]:
     """Put each slot in turn in the lowest gap that its rivals leave."""
-    offsets = [-1] * len(sizes)
+    offsets = [0] * len(sizes)
+    spans: list[tuple[int, int] | None] = [None] * len(sizes)
     for index in order:
         offset, size = 0, sizes[index]
-        taken = [(offsets[rival], sizes[rival]) for rival in rivals[index] if offsets[rival] >= 0]
-        for start, length in sorted(taken):
+        for start, end in sorted(filter(None, map(spans.__getitem__, rivals[index]))):
             if start - offset >= size:
                 break
-            offset = max(offset, start + length)
-        offsets[index] = offset
+            if end > offset:  # Every new shape comes through here, and `max` is a call.
+                offset = end
+        offsets[index], spans[index] = offset, (offset, offset + size)
     return offsets
 
 

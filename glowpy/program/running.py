@@ -37,10 +37,9 @@ class CompiledProgram:
         """The stage that is the whole program, if there is one."""
         program = self.program
         match program.steps:
-            case [Stage(inputs, outputs, fixed=()) as stage] if inputs == program.inputs and list(
-                outputs
-            ) == list(program.outputs):
-                return self._stages[id(stage)]
+            case [Stage(inputs, outputs, fixed=()) as stage]:
+                if inputs == program.inputs and [*outputs] == [*program.outputs]:
+                    return self._stages[id(stage)]
         return None
 
     def run(self, values: Values) -> list[Any]:
