@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from glowpy.importer.detaching import DETACHED, copy_of, tensors_in
+from glowpy.importer.detaching import DETACHED, copy_of
 from glowpy.importer.external_data import ExternalData
 from glowpy.importer.loading import LoadedModel
 from glowpy.importer.protos import ModelProto
 from glowpy.importer.tensors import external_bytes
+from glowpy.importer.walking import tensors_in
 
 
 def external_files(model: LoadedModel) -> set[Path]:

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from glowpy.importer.protos import GraphProto, ModelProto, TensorProto
+from glowpy.importer.protos import ModelProto, TensorProto
+from glowpy.importer.walking import tensors_in
 from glowpy.ir.types import Array
 
 DETACHED = "detached"
@@ -53,19 +54,6 @@ def point_to(tensor: TensorProto, name: str) -> None:
     tensor.ClearField("external_data")
     tensor.external_data.add(key=DETACHED, value=name)
     tensor.data_location = TensorProto.EXTERNAL
-
-
-def graphs_in(graph: GraphProto) -> Iterator[GraphProto]:
-    yield graph
-    for attribute in (attribute for node in graph.node for attribute in node.attribute):
-        if attribute.HasField("g"):
-            yield from graphs_in(attribute.g)
-
-
-def tensors_in(graph: GraphProto) -> Iterator[TensorProto]:
-    for inner in graphs_in(graph):
-        yield from inner.initializer
-        yield from (a.t for node in inner.node for a in node.attribute if a.HasField("t"))
 
 
 def _detach(tensor: TensorProto, raw: Array, detached: dict[str, Array]) -> None:

@@ -7,12 +7,10 @@ from typing import Any
 
 from glowpy.errors import GlowError, unknown
 from glowpy.importer.limits import MOST_NESTING
+from glowpy.importer.names import domain_of, opsets_of, qualified
 from glowpy.importer.protos import GraphProto, ModelProto, NodeProto, ValueInfoProto
 from glowpy.importer.registry import is_imported
-
-
-def qualified(domain: str, op_type: str) -> str:
-    return op_type if domain in ("", "ai.onnx") else f"{domain}.{op_type}"
+from glowpy.importer.walking import nodes_in, subgraphs_of
 
 
 def with_outputs(model: ModelProto, outputs: Sequence[str]) -> ModelProto:
@@ -21,11 +19,11 @@ def with_outputs(model: ModelProto, outputs: Sequence[str]) -> ModelProto:
     makers = {name: node for node in graph.node for name in node.output if name}
     known = [*makers, *(info.name for info in graph.input), *(t.name for t in graph.initializer)]
     for name in set(outputs).difference(known):
-        raise unknown("tensor", name, map(str, known), "outputs=")
+        raise unknown("tensor", name, known, "outputs=")
     needed, pending = set(outputs), list(outputs)
     while pending:
         maker = makers.get(pending.pop())
-        fresh = set(names_read(maker) if maker is not None else ()) - needed
+        fresh = set(_names_read(maker) if maker is not None else ()) - needed
         needed |= fresh
         pending += fresh
     declared = {info.name: info for info in (*graph.value_info, *graph.output)}
@@ -48,13 +46,11 @@ def with_outputs(model: ModelProto, outputs: Sequence[str]) -> ModelProto:
 def with_functions_inlined(model: ModelProto) -> ModelProto:
     """Operators without an importer become their bodies, from the model or from ONNX's schemas."""
     for _ in range(MOST_NESTING):
-        opsets = {qualified(entry.domain, ""): entry.version for entry in model.opset_import}
+        opsets = opsets_of(model)
         missing = {
-            (node.domain, node.op_type)
-            for node in all_nodes(model.graph.node)
-            if not is_imported(
-                qualified(node.domain, node.op_type), opsets.get(qualified(node.domain, ""), 0)
-            )
+            (domain, op_type)
+            for domain, op_type in {(n.domain, n.op_type) for n in nodes_in(model.graph.node)}
+            if not is_imported(qualified(domain, op_type), opsets.get(domain_of(domain), 0))
         }
         inlined = _inlined(model, missing, opsets) if missing else None
         if inlined is None or inlined.graph.node == model.graph.node:
@@ -70,8 +66,8 @@ def _inlined(
     from onnx import defs, inliner, shape_inference
 
     def has_body(domain: str, op_type: str) -> bool:
-        opset = opsets.get(qualified(domain, ""), 0)
-        if not isinstance(op_type, str) or not defs.has(op_type, opset, domain):
+        opset = opsets.get(domain_of(domain), 0)
+        if not defs.has(op_type, opset, domain):
             return False
         schema: Any = defs.get_schema(op_type, opset, domain)
         return bool(schema.has_function or schema.has_context_dependent_function)
@@ -89,15 +85,8 @@ def _inlined(
         raise GlowError(f"cannot expand the function bodies of {names}: {error}") from error
 
 
-def all_nodes(nodes: Sequence[NodeProto]) -> Iterator[NodeProto]:
-    for node in nodes:
-        yield node
-        for attribute in node.attribute:
-            yield from all_nodes(attribute.g.node)
-
-
-def names_read(node: NodeProto) -> Iterator[str]:
+def _names_read(node: NodeProto) -> Iterator[str]:
     """Its subgraphs' too."""
-    for inner in all_nodes([node]):
+    for inner in nodes_in([node]):
         yield from inner.input
-        yield from (info.name for attribute in inner.attribute for info in attribute.g.output)
+        yield from (info.name for graph in subgraphs_of(inner) for info in graph.output)

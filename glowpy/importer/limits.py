@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from glowpy.errors import GlowError
 from glowpy.importer.protos import ModelProto, NodeProto
+from glowpy.importer.walking import subgraphs_of
 
 _MOST_NODES = 1_000_000
 MOST_NESTING = 16
@@ -34,5 +35,5 @@ class _Census:
         if (call := (node.domain, node.op_type, depth)) not in self._counted:
             body = self._bodies.get((node.domain, node.op_type))
             self._counted[call] = 0 if body is None else self.count(body, depth + 1)
-        subgraphs = (attribute.g for attribute in node.attribute if attribute.HasField("g"))
-        return self._counted[call] + sum(self.count(graph.node, depth + 1) for graph in subgraphs)
+        inner = (self.count(graph.node, depth + 1) for graph in subgraphs_of(node))
+        return self._counted[call] + sum(inner)

@@ -12,6 +12,7 @@ from google.protobuf.message import DecodeError, Message
 from glowpy.errors import GlowError, located
 from glowpy.importer.detaching import copy_detached, parse_detached
 from glowpy.importer.limits import check_limits
+from glowpy.importer.names import check_names
 from glowpy.importer.protos import ModelProto
 from glowpy.ir.types import Array
 from glowpy.mapping import SERIALIZED, Serialized, contents_of, reading
@@ -76,6 +77,7 @@ def _checked(model: LoadedModel, hint: str | None = None) -> LoadedModel:
         raise GlowError("this is not an ONNX model: it has no graph", model.where, hint)
     with located(model.where):
         check_limits(model.proto)
+        check_names(model.proto)
     return model
 
 

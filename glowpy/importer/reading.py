@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from glowpy.errors import GlowError, combined, located
-from glowpy.importer.editing import qualified
 from glowpy.importer.external_data import ExternalData
 from glowpy.importer.loading import LoadedModel
+from glowpy.importer.names import domain_of, opsets_of, qualified
 from glowpy.importer.ports import hinted_type, port_type
 from glowpy.importer.protos import AttributeProto, GraphProto, NodeProto
 from glowpy.importer.registry import check_attribute, find_operator
@@ -34,7 +34,7 @@ _CONSTANT_FORMS = {
 
 
 def check_header(model: LoadedModel) -> None:
-    opsets = _opsets(model)
+    opsets = opsets_of(model.proto)
     if not opsets:
         raise GlowError("it names no opset, so it is truncated or not an ONNX model", model.where)
     if not OLDEST_OPSET <= opsets.get("", OLDEST_OPSET) <= NEWEST_OPSET:
@@ -45,20 +45,12 @@ def check_header(model: LoadedModel) -> None:
 
 
 def read_model(model: LoadedModel) -> SourceModel:
-    reader = _Reader(_opsets(model), ExternalData(model.path, model.detached))
+    reader = _Reader(opsets_of(model.proto), ExternalData(model.path, model.detached))
     with located(model.where):
         graph = reader.graph(model.proto.graph, outer=None)
     if problems := reader.problems():
         raise combined(problems, model.where)
     return SourceModel(graph, reader.external)
-
-
-def _opsets(model: LoadedModel) -> dict[str, int]:
-    return {_domain(entry.domain): entry.version for entry in model.proto.opset_import}
-
-
-def _domain(name: str) -> str:
-    return "" if name == "ai.onnx" else name
 
 
 class _Reader:
@@ -78,7 +70,6 @@ class _Reader:
 
     def graph(self, proto: GraphProto, outer: Collection[str] | None) -> SourceGraph:
         """`outer` has the names that a subgraph can see, and is None for the model's own graph."""
-        _check_names(proto)
         constants: dict[str, Array] = {}
         for tensor in proto.initializer:
             with self._noting(f"initializer {tensor.name!r}"):
@@ -131,7 +122,7 @@ class _Reader:
         attributes: dict[str, Any] = {}
         node = Node(
             qualified(proto.domain, proto.op_type),
-            self._opsets.get(_domain(proto.domain), 0),
+            self._opsets.get(domain_of(proto.domain), 0),
             name,
             _trimmed(proto.input),
             list(proto.output),
@@ -188,20 +179,6 @@ class _Reader:
                 yield
         except GlowError as error:
             self._note(error)
-
-
-def _check_names(graph: GraphProto) -> None:
-    """For a name that is not UTF-8, protobuf hands out bytes instead of raising."""
-    names: list[object] = [graph.name]
-    names += (info.name for info in (*graph.input, *graph.output))
-    names += (tensor.name for tensor in graph.initializer)
-    names += (dim.dim_param for info in graph.input for dim in info.type.tensor_type.shape.dim)
-    for node in graph.node:
-        names += (node.name, node.domain, node.op_type, *node.input, *node.output)
-        names += (attribute.name for attribute in node.attribute)
-    for name in names:
-        if not isinstance(name, str):
-            raise GlowError(f"it is damaged: the name {name!r} is not UTF-8")
 
 
 def _trimmed(names: Sequence[str]) -> list[str]:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from glowpy.importer.detaching import copy_of, graphs_in, point_to, tensors_in
+from glowpy.importer.detaching import copy_of, point_to
 from glowpy.importer.external_data import ExternalData
-from glowpy.importer.loading import LoadedModel
+from glowpy.importer.loading import LoadedModel, load_model
 from glowpy.importer.protos import ModelProto, TensorProto
 from glowpy.importer.tensors import element_kind, external_bytes, read_tensor
+from glowpy.importer.walking import nodes_in, tensors_in
 from glowpy.ir.types import Array
 from glowpy.ir.value import Names
 from glowpy.saving.snapshot import Snapshot
@@ -20,7 +21,7 @@ def snapshot_of(inlined: ModelProto, external: ExternalData, unneeded: Collectio
     model.ClearField("functions")
     model.ClearField("training_info")
     # Exporters put stack traces here, with the paths of the machine that they ran on.
-    for node in (node for graph in graphs_in(model.graph) for node in graph.node):
+    for node in nodes_in(model.graph.node):
         node.ClearField("doc_string")
         node.ClearField("metadata_props")
     for tensor in tensors_in(model.graph):
@@ -35,5 +36,5 @@ def snapshot_of(inlined: ModelProto, external: ExternalData, unneeded: Collectio
 
 
 def restored(snapshot: Snapshot) -> LoadedModel:
-    proto = ModelProto.FromString(snapshot.structure)
+    proto = load_model(snapshot.structure).proto
     return LoadedModel(proto, None, snapshot.weights, snapshot.notes["unneeded"])

@@ -9,12 +9,13 @@ from pathlib import Path
 from glowpy.errors import GlowError, located
 from glowpy.files import replacing
 from glowpy.graph.passes.folding import Evaluator
-from glowpy.importer.detaching import copy_of, tensors_in
+from glowpy.importer.detaching import copy_of
 from glowpy.importer.external_data import ExternalData
 from glowpy.importer.importing import import_model
 from glowpy.importer.loading import OnnxSource, load_model
 from glowpy.importer.protos import ModelProto, TensorProto
 from glowpy.importer.tensors import external_bytes, read_tensor
+from glowpy.importer.walking import tensors_in
 from glowpy.ir.types import Array
 from glowpy.program.steps import Stage
 

@@ -15,6 +15,7 @@ from glowpy.files import read_text, replacing
 from glowpy.quantization.ranges import Histogram
 
 _FORMAT, _VERSION = "glowpy quantization profile", 1
+_DEPTH = 4
 _LARGEST = float(np.finfo(np.float32).max)
 # A profile has some hundred thousand numbers, which libyaml reads ten times as fast.
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -40,11 +41,13 @@ class Profile:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Profile:
-        try:
-            document = yaml.load(read_text(Path(path)), _Loader)
-        except (yaml.YAMLError, ValueError) as error:
-            raise GlowError(f"this is not YAML, or it is damaged: {error}", path) from None
+        text = read_text(Path(path))
         with located(path):
+            try:
+                _check_plain(text)
+                document = yaml.load(text, _Loader)
+            except (yaml.YAMLError, ValueError) as error:
+                raise GlowError(f"this is not YAML, or it is damaged: {error}") from None
             match document:
                 case {"format": format, "version": version, **rest} if format == _FORMAT:
                     return cls._from_contents(version, rest)
@@ -59,6 +62,17 @@ class Profile:
             case {"model": str(model), "tensors": dict(tensors)}:
                 return cls(model, {name: _histogram(name, e) for name, e in tensors.items()})
         raise GlowError("the profile is damaged: it needs a model's digest and its tensors")
+
+
+def _check_plain(text: str) -> None:
+    """Deep nesting overflows libyaml's stack, aliases can blow up, and tags go unchecked."""
+    depth = 0
+    for event in yaml.parse(text, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > _DEPTH or isinstance(event, yaml.AliasEvent) or getattr(event, "tag", None):
+            problem = f"line {event.start_mark.line + 1} has an alias, a tag or deep nesting"
+            raise GlowError(f"this is not a quantization profile, or it is damaged: {problem}")
 
 
 def _histogram(name: str, entry: object) -> Histogram:

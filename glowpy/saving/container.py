@@ -22,7 +22,7 @@ from glowpy.files import replacing
 from glowpy.ir.kinds import ElemKind
 from glowpy.ir.types import Array
 from glowpy.mapping import SERIALIZED, Serialized, check_unchanged, contents_of, in_pieces
-from glowpy.saving.snapshot import Snapshot
+from glowpy.saving.snapshot import Snapshot, damaged
 
 T = TypeVar("T")
 
@@ -35,6 +35,8 @@ _LENGTH_BYTES = 8
 _OPENING_BYTES = _LENGTH_BYTES + 2
 _ALIGNMENT = 64
 _DIGEST_BYTES = 16
+# What comes of reading a header that is no JSON, or has an entry missing or of another type.
+_MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
 # Any other kind is stored as its bytes.
 _DTYPES = {
     kind.storage: kind.text.upper()
@@ -104,20 +106,31 @@ def _read_snapshot(source: Serialized) -> Iterator[Snapshot]:
         metadata = table.pop(_METADATA)
         header, body = data[:header_size], data[header_size:]
         try:
-            spans = {name: slice(*entry["data_offsets"]) for name, entry in table.items()}
+            spans = {name: _span(*entry["data_offsets"]) for name, entry in table.items()}
             if body.size < (size := spans[_CHECKSUMS].stop):
                 problem = f"it has {data.size} of its {header_size + size} bytes"
-                raise _damaged(f"it is truncated or damaged: {problem}")
+                raise damaged(f"it is truncated or damaged: {problem}")
             structure = body[spans[_STRUCTURE]].tobytes()
             checksums = body[spans[_CHECKSUMS].start :].tobytes()
-        except (KeyError, TypeError):
-            raise _damaged("its header is damaged") from None
+            weights = {
+                name.removeprefix(_WEIGHT): body[span]
+                for name, span in spans.items()
+                if name.startswith(_WEIGHT)
+            }
+            notes, options = json.loads(metadata["notes"]), json.loads(metadata["options"])
+            snapshot = Snapshot(metadata["kind"], structure, weights, notes, options)
+        except _MALFORMED:
+            raise damaged("its header is damaged") from None
         if xxh3_128(header.tobytes() + structure).digest() != checksums[:_DIGEST_BYTES]:
-            raise _damaged("it is damaged: its header and structure do not match their checksum")
-    weights = {n.removeprefix(_WEIGHT): body[s] for n, s in spans.items() if n.startswith(_WEIGHT)}
-    notes, options = json.loads(metadata["notes"]), json.loads(metadata["options"])
+            raise damaged("it is damaged: its header and structure do not match their checksum")
+        if not snapshot.is_well_formed:
+            raise damaged("its header is damaged: its kind, notes and options do not fit together")
     with _verifying(body[: spans[_STRUCTURE].start], checksums[_DIGEST_BYTES:], where):
-        yield Snapshot(metadata["kind"], structure, weights, notes, options)
+        yield snapshot
+
+
+def _span(start: int, end: int) -> slice:
+    return slice(start, end)
 
 
 def _header(snapshot: Snapshot, tensors: Mapping[str, Array]) -> bytes:
@@ -151,15 +164,15 @@ def _table(data: Array) -> tuple[dict[str, Any], int]:
         raise GlowError(_NOT_SAVED)
     end = _LENGTH_BYTES + int.from_bytes(data[:_LENGTH_BYTES].tobytes(), "little")
     if end > data.size:
-        raise _damaged("it is truncated or damaged: it ends within its header")
+        raise damaged("it is truncated or damaged: it ends within its header")
     try:
         table = json.loads(data[_LENGTH_BYTES:end].tobytes())
         metadata = table.get(_METADATA, {})
         if metadata.get("format") != _FORMAT:
             raise GlowError("this is a safetensors file, but not a saved glowpy model, or damaged")
         version = int(metadata["version"])
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
-        raise _damaged("its header is damaged") from None
+    except _MALFORMED:
+        raise damaged("its header is damaged") from None
     if version > FORMAT_VERSION:
         problem = f"it was saved by a newer glowpy, in format version {version}"
         raise GlowError(f"{problem}; upgrade this one, which reads up to {FORMAT_VERSION}")
@@ -179,7 +192,7 @@ def _verifying(weights: Array, checksum: bytes, where: str) -> Iterator[None]:
         reader.join()
         check_unchanged([weights])
         if digest.digest() != checksum:
-            raise _damaged("it is damaged: its weights do not match their checksum", where)
+            raise damaged("it is damaged: its weights do not match their checksum", where)
 
     reader = threading.Thread(target=read, daemon=True)
     reader.start()
@@ -189,7 +202,3 @@ def _verifying(weights: Array, checksum: bytes, where: str) -> Iterator[None]:
         finish()  # Damage would be the real cause.
         raise
     finish()
-
-
-def _damaged(problem: str, where: str | None = None) -> GlowError:
-    return GlowError(f"{problem}; copy or save it again", where)

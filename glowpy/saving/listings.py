@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 
+from glowpy.errors import located
 from glowpy.graph.graph import Graph
 from glowpy.ir.function import Function
 from glowpy.ir.generated import AllocActivation
+from glowpy.ir.text.literals import array_from
 from glowpy.ir.text.parser import parse
 from glowpy.ir.value import Storage, Value
 from glowpy.mapping import bytes_of
-from glowpy.saving.snapshot import Contents, Snapshot
+from glowpy.saving.snapshot import Contents, Snapshot, damaged
 
 
 def snapshot_of(source: Graph | Function, contents: Contents) -> Snapshot:
@@ -20,10 +23,12 @@ def snapshot_of(source: Graph | Function, contents: Contents) -> Snapshot:
 
 
 def restored(snapshot: Snapshot) -> Graph | Function:
-    function = parse(snapshot.structure.decode())
+    function = parse(snapshot.structure.decode(errors="replace"), "the saved model's structure")
     for value in function.stored_as(Storage.CONSTANT) + function.stored_as(Storage.STATE):
-        data = bytes_of(snapshot.weights[value.name])
-        value.data = data.view(value.type.dtype).reshape(value.type.shape_at({}))
+        if value.name not in snapshot.weights:
+            raise damaged(f"the saved model has no data for {value}")
+        with located(f"the saved model's {value}"):
+            value.data = array_from(bytes_of(snapshot.weights[value.name]), value.type)
     return function if snapshot.kind == "function" else _graph_from(function, snapshot)
 
 
@@ -64,8 +69,30 @@ def _graph_from(listing: Function, snapshot: Snapshot) -> Graph:
     graph = Graph(listing.name)
     graph.requirements.include(listing.requirements)
     graph.set_nodes([op for op in listing if not isinstance(op, AllocActivation)])
-    values: dict[str, Value] = {v.name: v for v in (*listing.declared, *graph.producers)}
     graph.inputs = {value.name: value for value in listing.inputs}
-    graph.outputs = {name: values[value] for name, value in snapshot.notes["graph_outputs"].items()}
-    graph.starts_as = {values[new]: values[old] for new, old in snapshot.notes["starts_as"].items()}
+    values = {value.name: value for value in (*listing.declared, *graph.producers)}
+    outputs, starts_as = snapshot.notes["graph_outputs"], snapshot.notes["starts_as"]
+    if strange := {*outputs.values(), *starts_as, *starts_as.values()} - values.keys():
+        raise damaged(f"the saved model's notes name {min(strange)!r}, which its graph lacks")
+    graph.outputs = {name: values[value] for name, value in outputs.items()}
+    graph.starts_as = {values[new]: values[old] for new, old in starts_as.items()}
+    _check_as_if_built(graph, listing.declared)
     return graph
+
+
+def _check_as_if_built(graph: Graph, declared: Collection[Value]) -> None:
+    """Passes rely on what a builder makes sure of, and they run before any verifier."""
+    updated = {v for node in graph.nodes for v in node.writes if v in node.reads}
+    if updated != graph.starts_as.keys() or any(
+        new.type != old.type for new, old in graph.starts_as.items()
+    ):
+        raise damaged("the saved model's notes do not fit the values that its graph updates")
+    defined = set(declared)
+    for node in graph.nodes:
+        node.verify()
+        if not defined.issuperset(graph.arguments(node)):
+            raise damaged("it reads what no earlier node has computed", str(node))
+        for value in node.results:
+            if value in defined:
+                raise damaged(f"it defines {value} a second time", str(node))
+            defined.add(value)

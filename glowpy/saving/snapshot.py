@@ -6,11 +6,19 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from glowpy.errors import GlowError
 from glowpy.ir.types import Array
 from glowpy.ir.value import Value
 
 Contents = Callable[[Value], Array]
 """Gives a constant's data, or what a state holds now."""
+
+_NOTES: dict[str, dict[str, type]] = {
+    "onnx": {"unneeded": list},
+    "function": {"outputs": list},
+    "graph": {"outputs": list, "graph_outputs": dict, "starts_as": dict},
+}
+"""By the kind of snapshot. Each note lists or maps names."""
 
 
 @dataclass(frozen=True)
@@ -26,3 +34,19 @@ class Snapshot:
     """What the structure has no place for, as JSON can hold it."""
     options: Mapping[str, Any] = field(default_factory=dict)
     """Those of `glowpy.options.SAVED` that were given."""
+
+    @property
+    def is_well_formed(self) -> bool:
+        """Whether the fields that a file gives as JSON have their types."""
+        if not (isinstance(self.notes, dict) and isinstance(self.options, dict)):
+            return False
+        forms = {name: type(note) for name, note in self.notes.items()}
+        return forms == _NOTES.get(str(self.kind)) and all(
+            isinstance(name, str)
+            for note in self.notes.values()
+            for name in (note.values() if isinstance(note, dict) else note)
+        )
+
+
+def damaged(problem: str, where: str | None = None) -> GlowError:
+    return GlowError(f"{problem}; copy or save it again", where)

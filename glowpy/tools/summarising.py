@@ -10,12 +10,12 @@ from typing import Any
 
 from glowpy.errors import GlowError
 from glowpy.graph.graph import Graph
-from glowpy.importer.detaching import tensors_in
-from glowpy.importer.editing import all_nodes, qualified
 from glowpy.importer.loading import LoadedModel
+from glowpy.importer.names import qualified
 from glowpy.importer.ports import hinted_type
 from glowpy.importer.protos import TensorProto
 from glowpy.importer.tensors import stored_bytes
+from glowpy.importer.walking import nodes_in, tensors_in
 from glowpy.ir import dims
 from glowpy.ir.function import Function
 from glowpy.ir.regions import is_bookkeeping
@@ -104,7 +104,7 @@ def info(model: AnyModel, feeds: Feeds | None = None, **options: Any) -> Info:
 def _of_onnx(subject: Subject, model: LoadedModel) -> Info:
     graph = model.proto.graph
     tensors = list(tensors_in(graph))
-    operators = Counter(qualified(node.domain, node.op_type) for node in all_nodes(graph.node))
+    operators = Counter(qualified(node.domain, node.op_type) for node in nodes_in(graph.node))
     return Info(
         inputs=_texts(subject.inputs),
         outputs=_texts({each.name: hinted_type(each.type, each.name) for each in graph.output}),

@@ -51,7 +51,8 @@ def _tensors(path: Path) -> dict[str, Array]:
             return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except OSError as error:
         raise GlowError(f"cannot read the file: {error}", path) from error
-    except (SafetensorError, TypeError) as error:
+    # The last two come of an element type that numpy lacks.
+    except (SafetensorError, TypeError, AttributeError) as error:
         raise GlowError(f"this is not a checkpoint, or it is damaged: {error}", path) from error
 
 

@@ -31,7 +31,7 @@ def fault(case, backends=BACKENDS):
             model = glowpy.compile(case.model, backend, threads=2)
             for feeds, expected in calls:
                 actual = model.run(feeds)
-                problem = _difference(actual, expected)
+                problem = difference(actual, expected)
                 if problem and not _has_second_opinion(case.model, feeds, actual):
                     shapes = {name: array.shape for name, array in feeds.items()}
                     return f"{backend} differs: {problem}, given {shapes}"
@@ -49,10 +49,10 @@ def _has_second_opinion(model, feeds, actual):
             outputs = ReferenceEvaluator(model).run(None, feeds)
     except Exception:
         return False
-    return not _difference(actual, dict(zip(actual, map(np.asarray, outputs), strict=True)))
+    return not difference(actual, dict(zip(actual, map(np.asarray, outputs), strict=True)))
 
 
-def _difference(actual, expected):
+def difference(actual, expected, tolerance=_TOLERANCE):
     for name, wanted in expected.items():
         got = actual[name]
         if (got.dtype, got.shape) != (wanted.dtype, wanted.shape):
@@ -62,7 +62,7 @@ def _difference(actual, expected):
             # Masks put huge numbers among the others, and must not excuse an error in those.
             sizes = np.abs(wanted, dtype=float)
             largest = sizes.max(initial=1, where=sizes < 1e8)
-            is_right = np.isclose(got, wanted, _TOLERANCE, _TOLERANCE * largest, equal_nan=True)
+            is_right = np.isclose(got, wanted, tolerance, tolerance * largest, equal_nan=True)
         if not np.all(is_right):
             first = tuple(np.argwhere(~is_right)[0].tolist())
             count = f"{np.sum(~is_right)} of {got.size}"

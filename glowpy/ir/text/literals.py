@@ -94,9 +94,6 @@ def tensor_data(scan: Scanner, type: TensorType) -> Array | None:
     if scan.accept("elided"):
         return None
     with scan.locating():
-        if not type.is_static:
-            raise GlowError(f"{type} is symbolic, so it can hold no data")
-        shape = type.shape_at({})
         if scan.accept("base64"):
             try:
                 raw = base64.b64decode(scan.string(), validate=True)
@@ -105,15 +102,19 @@ def tensor_data(scan: Scanner, type: TensorType) -> Array | None:
         else:
             stored = TensorType(type.dtype, ())
             raw = b"".join(scan.listed("[", lambda: _element(scan, stored), "]"))
-        if len(raw) != math.prod(shape) * type.kind.itemsize:
-            count = len(raw) / type.kind.itemsize
-            raise GlowError(f"{type} has {type.size} elements, but the data has {count:g}")
-        if type.kind is ElemKind.BOOL and raw.strip(b"\0\1"):
-            raise GlowError("each byte of bool data must be 0 or 1")
-        try:
-            return np.frombuffer(raw, type.dtype).reshape(shape)
-        except ValueError as error:
-            raise GlowError(f"{type} is too large: {error}") from error
+        return array_from(np.frombuffer(raw, np.uint8), type)
+
+
+def array_from(raw: Array, type: TensorType) -> Array:
+    """These bytes as a tensor, if they make one of this type."""
+    if not type.is_static:
+        raise GlowError(f"{type} is symbolic, so it can hold no data")
+    if raw.size != type.nbytes:
+        count = raw.size / type.kind.itemsize
+        raise GlowError(f"{type} has {type.size} elements, but the data has {count:g}")
+    if type.kind is ElemKind.BOOL and raw.max(initial=0) > 1:
+        raise GlowError("each byte of bool data must be 0 or 1")
+    return raw.view(type.dtype).reshape(type.shape_at({}))
 
 
 def _element(scan: Scanner, type: TensorType) -> bytes:

@@ -12,8 +12,9 @@ from typing import Any, cast
 import numpy as np
 
 from glowpy.errors import GlowError
-from glowpy.importer.editing import all_nodes, qualified
 from glowpy.importer.loading import LoadedModel
+from glowpy.importer.names import qualified
+from glowpy.importer.walking import nodes_in
 from glowpy.ir import dims
 from glowpy.ir.instruction import Instruction
 from glowpy.model import Model
@@ -56,7 +57,7 @@ def operators_of(subject: Subject) -> dict[str, str]:
     """Of each ONNX node, by the name that instructions know it by."""
     if not isinstance(subject.source, LoadedModel):
         return {}
-    nodes = all_nodes(subject.source.proto.graph.node)
+    nodes = nodes_in(subject.source.proto.graph.node)
     return {n.name or next(iter(n.output), ""): qualified(n.domain, n.op_type) for n in nodes}
 
 
