@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from glowpy.errors import located
 from glowpy.importer.detaching import DETACHED, copy_of
 from glowpy.importer.external_data import ExternalData
 from glowpy.importer.loading import LoadedModel
-from glowpy.importer.protos import ModelProto
+from glowpy.importer.protos import ModelProto, TensorProto
 from glowpy.importer.tensors import external_bytes
 from glowpy.importer.walking import tensors_in
+from glowpy.ir.types import Array
 
 
 def external_files(model: LoadedModel) -> set[Path]:
@@ -24,7 +26,13 @@ def attached(model: LoadedModel, with_files: bool = False) -> ModelProto:
     for tensor in tensors_in(proto.graph):
         is_wanted = with_files or any(entry.key == DETACHED for entry in tensor.external_data)
         if tensor.data_location == tensor.EXTERNAL and is_wanted:
-            tensor.raw_data = external_bytes(tensor, external).tobytes()
-            tensor.ClearField("external_data")
-            tensor.ClearField("data_location")
+            with located(f"{model.where}: tensor {tensor.name!r}"):
+                fill(tensor, external_bytes(tensor, external))
     return proto
+
+
+def fill(tensor: TensorProto, contents: Array) -> None:
+    """Gives the tensor these bytes, in place of its floats or external data."""
+    for field in ("float_data", "double_data", "external_data", "data_location"):
+        tensor.ClearField(field)
+    tensor.raw_data = contents.tobytes()

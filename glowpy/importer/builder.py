@@ -172,7 +172,7 @@ class OnnxBuilder(Builder):
         named = {parameter_name(attribute): value for attribute, value in node.attributes.items()}
         for name, parameter, form in operator.inputs(node):
             given = readers[form](self.tensor(name)) if form in readers else self.tensor(name)
-            if any(p.kind is p.VAR_POSITIONAL for p in operator.parameters.values()):
+            if operator.is_variadic:
                 listed.append(given)
             else:
                 named[parameter.name] = given

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from glowpy.importer.protos import ModelProto, TensorProto, TypeProto, ValueInfoProto
+from glowpy.importer.protos import ModelProto, TypeProto, ValueInfoProto
+from glowpy.importer.tensors import DATA_TYPE_NAMES
 
 
 @dataclass(frozen=True)
@@ -64,5 +65,4 @@ def _type_name(proto: TypeProto) -> str:
         return f"seq({_type_name(proto.sequence_type.elem_type)})"
     if proto.HasField("optional_type"):
         return f"optional({_type_name(proto.optional_type.elem_type)})"
-    names = {number: name.lower() for name, number in TensorProto.DataType.items()}
-    return f"tensor({names.get(proto.tensor_type.elem_type)})"
+    return f"tensor({DATA_TYPE_NAMES.get(proto.tensor_type.elem_type, 'undefined').lower()})"

@@ -11,6 +11,7 @@ import numpy as np
 from glowpy.importer.attaching import attached
 from glowpy.importer.editing import with_functions_inlined
 from glowpy.importer.loading import LoadedModel
+from glowpy.importer.ports import declaration
 from glowpy.importer.protos import GraphProto, ModelProto, ValueInfoProto
 from glowpy.importer.reading import read_model
 from glowpy.importer.registry import operator_of
@@ -71,10 +72,4 @@ class OnnxNetwork:
 
 
 def _declared(name: str, array: Array) -> ValueInfoProto:
-    info = ValueInfoProto(name=name)
-    type = info.type.tensor_type
-    type.elem_type = data_type_of(ElemKind.of(array.dtype))
-    type.shape.SetInParent()
-    for size in array.shape:
-        type.shape.dim.add(dim_value=size)
-    return info
+    return declaration(name, data_type_of(ElemKind.of(array.dtype)), array.shape)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from glowpy.errors import GlowError
-from glowpy.importer.protos import GraphProto, TypeProto
+from glowpy.importer.protos import GraphProto, TypeProto, ValueInfoProto
 from glowpy.importer.tensors import element_kind
 from glowpy.ir.types import TensorType
 from glowpy.program.ports import AnyRank, OptionalOf, PortType, SequenceOf
@@ -49,3 +51,13 @@ def declared_inputs(graph: GraphProto) -> dict[str, PortType | None]:
     """The inputs that a call must feed. The type of one that is not supported is None."""
     initialized = {tensor.name for tensor in graph.initializer}
     return {i.name: hinted_type(i.type, i.name) for i in graph.input if i.name not in initialized}
+
+
+def declaration(name: str, data_type: int, shape: Iterable[int]) -> ValueInfoProto:
+    info = ValueInfoProto(name=name)
+    type = info.type.tensor_type
+    type.elem_type = data_type
+    type.shape.SetInParent()
+    for size in shape:
+        type.shape.dim.add(dim_value=size)
+    return info

@@ -130,6 +130,8 @@ class _Reader:
         )
         for attribute in proto.attribute:
             with self._noting(f"{node}, attribute {attribute.name}"):
+                if attribute.name in attributes:
+                    raise GlowError("it is given twice")
                 attributes[attribute.name] = self._attribute(attribute, visible)
         return node
 

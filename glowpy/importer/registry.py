@@ -89,6 +89,10 @@ class Operator:
     def parameters(self) -> dict[str, inspect.Parameter]:
         return dict(list(inspect.signature(self.function).parameters.items())[1:])
 
+    @cached_property
+    def is_variadic(self) -> bool:
+        return any(p.kind is p.VAR_POSITIONAL for p in self.parameters.values())
+
     def _choices(self, name: str) -> Collection[str]:
         """The strings that an attribute's `Annotated[str, choices]` admits. Empty means any."""
         if "Annotated[" not in str(self.parameters[name].annotation):
@@ -101,7 +105,7 @@ class Operator:
     def inputs(self, node: Node) -> Iterator[tuple[str, inspect.Parameter, str]]:
         """Each input that the node has, with its parameter and the form in which that wants it."""
         positional = [p for p in self.parameters.values() if p.kind is not p.KEYWORD_ONLY]
-        if positional and positional[-1].kind is inspect.Parameter.VAR_POSITIONAL:
+        if self.is_variadic:
             positional += positional[-1:] * len(node.inputs)
         if len(node.inputs) > len(positional):
             raise GlowError(
@@ -110,6 +114,8 @@ class Operator:
         for name, parameter in zip(node.inputs, positional, strict=False):
             if name:
                 yield name, parameter, _annotation(parameter)
+            elif parameter.kind is parameter.VAR_POSITIONAL:
+                raise GlowError(f"one of its {parameter.name} is left out")
 
     def deciding_inputs(self, node: Node) -> list[str]:
         """The inputs whose contents must be known before the node can be built."""
@@ -176,7 +182,7 @@ def find_operator(node: Node) -> Operator | None:
 
 
 def operator_of(node: Node) -> Operator:
-    """For a node that reading has already accepted."""
+    """For a node whose operator is known to be supported."""
     operator = find_operator(node)
     assert operator is not None
     return operator

@@ -12,11 +12,9 @@ from glowpy.importer.protos import TensorProto
 from glowpy.ir.kinds import ElemKind
 from glowpy.ir.types import Array
 
-_KINDS = {
-    "FLOAT": ElemKind.FLOAT32,
-    "DOUBLE": ElemKind.FLOAT64,
-    **{kind.name: kind for kind in ElemKind if kind.name in TensorProto.DataType.keys()},  # noqa: SIM118
-}
+DATA_TYPE_NAMES = {number: name for name, number in TensorProto.DataType.items()}
+_BY_NAME = {**ElemKind.__members__, "FLOAT": ElemKind.FLOAT32, "DOUBLE": ElemKind.FLOAT64}
+_KINDS = {number: _BY_NAME[name] for number, name in DATA_TYPE_NAMES.items() if name in _BY_NAME}
 # Where a tensor without raw bytes keeps its elements. The other kinds are in int32_data.
 _FIELDS = {
     ElemKind.FLOAT32: ("float_data", "float32"),
@@ -30,14 +28,14 @@ _FIELDS = {
 
 
 def element_kind(data_type: int) -> ElemKind:
-    names = {number: name for name, number in TensorProto.DataType.items()}
-    if names.get(data_type) not in _KINDS:
-        raise GlowError(f"the element type {names.get(data_type, data_type)} is not supported")
-    return _KINDS[names[data_type]]
+    if data_type not in _KINDS:
+        name = DATA_TYPE_NAMES.get(data_type, data_type)
+        raise GlowError(f"the element type {name} is not supported")
+    return _KINDS[data_type]
 
 
 def data_type_of(kind: ElemKind) -> int:
-    return TensorProto.DataType.Value(next(name for name in _KINDS if _KINDS[name] is kind))
+    return next(number for number in _KINDS if _KINDS[number] is kind)
 
 
 def read_tensor(proto: TensorProto, external: ExternalData) -> Array:

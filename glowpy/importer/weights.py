@@ -9,12 +9,14 @@ from pathlib import Path
 from glowpy.errors import GlowError, located
 from glowpy.files import replacing
 from glowpy.graph.passes.folding import Evaluator
+from glowpy.importer.attaching import attached, fill
 from glowpy.importer.detaching import copy_of
 from glowpy.importer.external_data import ExternalData
 from glowpy.importer.importing import import_model
 from glowpy.importer.loading import OnnxSource, load_model
+from glowpy.importer.ports import declaration
 from glowpy.importer.protos import ModelProto, TensorProto
-from glowpy.importer.tensors import external_bytes, read_tensor
+from glowpy.importer.tensors import read_tensor
 from glowpy.importer.walking import tensors_in
 from glowpy.ir.types import Array
 from glowpy.program.steps import Stage
@@ -29,18 +31,13 @@ class WeightedModel:
 
     def __init__(self, source: OnnxSource) -> None:
         loaded = load_model(source)
-        self._loaded = replace(loaded, proto=copy_of(loaded.proto))
-        self._external = ExternalData(loaded.path)
-        for tensor in tensors_in(self._loaded.proto.graph):
-            if tensor.data_location == TensorProto.EXTERNAL:
-                with located(f"{loaded.where}: tensor {tensor.name!r}"):
-                    _fill(tensor, external_bytes(tensor, self._external))
+        self._loaded = replace(loaded, proto=attached(loaded, with_files=True))
 
     def float_initializers(self) -> dict[str, Array]:
         floats = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16)
         tensors = (t for t in self._loaded.proto.graph.initializer if t.data_type in floats)
         with located(self._loaded.where):
-            return {tensor.name: read_tensor(tensor, self._external) for tensor in tensors}
+            return {tensor.name: read_tensor(tensor, ExternalData(None)) for tensor in tensors}
 
     def stage(
         self, weights: Collection[str], outputs: Sequence[str] | None, evaluate: Evaluator
@@ -50,12 +47,8 @@ class WeightedModel:
         declared = [info for info in model.graph.input if info.name not in weights]
         model.graph.ClearField("input")
         model.graph.input.extend(declared)
-        for tensor in (t for t in model.graph.initializer if t.name in weights):
-            type = model.graph.input.add(name=tensor.name).type.tensor_type
-            type.elem_type = tensor.data_type
-            type.shape.SetInParent()
-            for size in tensor.dims:
-                type.shape.dim.add(dim_value=size)
+        held = (tensor for tensor in model.graph.initializer if tensor.name in weights)
+        model.graph.input.extend(declaration(t.name, t.data_type, t.dims) for t in held)
         source = import_model(replace(self._loaded, proto=model), outputs, evaluate)
         program = source.program([name for name in weights if name in source.overridable])
         match program.steps:
@@ -69,7 +62,7 @@ class WeightedModel:
         model = copy_of(self._loaded.proto)
         for tensor in model.graph.initializer:
             if tensor.name in weights:
-                _fill(tensor, weights[tensor.name])
+                fill(tensor, weights[tensor.name])
         return model
 
     def write(self, weights: Mapping[str, Array], path: Path) -> None:
@@ -79,12 +72,6 @@ class WeightedModel:
             _move_tensors(model, path.with_name(f"{path.name}.data"))
         with replacing(path) as file:
             file.write(model.SerializeToString())
-
-
-def _fill(tensor: TensorProto, contents: Array) -> None:
-    for field in ("float_data", "double_data", "external_data", "data_location"):
-        tensor.ClearField(field)
-    tensor.raw_data = contents.tobytes()
 
 
 def _move_tensors(model: ModelProto, path: Path) -> None:

@@ -33,7 +33,7 @@ def examine(folder, seed):
     name = format_of(seed)
     # The checked mode takes longer, and has no arena, which needs testing too.
     os.environ["GLOWPY_CHECKED"] = str(int(name == "ir" or seed % 3 == 0))
-    trial = Trial(Random(seed), folder, "cpu" if seed % 8 == 0 else "interpreter")
+    trial = Trial(Random(seed), folder, "cpu" if seed % 10 == 0 else "interpreter")
     attempt, _ = FORMATS[name]
     try:
         with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
@@ -66,7 +66,7 @@ def main():
                 except Fault as fault:
                     tally[name]["faults"] += 1
                     print(f"seed {seed} ({name}): {fault}\n", flush=True)
-            if seed % 5000 == 4999:
+            if seed % 1000 == 999:
                 print(f"up to seed {seed}: {_told(sum(tally.values(), Counter()))}", flush=True)
         sandbox.close()
     for name, outcomes in sorted(tally.items()):

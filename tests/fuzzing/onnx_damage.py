@@ -1,6 +1,7 @@
 """Damage that leaves an ONNX model a sound protobuf, so that it gets past the parser."""
 
 import math
+from collections import defaultdict
 from functools import cache
 
 import numpy as np
@@ -100,18 +101,22 @@ def _attribute_value(random, model, attribute):
 
 
 @cache
-def _attributes_of(operator):
-    """The name and type of each that the operator has at any opset."""
-    schemas = (schema for schema in defs.get_all_schemas_with_history() if schema.name == operator)
-    return sorted({(a.name, int(a.type)) for each in schemas for a in each.attributes.values()})
+def _attributes():
+    """The name and type of each that an operator has at any opset."""
+    found = defaultdict(set)
+    for schema in defs.get_all_schemas_with_history():
+        found[schema.name].update(
+            (each.name, int(each.type)) for each in schema.attributes.values()
+        )
+    return found
 
 
 @_on(NodeProto)
 def _new_attribute(random, model, node):
     given = {attribute.name for attribute in node.attribute}
-    if not (absent := [each for each in _attributes_of(node.op_type) if each[0] not in given]):
+    if not (absent := [each for each in _attributes()[node.op_type] if each[0] not in given]):
         return False
-    name, type = random.choice(absent)
+    name, type = random.choice(sorted(absent))
     attribute = node.attribute.add(name=name, type=type)
     holder = {1: "f", 2: "i", 3: "s", 4: "t", 5: "g", 6: "floats", 7: "ints", 8: "strings"}
     field = AttributeProto.DESCRIPTOR.fields_by_name[holder.get(type, "i")]
@@ -129,7 +134,7 @@ def _wiring(random, model, node):
 @_on(NodeProto)
 def _operator(random, model, node):
     node.domain, _, node.op_type = random.choice(supported_operators()).rpartition(".")
-    known = {name for name, _ in _attributes_of(node.op_type)}
+    known = {name for name, _ in _attributes()[node.op_type]}
     kept = [attribute for attribute in node.attribute if attribute.name in known]
     node.CopyFrom(NodeProto(**_fields(node) | {"attribute": kept}))
 
@@ -182,9 +187,8 @@ def _reshaped(random, shape):
 
 @_on(TensorProto)
 def _tensor_shape(random, model, tensor):
-    if (array := _array(tensor)) is None or math.prod(
-        shape := _reshaped(random, array.shape)
-    ) > 1e5:
+    array, shape = _array(tensor), _reshaped(random, tensor.dims)
+    if array is None or min(shape, default=0) < 0 or math.prod(filter(None, shape)) > 1e5:
         return False
     return _store(tensor, np.resize(array, shape))
 

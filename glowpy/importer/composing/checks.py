@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 from glowpy.errors import GlowError
 from glowpy.importer.builder import OnnxBuilder
 from glowpy.ir.conditions import Condition
 from glowpy.ir.dims import Dim, Shape
 from glowpy.ir.value import Value
+
+T = TypeVar("T")
 
 
 def shape_of_rank(x: Value, *ranks: int) -> Shape:
@@ -23,6 +26,13 @@ def require_shape(g: OnnxBuilder, x: Value, shape: Sequence[Dim], meaning: str =
         raise GlowError(problem)
     for size, wanted in zip(x.type.shape, shape, strict=True):
         g.require(Condition(size, "==", wanted), problem)
+
+
+def sole(name: str, contents: Sequence[T]) -> T:
+    """The number in an input that ONNX gives as a tensor."""
+    if len(contents) != 1:
+        raise GlowError(f"{name} must have one element, not {len(contents)}")
+    return contents[0]
 
 
 def coordinate_count(g: OnnxBuilder, indices: Value) -> int:

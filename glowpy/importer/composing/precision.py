@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from glowpy.errors import GlowError
 from glowpy.importer.builder import OnnxBuilder
 from glowpy.importer.tensors import element_kind
 from glowpy.ir.kinds import ElemKind
 from glowpy.ir.value import Value
+
+FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 def widened(g: OnnxBuilder, x: Value) -> Value:

@@ -5,17 +5,13 @@ from __future__ import annotations
 import math
 from typing import Annotated
 
-import numpy as np
-
 from glowpy.graph.constant_views import constant_data
 from glowpy.graph.terms import Term
 from glowpy.importer.builder import OnnxBuilder
-from glowpy.importer.composing.precision import as_float, widened
+from glowpy.importer.composing.precision import FLOAT32_MAX, as_float, widened
 from glowpy.importer.registry import imports
 from glowpy.ir.kinds import ElemKind
 from glowpy.ir.value import Value
-
-_FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 @imports("LeakyRelu")
@@ -93,7 +89,7 @@ def shrink(g: OnnxBuilder, x: Value, *, bias: float = 0.0, lambd: float = 0.5) -
 
 @imports("Clip")
 def clip_to_attributes(
-    g: OnnxBuilder, x: Value, *, min: float = -_FLOAT32_MAX, max: float = _FLOAT32_MAX
+    g: OnnxBuilder, x: Value, *, min: float = -FLOAT32_MAX, max: float = FLOAT32_MAX
 ) -> Value:
     return g.clip(x, min=min, max=max)
 

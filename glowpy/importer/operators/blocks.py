@@ -23,7 +23,7 @@ _IN_DEPTH = {"DCR": "nijcyx", "CRD": "ncijyx"}
 def depth_to_space(
     g: OnnxBuilder, x: Value, *, blocksize: int, mode: Annotated[str, _IN_DEPTH] = "DCR"
 ) -> Value:
-    _check_blocks(x, blocksize, mode)
+    _check_blocks(x, blocksize)
     batch, depth, height, width = x.type.shape
     channels = depth // blocksize**2
     sizes = (batch, channels, height, blocksize, width, blocksize)
@@ -35,7 +35,7 @@ def depth_to_space(
 def space_to_depth(
     g: OnnxBuilder, x: Value, *, blocksize: int, mode: Annotated[str, _IN_DEPTH] = "DCR"
 ) -> Value:
-    _check_blocks(x, blocksize, mode)
+    _check_blocks(x, blocksize)
     batch, channels, height, width = x.type.shape
     rows, columns = height // blocksize, width // blocksize
     sizes = (batch, channels, rows, blocksize, columns, blocksize)
@@ -43,7 +43,7 @@ def space_to_depth(
     return g.reshape(moved, (batch, channels * blocksize**2, rows, columns))
 
 
-def _check_blocks(x: Value, blocksize: int, mode: str) -> None:
+def _check_blocks(x: Value, blocksize: int) -> None:
     if x.type.rank != 4 or blocksize < 1:
         raise GlowError(f"it needs rank 4 and a positive blocksize, not {x.type} and {blocksize}")
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from glowpy.errors import GlowError
 from glowpy.importer.builder import OnnxBuilder
+from glowpy.importer.composing.checks import sole
 from glowpy.importer.composing.moving import take
 from glowpy.importer.registry import Dims, Ints, imports
 from glowpy.importer.source import Node, SourceGraph
@@ -93,7 +94,7 @@ def scan(
 @imports("glowpy.Trim")
 def trim(g: OnnxBuilder, padded: Value, count: Dims, *, axis: int) -> Value:
     """What staging puts after an operator that `trims`."""
-    return take(g, padded, {g.axis(axis, padded.type.rank): (0, count[0], 1)})
+    return take(g, padded, {g.axis(axis, padded.type.rank): (0, sole("the count", count), 1)})
 
 
 def _body(

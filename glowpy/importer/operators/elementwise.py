@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from functools import reduce
+from collections.abc import Callable, Mapping
+from functools import partial, reduce
 from itertools import compress
 from typing import Annotated
 
@@ -48,25 +49,31 @@ _DIRECTIONS = {
 }
 
 
-def _register(op_type: str) -> None:
-    def unary(g: OnnxBuilder, x: Value) -> object:
-        return getattr(g, _UNARY[op_type])(x)
-
-    def binary(g: OnnxBuilder, a: Value, b: Value) -> object:
-        return getattr(g, _BINARY[op_type])(*g.broadcast_together(a, b))
-
-    def variadic(g: OnnxBuilder, *inputs: Value) -> object:
-        return reduce(getattr(g, _VARIADIC[op_type]), inputs)
-
-    def comparison(g: OnnxBuilder, a: Value, b: Value) -> object:
-        return g.compare(a, b, direction=_DIRECTIONS[op_type])
-
-    forms = ((_UNARY, unary), (_BINARY, binary), (_VARIADIC, variadic), (_DIRECTIONS, comparison))
-    imports(op_type)(next(function for table, function in forms if op_type in table))
+def _unary(method: str, g: OnnxBuilder, x: Value) -> object:
+    return getattr(g, method)(x)
 
 
-for _op_type in (*_UNARY, *_BINARY, *_VARIADIC, *_DIRECTIONS):
-    _register(_op_type)
+def _binary(method: str, g: OnnxBuilder, a: Value, b: Value) -> object:
+    return getattr(g, method)(*g.broadcast_together(a, b))
+
+
+def _variadic(method: str, g: OnnxBuilder, *inputs: Value) -> object:
+    return reduce(getattr(g, method), inputs)
+
+
+def _comparison(direction: str, g: OnnxBuilder, a: Value, b: Value) -> object:
+    return g.compare(a, b, direction=direction)
+
+
+def _register(table: Mapping[str, str], function: Callable[..., object]) -> None:
+    for op_type, entry in table.items():
+        imports(op_type)(partial(function, entry))
+
+
+_register(_UNARY, _unary)
+_register(_BINARY, _binary)
+_register(_VARIADIC, _variadic)
+_register(_DIRECTIONS, _comparison)
 
 
 @imports("Sign")

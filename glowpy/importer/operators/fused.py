@@ -7,7 +7,7 @@ from typing import Annotated
 from glowpy.errors import GlowError
 from glowpy.importer.builder import OnnxBuilder
 from glowpy.importer.operators.matrix import gemm, mat_mul
-from glowpy.importer.registry import find_operator, imports
+from glowpy.importer.registry import imports, operator_of
 from glowpy.importer.source import Node
 from glowpy.ir.value import Value
 
@@ -91,8 +91,7 @@ def fused_gemm(
 def _activated(g: OnnxBuilder, x: Value, op_type: str, attributes: dict[str, float]) -> Value:
     """By way of the importer of the operator that was fused."""
     node = Node(op_type, _ACTIVATION_OPSET, g.origin, [x.name], [g.origin], attributes)
-    if (operator := find_operator(node)) is None:
-        raise GlowError(f"the activation {op_type} is not supported")
+    operator = operator_of(node)
     operator.check(node)
     result: Value = operator.function(g, x, **attributes)
     return result

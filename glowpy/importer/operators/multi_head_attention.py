@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from glowpy.errors import GlowError
 from glowpy.importer.builder import OnnxBuilder
 from glowpy.importer.composing.checks import shape_of_rank
@@ -21,6 +19,7 @@ from glowpy.importer.composing.dot_product import (
 )
 from glowpy.importer.composing.moving import take
 from glowpy.importer.composing.positions import position, positions
+from glowpy.importer.composing.precision import FLOAT32_MAX
 from glowpy.importer.operators.matrix import mat_mul
 from glowpy.importer.operators.movement import split
 from glowpy.importer.operators.shapes import squeeze, unsqueeze
@@ -29,7 +28,6 @@ from glowpy.ir.conditions import Condition
 from glowpy.ir.dims import Dim
 from glowpy.ir.value import Value
 
-_LOWEST = float(np.finfo(np.float32).min)
 _NO_SHARED_BUFFER = "a buffer that past and present share is not supported"
 
 
@@ -68,7 +66,7 @@ def multi_head_attention(
         penalties = bias_of(g, _unpadded(g, key_padding_mask, batch, keys), mask_filter_value)
     if unidirectional:
         past = 0 if past_key is None else past_key.type.shape[2]
-        future = bias_of(g, _causal(g, past, queries, keys), _LOWEST)
+        future = bias_of(g, _causal(g, past, queries, keys), -FLOAT32_MAX)
         penalties = future if penalties is None else g.min(penalties, future)
     found = attend(g, query, key, value, [attention_bias, penalties], scale=scale or None)
     return [join_heads(g, found.output), key, value, found.biased]

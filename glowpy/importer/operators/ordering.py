@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from glowpy.errors import GlowError
 from glowpy.importer.builder import OnnxBuilder
+from glowpy.importer.composing.checks import sole
 from glowpy.importer.composing.moving import moved_axis
 from glowpy.importer.composing.positions import positions
 from glowpy.importer.operators.shapes import flatten
@@ -25,7 +25,7 @@ def _register_arg_extreme(op_type: str, method: str) -> None:
     ) -> Value:
         axis = g.axis(axis, x.type.rank)
         searched = g.flip(x, axis=axis) if select_last_index else x
-        found: Value = getattr(g, method)(searched, axis=axis, keep_dims=bool(keepdims))
+        found: Value = getattr(g, method)(searched, axis=axis, keep_dims=keepdims)
         last = x.type.shape[axis] - 1
         return g.subtract(g.full_like(found, last), found) if select_last_index else found
 
@@ -66,11 +66,9 @@ def top_k(
     g: OnnxBuilder, x: Value, k: Dims, *, axis: int = -1, largest: bool = True, sorted: bool = True
 ) -> list[Value]:
     """The results are sorted even where they need not be."""
-    if len(k) != 1:
-        raise GlowError(f"k must have one element, not {len(k)}")
     axis, last = g.axis(axis, x.type.rank), x.type.rank - 1
     rows = moved_axis(g, x, axis, last)
-    values, indices = g.top_k(rows if largest else _in_reverse_order(g, rows), k=k[0])
+    values, indices = g.top_k(rows if largest else _in_reverse_order(g, rows), k=sole("k", k))
     if not largest:
         values = g.gather_elements(rows, indices, dim=last)
     return [moved_axis(g, result, last, axis) for result in (values, indices)]

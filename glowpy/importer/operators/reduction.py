@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from glowpy.errors import GlowError
 from glowpy.importer.builder import OnnxBuilder
+from glowpy.importer.composing.checks import sole
 from glowpy.importer.composing.precision import as_float, widened
 from glowpy.importer.composing.reducing import collapsed, max_over, mean_over, sum_over
 from glowpy.importer.registry import Ints, imports
@@ -48,7 +48,7 @@ def _sum_of_squares(g: OnnxBuilder, x: Value, axes: list[int]) -> Value:
 
 
 reduce_sum = _reduces("ReduceSum")(sum_over)
-reduce_sum_square = _reduces("ReduceSumSquare")(_sum_of_squares)
+_reduces("ReduceSumSquare")(_sum_of_squares)
 reduce_mean = _reduces("ReduceMean")(mean_over)
 reduce_max = _reduces("ReduceMax")(max_over)
 
@@ -92,18 +92,12 @@ def reduce_log_sum_exp(g: OnnxBuilder, x: Value, axes: list[int]) -> Value:
     return g.element_add(peak, g.element_log1p(excess))
 
 
-def _sole_axis(g: OnnxBuilder, axes: Ints, x: Value) -> int:
-    if len(axes) != 1:
-        raise GlowError(f"axis must have one element, not {len(axes)}")
-    return g.axis(axes[0], x.type.rank)
-
-
 @imports("CumSum", since=11)
 def cum_sum(
     g: OnnxBuilder, x: Value, axis: Ints, *, exclusive: bool = False, reverse: bool = False
 ) -> Value:
     return g.cum_sum(
-        x, dim=_sole_axis(g, axis, x), exclusive=bool(exclusive), reverse=bool(reverse)
+        x, dim=g.axis(sole("axis", axis), x.type.rank), exclusive=exclusive, reverse=reverse
     )
 
 
@@ -112,7 +106,7 @@ def cum_prod(
     g: OnnxBuilder, x: Value, axis: Ints, *, exclusive: bool = False, reverse: bool = False
 ) -> Value:
     return g.cum_prod(
-        x, dim=_sole_axis(g, axis, x), exclusive=bool(exclusive), reverse=bool(reverse)
+        x, dim=g.axis(sole("axis", axis), x.type.rank), exclusive=exclusive, reverse=reverse
     )
 
 

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from glowpy.errors import GlowError
 from glowpy.importer.builder import OnnxBuilder
+from glowpy.importer.composing.checks import shape_of_rank, sole
 from glowpy.importer.composing.moving import moved_axis, take
 from glowpy.importer.composing.positions import positions
+from glowpy.importer.composing.precision import FLOAT32_MAX
 from glowpy.importer.registry import Deciding, Dims, imports
 from glowpy.ir import dims
 from glowpy.ir.kinds import ElemKind
 from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
-
-_FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 def _flat(g: OnnxBuilder, x: Value) -> Value:
@@ -88,12 +86,11 @@ def non_max_suppression(
     *,
     center_point_box: int = 0,
 ) -> list[Value]:
-    if scores.type.rank != 3 or len(max_output_boxes_per_class) != 1:
-        raise GlowError("the scores need rank 3, and max_output_boxes_per_class one element")
+    batch, classes, box_count = shape_of_rank(scores, 3)
+    most = sole("max_output_boxes_per_class", max_output_boxes_per_class)
     overlap = 0 if iou_threshold is None else g.number_in(iou_threshold)
     if not isinstance(overlap, int | float) or not 0 <= overlap <= 1:
         raise GlowError(f"iou_threshold must be from 0 to 1, not {overlap}")
-    (most,), (batch, classes, box_count) = max_output_boxes_per_class, scores.type.shape
     if not g.holds(1, "<=", most):
         return [g.splat(TensorType("int64", shape), value=0) for shape in ((0, 3), ())]
     limit = dims.minimum(most, dims.maximum(box_count, 1))
@@ -114,6 +111,6 @@ def non_max_suppression(
 def _eligible(g: OnnxBuilder, scores: Value, threshold: Value | None) -> Value:
     """The scores, of which those that may be selected are above minus infinity."""
     if threshold is None:
-        return g.max(scores, g.full_like(scores, -_FLOAT32_MAX))
+        return g.max(scores, g.full_like(scores, -FLOAT32_MAX))
     is_enough = g.compare(scores, g.reshape(threshold, ()), direction="GT")
     return g.element_select(is_enough, scores, g.full_like(scores, -math.inf))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from glowpy.errors import GlowError
 from glowpy.importer.builder import OnnxBuilder
+from glowpy.importer.composing.checks import sole
 from glowpy.importer.registry import Dims, Ints, imports
 from glowpy.ir import dims
 from glowpy.ir.conditions import Condition
@@ -30,9 +31,7 @@ def size_of(g: OnnxBuilder, x: Value) -> Value:
 def constant_of_shape(g: OnnxBuilder, shape: Dims, *, value: Array | None = None) -> Value:
     if value is None:
         return g.splat(TensorType("float32", shape), value=0)
-    if value.size != 1:
-        raise GlowError(f"value must have one element, not {value.size}")
-    return g.splat(TensorType(value.dtype, shape), value=value.item())
+    return g.splat(TensorType(value.dtype, shape), value=sole("value", value.ravel().tolist()))
 
 
 @imports("Reshape")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from glowpy.errors import GlowError
 from glowpy.importer.builder import OnnxBuilder
+from glowpy.importer.composing.checks import sole
 from glowpy.importer.composing.moving import take
 from glowpy.importer.composing.positions import multiples, positions
 from glowpy.importer.composing.precision import widened
@@ -20,10 +21,9 @@ _MEL_KNEE_HERTZ = 700
 
 
 def _positive(g: OnnxBuilder, name: str, contents: Dims) -> Dim:
-    if len(contents) != 1:
-        raise GlowError(f"{name} must be one number, not {list(contents)}")
-    g.require(Condition(1, "<=", contents[0]), f"{name} must be at least 1")
-    return contents[0]
+    number = sole(name, contents)
+    g.require(Condition(1, "<=", number), f"{name} must be at least 1")
+    return number
 
 
 @imports("DFT", since=17)
@@ -54,9 +54,8 @@ def dft(
     inverse: bool = False,
     onesided: bool = False,
 ) -> Value:
-    if len(axis) != 1:
-        raise GlowError(f"axis must be one number, not {list(axis)}")
-    return dft_along_attribute(g, x, dft_length, axis=axis[0], inverse=inverse, onesided=onesided)
+    along = sole("axis", axis)
+    return dft_along_attribute(g, x, dft_length, axis=along, inverse=inverse, onesided=onesided)
 
 
 @imports("STFT", since=17)
