@@ -46,6 +46,9 @@ def test_an_onnx_model_keeps_its_digest():
         ("low: -10.0", "low: .nan", "tensor 'x' is damaged"),
         ("low: -10.0", "low: 200", "tensor 'x' is damaged"),
         ("[3,", "[-3,", "tensor 'x' is damaged"),
+        ("low:", "low: !!timestamp", "line 6 has an alias, a tag or deep nesting"),
+        ("-10.0\n    high: 117.5", "&a 1\n    high: *a", "line 7 has an alias"),
+        pytest.param("[3,", "[" * 100_000, "line 8 .* deep nesting", id="nesting"),
         ("]", "", "not YAML, or it is damaged"),
     ],
 )

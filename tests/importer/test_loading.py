@@ -104,9 +104,9 @@ def test_a_model_truncated_anywhere_is_refused():
         assert "the model" in refusal(data[:length])
 
 
-@pytest.mark.parametrize("name", [b"Mul", b"model", b"weight", b"image", b"batch", b"result"])
+@pytest.mark.parametrize("name", [b"Mul", b"own", b"model", b"weight", b"image", b"batch", b"out"])
 def test_a_name_that_is_not_utf8(name):
-    model = parse("(float[batch] image) => (result) { result = Mul(image, weight) }", weight=X[0])
+    model = parse("(float[batch] image) => (out) { out = own.Mul(image, weight) }", weight=X[0])
     damaged = model.SerializeToString().replace(name, b"\xff" + name[1:])
     assert "is not UTF-8" in refusal(damaged)
 
@@ -124,6 +124,8 @@ def test_a_name_that_is_not_utf8(name):
             "(map(int64, float) x) => (y) { y = Identity(x) }",
             "input 'x': only tensors, sequences and optionals",
         ),
+        ('(float x) => (y) { y = Sum(x, "", x) }', "one of its inputs is left out"),
+        ("(float x) => (y) { y = Elu<alpha=1.0, alpha=2.0>(x) }", "alpha: it is given twice"),
         ("(float x) => (y) { y = Gelu(x) }", "unsupported operator Gelu (opset 17), at 'y'"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -14,6 +15,8 @@ from glowpy.options import SAVED, Options
 from glowpy.saving import container
 from tests.importer.models import parse
 from tests.saving.models import PRODUCTS, W, X, assert_right, product, product_function
+
+FORMATS = Path(__file__).parents[1] / "formats"
 
 
 @pytest.fixture
@@ -43,6 +46,39 @@ def test_damage_to_any_byte_is_refused(path):
     for place in {*range(len(whole))} - {*range(weights + 2, weights + W.nbytes - 2)}:
         path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
         assert "damaged" in refusal(path), place
+
+
+def with_notes(**notes):
+    return lambda snapshot: {"notes": {**snapshot.notes, **notes}}
+
+
+def with_text(old, new):
+    return lambda snapshot: {"structure": snapshot.structure.replace(old, new, 1)}
+
+
+@pytest.mark.parametrize(
+    ("kind", "change", "message"),
+    [
+        ("onnx", lambda snapshot: {"kind": "other"}, "do not fit together"),
+        ("onnx", lambda snapshot: {"options": 1}, "do not fit together"),
+        ("onnx", with_notes(unneeded=[[]]), "do not fit together"),
+        ("onnx", lambda snapshot: {"structure": snapshot.structure[:9]}, "not an ONNX model"),
+        ("onnx", with_text(b"MatMul", b"Mat\xfful"), "is not UTF-8"),
+        ("function", lambda snapshot: {"weights": {}}, "no data for %table"),
+        ("function", with_text(b"f32<20>", b"f32<21>"), "21 elements, but the data has 20"),
+        ("function", with_text(b"f32<20>", b"f32<(n)>"), "symbolic"),
+        ("graph", with_notes(graph_outputs={"y": "z"}), "'z', which its graph lacks"),
+        ("graph", with_notes(starts_as={}), "do not fit the values that its graph updates"),
+        ("graph", with_text(b"%mat_mul, %x", b"%mat_mul, %w"), "mat_mul"),
+        ("graph", with_text(b"%element_add, %total", b"%element_add, %element_add"), "no earlier"),
+    ],
+)
+def test_damage_that_came_before_the_checksums_is_refused(kind, change, message, tmp_path):
+    with container.opened(FORMATS / f"saved_{kind}_v1.glow") as snapshot:
+        changed = dataclasses.replace(snapshot, **change(snapshot))
+    container.write_snapshot(changed, tmp_path / "m.glow")
+    with pytest.raises(GlowError, match=message):
+        glowpy.load(tmp_path / "m.glow")
 
 
 def test_a_file_of_another_length_is_refused(path):

@@ -5,6 +5,7 @@ import onnx
 import onnx.parser
 import onnxruntime
 import pytest
+from ml_dtypes import float8_e4m3fn
 from onnx import numpy_helper
 from safetensors.numpy import load_file, save_file
 
@@ -54,6 +55,12 @@ def test_a_checkpoint_resumes_exactly_with_dropout_and_on_other_threads(tmp_path
     [
         (lambda path: path.unlink(), "cannot read"),
         (lambda path: path.write_bytes(path.read_bytes()[:-9]), "damaged"),
+        (
+            lambda path: save_file(
+                {"w": np.zeros(1, float8_e4m3fn)}, path, {"glowpy.checkpoint": "1"}
+            ),
+            "not a checkpoint, or it is damaged",
+        ),
         (lambda path: save_file(load_file(path), path), "not a checkpoint of a glowpy trainer"),
         (lambda path: save_file(load_file(path), path, {"glowpy.checkpoint": "2"}), "version 2"),
         (Trainer(classifier(), LOSS, SGD(1)).save_checkpoint, "lacks 'optimizer/velocity/table'"),
