@@ -15,7 +15,7 @@ from glowpy.ir import dims
 from glowpy.ir.checker import Checker
 from glowpy.ir.conditions import Condition
 from glowpy.ir.dims import Dim, Shape
-from glowpy.ir.fields import Role
+from glowpy.ir.fields import Operand, Role
 from glowpy.ir.generated import TensorView
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.types import Array, TensorType
@@ -52,7 +52,7 @@ class CoreBuilder(NodeMethods):
     def state(self, name: str, data: npt.ArrayLike, type: TensorType | None = None) -> Value:
         """Starts as `data`. What a node makes of it as an InOut operand, the next call finds.
 
-        Within a call it is a value like any other, and does not change.
+        Of a chain of updates, it finds the last. Within a call the state itself does not change.
         """
         return holding(name, data, type, Storage.STATE)
 
@@ -82,15 +82,9 @@ class CoreBuilder(NodeMethods):
         result: list[Dim] = [1] * rank
         for shape in shapes:
             for axis, size in enumerate(shape, start=rank - len(shape)):
-                if (
-                    Condition(
-                        (size - 1) * (result[axis] - 1) * (size - result[axis]), "==", 0
-                    ).decide()
-                    is False
-                ):
-                    raise GlowError(
-                        f"cannot broadcast {' with '.join(str(list(s)) for s in shapes)}"
-                    )
+                if _cannot_broadcast(size, result[axis]):
+                    listed = " with ".join(str(list(each)) for each in shapes)
+                    raise GlowError(f"cannot broadcast {listed}")
                 result[axis] = self._common_size(result[axis], size)
         return tuple(result)
 
@@ -112,8 +106,10 @@ class CoreBuilder(NodeMethods):
         fields = {
             f.attribute: getattr(changed, f.attribute) for f in node.operand_fields if f.is_read
         }
-        results = (f.attribute for f in node.operand_fields if not f.is_read and not f.scratch)
-        fields |= dict(zip(results, types, strict=True))
+        results = (f for f, _ in node.uses if not f.is_read and not f.scratch)
+        for field, given in zip(results, types, strict=True):
+            earlier = fields.get(field.attribute, ())
+            fields[field.attribute] = (*earlier, given) if field.variadic else given
         return self._build(type(node), node.name, **fields, **changed.members)
 
     def add_node(self, node: Instruction) -> tuple[Value, ...]:
@@ -154,15 +150,12 @@ class CoreBuilder(NodeMethods):
             if field.role is Role.DEF:
                 assert op is TensorView
                 fields[field.attribute] = Value(label, fields["ty"], Storage.VIEW)
-            elif field.role is Role.OUT:
-                if not isinstance(given, TensorType | None):
-                    raise GlowError(
-                        f"expected a type, not {given!r}", f"{field.name} of {op.__name__}"
-                    )
-                fields[field.attribute] = Value(label, given or PENDING)
-            elif field.role is Role.INOUT and isinstance(given, Value):
-                fields[field.attribute] = result = Value(label, given.type)
-                self.graph.starts_as[result] = given
+            elif field.role is Role.IN or (field.optional and given is None and not field.scratch):
+                continue
+            elif field.variadic:
+                fields[field.attribute] = [self._result(op, field, label, x) for x in given or ()]
+            else:
+                fields[field.attribute] = self._result(op, field, label, given)
         node = op(name=name, **fields)
         check = Checker(self._place(node))
         node.resolve(check)
@@ -171,3 +164,20 @@ class CoreBuilder(NodeMethods):
         results = zip(fields_of_results, self.add_node(node), strict=True)
         values = tuple(value for field, value in results if not field.scratch)
         return values[0] if len(values) == 1 else values or None
+
+    def _result(self, op: type[Instruction], field: Operand[Any], name: str, given: Any) -> Any:
+        """A new value, given its type or nothing, or the value that an InOut operand starts as."""
+        if field.role is Role.OUT:
+            if not isinstance(given, TensorType | None):
+                raise GlowError(f"expected a type, not {given!r}", f"{field.name} of {op.__name__}")
+            return Value(name, given or PENDING)
+        if not isinstance(given, Value):
+            return given  # The instruction refuses it.
+        self.graph.starts_as[result := Value(name, given.type)] = given
+        return result
+
+
+def _cannot_broadcast(a: Dim, b: Dim) -> bool:
+    if a in (1, b) or b == 1:
+        return False
+    return Condition((a - 1) * (b - 1) * (a - b), "==", 0).decide() is False

@@ -30,9 +30,8 @@ def emit(graph: Graph) -> Function:
     function.instructions = list(emitter.emit(schedule(graph), outputs))
     # States are written last, so that every node sees them as the call found them.
     function.instructions += (
-        Copy(emitter.buffers[start], emitter.buffers[result])
-        for result, start in graph.starts_as.items()
-        if start.storage is Storage.STATE and result in emitter.buffers
+        Copy(emitter.buffers[state], emitter.buffers[result])
+        for state, result in graph.next_states().items()
     )
     tighten_lifetimes(function)
     return function
@@ -74,11 +73,8 @@ class Emitter:
                 if result not in self.buffers:
                     self.buffers[result] = self._temporary(result, result.storage)
                 if result in self.graph.starts_as:
-                    yield Copy(
-                        self.buffers[result],
-                        self.buffers[self.graph.starts_as[result]],
-                        name=node.name,
-                    )
+                    start = self.buffers[self.graph.starts_as[result]]
+                    yield Copy(self.buffers[result], start, name=node.name)
             yield node.clone(self.buffers)
         for value, buffer in copied:
             yield Copy(buffer, self.buffer_of(value))

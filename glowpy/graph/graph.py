@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TypeVar
 
+from glowpy.errors import GlowError
 from glowpy.ir.conditions import Requirements
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.text import printer
@@ -39,8 +41,10 @@ class Graph:
         node = self.producers.get(value)
         return node if isinstance(node, kind) else None
 
-    def arguments(self, node: Instruction) -> list[Value]:
+    def arguments(self, node: Instruction) -> Sequence[Value]:
         """The values that the node reads."""
+        if not self.starts_as:
+            return node.reads
         return [self.starts_as[v] if f.is_written else v for f, v in node.uses if f.is_read]
 
     def constants(self) -> list[Value]:
@@ -57,15 +61,34 @@ class Graph:
         return [value for value in every if value not in made]
 
     def _used(self, storage: Storage) -> list[Value]:
-        used = [v for node in self.nodes for v in self.arguments(node)] + list(
-            self.outputs.values()
-        )
-        return [value for value in dict.fromkeys(used) if value.storage is storage]
+        arguments = (value for node in self.nodes for value in self.arguments(node))
+        used = dict.fromkeys((*arguments, *self.outputs.values()))
+        return [value for value in used if value.storage is storage]
+
+    def state_updates(self) -> dict[Value, Value]:
+        """The results that update a state or an update of one, in order, each with that state."""
+        updates: dict[Value, Value] = {}
+        superseded: set[Value] = set()
+        for result in (v for node in self.nodes for v in node.writes if v in self.starts_as):
+            start = self.starts_as[result]
+            state = updates.get(start, start)
+            if state.storage is not Storage.STATE:
+                continue
+            if start in superseded:
+                problem = f"the state {state} is already updated from {start} by another node"
+                hint = "update that node's result, or else a `copy`, which does not last"
+                raise GlowError(problem, self.producers[result], hint)
+            superseded.add(start)
+            updates[result] = state
+        return updates
+
+    def next_states(self) -> dict[Value, Value]:
+        """For each state that is updated, what the next call finds in it."""
+        return {state: result for result, state in self.state_updates().items()}
 
     def lasting(self) -> set[Value]:
-        """What outlives a call: the outputs, and the states as the next call finds them."""
-        updates = (new for new, old in self.starts_as.items() if old.storage is Storage.STATE)
-        return {*self.outputs.values(), *updates}
+        """What outlives a call."""
+        return {*self.outputs.values(), *self.next_states().values()}
 
     def remove_dead_nodes(self) -> None:
         live, kept = self.lasting(), []

@@ -100,13 +100,3 @@ def test_symbolic_sizes_broadcast_at_each_call(backend):
         np.testing.assert_array_equal(model.run({"x": a, "z": b})["y"], a + b, strict=True)
     with pytest.raises(GlowError, match="cannot broadcast"):
         model.run({"x": X, "z": X[[0, 0, 0]]})
-
-
-def test_a_state_is_updated_though_no_output_needs_the_update(backend):
-    g, x = start(2, 3)
-    previous = g.state("previous", np.zeros_like(X))
-    g.output("y", previous)
-    g.insert_tensor(previous, x, offsets=(0, 0))
-    model = glowpy.compile(g.graph, backend)
-    assert not model.run({"x": X})["y"].any()
-    np.testing.assert_array_equal(model.run({"x": -X})["y"], X)

@@ -41,8 +41,8 @@ def to_channels_last(g: Builder, node: Instruction) -> tuple[Value, ...] | None:
         return None
     if any(value.type.kind in KIND_SETS["index"] for value in node.operands):
         return None
-    if not node.writes or any(field.is_written and field.variadic for field, _ in node.uses):
-        return None  # `rebuild` gives a fixed, non-zero number of results.
+    if not node.writes:
+        return None
     axes = range(len(layout.name))
     inward, outward = channels_last(axes, layout), in_layout(axes, layout)
 
@@ -69,8 +69,7 @@ def prefer_channels_last(g: Builder, node: Instruction) -> Value | None:
 @RULES.on(Instruction)
 def sink_transpose(g: Rewriter, node: Instruction) -> Value | None:
     """Work on the data as it lay before a transpose, if no operand then has to be moved."""
-    is_movable = node.data_parallel or isinstance(node, Concat | ConvertTo)
-    if not is_movable or node.results[0] in node.reads:
+    if not node.data_parallel and not isinstance(node, Concat | ConvertTo):
         return None
     transposes = (g.graph.producer(value, Transpose) for value in node.reads)
     if (first := next(filter(None, transposes), None)) is None:
@@ -91,10 +90,8 @@ def resample_before_transpose(g: Rewriter, node: Gather | WeightedGather) -> Val
     if inner is None or node.dest.type.rank != node.data.type.rank or node.data in node.reads[1:]:
         return None
     member = "batch_dims" if isinstance(node, Gather) else "axis"
-    axis, type = (
-        inner.shuffle[getattr(node, member)],
-        _permuted(node.dest, inverse_of(inner.shuffle)),
-    )
+    axis = inner.shuffle[getattr(node, member)]
+    type = _permuted(node.dest, inverse_of(inner.shuffle))
     result = g.rebuild(node, {node.data: inner.src}, type, **{member: axis})
     return g.transpose(result, shuffle=inner.shuffle)
 

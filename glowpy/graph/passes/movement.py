@@ -12,8 +12,14 @@ from glowpy.ir.value import Value
 RULES = Rules()
 
 
-@RULES.on(Copy, Broadcast, TensorView)
-def drop_identity(g: Rewriter, node: Copy | Broadcast | TensorView) -> Value | None:
+@RULES.on(Copy)
+def drop_copy(g: Rewriter, node: Copy) -> Value | None:
+    """A copy of a state is how a graph updates it without the update lasting."""
+    return None if g.is_state(node.src) else node.src
+
+
+@RULES.on(Broadcast, TensorView)
+def drop_identity(g: Rewriter, node: Broadcast | TensorView) -> Value | None:
     return node.src if node.src.type == node.results[0].type else None
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.value import Value
+from glowpy.ir.value import Storage, Value
 
 _MOST_SWEEPS = 16
 
@@ -22,6 +22,11 @@ class Rewriter(Builder):
         super().__init__(graph)
         self.use_counts = Counter(value for node in graph.nodes for value in graph.arguments(node))
         self.use_counts.update(graph.outputs.values())
+        self._state_updates = graph.state_updates()
+
+    def is_state(self, value: Value) -> bool:
+        """Whether an update of the value would last until the next call."""
+        return value.storage is Storage.STATE or value in self._state_updates
 
     def has_one_use(self, value: Value) -> bool:
         """For judging whether a rule pays. Nodes are pure, so no rule needs it to be right."""
@@ -30,7 +35,10 @@ class Rewriter(Builder):
 
 @dataclass(frozen=True)
 class Rule:
-    """Gives a simpler value for a node's one result, or declines with None before building."""
+    """Gives a simpler value for a node's one result, or declines with None before building.
+
+    It never sees a node that has side effects or updates a value.
+    """
 
     root: type[Instruction]
     apply: Callable[[Rewriter, Any], Value | None]
@@ -58,25 +66,25 @@ def rewrite_graph(graph: Graph, rules: Sequence[Rule]) -> None:
 def sweep(graph: Graph, rules: Sequence[Rule], replaced: dict[Value, Value]) -> bool:
     """Rebuild the graph once, with the values in `replaced` swapped. Returns whether it changed."""
     g = Rewriter(graph)
-    rules_for: defaultdict[type, list[Rule]] = defaultdict(list)
-    for kind in {type(node) for node in graph.nodes}:
-        rules_for[kind] = [rule for rule in rules if issubclass(kind, rule.root)]
+    kinds = {type(node) for node in graph.nodes}
+    rules_for = {kind: [rule for rule in rules if issubclass(kind, rule.root)] for kind in kinds}
     seen: dict[Hashable, tuple[Value, ...]] = {}
     nodes, graph.nodes = graph.nodes, []
     for node in nodes:
         if node.results and all(result in replaced for result in node.results):
             continue
+        g.origin = node.name
         for result in node.results:
-            if graph.starts_as.get(result) in replaced:
-                graph.starts_as[result] = replaced[graph.starts_as[result]]
-        if any(value in replaced for value in node.reads):
+            if (start := graph.starts_as.get(result)) is not None and start in replaced:
+                graph.starts_as[result] = _new_start(g, start, replaced[start])
+        if not replaced.keys().isdisjoint(node.reads):
             node = node.clone(
                 {v: replaced[v] for v in node.reads if v in replaced and v not in node.results}
             )
         key = _identity(graph, node)
-        if key not in seen:
-            seen[key] = _rewritten(g, node, rules_for[type(node)])
-        for old, new in zip(node.results, seen[key], strict=True):
+        if (results := seen.get(key)) is None:
+            seen[key] = results = _rewritten(g, node, rules_for[type(node)])
+        for old, new in zip(node.results, results, strict=True):
             if new is not old:
                 replaced[old] = new
                 g.use_counts[new] += g.use_counts[old]
@@ -85,9 +93,13 @@ def sweep(graph: Graph, rules: Sequence[Rule], replaced: dict[Value, Value]) -> 
     return bool(replaced)
 
 
+def _new_start(g: Rewriter, old: Value, new: Value) -> Value:
+    """An update of a value that merely equals a state must not become an update of the state."""
+    return g.copy(new) if g.is_state(new) and not g.is_state(old) else new
+
+
 def _rewritten(g: Rewriter, node: Instruction, rules: Sequence[Rule]) -> tuple[Value, ...]:
-    g.origin = node.name
-    if len(node.results) == 1 and not node.side_effects:
+    if len(node.results) == 1 and not node.side_effects and node.results[0] not in node.reads:
         (old,) = node.results
         g.graph.producers[old] = node  # Patterns start from the node as it now reads.
         for rule in rules:
