@@ -150,7 +150,7 @@ class CoreBuilder(NodeMethods):
             if field.role is Role.DEF:
                 assert op is TensorView
                 fields[field.attribute] = Value(label, fields["ty"], Storage.VIEW)
-            elif field.role is Role.IN or (field.optional and given is None and not field.scratch):
+            elif not field.is_result or (field.optional and given is None and not field.scratch):
                 continue
             elif field.variadic:
                 fields[field.attribute] = [self._result(op, field, label, x) for x in given or ()]
@@ -160,7 +160,7 @@ class CoreBuilder(NodeMethods):
         check = Checker(self._place(node))
         node.resolve(check)
         self.graph.requirements.include(check.requirements)
-        fields_of_results = [field for field, _ in node.uses if field.role is not Role.IN]
+        fields_of_results = [field for field, _ in node.uses if field.is_result]
         results = zip(fields_of_results, self.add_node(node), strict=True)
         values = tuple(value for field, value in results if not field.scratch)
         return values[0] if len(values) == 1 else values or None

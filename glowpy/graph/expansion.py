@@ -24,11 +24,13 @@ def expand(function: Function, rule: Expansion) -> bool:
     regions = Regions(function.instructions)
     expanded: list[Instruction] = []
     for op in function.instructions:
+        if is_bookkeeping(op):
+            expanded.append(op)
+            continue
         graph = Graph(function.name)
         builder = Builder(graph)
         builder.origin = op.name
-        results = None if is_bookkeeping(op) else rule(builder, op)
-        if results is None:
+        if (results := rule(builder, op)) is None:
             expanded.append(op)
             continue
         function.requirements.include(graph.requirements)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from glowpy.errors import GlowError
 from glowpy.ir.conditions import Condition, Requirements
-from glowpy.ir.dims import Dim, Shape
+from glowpy.ir.dims import Dim, Shape, provably_at_most
 from glowpy.ir.kinds import KIND_SETS
-from glowpy.ir.value import Value
+from glowpy.ir.value import PENDING, Value
 
 
 class Checker:
@@ -19,6 +19,7 @@ class Checker:
         self.requirements = Requirements()
 
     def that(self, holds: bool, problem: str, hint: str | None = None) -> None:
+        """For members and other plain facts. Sizes may be symbolic, and take the methods below."""
         if not holds:
             raise GlowError(problem, self.where, hint)
 
@@ -30,22 +31,29 @@ class Checker:
             raise GlowError(f"{problem} (this needs {condition})", self.where)
 
     def equal(self, a: Dim, b: Dim, problem: str) -> None:
+        """Two sizes are equal: now if that can be told, or else at each call."""
         if a != b:
             self.require(Condition(a, "==", b), problem)
 
     def at_most(self, a: Dim, b: Dim, problem: str) -> None:
-        self.require(Condition(a, "<=", b), problem)
+        """`a <= b`: now if that can be told, or else at each call."""
+        if not provably_at_most(a, b):
+            self.require(Condition(a, "<=", b), problem)
 
     def rank(self, value: Value, rank: int) -> Shape:
         """The value's shape, which must have this rank."""
-        self.that(value.type.rank == rank, f"{_describe(value)}, but its rank must be {rank}")
+        if value.type.rank != rank:
+            raise self._unfit(value, f"but its rank must be {rank}")
         return value.type.shape
 
     def rank_at_least(self, value: Value, rank: int) -> Shape:
-        self.that(value.type.rank >= rank, f"{_describe(value)}, but needs rank {rank} or more")
+        """The value's shape, which must have this rank or a higher one."""
+        if value.type.rank < rank:
+            raise self._unfit(value, f"but needs rank {rank} or more")
         return value.type.shape
 
     def shape(self, value: Value, shape: Sequence[Dim]) -> None:
+        """The value has this shape."""
         if value.type.shape == tuple(shape):
             return
         problem = f"{_describe(value)}, but its shape must be {list(shape)}"
@@ -55,17 +63,24 @@ class Checker:
 
     def kind(self, value: Value, *admitted: str) -> None:
         """The value's kind is one of those named, or in one of the groups named."""
-        holds = any(value.type.kind in KIND_SETS[word] for word in admitted)
-        self.that(holds, f"{_describe(value)}, but its kind must be {' or '.join(admitted)}")
+        if not any(value.type.kind in KIND_SETS[word] for word in admitted):
+            raise self._unfit(value, f"but its kind must be {' or '.join(admitted)}")
 
     def axis(self, axis: int, value: Value) -> Dim:
         """The value's size on `axis`, which it must have."""
-        self.that(0 <= axis < value.type.rank, f"{_describe(value)}, which has no axis {axis}")
+        if not 0 <= axis < value.type.rank:
+            raise self._unfit(value, f"which has no axis {axis}")
         return value.type.shape[axis]
 
     def length(self, name: str, items: Sequence[object], length: int) -> None:
+        """The member or operand of this name has so many entries."""
         self.that(len(items) == length, f"{name} needs {length} entries, but has {len(items)}")
+
+    def _unfit(self, value: Value, reason: str) -> GlowError:
+        return GlowError(f"{_describe(value)}, {reason}", self.where)
 
 
 def _describe(value: Value) -> str:
+    if value.type is PENDING:
+        return f"{value} has no type until the shape rule returns one"
     return f"{value} is {value.type}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from glowpy.errors import GlowError
 from glowpy.ir.checker import Checker
 from glowpy.ir.kinds import KIND_SETS
 from glowpy.ir.value import Value
@@ -21,16 +22,19 @@ class Agreement:
     def __call__(self, check: Checker, values: Sequence[Value], _: Sequence[str]) -> None:
         for value in values[:-1]:
             own, model = value.type, values[-1].type
-            if own == model:
+            if own is model:
                 continue
-            both = f"{value} is {own} and {values[-1]} is {model}"
-            if self.kind:
-                check.that(own.kind is model.kind, f"{both}, but their kinds must be the same")
-            if self.quantization:
-                same = (own.scale, own.offset) == (model.scale, model.offset)
-                check.that(same, f"{both}, but their scales and offsets must be the same")
+            if self.kind and own.kind is not model.kind:
+                raise _differing(check, value, values[-1], "kinds")
+            if self.quantization and (own.scale, own.offset) != (model.scale, model.offset):
+                raise _differing(check, value, values[-1], "scales and offsets")
             if self.shape:
                 check.shape(value, model.shape)
+
+
+def _differing(check: Checker, a: Value, b: Value, what: str) -> GlowError:
+    problem = f"{a} is {a.type} and {b} is {b.type}, but their {what} must be the same"
+    return GlowError(problem, check.where)
 
 
 def _of_kind(*fixed: str) -> Callable[[Checker, Sequence[Value], Sequence[str]], None]:

@@ -9,10 +9,10 @@ from __future__ import annotations
 import json
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from glowpy.errors import GlowError
 
@@ -23,6 +23,8 @@ Operator: TypeAlias = Literal["//", "%", "min", "max"]
 _remembered = lru_cache(maxsize=4096, typed=True)
 # A chain of nodes can double an expression at every step.
 _MOST_CHARACTERS, _MOST_NESTING, _MOST_TERMS, _HIGHEST_DEGREE = 100_000, 100, 10_000, 64
+# Each minimum or maximum can double the cases that a proof has to go through.
+_MOST_SPLITS = 128
 
 
 @dataclass(frozen=True, order=True)
@@ -98,6 +100,13 @@ class Expr:
 
     def __rmod__(self, other: Dim) -> Dim:
         return modulo(other, self)
+
+    if not TYPE_CHECKING:  # Which goes on refusing these.
+
+        def __lt__(self, other):
+            raise TypeError(f"{self} is symbolic: a shape rule compares it with `check.at_most`")
+
+        __le__ = __gt__ = __ge__ = __lt__
 
     def __repr__(self) -> str:
         return self._text
@@ -286,21 +295,29 @@ def bounds(dim: Dim) -> tuple[float, float]:
 @_remembered
 def provably_at_most(a: Dim, b: Dim) -> bool:
     """Whether `a <= b` at all sizes. False means "not proven"."""
-    gap = b - a
-    if isinstance(gap, int):
-        return gap >= 0
-    if bounds(gap)[0] >= 0:
-        return True
-    for monomial, coefficient in gap.terms:
+    return _provably_natural(b - a, iter(range(_MOST_SPLITS)))
+
+
+def _provably_natural(dim: Dim, splits: Iterator[int]) -> bool:
+    """Whether it is never negative. Each split into two cases takes an item of `splits`."""
+    if isinstance(dim, int):
+        return dim >= 0
+    low, high = bounds(dim)
+    if low >= 0 or high < 0:
+        return low >= 0
+    for monomial, coefficient in dim.terms:
         match monomial:
-            case (Operation(operator="min" | "max") as atom,):
+            case (Operation(operator="min" | "max") as atom,) if next(splits, None) is not None:
                 # A minimum is at most either of its arguments, and at least the lesser of both.
-                rest = gap - coefficient * _single(atom)
-                cases = (provably_at_most(0, rest + coefficient * x) for x in (atom.lhs, atom.rhs))
+                rest = dim - coefficient * _single(atom)
+                cases = (
+                    _provably_natural(rest + coefficient * x, splits) for x in (atom.lhs, atom.rhs)
+                )
                 return any(cases) if (atom.operator == "max") == (coefficient > 0) else all(cases)
     return False
 
 
+@_remembered
 def _atom_bounds(atom: Atom) -> tuple[float, float]:
     if not isinstance(atom, Operation):
         return 0, math.inf

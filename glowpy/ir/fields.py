@@ -50,13 +50,10 @@ class Operand(Field[T]):
     variadic: bool = False
     scratch: bool = False
 
-    @property
-    def is_read(self) -> bool:
-        return self.role in (Role.IN, Role.INOUT)
-
-    @property
-    def is_written(self) -> bool:
-        return self.role in (Role.OUT, Role.INOUT)
+    def __post_init__(self) -> None:
+        self.is_read = self.role in (Role.IN, Role.INOUT)
+        self.is_written = self.role in (Role.OUT, Role.INOUT)
+        self.is_result = self.role is not Role.IN
 
     def coerce(self, given: Any) -> Value | tuple[Value, ...] | None:
         if self.variadic:

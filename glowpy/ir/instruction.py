@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from functools import cached_property
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 from glowpy.errors import GlowError, unknown
@@ -39,9 +38,18 @@ class Instruction:
     member_fields: ClassVar[tuple[Member[Any], ...]]
     operand_names: ClassVar[tuple[str, ...]]
     _attribute_of: ClassVar[dict[str, str]]
+    _fields: ClassVar[dict[str, Operand[Any] | Member[Any]]]
+    _defaults: ClassVar[dict[str, Any]]
 
     name: str = ""
     """Where the instruction came from, such as an ONNX node. Errors quote it."""
+    uses: tuple[tuple[Operand[Any], Value], ...]
+    """Each value that the instruction mentions, with the operand that holds it."""
+    operands: tuple[Value, ...]
+    reads: tuple[Value, ...]
+    writes: tuple[Value, ...]
+    results: tuple[Value, ...]
+    """What it writes or defines."""
 
     def __init_subclass__(cls) -> None:
         fields = vars(cls).values()
@@ -49,6 +57,10 @@ class Instruction:
         cls.member_fields = tuple(field for field in fields if isinstance(field, Member))
         cls.operand_names = tuple(f.name for f in cls.operand_fields if f.role is not Role.DEF)
         cls._attribute_of = {field.name: field.attribute for field in cls.operand_fields}
+        cls._fields = {f.attribute: f for f in cls.operand_fields + cls.member_fields}
+        cls._defaults = dict.fromkeys(cls._fields) | {
+            field.attribute: field.default for field in cls.member_fields
+        }
         INSTRUCTIONS.add(cls)
 
     def __init__(self, *operands: Any, name: str = "", **named: Any) -> None:
@@ -56,54 +68,57 @@ class Instruction:
         where = type(self).__name__
         if len(operands) > len(self.operand_fields):
             raise GlowError(f"takes the operands {', '.join(self.operand_names)}", where)
-        if not isinstance(name, str):
-            raise GlowError(f"its name must be a string, not {name!r}", where)
         for operand, given in zip(self.operand_fields, operands, strict=False):
             if operand.attribute in named:
                 raise GlowError(f"{operand.name} is given twice", where)
             named[operand.attribute] = given
-        fields: tuple[Operand[Any] | Member[Any], ...] = self.operand_fields + self.member_fields
-        attributes = [field.attribute for field in fields]
-        if strays := named.keys() - attributes:
-            raise unknown("member", min(strays), attributes, where)
-        state: dict[str, Any] = {"name": name}
-        for field in fields:
-            given = named.get(field.attribute, field.default if isinstance(field, Member) else None)
+        self._settle(self._coerced(name, self._defaults | named))
+
+    @classmethod
+    def _coerced(cls, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+        if not isinstance(name, str):
+            raise GlowError(f"its name must be a string, not {name!r}", cls.__name__)
+        if strays := given.keys() - cls._fields.keys():
+            raise unknown("member", min(strays), cls._fields, cls.__name__)
+        state = {"name": name}
+        for attribute, held in given.items():
+            field = cls._fields[attribute]
             try:
-                state[field.attribute] = field.coerce(given)
+                state[attribute] = field.coerce(held)
             except GlowError as error:
-                raise GlowError(error.problem, f"{field.name} of {where}", error.hint) from None
+                where = f"{field.name} of {cls.__name__}"
+                raise GlowError(error.problem, where, error.hint) from None
+        return state
+
+    def _settle(self, state: Mapping[str, Any]) -> None:
+        """Take on the fields, and sort the values by role in one go: every pass asks for them."""
         self.__dict__.update(state)
+        uses, operands, reads, writes, results = [], [], [], [], []
+        for field in self.operand_fields:
+            for value in _as_values(state[field.attribute]):
+                uses.append((field, value))
+                if field.is_read or field.is_written:
+                    operands.append(value)
+                if field.is_read:
+                    reads.append(value)
+                if field.is_written:
+                    writes.append(value)
+                if field.is_result:
+                    results.append(value)
+        self.__dict__.update(
+            uses=tuple(uses),
+            operands=tuple(operands),
+            reads=tuple(reads),
+            writes=tuple(writes),
+            results=tuple(results),
+        )
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"an instruction does not change; use clone({name}=...)")
 
     def values_of(self, operand_name: str) -> tuple[Value, ...]:
         """The values that an operand holds: one, or any number if it is optional or variadic."""
-        held = getattr(self, self._attribute_of[operand_name])
-        return held if isinstance(held, tuple) else () if held is None else (held,)
-
-    @cached_property
-    def uses(self) -> tuple[tuple[Operand[Any], Value], ...]:
-        """Each value that the instruction mentions, with the operand that holds it."""
-        return tuple((f, value) for f in self.operand_fields for value in self.values_of(f.name))
-
-    @property
-    def operands(self) -> tuple[Value, ...]:
-        return tuple(value for field, value in self.uses if field.role is not Role.DEF)
-
-    @cached_property
-    def reads(self) -> tuple[Value, ...]:
-        return tuple(value for field, value in self.uses if field.is_read)
-
-    @cached_property
-    def writes(self) -> tuple[Value, ...]:
-        return tuple(value for field, value in self.uses if field.is_written)
-
-    @cached_property
-    def results(self) -> tuple[Value, ...]:
-        """What it writes or defines."""
-        return tuple(value for field, value in self.uses if field.role is not Role.IN)
+        return _as_values(getattr(self, self._attribute_of[operand_name]))
 
     @property
     def members(self) -> dict[str, Any]:
@@ -111,11 +126,17 @@ class Instruction:
 
     def clone(self, replace: Mapping[Value, Value] | None = None, /, **changes: Any) -> Self:
         """A copy with values swapped as `replace` says, and with operands or members changed."""
-        state: dict[str, Any] = {"name": self.name, **self.members}
-        for field in self.operand_fields:
-            values = [replace.get(v, v) if replace else v for v in self.values_of(field.name)]
-            state[field.attribute] = tuple(values) if field.variadic else next(iter(values), None)
-        return type(self)(**(state | changes))
+        changed = {}
+        if replace:
+            for field in self.operand_fields:
+                held = getattr(self, field.attribute)
+                changed[field.attribute] = (
+                    [replace.get(v, v) for v in held] if field.variadic else replace.get(held, held)
+                )
+        name = changes.pop("name", self.name)
+        twin = object.__new__(type(self))
+        twin._settle(self.__dict__ | self._coerced(name, changed | changes))
+        return twin
 
     def verify(self) -> Requirements:
         """Hold the operands to the shape rule and the checks. Returns what depends on symbols."""
@@ -125,45 +146,47 @@ class Instruction:
 
     def resolve(self, check: Checker) -> None:
         """Verify the instruction, and give their types to results that have none yet."""
-        types = list(self._result_types(check))
-        if len(types) != len(self.results):
-            problem = f"its shape rule gave {len(types)} types for {len(self.results)} results"
-            raise GlowError(problem, check.where)
+        if self.shape_rule is not None:
+            types = self._ruled_types(self.shape_rule, check)
+        else:
+            types = [self._implied_type(f, value, check) for f, value in self.uses if f.is_result]
         for result, expected in zip(self.results, types, strict=True):
             if result.type is PENDING:
                 result.type = expected
-            elif result.type != expected:
+            elif result.type is not expected and result.type != expected:
                 check.kind(result, str(expected.kind))
                 check.shape(result, expected.shape)
         for declared in self.checks:
             values = [value for name in declared.operands for value in self.values_of(name)]
             CHECKS[declared.name](check, values, declared.kinds)
 
-    def _result_types(self, check: Checker) -> Iterator[TensorType]:
-        if self.shape_rule is not None:
-            try:
-                rule = find_shape_rule(self.shape_rule)
-            except (ImportError, AttributeError, ValueError) as error:
-                problem = f"cannot find the shape rule {self.shape_rule}: {error}"
-                raise GlowError(problem, check.where) from error
-            types = rule(self, check)
-            yield from (types,) if isinstance(types, TensorType) else types or ()
-            return
+    def _ruled_types(self, rule_name: str, check: Checker) -> Sequence[TensorType]:
+        try:
+            rule = find_shape_rule(rule_name)
+        except (ImportError, AttributeError, ValueError) as error:
+            problem = f"cannot find the shape rule {rule_name}: {error}"
+            raise GlowError(problem, check.where) from error
+        returned = rule(self, check)
+        types = returned if isinstance(returned, list | tuple) else [returned] if returned else []
+        if len(types) != len(self.results) or not all(isinstance(t, TensorType) for t in types):
+            problem = f"its shape rule returned {returned!r}"
+            names = ", ".join(field.name for field, _ in self.uses if field.is_result)
+            hint = f"return a TensorType for each result ({names}), as `type.with_shape(...)` gives"
+            raise GlowError(problem, check.where, hint)
+        return types
+
+    def _implied_type(self, field: Operand[Any], result: Value, check: Checker) -> TensorType:
+        """The result's own type, or else the one that the checks leave it."""
+        if result.type is not PENDING:
+            return result.type
         inputs = [f.name for f in self.operand_fields if f.is_read and not f.optional]
-        for field, result in self.uses:
-            if field.role is Role.IN:
-                continue
-            if result.type is not PENDING:
-                yield result.type
-                continue
-            shape_from, kind_from = type_sources(self.checks, field.name, inputs)
-            if shape_from is None or kind_from is None:
-                raise GlowError(f"the type of {field.name} must be given", check.where)
-            shape = self.values_of(shape_from)[0].type.shape
-            if kind_from in inputs:
-                yield self.values_of(kind_from)[0].type.with_shape(shape)
-            else:
-                yield TensorType(kind_from, shape)
+        shape_from, kind_from = type_sources(self.checks, field.name, inputs)
+        if shape_from is None or kind_from is None:
+            raise GlowError(f"the type of {field.name} must be given", check.where)
+        shape = self.values_of(shape_from)[0].type.shape
+        if kind_from in inputs:
+            return self.values_of(kind_from)[0].type.with_shape(shape)
+        return TensorType(kind_from, shape)
 
     def dump(self) -> str:
         """The instruction as a line of IR text."""
@@ -173,3 +196,7 @@ class Instruction:
 
     def __repr__(self) -> str:
         return self.dump()
+
+
+def _as_values(held: Value | tuple[Value, ...] | None) -> tuple[Value, ...]:
+    return held if isinstance(held, tuple) else () if held is None else (held,)

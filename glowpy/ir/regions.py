@@ -51,6 +51,9 @@ class Regions(dict[Value, Region]):
         return region
 
 
+_BOOKKEEPING = (AllocActivation, DeallocActivation, TensorView)
+
+
 def is_bookkeeping(op: Instruction) -> bool:
     """Whether the instruction only names memory, and so neither reads nor writes any."""
-    return isinstance(op, AllocActivation | DeallocActivation | TensorView)
+    return isinstance(op, _BOOKKEEPING)

@@ -47,7 +47,7 @@ class TensorType:
         kind = ElemKind.of(kind)
         if isinstance(shape, str) or not isinstance(shape, Iterable):
             raise GlowError(f"a shape is a sequence of dimensions, not {shape!r}")
-        sizes = tuple(as_dim(size) for size in shape)
+        sizes = tuple(map(as_dim, shape))
         if any(isinstance(size, int) and size < 0 for size in sizes):
             raise GlowError(f"the shape {sizes} has a negative dimension")
         check_size(sizes, kind.itemsize)
@@ -84,6 +84,8 @@ class TensorType:
         return strides_of(self.shape)
 
     def with_shape(self, shape: Iterable[Dim | str]) -> TensorType:
+        if shape is self.shape:
+            return self
         return TensorType(self.kind, shape, self.scale, self.offset)
 
     def with_kind(self, kind: ElemKind | npt.DTypeLike) -> TensorType:
@@ -93,6 +95,10 @@ class TensorType:
         return tuple(dims.evaluate(size, sizes) for size in self.shape)
 
     def __repr__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
         shape = "x".join(
             f"({size})" if isinstance(size, Expr) else str(size) for size in self.shape
         )
@@ -104,10 +110,8 @@ def check_size(shape: Shape, itemsize: int) -> None:
     """An empty axis counts as 1, since loops and strides still span the others."""
     if len(shape) > _MOST_AXES:
         raise GlowError(f"a tensor has {len(shape)} axes, over the limit of {_MOST_AXES}")
-    if (
-        math.prod([size for size in shape if isinstance(size, int) and size]) * itemsize
-        > _MOST_BYTES
-    ):
+    spanned = math.prod([size for size in shape if isinstance(size, int) and size])
+    if spanned * itemsize > _MOST_BYTES:
         raise GlowError(
             f"the shape {shape} is too large: a tensor may span {_MOST_BYTES >> 40} TiB"
         )
@@ -123,7 +127,7 @@ def strides_of(shape: Shape) -> Shape:
 
 
 def as_dim(size: object) -> Dim:
-    if isinstance(size, Expr):
+    if isinstance(size, Expr) or type(size) is int:
         return size
     if isinstance(size, str):
         return dims.symbol(size)

@@ -10,7 +10,6 @@ from glowpy.ir import dims
 from glowpy.ir.checker import Checker
 from glowpy.ir.conditions import Condition, Requirements
 from glowpy.ir.dims import Dim, Expr
-from glowpy.ir.fields import Role
 from glowpy.ir.formula import Formula
 from glowpy.ir.generated.memory import AllocActivation, DeallocActivation, TensorView
 from glowpy.ir.instruction import Instruction
@@ -48,7 +47,8 @@ class _Verifier:
         }
 
     def define(self, value: Value, check: Checker) -> None:
-        check.that(value.name not in self.defined, f"{value} is defined twice")
+        if value.name in self.defined:
+            raise GlowError(f"{value} is defined twice", check.where)
         self.defined[value.name] = value
         for size in value.type.shape:
             if isinstance(size, Expr):
@@ -63,10 +63,7 @@ class _Verifier:
     def visit(self, op: Instruction) -> None:
         check = Checker(op)
         for value in op.operands:
-            hint = "declare or allocate it first, with this function's builder"
-            check.that(self.defined.get(value.name) is value, f"{value} is not defined here", hint)
-            buffer = self.regions[value].buffer
-            check.that(buffer not in self.freed, f"{buffer} has already been deallocated")
+            self._check_live(value, op)
         for size in member_dims(op):
             self._check_bound(size, check)
         op.resolve(check)
@@ -100,6 +97,13 @@ class _Verifier:
             self._check_bound(condition.rhs, check)
         self.requirements.include(check.requirements)
 
+    def _check_live(self, value: Value, op: Instruction) -> None:
+        if self.defined.get(value.name) is not value:
+            hint = "declare or allocate it first, with this function's builder"
+            raise GlowError(f"{value} is not defined here", op, hint)
+        if (buffer := self.regions[value].buffer) in self.freed:
+            raise GlowError(f"{buffer} has already been deallocated", op)
+
     def _check_bound(self, size: Dim, check: Checker) -> None:
         for name in sorted(dims.free_symbols(size) - self.symbols):
             hint = "a symbol takes its value from an input that has it as a whole dimension"
@@ -107,8 +111,9 @@ class _Verifier:
 
     def _check_written(self, value: Value, check: Checker, problem: str, hint: str) -> None:
         region = self.regions[value]
-        is_empty = region.buffer.type.size == 0 or dims.provably_at_most(region.end, region.start)
-        if region.buffer not in self.written or is_empty:
+        if region.buffer not in self.written:
+            return
+        if region.buffer.type.size == 0 or dims.provably_at_most(region.end, region.start):
             return
         conditions = self.written[region.buffer].conditions_to_cover(region.start, region.end)
         check.that(conditions is not None, problem, hint)
@@ -122,14 +127,14 @@ class _Verifier:
         for value in op.writes:
             region = self.regions[value]
             storage = region.buffer.storage
-            is_read_only = storage in (Storage.INPUT, Storage.CONSTANT)
-            check.that(not is_read_only, f"it writes to the {storage.value} {region.buffer}")
+            if storage in (Storage.INPUT, Storage.CONSTANT):
+                raise GlowError(f"it writes to the {storage.value} {region.buffer}", op)
             if written := self.written.get(region.buffer):
                 written.add(region.start, region.end)
 
     def _check_overlaps(self, op: Instruction, check: Checker) -> None:
         for index, (field, result) in enumerate(op.uses):
-            if field.role is Role.IN:
+            if not field.is_result:
                 continue
             region = self.regions[result]
             for other_field, other in op.uses[:index] + op.uses[index + 1 :]:

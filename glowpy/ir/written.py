@@ -40,6 +40,8 @@ class Written:
 
     def conditions_to_cover(self, start: Dim, end: Dim) -> list[Condition] | None:
         """What must hold for these elements to have been written, or None if they have not."""
+        if self._spans == [(start, end)]:
+            return []
         if count := self._count_up_to(start):
             nearest = self._spans[count - 1]
             if _in_order(nearest.start, start) and _in_order(end, nearest.end):

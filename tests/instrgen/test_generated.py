@@ -118,7 +118,7 @@ def test_scratch_is_sized_by_the_rule_and_held_to_it():
     [
         ("LostModule", "no_such_module:rule", "cannot find the shape rule no_such_module:rule"),
         ("LostRule", "tests.instrgen.users:absent", "cannot find the shape rule"),
-        ("Miscounted", "tests.instrgen.users:twice_the_room", "gave 2 types for 1 results"),
+        ("Miscounted", "tests.instrgen.users:twice_the_room", "a TensorType for each result"),
     ],
 )
 def test_a_faulty_shape_rule_is_named(name, rule, message):

@@ -167,5 +167,12 @@ def test_symbols_are_found_and_replaced_at_any_depth():
 
 
 def test_a_symbol_has_no_order():
-    with pytest.raises(TypeError):
+    with pytest.raises(TypeError, match="at_most"):
         sorted([n, 3])
+
+
+def test_a_proof_with_too_many_cases_is_given_up():
+    """It is true, but only in each of 2^40 cases apart."""
+    pairs = [(dims.symbol(f"a{i}"), dims.symbol(f"b{i}")) for i in range(40)]
+    largest, total = sum(dims.maximum(a, b) for a, b in pairs), sum(a + b for a, b in pairs)
+    assert Condition(largest, "<=", total).decide() is None
