@@ -1,5 +1,6 @@
 """The examples that extend glowpy, each in a process of its own, as a user would run it."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -67,6 +68,38 @@ def test_without_a_body_it_verifies_parses_and_runs_in_place_in_a_cpu_plan(tmp_p
         assert (model.run({"x": np.ones((4, 16), np.float32)})["y"] == -3).all()
         """,
         cwd=generated_example(tmp_path),
+    )
+
+
+def test_the_guide_s_instruction_that_changes_the_shape(tmp_path):
+    guide = (EXAMPLES.parent / "docs" / "extending.md").read_text()
+    for text, name in re.findall(r"```\w+\n(# (spread[\w.]+).*?)```", guide, re.DOTALL):
+        (tmp_path / name).write_text(text)
+    python("-m", "instrgen", "spread_ops.yaml", "--out", "spread_ops.py", cwd=tmp_path)
+    script(
+        """
+        import onnx.parser, pytest, glowpy, spread
+        from glowpy_backends import interpreter
+
+        source = onnx.parser.parse_model('''
+            <ir_version: 8, opset_import: ["": 17, "com.example": 1]>
+            g (float[b, n] x) => (float[b, m] y) { y = com.example.WindowSpread<windowSize=3>(x) }
+        ''')
+        for backend in ("interpreter", "cpu"):
+            model = glowpy.compile(source, backend)
+            assert model.run({"x": [[1, 4, 2, 9, 0, 5]]})["y"].tolist() == [[3, 9]]
+            with pytest.raises(glowpy.GlowError, match="Width must divide.*n = 2"):
+                model.run({"x": [[1, 4]]})
+
+        with pytest.raises(glowpy.GlowError, match="no view"):
+            interpreter.kernel(spread.WindowSpread, view="rows")
+        with pytest.raises(glowpy.GlowError, match="does not write Dest"):
+            interpreter.kernel(spread.WindowSpread)(lambda src, width: src[::width])
+        interpreter.kernel(spread.WindowSpread)(spread.spread)
+        with pytest.raises(glowpy.GlowError, match=r"src: read-only float32\\[:\\], .* view="):
+            glowpy.compile(source)
+        """,
+        cwd=tmp_path,
     )
 
 

@@ -134,6 +134,8 @@ class ElemKind(Enum):
         return self.name.lower()
 
 
+HALVES = (ElemKind.FLOAT16, ElemKind.BFLOAT16)
+
 _BY_NAME = {
     name: kind for kind in ElemKind for name in (str(kind), kind.text, kind.glow_name) if name
 } | {kind.storage: kind for kind in ElemKind if kind.is_narrow}

@@ -1,6 +1,17 @@
 version: 1
 title: Random numbers
 instructions:
+  - name: GaussianFill
+    doc: >
+      Fill Dest with normal samples, whose standard deviation is Scale. Input gives only the shape.
+
+      The samples depend on nothing but the integer part of Seed and their flat positions, so every
+      run repeats them. They differ from Glow's. Dest may be any float, and is float16 by default.
+    operands: {Dest: Out, Input: In}
+    members: {Mean: float = 0.0, Scale: float = 1.0, Seed: float = 0.0}
+    shape_rule: randomness.gaussian_fill
+    checks: [elem_kind Dest float]
+
   - name: RandomUniform
     doc: >
       Fill Dest with uniform draws from between 0 and 1, never either of them. Not in Glow.

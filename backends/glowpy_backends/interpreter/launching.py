@@ -11,7 +11,7 @@ import numpy as np
 from glowpy.errors import GlowError
 from glowpy.ir.dims import Expr
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.kinds import ElemKind
+from glowpy.ir.kinds import HALVES, ElemKind
 from glowpy.ir.value import Value
 from glowpy.runtime.backend import Argument, Launch
 from glowpy.runtime.callbacks import python_launch
@@ -40,9 +40,21 @@ def _launch(op: Instruction, kernel: Kernel, given: Mapping[str, Any]) -> Launch
         parameter, slots = _marshal(op, name, passed)
         parameters.append(parameter)
         arguments += slots
-    code = compile_kernel(kernel.function, tuple(parameters), kernel.reorder_sums)
+    try:
+        code = compile_kernel(kernel.function, tuple(parameters), kernel.reorder_sums)
+    except GlowError as error:
+        given_types = ", ".join(map(_described, kernel.parameters, parameters))
+        error.hint = error.hint or f"it gets {given_types}; view= sets the axes of operands"
+        raise
     cost = _CYCLES_PER_ELEMENT * sum(value.type.size for value in op.operands)
     return Launch(code, arguments, cost=cost, explain=raised)
+
+
+def _described(name: str, parameter: Parameter) -> str:
+    if parameter.rank is None:
+        return f"{name}: {parameter.dtype}"
+    access = "" if parameter.writable else "read-only "
+    return f"{name}: {access}{parameter.dtype}[{', '.join(':' * parameter.rank)}]"
 
 
 def _look_up(op: Instruction, kernel: Kernel, name: str) -> Any:
@@ -80,7 +92,7 @@ def _marshal(op: Instruction, name: str, passed: Any) -> tuple[Parameter, list[A
 
 def _storage_of(kind: ElemKind) -> str:
     """numba has no 16-bit floats and no narrow kinds, so those are seen as their bits."""
-    is_foreign = kind.is_narrow or (kind.is_float and kind.bits == 16)
+    is_foreign = kind.is_narrow or kind in HALVES
     return f"uint{8 * kind.itemsize}" if is_foreign else kind.storage
 
 

@@ -5,12 +5,10 @@ from __future__ import annotations
 from glowpy.graph.builder import Builder
 from glowpy.graph.passes.layout import to_channels_last
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.kinds import ElemKind
+from glowpy.ir.kinds import HALVES, ElemKind
 from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
 from glowpy_backends.interpreter.registry import expansions_of, find_kernel
-
-_HALVES = (ElemKind.FLOAT16, ElemKind.BFLOAT16)
 
 
 def lower_one_step(g: Builder, op: Instruction) -> Value | tuple[Value, ...] | None:
@@ -24,7 +22,7 @@ def widen(g: Builder, op: Instruction) -> Value | tuple[Value, ...] | None:
     if kernel is None and not expansions_of(op):
         return None
     keeps = kernel.keeps if kernel else ()
-    narrow = {kind for kind in kinds if kind in _HALVES and "half" not in keeps}
+    narrow = {kind for kind in kinds if kind in HALVES and "half" not in keeps}
     wide = ElemKind.FLOAT32
     if "quantized" not in keeps and any(kind.is_quantized for kind in kinds):
         narrow, wide = {k for k in kinds if k.is_float or k.is_quantized}, ElemKind.FLOAT64

@@ -64,16 +64,28 @@ def kernel(
         plain = getattr(function, "py_func", function)
         entry = Kernel(plain, view, when, each, keeps, reorder_sums, extras)
         for op in ops:
-            known = [field.attribute for field in (*op.operand_fields, *op.member_fields)]
-            for name in entry.parameters:
-                if each is None and name not in known and name not in extras:
-                    raise unknown("operand or member", name, known, f"kernel {plain.__name__}")
+            if each is None:
+                _check_parameters(entry, op)
             _KERNELS[op].insert(0, entry)
         return function
 
     if not ops or not all(isinstance(op, type) and issubclass(op, Instruction) for op in ops):
         raise GlowError("@kernel takes instruction classes", hint="write @kernel(my_ops.MyOp)")
+    if not isinstance(view, View):
+        raise GlowError(f"view={view!r} is no view", hint="write view=interpreter.rows, or another")
     return register
+
+
+def _check_parameters(entry: Kernel, op: type[Instruction]) -> None:
+    parameters, where = entry.parameters, f"kernel {entry.function.__name__}"
+    known = [field.attribute for field in (*op.operand_fields, *op.member_fields)]
+    for name in parameters:
+        if name not in known and name not in entry.extras:
+            raise unknown("operand or member", name, known, where)
+    for field in op.operand_fields:
+        if field.is_written and not field.scratch and field.attribute not in parameters:
+            hint = f"take a parameter `{field.attribute}` and fill it: nothing is returned"
+            raise GlowError(f"it does not write {field.name}", where, hint)
 
 
 def in_python(op: type[Instruction]) -> Callable[[F], F]:

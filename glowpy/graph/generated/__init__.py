@@ -28,7 +28,6 @@ from glowpy.graph.generated.recurrent import RecurrentMethods
 from glowpy.graph.generated.reduction import ReductionMethods
 from glowpy.graph.generated.resampling import ResamplingMethods
 from glowpy.graph.generated.resizing import ResizingMethods
-from glowpy.graph.generated.sampling import SamplingMethods
 from glowpy.graph.generated.segments import SegmentsMethods
 from glowpy.graph.generated.sequences import SequencesMethods
 from glowpy.graph.generated.sparse import SparseMethods
@@ -64,7 +63,6 @@ class NodeMethods(
     ReductionMethods,
     ResamplingMethods,
     ResizingMethods,
-    SamplingMethods,
     SegmentsMethods,
     SequencesMethods,
     SparseMethods,

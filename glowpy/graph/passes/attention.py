@@ -93,14 +93,10 @@ class _Scores:
 def _scores(g: Rewriter, value: Value, most_masks: int = 4) -> _Scores | None:
     """Takes `value` for a product that is scaled and then masked."""
     value = _with_same_rows(g, value)
-    producer = g.graph.producers.get(value)
     if not g.has_one_use(value):
         return None
-    if isinstance(producer, _Product):
-        return _Scores(producer)
-    if scaled := _scaled(g, value):
-        inner = _scores(g, scaled[0], most_masks=0)
-        return inner and replace(inner, scale=inner.scale * scaled[1])
+    if product := _scaled_product(g, value):
+        return product
     for unmasked, mask, is_inverted, fill in _maskings(g, value) if most_masks else ():
         inner = _scores(g, unmasked, most_masks - 1)
         if inner is None or inner.shape not in ((), value.type.shape):
@@ -113,6 +109,16 @@ def _scores(g: Rewriter, value: Value, most_masks: int = 4) -> _Scores | None:
             return inner
         masks, fill = (*inner.masks, (mask, is_inverted)), inner.fill if fill is None else fill
         return replace(inner, masks=masks, shape=value.type.shape, fill=fill)
+    return None
+
+
+def _scaled_product(g: Rewriter, value: Value) -> _Scores | None:
+    scale = 1.0
+    while g.has_one_use(value) and (scaled := _scaled(g, value)):
+        value, scale = _with_same_rows(g, scaled[0]), scale * scaled[1]
+    producer = g.graph.producers.get(value)
+    if isinstance(producer, _Product) and g.has_one_use(value):
+        return _Scores(producer, scale)
     return None
 
 

@@ -30,11 +30,8 @@ def fold_into_convolution(g: Rewriter, node: BatchNormalization) -> Value | None
     conv = g.graph.producer(node.src, Convolution)
     if conv is None or conv.fused_activation != FusedActivation.NONE or not g.has_one_use(node.src):
         return None
-    filter, conv_bias, parameters = (
-        constant_data(conv.filter),
-        constant_data(conv.bias),
-        _parameters(node),
-    )
+    filter, conv_bias = constant_data(conv.filter), constant_data(conv.bias)
+    parameters = _parameters(node)
     if filter is None or conv_bias is None or parameters is None:
         return None
     mean, factor, bias = parameters

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -26,6 +27,8 @@ RULES = Rules()
 
 _LARGEST_FACTOR = 2.0**64
 """Multiplied by any int32, it is still far from overflowing a float32."""
+_MOST_STEPS = 16
+"""Between sums and their encoding. A layer has a few, and thousands would exhaust the stack."""
 
 
 @RULES.on(ConvertTo)
@@ -40,12 +43,10 @@ def fold_rescale(g: Rewriter, node: ConvertTo) -> Value | None:
     scale = constant_data(coding.scale)
     if scale is None or scale.ndim or scale.dtype != np.float32 or scale == 1:
         return None
-    build = _divided(g, real, float(scale)) if 0 < scale < np.inf else None
-    return (
-        replace(coding, scale=g.constant("one", np.float32(1))).encode(g, build())
-        if build
-        else None
-    )
+    build = _divided(g, real, float(scale), _MOST_STEPS) if 0 < scale < np.inf else None
+    if build is None:
+        return None
+    return replace(coding, scale=g.constant("one", np.float32(1))).encode(g, build())
 
 
 @RULES.on(ConvertTo)
@@ -68,7 +69,7 @@ def drop_zero_offset(g: Rewriter, node: ConvertTo) -> Value | None:
     return g.convert_to(shift.lhs, node.result.type)
 
 
-def _divided(g: Rewriter, value: Value, scale: float) -> Callable[[], Value] | None:
+def _divided(g: Rewriter, value: Value, scale: float, depth: int) -> Callable[[], Value] | None:
     """What builds `value / scale`, if the value is made of decoded integers and constants."""
     if (data := repeated_constant(g, value)) is not None:
         quotient = data.astype(np.float64) / scale
@@ -76,22 +77,25 @@ def _divided(g: Rewriter, value: Value, scale: float) -> Callable[[], Value] | N
             return None
         constant = g.adopt(value.name, np.asarray(quotient, np.float32))
         return lambda: g.broadcast_to(constant, value.type.shape)
+    if depth == 0:
+        return None
+    divided = partial(_divided, g, scale=scale, depth=depth - 1)
     match g.graph.producers.get(value):
         case ElementMul(lhs=steps, rhs=unit) if kind := _integers_behind(g, steps):
             # Codes are cheap to decode twice. Sums that are read twice would have to be stored.
             pays = kind in BYTES or g.has_one_use(value)
             is_known = repeated_constant(g, unit) is not None
-            if pays and is_known and (factor := _divided(g, unit, scale)):
+            if pays and is_known and (factor := divided(unit)):
                 return lambda: g.element_mul(steps, factor())
         case _ if not g.has_one_use(value):
             pass
         case ElementAdd() | ElementSub() as sum:
-            lhs, rhs = _divided(g, sum.lhs, scale), _divided(g, sum.rhs, scale)
+            lhs, rhs = divided(sum.lhs), divided(sum.rhs)
             if lhs and rhs:
                 return lambda: getattr(g, sum.mnemonic)(lhs(), rhs())
-        case Relu(src=src) if inner := _divided(g, src, scale):
+        case Relu(src=src) if inner := divided(src):
             return lambda: g.relu(inner())
-        case Clip() as clip if clipped := _divided(g, clip.src, scale):
+        case Clip() as clip if clipped := divided(clip.src):
             return lambda: g.clip(clipped(), min=clip.min / scale, max=clip.max / scale)
     return None
 

@@ -16,18 +16,17 @@ from glowpy.graph.passes.weight_formats import FORMATS_OF_LAST_LAYERS, WEIGHT_FO
 from glowpy.ir.function import Function
 from glowpy.ir.generated import ConvertTo, Convolution, FullyConnected, MatMul
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.kinds import ElemKind
+from glowpy.ir.kinds import HALVES, ElemKind
 from glowpy.ir.types import Array
 from glowpy.ir.value import Value
 
 RULES = Rules()
 
-_HALVES = (ElemKind.FLOAT16, ElemKind.BFLOAT16)
 _Product = MatMul | FullyConnected
 
 
 def is_narrow(value: Value) -> bool:
-    return value.type.kind in (*BYTES, *_HALVES) or value.type.kind.is_quantized
+    return value.type.kind in (*BYTES, *HALVES) or value.type.kind.is_quantized
 
 
 def widens_weights(node: Instruction) -> bool:
@@ -65,7 +64,7 @@ def _common_block_size(parameters: list[Array]) -> int | None:
 def multiply_by_halves(g: Rewriter, node: _Product) -> Value | None:
     widening = g.graph.producer(node.reads[1], ConvertTo)
     weights = widening.input if widening else node.reads[1]
-    if weights.type.kind not in _HALVES or constant_data(weights) is None:
+    if weights.type.kind not in HALVES or constant_data(weights) is None:
         return None
     is_exact = node.dest.type.kind in (weights.type.kind, ElemKind.FLOAT32)
     return _product(g, node, weights) if is_exact else None
@@ -74,7 +73,7 @@ def multiply_by_halves(g: Rewriter, node: _Product) -> Value | None:
 @RULES.on(Convolution)
 def widen_constant_filter(g: Rewriter, node: Convolution) -> Value | None:
     """A back end would widen it too, but on every call."""
-    if node.dest.type.kind not in _HALVES or constant_data(node.filter) is None:
+    if node.dest.type.kind not in HALVES or constant_data(node.filter) is None:
         return None
     wide = {value: converted(g, value, ElemKind.FLOAT32) for value in node.reads}
     result = g.rebuild(node, wide, node.dest.type.with_kind(ElemKind.FLOAT32))
@@ -86,10 +85,7 @@ def compress_weights(source: Graph | Function, format: str) -> None:
     inner = _read_by_products(source.nodes if isinstance(source, Graph) else source.instructions)
 
     def compress(g: Builder, node: Instruction) -> Value | None:
-        if not isinstance(node, _Product) or node.dest.type.kind not in (
-            ElemKind.FLOAT32,
-            *_HALVES,
-        ):
+        if not isinstance(node, _Product) or node.dest.type.kind not in (ElemKind.FLOAT32, *HALVES):
             return None
         weights, data = node.reads[1], constant_data(node.reads[1])
         own = format if node.dest in inner else FORMATS_OF_LAST_LAYERS.get(format, format)

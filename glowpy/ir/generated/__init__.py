@@ -218,7 +218,12 @@ from glowpy.ir.generated.quantized_products import (
     QuantizedProductsMethods,
     WeightOnlyMatMul,
 )
-from glowpy.ir.generated.randomness import Multinomial, RandomnessMethods, RandomUniform
+from glowpy.ir.generated.randomness import (
+    GaussianFill,
+    Multinomial,
+    RandomnessMethods,
+    RandomUniform,
+)
 from glowpy.ir.generated.recurrent import GRU, LSTM, RNN, RecurrentActivation, RecurrentMethods
 from glowpy.ir.generated.reduction import (
     BatchedReduceAdd,
@@ -237,7 +242,6 @@ from glowpy.ir.generated.resampling import (
     WeightedGather,
 )
 from glowpy.ir.generated.resizing import ResizeBilinear, ResizeNearest, ResizingMethods
-from glowpy.ir.generated.sampling import GaussianFill, SamplingMethods
 from glowpy.ir.generated.segments import (
     FusedRowwiseQuantizedSparseLengthsSum,
     FusedRowwiseQuantizedSparseLengthsWeightedSum,
@@ -299,7 +303,6 @@ class InstructionMethods(
     ReductionMethods,
     ResamplingMethods,
     ResizingMethods,
-    SamplingMethods,
     SegmentsMethods,
     SequencesMethods,
     SparseMethods,

@@ -38,6 +38,15 @@ def multinomial(label, logits, draws, kinds=("float32",)):
 
 
 CASES = [
+    # Only a distribution without spread has one right answer.
+    Case(
+        "GaussianFill",
+        {"input": Draw((3, 7), "int32")},
+        lambda x: np.full(x.shape, -1.3),
+        {"mean": -1.3, "scale": 0, "seed": 5},
+        FLOATS,
+        free_kinds=("input",),
+    ),
     uniform("", 1234567, (3, 5)),
     uniform("wraps", 2**64 - 1, (4,)),
     uniform("empty", 5, (0,)),

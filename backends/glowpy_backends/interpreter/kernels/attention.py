@@ -5,12 +5,13 @@ from __future__ import annotations
 from glowpy.graph.attention import attention_weights, weighted_values
 from glowpy.graph.builder import Builder
 from glowpy.ir.generated import Attention
+from glowpy.ir.kinds import HALVES
 from glowpy.ir.value import Value
 from glowpy_backends.interpreter.registry import expands
 
 
 @expands(Attention)
 def attention(g: Builder, op: Attention) -> Value | None:
-    if op.query.type.kind.bits == 16:
+    if op.query.type.kind in HALVES:
         return None  # Widened first, so that the result is rounded only once.
     return weighted_values(g, op, attention_weights(g, op))

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from glowpy.ir.instruction import Instruction
+from glowpy.ir.kinds import HALVES
 from glowpy.ir.scalars import to_element
 from glowpy.ir.types import Array
 from glowpy.ir.value import Value
@@ -60,9 +61,8 @@ def as_stored(number: float, value: Value) -> Scalar:
     """A real number as a kernel that keeps the value's kind stores it."""
     element = to_element(number, value.type)
     assert element is not None
-    is_half = value.type.kind.is_float and element.itemsize == 2
     # An argument's slot is too narrow for a complex number.
-    return (element.view("uint16") if is_half else element.real)[()]
+    return (element.view("uint16") if value.type.kind in HALVES else element.real)[()]
 
 
 def wide_zero(op: Instruction) -> Scalar:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from glowpy.graph.builder import Builder
@@ -11,6 +14,7 @@ from glowpy.ir.generated import FusedActivation
 from glowpy.ir.kinds import ElemKind
 from glowpy.ir.types import Array
 from glowpy.ir.value import Value
+from glowpy_backends.interpreter.kernels.common import Scalar
 from glowpy_backends.interpreter.kernels.windows import as_volume, volume_windows
 from glowpy_backends.interpreter.registry import expands, kernel
 from glowpy_backends.interpreter.views import View, flat
@@ -31,9 +35,41 @@ def _locate(position: Point, tap: Point, strides: Array, pads: Array, dilation: 
     )
 
 
-def _is_inside(point: Point, volumes: Array) -> bool:
-    (t, y, x), (_, frames, height, width, _) = point, volumes.shape
-    return bool(0 <= t < frames and 0 <= y < height and 0 <= x < width)
+def _walking(visit: Callable[..., None]) -> Callable[..., None]:
+    """A function that visits each tap of each window, but for those in the padding.
+
+    `visit` gets the window's pixel, the pixel under the tap, the tap's number, and `others`.
+    """
+
+    def walk(by_window: Array, volume: Array, geometry: tuple[Array, ...], others: Any) -> None:
+        (kernels, strides, pads, dilation), (_, frames, height, width, _) = geometry, volume.shape
+        for n, ot, oy, ox in np.ndindex(by_window.shape[:4]):
+            for k, tap in enumerate(np.ndindex(kernels[0], kernels[1], kernels[2])):
+                t, y, x = _locate((ot, oy, ox), tap, strides, pads, dilation)
+                if 0 <= t < frames and 0 <= y < height and 0 <= x < width:
+                    visit(by_window[n, ot, oy, ox], volume[n, t, y, x], k, *others)
+
+    return walk
+
+
+def _fill_with_bias(volume: Array, bias: Array) -> None:
+    for n, t, y, x in np.ndindex(volume.shape[:4]):
+        for m in range(bias.size):
+            volume[n, t, y, x, m] = bias[m]
+
+
+def _dot(total: Scalar, channels: Array, weights: Array, depth: int) -> Scalar:
+    for c in range(depth):
+        total += channels[c] * weights[c]
+    return total
+
+
+@_walking
+def _gather_taps(pixel: Array, under: Array, k: int, filter: Array, group: int) -> None:
+    per_group, depth = len(filter) // group, filter.shape[2]
+    for g in range(group):
+        for m in range(g * per_group, (g + 1) * per_group):
+            pixel[m] = _dot(pixel[m], under[g * depth :], filter[m, k], depth)
 
 
 @kernel(
@@ -56,23 +92,22 @@ def convolution(
     dilation: Array,
     group: int,
 ) -> None:
-    filters, _, depth = filter.shape
-    per_group = filters // group
-    for n, ot, oy, ox in np.ndindex(dest.shape[:4]):
-        pixel = dest[n, ot, oy, ox]
-        for m in range(filters):
-            pixel[m] = bias[m]
-        for k, tap in enumerate(np.ndindex(kernels[0], kernels[1], kernels[2])):
-            t, y, x = point = _locate((ot, oy, ox), tap, strides, pads, dilation)
-            if not _is_inside(point, src):
-                continue
-            for g in range(group):
-                channels = src[n, t, y, x, g * depth :]
-                for m in range(g * per_group, (g + 1) * per_group):
-                    weights, total = filter[m, k], pixel[m]
-                    for c in range(depth):
-                        total += channels[c] * weights[c]
-                    pixel[m] = total
+    _fill_with_bias(dest, bias)
+    _gather_taps(dest, src, (kernels, strides, pads, dilation), (filter, group))
+
+
+@_walking
+def _gather_coded_taps(
+    pixel: Array, under: Array, k: int, filter: Array, group: int, offset: Array, offsets: Array
+) -> None:
+    per_group, depth = len(filter) // group, filter.shape[2]
+    zero = np.int32(offset[0])
+    for m in range(len(filter)):
+        channels, total = under[m // per_group * depth :], pixel[m]
+        weights, weight_zero = filter[m, k], np.int32(offsets[m])
+        for c in range(depth):
+            total = np.int32(total + (channels[c] - zero) * (weights[c] - weight_zero))
+        pixel[m] = total
 
 
 @kernel(
@@ -95,22 +130,28 @@ def integer_convolution(
     dilation: Array,
     group: int,
 ) -> None:
-    filters, _, depth = filter.shape
-    per_group, zero = filters // group, np.int32(src_offset[0])
-    for n, ot, oy, ox in np.ndindex(dest.shape[:4]):
-        pixel = dest[n, ot, oy, ox]
-        for m in range(filters):
-            pixel[m] = 0
-        for k, tap in enumerate(np.ndindex(kernels[0], kernels[1], kernels[2])):
-            t, y, x = point = _locate((ot, oy, ox), tap, strides, pads, dilation)
-            if not _is_inside(point, src):
-                continue
-            for m in range(filters):
-                channels, total = src[n, t, y, x, m // per_group * depth :], pixel[m]
-                weights, weight_zero = filter[m, k], np.int32(filter_offsets[m])
-                for c in range(depth):
-                    total = np.int32(total + (channels[c] - zero) * (weights[c] - weight_zero))
-                pixel[m] = total
+    dest.fill(0)
+    others = (filter, group, src_offset, filter_offsets)
+    _gather_coded_taps(dest, src, (kernels, strides, pads, dilation), others)
+
+
+def _add_scaled(totals: Array, factor: float, terms: Array, count: int) -> None:
+    for c in range(count):
+        totals[c] += factor * terms[c]
+
+
+@_walking
+def _add_src_grads(grad: Array, under: Array, k: int, filter: Array, group: int) -> None:
+    per_group, depth = len(filter) // group, filter.shape[2]
+    for m in range(len(filter)):
+        _add_scaled(under[m // per_group * depth :], grad[m], filter[m, k], depth)
+
+
+@_walking
+def _add_filter_grads(grad: Array, under: Array, k: int, filter_grad: Array, group: int) -> None:
+    per_group, depth = len(filter_grad) // group, filter_grad.shape[2]
+    for m in range(len(filter_grad)):
+        _add_scaled(filter_grad[m, k], grad[m], under[m // per_group * depth :], depth)
 
 
 @kernel(
@@ -135,27 +176,21 @@ def convolution_grad(
     dilation: Array,
     group: int,
 ) -> None:
-    filters, _, depth = filter.shape
     src_grad.fill(0)
     filter_grad.fill(0)
     bias_grad.fill(0)
-    for n, ot, oy, ox in np.ndindex(dest_grad.shape[:4]):
-        pixel = dest_grad[n, ot, oy, ox]
-        for m in range(filters):
-            bias_grad[m] += pixel[m]
-        for k, tap in enumerate(np.ndindex(kernels[0], kernels[1], kernels[2])):
-            t, y, x = point = _locate((ot, oy, ox), tap, strides, pads, dilation)
-            if not _is_inside(point, src):
-                continue
-            for m in range(filters):
-                first = m // (filters // group) * depth
-                _add_scaled(src_grad[n, t, y, x, first:], pixel[m], filter[m, k], depth)
-                _add_scaled(filter_grad[m, k], pixel[m], src[n, t, y, x, first:], depth)
+    _add_src_grads(dest_grad, src_grad, (kernels, strides, pads, dilation), (filter, group))
+    _add_filter_grads(dest_grad, src, (kernels, strides, pads, dilation), (filter_grad, group))
+    for n, t, y, x, m in np.ndindex(dest_grad.shape):
+        bias_grad[m] += dest_grad[n, t, y, x, m]
 
 
-def _add_scaled(totals: Array, factor: float, terms: Array, count: int) -> None:
-    for c in range(count):
-        totals[c] += factor * terms[c]
+@_walking
+def _spread_taps(channels: Array, under: Array, k: int, filter: Array, group: int) -> None:
+    per_group, depth = len(filter), filter.shape[2] // group
+    for g, m in np.ndindex(group, per_group):
+        at, first = g * per_group + m, g * depth
+        under[at] = _dot(under[at], channels[first:], filter[m, k, first:], depth)
 
 
 @kernel(
@@ -177,21 +212,8 @@ def conv_transpose(
     dilation: Array,
     group: int,
 ) -> None:
-    per_group, depth = filter.shape[0], filter.shape[2] // group
-    for n, t, y, x, m in np.ndindex(dest.shape):
-        dest[n, t, y, x, m] = bias[m]
-    for n, t, y, x in np.ndindex(src.shape[:4]):
-        for k, tap in enumerate(np.ndindex(kernels[0], kernels[1], kernels[2])):
-            ot, oy, ox = point = _locate((t, y, x), tap, strides, pads, dilation)
-            if not _is_inside(point, dest):
-                continue
-            pixel = dest[n, ot, oy, ox]
-            for g, m in np.ndindex(group, per_group):
-                channels, weights = src[n, t, y, x, g * depth :], filter[m, k, g * depth :]
-                total = pixel[g * per_group + m]
-                for c in range(depth):
-                    total += channels[c] * weights[c]
-                pixel[g * per_group + m] = total
+    _fill_with_bias(dest, bias)
+    _spread_taps(src, dest, (kernels, strides, pads, dilation), (filter, group))
 
 
 @expands(ops.Convolution)

@@ -11,7 +11,8 @@ from glowpy.ir.generated import BBoxTransform, CollectRpnProposals
 from glowpy.ir.shapes.detection import box_length
 from glowpy.ir.types import Array
 from glowpy.ir.value import Value
-from glowpy_backends.interpreter.kernels.common import Scalar, larger, smaller
+from glowpy_backends.interpreter.kernels.boxes import image_number
+from glowpy_backends.interpreter.kernels.common import larger, smaller
 from glowpy_backends.interpreter.kernels.score_heap import heapify_all, pop_best
 from glowpy_backends.interpreter.registry import expands, kernel
 from glowpy_backends.interpreter.views import flat, whole
@@ -19,13 +20,6 @@ from glowpy_backends.interpreter.views import flat, whole
 _MAX_LOG_GROWTH = math.log(1000 / 16)
 
 Pair = tuple[float, float]
-
-
-def image_number(stored: Scalar, images: int) -> int:
-    """The image that a box names. It may be stored as a float."""
-    if not 0 <= stored < images or stored != int(stored):
-        raise IndexError("a box's image number is out of range, or is not whole")
-    return int(stored)
 
 
 def _refine(centre: float, side: float, shift: float, log_growth: float) -> Pair:

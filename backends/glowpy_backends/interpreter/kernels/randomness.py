@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from glowpy.ir.generated import Multinomial, RandomUniform
+from glowpy.ir.generated import GaussianFill, Multinomial, RandomUniform
 from glowpy.ir.types import Array
 from glowpy_backends.interpreter.kernels.common import Scalar, larger
 from glowpy_backends.interpreter.registry import kernel
@@ -31,6 +31,20 @@ def random_uniform(dest: Array, generator: Array) -> None:
         dest[i] = ((_scrambled(generator[0]) >> np.uint64(12)) + 0.5) * 2.0**-52
 
 
+def _draw_at(seed: Scalar, place: int) -> float:
+    """From (0, 1], so that its logarithm is finite. The generator can jump to any place."""
+    word = _scrambled(seed + np.uint64(place + 1) * np.uint64(_STEP))
+    return (float(word >> np.uint64(11)) + 1) * 2.0**-53
+
+
+@kernel(GaussianFill, seed=lambda op: np.uint64(int(op.seed) % 2**64))
+def gaussian_fill(dest: Array, mean: float, scale: float, seed: Scalar) -> None:
+    """By the Box-Muller transform."""
+    for i in range(dest.size):
+        radius = math.sqrt(-2 * math.log(_draw_at(seed, 2 * i)))
+        dest[i] = mean + scale * radius * math.cos(2 * math.pi * _draw_at(seed, 2 * i + 1))
+
+
 def _accumulate_weights(cumulative: Array, logits: Array) -> float:
     """Returns their total."""
     highest, total = -math.inf, 0.0
@@ -44,14 +58,6 @@ def _accumulate_weights(cumulative: Array, logits: Array) -> float:
     return total
 
 
-def _first_to_reach(ascending: Array, wanted: float) -> int:
-    low, high = 0, ascending.size - 1
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (low, middle) if ascending[middle] >= wanted else (middle + 1, high)
-    return low
-
-
 @kernel(Multinomial, view=whole, cumulative=flat)
 def multinomial(dest: Array, logits: Array, draws: Array, cumulative: Array) -> None:
     batch, classes = logits.shape
@@ -60,4 +66,4 @@ def multinomial(dest: Array, logits: Array, draws: Array, cumulative: Array) -> 
         for sample in range(dest.shape[1]):
             if not 0 < draws[row, sample] <= 1:
                 raise ValueError("a draw must be above 0 and at most 1")
-            dest[row, sample] = _first_to_reach(cumulative[:classes], draws[row, sample] * total)
+            dest[row, sample] = np.searchsorted(cumulative[:classes], draws[row, sample] * total)

@@ -8,16 +8,20 @@ import numpy as np
 
 from glowpy.ir.generated import ROIAlignLargestTerm
 from glowpy.ir.types import Array
+from glowpy_backends.interpreter.kernels.boxes import (
+    image_number,
+    neighbours,
+    place_box,
+    samples_near,
+)
 from glowpy_backends.interpreter.kernels.common import larger
-from glowpy_backends.interpreter.kernels.proposals import image_number
-from glowpy_backends.interpreter.kernels.roi_align import _neighbours, _place, _samples_near
 from glowpy_backends.interpreter.registry import kernel
 from glowpy_backends.interpreter.views import whole
 
 
 def _pool_terms(pixel: Array, image: Array, y: float, x: float) -> None:
-    top, bottom, down = _neighbours(y, image.shape[0])
-    left, right, across = _neighbours(x, image.shape[1])
+    top, bottom, down = neighbours(y, image.shape[0])
+    left, right, across = neighbours(x, image.shape[1])
     for row, row_weight in ((top, 1 - down), (bottom, down)):
         for column, column_weight in ((left, 1 - across), (right, across)):
             for c in range(pixel.size):
@@ -38,8 +42,8 @@ def _pool_bin(
     height, width, _ = image.shape
     pixel.fill(-math.inf)
     inside = 0
-    for i in _samples_near(-top, height + 2.0, bin_height, rows):
-        for j in _samples_near(-left, width + 2.0, bin_width, columns):
+    for i in samples_near(-top, height + 2.0, bin_height, rows):
+        for j in samples_near(-left, width + 2.0, bin_width, columns):
             y, x = top + (i + 0.5) * bin_height / rows, left + (j + 0.5) * bin_width / columns
             if -1 <= y <= height and -1 <= x <= width:
                 _pool_terms(pixel, image, y, x)
@@ -61,7 +65,7 @@ def roi_align_largest_term(
 ) -> None:
     for roi in range(len(boxes)):
         image = feature_map[image_number(batch_indices[roi], len(feature_map))]
-        frame, height, width = _place(boxes[roi], spatial_scale, aligned, False)
+        frame, height, width = place_box(boxes[roi], spatial_scale, aligned, False)
         bin_height, bin_width = height / result.shape[1], width / result.shape[2]
         for oy, ox in np.ndindex(result.shape[1:3]):
             top, left = frame[0] + oy * bin_height, frame[1] + ox * bin_width
