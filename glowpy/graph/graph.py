@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from glowpy.errors import GlowError
 from glowpy.ir.conditions import Requirements
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.text import printer
-from glowpy.ir.value import Storage, Value, quoted
+from glowpy.ir.value import Names, Storage, Value, quoted
 
 Node = TypeVar("Node", bound=Instruction)
 
@@ -113,11 +114,14 @@ class Graph:
         return twin
 
     def __str__(self) -> str:
-        declared = [*self.inputs.values(), *self.constants(), *self.states()]
-        lines = [printer.format_declaration(value, constants=False) for value in declared]
+        """Values that share a name are told apart by a number."""
+        declared, names = [*self.inputs.values(), *self.constants(), *self.states()], Names()
+        shown = {v: replace(v, name=names.fresh(v.name)) for v in (*declared, *self.producers)}
+        lines = [printer.format_declaration(shown[value], constants=False) for value in declared]
         lines += printer.format_requirements(self.requirements)
         for node in self.nodes:
             updated = (self.starts_as[value] for value in node.results if value in self.starts_as)
-            lines.append(printer.format_node(node) + "".join(f" from {v}" for v in updated))
-        lines += (f"output {quoted(name)} = {value}" for name, value in self.outputs.items())
+            origins = "".join(f" from {shown.get(value, value)}" for value in updated)
+            lines.append(printer.format_node(node.clone(shown)) + origins)
+        lines += (f"output {quoted(name)} = {shown.get(v, v)}" for name, v in self.outputs.items())
         return f"graph {quoted(self.name)} {{\n" + "".join(f"  {line}\n" for line in lines) + "}\n"

@@ -100,3 +100,9 @@ def test_symbolic_sizes_broadcast_at_each_call(backend):
         np.testing.assert_array_equal(model.run({"x": a, "z": b})["y"], a + b, strict=True)
     with pytest.raises(GlowError, match="cannot broadcast"):
         model.run({"x": X, "z": X[[0, 0, 0]]})
+
+
+def test_printing_tells_apart_values_that_share_a_name():
+    g, x = start(2)
+    g.output("y", g.relu(g.relu(x)))
+    assert "%relu.1: f32<2> = relu %relu\n  output y = %relu.1" in str(g.graph)

@@ -1,7 +1,7 @@
 """What the driver does by itself: merging equal nodes and dropping dead ones."""
 
-from glowpy.graph.passes import algebra
-from tests.graph.texts import assert_rewrites, start
+from glowpy.graph.passes import algebra, integers
+from tests.graph.texts import assert_declines, assert_rewrites, start
 
 
 def test_equal_nodes_merge_and_dead_ones_go():
@@ -37,3 +37,9 @@ def test_updates_of_different_values_do_not_merge():
                %3: f32<4> = element_sub %1, %2
                output y = %3"""
     assert_rewrites(algebra.RULES, g, g.element_sub(first, second), after)
+
+
+def test_converted_codes_that_are_their_own_indices_stay():
+    g, codes = start(4, kind="int8")
+    x = g.convert_to(codes, codes.type.with_kind("int32"))
+    assert_declines(integers.RULES, g, g.gather(x, x))

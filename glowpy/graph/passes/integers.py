@@ -59,7 +59,7 @@ def spell_out_pair(g: Rewriter, node: Dequantize) -> Value | None:
 @RULES.on(Transpose, TensorView, Slice, Gather, MaxPool)
 def pick_codes(g: Rewriter, node: Instruction) -> Value | None:
     """What only picks elements may as well pick their codes, which are a quarter of the size."""
-    if (found := dequantized(g, node.reads[0])) is None:
+    if node.reads[0] in node.reads[1:] or (found := dequantized(g, node.reads[0])) is None:
         return None
     codes, coding = found
     if isinstance(node, MaxPool) and not _picks_largest_code(node, coding):
