@@ -74,7 +74,7 @@ def test_a_transposed_right_operand_is_read_where_it_lies(target):
 @pytest.mark.parametrize("depth", [0, 5, 9001])
 def test_packed_weights_with_an_epilogue(target, depth):
     tile = choose_tile(target, 1000)
-    for columns in (1, tile.width - 1, 2 * tile.width, 4 * tile.width + 1):
+    for columns in (1, tile.width - 1, 6 * tile.lanes, 4 * tile.width + 1):
         weights, bias = whole_numbers(depth, columns), whole_numbers(columns)
 
         def layer(g, x, residual, weights=weights, bias=bias):

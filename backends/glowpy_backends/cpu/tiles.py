@@ -16,6 +16,10 @@ from glowpy_backends.loops.builder import Span
 _MOST_ROWS = 8
 # One for the broadcast element, and one for a product where there is no fused multiply-add.
 _SPARE_REGISTERS = 2
+# With one, each multiplication would need a load of its own.
+_FEWEST_VECTORS = 2
+# An allowance for fetching a row's element, in multiplications of a vector.
+_ROW_COST = 0.5
 
 
 @dataclass(frozen=True)
@@ -35,10 +39,17 @@ class Tile:
 
 
 def choose_tile(target: Target, columns: Dim) -> Tile:
-    """As wide as the result needs, up to an eighth of the registers, and as tall as then fits."""
+    """Up to an eighth of the registers wide, and as tall as then fits.
+
+    The last panel is computed whole, so a narrower tile wins where it leaves less of that empty.
+    """
     vectors = target.registers // 8
     if isinstance(columns, int):
-        vectors = min(vectors, max(1, math.ceil(columns / target.lanes)))
+        needed = max(1, math.ceil(columns / target.lanes))
+        vectors = min(
+            range(min(needed, _FEWEST_VECTORS), min(needed, vectors) + 1),
+            key=lambda count: math.ceil(needed / count) * count * (1 + _ROW_COST / count),
+        )
     rows = (target.registers - vectors - _SPARE_REGISTERS) // vectors
     return Tile(min(rows, _MOST_ROWS), vectors, target.lanes)
 
