@@ -74,7 +74,7 @@ def test_a_transposed_right_operand_is_read_where_it_lies(target):
 @pytest.mark.parametrize("depth", [0, 5, 9001])
 def test_packed_weights_with_an_epilogue(target, depth):
     tile = choose_tile(target, 1000)
-    for columns in (1, tile.width - 1, 2 * tile.width, 4 * tile.width + 1):
+    for columns in (1, tile.width - 1, 6 * tile.lanes, 4 * tile.width + 1):
         weights, bias = whole_numbers(depth, columns), whole_numbers(columns)
 
         def layer(g, x, residual, weights=weights, bias=bias):
@@ -136,6 +136,8 @@ def convolved(x, w, strides=(1, 1), pads=(0, 0, 0, 0), dilation=(1, 1), group=1)
         ((19, 1, 31, 1), {"pads": (0, 15, 0, 15), "group": 19}),
         ((16400, 2, 2, 1), {"pads": (1, 1, 0, 0), "group": 16400}),
         ((12, 3, 3, 1), {"pads": (1, 1, 1, 1), "group": 6}),
+        ((44, 3, 3, 4), {"pads": (1, 1, 1, 1), "strides": (1, 2), "group": 11}),
+        ((32, 2, 3, 8), {"group": 4}),
         ((70, 3, 3, 700), {"pads": (1, 1, 1, 1)}),
         ((70, 2, 2, 2500), {}),
     ],

@@ -96,8 +96,11 @@ class CPUConvolution(Instruction):
 
 
 class CPUDepthwiseConvolution(Instruction):
-    """Convolve each channel of Src `[N,H,W,C]` with the same channel of Filter `[kh,kw,C]`, and
-    evaluate Epilogue on the sums and Inputs.
+    """Convolve Src `[N,H,W,C]` with Filter `[kh,kw,D,C]`, and evaluate Epilogue on the sums and
+    Inputs.
+
+    The channels form groups of D, each of which gives as many results. With a D of 1, each
+    channel stays apart.
     """
 
     dest = Operand[Value]("Dest", Role.OUT)
@@ -162,6 +165,25 @@ class CPUWinogradConvolution(Instruction):
     inplace_pairs = (("Dest", "Inputs"),)
     shape_rule = "glowpy_backends.cpu.shapes:winograd_convolution"
     checks = (Check("elem_kind", ("Src", "Filter", "Transformed"), ("float32",)),)
+
+
+class CPUGatherColumns(Instruction):
+    """Pick the columns that Indices names from a matrix `[K, Columns]`, packed as for CPUMatMul.
+
+    Dest has the axes of Indices, and then K. Indices are read as Gather reads them.
+    """
+
+    dest = Operand[Value]("Dest", Role.OUT)
+    data = Operand[Value]("Data", Role.IN)
+    indices = Operand[Value]("Indices", Role.IN)
+    columns = Member[int]("Columns", "int")
+
+    mnemonic = "cpu_gather_columns"
+    shape_rule = "glowpy_backends.cpu.shapes:gather_columns"
+    checks = (
+        Check("elem_kind", ("Data",), ("float32",)),
+        Check("elem_kind", ("Indices",), ("index",)),
+    )
 
 
 class CPUMaxSplat(Instruction):
@@ -374,8 +396,8 @@ class InstructionMethods(BuilderBase):
         epilogue: Formula,
         name: str = "",
     ) -> CPUDepthwiseConvolution:
-        """Convolve each channel of Src `[N,H,W,C]` with the same channel of Filter `[kh,kw,C]`,
-        and evaluate Epilogue on the sums and Inputs.
+        """Convolve Src `[N,H,W,C]` with Filter `[kh,kw,D,C]`, and evaluate Epilogue on the sums
+        and Inputs.
         """
         built: CPUDepthwiseConvolution = self._build(
             CPUDepthwiseConvolution,
@@ -452,6 +474,28 @@ class InstructionMethods(BuilderBase):
             blockwise=blockwise,
             pads=pads,
             epilogue=epilogue,
+        )
+        return built
+
+    def cpu_gather_columns(
+        self,
+        dest: Value,
+        data: Value,
+        indices: Value,
+        *,
+        columns: int,
+        name: str = "",
+    ) -> CPUGatherColumns:
+        """Pick the columns that Indices names from a matrix `[K, Columns]`, packed as for
+        CPUMatMul.
+        """
+        built: CPUGatherColumns = self._build(
+            CPUGatherColumns,
+            name,
+            dest=dest,
+            data=data,
+            indices=indices,
+            columns=columns,
         )
         return built
 
@@ -668,8 +712,8 @@ class NodeMethods(BuilderBase):
         epilogue: Formula,
         name: str = "",
     ) -> Value:
-        """Convolve each channel of Src `[N,H,W,C]` with the same channel of Filter `[kh,kw,C]`,
-        and evaluate Epilogue on the sums and Inputs.
+        """Convolve Src `[N,H,W,C]` with Filter `[kh,kw,D,C]`, and evaluate Epilogue on the sums
+        and Inputs.
         """
         built: Value = self._build(
             CPUDepthwiseConvolution,
@@ -740,6 +784,28 @@ class NodeMethods(BuilderBase):
             blockwise=blockwise,
             pads=pads,
             epilogue=epilogue,
+        )
+        return built
+
+    def cpu_gather_columns(
+        self,
+        data: Value,
+        indices: Value,
+        *,
+        columns: int,
+        dest_type: TensorType | None = None,
+        name: str = "",
+    ) -> Value:
+        """Pick the columns that Indices names from a matrix `[K, Columns]`, packed as for
+        CPUMatMul.
+        """
+        built: Value = self._build(
+            CPUGatherColumns,
+            name,
+            dest=dest_type,
+            data=data,
+            indices=indices,
+            columns=columns,
         )
         return built
 

@@ -55,8 +55,11 @@ instructions:
 
   - name: CPUDepthwiseConvolution
     doc: >
-      Convolve each channel of Src `[N,H,W,C]` with the same channel of Filter `[kh,kw,C]`, and
-      evaluate Epilogue on the sums and Inputs.
+      Convolve Src `[N,H,W,C]` with Filter `[kh,kw,D,C]`, and evaluate Epilogue on the sums and
+      Inputs.
+
+      The channels form groups of D, each of which gives as many results. With a D of 1, each
+      channel stays apart.
     operands: {Dest: Out, Src: In, Filter: In, Inputs: In optional variadic}
     members:
       Kernels: list[int]
@@ -107,6 +110,16 @@ instructions:
     shape_rule: glowpy_backends.cpu.shapes:winograd_convolution
     given: [Dest]
     checks: [elem_kind Src Filter Transformed float32]
+
+  - name: CPUGatherColumns
+    doc: >
+      Pick the columns that Indices names from a matrix `[K, Columns]`, packed as for CPUMatMul.
+
+      Dest has the axes of Indices, and then K. Indices are read as Gather reads them.
+    operands: {Dest: Out, Data: In, Indices: In}
+    members: {Columns: int}
+    shape_rule: glowpy_backends.cpu.shapes:gather_columns
+    checks: [elem_kind Data float32, elem_kind Indices index]
 
   - name: CPUMaxSplat
     doc: Compute `max(Src, SplatValue)`. A NaN wins.

@@ -68,9 +68,8 @@ def convolution(g: Builder, op: ops.CPUConvolution) -> Value:
 
 @expands(ops.CPUDepthwiseConvolution)
 def depthwise_convolution(g: Builder, op: ops.CPUDepthwiseConvolution) -> Value:
-    channels = dims.evaluate(op.filter.type.shape[-1], {})
-    filter = g.reshape(g.transpose(op.filter, shuffle=(2, 0, 1)), (channels, *op.kernels, 1))
-    return _convolved(g, op, filter, group=channels)
+    *_, depth, channels = op.filter.type.shape_at({})
+    return _convolved(g, op, g.transpose(op.filter, shuffle=(3, 0, 1, 2)), channels // depth)
 
 
 @expands(ops.CPUFilterGrad)
@@ -86,6 +85,11 @@ def winograd_convolution(g: Builder, op: ops.CPUWinogradConvolution) -> Value:
     filter = g.transpose(op.filter, shuffle=(3, 0, 1, 2))
     sums = g.convolution(op.src, filter, _no_bias(g, filter), kernels=(3, 3), pads=op.pads)
     return apply_formula(g, op.epilogue, (sums, *op.inputs), op.dest)
+
+
+@expands(ops.CPUGatherColumns)
+def gather_columns(g: Builder, op: ops.CPUGatherColumns) -> Value:
+    return g.gather(g.transpose(unpacked(g, op.data, op.columns), shuffle=(1, 0)), op.indices)
 
 
 def _no_bias(g: Builder, filter: Value) -> Value:
