@@ -51,16 +51,14 @@ def test_it_does_not_fold_across(near_miss):
 
 def test_elsewhere_it_becomes_elementwise():
     g, x = start("N", 2, 2)
-    before = """%0: f32<(N)x2x2> = batch_normalization %x, %p, %p, %p, %p channel_idx=1 epsilon=0.0
-                output y = %0"""
     after = """%0: f32<(N)x2x2> = broadcast %p
                %1: f32<(N)x2x2> = element_sub %x, %0
-               %2: f32<(N)x2x2> = broadcast %p
+               %2: f32<(N)x2x2> = broadcast %p.1
                %3: f32<(N)x2x2> = element_mul %1, %2
-               %4: f32<(N)x2x2> = broadcast %p
+               %4: f32<(N)x2x2> = broadcast %p.2
                %5: f32<(N)x2x2> = element_add %3, %4
                output y = %5"""
-    assert_rewrites(RULES, g, normalized(g, x, axis=1), after, before)
+    assert_rewrites(RULES, g, normalized(g, x, axis=1), after)
 
 
 def test_it_stays_if_a_parameter_is_an_input():

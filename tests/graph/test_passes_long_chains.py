@@ -18,7 +18,8 @@ def test_scores_that_are_scaled_again_and_again():
         scores = g.element_mul(scores, minus_one)
     g.output("y", g.mat_mul(g.soft_max(scores), x))
     rewrite_graph(g.graph, attention.RULES)
-    assert [(node.mnemonic, node.scale) for node in g.graph.nodes] == [("attention", -1)]
+    assert [node.mnemonic for node in g.graph.nodes] == ["transpose", "attention"]
+    assert g.graph.nodes[-1].scale == -1
 
 
 def test_codes_of_a_long_sum():

@@ -2,13 +2,55 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from collections.abc import Iterator
+from operator import attrgetter
+from typing import NamedTuple
 
+from glowpy.ir.dims import provably_at_most
 from glowpy.ir.function import Function
 from glowpy.ir.generated import Touch
 from glowpy.ir.regions import Region, Regions, is_bookkeeping
 from glowpy.ir.value import Storage, Value
+
+
+class _Write(NamedTuple):
+    position: int
+    region: Region
+
+
+class _VisibleWrites:
+    """Those to one buffer. It may be filled in thousands of parts, and read in as many."""
+
+    def __init__(self) -> None:
+        self._parts: list[_Write] = []
+        """Each provably ends before the next one starts, so a search can bisect them."""
+        self._others: list[_Write] = []
+
+    def __iter__(self) -> Iterator[_Write]:
+        return iter(self._parts + self._others)
+
+    def add(self, write: _Write) -> None:
+        first, end = self._near(write.region)
+        if first == end and not write.region.is_whole:
+            self._parts.insert(first, write)
+        else:
+            self._others.append(write)
+
+    def overlapping(self, region: Region) -> list[_Write]:
+        """Earliest first."""
+        first, end = self._near(region)
+        near = self._parts[first:end] + self._others
+        found = [write for write in near if write.region.may_overlap(region)]
+        return sorted(found, key=attrgetter("position"))
+
+    def _near(self, region: Region) -> tuple[int, int]:
+        """The parts outside this range provably lie before or after the region."""
+        parts, start, end = self._parts, region.start, region.end
+        first = bisect_left(parts, True, key=lambda w: not provably_at_most(w.region.end, start))
+        last = bisect_left(parts, True, first, key=lambda w: provably_at_most(end, w.region.start))
+        return first, last
 
 
 class Dataflow:
@@ -21,24 +63,23 @@ class Dataflow:
         """The position of the caller, who reads the outputs and the state."""
         self.readers: list[set[int]] = [set() for _ in self.instructions]
         """For each instruction, those that may read what it wrote."""
-        self._sources: dict[tuple[int, Value], list[tuple[int, Region]]] = {}
+        self._sources: dict[tuple[int, Value], list[_Write]] = {}
         self._writers: defaultdict[Value, list[int]] = defaultdict(list)
 
-        visible: defaultdict[Value, list[tuple[int, Region]]] = defaultdict(list)
+        visible: defaultdict[Value, _VisibleWrites] = defaultdict(_VisibleWrites)
         for position, op in enumerate(self.instructions):
             if is_bookkeeping(op):
                 continue
             for value in op.reads:
                 region = self.regions[value]
-                seen = [write for write in visible[region.buffer] if write[1].may_overlap(region)]
-                self._sources[position, value] = seen
+                self._sources[position, value] = seen = visible[region.buffer].overlapping(region)
                 for writer, _ in seen:
                     self.readers[writer].add(position)
             for value in op.writes:
                 region = self.regions[value]
                 if region.is_whole and not isinstance(op, Touch):
-                    visible[region.buffer].clear()
-                visible[region.buffer].append((position, region))
+                    visible.pop(region.buffer, None)
+                visible[region.buffer].add(_Write(position, region))
                 self._writers[region.buffer].append(position)
         for buffer, writes in visible.items():
             if buffer.storage is not Storage.ACTIVATION:
@@ -48,7 +89,8 @@ class Dataflow:
     def producer(self, position: int, value: Value) -> int | None:
         """The instruction whose result is exactly what the one at `position` reads in `value`."""
         sources = self._sources[position, value]
-        return sources[-1][0] if sources and sources[-1][1] == self.regions[value] else None
+        is_exact = sources and sources[-1].region == self.regions[value]
+        return sources[-1].position if is_exact else None
 
     def writers_between(self, value: Value, after: int, before: int) -> list[int]:
         """The instructions strictly between two positions that write to the value's buffer."""
