@@ -80,7 +80,7 @@ class Instruction:
             raise GlowError(f"its name must be a string, not {name!r}", cls.__name__)
         if strays := given.keys() - cls._fields.keys():
             raise unknown("member", min(strays), cls._fields, cls.__name__)
-        state = {"name": name}
+        state: dict[str, Any] = {"name": name}
         for attribute, held in given.items():
             field = cls._fields[attribute]
             try:
@@ -166,7 +166,7 @@ class Instruction:
         except (ImportError, AttributeError, ValueError) as error:
             problem = f"cannot find the shape rule {rule_name}: {error}"
             raise GlowError(problem, check.where) from error
-        returned = rule(self, check)
+        returned: Any = rule(self, check)
         types = returned if isinstance(returned, list | tuple) else [returned] if returned else []
         if len(types) != len(self.results) or not all(isinstance(t, TensorType) for t in types):
             problem = f"its shape rule returned {returned!r}"

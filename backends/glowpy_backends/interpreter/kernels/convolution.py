@@ -102,12 +102,13 @@ def _gather_coded_taps(
 ) -> None:
     per_group, depth = len(filter) // group, filter.shape[2]
     zero = np.int32(offset[0])
-    for m in range(len(filter)):
-        channels, total = under[m // per_group * depth :], pixel[m]
-        weights, weight_zero = filter[m, k], np.int32(offsets[m])
-        for c in range(depth):
-            total = np.int32(total + (channels[c] - zero) * (weights[c] - weight_zero))
-        pixel[m] = total
+    for g in range(group):
+        channels = under[g * depth :]
+        for m in range(g * per_group, (g + 1) * per_group):
+            weights, weight_zero, total = filter[m, k], np.int32(offsets[m]), pixel[m]
+            for c in range(depth):
+                total = np.int32(total + (channels[c] - zero) * (weights[c] - weight_zero))
+            pixel[m] = total
 
 
 @kernel(
