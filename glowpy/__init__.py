@@ -20,6 +20,8 @@ if TYPE_CHECKING:
         get_available_providers,
     )
 
+__version__ = "0.1.0"
+
 __all__ = [
     "ExecutionMode",
     "GlowError",
@@ -27,6 +29,7 @@ __all__ = [
     "InferenceSession",
     "Model",
     "SessionOptions",
+    "__version__",
     "compile",
     "external_function",
     "get_available_providers",

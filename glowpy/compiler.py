@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 def compile(
     model: OnnxSource | Graph | Function | Snapshot,
     backend: str = "cpu",
-    threads: int | None = None,
     *,
+    threads: int | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     outputs: Sequence[str] | None = None,
     passes: Sequence[Pass] = DEFAULT,
@@ -66,9 +66,7 @@ def compile(
         return Model(source_of(source, outputs), options)
 
 
-def load(
-    path: Serialized, backend: str = "cpu", threads: int | None = None, **options: Any
-) -> Model:
+def load(path: Serialized, backend: str = "cpu", **options: Any) -> Model:
     """Verify what `Model.save` wrote, and compile it for this machine as `compile` would."""
     check_saved(path)
-    return compile(path, backend, threads, **options)
+    return compile(path, backend, **options)

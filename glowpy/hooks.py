@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from glowpy.errors import unknown
+from glowpy.errors import GlowError, unknown
 from glowpy.ir.generated import InstrumentKind
 from glowpy.ir.types import Array
 
@@ -16,8 +16,11 @@ _functions: dict[str, Callable[..., Any]] = {}
 instrument_hook: InstrumentHook | None = None
 
 
-def external_function(name: str, kind: str = "python") -> Callable[[F], F]:
+def external_function(name: str, *, kind: str = "python") -> Callable[[F], F]:
     """Decorator: ExternalFunctionCall calls this as `function(dest, *inputs, function_impl)`."""
+    if not isinstance(name, str):
+        hint = 'write @glowpy.external_function("its_name")'
+        raise GlowError(f"an external function needs a name, not {name!r}", hint=hint)
 
     def register(function: F) -> F:
         _functions[_key(name, kind)] = function
@@ -29,7 +32,8 @@ def external_function(name: str, kind: str = "python") -> Callable[[F], F]:
 def find_external_function(name: str, kind: str) -> Callable[..., Any]:
     if _key(name, kind) not in _functions:
         error = unknown("external function", _key(name, kind), _functions)
-        error.hint = error.hint or f"register it with @glowpy.external_function({name!r}, {kind!r})"
+        decorator = f"@glowpy.external_function({name!r}, kind={kind!r})"
+        error.hint = error.hint or f"register it with {decorator}"
         raise error
     return _functions[_key(name, kind)]
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
+from glowpy.arguments import check_names
 from glowpy.compiler import compile
 from glowpy.errors import GlowError, unknown
 from glowpy.importer.description import Description, ModelMetadata, NodeArg, describe
@@ -55,6 +56,8 @@ class InferenceSession:
         providers: Sequence[str | tuple[str, Any]] | None = None,
         provider_options: object = None,
     ) -> None:
+        if isinstance(sess_options, list | tuple | str) or isinstance(providers, str):
+            raise GlowError(f"providers must be a list, given as providers=[{_PROVIDER!r}]")
         names = [entry if isinstance(entry, str) else entry[0] for entry in providers or ()]
         if others := [name for name in names if name != _PROVIDER]:
             warnings.warn(f"glowpy runs on the CPU, and ignores {', '.join(others)}", stacklevel=2)
@@ -72,6 +75,7 @@ class InferenceSession:
         run_options: object = None,
     ) -> list[Any]:
         """The outputs named, or all of them."""
+        check_names("output_names", output_names or ())
         known = [output.name for output in self._description.outputs]
         for name in output_names or ():
             if name not in known:

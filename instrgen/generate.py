@@ -50,7 +50,9 @@ def load_extension(path: Path) -> Spec:
 
 
 def extension_module(spec: Spec) -> str:
-    return _module("extension.py.j2", spec.path.name, _known_names(), spec=spec)
+    """Users keep it, so it imports only from public modules."""
+    public = _MODULES | dict.fromkeys(_enum_modules(), "glowpy.ir.generated")
+    return _module("extension.py.j2", spec.path.name, public, spec=spec)
 
 
 def project_files() -> dict[Path, str]:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from glowpy import tools
+import glowpy
 from glowpy.cli.options import Compiling, Feeding, Json, ModelPath
 from glowpy.cli.printing import show
 
@@ -30,4 +30,4 @@ def bench(
 
     request = Request(model, compiling, feeding)
     names = None if peers is None else [] if peers == "none" else peers.replace(",", " ").split()
-    show(tools.bench(request.subject, request.feeds, seconds=seconds, peers=names), json)
+    show(glowpy.tools.bench(request.subject, request.feeds, seconds=seconds, peers=names), json)

@@ -29,7 +29,7 @@ def build(
 
     request = Request(model, compiling, feeding)
     output = output or Path(f"{model.stem}.glow")
-    request.check_destination(output)
+    request.check_model_destination(output)
     if request.given_feeds is not None:
         request.subject.compile().run(request.given_feeds)  # A copy, since a call changes state.
     request.subject.compile().save(output)

@@ -4,8 +4,11 @@ Data goes to standard output, and remarks to standard error. A command imports t
 when it runs, so that `--help` answers at once.
 """
 
+from typing import Annotated
+
 import typer
 
+import glowpy
 from glowpy.cli.bench import bench
 from glowpy.cli.build import build
 from glowpy.cli.cache import cache
@@ -18,26 +21,31 @@ from glowpy.cli.report import report
 from glowpy.cli.run import run
 from glowpy.cli.spreading import spread
 
-COMMANDS = (
-    run,
-    info,
-    ir,
-    profile,
-    compare,
-    bench,
-    report,
-    build,
-    quantize,
-    cache,
-)
+COMMANDS = (run, info, ir, profile, compare, bench, report, build, quantize, cache)
 
 app = typer.Typer(
-    help="Compile and run neural networks on the CPU.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # Importing rich would double the time that `--help` takes.
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"glowpy {glowpy.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Compile and run neural networks on the CPU."""
+
+
 for command in COMMANDS:
     app.command()(spread(command))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from glowpy import tools
+import glowpy
 from glowpy.cli.options import Compiling, Feeding, Json, ModelPath
 from glowpy.cli.printing import show
 
@@ -38,13 +38,13 @@ def compare(
     The status is 1 if the answers do not agree.
     """
     from glowpy.cli.request import Request
-    from glowpy.tools.comparing.search import inputs_beside
+    from glowpy.tools.comparing.reproducer import inputs_beside
 
     request = Request(model, compiling, feeding)
     if reproducer is not None:
         request.check_destination(reproducer)
         request.check_destination(inputs_beside(reproducer))
-    found = tools.compare(
+    found = glowpy.tools.compare(
         request.subject, request.feeds, against=against, tolerance=tolerance, reproducer=reproducer
     )
     show(found, json)

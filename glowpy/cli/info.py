@@ -2,7 +2,7 @@
 
 import typer
 
-from glowpy import tools
+import glowpy
 from glowpy.cli.options import Compiling, Feeding, Json, ModelPath
 from glowpy.cli.printing import show
 
@@ -15,7 +15,7 @@ def info(model: ModelPath, compiling: Compiling, feeding: Feeding, json: Json = 
     from glowpy.cli.request import Request
 
     request = Request(model, compiling, feeding)
-    found = tools.info(request.subject, request.given_feeds)
+    found = glowpy.tools.info(request.subject, request.given_feeds)
     show(found, json)
     if found.unsupported:
         raise typer.Exit(1)

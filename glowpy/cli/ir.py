@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from glowpy import tools
+import glowpy
 from glowpy.cli.options import Compiling, Feeding, Json, ModelPath
 from glowpy.cli.printing import show
 
@@ -39,7 +39,7 @@ def ir(
     request = Request(model, compiling, feeding)
     # A terminal is for reading. A file keeps its constants if they are small, so that it can run.
     written = True if constants else False if sys.stdout.isatty() else None
-    found = tools.ir(
+    found = glowpy.tools.ir(
         request.subject, request.given_feeds, stage=stage, after=after, constants=written
     )
     show("\n".join(found.passes) if passes and not json else found, json)

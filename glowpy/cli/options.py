@@ -44,8 +44,6 @@ class Feeding:
     inputs: Annotated[
         list[str] | None,
         Option(
-            "--inputs",
-            "--input",
             metavar="[NAME=]FILE",
             help="An .npz, .npy or .pb file, or a folder of them. Repeat it for more. "
             "Without it, the inputs are random.",

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from glowpy import tools
+import glowpy
 from glowpy.cli.options import Calls, Compiling, Feeding, Json, ModelPath
 from glowpy.cli.printing import show
 
@@ -29,7 +29,7 @@ def profile(
 
     request = Request(model, compiling, feeding)
     request.check_destination(trace)
-    found = tools.profile(request.subject, request.feeds, calls=calls)
+    found = glowpy.tools.profile(request.subject, request.feeds, calls=calls)
     if trace is not None:
         found.write_trace(trace)
-    show(found if json else found.text(rows), json)
+    show(found if json else found.text(rows=rows), json)

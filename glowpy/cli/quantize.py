@@ -76,7 +76,7 @@ def quantize(
     if calibration is None and profile is None:
         raise GlowError("there is no calibration data", hint="pass --calibration or --profile")
     request = Request(model, Compiling(), Feeding(calibration))
-    request.check_destination(output)
+    request.check_model_destination(output)
     request.check_destination(save_profile)
     if os.path.realpath(output) in (os.path.realpath(p) for p in (profile, save_profile) if p):
         raise GlowError("the model would overwrite the profile", output)
@@ -91,5 +91,5 @@ def quantize(
     echo(f"Wrote {output}.", err=True)
     if quantized.report is None:
         echo("No --calibration was given, so no errors were measured.", err=True)
-    else:
+    if json or quantized.report is not None:
         show(quantized.report, as_json=json)

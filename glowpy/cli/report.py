@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from glowpy import tools
+import glowpy
 from glowpy.cli.options import Calls, Compiling, Feeding, Json, ModelPath
 from glowpy.cli.printing import show
 
@@ -25,7 +25,7 @@ def report(
 
     request = Request(model, compiling, feeding)
     request.check_destination(output)
-    found = tools.report(request.subject, request.feeds, calls=calls)
+    found = glowpy.tools.report(request.subject, request.feeds, calls=calls)
     found.write(output)
     typer.echo(f"Wrote {output}.", err=True)
     if json:

@@ -10,15 +10,15 @@ from pathlib import Path
 import numpy as np
 import typer
 
+from glowpy.cli.inputs import listed_files, read_feeds
 from glowpy.cli.options import Compiling, Feeding
 from glowpy.cli.shapes import parse_shapes
-from glowpy.cli.tensors import listed_files, read_feeds
 from glowpy.errors import GlowError
 from glowpy.importer.attaching import external_files
 from glowpy.importer.loading import LoadedModel
 from glowpy.ir.types import Array
-from glowpy.tools.made_up import random_feeds
-from glowpy.tools.opening import open_model
+from glowpy.program.made_up import random_feeds
+from glowpy.subject import open_model
 
 
 class Request:
@@ -63,6 +63,12 @@ class Request:
             raise GlowError("cannot write the file: its folder is not writable", path)
         if os.path.realpath(path) in map(os.path.realpath, self._files_read()):
             raise GlowError("it would overwrite a file that this command reads", path)
+
+    def check_model_destination(self, path: Path) -> None:
+        self.check_destination(path)
+        if path.suffix.lower() == ".onnx":
+            hint = f"call it {path.stem}.glow"
+            raise GlowError("a saved model is not ONNX, and only glowpy opens it", path, hint)
 
     def _files_read(self) -> Iterator[Path]:
         yield self._path

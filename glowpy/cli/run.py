@@ -10,7 +10,7 @@ from glowpy.cli.printing import show
 
 Outputs = Annotated[
     Path | None,
-    typer.Option("--outputs", "-o", metavar="FILE", help="The .npz file to write the outputs to."),
+    typer.Option("--outputs", "-o", metavar="FILE", help="An .npz file, or .npy for one output."),
 ]
 
 
@@ -22,18 +22,17 @@ def run(
     json: Json = False,
 ) -> None:
     """Run a model once, and summarise its outputs."""
-    from glowpy.cli import tensors
+    from glowpy.cli.outputs import flattened, in_full, summary, write_outputs
     from glowpy.cli.request import Request
-    from glowpy.tools.archives import write_npz
 
     request = Request(model, compiling, feeding)
     request.check_destination(outputs)
     feeds = request.feeds
-    results = tensors.flattened(request.subject.compile().run(feeds))
+    results = flattened(request.subject.compile().run(feeds))
     if outputs is not None:
-        write_npz(outputs, results)
+        write_outputs(outputs, results)
     if json:
-        show({name: tensors.in_full(array) for name, array in results.items()}, as_json=True)
+        show({name: in_full(array) for name, array in results.items()}, as_json=True)
     else:
         for name, array in results.items():
-            typer.echo(f"{name}: {tensors.summary(array)}")
+            typer.echo(f"{name}: {summary(array)}")

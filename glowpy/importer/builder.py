@@ -25,7 +25,7 @@ from glowpy.ir.kinds import ElemKind
 from glowpy.ir.types import Array, TensorType
 from glowpy.ir.value import Storage, Value
 from glowpy.ir.verifier import member_dims
-from glowpy.program import Facts
+from glowpy.program.facts import Facts
 
 
 class OnnxBuilder(Builder):

@@ -8,16 +8,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-__all__ = [
-    "AttributeProto",
-    "GraphProto",
-    "ModelProto",
-    "NodeProto",
-    "TensorProto",
-    "TypeProto",
-    "ValueInfoProto",
-]
-
 
 def _load() -> ModuleType:
     name = "onnx.onnx_ml_pb2"
@@ -35,15 +25,12 @@ def _load() -> ModuleType:
 
 
 if TYPE_CHECKING:
-    from onnx import (
-        AttributeProto,
-        GraphProto,
-        ModelProto,
-        NodeProto,
-        TensorProto,
-        TypeProto,
-        ValueInfoProto,
-    )
+    from onnx import AttributeProto as AttributeProto
+    from onnx import GraphProto as GraphProto
+    from onnx import ModelProto as ModelProto
+    from onnx import NodeProto as NodeProto
+    from onnx import TensorProto as TensorProto
+    from onnx import TypeProto as TypeProto
+    from onnx import ValueInfoProto as ValueInfoProto
 else:
-    _module = _load()
-    globals().update({name: getattr(_module, name) for name in __all__})
+    globals().update({name: item for name, item in vars(_load()).items() if name.endswith("Proto")})

@@ -15,7 +15,7 @@ from glowpy.importer.registry import operator_of, parameter_name
 from glowpy.importer.source import Node, SourceGraph, SourceModel
 from glowpy.importer.splitting import Part, Splitter
 from glowpy.ir.types import Array, TensorType
-from glowpy.program import Facts, SizesNeeded
+from glowpy.program.facts import Facts, SizesNeeded
 from glowpy.program.ports import OptionalOf, PortType, SequenceOf
 from glowpy.program.steps import Program, Regrouping, Stage, Step
 from glowpy.runtime.arrays import resident

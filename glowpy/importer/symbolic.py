@@ -19,7 +19,7 @@ from glowpy.ir.instruction import Instruction
 from glowpy.ir.kinds import ElemKind
 from glowpy.ir.types import Array
 from glowpy.ir.value import Value
-from glowpy.program import Facts
+from glowpy.program.facts import Facts
 
 _MOST_ELEMENTS = 256
 _KINDS = (ElemKind.INT32, ElemKind.INT64, ElemKind.BOOL)

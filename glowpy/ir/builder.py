@@ -23,7 +23,7 @@ class Builder(InstructionMethods):
     the members' types until `Function.verify`, which compiling calls.
     """
 
-    def __init__(self, function: Function, before: Instruction | None = None) -> None:
+    def __init__(self, function: Function, *, before: Instruction | None = None) -> None:
         if not isinstance(function, Function):
             hint = "a Graph is built with glowpy.graph.Builder"
             raise GlowError(f"expected an ir.Function, not {type(function).__name__}", hint=hint)

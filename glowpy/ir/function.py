@@ -92,7 +92,7 @@ class Function:
         """Raise `GlowError` unless the function is sound. Returns what each call must satisfy."""
         return verify(self)
 
-    def dump(self, constants: bool | None = None) -> str:
+    def dump(self, *, constants: bool | None = None) -> str:
         """The function as IR text.
 
         `constants` says whether large constants are written out or elided. By default they are

@@ -4,7 +4,3 @@ Within a stage every shape follows from the shapes of its inputs. Where a shape 
 on data, one stage ends, and the next is bound or specialised once the data is there. The simplest
 model is a program of one stage.
 """
-
-from glowpy.program.facts import Facts, SizesNeeded
-
-__all__ = ["Facts", "SizesNeeded"]

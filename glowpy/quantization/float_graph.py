@@ -18,7 +18,7 @@ from glowpy.program.feeds import solve_sizes
 from glowpy.program.steps import Program, Source, Stage
 from glowpy.quantization.batches import Feeds
 from glowpy.sources import source_of
-from glowpy.tools.opening import AnyModel, open_model
+from glowpy.subject import AnyModel, open_model
 
 
 def read_source(model: AnyModel) -> Source:

@@ -27,7 +27,7 @@ from glowpy.quantization.rewriting import Plan
 from glowpy.quantization.settings import Settings
 from glowpy.quantization.weights import Weights
 from glowpy.runtime.arrays import resident
-from glowpy.tools.opening import AnyModel
+from glowpy.subject import AnyModel
 
 
 class QuantizedGraph(Graph):
@@ -66,9 +66,7 @@ def quantize(
 
     `model` itself is not changed.
     """
-    settings = Settings(
-        schema, ranges, percentile, per_channel, lookup_tables, embedding_bits, exclude, max_error
-    )
+    settings = Settings(schema, ranges, percentile, per_channel, embedding_bits, exclude, max_error)
     if batches is None and (profile is None or max_error is not None):
         purpose = "quantizing without a profile" if profile is None else "max_error"
         raise GlowError(f"{purpose} needs calibration data")

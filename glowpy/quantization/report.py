@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from glowpy.text import table
+
 Status = Literal["quantized", "excluded", "sensitive"]
 
 
@@ -29,11 +31,11 @@ class Report:
 
     def __str__(self) -> str:
         count = sum(layer.status == "quantized" for layer in self.layers)
-        lines = [*self._table(), f"{count} of {len(self.layers)} layers are quantized."]
+        lines = [self._table(), f"{count} of {len(self.layers)} layers are quantized."]
         lines += (f"The error of {name!r} is {error:.3%}." for name, error in self.outputs.items())
-        return "\n".join(lines)
+        return "\n".join(filter(None, lines))
 
-    def _table(self) -> list[str]:
+    def _table(self) -> str:
         columns: dict[str, list[str]] = {
             "layer": [layer.name for layer in self.layers],
             "kind": [layer.kind for layer in self.layers],
@@ -42,9 +44,8 @@ class Report:
             "sensitivity": [_share(layer.sensitivity) for layer in self.layers],
         }
         filled = [[title, *cells] for title, cells in columns.items() if any(cells)]
-        padded = ([cell.ljust(max(map(len, column))) for cell in column] for column in filled)
-        return ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
+        return table("<<<>>"[: len(filled)], zip(*filled, strict=True))
 
 
 def _share(error: float | None) -> str:
-    return "" if error is None else f"{error:7.3%}"
+    return "" if error is None else f"{error:.3%}"

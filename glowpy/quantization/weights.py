@@ -27,7 +27,7 @@ class Weights:
     def __init__(self, settings: Settings) -> None:
         self._schema = SCHEMAS[settings.schema]
         self._per_channel = settings.per_channel
-        self.table_kind = TABLE_KINDS[settings.embedding_bits]
+        self._table_kind = TABLE_KINDS[settings.embedding_bits]
         self._coded: dict[Hashable, tuple[Value, Value]] = {}
         self._packed: dict[Hashable, Value] = {}
 
@@ -44,9 +44,9 @@ class Weights:
         """As fused rows. A row that would end inside a byte repeats its last column."""
         assert table.data is not None
         if (key := _identity(table.data)) not in self._packed:
-            spare = -table.data.shape[1] % FUSED_LAYOUTS[self.table_kind].codes_per_byte
-            rows = pack_rows(np.pad(table.data, [(0, 0), (0, spare)], "edge"), self.table_kind)
-            self._packed[key] = g.adopt(table.name, rows, TensorType(self.table_kind, rows.shape))
+            spare = -table.data.shape[1] % FUSED_LAYOUTS[self._table_kind].codes_per_byte
+            rows = pack_rows(np.pad(table.data, [(0, 0), (0, spare)], "edge"), self._table_kind)
+            self._packed[key] = g.adopt(table.name, rows, TensorType(self._table_kind, rows.shape))
         return self._packed[key]
 
     def _codes_and_scales(self, data: Array, channel_axis: int) -> tuple[Array, Array]:

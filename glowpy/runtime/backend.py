@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from importlib.metadata import EntryPoints, entry_points
 from typing import Literal, Protocol, cast, runtime_checkable
@@ -34,6 +34,7 @@ class Launch:
 
     code: Code
     arguments: Sequence[Argument]
+    _: KW_ONLY
     items: Dim = 1
     cost: Dim = 0
     """Roughly how many cycles all the items take. It decides whether they are worth sharing."""

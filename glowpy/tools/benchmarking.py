@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from glowpy.arguments import check_names, check_number
 from glowpy.errors import GlowError
 from glowpy.importer.loading import LoadedModel
 from glowpy.progress import map_with_progress
+from glowpy.subject import AnyModel, Feeds, open_model
+from glowpy.text import duration, table
 from glowpy.tools.distance import difference
-from glowpy.tools.opening import AnyModel, Feeds, open_model
 from glowpy.tools.peers import Run, check_peer, installed_peers, load_peer
-from glowpy.tools.text import duration, table
 
 # The engines take turns, so that a noisy moment is shared among them.
 _TURN_SECONDS = 0.3
@@ -68,19 +69,16 @@ def bench(
     **options: Any,
 ) -> Benchmark:
     """Time each engine for about `seconds`. The default `peers` are all that are installed."""
-    if not 0 < seconds < math.inf:
-        raise GlowError(f"seconds must be a number above 0, not {seconds!r}")
+    check_number("seconds", seconds, above=0)
+    check_names("peers", peers or ())
     subject = open_model(model, options)
-    source = subject.source
     for name in peers or ():
-        check_peer(name)
-        if not isinstance(source, LoadedModel):
-            raise GlowError(f"{name} runs only ONNX models")
+        check_peer(name, subject.source)
     compiled, feeds = subject.ready(feeds)
     own = compiled.run(feeds)
     runs: dict[str, Run] = {"glowpy": compiled.run}
     errors, failures = {"glowpy": 0.0}, {}
-    if isinstance(source, LoadedModel):
+    if isinstance(source := subject.source_behind(compiled), LoadedModel):
         for name in installed_peers() if peers is None else peers:
             try:
                 run = load_peer(name, source, compiled.threads)

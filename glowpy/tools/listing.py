@@ -12,7 +12,7 @@ from glowpy.ir.function import Function
 from glowpy.ir.regions import is_bookkeeping
 from glowpy.model import Model
 from glowpy.runtime.backend import Inspectable, find_backend
-from glowpy.tools.opening import AnyModel, Feeds, open_model
+from glowpy.subject import AnyModel, Feeds, open_model
 from glowpy.watching import watching
 
 # Each stage is what one pass leaves. The last two are the code of the lowered instructions.
@@ -72,7 +72,7 @@ def ir(
             backend = subject.options.get("backend", "cpu")
             texts.append("".join(_code(found, _CODE_FORMS[stage], backend)))
         else:
-            texts.append(found.dump(constants))
+            texts.append(found.dump(constants=constants))
 
     with watching(note):
         compiled = subject.compile()

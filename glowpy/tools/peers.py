@@ -21,11 +21,13 @@ def installed_peers() -> list[str]:
     return [name for name in _LOADERS if find_spec(name) is not None]
 
 
-def check_peer(name: str) -> None:
+def check_peer(name: str, source: object) -> None:
     if name not in _LOADERS:
         raise unknown("peer", name, _LOADERS)
     if name not in installed_peers():
         raise GlowError(f"{name} is not installed", hint=f"pip install {name}")
+    if not isinstance(source, LoadedModel):
+        raise GlowError(f"{name} runs only ONNX models")
 
 
 def load_peer(name: str, model: LoadedModel, threads: int) -> Run:

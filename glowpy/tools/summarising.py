@@ -21,10 +21,10 @@ from glowpy.ir.function import Function
 from glowpy.ir.regions import is_bookkeeping
 from glowpy.ir.value import Storage
 from glowpy.model import Model
+from glowpy.program.made_up import random_feeds
 from glowpy.runtime.tracing import tracing
-from glowpy.tools.made_up import random_feeds
-from glowpy.tools.opening import AnyModel, Feeds, Subject, open_model
-from glowpy.tools.text import amount, printable, shapes_of, table
+from glowpy.subject import AnyModel, Feeds, Subject, open_model, shapes_of
+from glowpy.text import amount, printable, table
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import TypeAlias
 
 from glowpy.errors import GlowError, unknown
@@ -31,6 +31,7 @@ class CrossEntropy:
     """
 
     output: str
+    _: KW_ONLY
     labels: str = "labels"
     ignore: int | None = None
 
@@ -57,6 +58,7 @@ class SquaredError:
     """The mean of `(output - target) ** 2`. `targets` names an input of the output's type."""
 
     output: str
+    _: KW_ONLY
     targets: str = "targets"
 
     def __call__(self, g: Builder) -> Value:
@@ -102,9 +104,8 @@ def _surprises(g: Builder, logits: Value, labels: Term) -> Term:
     *shape, classes = logits.type.shape
     g.check_labels(labels.value, classes=classes)
     columns = labels.reshape(*shape, 1).value
-    return -Term(g, g.gather_elements(g.log_soft_max(logits), columns, dim=len(shape))).reshape(
-        *shape
-    )
+    chosen = g.gather_elements(g.log_soft_max(logits), columns, dim=len(shape))
+    return -Term(g, chosen).reshape(*shape)
 
 
 def _answers(g: Builder, name: str, type: TensorType) -> Value:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
+from glowpy.arguments import check_names
 from glowpy.errors import GlowError, unknown
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes.rewriting import sweep
@@ -15,7 +16,7 @@ from glowpy.ir.generated import TensorView
 from glowpy.ir.types import Array
 from glowpy.ir.value import Storage, holding
 from glowpy.pipeline import evaluate
-from glowpy.program import Facts
+from glowpy.program.facts import Facts
 from glowpy.training.losses import Loss, with_loss
 
 if TYPE_CHECKING:
@@ -131,10 +132,7 @@ def _with_rearranging_nodes(graph: Graph) -> Graph:
 
 
 def _matching(option: str, patterns: Sequence[str], names: Collection[str]) -> set[str]:
-    if isinstance(patterns, str) or not (
-        isinstance(patterns, Collection) and all(isinstance(p, str) for p in patterns)
-    ):
-        raise GlowError(f"{option} must be a list of names or patterns, not {patterns!r}")
+    check_names(option, patterns)
     found: set[str] = set()
     for pattern in patterns:
         matches = [pattern] if pattern in names else [n for n in names if fnmatchcase(n, pattern)]

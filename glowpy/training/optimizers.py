@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import math
-import numbers
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import TypeAlias
 
-from glowpy.errors import GlowError
+from glowpy.arguments import check_number
 from glowpy.ir.generated import AdamUpdate, SGDUpdate
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
@@ -35,14 +33,15 @@ class SGD:
     """
 
     learning_rate: float
+    _: KW_ONLY
     momentum: float = 0.0
     weight_decay: float = 0.0
     sparse: bool = True
 
     def __post_init__(self) -> None:
-        check_setting("learning_rate", self.learning_rate)
-        check_setting("momentum", self.momentum, below=1)
-        check_setting("weight_decay", self.weight_decay)
+        check_number("learning_rate", self.learning_rate, at_least=0)
+        check_number("momentum", self.momentum, at_least=0, below=1)
+        check_number("weight_decay", self.weight_decay, at_least=0)
 
     @property
     def _slots(self) -> Sequence[str]:
@@ -62,6 +61,7 @@ class Adam:
     """Adam as PyTorch defines it, or AdamW if `decoupled`. `sparse` is as in SGD."""
 
     learning_rate: float = 1e-3
+    _: KW_ONLY
     beta1: float = 0.9
     beta2: float = 0.999
     epsilon: float = 1e-8
@@ -70,12 +70,12 @@ class Adam:
     sparse: bool = True
 
     def __post_init__(self) -> None:
-        check_setting("learning_rate", self.learning_rate)
-        check_setting("beta1", self.beta1, below=1)
-        check_setting("beta2", self.beta2, below=1)
+        check_number("learning_rate", self.learning_rate, at_least=0)
+        check_number("beta1", self.beta1, at_least=0, below=1)
+        check_number("beta2", self.beta2, at_least=0, below=1)
         # Where a gradient has always been zero, epsilon is all of the divisor.
-        check_setting("epsilon", self.epsilon, least=1e-37)
-        check_setting("weight_decay", self.weight_decay)
+        check_number("epsilon", self.epsilon, at_least=1e-37)
+        check_number("weight_decay", self.weight_decay, at_least=0)
 
     @property
     def _slots(self) -> Sequence[str]:
@@ -94,11 +94,3 @@ class Adam:
 
 
 Optimizer: TypeAlias = SGD | Adam
-
-
-def check_setting(name: str, value: object, least: float = 0, below: float = math.inf) -> None:
-    if not isinstance(value, numbers.Real) or not least <= float(value) < below:
-        limit = "finite" if below == math.inf else f"below {below}"
-        raise GlowError(
-            f"{name} must be a number that is at least {least} and {limit}, not {value!r}"
-        )

@@ -35,12 +35,9 @@ def use_batch_statistics(graph: Graph, weights: Collection[Value]) -> None:
         count = dims.product(node.src.type.shape[axis] for axis in others)
         unbiased = variance * count / dims.maximum(count - 1, 1)
         for old, new in zip(running, (mean, unbiased), strict=True):
-            moved = Term(g, old) * node.momentum + new.reshape(*old.type.shape) * (
-                1 - node.momentum
-            )
-            g.output(old.name, moved.value)
-        return batch_normalized(
-            g, node, node.src, node.scale, node.bias, mean.value, variance.value
-        )
+            kept, learnt = Term(g, old) * node.momentum, new * (1 - node.momentum)
+            g.output(old.name, (kept + learnt.reshape(*old.type.shape)).value)
+        parameters = node.scale, node.bias, mean.value, variance.value
+        return batch_normalized(g, node, node.src, *parameters)
 
     sweep(graph, [Rule(BatchNormalization, rewrite)], {})

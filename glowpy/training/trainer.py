@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from glowpy.arguments import as_path, check_number
 from glowpy.compiler import compile
 from glowpy.errors import GlowError
 from glowpy.graph.builder import Builder
@@ -20,7 +20,7 @@ from glowpy.ir.types import Array, TensorType
 from glowpy.memory.plan import MemoryPlan
 from glowpy.model import Model
 from glowpy.options import Options
-from glowpy.program import Facts, SizesNeeded
+from glowpy.program.facts import Facts, SizesNeeded
 from glowpy.program.feeds import check_known, dense_values, solve_sizes
 from glowpy.program.stages import CompiledStage
 from glowpy.program.steps import Stage
@@ -31,7 +31,7 @@ from glowpy.training.checkpoints import read_checkpoint, write_checkpoint
 from glowpy.training.losses import LOSS, Loss, needed_outputs
 from glowpy.training.memory import LEARNING_RATE, STEPS, Memory
 from glowpy.training.networks import Choice, GraphNetwork, OnnxNetwork
-from glowpy.training.optimizers import Optimizer, check_setting
+from glowpy.training.optimizers import Optimizer
 from glowpy.training.step import training_step
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ class Trainer:
 
     @learning_rate.setter
     def learning_rate(self, rate: float) -> None:
-        check_setting("learning_rate", rate)
+        check_number("learning_rate", rate, at_least=0)
         with self._turn:
             self._memory[LEARNING_RATE][...] = rate
 
@@ -143,24 +143,24 @@ class Trainer:
 
     def compile(self) -> Model:
         """A model for inference, with the weights as they are now. Later steps do not reach it."""
-        return compile(self._network.trained(self.weights), self._backend, self._threads)
+        return compile(self._network.trained(self.weights), self._backend, threads=self._threads)
 
     def save_onnx(self, path: str | os.PathLike[str]) -> None:
         """Write the ONNX model that training began with, changed only in its trained weights."""
         if not isinstance(self._network, OnnxNetwork):
             hint = "take its `weights`, or save what `compile` returns"
             raise GlowError("this trainer's model did not come from ONNX", hint=hint)
-        self._network.model.write(self.weights, _path(path))
+        self._network.model.write(self.weights, as_path(path))
 
     def save_checkpoint(self, path: str | os.PathLike[str]) -> None:
         """Write all that changes in training. An earlier file stays until the new one is whole."""
         with self._turn:
-            write_checkpoint(self._memory, _path(path))
+            write_checkpoint(self._memory, as_path(path))
 
     def load_checkpoint(self, path: str | os.PathLike[str]) -> None:
         """Go on exactly where a trainer that was made in the same way left off."""
         with self._turn, postponing_ctrl_c():
-            read_checkpoint(self._memory, _path(path))
+            read_checkpoint(self._memory, as_path(path))
 
     def _find_inputs(self, shapes: Mapping[str, Sequence[int]]) -> dict[str, TensorType]:
         """Only building the loss tells which inputs it adds."""
@@ -179,9 +179,3 @@ class Trainer:
     def _step_for(self, facts: Facts) -> Function:
         graph = self._network.build(facts, self._loss)
         return training_step(graph, self._network.weights, self._optimizer, self._memory)
-
-
-def _path(path: object) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise GlowError(f"expected a path, not {path!r}")
-    return Path(path)

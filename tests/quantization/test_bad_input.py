@@ -43,7 +43,7 @@ def test_bad_calibration_data(batches, message):
     [
         ({"schema": "symetric"}, "did you mean 'symmetric'"),
         ({"ranges": ["kl"]}, "unknown kind of range"),
-        ({"percentile": 0.999}, "percentile must be over 50"),
+        ({"percentile": 0.999}, "percentile must be .* above 50"),
         ({"embedding_bits": 2}, "must be 8 or 4"),
         ({"max_error": -1}, "max_error must be"),
         ({"max_error": float("nan")}, "max_error must be"),

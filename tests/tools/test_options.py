@@ -78,6 +78,41 @@ def test_tensor_files(command, options):
     assert (status, remarks) == (0, "") and json.loads(output)["y"]["values"] == (A - B).tolist()
 
 
+def test_an_npy_file_takes_a_sole_output(command):
+    onnx.save(parse("(float[2] a) => (y) { y = Neg(a) }"), "one.onnx")
+    onnx.save(parse("(float[2] a) => (y, z) { y = Neg(a) z = Neg(y) }"), "two.onnx")
+    np.save("a", A)
+    assert command("run one.onnx --inputs a.npy --outputs y.npy")[0] == 0
+    status, _, remarks = command("run two.onnx --inputs a.npy --outputs y.npy")
+    assert status == 1 and "there are 2 outputs" in remarks
+    np.testing.assert_array_equal(np.load("y.npy"), -A)
+
+
+def test_the_version(command):
+    assert command("--version") == (0, f"glowpy {glowpy.__version__}\n", "")
+
+
+@pytest.mark.parametrize(
+    ("tool", "option", "given"),
+    [
+        (tools.bench, "seconds", "1"),
+        (tools.bench, "peers", "onnxruntime"),
+        (tools.profile, "calls", 2.5),
+        (tools.compare, "tolerance", None),
+        (tools.info, "outputs", "y"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(tool, option, given):
+    with pytest.raises(GlowError, match=f"{option} must be .* not {given!r}"):
+        tool(light(), **{option: given})
+
+
+def test_a_peer_is_timed_on_the_chosen_outputs():
+    model = parse("(float[2] a) => (z) { y = Neg(a) z = Neg(y) }")
+    found = tools.bench(model, outputs=["y"], seconds=0.01, peers=["onnxruntime"])
+    assert [each.error for each in found.latencies] == [0, 0]
+
+
 def test_kinds_that_numpy_files_hold_as_bytes(command):
     onnx.save(parse("(bfloat16[2] a) => (y) { y = Identity(a) }"), "half.onnx")
     np.save("data.npy", np.array([1.5, np.inf], ml_dtypes.bfloat16))
@@ -107,6 +142,7 @@ def test_kinds_that_numpy_files_hold_as_bytes(command):
         ("compare model.onnx -o model.onnx", "would overwrite"),
         ("bench model.onnx --inputs in.npz --seconds 0", "seconds must be"),
         ("report model.onnx -o weights", "would overwrite"),
+        ("build model.onnx -o copy.onnx", "a saved model is not ONNX"),
         ("build model.onnx -o empty", "this is a folder"),
         ("build model.onnx -o in.npz/m.glow", "its folder does not exist"),
         ("info cut.glow", "cut.glow: it is truncated"),

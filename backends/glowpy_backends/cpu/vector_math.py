@@ -24,6 +24,8 @@ from glowpy_backends.loops import (
     select,
 )
 
+__all__ = ["erf", "exp", "gelu", "log", "sigmoid", "tanh"]
+
 # (exp(r) - 1 - r) / r^2, for |r| <= ln(2) / 2
 _EXP = (0.49999994, 0.16666521, 0.04166839, 0.008368735, 0.0013814559)
 # 2^f, for |f| <= 1/2

@@ -3,7 +3,9 @@
 It knows nothing of neural networks. Indices are the symbolic dimensions of `glowpy.ir.dims`.
 """
 
-from glowpy_backends.loops.builder import Buffer, LoopBuilder
+# Only schedules build whole kernels, so these two are not public.
+from glowpy_backends.loops.builder import Buffer as Buffer
+from glowpy_backends.loops.builder import LoopBuilder as LoopBuilder
 from glowpy_backends.loops.expressions import (
     bit_cast,
     cast,
@@ -25,9 +27,7 @@ __all__ = [
     "F64",
     "I32",
     "I64",
-    "Buffer",
     "Expr",
-    "LoopBuilder",
     "Type",
     "bit_cast",
     "cast",

@@ -25,7 +25,7 @@ def broadcast(value: Expr, lanes: int) -> Expr:
     return nodes.Broadcast(value.type.with_lanes(lanes), value)
 
 
-def cast(value: Expr, type: Type, saturating: bool = False) -> Expr:
+def cast(value: Expr, type: Type, *, saturating: bool = False) -> Expr:
     """To the scalar type of `type`. The number of lanes stays."""
     type = type.with_lanes(value.type.lanes)
     return value if value.type == type else nodes.Cast(type, value, saturating)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from glowpy.text import printable, table
 from glowpy.tools.distance import Difference
-from glowpy.tools.text import printable, table
+
+_LISTED_NODES = 8
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,6 @@ class Finding:
             more = f"{len(others)} nodes, up to " if len(others) > _LISTED_NODES else ""
             lines.append(f"It agrees alone, but not together with {more}{listed}")
         return "\n  ".join(lines)
-
-
-_LISTED_NODES = 8
 
 
 @dataclass(frozen=True)

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from glowpy.arguments import as_path, check_number
 from glowpy.compiler import compile
-from glowpy.errors import GlowError, unknown
-from glowpy.files import replacing
+from glowpy.errors import unknown
 from glowpy.graph.emission import emit
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes import optimise
@@ -24,13 +22,13 @@ from glowpy.ir.types import Array
 from glowpy.pipeline import evaluate
 from glowpy.program.feeds import dense_values
 from glowpy.progress import map_with_progress
-from glowpy.tools.archives import write_npz
+from glowpy.subject import AnyModel, Feeds, open_model
 from glowpy.tools.comparing.findings import Comparison, Finding, NodeName
 from glowpy.tools.comparing.functions import FunctionNetwork
 from glowpy.tools.comparing.narrowing import is_drift, narrow
 from glowpy.tools.comparing.network import Network, Node
+from glowpy.tools.comparing.reproducer import write_reproducer
 from glowpy.tools.comparing.trials import Engine, Trial, Trials, Values, outputs_of
-from glowpy.tools.opening import AnyModel, Feeds, open_model
 from glowpy.tools.peers import check_peer, onnxruntime_oracle
 
 # A search compiles large parts of the model many times, and a quantized one drifts at every layer.
@@ -50,13 +48,12 @@ def compare(
 
     If a node is to blame, it is written to `reproducer` as a model, with its inputs beside it.
     """
-    if not 0 <= tolerance < math.inf:
-        raise GlowError(f"the tolerance must be a number that is 0 or more, not {tolerance!r}")
+    check_number("the tolerance", tolerance, at_least=0)
+    path = None if reproducer is None else as_path(reproducer)
     subject = open_model(model, options)
     reference = _reference(against, subject.source)
     compiled, feeds = replace(subject, precompiled=None).ready(feeds)  # With fresh state.
-    # A compiled model's own source ends at the outputs that were chosen.
-    network = _network((open_model(compiled, {}) if options.get("outputs") else subject).source)
+    network = _network(subject.source_behind(compiled))
     results: Values = compiled.run(feeds)
     feeds = {**feeds, **dense_values(compiled.inputs, _only(feeds, compiled.inputs))}
     del compiled
@@ -75,8 +72,8 @@ def compare(
         stop = trials.nodes.index(fault.nodes[0]) if fault else len(trials.nodes)
         fused, drift = _together(trials, stop, random, tensors.values())
         fault, own = (fused, {**own, **fused.results}) if fused else (fault, own)
-    if reproducer is not None and (culprit := fault or drift):
-        _write_reproducer(Path(reproducer), network, trials, culprit)
+    if path is not None and (culprit := fault or drift):
+        write_reproducer(path, network, trials, culprit)
     return Comparison(
         against,
         tolerance,
@@ -89,10 +86,6 @@ def compare(
         nodes=list(map(_finding, alone)),
         random_nodes=list(map(_name_of, random)),
     )
-
-
-def inputs_beside(reproducer: Path) -> Path:
-    return reproducer.with_name(f"{reproducer.stem}.inputs.npz")
 
 
 def _only(values: Values, names: Collection[str]) -> dict[str, Any]:
@@ -108,9 +101,7 @@ def _reference(against: str, source: object) -> Engine:
         return _engine({"backend": against})
     if against != "onnxruntime":
         raise unknown("reference", against, ["interpreter", "onnxruntime"])
-    check_peer(against)
-    if not isinstance(source, LoadedModel):
-        raise GlowError(f"{against} runs only ONNX models", hint="compare with the interpreter")
+    check_peer(against, source)
     return onnxruntime_oracle
 
 
@@ -177,13 +168,3 @@ def _name_of(node: Node) -> NodeName:
 def _finding(trial: Trial) -> Finding:
     *others, last = map(_name_of, trial.nodes)
     return Finding(last, trial.worst, others)
-
-
-def _write_reproducer(path: Path, network: Network, trials: Trials, trial: Trial) -> None:
-    """The inputs get a file of their own. As constants they would be folded, and hide the fault."""
-    excerpt, feeds = trials.excerpt(set(trial.nodes), list(trial.results))
-    if not all(isinstance(fed, np.ndarray) for fed in feeds.values()):
-        raise GlowError("cannot write the reproducer: one of its inputs is not a tensor", path)
-    with replacing(path) as file:
-        file.write(network.serialised(excerpt, trials.expected))
-        write_npz(inputs_beside(path), feeds)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
+from glowpy.arguments import as_path
 from glowpy.runtime.backend import Limits
 from glowpy.runtime.tracing import Trace
+from glowpy.text import amount, duration, table
 from glowpy.tools.profiling.chrome import write_trace
-from glowpy.tools.text import amount, duration, table
 
 _SHOWN_ROWS = 15
 
@@ -68,9 +68,9 @@ class Profile:
 
     def write_trace(self, path: str | os.PathLike[str]) -> None:
         """Write one call in Chrome's trace format, with a track for each thread."""
-        write_trace(Path(path), self.traces, self.threads)
+        write_trace(as_path(path), self.traces, self.threads)
 
-    def text(self, rows: int = _SHOWN_ROWS) -> str:
+    def text(self, *, rows: int = _SHOWN_ROWS) -> str:
         """Each table has its slowest `rows`, or all of them for 0."""
         staged = any(row.stage for row in self.instructions)
         instructions = [

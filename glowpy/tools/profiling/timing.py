@@ -11,27 +11,23 @@ from typing import Any, cast
 
 import numpy as np
 
-from glowpy.errors import GlowError
-from glowpy.importer.editing import all_nodes, qualified
-from glowpy.importer.loading import LoadedModel
+from glowpy.arguments import check_number
 from glowpy.ir import dims
 from glowpy.ir.instruction import Instruction
 from glowpy.model import Model
 from glowpy.progress import map_with_progress
 from glowpy.runtime.backend import Inspectable, Limits, find_backend
 from glowpy.runtime.tracing import Trace, tracing
-from glowpy.tools.opening import AnyModel, Feeds, Subject, open_model
+from glowpy.subject import AnyModel, Feeds, open_model, shapes_of
 from glowpy.tools.profiling.results import GroupRow, InstructionRow, NodeRow, Profile
 from glowpy.tools.profiling.traffic import bytes_moved
-from glowpy.tools.text import shapes_of
 
 
 def profile(
     model: AnyModel, feeds: Feeds | None = None, *, calls: int = 10, **options: Any
 ) -> Profile:
     """Time `calls` calls, after one to warm up."""
-    if not isinstance(calls, int) or calls < 1:
-        raise GlowError(f"calls must be a whole number from 1 up, not {calls!r}")
+    check_number("calls", calls, whole=True, at_least=1)
     subject = open_model(model, options)
     compiled, feeds = subject.ready(feeds)
     compiled.run(feeds)
@@ -46,18 +42,10 @@ def profile(
         shapes_of(feeds),
         limits,
         rows,
-        nodes=list(_by_node(rows, operators_of(subject))),
+        nodes=list(_by_node(rows, subject.operators)),
         kinds=[GroupRow(**sums) for sums, _ in _groups(rows, lambda row: row.mnemonic)],
         traces=typical,
     )
-
-
-def operators_of(subject: Subject) -> dict[str, str]:
-    """Of each ONNX node, by the name that instructions know it by."""
-    if not isinstance(subject.source, LoadedModel):
-        return {}
-    nodes = all_nodes(subject.source.proto.graph.node)
-    return {n.name or next(iter(n.output), ""): qualified(n.domain, n.op_type) for n in nodes}
 
 
 @cache

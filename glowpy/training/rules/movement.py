@@ -19,8 +19,7 @@ from glowpy.training.differentiation import Gradients, gradient
 
 @gradient(ops.Transpose)
 def transpose(g: Builder, node: ops.Transpose, grad: Value) -> Gradients:
-    inverse = inverse_of(node.shuffle)
-    return [g.transpose(grad, shuffle=inverse)]
+    return [g.transpose(grad, shuffle=inverse_of(node.shuffle))]
 
 
 @gradient(ops.Flip)

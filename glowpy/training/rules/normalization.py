@@ -18,11 +18,8 @@ def batch_normalized(
     along = [size if axis == node.channel_idx else 1 for axis, size in enumerate(src.type.shape)]
     scale, bias, mean, variance = (Term(g, value).reshape(*along) for value in parameters)
     factor = scale * (variance + node.epsilon).apply(g.element_rsqrt)
-    return (
-        ((Term(g, src).cast(scale.value.type.kind) - mean) * factor + bias)
-        .cast(src.type.kind)
-        .value
-    )
+    x = Term(g, src).cast(scale.value.type.kind)
+    return ((x - mean) * factor + bias).cast(src.type.kind).value
 
 
 @gradient(ops.BatchNormalization)

@@ -33,9 +33,9 @@ class Scheduled:
         return Launch(
             code,
             self.arguments,
-            self.items,
-            self.cost,
-            self._explain,
+            items=self.items,
+            cost=self.cost,
+            explain=self._explain,
             operations=2 * self.multiply_adds,
             flushes_subnormals=self.flushes_subnormals,
         )

@@ -1,4 +1,4 @@
-"""What the tools take as a model."""
+"""A model in any of its forms, read so that the tools and the quantizer can look into it."""
 
 from __future__ import annotations
 
@@ -9,8 +9,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from glowpy.arguments import check_names
 from glowpy.compiler import compile
 from glowpy.graph.graph import Graph
+from glowpy.importer.editing import all_nodes, qualified
 from glowpy.importer.loading import LoadedModel, OnnxSource, load_model
 from glowpy.importer.ports import declared_inputs
 from glowpy.ir.function import Function
@@ -19,12 +21,12 @@ from glowpy.ir.types import TensorType
 from glowpy.model import Model
 from glowpy.options import check_saved_options
 from glowpy.program.feeds import check_known, solve_sizes
+from glowpy.program.made_up import random_feeds
 from glowpy.program.ports import PortType
 from glowpy.runtime.backend import backend_name
 from glowpy.saving.container import opened
 from glowpy.saving.snapshot import Snapshot
 from glowpy.sources import restored
-from glowpy.tools.made_up import random_feeds
 
 Feeds: TypeAlias = Mapping[str, Any]
 
@@ -49,6 +51,14 @@ class Subject:
         return {value.name: value.type for value in values}
 
     @property
+    def operators(self) -> dict[str, str]:
+        """Of each ONNX node, by the name that instructions know it by."""
+        if not isinstance(self.source, LoadedModel):
+            return {}
+        nodes = all_nodes(self.source.proto.graph.node)
+        return {n.name or next(iter(n.output), ""): qualified(n.domain, n.op_type) for n in nodes}
+
+    @property
     def options_for_parts(self) -> dict[str, Any]:
         """Without those that name the model's own inputs and outputs."""
         return {k: value for k, value in self.options.items() if k not in ("shapes", "outputs")}
@@ -59,10 +69,15 @@ class Subject:
     def check_options(self) -> None:
         """Raise for a mistake in them, which is not the model's."""
         compile(Function(), **self.options_for_parts)
+        check_names("outputs", self.options.get("outputs") or ())
         inputs, shapes = self.inputs, self.options.get("shapes") or {}
         check_known(inputs, shapes)
         types = {name: type for name in shapes if isinstance(type := inputs[name], TensorType)}
         solve_sizes(types, {name: shapes[name] for name in types})
+
+    def source_behind(self, compiled: Model) -> LoadedModel | Graph | Function:
+        """A compiled model's own source ends at the outputs that were chosen."""
+        return (open_model(compiled, {}) if self.options.get("outputs") else self).source
 
     def ready(self, feeds: Feeds | None) -> tuple[Model, Feeds]:
         """The compiled model, and something to feed it."""
@@ -74,6 +89,10 @@ class Subject:
 
 AnyModel: TypeAlias = OnnxSource | Graph | Function | Model | Subject
 """Whatever `glowpy.compile` takes or gives, or the path of IR text."""
+
+
+def shapes_of(feeds: Feeds) -> dict[str, tuple[int, ...]]:
+    return {name: tuple(fed.shape) for name, fed in feeds.items() if hasattr(fed, "shape")}
 
 
 def open_model(model: AnyModel, options: Mapping[str, Any]) -> Subject:

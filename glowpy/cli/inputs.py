@@ -1,4 +1,4 @@
-"""Tensors in files, and in brief."""
+"""Feeds from the files that `--inputs` names."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -87,25 +86,3 @@ def _read(path: Path) -> dict[str, Array]:
     except (ValueError, EOFError, MemoryError, tokenize.TokenError, zipfile.BadZipFile, zlib.error):
         problem = "this is not an .npz or .npy file of numeric arrays, or it is damaged"
         raise GlowError(problem, path, "write it with np.savez(path, input_name=array)") from None
-
-
-def flattened(results: Mapping[str, Any]) -> dict[str, Array]:
-    """A sequence becomes `name.0`, `name.1` and so on, and an empty optional is left out."""
-    arrays = {}
-    for name, result in results.items():
-        if isinstance(result, list):
-            arrays.update({f"{name}.{place}": array for place, array in enumerate(result)})
-        elif result is not None:
-            arrays[name] = result
-    return arrays
-
-
-def summary(array: Array) -> str:
-    values = np.array2string(array.reshape(-1), precision=5, threshold=6, max_line_width=1000)
-    return f"{array.dtype} {array.shape} {values}"
-
-
-def in_full(array: Array) -> dict[str, Any]:
-    """For JSON, in which a complex number is a pair."""
-    values = np.stack([array.real, array.imag], -1) if array.dtype.kind == "c" else array
-    return {"dtype": str(array.dtype), "shape": array.shape, "values": values.tolist()}

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 _TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("us", 1e-6))
 _COUNT_UNITS = (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3), ("", 1.0))
@@ -18,10 +17,6 @@ def table(alignments: str, rows: Iterable[Sequence[object]], indent: str = "") -
         for row in cells
     )
     return "\n".join(indent + line.rstrip() for line in lines)
-
-
-def shapes_of(feeds: Mapping[str, Any]) -> dict[str, tuple[int, ...]]:
-    return {name: tuple(fed.shape) for name, fed in feeds.items() if hasattr(fed, "shape")}
 
 
 def printable(name: str) -> str:
