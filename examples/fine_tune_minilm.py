@@ -22,6 +22,7 @@ WIDTH = 384
 BATCH = 8
 MOST_TOKENS = 256
 HELD_OUT_SHARE = 0.25
+COLUMNS = ["label", "text"]
 REQUESTS = Path(__file__).with_name("support_requests.csv")
 
 
@@ -60,9 +61,13 @@ def feeds_of(tokenizer: Tokenizer, texts: np.ndarray) -> dict[str, np.ndarray]:
 
 def read_examples(path: Path) -> np.ndarray:
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        rows = [row for row in csv.reader(file) if row]
-    if len(rows) < 1 / HELD_OUT_SHARE or any(len(row) != 2 for row in rows):
-        raise typer.BadParameter(f"{path} needs four or more rows, each with a label and a text")
+        rows = [list(filter(None, map(str.strip, row))) for row in csv.reader(file)]
+    for number, row in enumerate(rows, 1):
+        if row and len(row) != len(COLUMNS):
+            raise typer.BadParameter(f"row {number} of {path} is {row}, and not label,text")
+    rows = [row for row in rows if row and [cell.lower() for cell in row] != COLUMNS]
+    if len(rows) < 1 / HELD_OUT_SHARE:
+        raise typer.BadParameter(f"{path} needs four or more rows")
     return np.array(rows)
 
 
@@ -76,7 +81,7 @@ def main(
         typer.Option(
             exists=True,
             dir_okay=False,
-            help="A CSV file of label,text rows.",
+            help="A CSV file of label,text rows, with that header or none.",
             show_default=REQUESTS.name,
         ),
     ] = REQUESTS,

@@ -47,7 +47,7 @@ def main(
 ) -> None:
     """Print the sentences of FILE that are nearest in meaning to each query."""
     # In order of length, a batch needs little padding.
-    sentences = sorted(sentences_of(file.read_text("utf-8", errors="replace")), key=len)
+    sentences = sorted(sentences_of(file.read_text("utf-8-sig", errors="replace")), key=len)
     if not sentences:
         raise typer.BadParameter(f"{file} holds no text")
     embedder = Embedder()

@@ -42,6 +42,6 @@ layer (float[n, 4] x, float[4, 4] w) => (float[n, 4] y) {
 if __name__ == "__main__":
     feeds = {"x": np.linspace(-1, 1, 4, dtype=np.float32)[None], "w": np.eye(4, dtype=np.float32)}
     for backend in ("interpreter", "cpu"):
-        model = glowpy.compile(onnx.parser.parse_model(MODEL), backend)
+        model = glowpy.compile(onnx.parser.parse_model(MODEL), backend=backend)
         print(model.ir)
         print(model.run(feeds)["y"].round(4), end="\n\n")
