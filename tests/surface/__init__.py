@@ -1,0 +1,1 @@
+"""Holds the public names to docs/public-names.txt."""

@@ -1,0 +1,42 @@
+"""What has no underscore, since other modules use it, but is not public all the same.
+
+Each row lists members of a class or a module, or parameters of a function. `__init__` means that
+only glowpy makes such objects.
+"""
+
+_ROWS = {
+    "Backend": "__init__",
+    "Block": "writers",
+    "Builder": "origin adopt add_node rebuild require broadcast_shape broadcast_together",
+    "BuilderBase": "__init__ extend",
+    "Check": "name operands kinds",
+    "Checker": "__init__ where requirements require",
+    "CpuBackend": "__init__ target compile limits listing lower_in_bfloat16",
+    "ElemKind": "text group storage bits glow_name limits values_by_byte "
+    "is_narrow is_narrow_float is_narrow_integer",
+    "Expr": "__init__ children map",
+    "Formula": "__init__ shape parameters steps result verify",
+    "Function": "declare declared lineage names position requirements stored_as",
+    "GlowError": "parts",
+    "Graph": "append arguments held lasting producer producers rearrangements remove_dead_nodes "
+    "requirements set_nodes source_kinds starts_as",
+    "Instruction": "member_fields operand_fields resolve uses values_of",
+    "Member": "name attribute declared default type coerce",
+    "MemoryPlan": "offsets check_limit",
+    "Model": "__init__",
+    "Operand": "name attribute role optional variadic scratch is_read is_written coerce",
+    "Profile": "__init__ traces model tensors",
+    "QuantizedGraph": "__init__",
+    "StagePlan": "work",
+    "TensorType": "shape_at",
+    "Type": "limits width",
+    "Value": "__init__",
+    "View": "of regroup",
+    "glowpy.ir.generated": "InstructionMethods",
+    "imports": "reads_data trims make_step",
+    "parse": "source",
+}
+
+
+def unpromised(owner):
+    return _ROWS.get(owner.__name__, "").split()
