@@ -25,6 +25,7 @@ from glowpy.runtime.arrays import aligned_copy, derived
 from glowpy_backends.cpu import winograd
 from glowpy_backends.cpu.instructions import NodeMethods
 from glowpy_backends.cpu.schedules.convolution import MOST_TAPS, can_skip_padding
+from glowpy_backends.cpu.schedules.depthwise import fits_vector
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.cpu.tiles import choose_tile, pack
 
@@ -47,7 +48,7 @@ def lower_product(target: Target, g: Builder, op: Instruction) -> Value | None:
 
 
 def _product(target: Target, g: Builder, lhs: Value, rhs: Value, result: TensorType) -> Value:
-    rhs = _packed(target, g, rhs, lambda matrices: matrices, recipe="matrices")
+    rhs = packed_matrices(target, g, rhs)
     return extended(g).cpu_mat_mul(lhs, rhs, dest_type=result, epilogue=plain_epilogue(result))
 
 
@@ -84,10 +85,10 @@ def _convolution(target: Target, g: Builder, op: Convolution) -> Value:
         by_group = (op.group, filters // op.group, dims.product(op.kernels) * depth)
         return g.transpose(g.reshape(filter, by_group), shuffle=(0, 2, 1))
 
-    is_depthwise = depth == 1 and filters == op.group > 1
+    is_depthwise = op.group > 1 and filters == op.group * depth and fits_vector(depth, target)
     if is_depthwise:
         build = extended(g).cpu_depthwise_convolution
-        filter = g.transpose(g.reshape(op.filter, (filters, *op.kernels)), shuffle=(1, 2, 0))
+        filter = g.transpose(op.filter, shuffle=(1, 2, 3, 0))
     else:
         build = extended(g).cpu_convolution
         filter = _packed(target, g, op.filter, as_matrices, recipe=f"filter in {op.group} groups")
@@ -128,6 +129,10 @@ def padded(g: Builder, image: Value, pads: Sequence[Dim], filling: int | Value =
         else g.broadcast_to(filling, type.shape)
     )
     return g.insert_tensor(frame, image, offsets=(0, top, left, 0))
+
+
+def packed_matrices(target: Target, g: Builder, matrices: Value) -> Value:
+    return _packed(target, g, matrices, lambda same: same, recipe="matrices")
 
 
 def _packed(

@@ -20,6 +20,7 @@ from glowpy_backends.cpu.instructions import (
     CPUDotConvolution,
     CPUElementwise,
     CPUFilterGrad,
+    CPUGatherColumns,
     CPUMatMul,
     CPURowReduction,
     CPUWeightOnlyMatMul,
@@ -73,13 +74,14 @@ def convolution(op: CPUConvolution, check: Checker) -> TensorType:
 
 def depthwise_convolution(op: CPUDepthwiseConvolution, check: Checker) -> TensorType:
     batch, *image, _ = check.rank(op.src, 4)
-    channels = check.rank(op.filter, 3)[-1]
-    check.that(isinstance(channels, int) and channels > 0, "Filter needs a fixed channel count")
+    *_, depth, channels = check.rank(op.filter, 4)
+    is_fixed = all(isinstance(count, int) and count > 0 for count in (depth, channels))
+    check.that(is_fixed and channels % depth == 0, "Filter needs a fixed number of whole groups")
     check.shape(op.src, (batch, *image, channels))
     positions = window_positions(check, image, op.kernels, op.strides, op.pads, op.dilation)
     columns = check_epilogue(check, op, batch * dims.product(positions))
     check.equal(columns, channels, f"the epilogue must have {channels} columns")
-    check.shape(op.filter, (*op.kernels, channels))
+    check.shape(op.filter, (*op.kernels, depth, channels))
     return op.dest.type
 
 
@@ -108,6 +110,12 @@ def winograd_convolution(op: CPUWinogradConvolution, check: Checker) -> list[Ten
     rows = 0 if op.blockwise else rows_for(tiles)
     scratch = (op.src.type.with_shape((positions, rows, n)) for n in op.filter.type.shape[2:])
     return [op.dest.type, *scratch]
+
+
+def gather_columns(op: CPUGatherColumns, check: Checker) -> TensorType:
+    depth = check.rank(op.data, 3)[1]
+    _check_matrices(check, op.data, [], depth, op.columns)
+    return op.data.type.with_shape((*op.indices.type.shape, depth))
 
 
 def convolution_dkkc8(op: CPUConvDKKC8, check: Checker) -> TensorType:

@@ -38,7 +38,9 @@ def convolved_3x3(src, filter, transformed, inputs):
 
 
 def convolved_depthwise(src, filter, inputs):
-    return (np.einsum("nyxcij,ijc->nyxc", patches(src), filter) + inputs[0]).clip(0)
+    groups = patches(src).reshape(2, 4, 4, 11, 2, 2, 2)
+    sums = np.einsum("nyxgdij,ijdgm->nyxgm", groups, filter.reshape(2, 2, 2, 11, 2))
+    return (sums.reshape(2, 4, 4, 22) + inputs[0]).clip(0)
 
 
 def convolved_dkkc8(src, filter, bias):
@@ -117,6 +119,12 @@ CASES = [
         {**WINDOW, "epilogue": biased_relu(32, 5)},
     ),
     Case(
+        "CPUGatherColumns",
+        {"data": (2, 3, 4), "indices": np.array([[6, 0], [-1, 4]])},
+        lambda data, indices: unpacked(data, 7).T[indices],
+        {"columns": 7},
+    ),
+    Case(
         "CPUFilterGrad",
         {"src": (2, 4, 5, 3), "dest_grad": (2, 3, 4, 5)},
         lambda src, dest_grad: np.einsum("nyxcij,nyxm->ijcm", patches(src)[:, 1:], dest_grad),
@@ -124,8 +132,8 @@ CASES = [
     ),
     Case(
         "CPUDepthwiseConvolution",
-        {"src": (2, 4, 5, 19), "filter": (2, 2, 19), "inputs": [(19,)]},
+        {"src": (2, 4, 5, 22), "filter": (2, 2, 2, 22), "inputs": [(22,)]},
         convolved_depthwise,
-        {**WINDOW, "epilogue": biased_relu(32, 19)},
+        {**WINDOW, "epilogue": biased_relu(32, 22)},
     ),
 ]
