@@ -8,6 +8,7 @@ import operator
 import os
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 from glowpy.errors import GlowError
 
@@ -19,7 +20,7 @@ _BOUNDS = {
 }
 
 
-def check_number(name: str, given: object, *, whole: bool = False, **bounds: float) -> None:
+def check_number(name: str, given: Any, *, whole: bool = False, **bounds: float) -> None:
     """It must be finite. Each bound is `above`, `at_least`, `below` or `at_most`."""
     is_number = isinstance(given, numbers.Integral if whole else numbers.Real)
     within = {"above": -math.inf, "below": math.inf, **bounds}.items()

@@ -18,8 +18,9 @@ def write_outputs(path: Path, arrays: Mapping[str, Array]) -> None:
     if path.suffix.lower() != ".npy":
         write_npz(path, arrays)
     elif len(arrays) == 1:
+        (array,) = arrays.values()
         with replacing(path) as file:
-            np.save(file, *arrays.values(), allow_pickle=False)
+            np.save(file, array, allow_pickle=False)
     else:
         problem = f"an .npy file holds one array, but there are {len(arrays)} outputs"
         raise GlowError(problem, path, "write an .npz file")

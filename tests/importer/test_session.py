@@ -61,3 +61,9 @@ def test_another_provider_is_ignored_with_a_warning_and_a_wrong_output_is_refuse
 def test_the_onnx_backend_runs_one_node():
     (y,) = backend.run_node(onnx.helper.make_node("Neg", ["x"], ["y"]), [np.float32([1, -2])])
     assert y.tolist() == [-1, 2]
+
+
+def test_providers_in_the_wrong_place_or_form_are_refused():
+    for arguments in (["CPUExecutionProvider"],), (None, "CPUExecutionProvider"):
+        with pytest.raises(glowpy.GlowError, match="providers must be a list"):
+            glowpy.InferenceSession(MODEL.SerializeToString(), *arguments)

@@ -71,7 +71,7 @@ def test_the_report_gives_each_layers_own_error_and_the_outputs():
     ]
     found = [first.error, second.error, quantized.report.outputs["y"]]
     np.testing.assert_allclose(found, expected, rtol=1e-3)
-    assert f"hidden  Gemm    quantized  {first.error:7.3%}\n" in str(quantized.report)
+    assert f"hidden  Gemm    quantized  {first.error:.3%}\n" in str(quantized.report)
 
 
 def test_the_profile_counts_every_batch_even_if_they_share_an_array():

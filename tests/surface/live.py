@@ -72,6 +72,7 @@ def sources():
     }
 
 
+@cache
 def public_modules():
     found = (name for name, text in sources().items() if re.search("^__all__", text, re.MULTILINE))
     return sorted(name.removesuffix(".__init__") for name in found)

@@ -229,5 +229,5 @@ def test_a_bad_setup_is_refused_before_training(changes, message):
     ],
 )
 def test_a_bad_setting_is_refused(make):
-    with pytest.raises(GlowError, match="must be a number"):
+    with pytest.raises(GlowError, match="must be a finite number"):
         make()
