@@ -19,7 +19,7 @@ _ROWS = {
     "Function": "declare declared lineage names position requirements stored_as",
     "GlowError": "parts",
     "Graph": "append arguments held lasting producer producers rearrangements remove_dead_nodes "
-    "requirements set_nodes source_kinds starts_as",
+    "next_states requirements set_nodes source_kinds starts_as state_updates",
     "Instruction": "member_fields operand_fields resolve uses values_of",
     "Member": "name attribute declared default type coerce",
     "MemoryPlan": "offsets check_limit",
