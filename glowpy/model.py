@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import replace
 from functools import lru_cache, partial
-from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+from glowpy.arguments import as_path
 from glowpy.errors import GlowError
 from glowpy.ir.function import Function
 from glowpy.ir.passes import DEFAULT
@@ -77,12 +77,10 @@ class Model:
 
         Until the file is whole, an earlier one of that name stays as it was.
         """
-        if not isinstance(path, str | os.PathLike):
-            raise GlowError(f"expected a path to save the model at, not {path!r}")
         if any(ir_pass not in DEFAULT for ir_pass in self._options.passes):
             hint = "save it without them, and give passes= to glowpy.load"
             raise GlowError("a saved model holds no code, so it cannot keep your passes", hint=hint)
-        write_snapshot(replace(self._snapshot(), options=self._options.saved), Path(path))
+        write_snapshot(replace(self._snapshot(), options=self._options.saved), as_path(path))
 
     @property
     def threads(self) -> int:

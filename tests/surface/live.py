@@ -51,8 +51,6 @@ CHOICES = {
     "a spec's member types": "glowpy.ir.members:MEMBER_TYPES",
     "element kinds and groups": "glowpy.ir.kinds:KIND_SETS",
 }
-# Glow declares these. The cpu back end's others are free to change.
-OF_THE_CPU = ("CPUMaxSplat", "CPUConvDKKC8")
 
 
 @cache
@@ -172,7 +170,7 @@ def _words(name, words):
 
 def _instructions():
     for name, op in sorted(ir.INSTRUCTIONS.items()):
-        if op.__module__.startswith("glowpy.") or name in OF_THE_CPU:
+        if op.__module__.startswith(("glowpy.", "glowpy_backends.")):
             roles = {field.attribute: _role(field) for field in op.operand_fields}
             signatures = [_signature(getattr(ir.Builder, op.mnemonic), ["name"], roles)]
             if method := getattr(graph.Builder, op.mnemonic, None):
