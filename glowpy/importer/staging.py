@@ -128,11 +128,15 @@ class Stager:
 
 
 def _is_a_wrong_guess(facts: Facts, build: Callable[[Facts], Graph]) -> bool:
-    """Whether a stage that failed builds if one or all of the sizes guessed at are 1.
+    """Whether a stage that failed may build at sizes other than those guessed at.
 
-    That is the size at which an axis broadcasts or is squeezed, which is guessed not to happen.
+    A size is guessed to reach the end of a slice, and not to be 1, at which an axis would broadcast
+    or be squeezed.
     """
     guessed = {name for guard in facts.guards for name in guard.symbols} - facts.hints.keys()
+    small = {**facts.hints, **dict.fromkeys(guessed, 1)}
+    if any(guard.relation == "<=" and not guard.holds(small) for guard in facts.guards):
+        return True
     for ones in sorted({(name,) for name in guessed} | {tuple(guessed)} - {()}):
         with suppress(GlowError, SizesNeeded):
             build(Facts(facts.types, facts.contents, {**facts.hints, **dict.fromkeys(ones, 1)}))

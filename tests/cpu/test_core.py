@@ -110,6 +110,18 @@ def test_static_row_counts(target):
         assert_close(model, x.astype(float) @ weights, x=x)
 
 
+def test_a_depthwise_filter_may_have_a_symbolic_window():
+    def layer(g, x, w):
+        return g.convolution(x, w, g.constant("b", np.zeros(3, "f")), kernels=(2, 2), group=3)
+
+    model, x, w = (
+        compiled(layer, x=(1, 4, 4, 3), w=(3, 2, "k", 1)),
+        noise(1, 4, 4, 3),
+        noise(3, 2, 2, 1),
+    )
+    assert_close(model, convolved(x, w, group=3), x=x, w=w)
+
+
 def convolved(x, w, strides=(1, 1), pads=(0, 0, 0, 0), dilation=(1, 1), group=1):
     padded = np.pad(x.astype(float), ((0, 0), pads[::2], pads[1::2], (0, 0)))
     spans = [(k - 1) * d + 1 for k, d in zip(w.shape[1:3], dilation, strict=True)]

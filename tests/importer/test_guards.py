@@ -87,6 +87,11 @@ def test_a_model_that_is_valid_only_at_size_one(shape):
     check(parse(graph, tail=noise(2)), *rows(1))
 
 
+def test_a_model_that_is_valid_only_where_a_slice_falls_short():
+    graph = "(float[N,4] x) => (y) { rest = Slice(x, start, end) \n y = Add(rest, other) }"
+    check(parse(graph, start=[1], end=[999], other=noise(3, 4)), *rows(4, 2))
+
+
 def test_a_model_that_is_valid_at_no_size_fails_at_once():
     graph = "(float[N,4] x) => (y) { row = Squeeze(x) \n y = Concat<axis=2>(row, row) }"
     with pytest.raises(GlowError, match=r"Concat 'y' .* the axis 2 is out of range"):

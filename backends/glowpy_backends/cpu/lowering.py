@@ -88,7 +88,8 @@ def _convolution(target: Target, g: Builder, op: Convolution) -> Value:
     is_depthwise = op.group > 1 and filters == op.group * depth and fits_vector(depth, target)
     if is_depthwise:
         build = extended(g).cpu_depthwise_convolution
-        filter = g.transpose(op.filter, shuffle=(1, 2, 3, 0))
+        fixed = g.reshape(op.filter, (filters, *op.kernels, depth))  # Its window may be symbolic.
+        filter = g.transpose(fixed, shuffle=(1, 2, 3, 0))
     else:
         build = extended(g).cpu_convolution
         filter = _packed(target, g, op.filter, as_matrices, recipe=f"filter in {op.group} groups")

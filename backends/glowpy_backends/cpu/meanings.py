@@ -68,8 +68,9 @@ def convolution(g: Builder, op: ops.CPUConvolution) -> Value:
 
 @expands(ops.CPUDepthwiseConvolution)
 def depthwise_convolution(g: Builder, op: ops.CPUDepthwiseConvolution) -> Value:
-    *_, depth, channels = op.filter.type.shape_at({})
-    return _convolved(g, op, g.transpose(op.filter, shuffle=(3, 0, 1, 2)), channels // depth)
+    *_, depth, channels = op.filter.type.shape
+    filter = g.transpose(op.filter, shuffle=(3, 0, 1, 2))
+    return _convolved(g, op, filter, group=dims.evaluate(channels // depth, {}))
 
 
 @expands(ops.CPUFilterGrad)

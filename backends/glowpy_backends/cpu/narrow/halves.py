@@ -5,7 +5,6 @@ from __future__ import annotations
 from glowpy.ir.kinds import ElemKind
 from glowpy_backends.loops import F32, Expr, Type, bit_cast, cast, equal, select
 
-HALVES = (ElemKind.FLOAT16, ElemKind.BFLOAT16)
 HALF_BITS = Type("u", 16)
 _F16, _U32 = Type("f", 16), Type("u", 32)
 _QUIET = 0x40
