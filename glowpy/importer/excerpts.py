@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from glowpy.importer.attaching import attached
-from glowpy.importer.editing import with_functions_inlined
+from glowpy.importer.inlining import with_functions_inlined
 from glowpy.importer.loading import LoadedModel
 from glowpy.importer.ports import declaration
 from glowpy.importer.protos import GraphProto, ModelProto, ValueInfoProto

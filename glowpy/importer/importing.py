@@ -8,9 +8,10 @@ from functools import partial
 
 from glowpy.errors import located
 from glowpy.graph.passes.folding import Evaluator
-from glowpy.importer.editing import with_functions_inlined, with_outputs
+from glowpy.importer.inlining import with_functions_inlined
 from glowpy.importer.loading import OnnxSource, load_model
 from glowpy.importer.protos import ModelProto
+from glowpy.importer.pruning import with_outputs
 from glowpy.importer.reading import check_header, read_model
 from glowpy.importer.snapshots import snapshot_of
 from glowpy.importer.staging import to_program

@@ -16,6 +16,9 @@ def check_limits(model: ModelProto) -> None:
     if (nodes := _Census(model).count(model.graph.node, depth=0)) > _MOST_NODES:
         problem = f"it has {nodes:,} nodes with its functions expanded"
         raise GlowError(f"{problem}, over the limit of {_MOST_NODES:,}")
+    for entry in model.opset_import:
+        if not 0 <= entry.version < 2**31:
+            raise GlowError(f"it is damaged: {entry.version} is no version of an opset")
 
 
 class _Census:

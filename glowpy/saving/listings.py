@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from glowpy.errors import located
 from glowpy.graph.graph import Graph
+from glowpy.ir.fields import Role
 from glowpy.ir.function import Function
 from glowpy.ir.generated import AllocActivation
 from glowpy.ir.text.literals import array_from
@@ -82,7 +83,7 @@ def _graph_from(listing: Function, snapshot: Snapshot) -> Graph:
 
 def _check_as_if_built(graph: Graph, declared: Collection[Value]) -> None:
     """Passes rely on what a builder makes sure of, and they run before any verifier."""
-    updated = {v for node in graph.nodes for v in node.writes if v in node.reads}
+    updated = {v for node in graph.nodes for field, v in node.uses if field.role is Role.INOUT}
     if updated != graph.starts_as.keys() or any(
         new.type != old.type for new, old in graph.starts_as.items()
     ):

@@ -74,7 +74,7 @@ def test_a_transposed_right_operand_is_read_where_it_lies(target):
 @pytest.mark.parametrize("depth", [0, 5, 9001])
 def test_packed_weights_with_an_epilogue(target, depth):
     tile = choose_tile(target, 1000)
-    for columns in (1, tile.width - 1, 2 * tile.width, 4 * tile.width + 1):
+    for columns in (1, tile.width - 1, 6 * tile.lanes, 4 * tile.width + 1):
         weights, bias = whole_numbers(depth, columns), whole_numbers(columns)
 
         def layer(g, x, residual, weights=weights, bias=bias):
@@ -108,6 +108,18 @@ def test_static_row_counts(target):
             noise(rows, 3),
         )
         assert_close(model, x.astype(float) @ weights, x=x)
+
+
+def test_a_depthwise_filter_may_have_a_symbolic_window():
+    def layer(g, x, w):
+        return g.convolution(x, w, g.constant("b", np.zeros(3, "f")), kernels=(2, 2), group=3)
+
+    model, x, w = (
+        compiled(layer, x=(1, 4, 4, 3), w=(3, 2, "k", 1)),
+        noise(1, 4, 4, 3),
+        noise(3, 2, 2, 1),
+    )
+    assert_close(model, convolved(x, w, group=3), x=x, w=w)
 
 
 def convolved(x, w, strides=(1, 1), pads=(0, 0, 0, 0), dilation=(1, 1), group=1):

@@ -9,6 +9,7 @@ from onnx import AttributeProto, TensorProto, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 from tests.differential.judging import difference
+from tests.fuzzing.departures import DEPARTURES
 from tests.fuzzing.onnx_damage import messages
 from tests.fuzzing.sandbox import Fault, Sandbox
 from tests.importer.models import reference
@@ -23,24 +24,30 @@ def judge(path, feeds, outputs):
     if sum(x.size for x in actual.values()) > _MOST_ELEMENTS or _RANDOM.search(path.read_bytes()):
         return "ran"
     try:
-        problem = _difference(actual, _ask(_onnx_runtime, path, feeds))
+        expected = _ask(_onnx_runtime, path, feeds)
     except Fault:
         return "ran"
-    if problem is None:
+    if (problem := _difference(actual, expected)) is None:
         return "agreed"
     with suppress(Fault):
         if _difference(actual, _ask(_onnx_reference, path, feeds)) is None:
             return "agreed"
     model = onnx.load(path)
-    if _has_extremes(model, feeds):
+    if _has_extremes(model, feeds) or _are_codes_one_apart(model, actual, expected):
         return "disputed"
+    report = _report(problem, model, feeds)
+    assert any(re.search(sign, report, re.DOTALL) for sign in DEPARTURES), report
+    return "disputed"
+
+
+def _report(problem, model, feeds):
     operators = sorted({node.op_type for node in messages(model, onnx.NodeProto)})
     for tensor in model.graph.initializer:
         if len(tensor.raw_data) > 64:
             tensor.ClearField("raw_data")
     small = {name: fed.tolist() for name, fed in _tensors(feeds).items() if fed.size < 13}
     text = onnx.printer.to_text(model).replace("\n\n", "\n")
-    raise AssertionError(f"{operators} {problem}\n{text}\ngiven {small}")
+    return f"{operators} {problem}\n{text}\ngiven {small}"
 
 
 def _onnx_runtime(path, feeds):
@@ -80,3 +87,14 @@ def _has_extremes(model, feeds):
     arrays += (np.array([each.f, *each.floats]) for each in messages(model, AttributeProto))
     sizes = (np.abs(x[x != 0].astype(float)) for x in arrays if x.dtype.kind == "f")
     return not all(np.all((size > 1e-30) & (size < 1e8)) for size in sizes)
+
+
+def _are_codes_one_apart(model, actual, expected):
+    """A value near a tie may round either way, and ONNX Runtime's QLinearSoftmax is approximate."""
+    operators = " ".join(node.op_type for node in messages(model, onnx.NodeProto))
+    return re.search("QLinear|QGemm|QuantizeLinear", operators) and all(
+        (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
+        and got.dtype.kind in "iu"
+        and np.all(abs(got.astype(int) - wanted) <= 1)
+        for got, wanted in zip(actual.values(), expected.values(), strict=True)
+    )

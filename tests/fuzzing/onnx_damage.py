@@ -220,6 +220,16 @@ def _one_size_everywhere(random, model):
     return _undeclare_outputs(model)
 
 
+def _one_number_everywhere(random, model):
+    """So that a huge window, say, comes with padding and a stride to match."""
+    lists = [attribute.ints for attribute in messages(model, AttributeProto) if attribute.ints]
+    number, place = integer(random), random.randrange(2)
+    for ints in lists:
+        for index in range(place, len(ints), 2):
+            ints[index] = number
+    return bool(lists) and _undeclare_outputs(model)
+
+
 def _kind(random, model):
     """Of one tensor, or of all that share its kind."""
     types = [info.type.tensor_type for info in model.graph.input]
@@ -304,6 +314,7 @@ _WEIGHTS = {
     _tensor_shape: 10,
     _input_shape: 10,
     _one_size_everywhere: 8,
+    _one_number_everywhere: 4,
     _kind: 3,
     _external_data: 1,
     _into_function: 2,

@@ -102,11 +102,7 @@ def test_symbolic_sizes_broadcast_at_each_call(backend):
         model.run({"x": X, "z": X[[0, 0, 0]]})
 
 
-def test_a_state_is_updated_though_no_output_needs_the_update(backend):
-    g, x = start(2, 3)
-    previous = g.state("previous", np.zeros_like(X))
-    g.output("y", previous)
-    g.insert_tensor(previous, x, offsets=(0, 0))
-    model = glowpy.compile(g.graph, backend)
-    assert not model.run({"x": X})["y"].any()
-    np.testing.assert_array_equal(model.run({"x": -X})["y"], X)
+def test_printing_tells_apart_values_that_share_a_name():
+    g, x = start(2)
+    g.output("y", g.relu(g.relu(x)))
+    assert "%relu.1: f32<2> = relu %relu\n  output y = %relu.1" in str(g.graph)

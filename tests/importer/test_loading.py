@@ -126,6 +126,9 @@ def test_a_name_that_is_not_utf8(name):
         ),
         ('(float x) => (y) { y = Sum(x, "", x) }', "one of its inputs is left out"),
         ("(float x) => (y) { y = Elu<alpha=1.0, alpha=2.0>(x) }", "alpha: it is given twice"),
+        ("(int64 n) => (y) { y = HannWindow<periodic=2>(n) }", "unknown periodic '2'"),
+        ("(float x) => (y) { y = Celu<alfa=2.0>(x) }", "Celu 'y': unknown attribute 'alfa'"),
+        ("(float x) => (y) { y = Celu<alpha=2>(x) }", "alpha is not of the type FLOAT"),
         ("(float x) => (y) { y = Gelu(x) }", "unsupported operator Gelu (opset 17), at 'y'"),
     ],
 )
@@ -136,6 +139,12 @@ def test_a_graph_that_cannot_run(graph, message):
 @pytest.mark.parametrize("opset", [6, onnx.defs.onnx_opset_version() + 1])
 def test_an_opset_out_of_range(opset):
     assert f"it uses opset {opset}" in refusal(parse("(float x) => (y) { y = Neg(x) }", opset))
+
+
+def test_an_absurd_opset_of_another_domain():
+    model = parse("(float x) => (y) { y = own.Neg(x) }")
+    model.opset_import.add(domain="own", version=2**40)
+    assert "is no version of an opset" in refusal(model)
 
 
 def test_an_initializer_with_too_little_data():

@@ -149,7 +149,7 @@ def _batch_statistics(g: OnnxBuilder, x: Value) -> list[Value]:
 def _in_rows(g: OnnxBuilder, x: Value, groups: Dim) -> Value:
     """`[N, groups, the rest]`."""
     batch, channels, *image = x.type.shape
-    return g.reshape(x, (batch, groups, channels // groups * dims.product(image)))
+    return g.reshape(x, (batch, groups, dims.floor_div(channels, groups) * dims.product(image)))
 
 
 def _standardized(g: OnnxBuilder, x: Value, groups: Dim, epsilon: float) -> Value:

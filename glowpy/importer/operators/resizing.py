@@ -180,7 +180,8 @@ def _by_sizes(
         leader = other if scales_less == (policy == "not_larger") else leader
     new, old = leader.new, leader.old
     return [
-        Stretch(s.axis, s.old, (2 * s.old * new + old) // (2 * old), new, old) for s in stretches
+        Stretch(s.axis, s.old, dims.floor_div(2 * s.old * new + old, 2 * old), new, old)
+        for s in stretches
     ]
 
 

@@ -16,6 +16,7 @@ def even_lrn(x):
 
 
 ROWS = [
+    Row("InstanceNormalization", X[:, :0], floats(), floats(), oracle=lambda x, scale, bias: x),
     Row("BatchNormalization", X, *STATISTICS, opset=7),
     Row("BatchNormalization", noise(2, 3, 4, 5), *map(Fixed, STATISTICS), epsilon=0.1),
     Row("BatchNormalization", noise(2, 3), *map(Fixed, STATISTICS)),

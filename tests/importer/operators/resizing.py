@@ -40,6 +40,7 @@ ROWS = [
     to_size(X, 7, 3, mode="linear", antialias=1),
     to_size(X, 3, 4, mode="cubic", antialias=1, exclude_outside=1),
     *(to_size(X, 4, 4, keep_aspect_ratio_policy=p) for p in ("not_larger", "not_smaller")),
+    to_size(X[:, :, :0], 0, 4, keep_aspect_ratio_policy="not_larger", oracle=lambda x: x[..., :0]),
     *(
         to_size(X, 1, 7, roi=REGION, placement="tf_crop_and_resize", mode=mode, **fill)
         for mode, fill in (("linear", {"extrapolation_value": 9.0}), ("nearest", {}))
