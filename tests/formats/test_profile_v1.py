@@ -48,7 +48,7 @@ def test_an_onnx_model_keeps_its_digest():
         ("[3,", "[-3,", "tensor 'x' is damaged"),
         ("low:", "low: !!timestamp", "line 6 has an alias, a tag or deep nesting"),
         ("-10.0\n    high: 117.5", "&a 1\n    high: *a", "line 7 has an alias"),
-        pytest.param("[3,", "[" * 100_000, "line 8 .* deep nesting", id="nesting"),
+        pytest.param("[3,", "\n    " + "- " * 100_000, "line 9 .* deep nesting", id="nesting"),
         ("]", "", "not YAML, or it is damaged"),
     ],
 )

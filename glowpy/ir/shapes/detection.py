@@ -19,6 +19,7 @@ from glowpy.ir.shapes import shaped
 from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
 
+_MOST_SAMPLES = 256
 _LARGEST_EXACT_COUNT = {ElemKind.FLOAT16: 2048, ElemKind.BFLOAT16: 256}
 
 
@@ -102,6 +103,7 @@ def roi_align(op: ROIAlign, check: Checker) -> list[TensorType]:
     _, height, width, channels = check.rank(op.feature_map, 4)
     check.at_most(1, height * width, f"{op.feature_map} has no pixels")
     _at_least_one(check, OutputHeight=op.output_height, OutputWidth=op.output_width)
+    check_sampling_ratio(check, op.sampling_ratio)
     _positive(check, "SpatialScale", op.spatial_scale)
     count = _count_boxes(check, op.boxes, op.rotated)
     if not has_image_column(op.boxes, op.rotated):
@@ -113,6 +115,11 @@ def roi_align(op: ROIAlign, check: Checker) -> list[TensorType]:
         op.feature_map.type.with_shape((count, op.output_height, op.output_width, channels)),
         TensorType("float64", [channels]),
     ]
+
+
+def check_sampling_ratio(check: Checker, ratio: int) -> None:
+    """No buffer's size bounds the work that it asks for, and a kernel cannot be interrupted."""
+    check.that(ratio <= _MOST_SAMPLES, f"SamplingRatio is over the limit of {_MOST_SAMPLES}")
 
 
 def bbox_transform(op: BBoxTransform, check: Checker) -> list[TensorType]:

@@ -7,6 +7,7 @@ import math
 from glowpy.ir.checker import Checker
 from glowpy.ir.dims import Dim
 from glowpy.ir.generated.resampling import ROIAlignLargestTerm, SlidingMax, WeightedGather
+from glowpy.ir.shapes.detection import check_sampling_ratio
 from glowpy.ir.shapes.windows import window_positions
 from glowpy.ir.types import TensorType
 
@@ -31,6 +32,7 @@ def roi_align_largest_term(op: ROIAlignLargestTerm, check: Checker) -> TensorTyp
     bins = op.output_height, op.output_width
     for size in bins:
         check.at_most(1, size, "OutputHeight and OutputWidth must be at least 1")
+    check_sampling_ratio(check, op.sampling_ratio)
     check.that(0 < op.spatial_scale < math.inf, "SpatialScale must be positive and finite")
     (count,) = check.rank(op.batch_indices, 1)
     check.shape(op.boxes, (count, 4))

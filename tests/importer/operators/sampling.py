@@ -46,6 +46,10 @@ ROWS = [
 ]
 
 REFUSED = [
+    *(
+        (Row("RoiAlign", *REGIONS, sampling_ratio=2**32, mode=mode), "over the limit of 256")
+        for mode in ("avg", "max")
+    ),
     (Row("GridSample", X, GRID, mode="bilinear"), "unknown mode"),
     (Row("GridSample", X, GRID, padding_mode="wrap"), "unknown padding_mode"),
     (Row("GridSample", X, GRID[0]), "must have one rank"),
