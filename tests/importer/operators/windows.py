@@ -7,6 +7,7 @@ X, LINE, VOLUME = noise(2, 4, 7, 6), noise(2, 4, 9), noise(2, 4, 5, 4, 6)
 W, B = Fixed(noise(6, 4, 3, 2)), Fixed(noise(6))
 UP = Fixed(noise(4, 3, 3, 2))
 BOXES = {"strides": [2, 1, 3], "dilations": [2, 1, 2], "pads": [1, 0, 0, 2, 2, 1]}
+WITH_INFINITY = np.where(X.max() == X, np.inf, X)
 
 ROWS = [
     Row("Conv", X, W, opset=7),
@@ -38,6 +39,7 @@ ROWS = [
         auto_pad="SAME_UPPER",
         oracle=lambda x: np.kron(x, np.float32([1, 1, 0])),
     ),
+    Row("ConvTranspose", WITH_INFINITY, UP, strides=[2, 3], dilations=[1, 2]),
     Row("ConvTranspose", LINE, Fixed(noise(4, 1, 4)), group=4, strides=[2]),
     Row("ConvTranspose", VOLUME, Fixed(noise(4, 3, 2, 3, 2)), B, group=2, **BOXES),
 ]
