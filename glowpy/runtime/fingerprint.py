@@ -20,7 +20,9 @@ def reachable(function: FunctionType) -> Iterator[object]:
     seen: set[int] = set()
     while pending:
         item = pending.pop()
-        item = getattr(item, "py_func", item)  # A function that numba has already wrapped.
+        if type(item).__module__.startswith("numba.") and hasattr(item, "__wrapped__"):
+            yield f"{type(item).__name__} {getattr(item, 'targetoptions', None)}"
+            item = item.__wrapped__
         if isinstance(item, FunctionType):
             if id(item) in seen:
                 yield item.__qualname__

@@ -35,7 +35,11 @@ def compile_function(
             _teach(helper)
     signature = tuple(map(_numba_type, parameters))
     dispatcher = _jit(function, signature, reorder_sums)
-    callee = dispatcher.overloads[signature].fndesc.llvm_func_name
+    compiled = dispatcher.overloads[signature]
+    if compiled.signature.return_type != types.none:
+        problem = f"the kernel {function.__name__} returns a value, which nothing would receive"
+        raise GlowError(problem, hint="write the results into their arrays")
+    callee = compiled.fndesc.llvm_func_name
     module = llvm.parse_assembly(dispatcher.inspect_llvm(signature))
     module.link_in(llvm.parse_assembly(str(_wrapper(callee, parameters))))
     return compile_object(str(module), host_machine())
@@ -87,7 +91,7 @@ def _wrapper(callee: str, parameters: Sequence[Parameter]) -> ir.Module:
     module.triple = host_machine().triple
     kernel = ir.Function(module, ir.FunctionType(_INT64, [_INT64] * 4), ENTRY)
     builder = ir.IRBuilder(kernel.append_basic_block())
-    result, exception = builder.alloca(_INT64, size=4), builder.alloca(_INT64)
+    result, exception = builder.alloca(_INT64), builder.alloca(_INT64)
     arguments = [result, exception, *_load_arguments(builder, kernel.args[0], parameters)]
     declared = ir.FunctionType(_INT32, [argument.type for argument in arguments])
     code = builder.call(ir.Function(module, declared, callee), arguments)

@@ -8,8 +8,10 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import llvmlite.binding as llvm
+import numba
 import numpy as np
 import pytest
+from numba.extending import register_jitable
 
 from glowpy import GlowError
 from glowpy.runtime import numba_bridge
@@ -73,6 +75,19 @@ def test_a_kernel_may_allocate():
 def test_what_numba_cannot_compile_is_a_glow_error():
     with pytest.raises(GlowError, match="numba cannot compile"):
         compile_kernel(lambda out: out.no_such_method(), (VECTOR,))
+
+
+def test_a_kernel_that_returns_its_result_is_refused():
+    with pytest.raises(GlowError, match="returns a value"):
+        compile_kernel(lambda out: out[0] + 1, (VECTOR,))
+
+
+@pytest.mark.parametrize("wrap", [numba.njit, numba.vectorize, register_jitable])
+def test_the_fingerprint_sees_inside_numbas_wrappers(wrap):
+    def kernel_with(number):
+        return eval("lambda out: helper(out)", {"helper": wrap(eval(f"lambda x: x + {number}"))})
+
+    assert fingerprint(kernel_with(1)) == fingerprint(kernel_with(1)) != fingerprint(kernel_with(2))
 
 
 def test_the_fingerprint_follows_helpers_constants_and_modules():
