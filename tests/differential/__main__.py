@@ -31,6 +31,16 @@ def examine(seed, motifs, backends):
     return True, f"{problem}\n{onnx.printer.to_text(small.model.graph)}"
 
 
+def ask_onnx_runtime(seed, motifs):
+    return any(answers(draw(seed, motifs)))
+
+
+def crashes_onnx_runtime(seed, motifs):
+    with ProcessPoolExecutor(1) as worker:
+        failure = worker.submit(ask_onnx_runtime, seed, motifs).exception()
+    return isinstance(failure, BrokenProcessPool)
+
+
 def main():
     parser = argparse.ArgumentParser("python -m tests.differential", description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
@@ -47,7 +57,8 @@ def main():
                 examine, seed, options.motifs, options.backends
             ).result()
         except BrokenProcessPool:
-            is_compared, report, worker = True, "the process died", ProcessPoolExecutor(1)
+            is_compared = not crashes_onnx_runtime(seed, options.motifs)
+            report, worker = "the process died" * is_compared, ProcessPoolExecutor(1)
         compared, faults = compared + is_compared, faults + bool(report)
         if report:
             print(f"seed {seed}: {report}\n", flush=True)
