@@ -179,9 +179,9 @@ def _by_sizes(
         scales_less = g.holds(other.new * leader.old, "<=", leader.new * other.old)
         leader = other if scales_less == (policy == "not_larger") else leader
     new, old = leader.new, leader.old
+    g.require(Condition(1, "<=", old), "an empty axis has no aspect ratio to keep")
     return [
-        Stretch(s.axis, s.old, dims.floor_div(2 * s.old * new + old, 2 * old), new, old)
-        for s in stretches
+        Stretch(s.axis, s.old, (2 * s.old * new + old) // (2 * old), new, old) for s in stretches
     ]
 
 

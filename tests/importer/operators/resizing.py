@@ -40,7 +40,6 @@ ROWS = [
     to_size(X, 7, 3, mode="linear", antialias=1),
     to_size(X, 3, 4, mode="cubic", antialias=1, exclude_outside=1),
     *(to_size(X, 4, 4, keep_aspect_ratio_policy=p) for p in ("not_larger", "not_smaller")),
-    to_size(X[:, :, :0], 0, 4, keep_aspect_ratio_policy="not_larger", oracle=lambda x: x[..., :0]),
     *(
         to_size(X, 1, 7, roi=REGION, placement="tf_crop_and_resize", mode=mode, **fill)
         for mode, fill in (("linear", {"extrapolation_value": 9.0}), ("nearest", {}))
@@ -57,6 +56,7 @@ ROWS = [
 ]
 
 REFUSED = [
+    (to_size(X[..., :0], 4, 0, keep_aspect_ratio_policy="not_larger"), "no aspect ratio"),
     (resize(X), "scales or sizes must have 4 entries"),
     (resize(X, None, MIXED, ints(2, 3, 4, 5)), "not both"),
     (resize(X, None, MIXED, axes=[2, 3]), "needs 2 positive numbers"),
