@@ -90,6 +90,10 @@ class LoopBuilder:
         self._parameters.append(variable := self._variable(name, POINTER))
         return Buffer(self, variable, element)
 
+    def index_parameter(self, name: str) -> Dim:
+        self._parameters.append(variable := self._variable(name, I64))
+        return dims.symbol(variable.name)
+
     def allocate(self, name: str, element: Type, count: int = 1) -> Buffer:
         self.add(nodes.Allocate(variable := self._variable(name, POINTER), element, count))
         return Buffer(self, variable, element)

@@ -73,9 +73,11 @@ def per_cache_line(buffer: Buffer) -> int:
 class KernelBuilder(LoopBuilder):
     """Static sizes are compiled in. The instruction's symbols become the kernel's arguments."""
 
-    def __init__(self, op: Instruction) -> None:
-        sizes = (size for value in op.operands for size in value.type.shape)
-        symbols = sorted(dims.free_symbols(*sizes, *member_dims(op)))
+    def __init__(self, op: Instruction, sizes: Sequence[Dim] | None = None) -> None:
+        """A kernel that does only a part of the instruction may name the `sizes` that it uses."""
+        if sizes is None:
+            sizes = [*(size for v in op.operands for size in v.type.shape), *member_dims(op)]
+        symbols = sorted(dims.free_symbols(*sizes))
         super().__init__(op.mnemonic, symbols)
         self._arguments: list[Argument] = [dims.symbol(name) for name in symbols]
         self._problems: list[str] = []
@@ -83,6 +85,11 @@ class KernelBuilder(LoopBuilder):
     def operand(self, name: str, value: Value, element: Type | None = None) -> Buffer:
         self._arguments.append(value)
         return self.buffer_parameter(name, element or ELEMENT_TYPES[value.type.kind])
+
+    def argument(self, name: str, number: Dim) -> Dim:
+        """The number without compiling it in, so that kernels which differ only in it are one."""
+        self._arguments.append(number)
+        return self.index_parameter(name)
 
     def require(self, condition: Expr, problem: str) -> None:
         """Unless the condition holds, the call ends with a GlowError that states the problem."""

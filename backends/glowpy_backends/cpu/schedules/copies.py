@@ -22,12 +22,14 @@ def rearrangement(op: Instruction, target: Target) -> list[Scheduled] | None:
     if itemsize > 8:
         return None
     element, lanes = Type("u", 8 * itemsize), target.vector_bytes // itemsize
-    return [_copy(KernelBuilder(op), copy, element, lanes) for copy in strided_copies(op)]
+    return [_copy(op, copy, element, lanes) for copy in strided_copies(op)]
 
 
-def _copy(k: KernelBuilder, copy: StridedCopy, element: Type, lanes: int) -> Scheduled:
-    dest = k.operand("dest", copy.dest, element) + copy.dest_start
-    src = k.operand("src", copy.src, element) + copy.src_start
+def _copy(op: Instruction, copy: StridedCopy, element: Type, lanes: int) -> Scheduled:
+    k = KernelBuilder(op, sizes=[size for axis in copy.axes for size in vars(axis).values()])
+    # An unrolled loop slices and stacks the same shape at hundreds of places.
+    dest = k.operand("dest", copy.dest, element) + k.argument("dest_start", copy.dest_start)
+    src = k.operand("src", copy.src, element) + k.argument("src_start", copy.src_start)
     *outer, across = copy.axes
     dense = [number for number, axis in enumerate(outer) if axis.src_stride == 1]
     down = outer.pop(dense[0] if dense else -1) if outer else Axis(1, 0, 0)
