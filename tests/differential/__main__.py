@@ -32,7 +32,7 @@ def examine(seed, motifs, backends):
 
 
 def ask_onnx_runtime(seed, motifs):
-    return any(answers(draw(seed, motifs)))
+    list(answers(draw(seed, motifs)))
 
 
 def crashes_onnx_runtime(seed, motifs):
