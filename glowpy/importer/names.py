@@ -27,8 +27,8 @@ def check_names(model: ModelProto) -> None:
     names = [*(entry.domain for entry in model.opset_import), *_of_graph(model.graph)]
     for function in model.functions:
         names += (function.domain, function.name, *function.input, *function.output)
-    for holder in (model.graph, *model.functions):
-        names += (name for node in nodes_in(holder.node) for name in _of_node(node))
+    for nodes in (model.graph.node, *(function.node for function in model.functions)):
+        names += (name for node in nodes_in(nodes) for name in _of_node(node))
     for name in names:
         if not isinstance(name, str):
             raise GlowError(f"it is damaged: the name {name!r} is not UTF-8")
@@ -36,7 +36,8 @@ def check_names(model: ModelProto) -> None:
 
 def _of_graph(graph: GraphProto) -> Iterator[object]:
     yield graph.name
-    yield from (each.name for each in (*graph.input, *graph.output, *graph.initializer))
+    yield from (info.name for info in (*graph.input, *graph.output))
+    yield from (tensor.name for tensor in graph.initializer)
     yield from (dim.dim_param for info in graph.input for dim in info.type.tensor_type.shape.dim)
 
 

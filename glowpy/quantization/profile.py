@@ -71,6 +71,7 @@ def _check_plain(text: str) -> None:
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > _DEPTH or isinstance(event, yaml.AliasEvent) or getattr(event, "tag", None):
+            assert event.start_mark is not None
             problem = f"line {event.start_mark.line + 1} has an alias, a tag or deep nesting"
             raise GlowError(f"this is not a quantization profile, or it is damaged: {problem}")
 
