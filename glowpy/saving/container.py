@@ -130,6 +130,7 @@ def _read_snapshot(source: Serialized) -> Iterator[Snapshot]:
 
 
 def _span(start: int, end: int) -> slice:
+    """Unlike `slice`, it takes no more or fewer than two offsets."""
     return slice(start, end)
 
 

@@ -7,6 +7,8 @@ from pathlib import Path
 from tests.fuzzing.formats import FORMATS
 
 ROOT = Path(__file__).parents[2]
+SEEDS = [*range(30), 47, 63]
+"""Few, since each can compile kernels of its own. The last two complete the formats."""
 
 
 def python(*arguments):
@@ -15,7 +17,7 @@ def python(*arguments):
 
 
 def test_no_file_gives_a_fault():
-    run = python("-m", "tests.fuzzing", "--files", "120")
+    run = python("-m", "tests.fuzzing", "--seeds", *map(str, SEEDS))
     assert run.returncode == 0, run.stdout + run.stderr
     assert {line.partition(":")[0] for line in run.stdout.splitlines()} == set(FORMATS)
     assert "agreed" in run.stdout and "refused" in run.stdout

@@ -127,8 +127,8 @@ def test_a_name_that_is_not_utf8(name):
         ('(float x) => (y) { y = Sum(x, "", x) }', "one of its inputs is left out"),
         ("(float x) => (y) { y = Elu<alpha=1.0, alpha=2.0>(x) }", "alpha: it is given twice"),
         ("(int64 n) => (y) { y = HannWindow<periodic=2>(n) }", "unknown periodic '2'"),
-        ("(float x) => (y) { y = Celu<alfa=2.0>(x) }", "Celu 'y': unknown attribute 'alfa'"),
-        ("(float x) => (y) { y = Celu<alpha=2>(x) }", "alpha is not of the type FLOAT"),
+        ("(int64 n) => (y) { y = HannWindow<period=1>(n) }", "HannWindow 'y': unknown attribute"),
+        ("(int64 n) => (y) { y = HannWindow<periodic=1.0>(n) }", "is not of the type INT"),
         ("(float x) => (y) { y = Gelu(x) }", "unsupported operator Gelu (opset 17), at 'y'"),
     ],
 )

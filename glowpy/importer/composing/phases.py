@@ -80,7 +80,7 @@ def convolve_by_phase(
         """`[*pixels, group, *phases, M/group]`, with all the phases of the axes that lack a run."""
         if len(runs) < len(axes):
             parts = [results([*runs, run]) for run in axes[len(runs)].runs]
-            return g.concat(parts, axis=len(pixels) + 1 + len(runs)) if parts[1:] else parts[0]
+            return g.concat(*parts, axis=len(pixels) + 1 + len(runs)) if parts[1:] else parts[0]
         filters = (group, *(run.phases for run in runs), per_group)
         if not all(run.lags for run in runs):
             return g.broadcast_to(bias, (*pixels, *filters))

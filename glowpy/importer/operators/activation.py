@@ -33,6 +33,14 @@ def elu(g: OnnxBuilder, x: Value, *, alpha: float = 1.0) -> Value:
     return _where_negative(g, x, g.element_mul(g.element_expm1(x), g.full_like(x, alpha)))
 
 
+@imports("Celu", since=12)
+def celu(g: OnnxBuilder, x: Value, *, alpha: float = 1.0) -> Value:
+    """ONNX's function body swaps the two halves where `alpha` is negative."""
+    wide = Term(g, widened(g, x))
+    curve = (wide / alpha).apply(g.element_expm1) * alpha
+    return _where_negative(g, x, curve.cast(x.type.kind).value)
+
+
 @imports("Selu")
 def selu(
     g: OnnxBuilder,

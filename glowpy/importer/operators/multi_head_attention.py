@@ -139,6 +139,7 @@ def _projected_heads(
     """Keys and values that are in heads already come from a cache, and so have had their bias."""
     shapes = [shape_of_rank(x, 3, 4) for x in parts]
     if bias is not None:
+        shape_of_rank(bias, 1)
         widths = tuple(shape[2] if len(shape) == 3 else heads * shape[3] for shape in shapes)
         pairs = zip(parts, split(g, bias, widths, outputs=3), strict=True)
         parts = [g.add(x, own) if x.type.rank == 3 else x for x, own in pairs]

@@ -24,6 +24,7 @@ from glowpy.importer.operators.quantization import (
     quantize_linear,
 )
 from glowpy.importer.operators.quantized_products import mat_mul_integer
+from glowpy.importer.reading import NEWEST_OPSET
 from glowpy.importer.registry import Ints, find_operator, imports
 from glowpy.importer.source import Node
 from glowpy.ir.kinds import ElemKind
@@ -115,7 +116,8 @@ def q_linear_softmax(
     axis: int = -1,
 ) -> Value:
     """`opset` says which of the two meanings of Softmax it has."""
-    if (softmax := find_operator(Node("Softmax", opset, "", [], [], {}))) is None:
+    softmax = find_operator(Node("Softmax", opset, "", [], [], {}))
+    if softmax is None or opset > NEWEST_OPSET:
         raise GlowError(f"there is no Softmax at opset={opset}")
     function = partial(softmax.function, g, axis=axis)
     return _on_codes(g, function, x, x_scale, x_zero, y_scale, y_zero)

@@ -6,6 +6,7 @@ from tests.importer.rows import EXTREMES, Row, scalar
 X = 3 * noise(3, 7)
 
 ROWS = [
+    *(Row("Celu", X, alpha=alpha) for alpha in (2.0, -1.0)),
     *(Row(op, x) for op in ("Relu", "Sigmoid", "Tanh", "Softplus") for x in (X, EXTREMES)),
     Row("Relu", noise(), opset=7),
     Row("Relu", noise(0, 3)),

@@ -57,6 +57,7 @@ ROWS = [
 REFUSED = [
     (multi_head(Q), "must have rank 5"),
     (multi_head(Q, K, V, BIAS), "do not add up"),
+    (multi_head(*SELF, BIAS.reshape(24, 1, 1, 1, 1)), "must have rank 1"),
     (multi_head(Q, K, V, None, int32(1, 2, 3)), "3 positions does not fit a batch of 2"),
     (multi_head(*SELF, None, None, None, *PAST, int32(2)), "past and present share"),
     (projecting(WEIGHTS[:, :23]), "do not add up"),

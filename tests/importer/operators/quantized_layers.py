@@ -18,13 +18,13 @@ def row(op_type, *inputs, **attributes):
     return Row(f"com.microsoft.{op_type}", *inputs, opset=1, **attributes)
 
 
-def softmax_row():
+def softmax_row(opset=13):
     def oracle(x):
         powers = np.exp(0.031 * x)
         return np.rint(255 * powers / powers.sum(1, keepdims=True)).astype(np.uint8)
 
     made = row("QLinearSoftmax", A, *IN, scalar(1 / 255), scalar(0, np.uint8), oracle=oracle)
-    made.attributes |= {"opset": 13, "axis": 1}
+    made.attributes |= {"opset": opset, "axis": 1}
     return made
 
 
@@ -45,6 +45,7 @@ ROWS = [
 ]
 
 REFUSED = [
+    (softmax_row(opset=2**32), "no Softmax at opset"),
     (row("QLinearAdd", A, *IN, B), "only its zero points may be left out"),
     (row("QLinearSigmoid", A, *IN), "only its zero points may be left out"),
     (row("QLinearConcat", *OUT, A, IN[0], axis=1), "codes with both for each part"),
