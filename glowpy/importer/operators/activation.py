@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Annotated
 
+from glowpy.errors import GlowError
 from glowpy.graph.constant_views import constant_data
 from glowpy.graph.terms import Term
 from glowpy.importer.builder import OnnxBuilder
@@ -36,6 +37,8 @@ def elu(g: OnnxBuilder, x: Value, *, alpha: float = 1.0) -> Value:
 @imports("Celu", since=12)
 def celu(g: OnnxBuilder, x: Value, *, alpha: float = 1.0) -> Value:
     """ONNX's function body swaps the two halves where `alpha` is negative."""
+    if alpha == 0:
+        raise GlowError("alpha must not be 0, since it divides the input")
     wide = Term(g, widened(g, x))
     curve = (wide / alpha).apply(g.element_expm1) * alpha
     return _where_negative(g, x, curve.cast(x.type.kind).value)

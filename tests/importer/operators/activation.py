@@ -42,6 +42,7 @@ ROWS = [
 ]
 
 REFUSED = [
+    (Row("Celu", X, alpha=0.0), "alpha must not be 0"),
     (Row("Gelu", X, approximate="fast"), "unknown approximate 'fast'"),
     (Row("Clip", X, noise(2)), "cannot reshape"),
     (Row("LeakyRelu", X, alfa=0.1), "unknown attribute 'alfa'"),
