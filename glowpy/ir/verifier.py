@@ -115,7 +115,10 @@ class _Verifier:
             return
         if region.buffer.type.size == 0 or dims.provably_at_most(region.end, region.start):
             return
-        conditions = self.written[region.buffer].conditions_to_cover(region.start, region.end)
+        # That a view ends within its buffer is a requirement of its own.
+        size = region.buffer.type.size
+        end = size if dims.provably_at_most(size, region.end) else region.end
+        conditions = self.written[region.buffer].conditions_to_cover(region.start, end)
         check.that(conditions is not None, problem, hint)
         for condition in conditions or ():
             check.require(condition, problem)

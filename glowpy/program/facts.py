@@ -30,8 +30,10 @@ class Facts:
         """Decide by proof, else by the hints, else as is likely. All but a proof leave a guard."""
         verdict = condition.decide()
         if verdict is None:
-            is_hinted = condition.symbols <= self.hints.keys()
-            verdict = condition.holds(self.hints) if is_hinted else likely
+            if condition.symbols <= self.hints.keys():
+                verdict = condition.holds(self.hints)
+            else:
+                verdict = likely and not condition.is_hopeless
             self.guards[condition if verdict else condition.negated()] = None
         return verdict
 

@@ -92,6 +92,21 @@ def test_a_model_that_is_valid_only_where_a_slice_falls_short():
     check(parse(graph, start=[1], end=[999], other=noise(3, 4)), *rows(4, 2))
 
 
+def test_sizes_that_are_equal_only_when_empty(compilations):
+    graph = "(float[N,4] x) => (y) { a = Neg(x) \n b = Concat<axis=0>(a, a) \n y = Max(b, a) }"
+    check(parse(graph), *rows(1, 0))
+    assert len(compilations) == 2
+
+
+def test_a_model_that_is_valid_only_when_empty():
+    graph = """(float[N,4] x) => (y) {
+        twice = Concat<axis=0>(x, x)
+        thrice = Concat<axis=0>(twice, x)
+        y = Add(twice, thrice)
+    }"""
+    check(parse(graph), *rows(0))
+
+
 def test_a_model_that_is_valid_at_no_size_fails_at_once():
     graph = "(float[N,4] x) => (y) { row = Squeeze(x) \n y = Concat<axis=2>(row, row) }"
     with pytest.raises(GlowError, match=r"Concat 'y' .* the axis 2 is out of range"):
