@@ -76,6 +76,8 @@ class OnnxBuilder(Builder):
         with located(node):
             built = self._call_operator(node)
             results = [built] if isinstance(built, Value) else built
+            if results is None:
+                raise GlowError("its importer returned nothing", hint="return the output's value")
             if any(node.outputs[len(results) :]):
                 raise GlowError(
                     f"only its first {len(results)} of {len(node.outputs)} outputs are supported"
@@ -161,7 +163,7 @@ class OnnxBuilder(Builder):
     def _ints_in(self, value: Value) -> Ints:
         return tuple(self.facts.fix(size) for size in self._dims_in(value))
 
-    def _call_operator(self, node: Node) -> Value | Sequence[Value]:
+    def _call_operator(self, node: Node) -> Value | Sequence[Value] | None:
         operator = operator_of(node)
         readers: dict[str, Any] = {
             "Dims": self._dims_in,

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 
 import numpy as np
 import yaml
 
+from glowpy.arguments import as_path
 from glowpy.errors import GlowError, located
 from glowpy.files import read_text, replacing
 from glowpy.quantization.ranges import Histogram
@@ -36,12 +36,12 @@ class Profile:
         text = yaml.dump(
             document, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=96
         )
-        with replacing(Path(path)) as file:
+        with replacing(as_path(path)) as file:
             file.write(text.encode())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Profile:
-        text = read_text(Path(path))
+        text = read_text(as_path(path))
         with located(path):
             try:
                 _check_plain(text)

@@ -8,6 +8,7 @@ from onnx import helper
 
 import glowpy
 from glowpy import GlowError
+from glowpy.importer import registry
 from tests.importer.models import assert_same, check, noise, parse
 
 X = noise(2, 3)
@@ -200,3 +201,10 @@ def test_bad_nodes_that_do_not_depend_on_each_other_are_all_reported():
     )
     with pytest.raises(glowpy.GlowError, match=r"(?s)2 problems.*'product'.*'spread'"):
         glowpy.compile(model)
+
+
+def test_an_importer_that_returns_nothing_is_named(monkeypatch):
+    monkeypatch.setitem(registry._OPERATORS, "Neg", [])
+    registry.imports("Neg")(lambda g, x: None)
+    with pytest.raises(GlowError, match=r"Neg 'y' .* returned nothing"):
+        glowpy.compile(parse("(float[2] x) => (y) { y = Neg(x) }"))
