@@ -49,7 +49,7 @@ def cost(model: bytes, x: np.ndarray, backend: str) -> tuple[float, float, np.nd
     """The processor time, the rise in peak memory, and the answer."""
     loaded = glowpy.compile(chain(4 * len(STEPS), x)[0], backend)
     start, before = time.process_time(), peak_megabytes()
-    compiled = glowpy.compile(model, backend, loaded.threads)
+    compiled = glowpy.compile(model, backend, threads=loaded.threads)
     seconds, megabytes = time.process_time() - start, peak_megabytes() - before
     (answer,) = compiled.run({"t0": x}).values()
     return seconds, megabytes, answer

@@ -48,6 +48,6 @@ def test_a_decoder_stays_channels_last_and_on_the_matrix_core(mode, image):
         scales=np.float32([1, 1, *[2] * rank]),
     )
     used = mnemonics(check(model, {"x": noise(2, 4, *image)}))
-    assert used.count("cpu_convolution") == 3
+    assert used.count("cpu_convolution") == 2 + 2**rank  # Phases of two taps, and of one.
     # One on the way in and one on the way out. In a plane, interleaving the phases takes another.
     assert used.count("transpose") == 1 + rank

@@ -127,7 +127,11 @@ def converted(x, type, saturating):
 @pytest.mark.parametrize("source", TYPES, ids=str)
 def test_casts(source, evaluate):
     casts, x = list(itertools.product(TYPES, (False, True))), edges(source)
-    results = evaluate(lambda value: [loops.cast(value, *cast) for cast in casts], [source], [x])
+    results = evaluate(
+        lambda value: [loops.cast(value, to, saturating=clamps) for to, clamps in casts],
+        [source],
+        [x],
+    )
     for cast, result in zip(casts, results, strict=True):
         assert_same(result, converted(x, *cast), cast)
 
