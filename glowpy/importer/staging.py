@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import product
 
 from glowpy.errors import GlowError, located
 from glowpy.graph.graph import Graph
@@ -131,16 +130,16 @@ class Stager:
 def _is_a_wrong_guess(facts: Facts, build: Callable[[Facts], Graph]) -> bool:
     """Whether a stage that failed may build at sizes other than those guessed at.
 
-    A size is guessed to reach the end of a slice, and to be neither 0 nor 1, at which an axis would
-    broadcast or be squeezed.
+    A size is guessed to reach the end of a slice, and not to be 1, at which an axis would broadcast
+    or be squeezed.
     """
     guessed = {name for guard in facts.guards for name in guard.symbols} - facts.hints.keys()
     small = {**facts.hints, **dict.fromkeys(guessed, 1)}
     if any(guard.relation == "<=" and not guard.holds(small) for guard in facts.guards):
         return True
-    for names, size in product({(name,) for name in guessed} | {tuple(guessed)} - {()}, (1, 0)):
+    for ones in sorted({(name,) for name in guessed} | {tuple(guessed)} - {()}):
         with suppress(GlowError, SizesNeeded):
-            build(Facts(facts.types, facts.contents, {**facts.hints, **dict.fromkeys(names, size)}))
+            build(Facts(facts.types, facts.contents, {**facts.hints, **dict.fromkeys(ones, 1)}))
             return True
     return False
 

@@ -30,10 +30,8 @@ class Facts:
         """Decide by proof, else by the hints, else as is likely. All but a proof leave a guard."""
         verdict = condition.decide()
         if verdict is None:
-            if condition.symbols <= self.hints.keys():
-                verdict = condition.holds(self.hints)
-            else:
-                verdict = likely and not condition.is_hopeless
+            is_hinted = condition.symbols <= self.hints.keys()
+            verdict = condition.holds(self.hints) if is_hinted else likely
             self.guards[condition if verdict else condition.negated()] = None
         return verdict
 

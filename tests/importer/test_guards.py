@@ -107,6 +107,15 @@ def test_a_model_that_is_valid_only_when_empty():
     check(parse(graph), *rows(0))
 
 
+def test_sizes_that_must_be_zero_beside_ones_that_must_not():
+    graph = """(float[A,N] a, float[B,N] b) => (z) {
+        both = Add(a, none)
+        y = Add(both, b)
+        z = Add(y, row)
+    }"""
+    check(parse(graph, none=noise(0, 1), row=noise(4)), {"a": noise(0, 4), "b": noise(0, 4)})
+
+
 def test_a_model_that_is_valid_at_no_size_fails_at_once():
     graph = "(float[N,4] x) => (y) { row = Squeeze(x) \n y = Concat<axis=2>(row, row) }"
     with pytest.raises(GlowError, match=r"Concat 'y' .* the axis 2 is out of range"):
