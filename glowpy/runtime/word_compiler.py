@@ -1,7 +1,7 @@
 """Translates Python in which every value is an int64 to LLVM IR. The dispatch loop is written so.
 
 numba could compile it too. But every model needs that loop and most need nothing else of numba,
-whose first compilation takes seconds and leaves 100 MB behind.
+whose first compilation takes seconds and stays in memory.
 """
 
 from __future__ import annotations
