@@ -11,6 +11,7 @@ from glowpy.errors import GlowError
 from glowpy.ir.function import Function
 from glowpy.ir.value import Value
 from glowpy.memory.liveness import Slot, peak_of
+from glowpy.text import table
 
 ALIGNMENT = 64
 _LISTED_BUFFERS = 12
@@ -71,9 +72,8 @@ class MemoryPlan:
         for p in self.placements:
             buffers = " -> ".join(f"{buffer}: {buffer.type}" for buffer in p.buffers)
             rows.append((f"{p.offset:,}", f"{p.size:,}", f"{p.first}-{p.last}", buffers))
-        widths = [*(max(len(row[column]) for row in rows) for column in range(3)), 0]
-        table = ["  ".join(map(str.rjust, row, widths)) for row in rows]
-        return "\n".join([*table, f"arena: {self.size:,} bytes, lower bound: {self.lower_bound:,}"])
+        total = f"arena: {self.size:,} bytes, lower bound: {self.lower_bound:,}"
+        return f"{table('>>><', rows)}\n{total}"
 
     def __repr__(self) -> str:
         return f"<MemoryPlan: {self.size:,} bytes, lower bound {self.lower_bound:,}>"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -81,15 +80,15 @@ class CompiledProgram:
         counter_shape, condition_shape = map(_shape_of_one, list(loop.body.inputs.values())[:2])
         goes_on = not loop.condition or _single(values[loop.condition], np.bool_, "the condition")
         carried, rounds = [values[name] for name in loop.carried], list[list[Any]]()
-        for number in count():
-            if not goes_on or number >= limit:
-                break
+        number = 0
+        while goes_on and number < limit:
             counter = np.full(counter_shape, number, np.int64)
             condition, *results = self._call(
                 loop.body, values, [counter, np.ones(condition_shape, bool), *carried]
             )
             goes_on = _single(condition, np.bool_, "the body's condition")
             carried = results[: len(carried)]
+            number += 1
             if loop.stacked:
                 rounds.append(results[len(carried) :])
         return carried + _stacked(rounds, loop.stacked)

@@ -21,7 +21,7 @@ from glowpy_backends.cpu.narrow.dot_lowering import lower_integer_product, lower
 from glowpy_backends.cpu.narrow.weight_lowering import lower_weight_only
 from glowpy_backends.cpu.schedules import attention
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.cpu.tied import share_tied_tables
+from glowpy_backends.cpu.tied import lower_tied_lookup, multiplied_tables
 from glowpy_backends.cpu.transposed import read_through_transposes
 from glowpy_backends.interpreter.lowering import lower_one_step
 
@@ -35,8 +35,8 @@ def optimise(function: Function, target: Target, may_round: bool = False) -> Non
     narrow = [lower_conversion, lower_integer_product, lower_weight_only]
     expand(function, partial(_first_of, [lower_to_bfloat16] * may_round + narrow, target))
     expand(function, lower_gradient)
-    share_tied_tables(function, target)
-    expand(function, partial(lower_product, target))
+    tied = partial(lower_tied_lookup, multiplied_tables(function))
+    expand(function, partial(_first_of, [tied, lower_product], target))
     passed("lower_products", function)
     read_through_transposes(function)
     fuse(function)

@@ -5,9 +5,10 @@ Language models tie their embeddings to their last layer so, and that table is t
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+
 from glowpy.graph.builder import Builder
 from glowpy.graph.constant_views import constant_data
-from glowpy.graph.expansion import expand
 from glowpy.ir.function import Function
 from glowpy.ir.generated import FullyConnected, Gather, MatMul
 from glowpy.ir.instruction import Instruction
@@ -18,19 +19,21 @@ from glowpy_backends.cpu.lowering import extended, packed_matrices
 from glowpy_backends.cpu.target import Target
 
 
-def share_tied_tables(function: Function, target: Target) -> None:
-    """Lookups read the copy that will be packed for the product."""
+def multiplied_tables(function: Function) -> set[Hashable]:
+    """The placement of each constant whose transpose will be packed for a product."""
     right_operands = [op.rhs for op in function if isinstance(op, MatMul)]
     right_operands += [op.weights for op in function if isinstance(op, FullyConnected)]
     matrices = (constant_data(v) for v in right_operands if v.type.kind is ElemKind.FLOAT32)
-    tables = {placement(matrix.T) for matrix in matrices if matrix is not None}
+    return {placement(matrix.T) for matrix in matrices if matrix is not None}
 
-    def look_up_columns(g: Builder, op: Instruction) -> Value | None:
-        if not isinstance(op, Gather) or op.batch_dims != 0:
-            return None
-        if (table := constant_data(op.data)) is None or placement(table) not in tables:
-            return None
-        packed = packed_matrices(target, g, g.transpose(op.data, shuffle=(1, 0)))
-        return extended(g).cpu_gather_columns(packed, op.indices, columns=len(table))
 
-    expand(function, look_up_columns)
+def lower_tied_lookup(
+    tables: set[Hashable], target: Target, g: Builder, op: Instruction
+) -> Value | None:
+    """A lookup in one of those reads the packed copy."""
+    if not isinstance(op, Gather) or op.batch_dims != 0:
+        return None
+    if (table := constant_data(op.data)) is None or placement(table) not in tables:
+        return None
+    packed = packed_matrices(target, g, g.transpose(op.data, shuffle=(1, 0)))
+    return extended(g).cpu_gather_columns(packed, op.indices, columns=len(table))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator
 
 from glowpy.ir import dims
@@ -57,12 +58,8 @@ def gather_elements(op: GatherElements, target: Target) -> list[Scheduled] | Non
         leading = k.coordinates(row, **{f"axis{n}": size for n, size in enumerate(rows)})
         for column in k.range("column", length):
             position, place = row * length + column, [*leading, column]
-            place[op.dim] = _checked(
-                k, _from_start(indices[position], shape[op.dim]), shape[op.dim]
-            )
-            dest[position] = data[
-                sum(n * dims.product(shape[a + 1 :]) for a, n in enumerate(place))
-            ]
+            place[op.dim] = _checked(k, indices[position], shape[op.dim])
+            dest[position] = data[sum(map(operator.mul, place, op.data.type.strides))]
     return [k.scheduled(dims.product(rows), 2 * op.dest.type.size)]
 
 
@@ -71,7 +68,7 @@ def gather_columns(op: CPUGatherColumns, target: Target) -> list[Scheduled]:
     dest, data = k.operand("dest", op.dest), k.operand("data", op.data)
     indices = k.operand("indices", op.indices)
     for position in k.items():
-        column = _checked(k, _from_start(indices[position], op.columns), op.columns)
+        column = _checked(k, indices[position], op.columns)
         top = data + column // width * depth * width + column % width
         for row in k.range("row", depth):
             dest[position * depth + row] = top[row * width]
@@ -83,8 +80,8 @@ def _from_start(given: Expr, size: Dim) -> Expr:
     return select(given < 0, given + index(size), given)
 
 
-def _checked(k: KernelBuilder, position: Expr, size: Dim) -> Dim:
-    picked = k.let("picked", position)
+def _checked(k: KernelBuilder, given: Expr, size: Dim) -> Dim:
+    picked = k.let("picked", _from_start(given, size))
     k.require((picked >= 0) & (picked < index(size)), "an index is out of range")
     return k.as_index("slice", picked)
 
@@ -127,8 +124,7 @@ class _Table:
             start = k.as_index("later", _from_start(later, self._size)) * self.inner
             for line in range(min(self.inner // per_line, _MOST_PREFETCHED_LINES)):
                 k.prefetch(data.address(start + line * per_line))
-        picked = _from_start(self._indices[number], self._size)
-        return data + _checked(k, picked, self._size) * self.inner
+        return data + _checked(k, self._indices[number], self._size) * self.inner
 
     def scheduled(self) -> Scheduled:
         cycles = _CYCLES_PER_SLICE // (4 if self.inner == 1 else 1) + 2 * self.inner // self.lanes
