@@ -14,7 +14,7 @@ import numpy as np
 
 import glowpy
 from benchmarks.machine import resident_megabytes
-from glowpy.program import stages
+from glowpy.runtime import stages
 
 Feeds = dict[str, np.ndarray]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import glowpy
 from glowpy import ir
-from glowpy.memory.allocator import Allocator
+from glowpy.compiler.allocator.search import Allocator
 
 LENGTHS = (2_000, 20_000)
 TYPE = ir.TensorType("float32", (8, 8))

@@ -9,10 +9,10 @@ from glowpy.errors import GlowError
 
 if TYPE_CHECKING:
     from glowpy import graph, ir, quantization, tools, training
-    from glowpy.compiler import compile, load
-    from glowpy.hooks import external_function, set_instrument_hook
+    from glowpy.api import compile, load
+    from glowpy.ir.hooks import external_function, set_instrument_hook
     from glowpy.model import Model
-    from glowpy.session import (
+    from glowpy.ort.session import (
         ExecutionMode,
         GraphOptimizationLevel,
         InferenceSession,
@@ -44,16 +44,16 @@ __all__ = [
 
 # Loaded on first use, so that `glowpy --help` answers at once. The other names are packages.
 _HOMES = {
-    "compile": "compiler",
-    "load": "compiler",
+    "compile": "api",
+    "load": "api",
     "Model": "model",
-    "external_function": "hooks",
-    "set_instrument_hook": "hooks",
-    "ExecutionMode": "session",
-    "GraphOptimizationLevel": "session",
-    "InferenceSession": "session",
-    "SessionOptions": "session",
-    "get_available_providers": "session",
+    "external_function": "ir.hooks",
+    "set_instrument_hook": "ir.hooks",
+    "ExecutionMode": "ort.session",
+    "GraphOptimizationLevel": "ort.session",
+    "InferenceSession": "ort.session",
+    "SessionOptions": "ort.session",
+    "get_available_providers": "ort.session",
 }
 
 

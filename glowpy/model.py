@@ -10,23 +10,24 @@ from functools import lru_cache, partial
 from types import MappingProxyType
 from typing import Any
 
-from glowpy.arguments import as_path
+from glowpy.compiler.options import Options
 from glowpy.errors import GlowError
+from glowpy.formats import source_of
 from glowpy.ir.function import Function
 from glowpy.ir.passes import DEFAULT
-from glowpy.ir.types import Array, TensorType
 from glowpy.ir.value import Value
-from glowpy.mapping import check_unchanged
-from glowpy.memory.plan import MemoryPlan
-from glowpy.options import Options
-from glowpy.program.feeds import check_known, dense_values
-from glowpy.program.ports import PortType
-from glowpy.program.running import CompiledProgram
-from glowpy.program.steps import Source, Stage
-from glowpy.runtime.forking import postponing_forks
+from glowpy.runtime.control_flow import CompiledProgram
+from glowpy.runtime.feeds import check_known, dense_values
+from glowpy.runtime.memory_plan import MemoryPlan
+from glowpy.runtime.program import Source, Stage
 from glowpy.saving.container import write_snapshot
 from glowpy.saving.snapshot import Snapshot
-from glowpy.sources import source_of
+from glowpy.support.arguments import as_path
+from glowpy.support.arrays import Array
+from glowpy.support.forking import postponing_forks
+from glowpy.support.mapped_files import check_unchanged
+from glowpy.types.ports import PortType
+from glowpy.types.tensors import TensorType
 
 _MOST_OVERRIDINGS = 4
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from glowpy.compiler import compile
+from glowpy.api import compile
 from glowpy.errors import GlowError
-from glowpy.ir.types import Array
 from glowpy.model import Model, with_threads
+from glowpy.support.arrays import Array
 
 if TYPE_CHECKING:
     from glowpy.graph.graph import Graph
-    from glowpy.importer.loading import OnnxSource
+    from glowpy.importer.onnx.loading import OnnxSource
     from glowpy.ir.function import Function
 
 __all__ = ["Predictor"]

@@ -9,25 +9,25 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from glowpy.arguments import check_names
-from glowpy.compiler import compile
+from glowpy.api import compile
+from glowpy.compiler.backend import backend_name
+from glowpy.compiler.options import check_saved_options
+from glowpy.formats import restored
 from glowpy.graph.graph import Graph
-from glowpy.importer.loading import LoadedModel, OnnxSource, load_model
-from glowpy.importer.names import qualified
-from glowpy.importer.ports import declared_inputs
-from glowpy.importer.walking import nodes_in
+from glowpy.importer.onnx.loading import LoadedModel, OnnxSource, load_model
+from glowpy.importer.onnx.names import qualified
+from glowpy.importer.onnx.ports import declared_inputs
+from glowpy.importer.onnx.walking import nodes_in
 from glowpy.ir.function import Function
 from glowpy.ir.text.parser import is_ir_text, parse_file
-from glowpy.ir.types import TensorType
 from glowpy.model import Model
-from glowpy.options import check_saved_options
-from glowpy.program.feeds import check_known, solve_sizes
-from glowpy.program.made_up import random_feeds
-from glowpy.program.ports import PortType
-from glowpy.runtime.backend import backend_name
+from glowpy.runtime.feeds import check_known, solve_sizes
+from glowpy.runtime.random_inputs import random_feeds
 from glowpy.saving.container import opened
 from glowpy.saving.snapshot import Snapshot
-from glowpy.sources import restored
+from glowpy.support.arguments import check_names
+from glowpy.types.ports import PortType
+from glowpy.types.tensors import TensorType
 
 Feeds: TypeAlias = Mapping[str, Any]
 

@@ -9,7 +9,7 @@ import typer
 
 from glowpy.cli.running import run_app
 from glowpy.errors import GlowError
-from glowpy.files import read_text, replacing
+from glowpy.support.files import read_text, replacing
 from instrgen.generate import extension_module, load_extension, project_files
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)

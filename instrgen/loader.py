@@ -13,8 +13,8 @@ from glowpy.errors import GlowError, located, unknown
 from glowpy.ir import prelude
 from glowpy.ir.checks import CHECKS, Check, type_sources
 from glowpy.ir.fields import Role
-from glowpy.ir.kinds import KIND_SETS
 from glowpy.ir.members import MEMBER_TYPES, MemberType
+from glowpy.types.kinds import KIND_SETS
 from instrgen.model import EnumSpec, InstructionSpec, MemberSpec, OperandSpec, Spec, snake_case
 from instrgen.nodes import Node
 from instrgen.rules import builtin_shape_rules

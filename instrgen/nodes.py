@@ -15,7 +15,7 @@ from pathlib import Path
 import yaml
 
 from glowpy.errors import GlowError, unknown
-from glowpy.files import read_text
+from glowpy.support.files import read_text
 
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 _ODD_SPACE = re.compile(r"[^\S \n]")

@@ -111,8 +111,8 @@ def test_a_process_prints_no_traceback():
 
 # The command, with all compiling taken to be slow, or none.
 WITH_PATIENCE = """
-import glowpy.cli, glowpy.progress
-glowpy.progress._PATIENCE_SECONDS = {}
+import glowpy.cli, glowpy.support.progress
+glowpy.support.progress._PATIENCE_SECONDS = {}
 glowpy.cli.main()
 """
 

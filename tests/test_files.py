@@ -3,7 +3,7 @@ import os
 import pytest
 
 from glowpy import GlowError
-from glowpy.files import replacing
+from glowpy.support.files import replacing
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):

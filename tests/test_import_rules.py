@@ -10,7 +10,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PACKAGES = [ROOT / "glowpy", ROOT / "instrgen", ROOT / "backends" / "glowpy_backends"]
 PRODUCT = [package.name for package in PACKAGES]
-LOOPS_MAY_USE = ["glowpy.ir.dims", "glowpy.ir.value.Names", "glowpy.runtime.native"]
+LOOPS_MAY_USE = ["glowpy.types.dims", "glowpy.ir.value.Names", "glowpy.codegen.native"]
 
 # Each rule: the importers, those exempt, what they must not import, and what they still may.
 RULES = {
@@ -18,7 +18,7 @@ RULES = {
         ["glowpy.ir"],
         [],
         ["glowpy"],
-        ["glowpy.ir", "glowpy.errors", "glowpy.files"],
+        ["glowpy.ir", "glowpy.errors", "glowpy.support.files"],
     ),
     "graph knows no importer": (["glowpy.graph"], [], ["glowpy.importer"], []),
     "only the importer knows onnx": (PRODUCT, ["glowpy.importer"], ["onnx"], []),
@@ -89,5 +89,5 @@ def later():
     from . import dims
     importlib.import_module("torch")
 """
-    expected = {"a.b", "onnx.reference", "glowpy.graph.Graph", "glowpy.ir.dims", "torch"}
+    expected = {"a.b", "onnx.reference", "glowpy.graph.Graph", "glowpy.types.dims", "torch"}
     assert set(imported_names(source, "glowpy.ir")) == expected

@@ -11,7 +11,7 @@ import glowpy
 from benchmarks.long_chains import chain
 from glowpy import GlowError, ir
 from glowpy.errors import located
-from glowpy.ir import dims
+from glowpy.types import dims
 from tests.importer.models import parse
 
 N, M = dims.symbol("n"), dims.symbol("m")

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from glowpy.ir import dims
-from glowpy.ir.dims import Dim
 from glowpy.ir.generated import (
     Broadcast,
     Concat,
@@ -19,8 +17,10 @@ from glowpy.ir.generated import (
     Transpose,
 )
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.types import strides_of
 from glowpy.ir.value import Value
+from glowpy.types import dims
+from glowpy.types.dims import Dim
+from glowpy.types.tensors import strides_of
 
 REARRANGEMENTS = (
     Broadcast,

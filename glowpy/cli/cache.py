@@ -14,8 +14,8 @@ Action = Annotated[
 
 def cache(action: Action = "show", json: Json = False) -> None:
     """Show or clear the cache of compiled kernels."""
-    from glowpy.runtime.cache_folder import cache_folder, clear_cache, entry_sizes
-    from glowpy.text import amount
+    from glowpy.codegen.cache_folder import cache_folder, clear_cache, entry_sizes
+    from glowpy.support.formatting import amount
 
     if action == "clear":
         typer.echo(f"Deleted {clear_cache():,} kernels.", err=True)

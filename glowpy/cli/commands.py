@@ -15,11 +15,11 @@ from glowpy.cli.cache import cache
 from glowpy.cli.compare import compare
 from glowpy.cli.info import info
 from glowpy.cli.ir import ir
+from glowpy.cli.option_groups import spread
 from glowpy.cli.profile import profile
 from glowpy.cli.quantize import quantize
 from glowpy.cli.report import report
 from glowpy.cli.run import run
-from glowpy.cli.spreading import spread
 
 COMMANDS = (run, info, ir, profile, compare, bench, report, build, quantize, cache)
 

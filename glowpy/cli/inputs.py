@@ -13,9 +13,10 @@ from pathlib import Path
 import numpy as np
 
 from glowpy.errors import GlowError
-from glowpy.importer.tensor_files import read_tensor_file
-from glowpy.ir.types import Array, TensorType
-from glowpy.program.ports import PortType
+from glowpy.importer.onnx.tensor_files import read_tensor_file
+from glowpy.support.arrays import Array
+from glowpy.types.ports import PortType
+from glowpy.types.tensors import TensorType
 
 _SUFFIXES = (".npz", ".npy", ".pb")
 _NUMBERED = re.compile(r"input_([0-9]+)")

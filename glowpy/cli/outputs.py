@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from glowpy.archives import write_npz
 from glowpy.errors import GlowError
-from glowpy.files import replacing
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
+from glowpy.support.files import replacing
+from glowpy.support.npz import write_npz
 
 
 def write_outputs(path: Path, arrays: Mapping[str, Array]) -> None:

@@ -14,11 +14,11 @@ from glowpy.cli.inputs import listed_files, read_feeds
 from glowpy.cli.options import Compiling, Feeding
 from glowpy.cli.shapes import parse_shapes
 from glowpy.errors import GlowError
-from glowpy.importer.attaching import external_files
-from glowpy.importer.loading import LoadedModel
-from glowpy.ir.types import Array
-from glowpy.program.made_up import random_feeds
+from glowpy.importer.onnx.attaching import external_files
+from glowpy.importer.onnx.loading import LoadedModel
+from glowpy.runtime.random_inputs import random_feeds
 from glowpy.subject import open_model
+from glowpy.support.arrays import Array
 
 
 class Request:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from glowpy.errors import GlowError
-from glowpy.ir.types import Array, TensorType
-from glowpy.program.feeds import check_known
-from glowpy.program.ports import PortType
+from glowpy.runtime.feeds import check_known
+from glowpy.support.arrays import Array
+from glowpy.types.ports import PortType
+from glowpy.types.tensors import TensorType
 
 
 def in_batches(

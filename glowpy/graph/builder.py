@@ -8,9 +8,9 @@ from typing import Any, Protocol
 
 from glowpy.errors import GlowError, unknown
 from glowpy.graph.core_builder import CoreBuilder
-from glowpy.ir.dims import Dim
-from glowpy.ir.kinds import ElemKind
 from glowpy.ir.value import Value
+from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
 
 Adaptor = Callable[..., Value]
 """Builds the plain instruction, given the builder and two values of one shape."""

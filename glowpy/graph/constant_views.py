@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from glowpy.ir import dims
 from glowpy.ir.generated import TensorView, Transpose
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.shapes.memory import view_start
-from glowpy.ir.types import Array
 from glowpy.ir.value import Storage, Value
+from glowpy.support.arrays import Array
+from glowpy.types import dims
 
 
 def constant_data(value: Value) -> Array | None:

@@ -11,15 +11,16 @@ from glowpy.errors import GlowError
 from glowpy.graph.constant_views import rearranged_constant
 from glowpy.graph.generated import NodeMethods
 from glowpy.graph.graph import Graph
-from glowpy.ir import dims
 from glowpy.ir.checker import Checker
-from glowpy.ir.conditions import Condition
-from glowpy.ir.dims import Dim, Shape
 from glowpy.ir.fields import Operand, Role
 from glowpy.ir.generated import TensorView
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.types import Array, TensorType
 from glowpy.ir.value import PENDING, Storage, Value, holding
+from glowpy.support.arrays import Array
+from glowpy.types import dims
+from glowpy.types.conditions import Condition
+from glowpy.types.dims import Dim, Shape
+from glowpy.types.tensors import TensorType
 
 
 class CoreBuilder(NodeMethods):

@@ -7,10 +7,11 @@ from dataclasses import replace
 from typing import TypeVar
 
 from glowpy.errors import GlowError
-from glowpy.ir.conditions import Requirements
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.text import printer
-from glowpy.ir.value import Names, Storage, Value, quoted
+from glowpy.ir.value import Storage, Value, quoted
+from glowpy.support.names import Names
+from glowpy.types.conditions import Requirements
 
 Node = TypeVar("Node", bound=Instruction)
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from glowpy.graph.builder import Builder
-from glowpy.ir import dims
-from glowpy.ir.dims import Dim
-from glowpy.ir.kinds import ElemKind
 from glowpy.ir.value import Value
+from glowpy.types import dims
+from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
 
 Operand: TypeAlias = "Term | Dim | float"
 

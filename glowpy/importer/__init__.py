@@ -1,7 +1,7 @@
 """Reads ONNX models. No other part of glowpy knows of ONNX."""
 
-from glowpy.importer import operators
-from glowpy.importer.registry import imports
+from glowpy.importer.onnx import operators
+from glowpy.importer.onnx.registry import imports
 
 __all__ = ["imports"]
 

@@ -3,14 +3,14 @@
 from glowpy.ir import passes
 from glowpy.ir.builder import Builder
 from glowpy.ir.checker import Checker
-from glowpy.ir.dims import Dim, symbol
 from glowpy.ir.function import Function
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.kinds import ElemKind
 from glowpy.ir.registry import INSTRUCTIONS
 from glowpy.ir.text.parser import parse
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import Storage, Value
+from glowpy.types.dims import Dim, symbol
+from glowpy.types.kinds import ElemKind
+from glowpy.types.tensors import TensorType
 
 __all__ = [
     "INSTRUCTIONS",

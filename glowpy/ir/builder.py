@@ -12,8 +12,8 @@ from glowpy.ir.fields import Role
 from glowpy.ir.function import Function
 from glowpy.ir.generated import InstructionMethods, Instrument, InstrumentKind, TensorView
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import PENDING, Storage, Value, holding
+from glowpy.types.tensors import TensorType
 
 
 class Builder(InstructionMethods):

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from glowpy.errors import GlowError
-from glowpy.ir.conditions import Condition, Requirements
-from glowpy.ir.dims import Dim, Shape, provably_at_most
-from glowpy.ir.kinds import KIND_SETS
 from glowpy.ir.value import PENDING, Value
+from glowpy.types.conditions import Condition, Requirements
+from glowpy.types.dims import Dim, Shape, provably_at_most
+from glowpy.types.kinds import KIND_SETS
 
 
 class Checker:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from glowpy.errors import GlowError
 from glowpy.ir.checker import Checker
-from glowpy.ir.kinds import KIND_SETS
 from glowpy.ir.value import Value
+from glowpy.types.kinds import KIND_SETS
 
 
 @dataclass(frozen=True)

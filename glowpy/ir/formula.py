@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from glowpy.ir.dims import Shape
 from glowpy.ir.value import Value
+from glowpy.types.dims import Shape
 
 if TYPE_CHECKING:
     from glowpy.ir.checker import Checker

@@ -6,12 +6,13 @@ import html
 from collections.abc import Iterator
 
 from glowpy.errors import GlowError
-from glowpy.ir.conditions import Requirements
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.lineage import Lineage
 from glowpy.ir.text.printer import format_function
-from glowpy.ir.value import Names, Storage, Value
+from glowpy.ir.value import Storage, Value
 from glowpy.ir.verifier import verify
+from glowpy.support.names import Names
+from glowpy.types.conditions import Requirements
 
 
 class Function:

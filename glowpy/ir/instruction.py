@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Self
 from glowpy.errors import GlowError, unknown
 from glowpy.ir.checker import Checker
 from glowpy.ir.checks import CHECKS, Check, type_sources
-from glowpy.ir.conditions import Requirements
 from glowpy.ir.fields import Member, Operand, Role
 from glowpy.ir.registry import INSTRUCTIONS
 from glowpy.ir.shapes import find_shape_rule
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import PENDING, Value
+from glowpy.types.conditions import Requirements
+from glowpy.types.tensors import TensorType
 
 
 class Instruction:

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from glowpy.errors import GlowError, unknown
-from glowpy.ir.dims import Expr
 from glowpy.ir.formula import Formula
-from glowpy.ir.types import TensorType, as_dim
+from glowpy.types.dims import Expr
+from glowpy.types.tensors import TensorType, as_dim
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from glowpy.ir import dims
-from glowpy.ir.dims import Dim
 from glowpy.ir.generated.memory import AllocActivation, DeallocActivation, TensorView
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.shapes.memory import view_start
 from glowpy.ir.value import Value
+from glowpy.types import dims
+from glowpy.types.dims import Dim
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from glowpy.ir.types import Array, TensorType
+from glowpy.support.arrays import Array
+from glowpy.types.tensors import TensorType
 
 
 def to_element(number: float, type: TensorType) -> Array | None:

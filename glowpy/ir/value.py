@@ -11,7 +11,8 @@ import numpy as np
 import numpy.typing as npt
 
 from glowpy.errors import GlowError, located
-from glowpy.ir.types import Array, TensorType
+from glowpy.support.arrays import Array
+from glowpy.types.tensors import TensorType
 
 PLAIN_NAME = re.compile(r"[A-Za-z0-9_./]+")
 
@@ -65,21 +66,3 @@ def holding(name: str, data: npt.ArrayLike, type: TensorType | None, storage: St
         raise GlowError(problem, where)
     array.flags.writeable = False
     return Value(name, type, storage, array)
-
-
-class Names:
-    """Hands out names that are not yet taken."""
-
-    def __init__(self) -> None:
-        self._next_suffix: dict[str, int] = {}
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._next_suffix
-
-    def fresh(self, wanted: str, separator: str = ".") -> str:
-        name = wanted
-        while name in self._next_suffix:
-            self._next_suffix[wanted] += 1
-            name = f"{wanted}{separator}{self._next_suffix[wanted]}"
-        self._next_suffix[name] = 0
-        return name

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from glowpy.errors import GlowError
-from glowpy.ir import dims
 from glowpy.ir.checker import Checker
-from glowpy.ir.conditions import Condition, Requirements
-from glowpy.ir.dims import Dim, Expr
 from glowpy.ir.formula import Formula
 from glowpy.ir.generated.memory import AllocActivation, DeallocActivation, TensorView
+from glowpy.ir.initialised import Written
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.regions import Regions
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import Storage, Value
-from glowpy.ir.written import Written
+from glowpy.types import dims
+from glowpy.types.conditions import Condition, Requirements
+from glowpy.types.dims import Dim, Expr
+from glowpy.types.tensors import TensorType
 
 if TYPE_CHECKING:
     from glowpy.ir.function import Function

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from glowpy.ir.dims import Dim
 from glowpy.ir.generated.enums import ConvolutionLayout
+from glowpy.types.dims import Dim
 
 T = TypeVar("T")
 

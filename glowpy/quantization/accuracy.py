@@ -6,9 +6,8 @@ from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 
-from glowpy.compiler import compile
+from glowpy.api import compile
 from glowpy.errors import GlowError
-from glowpy.progress import map_with_progress
 from glowpy.quantization.batches import Feeds
 from glowpy.quantization.distance import Results, output_errors
 from glowpy.quantization.exclusion import kind_of
@@ -16,6 +15,7 @@ from glowpy.quantization.layer import Layer
 from glowpy.quantization.report import LayerReport, Report, Status
 from glowpy.quantization.rewriting import Plan
 from glowpy.quantization.trial import Trial
+from glowpy.support.progress import map_with_progress
 
 # Ranking runs the model once for each layer. The budget itself is held on all the batches.
 _MOST_RANKING_BATCHES = 8

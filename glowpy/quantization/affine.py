@@ -6,8 +6,9 @@ import numpy as np
 import numpy.typing as npt
 
 from glowpy.errors import GlowError
-from glowpy.ir.types import Array, TensorType
 from glowpy.quantization.arrays import real_array, stored_array
+from glowpy.support.arrays import Array
+from glowpy.types.tensors import TensorType
 
 
 def quantize_array(values: npt.ArrayLike, type: TensorType) -> Array:

@@ -6,8 +6,8 @@ import numpy as np
 import numpy.typing as npt
 
 from glowpy.errors import GlowError
-from glowpy.ir.kinds import ElemKind
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
+from glowpy.types.kinds import ElemKind
 
 
 def real_array(values: npt.ArrayLike) -> Array:

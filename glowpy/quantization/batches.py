@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from glowpy.errors import GlowError
-from glowpy.ir.types import Array, TensorType
-from glowpy.program.feeds import check_dtype, dense_values, solve_sizes
-from glowpy.program.ports import PortType
+from glowpy.runtime.feeds import check_dtype, dense_values, solve_sizes
+from glowpy.support.arrays import Array
+from glowpy.types.ports import PortType
+from glowpy.types.tensors import TensorType
 
 Feeds = dict[str, Array]
 

@@ -6,15 +6,16 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from glowpy.compiler import compile
+from glowpy.api import compile
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
-from glowpy.ir.types import Array
-from glowpy.ir.value import Names, Value
-from glowpy.progress import map_with_progress
+from glowpy.ir.value import Value
 from glowpy.quantization.batches import Feeds
 from glowpy.quantization.layer import Layer
 from glowpy.quantization.ranges import Histogram
+from glowpy.support.arrays import Array
+from glowpy.support.names import Names
+from glowpy.support.progress import map_with_progress
 
 _BINS = 2048
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from glowpy.ir.kinds import ElemKind
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
+from glowpy.types.kinds import ElemKind
 
 Results = Mapping[str, Array]
 

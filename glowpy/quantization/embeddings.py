@@ -8,14 +8,14 @@ from typing import Any
 
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
-from glowpy.ir import dims
 from glowpy.ir.generated import EmbeddingBag, Gather, SparseLengthsSum, SparseLengthsWeightedSum
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.kinds import FUSED_LAYOUTS
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
 from glowpy.quantization.layer import CodeTypes, Layer
 from glowpy.quantization.weights import Weights, is_weight
+from glowpy.types import dims
+from glowpy.types.kinds import FUSED_LAYOUTS
+from glowpy.types.tensors import TensorType
 
 # Below this, a row's scale and offset take away most of what its codes save.
 _FEWEST_COLUMNS = 8

@@ -6,19 +6,20 @@ import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
 
+from glowpy.compiler.guards import Facts, SizesNeeded
 from glowpy.errors import GlowError
+from glowpy.formats import source_of
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
-from glowpy.ir.dims import Sizes
-from glowpy.ir.types import Array, TensorType
 from glowpy.ir.value import Value
-from glowpy.mapping import in_pieces
-from glowpy.program.facts import Facts, SizesNeeded
-from glowpy.program.feeds import solve_sizes
-from glowpy.program.steps import Program, Source, Stage
 from glowpy.quantization.batches import Feeds
-from glowpy.sources import source_of
+from glowpy.runtime.feeds import solve_sizes
+from glowpy.runtime.program import Program, Source, Stage
 from glowpy.subject import AnyModel, open_model
+from glowpy.support.arrays import Array
+from glowpy.support.mapped_files import in_pieces
+from glowpy.types.dims import Sizes
+from glowpy.types.tensors import TensorType
 
 
 def read_source(model: AnyModel) -> Source:

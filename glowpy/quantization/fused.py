@@ -6,9 +6,9 @@ import numpy as np
 import numpy.typing as npt
 
 from glowpy.errors import GlowError
-from glowpy.ir.kinds import FUSED_LAYOUTS, ElemKind, FusedLayout
-from glowpy.ir.types import Array
 from glowpy.quantization.arrays import real_array, stored_array
+from glowpy.support.arrays import Array
+from glowpy.types.kinds import FUSED_LAYOUTS, ElemKind, FusedLayout
 
 _LEAST_SPREAD = 1e-10
 """A row whose values are closer than this is taken to be constant."""

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 from glowpy.graph.builder import Builder
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
+from glowpy.types.tensors import TensorType
 
 CodeTypes = Mapping[Value, TensorType]
 """For each activation, the scalar type of its codes."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from glowpy.compiler.pipeline import evaluate
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.ir.generated import (
@@ -21,11 +22,10 @@ from glowpy.ir.generated import (
     Tanh,
 )
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.kinds import ElemKind
-from glowpy.ir.types import Array
 from glowpy.ir.value import Value
-from glowpy.pipeline import evaluate
 from glowpy.quantization.layer import CodeTypes, Layer, codes_of
+from glowpy.support.arrays import Array
+from glowpy.types.kinds import ElemKind
 
 _WORTH_A_TABLE = (Sigmoid, Tanh, Gelu, SoftPlus, ElementErf, ElementExp, ElementExpm1, ElementLog)
 

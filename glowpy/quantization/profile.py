@@ -9,10 +9,10 @@ from dataclasses import asdict, dataclass, field
 import numpy as np
 import yaml
 
-from glowpy.arguments import as_path
 from glowpy.errors import GlowError, located
-from glowpy.files import read_text, replacing
 from glowpy.quantization.ranges import Histogram
+from glowpy.support.arguments import as_path
+from glowpy.support.files import read_text, replacing
 
 _FORMAT, _VERSION = "glowpy quantization profile", 1
 _DEPTH = 4

@@ -6,12 +6,12 @@ import os
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+from glowpy.compiler.constants import resident
+from glowpy.compiler.pipeline import evaluate
 from glowpy.errors import GlowError
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes import optimise
 from glowpy.ir.value import Value
-from glowpy.pipeline import evaluate
-from glowpy.program.steps import Source
 from glowpy.quantization.accuracy import assess
 from glowpy.quantization.batches import checked_batches
 from glowpy.quantization.calibration import activation_names, calibrate
@@ -20,13 +20,13 @@ from glowpy.quantization.exclusion import excluded_nodes
 from glowpy.quantization.float_graph import digest, graph_of, program_of, read_source
 from glowpy.quantization.layer import CodeTypes, Layer
 from glowpy.quantization.lookup_tables import Nonlinearity, find_nonlinearities
-from glowpy.quantization.products import find_products
+from glowpy.quantization.matmuls import find_products
 from glowpy.quantization.profile import Profile
 from glowpy.quantization.report import Report
 from glowpy.quantization.rewriting import Plan
 from glowpy.quantization.settings import Settings
 from glowpy.quantization.weights import Weights
-from glowpy.runtime.arrays import resident
+from glowpy.runtime.program import Source
 from glowpy.subject import AnyModel
 
 

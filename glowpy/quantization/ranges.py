@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glowpy.ir.types import Array, TensorType
 from glowpy.quantization.affine import quantize_array
 from glowpy.quantization.schemas import Schema
+from glowpy.support.arrays import Array
+from glowpy.types.tensors import TensorType
 
 Range = tuple[float, float]
 Loss = Callable[[Array, Array, Range, TensorType], float]

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from glowpy.text import table
+from glowpy.support.formatting import table
 
 Status = Literal["quantized", "excluded", "sensitive"]
 

@@ -13,8 +13,8 @@ from glowpy.graph.passes.rewriting import rewrite_graph
 from glowpy.ir.generated import Copy
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
-from glowpy.quantization.carriers import find_carriers
 from glowpy.quantization.layer import CodeTypes, Layer, repeated, rounded
+from glowpy.quantization.propagation import find_carriers
 
 Substitute = Callable[[Builder], Value]
 

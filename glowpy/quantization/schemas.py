@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glowpy.ir.types import Array, TensorType
+from glowpy.support.arrays import Array
+from glowpy.types.tensors import TensorType
 
 _GREATEST_CODE = 127
 _UNSIGNED_STEPS = 255

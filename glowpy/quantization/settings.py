@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from glowpy.arguments import check_names, check_number
 from glowpy.errors import GlowError, unknown
-from glowpy.ir.kinds import ElemKind
-from glowpy.ir.types import TensorType
 from glowpy.quantization.ranges import RANGES, Histogram
 from glowpy.quantization.schemas import SCHEMAS
+from glowpy.support.arguments import check_names, check_number
+from glowpy.types.kinds import ElemKind
+from glowpy.types.tensors import TensorType
 
 # Their scales and offsets are float32, so that no table is too large or too fine for them.
 TABLE_KINDS = {8: ElemKind.UINT8_FUSED, 4: ElemKind.UINT4_FUSED}

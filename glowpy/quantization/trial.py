@@ -8,17 +8,19 @@ from itertools import starmap
 
 import numpy as np
 
-from glowpy.compiler import compile
+from glowpy.api import compile
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
-from glowpy.ir import dims
-from glowpy.ir.types import Array, TensorType
-from glowpy.ir.value import Names, Storage, Value
-from glowpy.progress import map_with_progress
+from glowpy.ir.value import Storage, Value
 from glowpy.quantization.batches import Feeds
 from glowpy.quantization.distance import Results, output_errors, relative_error
 from glowpy.quantization.layer import CodeTypes, Layer, repeated
 from glowpy.quantization.rewriting import substituted
+from glowpy.support.arrays import Array
+from glowpy.support.names import Names
+from glowpy.support.progress import map_with_progress
+from glowpy.types import dims
+from glowpy.types.tensors import TensorType
 
 
 class Trial:

@@ -8,12 +8,13 @@ import numpy as np
 
 from glowpy.graph.builder import Builder
 from glowpy.graph.constant_views import constant_data
-from glowpy.ir.kinds import FUSED_LAYOUTS, ElemKind
-from glowpy.ir.types import Array, TensorType
 from glowpy.ir.value import Value
 from glowpy.quantization.fused import pack_rows
 from glowpy.quantization.schemas import SCHEMAS
 from glowpy.quantization.settings import TABLE_KINDS, Settings
+from glowpy.support.arrays import Array
+from glowpy.types.kinds import FUSED_LAYOUTS, ElemKind
+from glowpy.types.tensors import TensorType
 
 
 def is_weight(value: Value) -> bool:

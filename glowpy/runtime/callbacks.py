@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from glowpy.codegen.jit import compile_words
+from glowpy.compiler.backend import Argument, Launch
 from glowpy.errors import GlowError
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.types import Array
-from glowpy.runtime.backend import Argument, Launch
-from glowpy.runtime.jit import compile_words
+from glowpy.support.arrays import Array
 
 
 def python_launch(op: Instruction, function: Callable[..., object]) -> Launch:

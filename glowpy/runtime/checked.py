@@ -12,11 +12,11 @@ import numpy as np
 import numpy.typing as npt
 
 from glowpy.errors import GlowError
-from glowpy.ir import dims
-from glowpy.ir.types import Array
 from glowpy.ir.value import Storage
 from glowpy.runtime.executable import Executable, Frame
 from glowpy.runtime.plan import Binding
+from glowpy.support.arrays import Array
+from glowpy.types import dims
 
 _POISON = 0xFF
 """NaN as any float, and -1 as a signed integer."""

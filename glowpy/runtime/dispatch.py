@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import time
 
-from glowpy.runtime.primitives import (
+from glowpy.codegen.primitives import (
     IEEE_MODE,
     call,
     exchange,

@@ -11,26 +11,27 @@ from functools import cache, partial
 
 import numpy as np
 
+from glowpy.codegen.jit import compile_words
+from glowpy.codegen.native import NativeCode
+from glowpy.compiler.backend import Backend, Launch
+from glowpy.compiler.constants import resident
 from glowpy.errors import GlowError, located
-from glowpy.ir.dims import Sizes
 from glowpy.ir.function import Function
 from glowpy.ir.generated import Touch
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.regions import is_bookkeeping
-from glowpy.ir.types import Array
 from glowpy.ir.value import Storage, Value
-from glowpy.progress import map_with_progress
 from glowpy.runtime import dispatch
-from glowpy.runtime.arrays import LentArray, aligned_copy, aligned_empty, resident
-from glowpy.runtime.backend import Backend, Launch
 from glowpy.runtime.callbacks import Callback
-from glowpy.runtime.forking import fork_safe
-from glowpy.runtime.jit import compile_words
-from glowpy.runtime.native import NativeCode
 from glowpy.runtime.outputs import SMALLEST_RECYCLED_BYTES, OutputMemory
 from glowpy.runtime.plan import Binding, Plan
 from glowpy.runtime.pool import board_for
 from glowpy.runtime.tracing import Trace, prolong_last_event, traces
+from glowpy.support.arrays import Array, LentArray, aligned_empty
+from glowpy.support.forking import fork_safe
+from glowpy.support.mapped_files import aligned_copy
+from glowpy.support.progress import map_with_progress
+from glowpy.types.dims import Sizes
 
 
 class Executable:

@@ -12,8 +12,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from glowpy.ir.types import Array
-from glowpy.runtime.arrays import aligned_empty
+from glowpy.support.arrays import Array, aligned_empty
 
 SMALLEST_RECYCLED_BYTES = 64 * 1024
 # A decoder holds one step's cache while it asks for the next, which is a little longer.

@@ -9,19 +9,20 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
+from glowpy.codegen.primitives import FLUSHING_MODE, IEEE_MODE
+from glowpy.compiler.allocator.search import Allocator
+from glowpy.compiler.backend import Argument, Launch
 from glowpy.errors import GlowError
-from glowpy.ir import dims
-from glowpy.ir.dims import Dim, Sizes
 from glowpy.ir.function import Function
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.regions import Regions
-from glowpy.ir.types import Array, check_size
 from glowpy.ir.value import Storage, Value
-from glowpy.memory.allocator import Allocator
-from glowpy.memory.plan import MemoryPlan
 from glowpy.runtime import dispatch
-from glowpy.runtime.backend import Argument, Launch
-from glowpy.runtime.primitives import FLUSHING_MODE, IEEE_MODE
+from glowpy.runtime.memory_plan import MemoryPlan
+from glowpy.support.arrays import Array
+from glowpy.types import dims
+from glowpy.types.dims import Dim, Sizes
+from glowpy.types.tensors import check_size
 
 # In cycles: the least work that repays handing it to another thread, and the most that is done
 # without returning to Python, which must run to hear Ctrl-C.

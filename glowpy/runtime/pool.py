@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import ctypes
-import math
 import mmap
 import os
 import threading
 from contextlib import suppress
-from pathlib import Path
 
+from glowpy.codegen.jit import compile_words
 from glowpy.runtime import dispatch
-from glowpy.runtime.forking import fork_safe
-from glowpy.runtime.jit import compile_words
+from glowpy.support.forking import fork_safe
 
 _MOST_QUEUES = 32
-_CGROUP = Path("/sys/fs/cgroup")
-_QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
 
 
 class Pool:
@@ -59,19 +55,6 @@ def board_for(threads: int) -> int:
             if threads not in _pools:
                 _pools[threads] = Pool(threads)
     return _pools[threads].board
-
-
-def usable_cores() -> int:
-    """The cores that this process may run on, less what a container's quota withholds."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    for names in _QUOTA_FILES:
-        with suppress(OSError, ValueError):
-            quota, period = map(
-                int, " ".join((_CGROUP / name).read_text() for name in names).split()
-            )
-            if quota > 0:
-                return min(cores or 1, math.ceil(quota / period))
-    return cores or 1
 
 
 def _forget_pools() -> None:

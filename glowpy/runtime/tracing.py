@@ -10,9 +10,9 @@ from contextvars import ContextVar
 
 import numpy as np
 
-from glowpy.ir.types import Array
 from glowpy.runtime import dispatch
 from glowpy.runtime.plan import Binding, Plan
+from glowpy.support.arrays import Array
 
 traces: ContextVar[list[Trace] | None] = ContextVar("traces", default=None)
 

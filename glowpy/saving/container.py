@@ -18,11 +18,17 @@ import numpy as np
 from xxhash import xxh3_128
 
 from glowpy.errors import GlowError, located
-from glowpy.files import replacing
-from glowpy.ir.kinds import ElemKind
-from glowpy.ir.types import Array
-from glowpy.mapping import SERIALIZED, Serialized, check_unchanged, contents_of, in_pieces
 from glowpy.saving.snapshot import Snapshot, damaged
+from glowpy.support.arrays import Array
+from glowpy.support.files import replacing
+from glowpy.support.mapped_files import (
+    SERIALIZED,
+    Serialized,
+    check_unchanged,
+    contents_of,
+    in_pieces,
+)
+from glowpy.types.kinds import ElemKind
 
 T = TypeVar("T")
 

@@ -13,8 +13,8 @@ from glowpy.ir.generated import AllocActivation
 from glowpy.ir.text.literals import array_from
 from glowpy.ir.text.parser import parse
 from glowpy.ir.value import Storage, Value
-from glowpy.mapping import bytes_of
 from glowpy.saving.snapshot import Contents, Snapshot, damaged
+from glowpy.support.arrays import bytes_of
 
 
 def snapshot_of(source: Graph | Function, contents: Contents) -> Snapshot:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from glowpy.errors import GlowError
-from glowpy.ir.types import Array
 from glowpy.ir.value import Value
+from glowpy.support.arrays import Array
 
 Contents = Callable[[Value], Array]
 """Gives a constant's data, or what a state holds now."""
@@ -33,7 +33,7 @@ class Snapshot:
     notes: Mapping[str, Any]
     """What the structure has no place for, as JSON can hold it."""
     options: Mapping[str, Any] = field(default_factory=dict)
-    """Those of `glowpy.options.SAVED` that were given."""
+    """Those of `glowpy.compiler.options.SAVED` that were given."""
 
     @property
     def is_well_formed(self) -> bool:

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from glowpy.arguments import check_names, check_number
 from glowpy.errors import GlowError
-from glowpy.importer.loading import LoadedModel
-from glowpy.progress import map_with_progress
+from glowpy.importer.onnx.loading import LoadedModel
 from glowpy.subject import AnyModel, Feeds, open_model
-from glowpy.text import duration, table
+from glowpy.support.arguments import check_names, check_number
+from glowpy.support.formatting import duration, table
+from glowpy.support.progress import map_with_progress
 from glowpy.tools.distance import difference
 from glowpy.tools.peers import Run, check_peer, installed_peers, load_peer
 

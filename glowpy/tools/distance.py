@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 
 # Engines may round a value that lies between two 8-bit codes either way, but few values do.
 _SHARE_OF_TIES = 0.01

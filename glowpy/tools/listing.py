@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from glowpy.compiler.backend import Inspectable, find_backend
 from glowpy.errors import GlowError, unknown
 from glowpy.graph.graph import Graph
 from glowpy.ir.function import Function
+from glowpy.ir.observer import watching
 from glowpy.ir.regions import is_bookkeeping
 from glowpy.model import Model
-from glowpy.runtime.backend import Inspectable, find_backend
 from glowpy.subject import AnyModel, Feeds, open_model
-from glowpy.watching import watching
 
 # Each stage is what one pass leaves. The last two are the code of the lowered instructions.
 _PASS_BEFORE = {

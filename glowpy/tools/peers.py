@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from glowpy.errors import GlowError, unknown
-from glowpy.importer.attaching import attached
-from glowpy.importer.loading import LoadedModel
+from glowpy.importer.onnx.attaching import attached
+from glowpy.importer.onnx.loading import LoadedModel
 
 Run = Callable[[Mapping[str, Any]], Mapping[str, Any]]
 

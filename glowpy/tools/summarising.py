@@ -10,21 +10,21 @@ from typing import Any
 
 from glowpy.errors import GlowError
 from glowpy.graph.graph import Graph
-from glowpy.importer.loading import LoadedModel
-from glowpy.importer.names import qualified
-from glowpy.importer.ports import hinted_type
-from glowpy.importer.protos import TensorProto
-from glowpy.importer.tensors import stored_bytes
-from glowpy.importer.walking import nodes_in, tensors_in
-from glowpy.ir import dims
+from glowpy.importer.onnx.loading import LoadedModel
+from glowpy.importer.onnx.names import qualified
+from glowpy.importer.onnx.ports import hinted_type
+from glowpy.importer.onnx.protos import TensorProto
+from glowpy.importer.onnx.tensors import stored_bytes
+from glowpy.importer.onnx.walking import nodes_in, tensors_in
 from glowpy.ir.function import Function
 from glowpy.ir.regions import is_bookkeeping
 from glowpy.ir.value import Storage
 from glowpy.model import Model
-from glowpy.program.made_up import random_feeds
+from glowpy.runtime.random_inputs import random_feeds
 from glowpy.runtime.tracing import tracing
 from glowpy.subject import AnyModel, Feeds, Subject, open_model, shapes_of
-from glowpy.text import amount, printable, table
+from glowpy.support.formatting import amount, printable, table
+from glowpy.types import dims
 
 
 @dataclass(frozen=True)

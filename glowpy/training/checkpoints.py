@@ -10,8 +10,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from glowpy.errors import GlowError, combined
-from glowpy.files import replacing
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
+from glowpy.support.files import replacing
 
 _VERSION_KEY, _VERSION = "glowpy.checkpoint", "1"
 

@@ -11,11 +11,11 @@ from glowpy.errors import GlowError, unknown
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.graph.terms import Term
-from glowpy.ir.conditions import Condition
-from glowpy.ir.kinds import ElemKind
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
 from glowpy.training.differentiation import check_loss
+from glowpy.types.conditions import Condition
+from glowpy.types.kinds import ElemKind
+from glowpy.types.tensors import TensorType
 
 LOSS = "loss"
 

@@ -8,20 +8,20 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
-from glowpy.arguments import check_names
+from glowpy.compiler.guards import Facts
+from glowpy.compiler.pipeline import evaluate
 from glowpy.errors import GlowError, unknown
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes.rewriting import sweep
 from glowpy.ir.generated import TensorView
-from glowpy.ir.types import Array
 from glowpy.ir.value import Storage, holding
-from glowpy.pipeline import evaluate
-from glowpy.program.facts import Facts
+from glowpy.support.arguments import check_names
+from glowpy.support.arrays import Array
 from glowpy.training.losses import Loss, with_loss
 
 if TYPE_CHECKING:
-    from glowpy.importer.loading import OnnxSource
-    from glowpy.importer.protos import ModelProto
+    from glowpy.importer.onnx.loading import OnnxSource
+    from glowpy.importer.onnx.protos import ModelProto
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class OnnxNetwork:
     """By default its weights are the float initializers that have an axis and decide no shape."""
 
     def __init__(self, source: OnnxSource, choice: Choice, outputs: Sequence[str] | None) -> None:
-        from glowpy.importer.weights import WeightedModel  # A graph needs none of ONNX.
+        from glowpy.importer.onnx.weights import WeightedModel  # A graph needs none of ONNX.
 
         self.model = WeightedModel(source)
         candidates = self.model.float_initializers()

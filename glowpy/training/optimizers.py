@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TypeAlias
 
-from glowpy.arguments import check_number
 from glowpy.ir.generated import AdamUpdate, SGDUpdate
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
+from glowpy.support.arguments import check_number
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from glowpy.errors import GlowError
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes.rewriting import Rewriter, Rule, sweep
 from glowpy.graph.terms import Term
-from glowpy.ir import dims
 from glowpy.ir.generated import BatchNormalization
 from glowpy.ir.value import Value
 from glowpy.training.rules.normalization import batch_normalized
+from glowpy.types import dims
 
 
 def use_batch_statistics(graph: Graph, weights: Collection[Value]) -> None:

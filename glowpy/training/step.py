@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from functools import partial
 
+from glowpy.compiler.pipeline import evaluate
 from glowpy.errors import GlowError
 from glowpy.graph.builder import Builder
 from glowpy.graph.emission import emit
@@ -18,16 +19,15 @@ from glowpy.graph.passes.rewriting import sweep
 from glowpy.graph.terms import Term
 from glowpy.ir.function import Function
 from glowpy.ir.generated import ConvertTo, Copy
-from glowpy.ir.kinds import ElemKind
 from glowpy.ir.passes import tighten_lifetimes
 from glowpy.ir.value import Storage, Value
-from glowpy.pipeline import evaluate
 from glowpy.training.differentiation import loss_gradients
 from glowpy.training.losses import LOSS
-from glowpy.training.memory import LEARNING_RATE, STEPS, Memory
 from glowpy.training.optimizers import Optimizer, Update
 from glowpy.training.sparse import used_rows
+from glowpy.training.state import LEARNING_RATE, STEPS, Memory
 from glowpy.training.statistics import use_batch_statistics
+from glowpy.types.kinds import ElemKind
 
 
 def training_step(

@@ -10,32 +10,33 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from glowpy.arguments import as_path, check_number
-from glowpy.compiler import compile
+from glowpy.api import compile
+from glowpy.compiler.backend import find_backend
+from glowpy.compiler.guards import Facts, SizesNeeded
+from glowpy.compiler.options import Options
 from glowpy.errors import GlowError
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.ir.function import Function
-from glowpy.ir.types import Array, TensorType
-from glowpy.memory.plan import MemoryPlan
 from glowpy.model import Model
-from glowpy.options import Options
-from glowpy.program.facts import Facts, SizesNeeded
-from glowpy.program.feeds import check_known, dense_values, solve_sizes
-from glowpy.program.stages import CompiledStage
-from glowpy.program.steps import Stage
-from glowpy.runtime.backend import find_backend
-from glowpy.runtime.interrupts import postponing_ctrl_c
-from glowpy.runtime.pool import usable_cores
+from glowpy.runtime.feeds import check_known, dense_values, solve_sizes
+from glowpy.runtime.memory_plan import MemoryPlan
+from glowpy.runtime.program import Stage
+from glowpy.runtime.stages import CompiledStage
+from glowpy.support.arguments import as_path, check_number
+from glowpy.support.arrays import Array
+from glowpy.support.interrupts import postponing_ctrl_c
+from glowpy.support.system import usable_cores
 from glowpy.training.checkpoints import read_checkpoint, write_checkpoint
 from glowpy.training.losses import LOSS, Loss, needed_outputs
-from glowpy.training.memory import LEARNING_RATE, STEPS, Memory
 from glowpy.training.networks import Choice, GraphNetwork, OnnxNetwork
 from glowpy.training.optimizers import Optimizer
+from glowpy.training.state import LEARNING_RATE, STEPS, Memory
 from glowpy.training.step import training_step
+from glowpy.types.tensors import TensorType
 
 if TYPE_CHECKING:
-    from glowpy.importer.loading import OnnxSource
+    from glowpy.importer.onnx.loading import OnnxSource
 
 
 class Trainer:

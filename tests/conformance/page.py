@@ -7,8 +7,8 @@ from collections import defaultdict
 import onnx
 
 from glowpy import GlowError
-from glowpy.importer.reading import NEWEST_OPSET, OLDEST_OPSET
-from glowpy.importer.registry import is_imported, supported_operators
+from glowpy.importer.onnx.reading import NEWEST_OPSET, OLDEST_OPSET
+from glowpy.importer.onnx.registry import is_imported, supported_operators
 from tests.conformance.suite import BACKENDS, excuse_for, node_tests
 
 

@@ -6,7 +6,7 @@ import pytest
 import glowpy
 from glowpy import GlowError, ir
 from glowpy.graph import Builder, Graph
-from glowpy_backends.cpu.tiles import choose_tile
+from glowpy_backends.cpu.layout.tiles import choose_tile
 from tests.cpu.test_schedules import assert_agree, every, graph_of
 
 

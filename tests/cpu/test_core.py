@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 import glowpy
 from glowpy import ir
 from glowpy.graph import Builder, Graph
-from glowpy_backends.cpu.tiles import choose_tile
+from glowpy_backends.cpu.layout.tiles import choose_tile
 
 random = np.random.default_rng(0)
 

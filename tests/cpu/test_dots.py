@@ -9,11 +9,11 @@ import pytest
 
 import glowpy
 from glowpy import ir
+from glowpy.codegen.native import Machine
 from glowpy.graph import Builder, Graph
 from glowpy.graph.emission import emit
-from glowpy.runtime.native import Machine
 from glowpy_backends.cpu import CpuBackend
-from glowpy_backends.cpu.narrow import dots
+from glowpy_backends.cpu.layout import dots
 from glowpy_backends.cpu.target import chosen_target, known_targets
 from tests.conftest import RUNNABLE_TARGETS
 

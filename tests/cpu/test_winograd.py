@@ -5,7 +5,7 @@ import pytest
 
 import glowpy
 from glowpy.graph import Builder, Graph
-from glowpy_backends.cpu import winograd
+from glowpy_backends.cpu.layout import winograd
 from tests.cpu.test_core import assert_close, convolved, f32, noise
 
 PADS = (1, 2, 0, 1)

@@ -15,7 +15,7 @@ from random import Random
 
 import tests.conftest  # noqa: F401  It turns ONNX Runtime's telemetry off.
 from glowpy import GlowError
-from glowpy.runtime import code_cache
+from glowpy.codegen import kernel_cache
 from tests.fuzzing import originals
 from tests.fuzzing.formats import FORMATS
 from tests.fuzzing.sandbox import Fault, Sandbox
@@ -52,7 +52,7 @@ def main():
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=list(FORMATS))
     parser.add_argument("--keep", type=Path, help="a folder to leave the last file in")
     options = parser.parse_args()
-    code_cache._loaded = {}  # Kernels stay loaded, which saves reading and linking them anew.
+    kernel_cache._loaded = {}  # Kernels stay loaded, which saves reading and linking them anew.
     originals.by_operator()
     gc.freeze()
     tally = defaultdict(Counter)

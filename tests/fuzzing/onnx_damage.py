@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from onnx import AttributeProto, GraphProto, NodeProto, TensorProto, defs, helper, numpy_helper
 
-from glowpy.importer.registry import supported_operators
+from glowpy.importer.onnx.registry import supported_operators
 from tests.fuzzing import damage
 from tests.fuzzing.damage import REALS, STRINGS, integer
 

@@ -12,9 +12,9 @@ import numpy as np
 
 import glowpy
 from glowpy import ir
-from glowpy.ir import dims
-from glowpy.program.ports import AnyRank, OptionalOf, SequenceOf
-from glowpy.program.running import CompiledProgram
+from glowpy.runtime.control_flow import CompiledProgram
+from glowpy.types import dims
+from glowpy.types.ports import AnyRank, OptionalOf, SequenceOf
 
 _MOST_ELEMENTS = 1 << 20
 _MOST_ROUNDS = 1000

@@ -5,7 +5,7 @@ import pytest
 
 import glowpy
 from glowpy import ir
-from glowpy.graph.expansion import expand
+from glowpy.graph.lowering.expansion import expand
 
 
 @pytest.mark.parametrize("operands", ["%y, %x", "%y, %y"])

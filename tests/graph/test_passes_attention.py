@@ -6,9 +6,9 @@ from scipy.special import softmax
 
 import glowpy
 from glowpy import ir
+from glowpy.compiler.pipeline import evaluate
 from glowpy.graph import Builder, Graph
 from glowpy.graph.passes import optimise
-from glowpy.pipeline import evaluate
 
 B, H, M, N, D = 2, 4, 5, 5, 5
 """Equal sizes let a confusion of axes pass every check of shapes."""

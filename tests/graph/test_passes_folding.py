@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from glowpy import GlowError, ir
+from glowpy.compiler.pipeline import evaluate
 from glowpy.graph.passes.folding import fold_constants
-from glowpy.ir import dims
-from glowpy.pipeline import evaluate
+from glowpy.types import dims
 from tests.graph.texts import assert_text, start, text
 
 MEBIBYTE = 1 << 20

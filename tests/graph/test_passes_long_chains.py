@@ -4,7 +4,8 @@ import sys
 
 import numpy as np
 
-from glowpy.graph.passes import attention, rescaling
+from glowpy.graph.passes import attention
+from glowpy.graph.passes.quantized import requantize
 from glowpy.graph.passes.rewriting import rewrite_graph
 from tests.graph.texts import start
 
@@ -30,5 +31,5 @@ def test_codes_of_a_long_sum():
     steps = g.element_round(g.element_div(x, g.full_like(x, 0.5)))
     g.output("y", g.convert_to(steps, x.type.with_kind("int8")))
     before = list(g.graph.nodes)
-    rewrite_graph(g.graph, rescaling.RULES)
+    rewrite_graph(g.graph, requantize.RULES)
     assert g.graph.nodes == before

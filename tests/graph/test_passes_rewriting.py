@@ -1,6 +1,7 @@
 """What the driver does by itself: merging equal nodes and dropping dead ones."""
 
-from glowpy.graph.passes import algebra, integers
+from glowpy.graph.passes import algebra
+from glowpy.graph.passes.quantized import integer_matmul
 from tests.graph.texts import assert_declines, assert_rewrites, start
 
 
@@ -42,4 +43,4 @@ def test_updates_of_different_values_do_not_merge():
 def test_converted_codes_that_are_their_own_indices_stay():
     g, codes = start(4, kind="int8")
     x = g.convert_to(codes, codes.type.with_kind("int32"))
-    assert_declines(integers.RULES, g, g.gather(x, x))
+    assert_declines(integer_matmul.RULES, g, g.gather(x, x))

@@ -1,6 +1,6 @@
 import pytest
 
-from glowpy.program import stages
+from glowpy.runtime import stages
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 
 import glowpy
 from glowpy import GlowError
-from glowpy.program.ports import AnyRank
+from glowpy.types.ports import AnyRank
 from tests.importer.models import assert_same, check, noise, parse
 
 TABLE, X, IDS = noise(5, 3), noise(2, 3), np.array([4, -5])

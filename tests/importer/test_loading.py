@@ -8,7 +8,7 @@ from onnx import helper
 
 import glowpy
 from glowpy import GlowError
-from glowpy.importer import registry
+from glowpy.importer.onnx import registry
 from tests.importer.models import assert_same, check, noise, parse
 
 X = noise(2, 3)

@@ -6,9 +6,9 @@ import onnx
 import pytest
 
 import glowpy
-from glowpy.importer.reading import NEWEST_OPSET, OLDEST_OPSET
-from glowpy.importer.registry import find_operator, parameter_name, supported_operators
-from glowpy.importer.source import Node
+from glowpy.importer.onnx.reading import NEWEST_OPSET, OLDEST_OPSET
+from glowpy.importer.onnx.registry import find_operator, parameter_name, supported_operators
+from glowpy.importer.onnx.source import Node
 from tests.importer import operators
 from tests.importer.models import assert_same, reference
 

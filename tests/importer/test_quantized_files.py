@@ -10,10 +10,10 @@ from onnxruntime import quantization
 
 import glowpy
 from glowpy import ir
+from glowpy.compiler.pipeline import evaluate
 from glowpy.graph import Builder, Graph
 from glowpy.graph.emission import emit
 from glowpy.graph.passes import optimise
-from glowpy.pipeline import evaluate
 from tests.importer.models import check, mnemonics, noise, parse, reference
 from tests.importer.operators.quantization import codes
 

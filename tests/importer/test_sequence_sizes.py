@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import glowpy
-from glowpy.program import stages
+from glowpy.runtime import stages
 from tests.importer.models import assert_same, noise, parse, reference
 
 BIDIRECTIONAL_LSTM = parse(

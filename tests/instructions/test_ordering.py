@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from glowpy import GlowError
-from glowpy.ir.dims import symbol
+from glowpy.types.dims import symbol
 from tests.instructions.nodes import compile_node, node_graph, run_node, typed
 
 

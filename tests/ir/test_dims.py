@@ -8,10 +8,10 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from glowpy.ir import dims
-from glowpy.ir.conditions import Condition
 from glowpy.ir.text import literals
 from glowpy.ir.text.scanner import Scanner
+from glowpy.types import dims
+from glowpy.types.conditions import Condition
 
 n, m, k = map(dims.symbol, "nmk")
 POINTS = [{"n": a, "m": b} for a, b in itertools.product((0, 1, 2, 3, 7, 60), repeat=2)]

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 import glowpy
 from glowpy import GlowError, ir
-from glowpy.ir import dims
-from glowpy.ir.conditions import Condition
 from glowpy.ir.formula import Formula
 from glowpy.ir.generated import LeakyRelu
 from glowpy.ir.text.parser import is_ir_text, parse_file
+from glowpy.types import dims
+from glowpy.types.conditions import Condition
 from tests.formats.test_function_v1 import SAMPLE
 from tests.instrgen.users import sample_module
 

@@ -5,9 +5,9 @@ import pytest
 
 from glowpy import GlowError
 from glowpy.ir import ElemKind, TensorType, symbol
-from glowpy.ir.kinds import KIND_SETS
 from glowpy.ir.scalars import to_element
-from glowpy.ir.value import Names
+from glowpy.support.names import Names
+from glowpy.types.kinds import KIND_SETS
 
 n = symbol("n")
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from glowpy.ir.dims import symbol
-from glowpy.runtime.native import NativeCode, compile_object, host_machine
+from glowpy.codegen.native import NativeCode, compile_object, host_machine
+from glowpy.types.dims import symbol
 from glowpy_backends.loops import BOOL, F32, F64, LoopBuilder, Type
 from glowpy_backends.loops.emitter import emit_llvm
 from glowpy_backends.loops.simplifier import simplify

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from glowpy.ir import dims
+from glowpy.types import dims
 from glowpy_backends.loops import BOOL, F32, F64, I32, I64, LoopBuilder, Type, expressions, nodes
 from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import constant, index

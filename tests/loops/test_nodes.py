@@ -5,7 +5,7 @@ import weakref
 
 import pytest
 
-from glowpy.ir import dims
+from glowpy.types import dims
 from glowpy_backends import loops
 from glowpy_backends.loops import BOOL, F32, F64, I32, I64, LoopBuilder, Type, expressions, nodes
 from glowpy_backends.loops.builder import Span

@@ -5,9 +5,9 @@ import pytest
 
 import glowpy
 from glowpy import ir
+from glowpy.compiler.allocator import search
+from glowpy.compiler.allocator.search import Allocator
 from glowpy.ir.regions import Regions, is_bookkeeping
-from glowpy.memory import allocator
-from glowpy.memory.allocator import Allocator
 from tests.random_programs import RandomProgram
 
 HEIGHTS = (4, 12, 20, 48, 100, 256)
@@ -87,7 +87,7 @@ def test_random_programs_are_sound_and_near_the_lower_bound():
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_program_too_crowded_to_search_is_still_sound(seed, monkeypatch):
-    monkeypatch.setattr(allocator, "_MOST_VISITS", 10)
+    monkeypatch.setattr(search, "_MOST_VISITS", 10)
     function = RandomProgram(seed, length=300, heights=HEIGHTS, pool=20).function
     plan = plan_of(function)
     assert_sound(function, plan)

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from glowpy import GlowError
-from glowpy.runtime import jit
-from glowpy.runtime.cache_folder import clear_cache, entry_sizes, read_entry, write_entry
-from glowpy.runtime.code_cache import cached_code
-from glowpy.runtime.native import Machine, compile_object, host_machine
+from glowpy.codegen import jit
+from glowpy.codegen.cache_folder import clear_cache, entry_sizes, read_entry, write_entry
+from glowpy.codegen.kernel_cache import cached_code
+from glowpy.codegen.native import Machine, compile_object, host_machine
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
@@ -89,14 +89,14 @@ def test_an_entry_under_another_s_name_is_not_believed(cache):
 @pytest.mark.parametrize(
     ("name", "other"),
     [
-        ("glowpy.runtime.jit.host_machine", lambda: Machine("another", "processor", "")),
-        ("glowpy.runtime.jit.version", lambda _: "0.0"),
+        ("glowpy.codegen.jit.host_machine", lambda: Machine("another", "processor", "")),
+        ("glowpy.codegen.jit.version", lambda _: "0.0"),
         ("llvmlite.__version__", "0.0"),
     ],
 )
 def test_another_processor_or_version_has_entries_of_its_own(monkeypatch, name, other):
     image = compile_object("define i64 @kernel() { ret i64 0 }", host_machine())
-    monkeypatch.setattr("glowpy.runtime.numba_bridge.compile_function", lambda *_: image)
+    monkeypatch.setattr("glowpy.codegen.numba_bridge.compile_function", lambda *_: image)
     monkeypatch.setattr(jit, "_numba", jit._numba.__wrapped__)
     for _ in range(2):
         jit.compile_kernel(lambda: None, ())

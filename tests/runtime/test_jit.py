@@ -14,11 +14,11 @@ import pytest
 from numba.extending import register_jitable
 
 from glowpy import GlowError
-from glowpy.runtime import numba_bridge
-from glowpy.runtime.code_cache import cached_code
-from glowpy.runtime.fingerprint import fingerprint
-from glowpy.runtime.jit import Parameter, compile_kernel, raised
-from glowpy.runtime.native import NativeCode, compile_object, host_machine
+from glowpy.codegen import numba_bridge
+from glowpy.codegen.fingerprint import fingerprint
+from glowpy.codegen.jit import Parameter, compile_kernel, raised
+from glowpy.codegen.kernel_cache import cached_code
+from glowpy.codegen.native import NativeCode, compile_object, host_machine
 
 VECTOR = Parameter("int64", 1, writable=True)
 

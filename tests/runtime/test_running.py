@@ -11,8 +11,8 @@ import pytest
 
 import glowpy
 from glowpy import ir
+from glowpy.codegen import kernel_cache
 from glowpy.graph import Builder, Graph
-from glowpy.runtime import code_cache
 
 random = np.random.default_rng(0)
 WEIGHTS = random.standard_normal((256, 256), np.float32) / 16
@@ -60,7 +60,7 @@ def test_a_forked_child_can_use_the_model():
 
 def test_a_new_shape_compiles_nothing(monkeypatch):
     model = network(threads=1)
-    monkeypatch.delattr(code_cache, "hashlib")
+    monkeypatch.delattr(kernel_cache, "hashlib")
     for count in range(100):
         assert model.run(rows(count))["y"].shape == (count, 256)
 

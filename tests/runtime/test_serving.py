@@ -20,12 +20,12 @@ import glowpy
 from benchmarks import ROOT
 from benchmarks.endurance import Load, feeds, network
 from glowpy import ir
+from glowpy.codegen.kernel_cache import cached_code
+from glowpy.codegen.native import compile_object, host_machine
 from glowpy.runtime import Launch, plan, python_launch
-from glowpy.runtime.code_cache import cached_code
 from glowpy.runtime.executable import Executable
-from glowpy.runtime.forking import fork_safe
-from glowpy.runtime.native import compile_object, host_machine
 from glowpy.runtime.tracing import tracing
+from glowpy.support.forking import fork_safe
 from tests.importer.models import parse
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -110,7 +110,7 @@ def test_a_fork_waits_for_a_call_that_compiles():
 
 
 def test_a_fork_does_not_deadlock_with_nested_locks(monkeypatch):
-    monkeypatch.setattr("glowpy.runtime.forking._PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr("glowpy.support.forking._PATIENCE_SECONDS", 0.01)
     locks, holding = [fork_safe(threading.RLock()) for _ in range(2)], threading.Event()
 
     def nest(outer, inner):
@@ -156,7 +156,7 @@ def test_ctrl_c_leaves_all_states_updated_or_none(first, expected):
         launch = pressing_ctrl_c() if op.value == 0 else cpu.launches(op)[0]
         return [replace(launch, cost=plan._BURST_COST)]
 
-    cpu = glowpy.runtime.backend.find_backend("cpu")
+    cpu = glowpy.compiler.backend.find_backend("cpu")
     declared = "%y = output f32<1>", "%a = state f32<1> [0]", "%b = state f32<1> [0]"
     steps = f"splat {first} value=1", "splat %y value=0", "splat %b value=1"
     executable, run = run_launches(function_of(*declared, *steps), launches)

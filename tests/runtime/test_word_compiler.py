@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 
-from glowpy.runtime.jit import compile_words
+from glowpy.codegen.jit import compile_words
 
 LIMIT = 9
 

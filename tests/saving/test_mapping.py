@@ -10,9 +10,9 @@ import pytest
 
 import glowpy
 from glowpy import GlowError
-from glowpy.importer.loading import load_model
-from glowpy.mapping import file_contents, is_mapped
-from glowpy.runtime.arrays import resident
+from glowpy.compiler.constants import resident
+from glowpy.importer.onnx.loading import load_model
+from glowpy.support.mapped_files import file_contents, is_mapped
 from tests.saving.models import W, assert_right, product
 
 pytestmark = pytest.mark.usefixtures("always_mapped")
@@ -56,7 +56,7 @@ def test_a_model_with_a_large_tensor_that_is_truncated_anywhere_is_refused():
 
 
 def test_a_table_is_copied_in_pieces(tmp_path, monkeypatch):
-    monkeypatch.setattr("glowpy.mapping._PIECE_BYTES", 100)
+    monkeypatch.setattr("glowpy.support.mapped_files._PIECE_BYTES", 100)
     (tmp_path / "table").write_bytes(W.tobytes())
     copy = resident(file_contents(tmp_path / "table").view(W.dtype).reshape(W.shape))
     np.testing.assert_array_equal(copy, W, strict=True)

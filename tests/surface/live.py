@@ -26,9 +26,9 @@ PACKAGES = [ROOT / "glowpy", ROOT / "instrgen", ROOT / "backends" / "glowpy_back
 # Classes that public functions return. Their members are public, and their homes are not.
 RESULTS = {
     "glowpy": {
-        "glowpy.memory.plan": "MemoryPlan Placement",
-        "glowpy.program.ports": "AnyRank OptionalOf SequenceOf",
-        "glowpy.importer.description": "ModelMetadata NodeArg",
+        "glowpy.runtime.memory_plan": "MemoryPlan Placement",
+        "glowpy.types.ports": "AnyRank OptionalOf SequenceOf",
+        "glowpy.importer.onnx.description": "ModelMetadata NodeArg",
     },
     "glowpy.quantization": {"glowpy.quantization.report": "Report LayerReport"},
     "glowpy.tools": {
@@ -41,15 +41,15 @@ RESULTS = {
     },
 }
 CHOICES = {
-    "weights": "glowpy.options:WEIGHT_FORMATS",
-    "precision": "glowpy.options:_PRECISIONS",
+    "weights": "glowpy.compiler.options:WEIGHT_FORMATS",
+    "precision": "glowpy.compiler.options:_PRECISIONS",
     "stage": "glowpy.tools.listing:_PASS_BEFORE",
     "peers": "glowpy.tools.peers:_LOADERS",
     "schema": "glowpy.quantization.schemas:SCHEMAS",
     "ranges": "glowpy.quantization.ranges:RANGES",
     "a spec's checks": "glowpy.ir.checks:CHECKS",
     "a spec's member types": "glowpy.ir.members:MEMBER_TYPES",
-    "element kinds and groups": "glowpy.ir.kinds:KIND_SETS",
+    "element kinds and groups": "glowpy.types.kinds:KIND_SETS",
 }
 
 

@@ -89,6 +89,6 @@ def test_the_docs_and_examples_use_only_public_names():
         aliases = {}
         used |= {(name, place) for source in sources for name in names_used(source, aliases)}
     assert ("glowpy.training.Trainer", "training.md") in used
-    assert is_private("glowpy.ir.dims.product") and is_private("glowpy.tools.open_model")
+    assert is_private("glowpy.types.dims.product") and is_private("glowpy.tools.open_model")
     private = {name for name in {name for name, _ in used} if is_private(name)}
     assert sorted(each for each in used if each[0] in private) == []

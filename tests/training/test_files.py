@@ -10,7 +10,7 @@ from onnx import numpy_helper
 from safetensors.numpy import load_file, save_file
 
 from glowpy import GlowError
-from glowpy.importer import weights as onnx_weights
+from glowpy.importer.onnx import weights as onnx_weights
 from glowpy.training import SGD, Adam, CrossEntropy, SquaredError, Trainer
 from tests.training.networks import (
     batch,

@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal
 
+from glowpy.codegen.kernel_cache import cached_code, source_digest
+from glowpy.codegen.native import NativeCode, ObjectFile, compile_object, optimised
+from glowpy.compiler.backend import Argument, Launch, Limits
 from glowpy.ir.function import Function
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
-from glowpy.runtime.backend import Argument, Launch, Limits
-from glowpy.runtime.code_cache import cached_code, source_digest
-from glowpy.runtime.native import NativeCode, ObjectFile, compile_object, optimised
 from glowpy_backends import loops
 from glowpy_backends.cpu.passes import optimise
 from glowpy_backends.cpu.schedules import schedule

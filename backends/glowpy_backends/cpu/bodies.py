@@ -9,11 +9,11 @@ from typing import Literal, TypeVar
 from glowpy.errors import GlowError
 from glowpy.ir import generated as ops
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.kinds import HALVES, ElemKind
 from glowpy.ir.scalars import to_element
+from glowpy.types.kinds import HALVES, ElemKind
 from glowpy_backends.cpu import vector_math
+from glowpy_backends.cpu.halves import HALF_BITS, from_half, to_half
 from glowpy_backends.cpu.instructions import CPUConvert
-from glowpy_backends.cpu.narrow.halves import HALF_BITS, from_half, to_half
 from glowpy_backends.loops import nodes
 from glowpy_backends.loops.expressions import (
     bit_cast,

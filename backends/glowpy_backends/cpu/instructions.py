@@ -235,7 +235,7 @@ class CPUConvert(Instruction):
 
     mnemonic = "cpu_convert"
     data_parallel = True
-    shape_rule = "glowpy_backends.cpu.narrow.shapes:convert"
+    shape_rule = "glowpy_backends.cpu.shapes:convert"
 
 
 class CPUDotConvolution(Instruction):
@@ -260,7 +260,7 @@ class CPUDotConvolution(Instruction):
 
     mnemonic = "cpu_dot_convolution"
     inplace_pairs = (("Dest", "Inputs"),)
-    shape_rule = "glowpy_backends.cpu.narrow.shapes:dot_convolution"
+    shape_rule = "glowpy_backends.cpu.shapes:dot_convolution"
     checks = (Check("elem_kind", ("Src",), ("int8", "uint8", "int16", "bfloat16")),)
 
 
@@ -284,7 +284,7 @@ class CPUWeightOnlyMatMul(Instruction):
 
     mnemonic = "cpu_weight_only_mat_mul"
     inplace_pairs = (("Dest", "Inputs"),)
-    shape_rule = "glowpy_backends.cpu.narrow.shapes:weight_only_mat_mul"
+    shape_rule = "glowpy_backends.cpu.shapes:weight_only_mat_mul"
     checks = (
         Check("elem_kind", ("LHS", "Scales", "Offsets"), ("float32",)),
         Check("elem_kind", ("Weights",), ("float16", "bfloat16", "int8")),

@@ -150,7 +150,7 @@ instructions:
       Unlike those it takes no fused kind, so it is data-parallel and can be a step of a formula.
     operands: {Dest: Out, Src: In}
     data_parallel: true
-    shape_rule: glowpy_backends.cpu.narrow.shapes:convert
+    shape_rule: glowpy_backends.cpu.shapes:convert
     given: [Dest]
 
   - name: CPUDotConvolution
@@ -170,7 +170,7 @@ instructions:
       Dilation: list[int] = [1, 1]
       Epilogue: formula
     inplace: [[Dest, Inputs]]
-    shape_rule: glowpy_backends.cpu.narrow.shapes:dot_convolution
+    shape_rule: glowpy_backends.cpu.shapes:dot_convolution
     given: [Dest]
     checks: [elem_kind Src int8 uint8 int16 bfloat16]
 
@@ -193,6 +193,6 @@ instructions:
       Nibbles: bool = false
       Epilogue: formula
     inplace: [[Dest, Inputs]]
-    shape_rule: glowpy_backends.cpu.narrow.shapes:weight_only_mat_mul
+    shape_rule: glowpy_backends.cpu.shapes:weight_only_mat_mul
     given: [Dest]
     checks: [elem_kind LHS Scales Offsets float32, elem_kind Weights float16 bfloat16 int8]

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from glowpy.ir.types import Array
-from glowpy.runtime.backend import Limits
-from glowpy.runtime.native import NativeCode
+from glowpy.codegen.native import NativeCode
+from glowpy.compiler.backend import Limits
+from glowpy.support.arrays import Array
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, LoopBuilder, fma
 from glowpy_backends.loops.builder import Span

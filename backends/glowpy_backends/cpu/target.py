@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from glowpy.codegen.native import Machine, host_machine
 from glowpy.errors import GlowError, unknown
-from glowpy.runtime.native import Machine, host_machine
 
 _KIB = 1024
 _ARM = ("aarch64", "arm64")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from glowpy.graph.expansion import expand
+from glowpy.compiler.backend import Launch
+from glowpy.graph.lowering.expansion import expand
 from glowpy.ir.function import Function
 from glowpy.ir.instruction import Instruction
-from glowpy.runtime.backend import Launch
 from glowpy_backends.interpreter import kernels
 from glowpy_backends.interpreter.launching import launches_of
 from glowpy_backends.interpreter.lowering import lower_one_step

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from glowpy.codegen.jit import Parameter, compile_kernel, raised
+from glowpy.compiler.backend import Argument, Launch
 from glowpy.errors import GlowError
-from glowpy.ir.dims import Expr
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.kinds import HALVES, ElemKind
 from glowpy.ir.value import Value
-from glowpy.runtime.backend import Argument, Launch
 from glowpy.runtime.callbacks import python_launch
-from glowpy.runtime.jit import Parameter, compile_kernel, raised
+from glowpy.types.dims import Expr
+from glowpy.types.kinds import HALVES, ElemKind
 from glowpy_backends.interpreter.registry import IN_PYTHON, Kernel, find_kernel
 from glowpy_backends.interpreter.views import Seen, View
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from glowpy.graph.builder import Builder
 from glowpy.graph.passes.layout import to_channels_last
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.kinds import HALVES, ElemKind
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
+from glowpy.types.kinds import HALVES, ElemKind
+from glowpy.types.tensors import TensorType
 from glowpy_backends.interpreter.registry import expansions_of, find_kernel
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from glowpy.errors import GlowError, unknown
-from glowpy.graph.expansion import Expansion
+from glowpy.graph.lowering.expansion import Expansion
 from glowpy.ir.instruction import Instruction
 from glowpy_backends.interpreter.views import View, flat
 

@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from glowpy.ir import dims
-from glowpy.ir.dims import Dim, Shape
 from glowpy.ir.value import Value
+from glowpy.types import dims
+from glowpy.types.dims import Dim, Shape
 
 
 @dataclass(frozen=True)

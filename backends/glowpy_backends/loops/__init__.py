@@ -1,6 +1,6 @@
 """A small IR of loops over vectors, with a simplifier and an LLVM emitter.
 
-It knows nothing of neural networks. Indices are the symbolic dimensions of `glowpy.ir.dims`.
+It knows nothing of neural networks. Indices are the symbolic dimensions of `glowpy.types.dims`.
 """
 
 # Only schedules build whole kernels, so these two are not public.

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from glowpy.ir import dims
-from glowpy.ir.dims import Dim
-from glowpy.ir.value import Names
+from glowpy.support.names import Names
+from glowpy.types import dims
+from glowpy.types.dims import Dim
 from glowpy_backends.loops import nodes
 from glowpy_backends.loops.expressions import constant, first_lanes, index, select
 from glowpy_backends.loops.nodes import Expr, Stmt, Variable

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 from llvmlite import ir
 
-from glowpy.ir import dims
-from glowpy.ir.dims import Dim
+from glowpy.types import dims
+from glowpy.types.dims import Dim
 from glowpy_backends.loops import expressions, nodes
 from glowpy_backends.loops.nodes import BinaryOp, Expr
 from glowpy_backends.loops.types import I32, I64, Type

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from glowpy.ir.dims import Dim, bounds
+from glowpy.types.dims import Dim, bounds
 from glowpy_backends.loops import folding, nodes
 from glowpy_backends.loops.nodes import BinaryOp, CompareOp, Expr, UnaryOp
 from glowpy_backends.loops.types import BOOL, F64, I32, I64, Type

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self, dataclass_transform
 from weakref import WeakValueDictionary
 
-from glowpy.ir.dims import Dim
+from glowpy.types.dims import Dim
 from glowpy_backends.loops.types import Type
 
 UnaryOp = Literal["neg", "abs", "not", "sqrt", "floor", "ceil", "trunc", "rint"]

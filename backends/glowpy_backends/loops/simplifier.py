@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from glowpy.ir import dims
+from glowpy.types import dims
 from glowpy_backends.loops import folding
 from glowpy_backends.loops.expressions import index
 from glowpy_backends.loops.nodes import (

@@ -13,13 +13,13 @@ from dataclasses import dataclass, replace
 from glowpy.graph.constant_views import constant_data
 from glowpy.graph.passes.patterns import match, node, number, uniform, var
 from glowpy.graph.passes.rewriting import Rewriter, Rules
-from glowpy.ir import dims
 from glowpy.ir import generated as ops
-from glowpy.ir.dims import Dim, Shape
-from glowpy.ir.kinds import ElemKind
 from glowpy.ir.shapes.attention import shuffled
-from glowpy.ir.types import inverse_of
 from glowpy.ir.value import Value
+from glowpy.types import dims
+from glowpy.types.dims import Dim, Shape
+from glowpy.types.kinds import ElemKind
+from glowpy.types.tensors import inverse_of
 
 RULES = Rules()
 _Product = ops.MatMul | ops.BatchMatMul

@@ -7,9 +7,9 @@ import numpy as np
 from glowpy.graph.constant_views import constant_data
 from glowpy.graph.passes.rewriting import Rewriter, Rules
 from glowpy.ir.generated import BatchNormalization, Convolution, FusedActivation
-from glowpy.ir.types import Array
 from glowpy.ir.value import Value
 from glowpy.ir.windows import is_channels_first
+from glowpy.support.arrays import Array
 
 RULES = Rules()
 

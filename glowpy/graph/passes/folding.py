@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes.rewriting import sweep
-from glowpy.ir import dims
-from glowpy.ir.dims import Sizes
 from glowpy.ir.generated import Broadcast, Splat
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.types import Array
 from glowpy.ir.value import Storage, Value
 from glowpy.ir.verifier import member_dims
+from glowpy.support.arrays import Array
+from glowpy.types import dims
+from glowpy.types.dims import Sizes
 
 Evaluator = Callable[[Graph, Sizes], Sequence[Array]]
 """Runs a graph that reads no input. Folding uses the kernels, so it cannot disagree with them."""

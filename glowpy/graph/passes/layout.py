@@ -19,10 +19,10 @@ from glowpy.ir.generated import (
     WeightedGather,
 )
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.kinds import KIND_SETS
-from glowpy.ir.types import TensorType, inverse_of
 from glowpy.ir.value import Value
 from glowpy.ir.windows import channels_last, in_layout, is_channels_first
+from glowpy.types.kinds import KIND_SETS
+from glowpy.types.tensors import TensorType, inverse_of
 
 RULES = Rules()
 _CHANNELS_LAST = {

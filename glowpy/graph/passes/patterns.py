@@ -8,10 +8,10 @@ from typing import Any
 
 from glowpy.graph.constant_views import constant_data
 from glowpy.graph.graph import Graph
-from glowpy.ir.dims import Dim
 from glowpy.ir.generated import Splat
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
+from glowpy.types.dims import Dim
 
 Captures = dict[str, Any]
 Pattern = Callable[[Graph, Value, Captures], Iterator[Captures]]

@@ -6,7 +6,6 @@ import math
 
 from glowpy.graph.passes.patterns import Pattern, either, match, node, number, var
 from glowpy.graph.passes.rewriting import Rewriter, Rules
-from glowpy.ir import dims
 from glowpy.ir.generated import (
     BatchedReduceAdd,
     Broadcast,
@@ -19,8 +18,9 @@ from glowpy.ir.generated import (
     Gather,
     Tanh,
 )
-from glowpy.ir.kinds import ElemKind
 from glowpy.ir.value import Value
+from glowpy.types import dims
+from glowpy.types.kinds import ElemKind
 
 RULES = Rules()
 X = var("x")

@@ -7,13 +7,13 @@ from collections import defaultdict
 from operator import attrgetter
 from typing import NamedTuple
 
-from glowpy.ir.dims import Dim
 from glowpy.ir.function import Function
 from glowpy.ir.generated import Copy, TensorView, Touch
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.passes.lifetimes import tighten_lifetimes
 from glowpy.ir.regions import Region, Regions, is_bookkeeping
 from glowpy.ir.value import Storage, Value
+from glowpy.types.dims import Dim
 
 # A copy stays if it would take more accesses than this to judge, which keeps the pass linear.
 _MOST_ACCESSES = 256

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
-from glowpy.ir.dims import provably_at_most
 from glowpy.ir.function import Function
 from glowpy.ir.generated import Touch
 from glowpy.ir.regions import Region, Regions, is_bookkeeping
 from glowpy.ir.value import Storage, Value
+from glowpy.types.dims import provably_at_most
 
 
 class _Write(NamedTuple):

@@ -8,11 +8,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from glowpy.ir.dims import Dim
 from glowpy.ir.function import Function
 from glowpy.ir.generated import Concat, Copy, ExtractTensor, InsertTensor, TensorView
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Storage, Value
+from glowpy.types.dims import Dim
 
 
 def slices_to_views(function: Function) -> None:

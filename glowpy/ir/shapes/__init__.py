@@ -13,9 +13,9 @@ from functools import cache
 from typing import Any, cast
 
 from glowpy.ir.checker import Checker
-from glowpy.ir.dims import Dim
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import PENDING, Value
+from glowpy.types.dims import Dim
+from glowpy.types.tensors import TensorType
 
 ShapeRule = Callable[[Any, Checker], TensorType | Sequence[TensorType]]
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from glowpy.ir import dims
 from glowpy.ir.checker import Checker
-from glowpy.ir.dims import Dim, Shape
 from glowpy.ir.generated.attention import Attention
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import PENDING, Value
+from glowpy.types import dims
+from glowpy.types.dims import Dim, Shape
+from glowpy.types.tensors import TensorType
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from glowpy.ir.checker import Checker
 from glowpy.ir.generated.audio import MFCC, AudioSpectrogram
-from glowpy.ir.types import TensorType
+from glowpy.types.tensors import TensorType
 
 
 def spectrogram(op: AudioSpectrogram, check: Checker) -> list[TensorType]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from glowpy.ir.checker import Checker
 from glowpy.ir.generated.conversion import BitCast, ConvertTo
-from glowpy.ir.kinds import FUSED_LAYOUTS
 from glowpy.ir.shapes.quantization import unpacked_shape
-from glowpy.ir.types import TensorType
+from glowpy.types.kinds import FUSED_LAYOUTS
+from glowpy.types.tensors import TensorType
 
 
 def convert_to(op: ConvertTo, check: Checker) -> TensorType:

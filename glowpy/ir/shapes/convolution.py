@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from glowpy.ir.checker import Checker
-from glowpy.ir.dims import Dim, Shape
 from glowpy.ir.generated.convolution import (
     ChannelwiseQuantizedConvolution,
     Convolution,
@@ -19,9 +18,10 @@ from glowpy.ir.generated.quantized_products import IntegerConvolution
 from glowpy.ir.shapes import shaped
 from glowpy.ir.shapes.matrix import check_bias, check_channelwise
 from glowpy.ir.shapes.windows import check_planar, checked_windows, window_positions
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import PENDING
 from glowpy.ir.windows import channels_last, in_layout, spatial_rank
+from glowpy.types.dims import Dim, Shape
+from glowpy.types.tensors import TensorType
 
 Activated = Convolution | ChannelwiseQuantizedConvolution
 Grad = ConvolutionGrad | Convolution3DGrad

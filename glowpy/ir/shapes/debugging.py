@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from glowpy.ir.checker import Checker
 from glowpy.ir.generated.debugging import DebugPrint, Instrument, TraceEvent
-from glowpy.ir.types import TensorType
+from glowpy.types.tensors import TensorType
 
 _FORMATS = ("console", "rawbin", "bin", "rawtxt", "txt")
 

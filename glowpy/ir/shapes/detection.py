@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import math
 
-from glowpy.ir import dims
 from glowpy.ir.checker import Checker
-from glowpy.ir.dims import Dim
 from glowpy.ir.generated.detection import (
     BBoxTransform,
     CollectRpnProposals,
@@ -14,10 +12,12 @@ from glowpy.ir.generated.detection import (
     ROIAlign,
     TFLiteDetectionPostProcess,
 )
-from glowpy.ir.kinds import ElemKind
 from glowpy.ir.shapes import shaped
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
+from glowpy.types import dims
+from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
+from glowpy.types.tensors import TensorType
 
 _MOST_SAMPLES = 256
 _LARGEST_EXACT_COUNT = {ElemKind.FLOAT16: 2048, ElemKind.BFLOAT16: 256}

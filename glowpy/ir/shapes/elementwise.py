@@ -7,7 +7,7 @@ import numpy as np
 from glowpy.ir.checker import Checker
 from glowpy.ir.generated.arithmetic import BatchedAdd, ElementComplex, Modulo
 from glowpy.ir.generated.logic import ElementOrderKey
-from glowpy.ir.types import TensorType
+from glowpy.types.tensors import TensorType
 
 
 def complex_of_parts(op: ElementComplex, check: Checker) -> TensorType:

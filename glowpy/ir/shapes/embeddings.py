@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from glowpy.ir import dims
 from glowpy.ir.checker import Checker
-from glowpy.ir.dims import Dim
 from glowpy.ir.generated.embeddings import (
     BatchedUnaryEmbeddingsBags,
     Embedding,
@@ -16,8 +14,10 @@ from glowpy.ir.generated.embeddings import (
 from glowpy.ir.generated.enums import SplitEmbeddingPoolingMode, SplitEmbeddingSparseType
 from glowpy.ir.shapes.quantization import unpacked_shape
 from glowpy.ir.shapes.segments import BagSums, bag_sums, quantized_bag_sums, row_shape
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
+from glowpy.types import dims
+from glowpy.types.dims import Dim
+from glowpy.types.tensors import TensorType
 
 _OUTPUT_KINDS = {
     SplitEmbeddingSparseType.EST_FLOAT: "float32",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from glowpy.ir.checker import Checker
 from glowpy.ir.generated.fourier import DFT
-from glowpy.ir.types import TensorType
+from glowpy.types.tensors import TensorType
 
 
 def dft(op: DFT, check: Checker) -> list[TensorType]:

@@ -14,8 +14,8 @@ from glowpy.ir.generated.indexing import (
     ScatterElements,
     ScatterReduction,
 )
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
+from glowpy.types.tensors import TensorType
 
 
 def gather(op: Gather, check: Checker) -> TensorType:

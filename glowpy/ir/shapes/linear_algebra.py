@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from glowpy.ir.checker import Checker
 from glowpy.ir.generated.linear_algebra import Determinant
-from glowpy.ir.types import TensorType
+from glowpy.types.tensors import TensorType
 
 
 def determinant(op: Determinant, check: Checker) -> list[TensorType]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from glowpy.ir.checker import Checker
 from glowpy.ir.generated.loss import CrossEntropyLoss, CrossEntropyLossGrad, SoftMaxGrad
-from glowpy.ir.types import TensorType
+from glowpy.types.tensors import TensorType
 
 
 def cross_entropy(op: CrossEntropyLoss | CrossEntropyLossGrad, check: Checker) -> TensorType:

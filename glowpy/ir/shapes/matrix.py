@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 
 from glowpy.ir.checker import Checker
-from glowpy.ir.dims import Dim
 from glowpy.ir.generated.matrix import (
     BatchedPairwiseDotProduct,
     BatchedPairwiseDotProductGrad,
@@ -17,8 +16,9 @@ from glowpy.ir.generated.matrix import (
     RowwiseQuantizedFullyConnected,
 )
 from glowpy.ir.shapes import shaped
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
+from glowpy.types.dims import Dim
+from glowpy.types.tensors import TensorType
 
 
 def check_bias(check: Checker, bias: Value, src: Value, columns: Dim) -> None:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from glowpy.ir.checker import Checker
-from glowpy.ir.dims import Dim
 from glowpy.ir.generated.memory import AllocActivation, Splat, TensorView
 from glowpy.ir.scalars import to_element
-from glowpy.ir.types import TensorType
+from glowpy.types.dims import Dim
+from glowpy.types.tensors import TensorType
 
 
 def allocation(op: AllocActivation, check: Checker) -> TensorType:

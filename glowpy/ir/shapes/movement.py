@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from glowpy.ir import dims
 from glowpy.ir.checker import Checker
-from glowpy.ir.dims import Dim
 from glowpy.ir.generated.movement import (
     Broadcast,
     Concat,
@@ -17,8 +15,10 @@ from glowpy.ir.generated.movement import (
     SpaceToDepth,
     Transpose,
 )
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
+from glowpy.types import dims
+from glowpy.types.dims import Dim
+from glowpy.types.tensors import TensorType
 
 
 def transpose(op: Transpose, check: Checker) -> TensorType:

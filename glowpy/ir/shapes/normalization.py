@@ -11,7 +11,7 @@ from glowpy.ir.generated.normalization import (
     LogSoftMax,
     SoftMax,
 )
-from glowpy.ir.types import TensorType
+from glowpy.types.tensors import TensorType
 
 
 def batch_normalization(op: BatchNormalization, check: Checker) -> TensorType:

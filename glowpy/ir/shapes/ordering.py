@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from glowpy.ir.checker import Checker
-from glowpy.ir.dims import Dim
 from glowpy.ir.generated.ordering import ArgMax, ArgMin, Bucketize, NonZero, RankRows, TopK
-from glowpy.ir.kinds import ElemKind
 from glowpy.ir.shapes import shaped
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import PENDING, Value
+from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
+from glowpy.types.tensors import TensorType
 
 
 def _positions(

@@ -13,9 +13,9 @@ from glowpy.ir.generated.pooling import (
     MaxPoolWithArgmaxGrad,
 )
 from glowpy.ir.shapes.windows import check_planar, window_positions
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
 from glowpy.ir.windows import channels_last, in_layout, spatial_rank
+from glowpy.types.tensors import TensorType
 
 AnyMaxPool = MaxPool | MaxPoolWithArgmax | MaxPoolWithArgmaxGrad
 

@@ -5,17 +5,17 @@ from __future__ import annotations
 import math
 
 from glowpy.ir.checker import Checker
-from glowpy.ir.dims import Dim
 from glowpy.ir.generated.quantization import (
     Dequantize,
     IntLookupTable,
     LookupTable,
     QuantizationProfile,
 )
-from glowpy.ir.kinds import FUSED_LAYOUTS
 from glowpy.ir.shapes import shaped
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
+from glowpy.types.dims import Dim
+from glowpy.types.kinds import FUSED_LAYOUTS
+from glowpy.types.tensors import TensorType
 
 
 def unpacked_shape(check: Checker, fused: Value) -> tuple[Dim, Dim]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from glowpy.ir import dims
 from glowpy.ir.checker import Checker
 from glowpy.ir.generated.enums import ConvolutionLayout
 from glowpy.ir.generated.quantized_products import (
@@ -11,7 +10,8 @@ from glowpy.ir.generated.quantized_products import (
     WeightOnlyMatMul,
 )
 from glowpy.ir.shapes.convolution import convolved
-from glowpy.ir.types import TensorType
+from glowpy.types import dims
+from glowpy.types.tensors import TensorType
 
 
 def integer_mat_mul(op: IntegerMatMul, check: Checker) -> TensorType:

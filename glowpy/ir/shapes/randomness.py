@@ -7,7 +7,7 @@ import math
 from glowpy.ir.checker import Checker
 from glowpy.ir.generated.randomness import GaussianFill, Multinomial, RandomUniform
 from glowpy.ir.shapes import shaped
-from glowpy.ir.types import TensorType
+from glowpy.types.tensors import TensorType
 
 
 def random_uniform(op: RandomUniform, check: Checker) -> list[TensorType]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from glowpy.ir.checker import Checker
 from glowpy.ir.generated.recurrent import GRU, LSTM, RNN
-from glowpy.ir.types import TensorType
+from glowpy.types.tensors import TensorType
 
 
 def _layer(op: RNN | GRU | LSTM, check: Checker, parts: int, activations: int) -> list[TensorType]:

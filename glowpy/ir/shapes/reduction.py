@@ -14,8 +14,8 @@ from glowpy.ir.generated.reduction import (
     CumProd,
     CumSum,
 )
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import PENDING, Value
+from glowpy.types.tensors import TensorType
 
 
 def _reduced(check: Checker, dest: Value, batch: Value, axes: Sequence[int]) -> TensorType:

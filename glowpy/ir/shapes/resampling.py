@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 
 from glowpy.ir.checker import Checker
-from glowpy.ir.dims import Dim
 from glowpy.ir.generated.resampling import ROIAlignLargestTerm, SlidingMax, WeightedGather
 from glowpy.ir.shapes.detection import check_sampling_ratio
 from glowpy.ir.shapes.windows import window_positions
-from glowpy.ir.types import TensorType
+from glowpy.types.dims import Dim
+from glowpy.types.tensors import TensorType
 
 
 def weighted_gather(op: WeightedGather, check: Checker) -> TensorType:

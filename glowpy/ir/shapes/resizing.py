@@ -7,9 +7,9 @@ import math
 import numpy as np
 
 from glowpy.ir.checker import Checker
-from glowpy.ir.dims import Dim
 from glowpy.ir.generated.resizing import ResizeBilinear, ResizeNearest
-from glowpy.ir.types import TensorType
+from glowpy.types.dims import Dim
+from glowpy.types.tensors import TensorType
 
 _FINEST_SYMBOLIC_STEP = 256
 _SIZE_LIMIT = 2**63

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from glowpy.ir import dims
 from glowpy.ir.checker import Checker
-from glowpy.ir.dims import Dim, Shape
 from glowpy.ir.generated.segments import (
     FusedRowwiseQuantizedSparseLengthsSum,
     FusedRowwiseQuantizedSparseLengthsWeightedSum,
@@ -15,11 +13,13 @@ from glowpy.ir.generated.segments import (
     SparseLengthsWeightedSum,
     SparseLengthsWeightedSumGrad,
 )
-from glowpy.ir.kinds import ElemKind
 from glowpy.ir.shapes import shaped
 from glowpy.ir.shapes.quantization import unpacked_shape
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
+from glowpy.types import dims
+from glowpy.types.dims import Dim, Shape
+from glowpy.types.kinds import ElemKind
+from glowpy.types.tensors import TensorType
 
 BagSums = tuple[TensorType, TensorType]
 """The types of Dest, and of the scratch row in which one bag is summed."""

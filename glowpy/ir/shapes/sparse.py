@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from glowpy.ir import dims
 from glowpy.ir.checker import Checker
 from glowpy.ir.generated.sparse import (
     BatchOneHot,
@@ -15,7 +14,8 @@ from glowpy.ir.generated.sparse import (
 )
 from glowpy.ir.shapes import shaped
 from glowpy.ir.shapes.segments import row_shape
-from glowpy.ir.types import TensorType
+from glowpy.types import dims
+from glowpy.types.tensors import TensorType
 
 
 def lengths_to_ranges(op: LengthsToRanges, check: Checker) -> TensorType:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from glowpy.ir.checker import Checker
 from glowpy.ir.generated.training import AdamUpdate, EmbeddingGrad, SGDUpdate
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
+from glowpy.types.tensors import TensorType
 
 
 def embedding_grad(op: EmbeddingGrad, check: Checker) -> TensorType:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from glowpy.ir.checker import Checker
-from glowpy.ir.dims import Dim, Shape
 from glowpy.ir.generated.enums import ConvolutionLayout
 from glowpy.ir.windows import Window, spatial_rank, windows
+from glowpy.types.dims import Dim, Shape
 
 
 def check_planar(check: Checker, layout: ConvolutionLayout) -> None:

@@ -10,12 +10,13 @@ import re
 import numpy as np
 
 from glowpy.errors import GlowError
-from glowpy.ir import dims
-from glowpy.ir.dims import Dim
-from glowpy.ir.kinds import ElemKind
 from glowpy.ir.scalars import to_element
 from glowpy.ir.text.scanner import DIGITS, WORD, Scanner
-from glowpy.ir.types import Array, TensorType
+from glowpy.support.arrays import Array
+from glowpy.types import dims
+from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
+from glowpy.types.tensors import TensorType
 
 FLOAT = re.compile(r"[-+]?(?:(?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+|inf\b|nan\b)")
 INTEGER = re.compile(r"[-+]?[0-9]{1,40}")

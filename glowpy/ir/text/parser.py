@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any, cast
 
 from glowpy.errors import GlowError, unknown
-from glowpy.files import read_text
-from glowpy.ir.conditions import Condition, Relation
 from glowpy.ir.fields import Operand, Role
 from glowpy.ir.formula import Formula
 from glowpy.ir.function import Function
@@ -20,6 +18,8 @@ from glowpy.ir.text import literals
 from glowpy.ir.text.printer import FORMAT_VERSION
 from glowpy.ir.text.scanner import DIGITS, WORD, Scanner
 from glowpy.ir.value import Storage, Value
+from glowpy.support.files import read_text
+from glowpy.types.conditions import Condition, Relation
 
 _DECLARATION = re.compile(r"(?:input|output|constant|state)\b")
 # A byte-order mark, blank lines and comments may come first.

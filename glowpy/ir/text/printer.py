@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from glowpy.ir.conditions import Requirements
 from glowpy.ir.fields import Operand, Role
 from glowpy.ir.formula import Formula
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.types import Array
 from glowpy.ir.value import Storage, Value, quoted
+from glowpy.support.arrays import Array
+from glowpy.types.conditions import Requirements
 
 if TYPE_CHECKING:
     from glowpy.ir.function import Function

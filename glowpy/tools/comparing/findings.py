@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from glowpy.text import printable, table
+from glowpy.support.formatting import printable, table
 from glowpy.tools.distance import Difference
 
 _LISTED_NODES = 8

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from glowpy.archives import write_npz
 from glowpy.errors import GlowError
-from glowpy.files import replacing
+from glowpy.support.files import replacing
+from glowpy.support.npz import write_npz
 from glowpy.tools.comparing.network import Network
 from glowpy.tools.comparing.trials import Trial, Trials
 

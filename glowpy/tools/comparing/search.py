@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from glowpy.arguments import as_path, check_number
-from glowpy.compiler import compile
+from glowpy.api import compile
+from glowpy.compiler.pipeline import evaluate
 from glowpy.errors import unknown
 from glowpy.graph.emission import emit
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes import optimise
-from glowpy.importer.excerpts import OnnxNetwork
-from glowpy.importer.loading import LoadedModel
+from glowpy.importer.onnx.excerpts import OnnxNetwork
+from glowpy.importer.onnx.loading import LoadedModel
 from glowpy.ir.function import Function
-from glowpy.ir.types import Array
-from glowpy.pipeline import evaluate
-from glowpy.program.feeds import dense_values
-from glowpy.progress import map_with_progress
+from glowpy.runtime.feeds import dense_values
 from glowpy.subject import AnyModel, Feeds, open_model
+from glowpy.support.arguments import as_path, check_number
+from glowpy.support.arrays import Array
+from glowpy.support.progress import map_with_progress
 from glowpy.tools.comparing.findings import Comparison, Finding, NodeName
 from glowpy.tools.comparing.functions import FunctionNetwork
 from glowpy.tools.comparing.narrowing import is_drift, narrow

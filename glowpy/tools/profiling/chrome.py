@@ -9,8 +9,8 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from glowpy.files import replacing
 from glowpy.runtime.tracing import Trace
+from glowpy.support.files import replacing
 
 
 def write_trace(path: Path, traces: Sequence[Trace], threads: int) -> None:

@@ -6,10 +6,10 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from glowpy.arguments import as_path
-from glowpy.runtime.backend import Limits
+from glowpy.compiler.backend import Limits
 from glowpy.runtime.tracing import Trace
-from glowpy.text import amount, duration, table
+from glowpy.support.arguments import as_path
+from glowpy.support.formatting import amount, duration, table
 from glowpy.tools.profiling.chrome import write_trace
 
 _SHOWN_ROWS = 15

@@ -11,16 +11,16 @@ from typing import Any, cast
 
 import numpy as np
 
-from glowpy.arguments import check_number
-from glowpy.ir import dims
+from glowpy.compiler.backend import Inspectable, Limits, find_backend
 from glowpy.ir.instruction import Instruction
 from glowpy.model import Model
-from glowpy.progress import map_with_progress
-from glowpy.runtime.backend import Inspectable, Limits, find_backend
 from glowpy.runtime.tracing import Trace, tracing
 from glowpy.subject import AnyModel, Feeds, open_model, shapes_of
+from glowpy.support.arguments import check_number
+from glowpy.support.progress import map_with_progress
 from glowpy.tools.profiling.results import GroupRow, InstructionRow, NodeRow, Profile
 from glowpy.tools.profiling.traffic import bytes_moved
+from glowpy.types import dims
 
 
 def profile(

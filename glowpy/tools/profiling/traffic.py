@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from glowpy.ir import dims
-from glowpy.ir.dims import Sizes
 from glowpy.ir.generated import ExtractTensor, InsertTensor
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
+from glowpy.types import dims
+from glowpy.types.dims import Sizes
 
 
 def bytes_moved(op: Instruction, sizes: Sizes, is_product: bool) -> int:

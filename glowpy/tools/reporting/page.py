@@ -11,12 +11,12 @@ from typing import Any
 
 import jinja2
 
-from glowpy.arguments import as_path
-from glowpy.files import replacing
 from glowpy.ir.regions import Regions, is_bookkeeping
 from glowpy.ir.value import Value
 from glowpy.runtime.tracing import Trace
 from glowpy.subject import AnyModel, Feeds, open_model
+from glowpy.support.arguments import as_path
+from glowpy.support.files import replacing
 from glowpy.tools.profiling.results import Profile
 from glowpy.tools.profiling.timing import profile
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from glowpy.graph.attention import attention_weights, masked_scores, weighted_values
 from glowpy.graph.builder import Builder
+from glowpy.graph.lowering.attention import attention_weights, masked_scores, weighted_values
 from glowpy.ir.generated import Attention
 from glowpy.ir.value import Value
 from glowpy.training.differentiation import Gradients, gradient, through

@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 from glowpy.graph.builder import Builder
 from glowpy.graph.terms import Term
-from glowpy.ir import dims
 from glowpy.ir import generated as ops
 from glowpy.ir.generated import FusedActivation
 from glowpy.ir.value import Value
 from glowpy.ir.windows import windows
 from glowpy.training.differentiation import Gradients, gradient, through
+from glowpy.types import dims
 
 _ACTIVATIONS: dict[FusedActivation, Callable[..., Value]] = {
     FusedActivation.RELU: Builder.relu,

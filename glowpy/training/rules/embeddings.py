@@ -9,11 +9,11 @@ from __future__ import annotations
 from glowpy.graph.builder import Builder
 from glowpy.graph.terms import Term
 from glowpy.ir import generated as ops
-from glowpy.ir.dims import Dim
-from glowpy.ir.kinds import ElemKind
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
 from glowpy.training.differentiation import Gradients, gradient
+from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
+from glowpy.types.tensors import TensorType
 
 
 def table_gradient(g: Builder, table: Value, indices: Term, rows: Value) -> Value:

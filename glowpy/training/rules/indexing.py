@@ -5,13 +5,13 @@ from __future__ import annotations
 from glowpy.errors import GlowError
 from glowpy.graph.builder import Builder
 from glowpy.graph.terms import Term
-from glowpy.ir import dims
 from glowpy.ir import generated as ops
-from glowpy.ir.kinds import ElemKind
 from glowpy.ir.value import Value
 from glowpy.training.differentiation import Gradients, gradient
 from glowpy.training.rules.embeddings import table_gradient
 from glowpy.training.rules.movement import by_origins
+from glowpy.types import dims
+from glowpy.types.kinds import ElemKind
 
 
 @gradient(ops.Gather)

@@ -7,14 +7,14 @@ from itertools import accumulate
 
 from glowpy.graph.builder import Builder
 from glowpy.graph.terms import Term
-from glowpy.ir import dims
 from glowpy.ir import generated as ops
-from glowpy.ir.dims import Dim
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.shapes.memory import view_start
-from glowpy.ir.types import TensorType, inverse_of
 from glowpy.ir.value import Value
 from glowpy.training.differentiation import Gradients, gradient
+from glowpy.types import dims
+from glowpy.types.dims import Dim
+from glowpy.types.tensors import TensorType, inverse_of
 
 
 @gradient(ops.Transpose)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from glowpy.errors import GlowError
 from glowpy.graph.builder import Builder
 from glowpy.graph.terms import Term
-from glowpy.ir import dims
 from glowpy.ir import generated as ops
 from glowpy.ir.value import Value
 from glowpy.training.differentiation import Gradients, gradient, through
+from glowpy.types import dims
 
 
 def batch_normalized(

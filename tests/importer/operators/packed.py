@@ -2,7 +2,7 @@ import numpy as np
 from onnx import TensorProto
 from onnx.reference import ReferenceEvaluator
 
-from glowpy.importer.composing.gguf import FORMATS
+from glowpy.importer.decompositions.gguf import FORMATS
 from tests.importer.models import noise
 from tests.importer.operators.quantization import codes, scales
 from tests.importer.rows import Fixed, Row

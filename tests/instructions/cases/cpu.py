@@ -2,7 +2,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from glowpy import ir
-from glowpy_backends.cpu.winograd import packed_filter
+from glowpy_backends.cpu.layout.winograd import packed_filter
 from tests.instructions.harness import REAL, Case
 
 

@@ -27,8 +27,8 @@ from glowpy_backends.cpu.schedules import (
     elementwise,
     filter_grad,
     gathering,
+    low_precision,
     matrix,
-    narrow,
     pool_grads,
     pooling,
     recurrent,
@@ -37,7 +37,7 @@ from glowpy_backends.cpu.schedules import (
     updates,
     winograd,
 )
-from glowpy_backends.cpu.schedules.building import Scheduled
+from glowpy_backends.cpu.schedules.kernel_builder import Scheduled
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.strided import REARRANGEMENTS
 
@@ -49,8 +49,8 @@ _SCHEDULES: dict[type[Instruction], Schedule] = {
     CPUMatMul: matrix.mat_mul,
     CPUConvolution: convolution.convolution,
     CPUDepthwiseConvolution: depthwise.depthwise_convolution,
-    CPUDotConvolution: narrow.dot_convolution,
-    CPUWeightOnlyMatMul: narrow.weight_only_mat_mul,
+    CPUDotConvolution: low_precision.dot_convolution,
+    CPUWeightOnlyMatMul: low_precision.weight_only_mat_mul,
     CPUWinogradConvolution: winograd.winograd_convolution,
     ops.Attention: attention.attention,
     CPURowReduction: reductions.row_reduction,

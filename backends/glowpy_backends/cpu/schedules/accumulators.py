@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from glowpy.ir.dims import Dim
+from glowpy.types.dims import Dim
+from glowpy_backends.cpu.layout.tiles import Tile
 from glowpy_backends.cpu.schedules.arithmetic import FLOAT32, Arithmetic
-from glowpy_backends.cpu.tiles import Tile
 from glowpy_backends.loops import Expr, LoopBuilder
 
 

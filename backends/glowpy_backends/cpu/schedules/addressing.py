@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from glowpy.ir.dims import Dim, Shape
-from glowpy.ir.types import strides_of
+from glowpy.types.dims import Dim, Shape
+from glowpy.types.tensors import strides_of
 
 
 def offset_of(position: Dim, extents: Sequence[Dim], strides: Sequence[Dim]) -> Dim:

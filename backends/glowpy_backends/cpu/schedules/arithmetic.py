@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from glowpy.ir.dims import Dim
-from glowpy_backends.cpu.tiles import Tile
+from glowpy.types.dims import Dim
+from glowpy_backends.cpu.layout.tiles import Tile
 from glowpy_backends.loops import F32, Buffer, Expr, constant, fma
 
 

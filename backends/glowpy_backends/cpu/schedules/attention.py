@@ -13,19 +13,19 @@ from functools import partial
 
 import numpy as np
 
-from glowpy.ir import dims
-from glowpy.ir.dims import Dim
 from glowpy.ir.generated import Attention
-from glowpy.ir.kinds import ElemKind
 from glowpy.ir.shapes.attention import AttentionSizes, shuffled
 from glowpy.ir.value import Value
+from glowpy.types import dims
+from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu import vector_math
+from glowpy_backends.cpu.layout.tiles import choose_tile
 from glowpy_backends.cpu.schedules.accumulators import Accumulators
 from glowpy_backends.cpu.schedules.addressing import offset_of, repeated_row
-from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled, by_size
+from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled, by_size
 from glowpy_backends.cpu.schedules.transposing import in_whole_squares, pack_columns, unpack_columns
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.cpu.tiles import choose_tile
 from glowpy_backends.loops import F32, Buffer, Expr, fma, select
 from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import broadcast, constant, index, reduce, shuffle

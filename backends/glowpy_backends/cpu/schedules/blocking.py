@@ -6,12 +6,12 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from glowpy.ir import dims
-from glowpy.ir.dims import Dim
 from glowpy.ir.value import Value
+from glowpy.types import dims
+from glowpy.types.dims import Dim
+from glowpy_backends.cpu.layout.tiles import Tile, choose_tile
 from glowpy_backends.cpu.schedules.arithmetic import FLOAT32, Arithmetic
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.cpu.tiles import Tile, choose_tile
 from glowpy_backends.loops import Expr
 
 _WORD_BYTES = 4

@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 
-from glowpy.ir import dims
-from glowpy.ir.dims import Dim
 from glowpy.ir.windows import windows
+from glowpy.types import dims
+from glowpy.types.dims import Dim
 from glowpy_backends.cpu.instructions import CPUConvolution, CPUDotConvolution
 from glowpy_backends.cpu.schedules.arithmetic import FLOAT32, Arithmetic
 from glowpy_backends.cpu.schedules.blocking import Product
-from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled
-from glowpy_backends.cpu.schedules.core import multiply
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
+from glowpy_backends.cpu.schedules.gemm import multiply
+from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, Buffer, Expr, select
 from glowpy_backends.loops.expressions import index

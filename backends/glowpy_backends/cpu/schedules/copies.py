@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from glowpy.ir import dims
-from glowpy.ir.dims import Dim
 from glowpy.ir.instruction import Instruction
-from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled
+from glowpy.types import dims
+from glowpy.types.dims import Dim
+from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.transposing import LARGEST_SQUARE, turned
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import Buffer, Type

@@ -5,13 +5,13 @@ A work item is a few neighbouring results, which share their weights and most of
 
 from __future__ import annotations
 
-from glowpy.ir import dims
-from glowpy.ir.dims import Dim
 from glowpy.ir.windows import windows
+from glowpy.types import dims
+from glowpy.types.dims import Dim
 from glowpy_backends.cpu.instructions import CPUDepthwiseConvolution
-from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.convolution import within, zeros_for_padding
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
+from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, Buffer, Expr, fma, select
 from glowpy_backends.loops.expressions import shuffle

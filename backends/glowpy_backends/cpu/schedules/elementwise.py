@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from glowpy.ir import dims
+from glowpy.types import dims
 from glowpy_backends.cpu.instructions import CPUElementwise
-from glowpy_backends.cpu.schedules.building import PIECE, KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
+from glowpy_backends.cpu.schedules.kernel_builder import PIECE, KernelBuilder, Scheduled
 from glowpy_backends.cpu.target import Target
 
 

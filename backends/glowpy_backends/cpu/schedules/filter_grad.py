@@ -10,13 +10,13 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from glowpy.ir import dims
-from glowpy.ir.dims import Dim
+from glowpy.types import dims
+from glowpy.types.dims import Dim
 from glowpy_backends.cpu.instructions import CPUFilterGrad
+from glowpy_backends.cpu.layout.tiles import Tile, choose_tile
 from glowpy_backends.cpu.schedules.accumulators import Accumulators
-from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.cpu.tiles import Tile, choose_tile
 from glowpy_backends.loops import F32, I64, Buffer, fma
 from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import index

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from glowpy.ir.dims import Dim
 from glowpy.ir.formula import Formula
 from glowpy.ir.value import Value
+from glowpy.types.dims import Dim
 from glowpy_backends.cpu.bodies import apply_body
 from glowpy_backends.cpu.schedules.addressing import repeated_row
-from glowpy_backends.cpu.schedules.building import KernelBuilder, per_cache_line
+from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, per_cache_line
 from glowpy_backends.loops import Expr
 from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import broadcast

@@ -5,12 +5,12 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator
 
-from glowpy.ir import dims
-from glowpy.ir.dims import Dim
 from glowpy.ir.generated import Gather, GatherElements, WeightedGather
-from glowpy.ir.kinds import ElemKind
+from glowpy.types import dims
+from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu.instructions import CPUGatherColumns
-from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled, per_cache_line
+from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled, per_cache_line
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, I64, Buffer, Expr, Type, cast, equal, fma, select
 from glowpy_backends.loops.expressions import index

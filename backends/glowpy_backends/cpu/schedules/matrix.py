@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from glowpy.ir import dims
-from glowpy.ir.dims import Dim
 from glowpy.ir.value import Value
+from glowpy.types import dims
+from glowpy.types.dims import Dim
 from glowpy_backends.cpu.instructions import CPUMatMul
+from glowpy_backends.cpu.layout.tiles import choose_tile
 from glowpy_backends.cpu.schedules.accumulators import Accumulators
 from glowpy_backends.cpu.schedules.blocking import Product
-from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled, by_size
-from glowpy_backends.cpu.schedules.core import multiply
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
+from glowpy_backends.cpu.schedules.gemm import multiply
+from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled, by_size
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.cpu.tiles import choose_tile
 from glowpy_backends.loops import Buffer, Expr
 from glowpy_backends.loops.builder import Span
 

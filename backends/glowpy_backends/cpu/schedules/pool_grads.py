@@ -6,17 +6,17 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from glowpy.ir import dims
-from glowpy.ir.dims import Dim
 from glowpy.ir.generated import (
     AvgPoolGrad,
     ConvolutionLayout,
     MaxPoolWithArgmax,
     MaxPoolWithArgmaxGrad,
 )
-from glowpy.ir.kinds import ElemKind
 from glowpy.ir.windows import windows
-from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled
+from glowpy.types import dims
+from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
+from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.pooling import covered
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, cast, equal, nodes, select

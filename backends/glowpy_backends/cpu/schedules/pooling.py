@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 
-from glowpy.ir import dims
-from glowpy.ir.dims import Dim
 from glowpy.ir.generated import AvgPool, ConvolutionLayout, MaxPool
-from glowpy.ir.kinds import ElemKind
 from glowpy.ir.windows import Window, windows
-from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled
+from glowpy.types import dims
+from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
+from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, cast, maximum, select
 from glowpy_backends.loops.expressions import index

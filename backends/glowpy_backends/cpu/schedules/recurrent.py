@@ -6,12 +6,12 @@ import math
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from glowpy.ir.dims import Dim
 from glowpy.ir.generated import GRU, LSTM, RNN
 from glowpy.ir.generated.recurrent import RecurrentActivation
-from glowpy.ir.kinds import ElemKind
+from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu import vector_math
-from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, I64, Buffer, Expr, cast, fma, maximum, minimum
 from glowpy_backends.loops.builder import Span

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 
-from glowpy.ir import dims
 from glowpy.ir.generated import BatchedReduceAdd, BatchedReduceMax, BatchedReduceMin
-from glowpy.ir.kinds import ElemKind
+from glowpy.types import dims
+from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu.instructions import CPURowReduction, RowReduction
-from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.formulas import FormulaReader
+from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, Expr, cast
 from glowpy_backends.loops.builder import Span

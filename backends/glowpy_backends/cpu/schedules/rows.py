@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from glowpy.ir import dims
 from glowpy.ir.generated import LayerNormalization, LogSoftMax, SoftMax
-from glowpy.ir.kinds import ElemKind
+from glowpy.types import dims
+from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu import vector_math
-from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.reductions import Reduction
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, Buffer, Expr, cast, equal, fma, select, unary

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from glowpy.ir.dims import Dim
+from glowpy.types.dims import Dim
 from glowpy_backends.loops import Buffer, Expr, LoopBuilder
 from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import shuffle

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from glowpy.ir import dims
-from glowpy.ir.dims import Dim
 from glowpy.ir.generated import AdamUpdate, CheckFinite, SGDUpdate
-from glowpy.ir.kinds import ElemKind
-from glowpy_backends.cpu.schedules.building import PIECE, KernelBuilder, Scheduled
+from glowpy.types import dims
+from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
+from glowpy_backends.cpu.schedules.kernel_builder import PIECE, KernelBuilder, Scheduled
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, Expr, cast, fma, intrinsic, maximum, unary
 from glowpy_backends.loops.builder import Span

@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from glowpy.ir import dims
-from glowpy.ir.dims import Dim
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
+from glowpy.types import dims
+from glowpy.types.dims import Dim
 from glowpy_backends.cpu.instructions import CPUWinogradConvolution
+from glowpy_backends.cpu.layout.winograd import rows_for, tile_counts, tiles_per_block, transforms
 from glowpy_backends.cpu.schedules.blocking import Product
-from glowpy_backends.cpu.schedules.building import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.convolution import within, zeros_for_padding
-from glowpy_backends.cpu.schedules.core import multiply, multiply_here
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
+from glowpy_backends.cpu.schedules.gemm import multiply, multiply_here
+from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.cpu.winograd import rows_for, tile_counts, tiles_per_block, transforms
 from glowpy_backends.loops import F32, Buffer, Expr, equal, fma, select
 from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import reduce

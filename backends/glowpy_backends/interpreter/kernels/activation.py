@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from glowpy.ir import generated as ops
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.common import Scalar, elementwise, larger, smaller
 from glowpy_backends.interpreter.registry import kernel
 

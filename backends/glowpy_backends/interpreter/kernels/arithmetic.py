@@ -13,8 +13,8 @@ import numpy as np
 
 from glowpy.graph.builder import Builder
 from glowpy.ir import generated as ops
-from glowpy.ir.types import Array
 from glowpy.ir.value import Value
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.common import (
     Scalar,
     ScalarFunctions,

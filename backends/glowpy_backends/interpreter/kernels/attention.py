@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from glowpy.graph.attention import attention_weights, weighted_values
 from glowpy.graph.builder import Builder
+from glowpy.graph.lowering.attention import attention_weights, weighted_values
 from glowpy.ir.generated import Attention
-from glowpy.ir.kinds import HALVES
 from glowpy.ir.value import Value
+from glowpy.types.kinds import HALVES
 from glowpy_backends.interpreter.registry import expands
 
 

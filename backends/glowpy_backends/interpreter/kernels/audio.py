@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from glowpy.ir.generated import MFCC, AudioSpectrogram
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.fourier import clockwise, fft
 from glowpy_backends.interpreter.registry import kernel
 from glowpy_backends.interpreter.views import whole

@@ -8,7 +8,7 @@ import numpy as np
 
 from glowpy.ir import generated as ops
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.common import Scalar, highest_of
 from glowpy_backends.interpreter.registry import kernel
 

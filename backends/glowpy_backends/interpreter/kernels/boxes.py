@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.common import Scalar, saturated
 
 # Up to here, float64 places a sample to a small fraction of a pixel.

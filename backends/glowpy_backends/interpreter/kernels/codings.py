@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.common import Scalar, highest_of, lowest_of, saturated
 from glowpy_backends.interpreter.kernels.halves import FRACTION_BITS, decode_half, encode_half
 

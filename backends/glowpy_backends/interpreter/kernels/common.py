@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.kinds import HALVES
 from glowpy.ir.scalars import to_element
-from glowpy.ir.types import Array
 from glowpy.ir.value import Value
+from glowpy.support.arrays import Array
+from glowpy.types.kinds import HALVES
 from glowpy_backends.interpreter.registry import kernel
 
 F = TypeVar("F", bound=Callable[..., Any])

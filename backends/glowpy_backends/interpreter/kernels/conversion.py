@@ -8,9 +8,9 @@ import numpy as np
 
 from glowpy.graph.builder import Builder
 from glowpy.ir.generated import BitCast, ConvertTo
-from glowpy.ir.kinds import ElemKind
-from glowpy.ir.types import Array
 from glowpy.ir.value import Value
+from glowpy.support.arrays import Array
+from glowpy.types.kinds import ElemKind
 from glowpy_backends.interpreter.kernels.common import (
     Scalar,
     highest_of,

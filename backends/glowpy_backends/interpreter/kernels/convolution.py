@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from glowpy.graph.builder import Builder
-from glowpy.ir import dims
 from glowpy.ir import generated as ops
 from glowpy.ir.generated import FusedActivation
-from glowpy.ir.kinds import ElemKind
-from glowpy.ir.types import Array
 from glowpy.ir.value import Value
+from glowpy.support.arrays import Array
+from glowpy.types import dims
+from glowpy.types.kinds import ElemKind
 from glowpy_backends.interpreter.kernels.common import Scalar
 from glowpy_backends.interpreter.kernels.windows import as_volume, volume_windows
 from glowpy_backends.interpreter.registry import expands, kernel

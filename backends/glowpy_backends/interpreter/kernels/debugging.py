@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from glowpy import hooks
-from glowpy.files import replacing
+from glowpy.ir import hooks
 from glowpy.ir.generated import DebugPrint, ExternalFunctionCall, Instrument, TraceEvent
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
+from glowpy.support.files import replacing
 from glowpy_backends.interpreter.registry import in_python
 
 

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from glowpy.ir.generated import GatherElements, ScatterElements, ScatterReduction
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.common import Scalar, larger, smaller, wrap_index
 from glowpy_backends.interpreter.registry import AS_STORED, kernel
 

@@ -8,7 +8,7 @@ from glowpy.ir.generated.enums import (
     SplitEmbeddingSparseType,
     WeightsPlacement,
 )
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.codings import Coding, coding_of, decode, encode
 from glowpy_backends.interpreter.kernels.packed import add_codes, read_float, scale_and_offset
 from glowpy_backends.interpreter.kernels.spans import checked_index, if_present, span_at

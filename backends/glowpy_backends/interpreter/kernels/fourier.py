@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 
 from glowpy.ir.generated import DFT
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.registry import kernel
 from glowpy_backends.interpreter.views import View, flat, split_at
 

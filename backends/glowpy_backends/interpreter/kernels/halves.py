@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from glowpy.ir.kinds import ElemKind
+from glowpy.types.kinds import ElemKind
 from glowpy_backends.interpreter.kernels.common import Scalar
 
 FLOAT16_FRACTION_BITS = 10

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 
 
 def sifting(precedes: Callable[[int, int, Array], bool]) -> Callable[[Array, int, Array], None]:

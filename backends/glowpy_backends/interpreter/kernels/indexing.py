@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from glowpy.ir import dims
-from glowpy.ir.dims import Shape
 from glowpy.ir.generated import Gather, GatherND, GatherRanges, ScatterData
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
+from glowpy.types import dims
+from glowpy.types.dims import Shape
 from glowpy_backends.interpreter.kernels.common import (
     Scalar,
     as_stored,

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from glowpy.ir import dims
 from glowpy.ir.generated import Determinant
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
+from glowpy.types import dims
 from glowpy_backends.interpreter.registry import kernel
 from glowpy_backends.interpreter.views import View
 

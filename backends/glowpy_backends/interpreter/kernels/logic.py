@@ -6,7 +6,7 @@ import math
 import operator
 
 from glowpy.ir import generated as ops
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.common import ScalarFunctions, elementwise
 from glowpy_backends.interpreter.registry import kernel
 

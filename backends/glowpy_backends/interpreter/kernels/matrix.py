@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from glowpy.ir.generated import BatchMatMul, FullyConnected, IntegerMatMul, MatMul, WeightOnlyMatMul
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.codings import Coding, coding_of, decode
 from glowpy_backends.interpreter.registry import kernel
 from glowpy_backends.interpreter.views import whole

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from glowpy.ir import dims
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
+from glowpy.types import dims
 from glowpy_backends.interpreter.registry import AS_STORED, kernel
 from glowpy_backends.interpreter.views import flat
 from glowpy_backends.strided import REARRANGEMENTS, strided_copies

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from glowpy.ir.kinds import ElemKind
+from glowpy.types.kinds import ElemKind
 from glowpy_backends.interpreter.kernels.halves import step_value
 
 

@@ -6,7 +6,6 @@ import math
 
 import numpy as np
 
-from glowpy.ir import dims
 from glowpy.ir.generated import (
     BatchNormalization,
     LayerNormalization,
@@ -15,7 +14,8 @@ from glowpy.ir.generated import (
     LogSoftMax,
     SoftMax,
 )
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
+from glowpy.types import dims
 from glowpy_backends.interpreter.kernels.common import larger
 from glowpy_backends.interpreter.registry import kernel
 from glowpy_backends.interpreter.views import View, around, rows

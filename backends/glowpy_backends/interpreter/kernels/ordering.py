@@ -10,7 +10,7 @@ import numpy as np
 
 from glowpy.ir.generated import ArgMax, ArgMin, Bucketize, NonZero, RankRows, TopK
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.common import Scalar
 from glowpy_backends.interpreter.kernels.heaps import sifting
 from glowpy_backends.interpreter.registry import kernel

@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.kinds import FUSED_LAYOUTS
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
+from glowpy.types.kinds import FUSED_LAYOUTS
 from glowpy_backends.interpreter.kernels.common import Scalar
 from glowpy_backends.interpreter.kernels.halves import (
     FLOAT16_FRACTION_BITS,

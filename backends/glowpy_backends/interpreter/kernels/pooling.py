@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from glowpy.ir import generated as ops
-from glowpy.ir.dims import Shape
-from glowpy.ir.types import Array
 from glowpy.ir.windows import is_channels_first
+from glowpy.support.arrays import Array
+from glowpy.types.dims import Shape
 from glowpy_backends.interpreter.kernels.common import Scalar, larger
 from glowpy_backends.interpreter.kernels.windows import as_volume, volume_windows
 from glowpy_backends.interpreter.registry import kernel

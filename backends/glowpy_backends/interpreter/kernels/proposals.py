@@ -9,8 +9,8 @@ import numpy as np
 from glowpy.graph.builder import Builder
 from glowpy.ir.generated import BBoxTransform, CollectRpnProposals
 from glowpy.ir.shapes.detection import box_length
-from glowpy.ir.types import Array
 from glowpy.ir.value import Value
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.boxes import image_number
 from glowpy_backends.interpreter.kernels.common import larger, smaller
 from glowpy_backends.interpreter.kernels.score_heap import heapify_all, pop_best

@@ -8,8 +8,8 @@ import numpy as np
 
 from glowpy.graph.builder import Builder
 from glowpy.ir.generated import Dequantize, IntLookupTable, LookupTable, Quantize, RescaleQuantized
-from glowpy.ir.types import Array
 from glowpy.ir.value import Value
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.codings import nearest_code
 from glowpy_backends.interpreter.kernels.common import Scalar, highest_of, lowest_of, saturated
 from glowpy_backends.interpreter.kernels.packed import layout_of, read_code, split_fused

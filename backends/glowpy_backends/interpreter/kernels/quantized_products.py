@@ -13,8 +13,8 @@ from typing import Any
 
 from glowpy.graph.builder import Builder
 from glowpy.ir import generated as ops
-from glowpy.ir.types import TensorType
 from glowpy.ir.value import Value
+from glowpy.types.tensors import TensorType
 from glowpy_backends.interpreter.kernels.convolution import activate
 from glowpy_backends.interpreter.lowering import convert
 from glowpy_backends.interpreter.registry import expands

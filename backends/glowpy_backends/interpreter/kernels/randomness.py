@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from glowpy.ir.generated import GaussianFill, Multinomial, RandomUniform
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.common import Scalar, larger
 from glowpy_backends.interpreter.registry import kernel
 from glowpy_backends.interpreter.views import flat, whole

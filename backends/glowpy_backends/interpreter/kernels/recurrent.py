@@ -6,7 +6,7 @@ import math
 
 from glowpy.ir.generated import GRU, LSTM, RNN
 from glowpy.ir.generated.recurrent import RecurrentActivation as Function
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.activation import sigmoid, soft_plus
 from glowpy_backends.interpreter.kernels.common import larger, smaller
 from glowpy_backends.interpreter.registry import kernel

@@ -17,8 +17,8 @@ from glowpy.ir.generated import (
     CumSum,
 )
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.types import Array
 from glowpy.ir.value import Value
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.common import (
     Scalar,
     highest_of,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from glowpy.ir.generated import SlidingMax, WeightedGather
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.common import wrap_index
 from glowpy_backends.interpreter.registry import kernel
 from glowpy_backends.interpreter.views import around, whole

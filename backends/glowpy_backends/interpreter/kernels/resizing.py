@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from glowpy.ir.generated import ResizeBilinear, ResizeNearest
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.common import Scalar
 from glowpy_backends.interpreter.registry import AS_STORED, kernel
 from glowpy_backends.interpreter.views import rows, whole

@@ -9,7 +9,7 @@ import numpy as np
 from glowpy.ir.generated import ROIAlign
 from glowpy.ir.generated.enums import PoolingMode
 from glowpy.ir.shapes.detection import box_length, has_image_column
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.boxes import (
     Frame,
     from_map,

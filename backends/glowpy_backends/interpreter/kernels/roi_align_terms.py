@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from glowpy.ir.generated import ROIAlignLargestTerm
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.boxes import (
     image_number,
     neighbours,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.heaps import sifting
 
 

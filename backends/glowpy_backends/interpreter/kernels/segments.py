@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from glowpy.ir import generated as ops
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.codings import Coding, coding_of, decode, encode
 from glowpy_backends.interpreter.kernels.packed import add_codes, layout_of, split_fused
 from glowpy_backends.interpreter.kernels.spans import (

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from glowpy.ir.generated import Iota
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.registry import kernel
 
 

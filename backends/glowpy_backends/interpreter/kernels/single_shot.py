@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from glowpy.ir.generated import TFLiteDetectionPostProcess
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.score_heap import heapify_all, pop_best
 from glowpy_backends.interpreter.kernels.suppression import select_greedily
 from glowpy_backends.interpreter.registry import kernel

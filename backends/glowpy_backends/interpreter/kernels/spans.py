@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from glowpy.ir import dims
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
+from glowpy.types import dims
 from glowpy_backends.interpreter.views import Seen, View, flat
 
 by_first_axis = View(lambda op, shape: [shape[0], dims.product(shape[1:])])

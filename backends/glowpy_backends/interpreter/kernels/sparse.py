@@ -6,7 +6,8 @@ import numpy as np
 
 from glowpy.ir import generated as ops
 from glowpy.ir.scalars import to_element
-from glowpy.ir.types import Array, TensorType
+from glowpy.support.arrays import Array
+from glowpy.types.tensors import TensorType
 from glowpy_backends.interpreter.kernels.spans import (
     by_first_axis,
     check_lengths_cover,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from glowpy.ir.generated import NonMaxSuppression
-from glowpy.ir.types import Array
+from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.score_heap import heapify, pop_best
 from glowpy_backends.interpreter.registry import kernel
 from glowpy_backends.interpreter.views import Seen, View

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from glowpy.ir.dims import Shape
 from glowpy.ir.windows import Window, windows
+from glowpy.types.dims import Shape
 
 
 def as_volume(shape: Shape) -> Shape:

@@ -1,0 +1,185 @@
+"""What this back end's own instructions mean, in terms of the shared ones.
+
+So the interpreter runs them too, and IR that was packed for one target is packed anew for another.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from glowpy.graph.builder import Builder
+from glowpy.graph.constant_views import constant_data
+from glowpy.ir.formula import Formula
+from glowpy.ir.value import Value
+from glowpy.types import dims
+from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
+from glowpy_backends.cpu import instructions as ops
+from glowpy_backends.cpu.instructions import CPUConvert, CPUDotConvolution, CPUWeightOnlyMatMul
+from glowpy_backends.interpreter.lowering import convert
+from glowpy_backends.interpreter.registry import expands
+
+
+@expands(ops.CPUMaxSplat)
+def max_splat(g: Builder, op: ops.CPUMaxSplat) -> Value:
+    return g.clip(op.src, min=op.splat_value, max=math.inf)
+
+
+@expands(ops.CPUConvDKKC8)
+def convolution_dkkc8(g: Builder, op: ops.CPUConvDKKC8) -> Value:
+    blocks, *window, lanes = op.filter.type.shape
+    filter = g.reshape(g.transpose(op.filter, shuffle=(0, 4, 1, 2, 3)), (blocks * lanes, *window))
+    return g.convolution(op.src, filter, op.bias, **op.members)
+
+
+@expands(ops.CPUElementwise)
+def elementwise(g: Builder, op: ops.CPUElementwise) -> Value:
+    return apply_formula(g, op.body, op.inputs, op.dest)
+
+
+@expands(ops.CPURowReduction)
+def row_reduction(g: Builder, op: ops.CPURowReduction) -> Value:
+    values, axis = _evaluated(g, op.body, op.inputs), len(op.body.shape) - 1
+    if op.reduction == ops.RowReduction.SUM:
+        return g.tensor_view(g.batched_reduce_add(values, axis=axis), op.dest.type)
+    is_max = op.reduction == ops.RowReduction.MAX
+    extreme = g.batched_reduce_max if is_max else g.batched_reduce_min
+    return g.tensor_view(extreme(values, axes=[axis]), op.dest.type)
+
+
+@expands(ops.CPUMatMul)
+def mat_mul(g: Builder, op: ops.CPUMatMul) -> Value:
+    *batch, rows, depth = op.lhs.type.shape
+    count, columns = dims.product(batch), op.epilogue.shape[-1]
+    rhs = unpacked(g, op.rhs, columns) if op.rhs.type.rank > op.lhs.type.rank else op.rhs
+    if op.transposed_rhs:
+        rhs = g.transpose(g.reshape(rhs, (count, columns, depth)), shuffle=(0, 2, 1))
+    product = g.batch_mat_mul(
+        g.reshape(op.lhs, (count, rows, depth)), g.reshape(rhs, (count, depth, columns))
+    )
+    return apply_formula(g, op.epilogue, (product, *op.inputs), op.dest)
+
+
+@expands(ops.CPUConvolution)
+def convolution(g: Builder, op: ops.CPUConvolution) -> Value:
+    group, filters = dims.evaluate(op.filter.type.shape[0], {}), op.epilogue.shape[-1]
+    matrices = unpacked(g, op.filter, filters // group) if op.filter.type.rank == 4 else op.filter
+    shape = (filters, *op.kernels, op.src.type.shape[-1] // group)
+    return _convolved(g, op, g.reshape(g.transpose(matrices, shuffle=(0, 2, 1)), shape), group)
+
+
+@expands(ops.CPUDepthwiseConvolution)
+def depthwise_convolution(g: Builder, op: ops.CPUDepthwiseConvolution) -> Value:
+    *_, depth, channels = op.filter.type.shape
+    filter = g.transpose(op.filter, shuffle=(3, 0, 1, 2))
+    return _convolved(g, op, filter, group=dims.evaluate(channels // depth, {}))
+
+
+@expands(ops.CPUFilterGrad)
+def filter_grad(g: Builder, op: ops.CPUFilterGrad) -> Value:
+    *window, filters = op.dest.type.shape
+    unused = g.splat(op.dest.type.with_shape((filters, *window)), value=0)
+    _, grad, _ = g.convolution_grad(op.src, unused, op.dest_grad, **op.members)
+    return g.transpose(grad, shuffle=(1, 2, 3, 0))
+
+
+@expands(ops.CPUWinogradConvolution)
+def winograd_convolution(g: Builder, op: ops.CPUWinogradConvolution) -> Value:
+    filter = g.transpose(op.filter, shuffle=(3, 0, 1, 2))
+    sums = g.convolution(op.src, filter, _no_bias(g, filter), kernels=(3, 3), pads=op.pads)
+    return apply_formula(g, op.epilogue, (sums, *op.inputs), op.dest)
+
+
+@expands(ops.CPUGatherColumns)
+def gather_columns(g: Builder, op: ops.CPUGatherColumns) -> Value:
+    return g.gather(g.transpose(unpacked(g, op.data, op.columns), shuffle=(1, 0)), op.indices)
+
+
+def _no_bias(g: Builder, filter: Value) -> Value:
+    return g.splat(filter.type.with_shape(filter.type.shape[:1]), value=0)
+
+
+def _convolved(
+    g: Builder, op: ops.CPUConvolution | ops.CPUDepthwiseConvolution, filter: Value, group: int
+) -> Value:
+    window = {name: member for name, member in op.members.items() if name != "epilogue"}
+    sums = g.convolution(op.src, filter, _no_bias(g, filter), group=group, **window)
+    return apply_formula(g, op.epilogue, (sums, *op.inputs), op.dest)
+
+
+def unpacked(g: Builder, packed: Value, columns: Dim) -> Value:
+    *batch, panels, depth, width = packed.type.shape
+    first = len(batch)
+    swapped = g.transpose(packed, shuffle=(*range(first), first + 1, first, first + 2))
+    padded = g.reshape(swapped, (*batch, depth, panels * width))
+    if (data := constant_data(padded)) is not None and isinstance(columns, int):
+        return g.adopt(packed.name, data[..., :columns])
+    return g.extract_tensor(
+        padded, padded.type.with_shape((*batch, depth, columns)), offsets=[0] * (first + 2)
+    )
+
+
+def apply_formula(g: Builder, formula: Formula, inputs: Sequence[Value], dest: Value) -> Value:
+    return g.tensor_view(_evaluated(g, formula, inputs), dest.type)
+
+
+def _evaluated(g: Builder, formula: Formula, inputs: Sequence[Value]) -> Value:
+    values = {
+        parameter: g.broadcast_to(g.tensor_view(given, parameter.type), formula.shape)
+        for parameter, given in zip(formula.parameters, inputs, strict=True)
+    }
+    for step in formula.steps:
+        (result,) = step.writes
+        values[result] = g.rebuild(step, values, result.type.with_shape(formula.shape))
+    return values[formula.result]
+
+
+@expands(CPUConvert)
+def conversion(g: Builder, op: CPUConvert) -> Value:
+    return convert(g, op.src, op.dest.type)
+
+
+@expands(CPUDotConvolution)
+def dot_convolution(g: Builder, op: CPUDotConvolution) -> Value:
+    """Sums of integers are exact in float64, and wrap on their way from int64 to int32."""
+
+    def converted(value: Value, kind: ElemKind) -> Value:
+        return convert(g, value, value.type.with_kind(kind))
+
+    is_integer = op.src.type.kind.is_integer
+    wide, filters = ElemKind.FLOAT64 if is_integer else ElemKind.FLOAT32, op.epilogue.shape[-1]
+    groups, panels, steps, width, terms = op.filter.type.shape
+    by_term = g.transpose(op.filter, shuffle=(0, 1, 2, 4, 3))
+    by_term = g.reshape(by_term, (groups, panels, steps * terms, width))
+    by_filter = g.transpose(unpacked(g, by_term, filters // groups), shuffle=(0, 2, 1))
+    filter = g.reshape(by_filter, (filters, *op.kernels, op.src.type.shape[-1] // groups))
+    sums = g.convolution(
+        converted(op.src, wide),
+        converted(filter, wide),
+        g.splat(filter.type.with_kind(wide).with_shape([filters]), value=0),
+        group=dims.evaluate(groups, {}),
+        **{
+            name: member
+            for name, member in op.members.items()
+            if name not in ("epilogue", "guarded")
+        },
+    )
+    if is_integer:
+        sums = converted(converted(sums, ElemKind.INT64), ElemKind.INT32)
+    return apply_formula(g, op.epilogue, (sums, *op.inputs), op.dest)
+
+
+@expands(CPUWeightOnlyMatMul)
+def weight_only_mat_mul(g: Builder, op: CPUWeightOnlyMatMul) -> Value:
+    panels = op.weights
+    if op.nibbles:
+        four = g.full_like(panels, 4)
+        at_top = g.concat(g.element_shift_left(panels, four), panels, axis=2)
+        panels = g.element_shift_right_arithmetic(at_top, g.full_like(at_top, 4))
+    columns = op.epilogue.shape[-1]
+    scales, offsets = (v and unpacked(g, v, columns) for v in (op.scales, op.offsets))
+    product = g.weight_only_mat_mul(
+        op.lhs, unpacked(g, panels, columns), scales, offsets, block_size=op.block_size
+    )
+    return apply_formula(g, op.epilogue, (product, *op.inputs), op.dest)

@@ -1,0 +1,25 @@
+"""Between float32 and the bits of the 16-bit floats, in loop IR."""
+
+from __future__ import annotations
+
+from glowpy.types.kinds import ElemKind
+from glowpy_backends.loops import F32, Expr, Type, bit_cast, cast, equal, select
+
+HALF_BITS = Type("u", 16)
+_F16, _U32 = Type("f", 16), Type("u", 32)
+_QUIET = 0x40
+
+
+def from_half(bits: Expr, kind: ElemKind) -> Expr:
+    if kind is ElemKind.FLOAT16:
+        return cast(bit_cast(bits, _F16), F32)
+    return bit_cast(cast(bits, _U32) << 16, F32)
+
+
+def to_half(x: Expr, kind: ElemKind) -> Expr:
+    """The nearest, and the even one at a tie."""
+    if kind is ElemKind.FLOAT16:
+        return bit_cast(cast(x, _F16), HALF_BITS)
+    bits = bit_cast(x, _U32)
+    nearest = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16
+    return cast(select(equal(x, x), nearest, (bits >> 16) | _QUIET), HALF_BITS)

@@ -1,0 +1,66 @@
+"""The register tile of the matrix-multiply core, and the packed layout that goes with it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from glowpy.support.arrays import Array, aligned_empty
+from glowpy.types.dims import Dim
+from glowpy_backends.cpu.target import Target
+from glowpy_backends.loops import Buffer, Expr
+from glowpy_backends.loops.builder import Span
+
+# Each row needs a general register for its address.
+_MOST_ROWS = 8
+# One for the broadcast element, and one for a product where there is no fused multiply-add.
+_SPARE_REGISTERS = 2
+# With one, each multiplication would need a load of its own.
+_FEWEST_VECTORS = 2
+# An allowance for fetching a row's element, in multiplications of a vector.
+_ROW_COST = 0.5
+
+
+@dataclass(frozen=True)
+class Tile:
+    """`rows * vectors` accumulators that stay in registers, with one row of the right operand."""
+
+    rows: int
+    vectors: int
+    lanes: int
+
+    @property
+    def width(self) -> int:
+        return self.vectors * self.lanes
+
+    def row_at(self, start: Buffer) -> list[Expr]:
+        return [start[Span(vector * self.lanes, self.lanes)] for vector in range(self.vectors)]
+
+
+def choose_tile(target: Target, columns: Dim) -> Tile:
+    """Up to an eighth of the registers wide, and as tall as then fits.
+
+    The last panel is computed whole, so a narrower tile wins where it leaves less of that empty.
+    """
+    vectors = target.registers // 8
+    if isinstance(columns, int):
+        needed = max(1, math.ceil(columns / target.lanes))
+        vectors = min(
+            range(min(needed, _FEWEST_VECTORS), min(needed, vectors) + 1),
+            key=lambda count: math.ceil(needed / count) * count * (1 + _ROW_COST / count),
+        )
+    rows = (target.registers - vectors - _SPARE_REGISTERS) // vectors
+    return Tile(min(rows, _MOST_ROWS), vectors, target.lanes)
+
+
+def pack(matrices: Array, width: int) -> Array:
+    """`[..., K, N]` as `[..., ceil(N / width), K, width]`, which a tile reads in order."""
+    *batch, depth, columns = matrices.shape
+    whole, rest = divmod(columns, width)
+    packed = aligned_empty((*batch, whole + bool(rest), depth, width), matrices.dtype)
+    panels = matrices[..., : whole * width].reshape(*batch, depth, whole, width)
+    packed[..., :whole, :, :] = panels.swapaxes(-3, -2)
+    if rest:
+        packed[..., -1, :, :rest] = matrices[..., -rest:]
+        packed[..., -1, :, rest:] = 0
+    return packed

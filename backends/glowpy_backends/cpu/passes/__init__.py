@@ -1,0 +1,55 @@
+"""This back end's passes, in the order in which they run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from glowpy.graph.builder import Builder
+from glowpy.graph.lowering.expansion import expand
+from glowpy.ir.function import Function
+from glowpy.ir.generated import Attention
+from glowpy.ir.instruction import Instruction
+from glowpy.ir.observer import passed
+from glowpy.ir.passes import remove_dead_stores, tighten_lifetimes
+from glowpy.ir.value import Value
+from glowpy_backends.cpu.passes.conversions import lower_conversion
+from glowpy_backends.cpu.passes.dot_products import lower_integer_product, lower_to_bfloat16
+from glowpy_backends.cpu.passes.fold_transposes import read_through_transposes
+from glowpy_backends.cpu.passes.fusion import fuse
+from glowpy_backends.cpu.passes.gradients import lower_gradient
+from glowpy_backends.cpu.passes.matmul import lower_product
+from glowpy_backends.cpu.passes.tied_embeddings import lower_tied_lookup, multiplied_tables
+from glowpy_backends.cpu.passes.weight_only import lower_weight_only
+from glowpy_backends.cpu.schedules import attention
+from glowpy_backends.cpu.target import Target
+from glowpy_backends.interpreter.lowering import lower_one_step
+
+_Rule = Callable[[Target, Builder, Instruction], Value | None]
+
+
+def optimise(function: Function, target: Target, may_round: bool = False) -> None:
+    """With `may_round`, products may take their operands in bfloat16."""
+    while expand(function, _lower_unscheduled):
+        pass
+    narrow = [lower_conversion, lower_integer_product, lower_weight_only]
+    expand(function, partial(_first_of, [lower_to_bfloat16] * may_round + narrow, target))
+    expand(function, lower_gradient)
+    tied = partial(lower_tied_lookup, multiplied_tables(function))
+    expand(function, partial(_first_of, [tied, lower_product], target))
+    passed("lower_products", function)
+    read_through_transposes(function)
+    fuse(function)
+    remove_dead_stores(function)
+    tighten_lifetimes(function)
+    passed("fuse", function)
+
+
+def _first_of(rules: Sequence[_Rule], target: Target, g: Builder, op: Instruction) -> Value | None:
+    return next(filter(None, (rule(target, g, op) for rule in rules)), None)
+
+
+def _lower_unscheduled(g: Builder, op: Instruction) -> Value | tuple[Value, ...] | None:
+    """The interpreter's rules, except where they would take apart what has a schedule whole."""
+    is_whole = isinstance(op, Attention) and attention.can_schedule(op)
+    return None if is_whole else lower_one_step(g, op)

@@ -1,0 +1,52 @@
+"""Lets conversions fuse, so that a product's epilogue can encode its result for the next."""
+
+from __future__ import annotations
+
+from glowpy.graph.builder import Builder
+from glowpy.ir.generated import ConvertTo, Dequantize, Quantize
+from glowpy.ir.instruction import Instruction
+from glowpy.ir.value import Value
+from glowpy.types.kinds import KIND_SETS, ElemKind
+from glowpy.types.tensors import TensorType
+from glowpy_backends.cpu.passes.matmul import extended
+from glowpy_backends.cpu.target import Target
+
+_PLAIN = {ElemKind.FLOAT32, ElemKind.FLOAT64, ElemKind.BOOL, *KIND_SETS["integer"]}
+_SMALL_CODES = (ElemKind.INT8Q, ElemKind.UINT8Q, ElemKind.INT16Q)
+# float32 then holds every code, and every code less the offset.
+_LARGEST_OFFSET = 2**16
+
+
+def lower_conversion(target: Target, g: Builder, op: Instruction) -> Value | None:
+    match op:
+        case ConvertTo():
+            kinds = {op.input.type.kind, op.result.type.kind}
+            halves = [ElemKind.BFLOAT16, *[ElemKind.FLOAT16] * target.converts_float16]
+            if kinds <= _PLAIN or any(kinds == {ElemKind.FLOAT32, half} for half in halves):
+                return converted(g, op.input, op.result.type.kind)
+        case Quantize() if _is_exact_in_float32(op.dest.type, op.src.type):
+            assert op.dest.type.scale is not None
+            steps = g.element_round(g.element_div(op.src, g.full_like(op.src, op.dest.type.scale)))
+            steps = g.element_select(g.element_is_nan(steps), g.full_like(steps, 0), steps)
+            codes = g.element_add(steps, g.full_like(steps, op.dest.type.offset))
+            return g.tensor_view(extended(g).cpu_convert(codes, _unscaled(op.dest)), op.dest.type)
+        case Dequantize() if _is_exact_in_float32(op.src.type, op.dest.type):
+            assert op.src.type.scale is not None
+            codes = converted(g, g.tensor_view(op.src, _unscaled(op.src)), ElemKind.FLOAT32)
+            steps = g.element_sub(codes, g.full_like(codes, op.src.type.offset))
+            return g.element_mul(steps, g.full_like(steps, op.src.type.scale))
+    return None
+
+
+def converted(g: Builder, value: Value, kind: ElemKind) -> Value:
+    return extended(g).cpu_convert(value, value.type.with_kind(kind))
+
+
+def _is_exact_in_float32(codes: TensorType, real: TensorType) -> bool:
+    is_small = codes.kind in _SMALL_CODES and abs(codes.offset) <= _LARGEST_OFFSET
+    return is_small and real.kind is ElemKind.FLOAT32
+
+
+def _unscaled(codes: Value) -> TensorType:
+    """Fusion sees through views, which may change a scale. So its steps must not depend on one."""
+    return TensorType(codes.type.kind, codes.type.shape, scale=1)

@@ -1,0 +1,232 @@
+"""Puts integer products, and float ones that may be rounded, on the target's dot products."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from glowpy.compiler.constants import derived
+from glowpy.graph.builder import Builder
+from glowpy.graph.constant_views import constant_data
+from glowpy.ir.generated import (
+    Convolution,
+    FullyConnected,
+    IntegerConvolution,
+    IntegerMatMul,
+    MatMul,
+    WeightOnlyMatMul,
+)
+from glowpy.ir.instruction import Instruction
+from glowpy.ir.value import Value
+from glowpy.support.arrays import Array
+from glowpy.types.dims import Dim, Shape
+from glowpy.types.kinds import ElemKind
+from glowpy.types.tensors import TensorType
+from glowpy_backends.cpu.layout.dots import Dot, dots_of, find_dot, sum_kind, terms_per_word
+from glowpy_backends.cpu.layout.tiles import choose_tile, pack
+from glowpy_backends.cpu.passes.conversions import converted
+from glowpy_backends.cpu.passes.matmul import extended, padded, plain_epilogue, prefers_padded_copy
+from glowpy_backends.cpu.schedules.convolution import MOST_TAPS
+from glowpy_backends.cpu.target import Target
+
+# A float32 holds any sum of this many products of two differences of codes.
+_MOST_TERMS_IN_FLOAT32 = 2**24 // 255**2
+
+_Offset = int | Value
+"""The code of zero: a constant, or a scalar that is computed at run time."""
+
+
+@dataclass(frozen=True)
+class _Layer:
+    """A convolution with a constant filter `[M,kh,kw,C/group]`, or a matrix product seen as one."""
+
+    src: Value
+    name: str
+    filter: Array
+    result: Shape
+    strides: tuple[int, ...] = (1, 1)
+    pads: tuple[Dim, ...] = (0, 0, 0, 0)
+    dilation: tuple[int, ...] = (1, 1)
+    group: int = 1
+
+    @property
+    def kernels(self) -> tuple[int, ...]:
+        return self.filter.shape[1:3]
+
+    @property
+    def is_depthwise(self) -> bool:
+        return self.filter.shape[-1] == 1 and self.group > 1
+
+
+def _layer_of(g: Builder, op: Instruction) -> _Layer | None:
+    (src, weights, *_), result = op.reads, op.writes[0].type
+    if (data := constant_data(weights)) is None or data.size == 0 or result.size == 0:
+        return None
+    if data.ndim == 2:
+        pixels = g.reshape(src, (src.type.shape[0], 1, 1, len(data)))
+        return _Layer(pixels, weights.name, data.T[:, None, None], result.shape)
+    if math.prod(data.shape[1:3]) > MOST_TAPS:
+        return None
+    window = {name: op.members[name] for name in ("strides", "pads", "dilation", "group")}
+    return _Layer(src, weights.name, data, result.shape, **window)
+
+
+def lower_integer_product(target: Target, g: Builder, op: Instruction) -> Value | None:
+    if not isinstance(op, IntegerMatMul | IntegerConvolution):
+        return None
+    layer, filter_offsets = _layer_of(g, op), constant_data(op.reads[3])
+    if layer is None or filter_offsets is None:
+        return None
+    known = constant_data(op.reads[2])
+    offset: _Offset = op.reads[2] if known is None else int(known)
+    centred = layer.filter.astype(np.int16, order="C") - filter_offsets.reshape(-1, 1, 1, 1)
+    if layer.is_depthwise and centred[0].size <= _MOST_TERMS_IN_FLOAT32:
+        return _in_float32(g, layer, offset, centred)
+    # Codes that start at zero come from a ReLU, and are nearly all small.
+    is_rectified = offset == layer.src.type.kind.limits[0]
+    dot, guarded = _choose_dot(target, centred, may_guard=is_rectified)
+    codes, offset = _as_left_operand(g, layer.src, offset, dot.left)
+    recipe = (dot.left, filter_offsets.tobytes())
+    sums = _convolved(target, g, dot, replace(layer, src=codes), centred, recipe, offset, guarded)
+    if offset == 0:
+        return sums
+    # The offset that the codes still have adds its product with each filter's total to the sums.
+    totals, name = centred.sum(axis=(1, 2, 3), dtype=np.int32), f"{layer.name}.excess"
+    if isinstance(offset, int):
+        return g.subtract(sums, g.adopt(name, totals * offset))
+    return g.subtract(sums, g.multiply(g.adopt(name, totals), converted(g, offset, ElemKind.INT32)))
+
+
+def lower_to_bfloat16(target: Target, g: Builder, op: Instruction) -> Value | None:
+    is_unscaled = (
+        isinstance(op, WeightOnlyMatMul) and op.weights.type.kind.is_float and not op.reads[2:]
+    )
+    if not (is_unscaled or isinstance(op, MatMul | FullyConnected | Convolution)):
+        return None
+    dot = find_dot(target, ElemKind.BFLOAT16)
+    if dot is None or op.writes[0].type.kind is not ElemKind.FLOAT32:
+        return None
+    if (layer := _layer_of(g, op)) is None or layer.is_depthwise:
+        return None
+    rounded = replace(layer, src=converted(g, layer.src, dot.left))
+    sums = _convolved(target, g, dot, rounded, layer.filter.astype(dot.right.dtype), (dot.left,))
+    for bias in op.reads[2:]:
+        sums = g.add(sums, bias)
+    return sums
+
+
+def _choose_dot(target: Target, filter: Array, may_guard: bool) -> tuple[Dot, bool]:
+    """The fastest that can take the filter, and whether it needs a guard to be exact."""
+    for dot in dots_of(target):
+        if dot.left.is_integer and dot.holds(filter):
+            is_exact = dot.is_exact_for(_in_words(dot, filter))
+            if is_exact or may_guard:
+                return dot, not is_exact
+    raise AssertionError("the last dot product takes any filter")
+
+
+def _in_float32(g: Builder, layer: _Layer, offset: _Offset, centred: Array) -> Value:
+    """A dot product would sum across channels, and these sums stay within one."""
+    sums = g.convolution(
+        _centred(g, layer.src, offset, ElemKind.FLOAT32),
+        g.adopt(layer.name, centred.astype(np.float32)),
+        g.adopt("no_bias", np.zeros(len(centred), np.float32)),
+        kernels=layer.kernels,
+        strides=layer.strides,
+        pads=layer.pads,
+        dilation=layer.dilation,
+        group=layer.group,
+    )
+    return converted(g, sums, ElemKind.INT32)
+
+
+def _centred(g: Builder, codes: Value, offset: _Offset, kind: ElemKind) -> Value:
+    wide = converted(g, codes, kind)
+    if isinstance(offset, int):
+        return g.element_sub(wide, g.full_like(wide, offset)) if offset else wide
+    return g.subtract(wide, converted(g, offset, kind))
+
+
+def _as_left_operand(
+    g: Builder, codes: Value, offset: _Offset, kind: ElemKind
+) -> tuple[Value, _Offset]:
+    """The codes in this kind, and the offset that they then have."""
+    if kind is ElemKind.INT16:
+        return _centred(g, codes, offset, kind), 0
+    if kind is codes.type.kind:
+        return codes, offset
+    shift = int(kind.limits[0] - codes.type.kind.limits[0])
+
+    def shifted(value: Value) -> Value:
+        """Flipping the top bit takes a signed byte to an unsigned one that is 128 more."""
+        same_bits = converted(g, value, kind)
+        return g.element_bitwise_xor(same_bits, g.full_like(same_bits, shift))
+
+    return shifted(codes), offset + shift if isinstance(offset, int) else shifted(offset)
+
+
+def _convolved(
+    target: Target,
+    g: Builder,
+    dot: Dot,
+    layer: _Layer,
+    filter: Array,
+    recipe: tuple[object, ...],
+    padding: _Offset = 0,
+    guarded: bool = False,
+) -> Value:
+    """`filter` is what `recipe` makes of the layer's own."""
+    width = choose_tile(target, len(filter) // layer.group).width
+    packed = derived(
+        layer.filter,
+        (*recipe, layer.group, width),
+        lambda: _packed(_in_words(dot, filter), layer.group, width),
+    )
+    src, pads, depth = _with_whole_words(g, dot, layer), layer.pads, filter.shape[-1]
+    needs_copy = padding or prefers_padded_copy(depth, layer.group, layer.kernels, layer.dilation)
+    if set(pads) != {0} and needs_copy:
+        src, pads = padded(g, src, pads, padding), (0, 0, 0, 0)
+    result = TensorType(sum_kind(dot.left), layer.result)
+    return extended(g).cpu_dot_convolution(
+        src,
+        g.adopt(f"{layer.name}.packed", packed),
+        dest_type=result,
+        guarded=guarded,
+        kernels=layer.kernels,
+        strides=layer.strides,
+        pads=pads,
+        dilation=layer.dilation,
+        epilogue=plain_epilogue(result),
+    )
+
+
+def _with_whole_words(g: Builder, dot: Dot, layer: _Layer) -> Value:
+    """The image, with channels of zeros to fill the last word of each group."""
+    *pixels, _ = layer.src.type.shape
+    depth = layer.filter.shape[-1]
+    if (spare := -depth % terms_per_word(dot.left)) == 0:
+        return layer.src
+    zeros = g.splat(layer.src.type.with_shape((*pixels, layer.group, depth + spare)), value=0)
+    by_group = g.reshape(layer.src, (*pixels, layer.group, depth))
+    filled = g.insert_tensor(zeros, by_group, offsets=[0] * 5)
+    return g.reshape(filled, (*pixels, layer.group * (depth + spare)))
+
+
+def _in_words(dot: Dot, filter: Array) -> Array:
+    """`[M, steps, terms]`, with zeros to fill the last word of each tap."""
+    terms = terms_per_word(dot.left)
+    if spare := -filter.shape[-1] % terms:
+        filter = np.pad(filter, [(0, 0)] * 3 + [(0, spare)])
+    return filter.reshape(len(filter), -1, terms)
+
+
+def _packed(words: Array, groups: int, width: int) -> Array:
+    """Integers are stored as bytes if they fit, since widening one costs less than fetching two."""
+    if words.dtype == np.int16 and np.array_equal(narrow := words.astype(np.int8), words):
+        words = narrow
+    _, steps, terms = words.shape
+    whole = np.ascontiguousarray(words).view(f"u{terms * words.itemsize}")
+    panels = pack(whole.reshape(groups, -1, steps).swapaxes(1, 2), width)
+    return panels[..., None].view(words.dtype)

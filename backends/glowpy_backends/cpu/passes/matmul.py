@@ -1,0 +1,162 @@
+"""Replaces float32 products and convolutions by this back end's own instructions.
+
+A bias becomes an ordinary addition, which fusion then takes into the epilogue like any other.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import cast
+
+import numpy as np
+
+from glowpy.compiler.constants import derived
+from glowpy.graph.builder import Builder
+from glowpy.graph.constant_views import constant_data
+from glowpy.ir.formula import Formula
+from glowpy.ir.generated import BatchMatMul, Convolution, FullyConnected, MatMul
+from glowpy.ir.instruction import Instruction
+from glowpy.ir.value import Value
+from glowpy.support.mapped_files import aligned_copy
+from glowpy.types import dims
+from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
+from glowpy.types.tensors import TensorType
+from glowpy_backends.cpu.instructions import NodeMethods
+from glowpy_backends.cpu.layout import winograd
+from glowpy_backends.cpu.layout.tiles import choose_tile, pack
+from glowpy_backends.cpu.schedules.convolution import MOST_TAPS, can_skip_padding
+from glowpy_backends.cpu.schedules.depthwise import fits_vector
+from glowpy_backends.cpu.target import Target
+
+_FEW_CHANNELS = 16
+
+
+def lower_product(target: Target, g: Builder, op: Instruction) -> Value | None:
+    if any(value.type.kind is not ElemKind.FLOAT32 for value in op.operands):
+        return None
+    if any(value.type.size == 0 for value in op.writes):
+        return None
+    match op:
+        case MatMul() | BatchMatMul():
+            return _product(target, g, op.lhs, op.rhs, op.dest.type)
+        case FullyConnected():
+            return g.add(_product(target, g, op.src, op.weights, op.dest.type), op.bias)
+        case Convolution() if math.prod(op.kernels) <= MOST_TAPS:
+            return g.add(_winograd(target, g, op) or _convolution(target, g, op), op.bias)
+    return None
+
+
+def _product(target: Target, g: Builder, lhs: Value, rhs: Value, result: TensorType) -> Value:
+    rhs = packed_matrices(target, g, rhs)
+    return extended(g).cpu_mat_mul(lhs, rhs, dest_type=result, epilogue=plain_epilogue(result))
+
+
+def _winograd(target: Target, g: Builder, op: Convolution) -> Value | None:
+    data = constant_data(op.filter)
+    is_dense = op.group == 1 and op.strides == op.dilation == (1, 1)
+    if data is None or op.kernels != (3, 3) or not is_dense:
+        return None
+    filters, *_, channels = data.shape
+    side = winograd.best_side(target, op.dest.type.shape, channels, filters)
+    if side is None or not can_skip_padding(channels):
+        return None
+    width = choose_tile(target, filters).width
+    filter = derived(data, "taps first", lambda: aligned_copy(data.transpose(1, 2, 3, 0)))
+    if not np.isfinite(filter).all():
+        return None
+    packed = derived(filter, (side, width), lambda: winograd.packed_filter(filter, side, width))
+    return extended(g).cpu_winograd_convolution(
+        op.src,
+        g.adopt(op.filter.name, filter),
+        g.adopt(f"{op.filter.name}.transformed", packed),
+        dest_type=op.dest.type,
+        tile=side,
+        blockwise=winograd.suits_blocks(target, side, channels, filters),
+        pads=op.pads,
+        epilogue=plain_epilogue(op.dest.type),
+    )
+
+
+def _convolution(target: Target, g: Builder, op: Convolution) -> Value:
+    filters, *_, depth = op.filter.type.shape
+
+    def as_matrices(filter: Value) -> Value:
+        by_group = (op.group, filters // op.group, dims.product(op.kernels) * depth)
+        return g.transpose(g.reshape(filter, by_group), shuffle=(0, 2, 1))
+
+    is_depthwise = op.group > 1 and filters == op.group * depth and fits_vector(depth, target)
+    if is_depthwise:
+        build = extended(g).cpu_depthwise_convolution
+        fixed = g.reshape(op.filter, (filters, *op.kernels, depth))  # Its window may be symbolic.
+        filter = g.transpose(fixed, shuffle=(1, 2, 3, 0))
+    else:
+        build = extended(g).cpu_convolution
+        filter = _packed(target, g, op.filter, as_matrices, recipe=f"filter in {op.group} groups")
+
+    src, pads = op.src, op.pads
+    run = filters if is_depthwise else depth
+    if set(pads) != {0} and prefers_padded_copy(run, op.group, op.kernels, op.dilation):
+        src, pads = padded(g, src, pads), (0, 0, 0, 0)
+    return build(
+        src,
+        filter,
+        dest_type=op.dest.type,
+        kernels=op.kernels,
+        strides=op.strides,
+        pads=pads,
+        dilation=op.dilation,
+        epilogue=plain_epilogue(op.dest.type),
+    )
+
+
+def prefers_padded_copy(
+    run: Dim, groups: int, kernels: Sequence[int], dilation: Sequence[int]
+) -> bool:
+    """Where no padding has to be skipped, a row of the kernel is one run of memory.
+
+    That repays copying an image with few channels, whose runs would otherwise be very short.
+    """
+    is_shallow = isinstance(run, int) and run < _FEW_CHANNELS and groups == 1
+    return (is_shallow and kernels[1] > 1 and dilation[1] == 1) or not can_skip_padding(run)
+
+
+def padded(g: Builder, image: Value, pads: Sequence[Dim], filling: int | Value = 0) -> Value:
+    (batch, height, width, channels), (top, left, bottom, right) = image.type.shape, pads
+    type = image.type.with_shape((batch, top + height + bottom, left + width + right, channels))
+    frame = (
+        g.splat(type, value=filling)
+        if isinstance(filling, int)
+        else g.broadcast_to(filling, type.shape)
+    )
+    return g.insert_tensor(frame, image, offsets=(0, top, left, 0))
+
+
+def packed_matrices(target: Target, g: Builder, matrices: Value) -> Value:
+    return _packed(target, g, matrices, lambda same: same, recipe="matrices")
+
+
+def _packed(
+    target: Target, g: Builder, weights: Value, as_matrices: Callable[[Value], Value], recipe: str
+) -> Value:
+    """The right operand of a product. A constant one is packed here, once."""
+    matrices = as_matrices(weights)
+    source, data = constant_data(weights), constant_data(matrices)
+    if source is None or data is None:
+        return matrices
+    width = choose_tile(target, data.shape[-1]).width
+    return g.adopt(
+        f"{weights.name}.packed", derived(source, (recipe, width), lambda: pack(data, width))
+    )
+
+
+def plain_epilogue(result: TensorType) -> Formula:
+    """The epilogue that passes the product on as it is."""
+    shape = (dims.product(result.shape[:-1]), result.shape[-1])
+    return Formula(shape, (Value("0", result.with_shape(shape)),), ())
+
+
+def extended(g: Builder) -> NodeMethods:
+    """Importing this back end's instructions gave every graph builder their methods."""
+    return cast(NodeMethods, g)

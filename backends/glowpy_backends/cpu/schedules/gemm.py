@@ -1,0 +1,304 @@
+"""The matrix-multiply core, which serves every product and convolution.
+
+    for each block of rows:             its addresses are looked up once
+      for each panel of columns:        a work item
+        for each pass over the sum:     short enough for its part of the panel to stay in cache
+          for each tile of the block:   accumulates in registers
+            on the last pass, the epilogue
+
+The left operand is read through a table of addresses, one per row and tap, so a convolution needs
+no copy of its image. Each sum runs in one fixed order, however the items are shared out.
+What a step of the sum loads and computes is up to the product's `Arithmetic`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Protocol
+
+from glowpy.types import dims
+from glowpy.types.dims import Dim
+from glowpy_backends.cpu.schedules.accumulators import Accumulators
+from glowpy_backends.cpu.schedules.arithmetic import Arithmetic
+from glowpy_backends.cpu.schedules.blocking import Blocking, Product, choose_blocking
+from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.transposing import in_whole_squares, pack_columns
+from glowpy_backends.cpu.target import Target
+from glowpy_backends.loops import BOOL, F32, Buffer, Expr, equal
+from glowpy_backends.loops.builder import Span
+from glowpy_backends.loops.expressions import index, reduce
+from glowpy_backends.loops.types import POINTER
+
+_MULTIPLY_ADDS_PER_CYCLE = 2
+
+
+class Epilogue(Protocol):
+    @property
+    def cycles_per_vector(self) -> int: ...
+
+    def row(self, row: Dim) -> Callable[..., None]:
+        """A function that takes a span of the row's columns, and their sums."""
+
+    def prefetch(self, row: Dim, column: Dim, count: int) -> None:
+        """Start to fetch what finishing these columns of a row will touch."""
+
+
+def multiply(
+    k: KernelBuilder,
+    product: Product,
+    epilogue: Epilogue,
+    target: Target,
+    multiply_adds: Dim | None = None,
+) -> Scheduled:
+    """The product as a whole kernel. `multiply_adds` is what it stands for, if not itself."""
+    core = _Core(k, product, epilogue, choose_blocking(product, target))
+    core.build(k.begin, k.end)
+    rows, depth = product.batches * product.rows, product.taps * product.depth
+    cycles = depth // _MULTIPLY_ADDS_PER_CYCLE + epilogue.cycles_per_vector
+    cost = rows * core.panels * core.tile.vectors * cycles
+    own = rows * product.columns * depth * product.arithmetic.terms
+    return k.scheduled(core.items, cost, multiply_adds or own)
+
+
+def multiply_here(k: KernelBuilder, product: Product, epilogue: Epilogue, target: Target) -> None:
+    """The product as a part of one work item."""
+    core = _Core(k, product, epilogue, choose_blocking(product, target))
+    core.build(0, core.items)
+
+
+@dataclass(frozen=True)
+class _Block:
+    batch: Dim
+    first_tile: Dim
+    end_tile: Dim
+    top: Dim
+
+
+@dataclass(frozen=True)
+class _Pass:
+    """A part of the sum: some taps, and one stretch of each tap's run."""
+
+    first_tap: Dim
+    start: Dim
+    length: Dim
+    is_first: Expr
+    is_last: Expr
+
+
+@dataclass(frozen=True)
+class _TileWork:
+    height: Dim
+    addresses: Buffer
+    panel: Dim
+    weights: Buffer
+    sums: Buffer
+    upcoming: Buffer
+    """This tile's share of the weights that come next, to prefetch while it works."""
+    upcoming_stride: Dim
+
+
+class _Core:
+    def __init__(
+        self, k: KernelBuilder, product: Product, epilogue: Epilogue, blocking: Blocking
+    ) -> None:
+        self.k, self.product, self.epilogue, self.blocking = k, product, epilogue, blocking
+        self.tile = tile = blocking.tile
+        self.arithmetic, self.row_words = product.arithmetic, product.arithmetic.row_words(tile)
+        self.tiles = dims.ceil_div(product.rows, tile.rows)
+        self.blocks = dims.ceil_div(self.tiles, blocking.tiles_per_block)
+        self.panels = dims.ceil_div(product.columns, tile.width)
+        self.items = product.batches * self.blocks * self.panels
+        self.tap_groups = product.taps // blocking.taps_per_pass
+        self.stretches = dims.maximum(dims.ceil_div(product.depth, blocking.depth_per_pass), 1)
+
+        self.rhs = k.operand("rhs", product.rhs, self.arithmetic.word)
+        self.addresses = k.allocate(
+            "addresses", POINTER, blocking.tiles_per_block * tile.rows * product.taps
+        )
+        if self.arithmetic.fallback:
+            self.needs_fallback = k.allocate("needs_fallback", BOOL, blocking.tiles_per_block)
+        # Between passes every tile of the block keeps its sums. With one pass they share a place.
+        self.sums_stride = 0 if self.tap_groups * self.stretches == 1 else tile.rows * tile.width
+        self.sums = k.allocate(
+            "sums",
+            self.arithmetic.sum,
+            self.sums_stride * blocking.tiles_per_block or tile.rows * tile.width,
+        )
+        # Rows are dealt out evenly, since a last tile of one row would wait on its own sums.
+        self.least_height = k.let_index("least_height", dims.floor_div(product.rows, self.tiles))
+        self.taller_tiles = k.let_index("taller_tiles", dims.modulo(product.rows, self.tiles))
+
+    def build(self, begin: Dim, end: Dim) -> None:
+        k, panels = self.k, self.panels
+        for number in k.range("number", begin // panels, dims.ceil_div(end, panels)):
+            block = self._locate_block(number)
+            first_panel = dims.maximum(begin - number * panels, 0)
+            for panel in k.range("panel", first_panel, dims.minimum(end - number * panels, panels)):
+                for part in self._passes():
+                    self._sweep(block, panel, part)
+
+    def _locate_block(self, number: Dim) -> _Block:
+        k, product = self.k, self.product
+        batch, block = k.coordinates(number, batch=product.batches, block=self.blocks)
+        first = k.let_index("first_tile", block * self.tiles // self.blocks)
+        end = k.let_index("end_tile", (block + 1) * self.tiles // self.blocks)
+        top = self._top_of(first)
+        for row in k.range("row", top, self._top_of(end)):
+            for tap, address in product.locate(batch, row):
+                self.addresses[(row - top) * product.taps + tap] = address
+        located = _Block(batch, first, end, top)
+        if self.arithmetic.fallback:
+            self._inspect(located)
+        return located
+
+    def _inspect(self, block: _Block) -> None:
+        """Finds the tiles that need the fallback, once for all the panels."""
+        k, product, word, lanes = self.k, self.product, self.arithmetic.word, self.tile.lanes
+        excess = k.allocate("excess", word.with_lanes(lanes))
+        for tile in k.range("tile", block.first_tile, block.end_tile):
+            excess[0] = 0
+            top, bottom = (self._top_of(number) - block.top for number in (tile, tile + 1))
+            for entry in k.range("entry", top * product.taps, bottom * product.taps):
+                run = Buffer(k, k.let("run", self.addresses[entry]), word)
+                for span in k.spans("vector", product.depth, lanes, unroll=2):
+                    excess[0] |= self.arithmetic.excess(run[span])
+            self.needs_fallback[tile - block.first_tile] = ~equal(reduce("or", excess[0]), 0)
+
+    def _top_of(self, tile: Dim) -> Dim:
+        return self.k.let_index(
+            "top", tile * self.least_height + dims.minimum(tile, self.taller_tiles)
+        )
+
+    def _passes(self) -> Iterator[_Pass]:
+        k, depth, step = self.k, self.product.depth, self.blocking.depth_per_pass
+        for group in k.range("tap_group", self.tap_groups):
+            for stretch in k.range("stretch", self.stretches):
+                is_even = depth == step * self.stretches
+                number = index(group * self.stretches + stretch)
+                yield _Pass(
+                    first_tap=group * self.blocking.taps_per_pass,
+                    start=stretch * step,
+                    length=step
+                    if is_even
+                    else k.let_index("length", dims.minimum(depth - stretch * step, step)),
+                    is_first=number < 1,
+                    is_last=number >= index(self.tap_groups * self.stretches - 1),
+                )
+
+    def _sweep(self, block: _Block, panel: Dim, part: _Pass) -> None:
+        """One pass of one panel, over the tiles of a block."""
+        k, words = self.k, self.row_words
+        weights, steps = (
+            self._weights(block.batch, panel, part),
+            self.blocking.taps_per_pass * part.length,
+        )
+        share = k.let_index("share", dims.ceil_div(words, block.end_tile - block.first_tile))
+        for tile in k.range("tile", block.first_tile, block.end_tile):
+            top, place = self._top_of(tile), tile - block.first_tile
+            work = _TileWork(
+                height=k.let_index("height", self._top_of(tile + 1) - top),
+                addresses=self.addresses + ((top - block.top) * self.product.taps + part.first_tap),
+                panel=panel,
+                weights=weights,
+                sums=self.sums + place * self.sums_stride,
+                upcoming=weights + steps * (words + place * share),
+                upcoming_stride=share,
+            )
+            with k.when(part.is_last):
+                self._prefetch_results(block.batch, panel, top)
+            if fallback := self.arithmetic.fallback:
+                with k.when(self.needs_fallback[place]):
+                    self._accumulate(fallback, self.blocking.heights[-1], part, work)
+            with k.otherwise() if fallback else nullcontext():
+                for shorter, rows in pairwise((0, *self.blocking.heights)):
+                    with k.when((index(work.height) > shorter) & (index(work.height) <= rows)):
+                        self._accumulate(self.arithmetic, rows, part, work)
+            with k.when(part.is_last):
+                self._finish(block.batch, panel, top, work)
+
+    def _weights(self, batch: Dim, panel: Dim, part: _Pass) -> Buffer:
+        """The pass's rows of the panel, packed."""
+        k, product, tile = self.k, self.product, self.tile
+        depth, first = product.taps * product.depth, self._first_step(part)
+        if product.is_packed:
+            return self.rhs + ((batch * self.panels + panel) * depth + first) * self.row_words
+        most_steps = self.blocking.taps_per_pass * self.blocking.depth_per_pass
+        packed = k.allocate("packed", F32, in_whole_squares(most_steps) * tile.width)
+        if product.is_transposed:
+
+            def column(number: Dim) -> Buffer:
+                own = dims.minimum(panel * tile.width + number, product.columns - 1)
+                return self.rhs + ((batch * product.columns + own) * depth + first)
+
+            pack_columns(k, packed, tile.width, column, part.length)
+            return packed
+        width = self._width_of(panel)
+        source = self.rhs + ((batch * depth + first) * product.columns + panel * tile.width)
+        for step in k.range("step", self.blocking.taps_per_pass * part.length):
+            for vector in k.unrolled("vector", tile.vectors):
+                start = vector * tile.lanes
+                present = Span(start, tile.lanes, None if width == tile.width else width - start)
+                packed[Span(step * tile.width + start, tile.lanes)] = source[
+                    present + step * product.columns
+                ]
+        return packed
+
+    def _first_step(self, part: _Pass) -> Dim:
+        return part.first_tap * self.product.depth + part.start
+
+    def _width_of(self, panel: Dim) -> Dim:
+        columns, width = self.product.columns, self.tile.width
+        if columns % width == 0:
+            return width
+        return self.k.let_index("width", dims.minimum(columns - panel * width, width))
+
+    def _accumulate(self, arithmetic: Arithmetic, rows: int, part: _Pass, work: _TileWork) -> None:
+        """The register tile. Rows beyond the real height repeat the last, and are never stored."""
+        k, tile = self.k, self.tile
+        registers = Accumulators(k, replace(tile, rows=rows), arithmetic)
+        runs, first = k.allocate("runs", POINTER, rows), self._first_step(part)
+        for tap in k.range("tap", self.blocking.taps_per_pass):
+            for row in k.unrolled("row", rows):
+                runs[row] = work.addresses[
+                    dims.minimum(row, work.height - 1) * self.product.taps + tap
+                ]
+            for i in k.range("i", part.length, unroll=arithmetic.unroll):
+                step = tap * part.length + i
+                if self.blocking.prefetches:
+                    k.prefetch(work.upcoming.address(step * work.upcoming_stride))
+                words = [Buffer(k, runs[n], arithmetic.word)[part.start + i] for n in range(rows)]
+                stored = work.weights + step * self.row_words
+                weights = arithmetic.weights(tile, stored, work.panel, first + step)
+                registers.add_products(words, weights)
+
+        def totals() -> Iterator[tuple[Span, Expr]]:
+            for row, column, total in registers.sums():
+                where = Span(row * tile.width + column, tile.lanes)
+                yield where, arithmetic.scaled(total, work.panel, first, column)
+
+        # Summing each pass from zero also keeps the rounding error of a long sum small.
+        with k.when(part.is_first):
+            for where, total in totals():
+                work.sums[where] = total
+        with k.otherwise():
+            for where, total in totals():
+                work.sums[where] += total
+
+    def _prefetch_results(self, batch: Dim, panel: Dim, top: Dim) -> None:
+        """A panel's results lie a whole row apart, which the processor does not foresee."""
+        (first_row, first_column), width = self.product.origin(batch), self.tile.width
+        for row in self.k.range("row", self.tile.rows):
+            self.epilogue.prefetch(first_row + top + row, first_column + panel * width, width)
+
+    def _finish(self, batch: Dim, panel: Dim, top: Dim, work: _TileWork) -> None:
+        """The epilogue is a loop of its own, so it has every register, and is compiled once."""
+        k, tile, width = self.k, self.tile, self._width_of(panel)
+        first_row, first_column = self.product.origin(batch)
+        for row in k.range("row", work.height):
+            write = self.epilogue.row(k.let_index("place", first_row + top + row))
+            for span in k.wide_spans("vector", width, tile.lanes, tile.vectors):
+                sums = work.sums[Span(row * tile.width + span.start, span.lanes)]
+                write(span + (first_column + panel * tile.width), sums)

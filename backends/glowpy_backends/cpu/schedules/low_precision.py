@@ -1,0 +1,110 @@
+"""The arithmetic of narrow operands. The loops around it are those of every other product."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from glowpy.types.dims import Dim
+from glowpy_backends.cpu.bodies import ELEMENT_TYPES
+from glowpy_backends.cpu.halves import from_half
+from glowpy_backends.cpu.instructions import CPUDotConvolution, CPUWeightOnlyMatMul
+from glowpy_backends.cpu.layout.dots import Dot, excess, find_dot, sum_kind, terms_per_word
+from glowpy_backends.cpu.layout.tiles import Tile
+from glowpy_backends.cpu.schedules.arithmetic import Arithmetic
+from glowpy_backends.cpu.schedules.convolution import as_product
+from glowpy_backends.cpu.schedules.formulas import FormulaWriter
+from glowpy_backends.cpu.schedules.gemm import multiply
+from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.matrix import Variant, by_rows, of_matrices
+from glowpy_backends.cpu.target import Target
+from glowpy_backends.loops import F32, I32, Buffer, Expr, cast
+from glowpy_backends.loops.builder import Span
+from glowpy_backends.loops.expressions import broadcast, regrouped
+
+
+def dot_convolution(op: CPUDotConvolution, target: Target) -> list[Scheduled]:
+    """Lowering chose a dot product that the target has, and guarded it if need be."""
+    dot = find_dot(target, op.src.type.kind)
+    assert dot is not None
+
+    def build(variant: Variant) -> Scheduled:
+        k = KernelBuilder(op)
+        product = as_product(k, op, _Dots(op, dot, op.guarded))
+        return variant(k, product, FormulaWriter(k, op.epilogue, op.dest, op.inputs), target)
+
+    rows, *image, _ = op.src.type.shape
+    is_of_matrices = {*image, *op.kernels, op.filter.type.shape[0]} == {1} and set(op.pads) == {0}
+    parts = by_rows(rows, build) if is_of_matrices else [build(multiply)]
+    # Integers have no subnormals to be slow on, so their epilogue can stay exact.
+    return [replace(part, flushes_subnormals=op.src.type.kind.is_float) for part in parts]
+
+
+def weight_only_mat_mul(op: CPUWeightOnlyMatMul, target: Target) -> list[Scheduled]:
+    def build(variant: Variant) -> Scheduled:
+        k = KernelBuilder(op)
+        product = of_matrices(k, op.lhs, op.weights, op.epilogue.shape[-1])
+        product = replace(product, arithmetic=_WeightOnly(k, op))
+        return variant(k, product, FormulaWriter(k, op.epilogue, op.dest, op.inputs), target)
+
+    return by_rows(op.lhs.type.shape[0], build)
+
+
+class _Dots(Arithmetic):
+    word = I32
+    unroll = 1  # LLVM would regroup the additions of several steps, and run out of registers.
+
+    def __init__(self, op: CPUDotConvolution, dot: Dot, guarded: bool = False) -> None:
+        self.fallback = _Dots(op, replace(dot, instruction=dot.fallback)) if guarded else None
+        self._dot, self._stored = dot, ELEMENT_TYPES[op.filter.type.kind]
+        self.sum, self.terms = ELEMENT_TYPES[sum_kind(dot.left)], terms_per_word(dot.left)
+        self.weight_bits = self.terms * self._stored.bits
+
+    def weights(self, tile: Tile, row: Buffer, panel: Dim, step: Dim) -> list[Expr]:
+        stored = replace(tile, lanes=tile.lanes * self.terms).row_at(
+            replace(row, element=self._stored)
+        )
+        return [regrouped(cast(each, ELEMENT_TYPES[self._dot.right]), I32) for each in stored]
+
+    def excess(self, words: Expr) -> Expr:
+        return excess(words)
+
+    def add_product(self, sums: Expr, word: Expr, weights: Expr) -> Expr:
+        return self._dot(sums, broadcast(word, sums.type.lanes), weights)
+
+
+class _WeightOnly(Arithmetic):
+    """Weights become float32 in registers. A block's scale is applied once, to the block's sum."""
+
+    unroll = 2
+
+    def __init__(self, k: KernelBuilder, op: CPUWeightOnlyMatMul) -> None:
+        self._op, self._kind = op, op.weights.type.kind
+        self._scales = k.operand("scales", op.scales) if op.scales else None
+        self._offsets = k.operand("offsets", op.offsets) if op.offsets else None
+        self.weight_bits = 4 if op.nibbles else self._kind.bits
+        if op.scales and op.scales.type.shape[1] != 1:
+            self.block_size = op.block_size
+
+    def weights(self, tile: Tile, row: Buffer, panel: Dim, step: Dim) -> list[Expr]:
+        vectors = self._as_floats(tile, replace(row, element=ELEMENT_TYPES[self._kind]))
+        if self._offsets is None:
+            return vectors
+        offsets = tile.row_at(self._offsets + self._block_start(panel, step))
+        return [codes - offset for codes, offset in zip(vectors, offsets, strict=True)]
+
+    def scaled(self, sums: Expr, panel: Dim, step: Dim, column: Dim) -> Expr:
+        if self._scales is None:
+            return sums
+        return sums * self._scales[Span(self._block_start(panel, step) + column, sums.type.lanes)]
+
+    def _block_start(self, panel: Dim, step: Dim) -> Dim:
+        _, blocks, width = self._op.reads[2].type.shape
+        return (panel * blocks + step // self._op.block_size) * width
+
+    def _as_floats(self, tile: Tile, row: Buffer) -> list[Expr]:
+        if self._kind.is_float:
+            return [from_half(bits, self._kind) for bits in tile.row_at(row)]
+        if not self._op.nibbles:
+            return [cast(codes, F32) for codes in tile.row_at(row)]
+        pairs = [cast(two, I32) for two in replace(tile, vectors=tile.vectors // 2).row_at(row)]
+        return [cast((two << to_top) >> 28, F32) for to_top in (28, 24) for two in pairs]

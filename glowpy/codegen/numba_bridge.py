@@ -1,0 +1,132 @@
+"""All that glowpy knows of numba's internals, which is its calling convention.
+
+numba's own cache ignores compile flags and misses changes to helpers, and its `cfunc` swallows
+exceptions. So functions are compiled with `njit`, and their LLVM IR is linked to a small wrapper.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import count
+from types import FunctionType
+from typing import Any
+
+import llvmlite.binding as llvm
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import errors, registry, runtime, types
+from numba.extending import register_jitable
+
+from glowpy.codegen.fingerprint import is_library, reachable
+from glowpy.codegen.jit import Parameter
+from glowpy.codegen.native import ENTRY, ObjectFile, compile_object, host_machine
+from glowpy.errors import GlowError
+
+_INT32, _INT64, _POINTER = ir.IntType(32), ir.IntType(64), ir.PointerType()
+
+
+def compile_function(
+    function: FunctionType, parameters: Sequence[Parameter], reorder_sums: bool
+) -> ObjectFile:
+    for helper in list(reachable(function))[1:]:
+        if isinstance(helper, FunctionType) and not is_library(helper.__module__):
+            _teach(helper)
+    signature = tuple(map(_numba_type, parameters))
+    dispatcher = _jit(function, signature, reorder_sums)
+    compiled = dispatcher.overloads[signature]
+    if compiled.signature.return_type != types.none:
+        problem = f"the kernel {function.__name__} returns a value, which nothing would receive"
+        raise GlowError(problem, hint="write the results into their arrays")
+    callee = compiled.fndesc.llvm_func_name
+    module = llvm.parse_assembly(dispatcher.inspect_llvm(signature))
+    module.link_in(llvm.parse_assembly(str(_wrapper(callee, parameters))))
+    return compile_object(str(module), host_machine())
+
+
+def load_runtime() -> None:
+    """Make the symbols of numba's allocator and helper library known to LLVM."""
+    runtime.rtsys.initialize(registry.cpu_target.target_context)
+
+
+def _jit(function: FunctionType, signature: tuple[Any, ...], reorder_sums: bool) -> Any:
+    options = {
+        "error_model": "numpy",
+        # `fastmath=True` would also assume that there are no NaNs.
+        "fastmath": {"contract", "reassoc"} if reorder_sums else False,
+        "no_cpython_wrapper": True,
+        "no_cfunc_wrapper": True,
+    }
+    try:
+        # Code that does not allocate loads without importing numba.
+        return numba.njit(signature, _nrt=False, **options)(function)
+    except errors.NumbaError:
+        try:
+            return numba.njit(signature, **options)(function)
+        except errors.NumbaError as error:
+            raise GlowError(
+                f"numba cannot compile the kernel {function.__name__}: {error}"
+            ) from None
+
+
+@cache
+def _teach(helper: FunctionType) -> None:
+    """Let compiled code call a plain function."""
+    register_jitable(error_model="numpy", no_cfunc_wrapper=True)(helper)
+
+
+def _numba_type(parameter: Parameter) -> Any:
+    if parameter.dtype == "none":
+        return types.none
+    element = numba.from_dtype(np.dtype(parameter.dtype))
+    if parameter.rank is None:
+        return element
+    return types.Array(element, parameter.rank, "C", readonly=not parameter.writable)
+
+
+def _wrapper(callee: str, parameters: Sequence[Parameter]) -> ir.Module:
+    """`kernel`, which returns the address of the pickled exception if the callee raises."""
+    module = ir.Module()
+    module.triple = host_machine().triple
+    kernel = ir.Function(module, ir.FunctionType(_INT64, [_INT64] * 4), ENTRY)
+    builder = ir.IRBuilder(kernel.append_basic_block())
+    result, exception = builder.alloca(_INT64), builder.alloca(_INT64)
+    arguments = [result, exception, *_load_arguments(builder, kernel.args[0], parameters)]
+    declared = ir.FunctionType(_INT32, [argument.type for argument in arguments])
+    code = builder.call(ir.Function(module, declared, callee), arguments)
+    with builder.if_then(builder.icmp_signed(">", code, _INT32(0))):
+        builder.ret(builder.load(exception))
+    builder.ret(_INT64(0))
+    return module
+
+
+def _load_arguments(
+    builder: ir.IRBuilder, block: ir.Value, parameters: Sequence[Parameter]
+) -> Iterator[ir.Value]:
+    slots = count()
+
+    def load(type: ir.Type) -> ir.Value:
+        address = builder.inttoptr(builder.add(block, _INT64(8 * next(slots))), _POINTER)
+        return builder.load(address, typ=type)
+
+    for parameter in parameters:
+        if parameter.dtype == "none":
+            yield _POINTER(None)
+            continue
+        dtype = np.dtype(parameter.dtype)
+        if parameter.rank is None:
+            if dtype.kind == "f":
+                value = load(ir.DoubleType())
+                yield value if dtype.itemsize == 8 else builder.fptrunc(value, ir.FloatType())
+            else:
+                yield builder.trunc(load(_INT64), ir.IntType(8 * dtype.itemsize))
+            continue
+        data, shape = load(_POINTER), [load(_INT64) for _ in range(parameter.rank)]
+        size, strides = _INT64(1), []
+        for extent in reversed(shape):
+            strides.append(builder.mul(size, _INT64(dtype.itemsize)))
+            size = builder.mul(size, extent)
+        # An array is passed flat. Its first two fields, the owners of its memory, stay null.
+        yield from (_POINTER(None), _POINTER(None), size, _INT64(dtype.itemsize), data)
+        yield from (*shape, *reversed(strides))

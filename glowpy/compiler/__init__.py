@@ -1,0 +1,1 @@
+"""From a graph or a function to a plan. Nothing here is imported when the plan cache has one."""

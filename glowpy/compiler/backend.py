@@ -1,0 +1,97 @@
+"""What a back end provides, and how one is found."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cache
+from importlib.metadata import EntryPoints, entry_points
+from typing import Literal, Protocol, cast, runtime_checkable
+
+from glowpy.errors import unknown
+from glowpy.ir.function import Function
+from glowpy.ir.instruction import Instruction
+from glowpy.ir.value import Value
+from glowpy.types.dims import Dim
+
+Argument = Value | Dim | float | tuple[Dim | float, ...]
+"""One 8-byte slot: a buffer's address, an int64, a float64, or the address of a list of them."""
+
+
+class Code(Protocol):
+    """Keeps a kernel's machine code alive."""
+
+    address: int
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A call of `int64 kernel(int64 *args, int64 begin, int64 end, int64 worker)`.
+
+    The kernel does the work items from `begin` up to `end`, in any grouping and on any thread, and
+    returns 0 or a status that `explain` puts into words.
+    """
+
+    code: Code
+    arguments: Sequence[Argument]
+    _: KW_ONLY
+    items: Dim = 1
+    cost: Dim = 0
+    """Roughly how many cycles all the items take. It decides whether they are worth sharing."""
+    explain: Callable[[int], str] = "the kernel failed with status {}".format
+    operations: Dim = 0
+    """How many multiplications and additions the definition takes. Only the profile reads it."""
+    flushes_subnormals: bool = False
+    """Whether they may count as zero. Some processors take a hundred cycles to multiply one."""
+
+
+class Backend(Protocol):
+    def lower(self, function: Function) -> None:
+        """Rewrite the function into instructions that `launches` takes."""
+
+    def launches(self, op: Instruction) -> Sequence[Launch]:
+        """The kernel calls that carry out one instruction, in order."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The most that a machine was seen to do in a second."""
+
+    operations: float
+    """Multiplications and additions, in float32."""
+    bytes: float
+    """Read from main memory."""
+
+
+@runtime_checkable
+class Inspectable(Protocol):
+    """What a back end may offer to the tools."""
+
+    def listing(self, op: Instruction, form: Literal["loops", "assembly"]) -> str | None:
+        """The code of a lowered instruction's kernels, or None if it has none of that form."""
+
+    def limits(self, threads: int) -> Limits: ...
+
+
+@runtime_checkable
+class Rounding(Protocol):
+    """What a back end may offer for `precision="bfloat16"`."""
+
+    def lower_in_bfloat16(self, function: Function) -> None:
+        """Like `lower`, but products may round their operands."""
+
+
+def find_backend(name: str) -> Backend:
+    """A new instance of the class that the `glowpy.backends` entry point gives this name."""
+    if not isinstance(name, str) or name not in _installed().names:
+        raise unknown("back end", name, sorted(_installed().names))
+    return cast(Backend, _installed()[name].load()())
+
+
+def backend_name(backend: Backend) -> str:
+    return next(entry.name for entry in _installed() if entry.load() is type(backend))
+
+
+@cache
+def _installed() -> EntryPoints:
+    return entry_points(group="glowpy.backends")

@@ -1,0 +1,52 @@
+"""Attention spelled out in three steps, for back ends to run and for gradients to go through."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from glowpy.graph.builder import Builder
+from glowpy.ir.generated import Attention
+from glowpy.ir.shapes.attention import AttentionSizes, shuffled
+from glowpy.ir.value import Value
+from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
+from glowpy.types.tensors import inverse_of
+
+
+def masked_scores(g: Builder, op: Attention) -> Value:
+    """`[batches, queries, keys]`."""
+    sizes = AttentionSizes.of(op)
+    query = _matrices(g, op.query, op.query_shuffle, sizes.batches, sizes.queries)
+    key = _matrices(g, op.key, op.key_shuffle, sizes.batches, sizes.keys)
+    scaled = g.element_mul(query, g.full_like(query, op.scale))
+    product = g.batch_mat_mul(scaled, g.transpose(key, shuffle=(0, 2, 1)))
+    scores = g.reshape(product, sizes.scores)
+    for mask in op.masks:
+        full = g.broadcast_to(mask, sizes.scores)
+        if mask.type.kind is ElemKind.BOOL:
+            scores = g.element_select(full, scores, g.full_like(scores, op.fill))
+        else:
+            scores = g.element_add(scores, full)
+    return g.reshape(scores, product.type.shape)
+
+
+def attention_weights(g: Builder, op: Attention) -> Value:
+    weights = g.soft_max(masked_scores(g, op))
+    if not op.zero_undefined:
+        return weights
+    return g.element_select(g.element_is_nan(weights), g.full_like(weights, 0), weights)
+
+
+def weighted_values(g: Builder, op: Attention, weights: Value) -> Value:
+    sizes = AttentionSizes.of(op)
+    values = _matrices(g, op.values, op.values_shuffle, sizes.batches, sizes.keys)
+    result = g.reshape(
+        g.batch_mat_mul(weights, values), shuffled(op.dest.type.shape, op.dest_shuffle)
+    )
+    undo = inverse_of(op.dest_shuffle)
+    return g.transpose(result, shuffle=undo) if undo else result
+
+
+def _matrices(g: Builder, value: Value, shuffle: Sequence[int], batches: Dim, rows: Dim) -> Value:
+    seen = g.transpose(value, shuffle=shuffle) if shuffle else value
+    return g.reshape(seen, (batches, rows, value.type.shape[-1]))

@@ -1,0 +1,1 @@
+"""Rewrites for quantized models and for weight-only quantization."""

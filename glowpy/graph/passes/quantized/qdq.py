@@ -1,0 +1,187 @@
+"""Finds the codes behind a tensor of real values, and the real values behind a tensor of codes.
+
+An importer spells quantization out in plain arithmetic, and the simplifier may then have dropped a
+scale of 1. These are the only functions that know how it is spelled.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from glowpy.graph.builder import Builder
+from glowpy.graph.constant_views import constant_data, rearranged_constant
+from glowpy.graph.passes.patterns import Pattern, either, match, node, var
+from glowpy.ir.generated import (
+    Broadcast,
+    ConvertTo,
+    ElementAdd,
+    ElementDiv,
+    ElementMul,
+    ElementRound,
+    ElementSub,
+    Splat,
+    TensorView,
+)
+from glowpy.ir.instruction import Instruction
+from glowpy.ir.value import Value
+from glowpy.support.arrays import Array
+from glowpy.types.kinds import ElemKind
+
+BYTES = (ElemKind.INT8, ElemKind.UINT8)
+# The kinds that hold the difference of any two codes.
+_REAL = (ElemKind.FLOAT32, ElemKind.FLOAT64, ElemKind.INT32)
+
+
+def _optionally(op: type[Instruction], operand: Pattern, parameter: str) -> Pattern:
+    return either(node(op, operand, var(parameter)), operand)
+
+
+_CENTRED = _optionally(ElementSub, node(ConvertTo, var("source")), "offset")
+_DEQUANTIZED = _optionally(ElementMul, _CENTRED, "scale")
+_STEPS = node(ElementRound, _optionally(ElementDiv, var("source"), "scale"))
+_QUANTIZED = node(ConvertTo, _optionally(ElementAdd, _STEPS, "offset"))
+
+
+@dataclass(frozen=True)
+class Coding:
+    """A code stands for `(code - offset) * scale`. The offset is a code itself.
+
+    Each is a scalar, or a constant with the rank of the codes and size 1 wherever it repeats.
+    """
+
+    scale: Value
+    offset: Value
+
+    def varies_only_on(self, *axes: int) -> bool:
+        sizes = (*enumerate(self.scale.type.shape), *enumerate(self.offset.type.shape))
+        return all(size == 1 or axis in axes for axis, size in sizes)
+
+    def equals(self, other: Coding) -> bool:
+        return _same(self.scale, other.scale) and _same(self.offset, other.offset)
+
+    def decode(self, g: Builder, codes: Value) -> Value:
+        real = g.convert_to(codes, codes.type.with_kind(self.scale.type.kind))
+        if not is_all(self.offset, 0):
+            real = g.subtract(real, converted(g, self.offset, real.type.kind))
+        return real if is_all(self.scale, 1) else g.multiply(real, self.scale)
+
+    def encode(self, g: Builder, real: Value, nan_to_offset: bool = False) -> Value:
+        """NaN gives the code 0, unless it is to give the offset."""
+        steps = g.element_round(real if is_all(self.scale, 1) else g.divide(real, self.scale))
+        if nan_to_offset:
+            steps = g.element_select(g.element_is_nan(steps), g.full_like(steps, 0), steps)
+        if not is_all(self.offset, 0):
+            steps = g.add(steps, converted(g, self.offset, real.type.kind))
+        return converted(g, steps, self.offset.type.kind)
+
+
+def dequantized(g: Builder, real: Value) -> tuple[Value, Coding] | None:
+    """The 8-bit codes that `real` is decoded from."""
+    if (found := match(g.graph, real, _DEQUANTIZED)) is None:
+        return None
+    return _with_coding(g, found, found["source"].type.kind, real.type.kind)
+
+
+def quantized(g: Builder, codes: Value) -> tuple[Value, Coding] | None:
+    """The real values that the 8-bit `codes` are encoded from."""
+    if (found := match(g.graph, codes, _QUANTIZED)) is None:
+        return None
+    return _with_coding(g, found, codes.type.kind, found["source"].type.kind)
+
+
+def converted(g: Builder, value: Value, kind: ElemKind) -> Value:
+    """A constant code is converted at once, so that the rules go on seeing a constant offset."""
+    if value.type.kind is kind:
+        return value
+    data, is_code = constant_data(value), value.type.kind in BYTES and kind in _REAL
+    if data is not None and is_code and not is_matrix(value):
+        return g.adopt(value.name, data.astype(kind.dtype))
+    return g.convert_to(value, value.type.with_kind(kind))
+
+
+def is_all(value: Value, number: int) -> bool:
+    data = constant_data(value)
+    return data is not None and bool((data == number).all())
+
+
+def is_matrix(value: Value) -> bool:
+    """As weights are. Their scales and offsets have one axis at most, but for axes of size 1."""
+    return sum(size != 1 for size in value.type.shape) > 1
+
+
+def repeated_constant(g: Builder, value: Value) -> Array | None:
+    """What the value holds, if that is known, with size 1 on the axes along which it repeats."""
+    match g.graph.producers.get(value):
+        case Splat(value=int() | float() as number):
+            return np.array(number, value.type.dtype)
+        case Broadcast(src=value):
+            pass
+        case TensorView(src=whole) as view if g.graph.producer(whole, Broadcast):
+            # The scales of blocks, which are too many to be worth folding.
+            return rearranged(g, view, repeated_constant(g, whole))
+    data = constant_data(value)
+    return None if data is None else _compact(data)
+
+
+def rearranged(g: Builder, node: Instruction, repeated: Array | None) -> Array | None:
+    """What a view or a transpose gives, if `repeated` fills its operand."""
+    source = node.reads[0]
+    if repeated is None or not source.type.is_static:
+        return None
+    spread = g.adopt(source.name, np.broadcast_to(repeated, source.type.shape_at({})))
+    data = rearranged_constant(node.clone({source: spread}))
+    return None if data is None else _compact(data)
+
+
+def _compact(data: Array) -> Array:
+    """Without the repetitions that numpy's broadcasting gave it."""
+    data = data[(..., *(slice(None if stride else 1) for stride in data.strides))]
+    return data.reshape(()) if data.size == 1 else data
+
+
+def _with_coding(
+    g: Builder, found: dict[str, Value], codes: ElemKind, real: ElemKind
+) -> tuple[Value, Coding] | None:
+    if codes not in BYTES or real not in _REAL:
+        return None
+    scale = _parameter(g, found["scale"]) if "scale" in found else _scalar(g, 1, real)
+    offset = _code(g, found["offset"], codes) if "offset" in found else _scalar(g, 0, codes)
+    return (found["source"], Coding(scale, offset)) if scale and offset else None
+
+
+def _scalar(g: Builder, number: int, kind: ElemKind) -> Value:
+    return g.adopt(str(number), np.array(number, kind.dtype))
+
+
+def _parameter(g: Builder, value: Value) -> Value | None:
+    """A constant, or one number that is computed at run time."""
+    if (data := repeated_constant(g, value)) is not None:
+        return g.adopt(value.name, data)
+    number = _before_spreading(g, value)
+    return g.reshape(number, ()) if number.type.size == 1 else None
+
+
+def _code(g: Builder, value: Value, kind: ElemKind) -> Value | None:
+    """The parameter as a code, if it is sure to be one."""
+    if (data := repeated_constant(g, value)) is not None:
+        is_code = np.array_equal(data, np.clip(np.rint(data), *kind.limits))
+        return g.adopt(value.name, data.astype(kind.dtype)) if is_code else None
+    conversion = g.graph.producer(_before_spreading(g, value), ConvertTo)
+    if conversion is None or conversion.input.type.kind is not kind:
+        return None
+    return _parameter(g, conversion.input)
+
+
+def _before_spreading(g: Builder, value: Value) -> Value:
+    while isinstance(step := g.graph.producers.get(value), Broadcast | TensorView):
+        if step.src.type.size != 1:
+            break
+        value = step.src
+    return value
+
+
+def _same(a: Value, b: Value) -> bool:
+    x, y = constant_data(a), constant_data(b)
+    return a is b or (a.type == b.type and x is not None and y is not None and np.array_equal(x, y))

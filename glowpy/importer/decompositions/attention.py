@@ -1,0 +1,187 @@
+"""Scaled dot-product attention, which every attention operator is built on.
+
+Queries, keys and values are `[batch, heads, length, head size]`. Masks and biases broadcast to the
+scores, which are `[batch, heads, queries, keys]`. Positions are int64.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import reduce
+
+from glowpy.errors import GlowError
+from glowpy.importer.decompositions.checks import shape_of_rank
+from glowpy.importer.decompositions.moving import take
+from glowpy.importer.decompositions.positions import positions
+from glowpy.importer.decompositions.precision import widened
+from glowpy.importer.decompositions.reducing import max_over
+from glowpy.importer.onnx.builder import OnnxBuilder
+from glowpy.ir.value import Value
+from glowpy.types import dims
+from glowpy.types.conditions import Condition
+from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
+
+
+@dataclass(frozen=True)
+class Attended:
+    """The result, and the scores after each step. All have the kind of the queries."""
+
+    output: Value
+    scaled: Value
+    capped: Value
+    biased: Value
+    weights: Value
+
+
+def attend(
+    g: OnnxBuilder,
+    query: Value,
+    key: Value,
+    value: Value,
+    biases: Iterable[Value | None],
+    *,
+    scale: float | None = None,
+    softcap: float = 0.0,
+    sinks: Value | None = None,
+    softmax_kind: ElemKind | None = None,
+) -> Attended:
+    """A query whose every key has the bias -inf gives zeros. 16-bit floats are rounded only once.
+
+    `sinks` holds, for each head, the score of one more key, whose value is zero.
+    """
+    given_kind = query.type.kind
+    if not given_kind.is_float:
+        raise GlowError(f"attention needs floats, not {query.type}")
+    _check_heads(g, query, key, value)
+    query, key, value = (widened(g, x) for x in (query, key, value))
+    kind = query.type.kind
+    if scale is None:
+        scale = 1 / math.sqrt(max(g.facts.fix(query.type.shape[3]), 1))
+
+    query = g.element_mul(query, g.full_like(query, scale))
+    scaled = _grouped_product(g, query, g.transpose(key, shuffle=(0, 1, 3, 2)))
+    biased = capped = _soft_capped(g, scaled, softcap) if softcap > 0 else scaled
+    terms = [g.cast(term, kind) for term in biases if term is not None]
+    if terms:
+        bias = reduce(g.add, terms)
+        biased = g.element_add(capped, g.broadcast_to(bias, capped.type.shape))
+    weights = g.cast(_soft_max(g, g.cast(biased, softmax_kind or kind), sinks), kind)
+    output = _grouped_product(g, weights, g.cast(value, kind))
+    if terms:
+        output, weights = (_zero_where_blind(g, x, bias) for x in (output, weights))
+    return Attended(*(g.cast(x, given_kind) for x in (output, scaled, capped, biased, weights)))
+
+
+def split_heads(g: OnnxBuilder, x: Value, heads: int) -> Value:
+    """From `[batch, length, heads * head size]`."""
+    return g.transpose(unflatten_heads(g, x, heads), shuffle=(0, 2, 1, 3))
+
+
+def unflatten_heads(g: OnnxBuilder, x: Value, heads: Dim) -> Value:
+    """From `[batch, length, heads * head size]` to `[batch, length, heads, head size]`."""
+    batch, length, hidden = shape_of_rank(x, 3)
+    problem = f"cannot split {x.type} into {heads} heads"
+    g.require(Condition(1, "<=", heads), problem)
+    g.require(Condition(hidden % heads, "==", 0), problem)
+    return g.reshape(x, (batch, length, heads, hidden // heads))
+
+
+def join_heads(g: OnnxBuilder, x: Value) -> Value:
+    batch, heads, length, size = x.type.shape
+    return g.reshape(g.transpose(x, shuffle=(0, 2, 1, 3)), (batch, length, heads * size))
+
+
+def extend_cache(
+    g: OnnxBuilder, key: Value, value: Value, past_key: Value | None, past_value: Value | None
+) -> tuple[Value, Value]:
+    if past_key is None and past_value is None:
+        return key, value
+    if past_key is None or past_value is None:
+        raise GlowError("past_key and past_value must be given together")
+    return g.concat(past_key, key, axis=2), g.concat(past_value, value, axis=2)
+
+
+def per_entry(g: OnnxBuilder, numbers: Value, batch: Dim) -> Value:
+    """One position for each entry of the batch, on the axes of the scores."""
+    return g.reshape(g.cast(numbers, ElemKind.INT64), (batch, 1, 1, 1))
+
+
+def keys_before(g: OnnxBuilder, end: Value, keys: Dim) -> Value:
+    return g.compare(positions(g, keys), end, direction="LT")
+
+
+def keys_near(
+    g: OnnxBuilder, first: Value, queries: Dim, keys: Dim, *, behind: int = -1, ahead: int = -1
+) -> Value:
+    """Which keys lie within these distances of each query. A negative distance sets no limit.
+
+    The queries have consecutive positions, from `first` on. A causal mask has `ahead=0`.
+    """
+    own = g.add(first, positions(g, queries, axes_after=1))
+    lead = g.subtract(positions(g, keys), own)
+    near = g.splat(lead.type.with_kind("bool"), value=1)
+    if behind >= 0:
+        near = g.element_and(near, g.element_cmp_lte(g.full_like(lead, -behind), lead))
+    if ahead >= 0:
+        near = g.element_and(near, g.element_cmp_lte(lead, g.full_like(lead, ahead)))
+    return near
+
+
+def bias_of(g: OnnxBuilder, visible: Value, penalty: float = -math.inf) -> Value:
+    type = visible.type.with_kind("float32")
+    return g.element_select(visible, g.splat(type, value=0), g.splat(type, value=penalty))
+
+
+def bias_over(g: OnnxBuilder, bias: Value, keys: Dim) -> Value:
+    """The keys that a short bias does not reach are hidden."""
+    if bias.type.rank == 0 or g.holds(keys, "<=", bias.type.shape[-1]):
+        return bias
+    *leading, reached = bias.type.shape
+    hidden = g.splat(bias.type.with_shape((*leading, keys - reached)), value=-math.inf)
+    return g.concat(bias, hidden, axis=len(leading))
+
+
+def _check_heads(g: OnnxBuilder, query: Value, key: Value, value: Value) -> None:
+    batch, heads, _, size = shape_of_rank(query, 4)
+    _, groups, keys, _ = shape_of_rank(key, 4)
+    problem = f"the queries {query.type}, keys {key.type} and values {value.type} do not agree"
+    found = (*key.type.shape, *shape_of_rank(value, 4)[:3])
+    for own, wanted in zip(found, (batch, groups, keys, size, batch, groups, keys), strict=True):
+        g.require(Condition(own, "==", wanted), problem)
+    problem = f"{heads} query heads cannot share {groups} key heads evenly"
+    g.require(Condition(1, "<=", groups), problem)
+    g.require(Condition(heads % groups, "==", 0), problem)
+
+
+def _grouped_product(g: OnnxBuilder, each: Value, shared: Value) -> Value:
+    """Heads that share a matrix are stacked as rows, so that the matrix is never repeated."""
+    batch, heads, rows, depth = each.type.shape
+    _, groups, _, columns = shared.type.shape
+    product = g.batch_mat_mul(
+        g.reshape(each, (batch * groups, dims.floor_div(heads, groups) * rows, depth)),
+        g.reshape(shared, (batch * groups, depth, columns)),
+    )
+    return g.reshape(product, (batch, heads, rows, columns))
+
+
+def _soft_capped(g: OnnxBuilder, scores: Value, cap: float) -> Value:
+    limit = g.full_like(scores, cap)
+    return g.element_mul(g.tanh(g.element_div(scores, limit)), limit)
+
+
+def _soft_max(g: OnnxBuilder, scores: Value, sinks: Value | None) -> Value:
+    if sinks is None:
+        return g.soft_max(scores)
+    batch, heads, queries, keys = scores.type.shape
+    sinks = g.reshape(g.cast(sinks, scores.type.kind), (heads, 1, 1))
+    extended = g.concat(scores, g.broadcast_to(sinks, (batch, heads, queries, 1)), axis=3)
+    return take(g, g.soft_max(extended), {3: (0, keys, 1)})
+
+
+def _zero_where_blind(g: OnnxBuilder, rows: Value, bias: Value) -> Value:
+    highest = max_over(g, bias, [bias.type.rank - 1]) if bias.type.rank else bias
+    is_blind = g.element_cmp_eq(highest, g.full_like(highest, -math.inf))
+    return g.element_select(g.broadcast_to(is_blind, rows.type.shape), g.full_like(rows, 0), rows)

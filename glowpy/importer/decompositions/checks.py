@@ -1,0 +1,42 @@
+"""Refusing attributes and shapes that an operator cannot take."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from glowpy.errors import GlowError
+from glowpy.importer.onnx.builder import OnnxBuilder
+from glowpy.ir.value import Value
+from glowpy.types.conditions import Condition
+from glowpy.types.dims import Dim, Shape
+
+T = TypeVar("T")
+
+
+def shape_of_rank(x: Value, *ranks: int) -> Shape:
+    if x.type.rank not in ranks:
+        raise GlowError(f"{x} is {x.type}, but must have rank {' or '.join(map(str, ranks))}")
+    return x.type.shape
+
+
+def require_shape(g: OnnxBuilder, x: Value, shape: Sequence[Dim], meaning: str = "") -> None:
+    problem = f"{x} is {x.type}, but its shape must be {list(shape)}{meaning and ': '}{meaning}"
+    if x.type.rank != len(shape):
+        raise GlowError(problem)
+    for size, wanted in zip(x.type.shape, shape, strict=True):
+        g.require(Condition(size, "==", wanted), problem)
+
+
+def sole(name: str, contents: Sequence[T]) -> T:
+    """The number in an input that ONNX gives as a tensor."""
+    if len(contents) != 1:
+        raise GlowError(f"{name} must have one element, not {len(contents)}")
+    return contents[0]
+
+
+def coordinate_count(g: OnnxBuilder, indices: Value) -> int:
+    """The size of the last axis. It decides a rank, so it cannot stay symbolic."""
+    if indices.type.rank == 0:
+        raise GlowError("the indices need rank 1 or more")
+    return g.facts.fix(indices.type.shape[-1])

@@ -1,0 +1,36 @@
+"""Slicing, repeating and reordering along axes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from glowpy.importer.onnx.builder import OnnxBuilder
+from glowpy.ir.value import Value
+from glowpy.types.dims import Dim, Shape
+
+
+def take(g: OnnxBuilder, x: Value, cuts: Mapping[int, tuple[Dim, Dim, int]]) -> Value:
+    """A slice, given the start, count and step on the axes that are cut."""
+    axes = [cuts.get(axis, (0, size, 1)) for axis, size in enumerate(x.type.shape)]
+    if axes == [(0, size, 1) for size in x.type.shape]:
+        return x
+    starts, counts, steps = zip(*axes, strict=True)
+    return g.slice(x, x.type.with_shape(counts), starts=starts, steps=steps)
+
+
+def cropped(g: OnnxBuilder, x: Value, shape: Shape) -> Value:
+    return take(g, x, {axis: (0, size, 1) for axis, size in enumerate(shape)})
+
+
+def repeated(g: OnnxBuilder, x: Value, axis: int, times: Dim) -> Value:
+    """Each entry on the axis several times in a row."""
+    before, size, after = x.type.shape[:axis], x.type.shape[axis], x.type.shape[axis + 1 :]
+    spaced = g.reshape(x, (*before, size, 1, *after))
+    filled = g.broadcast_to(spaced, (*before, size, times, *after))
+    return g.reshape(filled, (*before, size * times, *after))
+
+
+def moved_axis(g: OnnxBuilder, x: Value, source: int, destination: int) -> Value:
+    order = [axis for axis in range(x.type.rank) if axis != source]
+    order.insert(destination, source)
+    return x if source == destination else g.transpose(x, shuffle=order)

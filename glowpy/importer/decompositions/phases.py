@@ -1,0 +1,133 @@
+"""A transposed convolution, as plain ones with more filters.
+
+The output pixel `i * stride + phase` meets only some of the taps. So each phase is an unstrided
+convolution with a short filter, and the phases' results interleave. No filter is filled up with
+zeros, which would cost time and turn the neighbours of an infinity into NaN.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from glowpy.errors import GlowError
+from glowpy.importer.decompositions.convolving import convolve
+from glowpy.importer.decompositions.images import to_channels_first, to_channels_last
+from glowpy.importer.decompositions.moving import take
+from glowpy.importer.onnx.builder import OnnxBuilder
+from glowpy.ir.value import Value
+from glowpy.ir.windows import Window
+from glowpy.types import dims
+from glowpy.types.conditions import Condition
+from glowpy.types.dims import Dim
+
+
+@dataclass
+class _Run:
+    """Neighbouring phases of one axis that read the same pixels, and so share a convolution."""
+
+    phases: int
+    lags: list[int]
+    """How far before the pixel `i` each tap reads, farthest first. There may be no tap."""
+    taps: list[int]
+    """Phase by phase."""
+
+
+class _Axis:
+    """Its convolutions give `count` values of `i`, after leaving out the first `skipped`."""
+
+    def __init__(self, window: Window, size: Dim, extent: Dim) -> None:
+        self._window, self._size = window, size
+        self.runs = _runs(window)
+        lags = [run.lags for run in self.runs if run.lags]
+        # Padding less saves computing most of what would be cropped.
+        self._skipped = dims.minimum(window.pad_before // window.stride, min(x[0] for x in lags))
+        needed = dims.ceil_div(window.pad_before + extent, window.stride)
+        self._end = dims.maximum(needed, size + max(x[-1] for x in lags))
+        self.count = self._end - self._skipped
+        self.cut = (window.pad_before - self._skipped * window.stride, extent, 1)
+
+    def window_of(self, run: _Run) -> Window:
+        apart = self._window.dilation // math.gcd(self._window.dilation, self._window.stride)
+        before, after = run.lags[0] - self._skipped, self._end - self._size - run.lags[-1]
+        return Window(len(run.lags), 1, before, after, apart)
+
+
+def convolve_by_phase(
+    g: OnnxBuilder,
+    x: Value,
+    w: Value,
+    b: Value | None,
+    windows: Sequence[Window],
+    group: int,
+    extents: Sequence[Dim],
+) -> Value:
+    if group < 1:
+        raise GlowError("group must be at least 1")
+    (batch, _, *image), (channels, per_group, *_) = x.type.shape, w.type.shape
+    problem = f"group={group} does not divide the {channels} input channels"
+    g.require(Condition(channels % group, "==", 0), problem)
+    axes = list(map(_Axis, windows, image, extents))
+    pixels = (batch, *(axis.count for axis in axes))
+    bias = b or g.splat(x.type.with_shape([group * per_group]), value=0)
+    bias = g.reshape(bias, (group, *[1] * len(axes), per_group))
+
+    def results(runs: Sequence[_Run]) -> Value:
+        """`[*pixels, group, *phases, M/group]`, with all the phases of the axes that lack a run."""
+        if len(runs) < len(axes):
+            parts = [results([*runs, run]) for run in axes[len(runs)].runs]
+            return g.concat(*parts, axis=len(pixels) + 1 + len(runs)) if parts[1:] else parts[0]
+        filters = (group, *(run.phases for run in runs), per_group)
+        if not all(run.lags for run in runs):
+            return g.broadcast_to(bias, (*pixels, *filters))
+        repeated = g.reshape(g.broadcast_to(bias, filters), [dims.product(filters)])
+        plain = list(map(_Axis.window_of, axes, runs))
+        y = convolve(g, x, _filters(g, w, runs, group), repeated, plain, group)
+        return g.reshape(to_channels_last(g, y), (*pixels, *filters))
+
+    cuts = {number: axis.cut for number, axis in enumerate(axes, start=1)}
+    return to_channels_first(g, take(g, _interleaved(g, results([])), cuts))
+
+
+def _runs(window: Window) -> list[_Run]:
+    met: defaultdict[int, list[int]] = defaultdict(list)
+    for tap in reversed(range(window.kernel)):
+        met[tap * window.dilation % window.stride].append(tap)
+    runs: list[_Run] = []
+    covered = 0
+    for phase, taps in sorted(met.items()):
+        if phase > covered:
+            runs.append(_Run(phase - covered, [], []))
+        lags, covered = [tap * window.dilation // window.stride for tap in taps], phase + 1
+        if not runs or runs[-1].lags != lags:
+            runs.append(_Run(0, lags, []))
+        runs[-1].phases += 1
+        runs[-1].taps += taps
+    return runs + [_Run(window.stride - covered, [], [])] * (covered < window.stride)
+
+
+def _filters(g: OnnxBuilder, w: Value, runs: Sequence[_Run], group: int) -> Value:
+    """From `[C, M/group, *kernels]` to `[group * phases * M/group, C/group, *taps]`."""
+    channels, per_group = w.type.shape[:2]
+    split: list[int] = []
+    for axis, run in enumerate(runs, start=2):
+        w = g.gather(w, g.constant("taps", np.array(run.taps, np.int64)), batch_dims=axis)
+        split += [run.phases, len(run.lags)]
+    w = g.reshape(w, (group, channels // group, per_group, *split))
+    w = g.transpose(w, shuffle=(0, *range(3, w.type.rank, 2), 2, 1, *range(4, w.type.rank, 2)))
+    filters = group * dims.product(split[::2]) * per_group
+    return g.reshape(w, (filters, channels // group, *split[1::2]))
+
+
+def _interleaved(g: OnnxBuilder, y: Value) -> Value:
+    """Spread the phases of `[N, *positions, group, *phases, M/group]` over the image."""
+    groups = y.type.rank // 2
+    (batch, *positions), (group, *phases, per_group) = y.type.shape[:groups], y.type.shape[groups:]
+    paired = (axis for position in range(1, groups) for axis in (position, groups + position))
+    y = g.transpose(y, shuffle=(0, *paired, groups, 2 * groups))
+    sizes = (count * stride for count, stride in zip(positions, phases, strict=True))
+    return g.reshape(y, (batch, *sizes, group * per_group))

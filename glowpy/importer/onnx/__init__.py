@@ -1,0 +1,1 @@
+"""Reads ONNX models. No other package imports ONNX's protobuf classes."""

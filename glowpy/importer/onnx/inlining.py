@@ -1,0 +1,84 @@
+"""Operators without an importer become their bodies, from the model or from ONNX's schemas."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from glowpy.errors import GlowError, located, unknown
+from glowpy.importer.onnx.limits import MOST_NESTING
+from glowpy.importer.onnx.names import domain_of, opsets_of, qualified
+from glowpy.importer.onnx.protos import AttributeProto, ModelProto, NodeProto
+from glowpy.importer.onnx.registry import is_imported
+from glowpy.importer.onnx.walking import nodes_in
+
+Name = tuple[str, str]
+"""An operator's domain, and its name there."""
+
+# ONNX's bodies make something of any other value too, which is not what was meant.
+_CHOICES = {
+    "align_corners": ("0", "1"),
+    "periodic": ("0", "1"),
+    "reduction": ("none", "sum", "mean"),
+}
+
+
+def with_functions_inlined(model: ModelProto) -> ModelProto:
+    """The caller's model stays as it was."""
+    for _ in range(MOST_NESTING):
+        opsets = opsets_of(model)
+        missing = {
+            (domain, op_type)
+            for domain, op_type in {(n.domain, n.op_type) for n in nodes_in(model.graph.node)}
+            if not is_imported(qualified(domain, op_type), opsets.get(domain_of(domain), 0))
+        }
+        inlined = _inlined(model, missing) if missing else None
+        if inlined is None or inlined.graph.node == model.graph.node:
+            break
+        model = inlined
+    return model
+
+
+def _inlined(model: ModelProto, missing: set[Name]) -> ModelProto | None:
+    # Slow to import, and most models have no need of it.
+    from onnx import inliner, shape_inference
+
+    own = missing & {(function.domain, function.name) for function in model.functions}
+    schemas = {} if own else _schemas_with_bodies(missing, opsets_of(model))
+    if not (chosen := sorted(own or schemas)):
+        return None
+    for node in nodes_in(model.graph.node):
+        if schema := schemas.get((node.domain, node.op_type)):
+            _check_attributes(node, schema)
+    try:
+        # Some of ONNX's bodies depend on the types of their inputs.
+        typed = model if own else shape_inference.infer_shapes(model)
+        return inliner.inline_selected_functions(typed, chosen, inline_schema_functions=not own)
+    except Exception as error:  # The C++ code raises a variety of classes.
+        names = ", ".join(qualified(*operator) for operator in chosen)
+        raise GlowError(f"cannot expand the function bodies of {names}: {error}") from error
+
+
+def _schemas_with_bodies(operators: Collection[Name], opsets: Mapping[str, int]) -> dict[Name, Any]:
+    from onnx import defs
+
+    schemas: dict[Name, Any] = {
+        (domain, op_type): defs.get_schema(op_type, opset, domain)
+        for domain, op_type in operators
+        if defs.has(op_type, opset := opsets.get(domain_of(domain), 0), domain)
+    }
+    return {n: s for n, s in schemas.items() if s.has_function or s.has_context_dependent_function}
+
+
+def _check_attributes(node: NodeProto, schema: Any) -> None:
+    """A body passes over an attribute that it does not know."""
+    with located(f"{node.op_type} {node.name or next(iter(node.output), '')!r}"):
+        for attribute in node.attribute:
+            if (name := attribute.name) not in schema.attributes:
+                raise unknown("attribute", name, schema.attributes)
+            if attribute.type != int(wanted := schema.attributes[name].type):
+                raise GlowError(f"the attribute {name} is not of the type {wanted.name}")
+            is_text = attribute.type == AttributeProto.STRING
+            value = attribute.s.decode(errors="replace") if is_text else str(attribute.i)
+            if name in _CHOICES and value not in _CHOICES[name]:
+                raise unknown(name, value, _CHOICES[name])

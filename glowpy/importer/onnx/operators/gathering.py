@@ -1,0 +1,46 @@
+"""Operators that read at indices."""
+
+from __future__ import annotations
+
+from glowpy.errors import GlowError
+from glowpy.importer.decompositions.checks import coordinate_count
+from glowpy.importer.decompositions.moving import moved_axis
+from glowpy.importer.decompositions.positions import positions
+from glowpy.importer.onnx.builder import OnnxBuilder
+from glowpy.importer.onnx.registry import imports
+from glowpy.ir.value import Value
+from glowpy.types.kinds import ElemKind
+
+
+@imports("Gather")
+def gather(g: OnnxBuilder, data: Value, indices: Value, *, axis: int = 0) -> Value:
+    return g.gather(data, indices, batch_dims=g.axis(axis, data.type.rank))
+
+
+@imports("GatherElements", since=11)
+def gather_elements(g: OnnxBuilder, data: Value, indices: Value, *, axis: int = 0) -> Value:
+    return g.gather_elements(data, indices, dim=g.axis(axis, data.type.rank))
+
+
+@imports("GatherND", since=11)
+def gather_nd(g: OnnxBuilder, data: Value, indices: Value, *, batch_dims: int = 0) -> Value:
+    indices = g.reshape(indices, (*indices.type.shape[:-1], coordinate_count(g, indices)))
+    return g.gather_nd(data, indices, batch_dims=batch_dims)
+
+
+@imports("ReverseSequence", since=10)
+def reverse_sequence(
+    g: OnnxBuilder, x: Value, lengths: Value, *, batch_axis: int = 1, time_axis: int = 0
+) -> Value:
+    if {batch_axis, time_axis} != {0, 1} or x.type.rank < 2:
+        raise GlowError(f"batch_axis and time_axis must be the first two axes of {x.type}")
+    x = moved_axis(g, x, batch_axis, 0)
+    batch, duration = x.type.shape[:2]
+    lengths, times = g.broadcast_together(
+        g.reshape(lengths, (batch, 1, 1)), positions(g, duration, axes_after=1)
+    )
+    mirrored = g.subtract(g.subtract(lengths, times), g.full_like(times, 1))
+    # Without its sign a negative length is huge, and is refused like any other that is too long.
+    is_inside = g.element_cmp_lt(g.cast(times, ElemKind.UINT64), g.cast(lengths, ElemKind.UINT64))
+    sources = g.element_select(is_inside, mirrored, times)
+    return moved_axis(g, g.gather_nd(x, sources, batch_dims=1), 0, batch_axis)

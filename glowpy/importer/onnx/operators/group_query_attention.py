@@ -1,0 +1,152 @@
+"""ONNX Runtime's GroupQueryAttention, whose cache is filled to another length for each entry."""
+
+from __future__ import annotations
+
+from glowpy.errors import GlowError
+from glowpy.importer.decompositions.attention import (
+    attend,
+    bias_of,
+    bias_over,
+    extend_cache,
+    join_heads,
+    keys_before,
+    keys_near,
+    per_entry,
+    split_heads,
+)
+from glowpy.importer.decompositions.checks import shape_of_rank
+from glowpy.importer.decompositions.moving import take
+from glowpy.importer.decompositions.positions import look_up, position, positions
+from glowpy.importer.decompositions.rotation import rotate
+from glowpy.importer.onnx.builder import OnnxBuilder
+from glowpy.importer.onnx.operators.movement import split
+from glowpy.importer.onnx.registry import Dims, imports
+from glowpy.ir.value import Value
+from glowpy.types.conditions import Condition
+from glowpy.types.dims import Dim
+
+
+@imports("com.microsoft.GroupQueryAttention")
+def group_query_attention(
+    g: OnnxBuilder,
+    query: Value,
+    key: Value | None = None,
+    value: Value | None = None,
+    past_key: Value | None = None,
+    past_value: Value | None = None,
+    seqlens_k: Value | None = None,
+    total_sequence_length: Dims = (),
+    cos_cache: Value | None = None,
+    sin_cache: Value | None = None,
+    position_ids: Value | None = None,
+    attention_bias: Value | None = None,
+    head_sink: Value | None = None,
+    k_scale: Value | None = None,
+    v_scale: Value | None = None,
+    q_norm_weight: Value | None = None,
+    k_norm_weight: Value | None = None,
+    query_seqlens: Value | None = None,
+    *,
+    num_heads: int,
+    kv_num_heads: int,
+    causal: bool = True,
+    do_rotary: bool = False,
+    local_window_size: int = -1,
+    rotary_interleaved: bool = False,
+    scale: float = 0.0,
+    smooth_softmax: int = -1,
+    softcap: float = 0.0,
+    qk_output: int = 0,
+    sliding_window_cache: bool = False,
+    k_quant_type: str = "NONE",
+    v_quant_type: str = "NONE",
+    kv_cache_bit_width: int = 0,
+    qk_norm_epsilon: float = 1e-6,
+) -> list[Value]:
+    """The past is either as long as its longest entry, and grows, or is a buffer with room left."""
+    refused = {
+        "a quantized cache": k_scale or v_scale or {k_quant_type, v_quant_type} != {"NONE"},
+        "normalizing the heads": q_norm_weight or k_norm_weight,
+        "query_seqlens": query_seqlens,
+        "qk_output": qk_output,
+        "sliding_window_cache": sliding_window_cache,
+    }
+    for feature in filter(refused.get, refused):
+        raise GlowError(f"{feature} is not supported")
+    if seqlens_k is None or len(total_sequence_length) != 1:
+        raise GlowError("it needs seqlens_k, and one number as total_sequence_length")
+    if local_window_size != -1 and (local_window_size < 1 or not causal):
+        raise GlowError("local_window_size must be -1, or positive in causal attention")
+    query, key, value = _as_heads(g, query, key, value, num_heads, kv_num_heads)
+    batch, _, queries, _ = query.type.shape
+    past = 0 if past_key is None else shape_of_rank(past_key, 4)[2]
+    (total,) = total_sequence_length
+    keys = _cache_length(g, total, past, queries)
+    # Looking a position up among all positions checks its range.
+    last = look_up(g, positions(g, keys, axes_after=1), seqlens_k)
+    end = g.add(per_entry(g, last, batch), position(g, 1))
+    # An entry that is shorter than the queries is a first prompt, padded on the right.
+    first = g.max(g.subtract(end, position(g, queries)), position(g, 0))
+
+    if do_rotary:
+        if cos_cache is None or sin_cache is None:
+            raise GlowError("do_rotary needs the inputs cos_cache and sin_cache")
+        ids = _rotary_positions(g, position_ids, first, total, queries)
+        cos, sin = (look_up(g, cache, ids) for cache in (cos_cache, sin_cache))
+        query, key = (rotate(g, x, cos, sin, rotary_interleaved) for x in (query, key))
+    joined = extend_cache(g, key, value, past_key, past_value)
+    key, value = (_without_gap(g, x, first, past, keys) for x in joined)
+
+    visible = keys_before(g, end, keys)
+    if causal:
+        near = keys_near(g, first, queries, keys, behind=local_window_size - 1, ahead=0)
+        visible = g.and_(visible, near)
+    biases = [bias_of(g, visible), attention_bias and bias_over(g, attention_bias, keys)]
+    if head_sink is None and smooth_softmax == 1:
+        head_sink = g.splat(query.type.with_shape([num_heads]), value=0)
+    found = attend(
+        g, query, key, value, biases, scale=scale or None, softcap=softcap, sinks=head_sink
+    )
+    return [join_heads(g, found.output), key, value]
+
+
+def _as_heads(
+    g: OnnxBuilder, query: Value, key: Value | None, value: Value | None, heads: int, groups: int
+) -> list[Value]:
+    counts = (heads, groups, groups)
+    if key is None and value is None:
+        return split(g, split_heads(g, query, sum(counts)), counts, axis=1, outputs=3)
+    if key is None or value is None:
+        raise GlowError("key and value must be given together, or be packed into query")
+    return [split_heads(g, x, count) for x, count in zip((query, key, value), counts, strict=True)]
+
+
+def _cache_length(g: OnnxBuilder, total: Dim, past: Dim, queries: Dim) -> Dim:
+    problem = f"total_sequence_length={total} does not fit {past} past and {queries} new tokens"
+    g.require(Condition(queries, "<=", total), problem)
+    g.require(Condition(total, "<=", past + queries), problem)
+    return total if g.holds(past, "<=", total) else past
+
+
+def _rotary_positions(
+    g: OnnxBuilder, given: Value | None, first: Value, total: Dim, queries: Dim
+) -> Value:
+    """`[batch, 1, queries]`. In a first prompt, all count on from the first one that is given."""
+    batch = first.type.shape[0]
+    if given is None:
+        return g.add(g.reshape(first, (batch, 1, 1)), positions(g, queries))
+    given = g.reshape(given, (batch, 1, queries))
+    if g.holds(total, "==", queries, likely=False):
+        return g.add(take(g, given, {0: (0, 1, 1), 2: (0, 1, 1)}), positions(g, queries))
+    return given
+
+
+def _without_gap(g: OnnxBuilder, joined: Value, filled: Value, past: Dim, keys: Dim) -> Value:
+    """Move the new rows up to follow the `filled` rows of the past, and clear those after them."""
+    batch, heads, length, size = joined.type.shape
+    zeros = g.splat(joined.type.with_shape((batch, heads, 1, size)), value=0)
+    place, filled = g.broadcast_together(positions(g, keys), filled)
+    moved = g.min(g.add(g.element_sub(place, filled), position(g, past)), position(g, length))
+    source = g.element_select(g.element_cmp_lt(place, filled), place, moved)
+    source = g.broadcast_to(g.reshape(source, (batch, 1, keys, 1)), (batch, heads, keys, 1))
+    return g.gather_nd(g.concat(joined, zeros, axis=2), source, batch_dims=2)

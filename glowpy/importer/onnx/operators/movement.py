@@ -1,0 +1,118 @@
+"""Operators that move data."""
+
+from __future__ import annotations
+
+from itertools import accumulate, chain
+
+from glowpy.errors import GlowError
+from glowpy.importer.decompositions.moving import take
+from glowpy.importer.onnx.builder import OnnxBuilder
+from glowpy.importer.onnx.registry import Dims, Ints, imports
+from glowpy.ir.value import Value
+from glowpy.types import dims
+from glowpy.types.conditions import Condition
+from glowpy.types.dims import Dim
+
+# Exporters write "to the end" as a huge number. Past the first of these, no tensor can be that
+# long. Past the second, it probably is not.
+_BEYOND_ANY_SIZE, _BEYOND_LIKELY_SIZES = 2**62, 2**24
+
+
+@imports("Transpose")
+def transpose(g: OnnxBuilder, x: Value, *, perm: Ints | None = None) -> Value:
+    return g.transpose(x, shuffle=range(x.type.rank)[::-1] if perm is None else perm)
+
+
+@imports("Concat")
+def concat(g: OnnxBuilder, *inputs: Value, axis: int) -> Value:
+    """Exporters start from an empty tensor of any shape, and ONNX Runtime lets them."""
+    fullest = max(inputs, key=lambda x: (x.type.size != 0, x.type.rank))
+    axis = g.axis(axis, fullest.type.rank)
+
+    def adds_nothing(x: Value) -> bool:
+        return x.type.size == 0 and (x.type.rank != fullest.type.rank or x.type.shape[axis] == 0)
+
+    return g.concat(*(x for x in inputs if x is fullest or not adds_nothing(x)), axis=axis)
+
+
+@imports("Expand")
+def expand(g: OnnxBuilder, x: Value, shape: Dims) -> Value:
+    return g.broadcast_to(x, g.broadcast_shape(x.type.shape, shape))
+
+
+@imports("Tile")
+def tile(g: OnnxBuilder, x: Value, repeats: Dims) -> Value:
+    """Broadcasts along a new axis before each of its own."""
+    if len(repeats) != x.type.rank:
+        raise GlowError(f"repeats needs {x.type.rank} entries, but has {len(repeats)}")
+    pairs = list(zip(repeats, x.type.shape, strict=True))
+    spaced = g.reshape(x, chain.from_iterable((1, size) for _, size in pairs))
+    tiled = g.broadcast_to(spaced, list(chain.from_iterable(pairs)))
+    return g.reshape(tiled, (count * size for count, size in pairs))
+
+
+@imports("Slice")
+def strided_slice(
+    g: OnnxBuilder,
+    x: Value,
+    starts: Dims,
+    ends: Dims,
+    axes: Ints | None = None,
+    steps: Ints | None = None,
+) -> Value:
+    cut_axes = g.axes(range(len(starts)) if axes is None else axes, x.type.rank)
+    steps = (1,) * len(starts) if steps is None else steps
+    if not len(starts) == len(ends) == len(cut_axes) == len(steps) or 0 in steps:
+        raise GlowError("starts, ends, axes and steps must be equally long, and no step may be 0")
+    cuts = {}
+    for axis, start, end, step in zip(cut_axes, starts, ends, steps, strict=True):
+        size = x.type.shape[axis]
+        if step > 0:
+            start, end = _clamped(g, start, size, 0, size), _clamped(g, end, size, 0, size)
+        else:
+            start, end = _clamped(g, start, size, 0, size - 1), _clamped(g, end, size, -1, size - 1)
+        distance = end - start if step > 0 else start - end
+        is_empty = dims.provably_at_most(distance, 0) or not g.holds(0, "<=", distance)
+        count = 0 if is_empty else dims.ceil_div(distance, abs(step))
+        cuts[axis] = (start, count, step if count not in (0, 1) else 1)
+    return take(g, x, cuts)
+
+
+def _clamped(g: OnnxBuilder, position: Dim, size: Dim, low: Dim, high: Dim) -> Dim:
+    """A position that may count from the end. Guards keep min and max out of the result."""
+    magnitude = abs(position) if isinstance(position, int) else 0
+    is_likely_inside = magnitude < _BEYOND_LIKELY_SIZES
+    if not g.holds(0, "<=", position):
+        is_inside = magnitude < _BEYOND_ANY_SIZE and g.holds(
+            low, "<=", position + size, is_likely_inside
+        )
+        position = position + size if is_inside else low
+    elif magnitude >= _BEYOND_ANY_SIZE:
+        return high
+    return position if g.holds(position, "<=", high, is_likely_inside or position == low) else high
+
+
+@imports("Split")
+def split(
+    g: OnnxBuilder,
+    x: Value,
+    split: Dims | None = None,
+    *,
+    axis: int = 0,
+    num_outputs: int | None = None,
+    outputs: int,
+) -> list[Value]:
+    axis = g.axis(axis, x.type.rank)
+    size = x.type.shape[axis]
+    if split is None:
+        # Only with num_outputs may the last part be smaller.
+        part = dims.ceil_div(size, outputs)
+        last = part if num_outputs is None else size - part * (outputs - 1)
+        split = (*[part] * (outputs - 1), last)
+    if (count := len(split) if num_outputs is None else num_outputs) != outputs:
+        raise GlowError(f"it makes {count} parts, but has {outputs} outputs")
+    g.require(Condition(sum(split), "==", size), f"the parts {list(split)} do not add up to {size}")
+    starts = accumulate(split, initial=0)
+    return [
+        take(g, x, {axis: (start, count, 1)}) for start, count in zip(starts, split, strict=False)
+    ]

@@ -1,0 +1,120 @@
+"""Normalizations over the last axes or along one, and softmax."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from glowpy.errors import GlowError
+from glowpy.graph.terms import Term
+from glowpy.importer.decompositions.precision import as_float, stashed, widened
+from glowpy.importer.decompositions.reducing import max_over, mean_over, sum_over
+from glowpy.importer.onnx.builder import OnnxBuilder
+from glowpy.importer.onnx.operators.shapes import flatten
+from glowpy.importer.onnx.registry import imports
+from glowpy.importer.onnx.tensors import element_kind
+from glowpy.ir.value import Value
+
+
+@imports("LayerNormalization", since=17)
+def layer_normalization(
+    g: OnnxBuilder,
+    x: Value,
+    scale: Value,
+    bias: Value | None = None,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    stash_type: int = 1,
+    outputs: int,
+) -> list[Value]:
+    axis = g.axis(axis, x.type.rank)
+    layer = x.type.with_shape(x.type.shape[axis:])
+    rows = g.reshape(x, (1, *x.type.shape)) if axis == 0 else x
+    bias = g.constant("no_bias", np.zeros((), x.type.dtype)) if bias is None else bias
+    if max(scale.type.rank, bias.type.rank) <= layer.rank:
+        parameters = (g.broadcast_to(value, layer.shape) for value in (scale, bias))
+        y = g.reshape(g.layer_normalization(rows, *parameters, epsilon=epsilon), x.type.shape)
+    else:
+        y = g.layer_normalization(
+            rows, g.splat(layer, value=1), g.splat(layer, value=0), epsilon=epsilon
+        )
+        y = g.add(g.multiply(g.reshape(y, x.type.shape), scale), bias)
+    if outputs == 1:
+        return [y]
+    axes, wide = list(range(axis, x.type.rank)), g.cast(x, element_kind(stash_type))
+    mean = mean_over(g, wide, axes)
+    return [y, mean, _inverse_root_mean_square(g, g.subtract(wide, mean), axis, epsilon)]
+
+
+@imports("RMSNormalization", since=23)
+def rms_normalization(
+    g: OnnxBuilder,
+    x: Value,
+    scale: Value,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    stash_type: int = 1,
+) -> Value:
+    wide = stashed(g, x, stash_type)
+    normalized = g.multiply(wide, _inverse_root_mean_square(g, wide, axis, epsilon))
+    return g.element_mul(g.cast(normalized, scale.type.kind), g.broadcast_to(scale, x.type.shape))
+
+
+@imports("SimplifiedLayerNormalization")
+def simplified_layer_normalization(
+    g: OnnxBuilder,
+    x: Value,
+    scale: Value,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    stash_type: int = 1,
+) -> list[Value]:
+    """ONNX Runtime's forerunner of RMSNormalization, which rounds only after it has scaled."""
+    wide = widened(g, x)
+    inverse = _inverse_root_mean_square(g, wide, axis, epsilon)
+    factors = g.broadcast_to(g.cast(scale, wide.type.kind), x.type.shape)
+    y = g.element_mul(g.multiply(wide, inverse), factors)
+    return [g.cast(y, scale.type.kind), g.cast(inverse, element_kind(stash_type))]
+
+
+def _inverse_root_mean_square(g: OnnxBuilder, x: Value, axis: int, epsilon: float) -> Value:
+    """Over the axes from this one on."""
+    axes = list(range(g.axis(axis, x.type.rank), x.type.rank))
+    mean_square = mean_over(g, g.element_mul(x, x), axes)
+    return g.element_rsqrt(g.element_add(mean_square, g.full_like(mean_square, epsilon)))
+
+
+@imports("LpNormalization")
+def lp_normalization(g: OnnxBuilder, x: Value, *, axis: int = -1, p: int = 2) -> Value:
+    if p not in (1, 2):
+        raise GlowError(f"p must be 1 or 2, but is {p}")
+    axis, wide = g.axis(axis, x.type.rank), Term(g, as_float(g, x))
+    limits = np.finfo(wide.value.type.dtype)
+    tiny, huge = float(limits.tiny), float(limits.max)
+    # Once the largest magnitude is 1, the sum can neither overflow nor vanish.
+    scaled = wide / Term(g, max_over(g, abs(wide).value, [axis])).clamp(tiny, huge)
+    total = Term(g, sum_over(g, (abs(scaled) if p == 1 else scaled * scaled).value, [axis]))
+    norm = total if p == 1 else total.apply(g.element_sqrt)
+    return (scaled / norm.at_least(tiny)).cast(x.type.kind).value
+
+
+def _register_softmax(op_type: str, method: str) -> None:
+    @imports(op_type)
+    def over_trailing_axes(g: OnnxBuilder, x: Value, *, axis: int = 1) -> Value:
+        if g.axis(axis, x.type.rank) == x.type.rank - 1:
+            return along_axis(g, x)
+        return g.reshape(along_axis(g, flatten(g, x, axis=axis)), x.type.shape)
+
+    @imports(op_type, since=13)
+    def along_axis(g: OnnxBuilder, x: Value, *, axis: int = -1) -> Value:
+        swap = list(range(x.type.rank))
+        axis = g.axis(axis, x.type.rank)
+        swap[axis], swap[-1] = swap[-1], swap[axis]
+        result: Value = getattr(g, method)(g.transpose(x, shuffle=swap))
+        return g.transpose(result, shuffle=swap)
+
+
+_register_softmax("Softmax", "soft_max")
+_register_softmax("LogSoftmax", "log_soft_max")

@@ -1,0 +1,74 @@
+"""Operators that find the largest or the smallest elements."""
+
+from __future__ import annotations
+
+import math
+
+from glowpy.importer.decompositions.checks import sole
+from glowpy.importer.decompositions.moving import moved_axis
+from glowpy.importer.decompositions.positions import positions
+from glowpy.importer.onnx.builder import OnnxBuilder
+from glowpy.importer.onnx.operators.shapes import flatten
+from glowpy.importer.onnx.registry import Dims, imports
+from glowpy.ir.value import Value
+
+
+def _register_arg_extreme(op_type: str, method: str) -> None:
+    @imports(op_type)
+    def arg_extreme(
+        g: OnnxBuilder,
+        x: Value,
+        *,
+        axis: int = 0,
+        keepdims: bool = True,
+        select_last_index: bool = False,
+    ) -> Value:
+        axis = g.axis(axis, x.type.rank)
+        searched = g.flip(x, axis=axis) if select_last_index else x
+        found: Value = getattr(g, method)(searched, axis=axis, keep_dims=keepdims)
+        last = x.type.shape[axis] - 1
+        return g.subtract(g.full_like(found, last), found) if select_last_index else found
+
+
+_register_arg_extreme("ArgMax", "arg_max")
+_register_arg_extreme("ArgMin", "arg_min")
+
+
+@imports("Hardmax")
+def hardmax_of_flattened(g: OnnxBuilder, x: Value, *, axis: int = 1) -> Value:
+    return g.reshape(hardmax(g, flatten(g, x, axis=axis)), x.type.shape)
+
+
+@imports("Hardmax", since=13)
+def hardmax(g: OnnxBuilder, x: Value, *, axis: int = -1) -> Value:
+    axis = g.axis(axis, x.type.rank)
+    if g.holds(x.type.shape[axis], "==", 0, likely=False):
+        return x
+    places = positions(g, x.type.shape[axis], axes_after=x.type.rank - 1 - axis)
+    winners = g.arg_max(x, axis=axis, keep_dims=True)
+    return g.cast(g.compare(places, winners, direction="EQ"), x.type.kind)
+
+
+def _in_reverse_order(g: OnnxBuilder, x: Value) -> Value:
+    """Keys that descend where `x` ascends. A NaN ranks with infinity."""
+    if not x.type.kind.is_float:
+        return g.element_bitwise_not(x)
+    return g.element_select(g.element_is_nan(x), g.full_like(x, -math.inf), g.element_neg(x))
+
+
+@imports("TopK")
+def top_k_by_attribute(g: OnnxBuilder, x: Value, *, k: int, axis: int = -1) -> list[Value]:
+    return top_k(g, x, (k,), axis=axis)
+
+
+@imports("TopK", since=10)
+def top_k(
+    g: OnnxBuilder, x: Value, k: Dims, *, axis: int = -1, largest: bool = True, sorted: bool = True
+) -> list[Value]:
+    """The results are sorted even where they need not be."""
+    axis, last = g.axis(axis, x.type.rank), x.type.rank - 1
+    rows = moved_axis(g, x, axis, last)
+    values, indices = g.top_k(rows if largest else _in_reverse_order(g, rows), k=sole("k", k))
+    if not largest:
+        values = g.gather_elements(rows, indices, dim=last)
+    return [moved_axis(g, result, last, axis) for result in (values, indices)]

@@ -1,0 +1,180 @@
+"""Matrix products and convolutions of codes. Their integer sums are exact."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from glowpy.errors import GlowError
+from glowpy.importer.decompositions.checks import require_shape
+from glowpy.importer.decompositions.quantization import (
+    along,
+    check_codes,
+    is_per_tensor,
+    nearest_codes,
+)
+from glowpy.importer.decompositions.sliding import AUTO_PADS
+from glowpy.importer.onnx.builder import OnnxBuilder
+from glowpy.importer.onnx.operators.matrix import mat_mul
+from glowpy.importer.onnx.operators.windows import conv
+from glowpy.importer.onnx.registry import Ints, imports
+from glowpy.ir.value import Value
+from glowpy.types import dims
+from glowpy.types.conditions import Condition
+from glowpy.types.kinds import ElemKind
+
+_BYTES = ("int8", "uint8")
+_ROWS, _COLUMNS = -2, -1
+# This holds every sum of fewer than 2^37 products of bytes. Where the weights are constant, a graph
+# pass turns the product into one of integers.
+_EXACT = ElemKind.FLOAT64
+
+
+@imports("MatMulInteger")
+def mat_mul_integer(
+    g: OnnxBuilder, a: Value, b: Value, a_zero: Value | None = None, b_zero: Value | None = None
+) -> Value:
+    for codes, zero in ((a, a_zero), (b, b_zero)):
+        check_codes(codes.type.kind, zero, *_BYTES)
+    return _product(g, a, b, a_zero, b_zero, ElemKind.INT32)
+
+
+@imports("QLinearMatMul")
+def q_linear_mat_mul(
+    g: OnnxBuilder,
+    a: Value,
+    a_scale: Value,
+    a_zero: Value,
+    b: Value,
+    b_scale: Value,
+    b_zero: Value,
+    y_scale: Value,
+    y_zero: Value,
+) -> Value:
+    for codes, zero in ((a, a_zero), (b, b_zero), (y_zero, None)):
+        check_codes(codes.type.kind, zero, *_BYTES, "narrow_float")
+    are_integers = a.type.kind.is_integer and b.type.kind.is_integer
+    sums = _product(g, a, b, a_zero, b_zero, ElemKind.INT32 if are_integers else _EXACT)
+    # The scales need the axes that the product drops for a vector.
+    batch = g.broadcast_shape(a.type.shape[:-2], b.type.shape[:-2])
+    rows, columns = dims.product(a.type.shape[-2:-1]), dims.product(b.type.shape[1:][-1:])
+    scales = _per_line(g, a_scale, a, _ROWS), _per_line(g, b_scale, b, _COLUMNS)
+    codes = _requantized(g, g.reshape(sums, (*batch, rows, columns)), *scales, y_scale, y_zero)
+    return g.reshape(codes, sums.type.shape)
+
+
+@imports("ConvInteger")
+def conv_integer(
+    g: OnnxBuilder,
+    x: Value,
+    w: Value,
+    x_zero: Value | None = None,
+    w_zero: Value | None = None,
+    *,
+    auto_pad: Annotated[str, AUTO_PADS] = "NOTSET",
+    dilations: Ints = (),
+    group: int = 1,
+    kernel_shape: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Value:
+    sums = conv(
+        g,
+        *_convolution_operands(g, x, w, x_zero, w_zero),
+        auto_pad=auto_pad,
+        dilations=dilations,
+        group=group,
+        kernel_shape=kernel_shape,
+        pads=pads,
+        strides=strides,
+    )
+    # A sum that overflows wraps, as it does in MatMulInteger.
+    return g.cast(g.cast(sums, ElemKind.INT64), ElemKind.INT32)
+
+
+@imports("QLinearConv")
+def q_linear_conv(
+    g: OnnxBuilder,
+    x: Value,
+    x_scale: Value,
+    x_zero: Value,
+    w: Value,
+    w_scale: Value,
+    w_zero: Value,
+    y_scale: Value,
+    y_zero: Value,
+    b: Value | None = None,
+    *,
+    auto_pad: Annotated[str, AUTO_PADS] = "NOTSET",
+    dilations: Ints = (),
+    group: int = 1,
+    kernel_shape: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Value:
+    check_codes(y_zero.type.kind, None, *_BYTES)
+    if b and b.type.kind is not ElemKind.INT32:
+        raise GlowError(f"the bias must be int32, not {b.type.kind}")
+    sums = conv(
+        g,
+        *_convolution_operands(g, x, w, x_zero, w_zero),
+        auto_pad=auto_pad,
+        dilations=dilations,
+        group=group,
+        kernel_shape=kernel_shape,
+        pads=pads,
+        strides=strides,
+    )
+    sums = g.cast(sums, ElemKind.FLOAT32)
+    if b:
+        require_shape(g, b, sums.type.shape[1:2], "an entry for each filter")
+        sums = g.add(sums, along(g, g.cast(b, ElemKind.FLOAT32), sums.type.shape, axis=1))
+    scales = g.reshape(x_scale, ()), along(g, w_scale, sums.type.shape, axis=1)
+    return _requantized(g, sums, *scales, y_scale, y_zero)
+
+
+def _product(
+    g: OnnxBuilder, a: Value, b: Value, a_zero: Value | None, b_zero: Value | None, kind: ElemKind
+) -> Value:
+    lhs = _centred(g, a, a_zero and _per_line(g, a_zero, a, _ROWS), kind)
+    rhs = _centred(g, b, b_zero and _per_line(g, b_zero, b, _COLUMNS), kind)
+    return mat_mul(g, lhs, rhs)
+
+
+def _convolution_operands(
+    g: OnnxBuilder, x: Value, w: Value, x_zero: Value | None, w_zero: Value | None
+) -> tuple[Value, Value]:
+    """Centred first, so that the padding stands for the zero point."""
+    for codes, zero in ((x, x_zero), (w, w_zero)):
+        check_codes(codes.type.kind, zero, *_BYTES)
+    return (
+        _centred(g, x, x_zero and g.reshape(x_zero, ()), _EXACT),
+        _centred(g, w, w_zero and along(g, w_zero, w.type.shape, axis=0), _EXACT),
+    )
+
+
+def _per_line(g: OnnxBuilder, parameter: Value, matrices: Value, lines: int) -> Value:
+    """A parameter of the rows or the columns. It may not vary along the axis that is summed."""
+    if is_per_tensor(g, parameter) or matrices.type.rank < 2:
+        return g.reshape(parameter, ())
+    if parameter.type.rank == 1:
+        return along(g, parameter, matrices.type.shape, lines)
+    summed = _COLUMNS if lines == _ROWS else _ROWS
+    problem = f"a scale or zero point is {parameter.type}, but needs size 1 on axis {summed}"
+    g.require(Condition(parameter.type.shape[summed], "==", 1), problem)
+    return parameter
+
+
+def _centred(g: OnnxBuilder, codes: Value, zero: Value | None, kind: ElemKind) -> Value:
+    steps = g.cast(codes, kind)
+    if zero:
+        steps = g.element_sub(steps, g.broadcast_to(g.cast(zero, kind), codes.type.shape))
+    return steps
+
+
+def _requantized(
+    g: OnnxBuilder, sums: Value, lhs_scale: Value, rhs_scale: Value, scale: Value, zero: Value
+) -> Value:
+    lhs, rhs, result = (g.cast(s, ElemKind.FLOAT32) for s in (lhs_scale, rhs_scale, scale))
+    factor = g.broadcast_to(g.divide(g.multiply(lhs, rhs), g.reshape(result, ())), sums.type.shape)
+    steps = g.element_mul(g.cast(sums, ElemKind.FLOAT32), factor)
+    return nearest_codes(g, steps, g.cast(g.reshape(zero, ()), ElemKind.FLOAT32), zero.type.kind)

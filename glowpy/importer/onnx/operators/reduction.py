@@ -1,0 +1,115 @@
+"""Reductions, and their running forms."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from glowpy.importer.decompositions.checks import sole
+from glowpy.importer.decompositions.precision import as_float, widened
+from glowpy.importer.decompositions.reducing import collapsed, max_over, mean_over, sum_over
+from glowpy.importer.onnx.builder import OnnxBuilder
+from glowpy.importer.onnx.registry import Ints, imports
+from glowpy.ir.value import Value
+from glowpy.types.kinds import ElemKind
+
+Reduction = Callable[[OnnxBuilder, Value, list[int]], Value]
+"""Reduces over these axes, and keeps them with size 1."""
+
+
+def _reduces(op_type: str) -> Callable[[Reduction], Callable[..., Value]]:
+    def register(reduction: Reduction) -> Any:
+        @imports(op_type)
+        def operator(
+            g: OnnxBuilder,
+            x: Value,
+            axes: Ints = (),
+            *,
+            keepdims: bool = True,
+            noop_with_empty_axes: bool = False,
+        ) -> Value:
+            kind, shape = x.type.kind, x.type.shape
+            reduced = g.axes(
+                axes if axes or noop_with_empty_axes else range(len(shape)), len(shape)
+            )
+            # A sum in 16 bits would overflow, and a bool has no order.
+            wide = g.cast(x, ElemKind.UINT8) if kind is ElemKind.BOOL else widened(g, x)
+            result = g.cast(reduction(g, wide, reduced), kind)
+            kept = (size for axis, size in enumerate(shape) if axis not in reduced)
+            return result if keepdims else g.reshape(result, kept)
+
+        return operator
+
+    return register
+
+
+def _sum_of_squares(g: OnnxBuilder, x: Value, axes: list[int]) -> Value:
+    return sum_over(g, g.element_mul(x, x), axes)
+
+
+reduce_sum = _reduces("ReduceSum")(sum_over)
+_reduces("ReduceSumSquare")(_sum_of_squares)
+reduce_mean = _reduces("ReduceMean")(mean_over)
+reduce_max = _reduces("ReduceMax")(max_over)
+
+
+@_reduces("ReduceMin")
+def reduce_min(g: OnnxBuilder, x: Value, axes: list[int]) -> Value:
+    return g.batched_reduce_min(x, axes=axes, dest_type=collapsed(x, axes))
+
+
+@_reduces("ReduceProd")
+def reduce_prod(g: OnnxBuilder, x: Value, axes: list[int]) -> Value:
+    for axis in sorted(axes):
+        x = g.batched_reduce_prod(x, axis=axis, dest_type=collapsed(x, [axis]))
+    return x
+
+
+@_reduces("ReduceL1")
+def reduce_l1(g: OnnxBuilder, x: Value, axes: list[int]) -> Value:
+    return sum_over(g, g.element_abs(x), axes)
+
+
+@_reduces("ReduceL2")
+def reduce_l2(g: OnnxBuilder, x: Value, axes: list[int]) -> Value:
+    return g.element_sqrt(_sum_of_squares(g, as_float(g, x), axes))
+
+
+@_reduces("ReduceLogSum")
+def reduce_log_sum(g: OnnxBuilder, x: Value, axes: list[int]) -> Value:
+    return g.element_log(sum_over(g, as_float(g, x), axes))
+
+
+@_reduces("ReduceLogSumExp")
+def reduce_log_sum_exp(g: OnnxBuilder, x: Value, axes: list[int]) -> Value:
+    """Relative to the peak nothing overflows. Leaving out its own 1 keeps small digits."""
+    x = as_float(g, x)
+    peak = max_over(g, x, axes)
+    is_peak = g.compare(x, peak, direction="EQ")
+    terms = g.element_select(is_peak, g.full_like(x, 0), g.element_exp(g.subtract(x, peak)))
+    peaks = sum_over(g, g.cast(is_peak, x.type.kind), axes)
+    excess = g.element_add(sum_over(g, terms, axes), g.element_sub(peaks, g.full_like(peak, 1)))
+    return g.element_add(peak, g.element_log1p(excess))
+
+
+@imports("CumSum", since=11)
+def cum_sum(
+    g: OnnxBuilder, x: Value, axis: Ints, *, exclusive: bool = False, reverse: bool = False
+) -> Value:
+    return g.cum_sum(
+        x, dim=g.axis(sole("axis", axis), x.type.rank), exclusive=exclusive, reverse=reverse
+    )
+
+
+@imports("CumProd", since=26)
+def cum_prod(
+    g: OnnxBuilder, x: Value, axis: Ints, *, exclusive: bool = False, reverse: bool = False
+) -> Value:
+    return g.cum_prod(
+        x, dim=g.axis(sole("axis", axis), x.type.rank), exclusive=exclusive, reverse=reverse
+    )
+
+
+@imports("LogCumSumExp", since=29)
+def log_cum_sum_exp(g: OnnxBuilder, x: Value, *, axis: int = 0) -> Value:
+    return g.cum_log_sum_exp(x, dim=g.axis(axis, x.type.rank))

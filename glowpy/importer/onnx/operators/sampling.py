@@ -1,0 +1,203 @@
+"""Operators that read images at places that a tensor gives."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from glowpy.errors import GlowError
+from glowpy.graph.terms import Term
+from glowpy.importer.decompositions.checks import require_shape, shape_of_rank
+from glowpy.importer.decompositions.filters import LINEAR, Filter, cubic, pixels_around
+from glowpy.importer.decompositions.images import (
+    blend,
+    spatial_rank,
+    to_channels_first,
+    to_channels_last,
+)
+from glowpy.importer.decompositions.moving import take
+from glowpy.importer.decompositions.positions import positions
+from glowpy.importer.decompositions.precision import as_float, narrowed
+from glowpy.importer.decompositions.sliding import declared_windows, kernels_of, window_taps
+from glowpy.importer.onnx.builder import OnnxBuilder
+from glowpy.importer.onnx.operators.windows import conv
+from glowpy.importer.onnx.registry import Ints, imports
+from glowpy.ir.value import Value
+from glowpy.types import dims
+from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
+
+_FILTERS = {"linear": LINEAR, "cubic": cubic(-0.75), "nearest": None}
+_PLACEMENTS = ("half_pixel", "output_half_pixel")
+_PADDINGS = ("zeros", "border", "reflection")
+# This many pixels beyond the edge, no filter reaches the image.
+_MARGIN = 2
+
+
+@imports("GridSample", since=16)
+def planar_grid_sample(
+    g: OnnxBuilder,
+    x: Value,
+    grid: Value,
+    *,
+    align_corners: bool = False,
+    mode: Annotated[str, ("bilinear", "bicubic", "nearest")] = "bilinear",
+    padding_mode: Annotated[str, _PADDINGS] = "zeros",
+) -> Value:
+    mode = mode.removeprefix("bi")
+    return grid_sample(
+        g, x, grid, align_corners=align_corners, mode=mode, padding_mode=padding_mode
+    )
+
+
+@imports("GridSample", since=20)
+def grid_sample(
+    g: OnnxBuilder,
+    x: Value,
+    grid: Value,
+    *,
+    align_corners: bool = False,
+    mode: Annotated[str, _FILTERS] = "linear",
+    padding_mode: Annotated[str, _PADDINGS] = "zeros",
+) -> Value:
+    rank, (batch, channels, *image) = spatial_rank(x), x.type.shape
+    places = grid.type.shape[1:-1]
+    if grid.type.rank != x.type.rank:
+        raise GlowError(f"the grid {grid.type} and the input {x.type} must have one rank")
+    require_shape(g, grid, (batch, *places, rank))
+    grid = g.reshape(as_float(g, grid), (batch, dims.product(places), rank))
+    coordinates = []
+    for axis, size in enumerate(image):
+        # The grid lists the last axis first, and spans the image from -1 to 1.
+        shifted = Term(g, take(g, grid, {2: (rank - 1 - axis, 1, 1)})) + 1
+        coordinates.append(shifted / 2 * (size - 1) if align_corners else (shifted * size - 1) / 2)
+    pixels = to_channels_last(g, x if mode == "nearest" else as_float(g, x))
+    y = _sample(g, pixels, coordinates, _FILTERS[mode], padding_mode, align_corners)
+    return to_channels_first(g, narrowed(g, g.reshape(y, (batch, *places, channels)), x.type.kind))
+
+
+@imports("DeformConv", since=19)
+def deform_conv(
+    g: OnnxBuilder,
+    x: Value,
+    w: Value,
+    offset: Value,
+    b: Value | None = None,
+    mask: Value | None = None,
+    *,
+    dilations: Ints = (),
+    group: int = 1,
+    kernel_shape: Ints = (),
+    offset_group: int = 1,
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Value:
+    """Samples every tap of every window, and then convolves with the taps as channels."""
+    rank, kernels = spatial_rank(x), kernels_of(g, x, w, kernel_shape)
+    windows = declared_windows(rank, kernels, strides, pads, dilations)
+    (batch, channels, *image), (filters, depth, *_) = x.type.shape, w.type.shape
+    if offset_group < 1:
+        raise GlowError("offset_group must be at least 1")
+    regular = [window_taps(g, *axis) for axis in zip(windows, image, strict=True)]
+    counts = [taps.value.type.shape[0] for taps in regular]
+    taps, places, images = dims.product(kernels), dims.product(counts), batch * offset_group
+    require_shape(g, offset, (batch, offset_group * taps * rank, *counts))
+    offset = g.reshape(as_float(g, offset), (images, taps, rank, places))
+    coordinates = []
+    for axis in range(rank):
+        shift = Term(g, take(g, offset, {2: (axis, 1, 1)})).reshape(images, *kernels, *counts)
+        spread: list[Dim] = [1] * (2 * rank)
+        spread[axis], spread[rank + axis] = kernels[axis], counts[axis]
+        plain = Term(g, g.transpose(regular[axis].value, shuffle=(1, 0))).reshape(*spread)
+        coordinates.append((plain.cast(offset.type.kind) + shift).reshape(images, taps * places, 1))
+    grouped = g.reshape(as_float(g, x), (images, channels // offset_group, *image))
+    samples = _sample(g, to_channels_last(g, grouped), coordinates, LINEAR)
+    if mask is not None:
+        require_shape(g, mask, (batch, offset_group * taps, *counts))
+        samples = g.multiply(samples, g.reshape(as_float(g, mask), (images, taps * places, 1)))
+    columns = g.reshape(to_channels_first(g, samples), (batch, channels * taps, places))
+    w = g.reshape(as_float(g, w), (filters, depth * taps, 1))
+    y = conv(g, columns, w, None if b is None else as_float(g, b), group=group)
+    return g.cast(g.reshape(y, (batch, filters, *counts)), x.type.kind)
+
+
+def _register_roi_align(since: int, default_placement: str) -> None:
+    @imports("RoiAlign", since=since)
+    def roi_align(
+        g: OnnxBuilder,
+        x: Value,
+        rois: Value,
+        batch_indices: Value,
+        *,
+        coordinate_transformation_mode: Annotated[str, _PLACEMENTS] = default_placement,
+        mode: Annotated[str, ("avg", "max")] = "avg",
+        output_height: int = 1,
+        output_width: int = 1,
+        sampling_ratio: int = 0,
+        spatial_scale: float = 1.0,
+    ) -> Value:
+        placement = coordinate_transformation_mode
+        shape_of_rank(x, 4)
+        boxes = batch_indices.type.size, 4
+        require_shape(g, rois, boxes)
+        pooled = (g.roi_align if mode == "avg" else g.roi_align_largest_term)(
+            to_channels_last(g, x),
+            g.reshape(rois, boxes),
+            batch_indices,
+            output_height=output_height,
+            output_width=output_width,
+            sampling_ratio=sampling_ratio,
+            spatial_scale=spatial_scale,
+            aligned=placement == "half_pixel",
+        )
+        return to_channels_first(g, pooled)
+
+
+_register_roi_align(10, "output_half_pixel")
+_register_roi_align(16, "half_pixel")
+
+
+def _sample(
+    g: OnnxBuilder,
+    images: Value,
+    coordinates: Sequence[Term],
+    filter: Filter | None,
+    padding: str = "zeros",
+    align_corners: bool = False,
+) -> Value:
+    """`[N, samples, C]` from `[N, *spatial, C]`, given `[N, samples, 1]` coordinates per axis.
+
+    They are in pixels. Without a filter, a sample is its nearest pixel.
+    """
+    (batch, *image, channels), first = images.type.shape, coordinates[0].value.type
+    samples, rank = first.shape[1], len(image)
+    # The taps on each axis get an axis of their own, so that broadcasting forms all combinations.
+    indices = Term(g, positions(g, batch, axes_after=rank + 1))
+    weights = Term(g, g.splat(first.with_shape(()), value=1))
+    for axis, (at, size) in enumerate(zip(coordinates, image, strict=True)):
+        if padding != "reflection":
+            at = at.clamp(-_MARGIN, size - 1 + _MARGIN)
+        pixels = pixels_around(at, filter.radius) if filter else at.apply(g.element_round)
+        spread = (batch, samples, *[1] * axis, pixels.value.type.shape[2], *[1] * (rank - 1 - axis))
+        if filter:
+            weights *= filter.weight(abs(pixels - at)).reshape(*spread)
+        pixels = pixels.reshape(*spread)
+        if padding == "zeros":
+            weights = weights.where(pixels.is_within(0, size - 1), 0)
+        elif padding == "reflection":
+            pixels = _reflected(pixels, size, align_corners)
+        indices = indices * size + pixels.cast(ElemKind.INT64).clamp(0, size - 1)
+    shape = indices.value.type.shape
+    table = (batch * samples, dims.product(shape[2:]))
+    weights = Term(g, g.broadcast_to(weights.value, shape)).reshape(*table)
+    flat = g.reshape(images, (batch * dims.product(image), channels))
+    return g.reshape(
+        blend(g, flat, 0, indices.reshape(*table), weights), (batch, samples, channels)
+    )
+
+
+def _reflected(pixels: Term, size: Dim, align_corners: bool) -> Term:
+    """The mirrors stand in the middle of the outermost pixels, or else at their outer edges."""
+    mirror, length = (0, size - 1) if align_corners else (-0.5, size)
+    in_period = abs(pixels - mirror) % dims.maximum(2 * length, 1)
+    return mirror - (abs(in_period - length) - length)

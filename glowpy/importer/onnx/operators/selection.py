@@ -1,0 +1,116 @@
+"""Operators that select as many elements as their data decides. See `trims` in the registry."""
+
+from __future__ import annotations
+
+import math
+
+from glowpy.errors import GlowError
+from glowpy.importer.decompositions.checks import shape_of_rank, sole
+from glowpy.importer.decompositions.moving import moved_axis, take
+from glowpy.importer.decompositions.positions import positions
+from glowpy.importer.decompositions.precision import FLOAT32_MAX
+from glowpy.importer.onnx.builder import OnnxBuilder
+from glowpy.importer.onnx.registry import Deciding, Dims, imports
+from glowpy.ir.value import Value
+from glowpy.types import dims
+from glowpy.types.kinds import ElemKind
+from glowpy.types.tensors import TensorType
+
+
+def _flat(g: OnnxBuilder, x: Value) -> Value:
+    return g.reshape(x, [x.type.size])
+
+
+def _where_true(g: OnnxBuilder, flags: Value) -> tuple[Value, Value]:
+    """The flat positions of the flags that are set, followed by zeros, and their number."""
+    flags = _flat(g, flags)
+    count = g.batched_reduce_add(g.cast(flags, ElemKind.INT64), axis=0)
+    return g.non_zero(flags, dest_type=flags.type.with_kind("int64")), count
+
+
+@imports("NonZero", since=9, trims=lambda attributes: [1])
+def non_zero(g: OnnxBuilder, x: Value) -> list[Value]:
+    places, count = _where_true(g, g.cast(x, ElemKind.BOOL))
+    strides, sizes = (
+        g.reshape(g.dims_tensor(numbers), (x.type.rank, 1))
+        for numbers in (x.type.strides, x.type.shape)
+    )
+    return [g.remainder(g.divide(places, strides), sizes), count]
+
+
+def _along(g: OnnxBuilder, x: Value, axis: int | None) -> tuple[Value, int]:
+    """Without an axis, the tensor is flattened."""
+    return (_flat(g, x), 0) if axis is None else (x, g.axis(axis, x.type.rank))
+
+
+@imports("Compress", since=9, trims=lambda attributes: [attributes.get("axis", 0)])
+def compress(g: OnnxBuilder, x: Value, condition: Value, *, axis: int | None = None) -> list[Value]:
+    if condition.type.rank != 1:
+        raise GlowError(f"the condition is {condition.type}, but its rank must be 1")
+    x, axis = _along(g, x, axis)
+    length = dims.minimum(condition.type.size, x.type.shape[axis])
+    places, count = _where_true(g, take(g, condition, {0: (0, length, 1)}))
+    return [g.gather(x, places, batch_dims=axis), count]
+
+
+@imports("Unique", since=11, trims=lambda attributes: [attributes.get("axis", 0), 0, None, 0])
+def unique(
+    g: OnnxBuilder, x: Value, *, axis: int | None = None, sorted: bool = True
+) -> list[Value]:
+    x, axis = _along(g, x, axis)
+    slices = moved_axis(g, x, axis, 0)
+    size, *rest = slices.type.shape
+    groups = g.rank_rows(g.reshape(slices, (size, dims.product(rest))))
+    places = positions(g, size)
+
+    def first_of_each(groups: Value) -> Value:
+        last = g.full_like(places, size - 1)
+        return g.scatter_elements(last, groups, places, reduction="MIN")
+
+    if not sorted:
+        groups = g.rank_rows(g.reshape(g.gather(first_of_each(groups), groups), (size, 1)))
+    firsts, zeros, ones = first_of_each(groups), g.full_like(places, 0), g.full_like(places, 1)
+    counts = g.scatter_elements(zeros, groups, ones, reduction="ADD")
+    group_count = g.batched_reduce_add(g.min(counts, ones), axis=0)
+    return [g.gather(x, firsts, batch_dims=axis), firsts, groups, counts, group_count]
+
+
+@imports("NonMaxSuppression", since=10, trims=lambda attributes: [0])
+def non_max_suppression(
+    g: OnnxBuilder,
+    boxes: Value,
+    scores: Value,
+    max_output_boxes_per_class: Dims = (0,),
+    iou_threshold: Deciding | None = None,
+    score_threshold: Value | None = None,
+    *,
+    center_point_box: int = 0,
+) -> list[Value]:
+    batch, classes, box_count = shape_of_rank(scores, 3)
+    most = sole("max_output_boxes_per_class", max_output_boxes_per_class)
+    overlap = 0 if iou_threshold is None else g.number_in(iou_threshold)
+    if not isinstance(overlap, int | float) or not 0 <= overlap <= 1:
+        raise GlowError(f"iou_threshold must be from 0 to 1, not {overlap}")
+    if not g.holds(1, "<=", most):
+        return [g.splat(TensorType("int64", shape), value=0) for shape in ((0, 3), ())]
+    limit = dims.minimum(most, dims.maximum(box_count, 1))
+    selections, totals = g.non_max_suppression(
+        boxes,
+        _eligible(g, scores, score_threshold),
+        center_point_box=center_point_box,
+        max_output_boxes_per_class=limit,
+        iou_threshold=overlap,
+        score_threshold=-math.inf,
+    )
+    # The instruction pads the selections of each batch entry.
+    totals = take(g, g.reshape(totals, (batch, limit)), {1: (0, 1, 1)})
+    rows, count = _where_true(g, g.compare(positions(g, classes * limit), totals, direction="LT"))
+    return [g.gather(selections, rows), count]
+
+
+def _eligible(g: OnnxBuilder, scores: Value, threshold: Value | None) -> Value:
+    """The scores, of which those that may be selected are above minus infinity."""
+    if threshold is None:
+        return g.max(scores, g.full_like(scores, -FLOAT32_MAX))
+    is_enough = g.compare(scores, g.reshape(threshold, ()), direction="GT")
+    return g.element_select(is_enough, scores, g.full_like(scores, -math.inf))

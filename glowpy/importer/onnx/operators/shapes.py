@@ -1,0 +1,80 @@
+"""Operators that read or change a shape, and move no data."""
+
+from __future__ import annotations
+
+from glowpy.errors import GlowError
+from glowpy.importer.decompositions.checks import sole
+from glowpy.importer.onnx.builder import OnnxBuilder
+from glowpy.importer.onnx.registry import Dims, Ints, imports
+from glowpy.ir.value import Value
+from glowpy.support.arrays import Array
+from glowpy.types import dims
+from glowpy.types.conditions import Condition
+from glowpy.types.tensors import TensorType
+
+
+@imports("Identity")
+def identity(g: OnnxBuilder, x: Value) -> Value:
+    return x
+
+
+@imports("Shape", reads_data=False)
+def shape_of(g: OnnxBuilder, x: Value, *, start: int = 0, end: int | None = None) -> Value:
+    return g.dims_tensor(x.type.shape[start:end])
+
+
+@imports("Size", reads_data=False)
+def size_of(g: OnnxBuilder, x: Value) -> Value:
+    return g.splat(TensorType("int64", ()), value=x.type.size)
+
+
+@imports("ConstantOfShape")
+def constant_of_shape(g: OnnxBuilder, shape: Dims, *, value: Array | None = None) -> Value:
+    if value is None:
+        return g.splat(TensorType("float32", shape), value=0)
+    return g.splat(TensorType(value.dtype, shape), value=sole("value", value.ravel().tolist()))
+
+
+@imports("Reshape")
+def reshape(g: OnnxBuilder, x: Value, shape: Dims, *, allowzero: bool = False) -> Value:
+    own, sizes = x.type.shape, list(shape)
+    for axis, size in enumerate(shape[: len(own)]):
+        if not allowzero and size != own[axis] and g.holds(size, "==", 0, likely=False):
+            sizes[axis] = own[axis]
+    open_axes = [axis for axis, size in enumerate(sizes) if not g.holds(0, "<=", size)]
+    if len(open_axes) > 1 or any(not g.holds(sizes[axis], "==", -1) for axis in open_axes):
+        raise GlowError(f"the shape {list(shape)} may hold one -1, and no other negative size")
+    for axis in open_axes:
+        others = dims.product(sizes[:axis] + sizes[axis + 1 :])
+        if dims.exact_quotient(x.type.size, others) is None:
+            g.require(Condition(1, "<=", others), f"nothing determines the -1 in {list(shape)}")
+        sizes[axis] = dims.floor_div(x.type.size, others)
+    return g.reshape(x, sizes)
+
+
+@imports("Flatten")
+def flatten(g: OnnxBuilder, x: Value, *, axis: int = 1) -> Value:
+    shape = x.type.shape
+    axis = axis if axis == len(shape) else g.axis(axis, len(shape))
+    return g.reshape(x, (dims.product(shape[:axis]), dims.product(shape[axis:])))
+
+
+@imports("Squeeze")
+def squeeze(g: OnnxBuilder, x: Value, axes: Ints | None = None) -> Value:
+    shape = list(enumerate(x.type.shape))
+    if axes:
+        dropped = g.axes(axes, x.type.rank)
+    else:
+        dropped = [axis for axis, size in shape if g.holds(size, "==", 1, likely=False)]
+    for axis in dropped:
+        g.require(
+            Condition(x.type.shape[axis], "==", 1), f"axis {axis} of {x.type} is not of size 1"
+        )
+    return g.reshape(x, (size for axis, size in shape if axis not in dropped))
+
+
+@imports("Unsqueeze")
+def unsqueeze(g: OnnxBuilder, x: Value, axes: Ints) -> Value:
+    rank, sizes = x.type.rank + len(axes), iter(x.type.shape)
+    added = g.axes(axes, rank)
+    return g.reshape(x, (1 if axis in added else next(sizes) for axis in range(rank)))

@@ -1,0 +1,63 @@
+"""The types that a graph declares for its inputs and outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from glowpy.errors import GlowError
+from glowpy.importer.onnx.protos import GraphProto, TypeProto, ValueInfoProto
+from glowpy.importer.onnx.tensors import element_kind
+from glowpy.types.ports import AnyRank, OptionalOf, PortType, SequenceOf
+from glowpy.types.tensors import TensorType
+
+_MEANINGLESS_NAMES = ("", "?", "None", "-1", "unk")
+
+
+def port_type(proto: TypeProto, name: str) -> PortType:
+    """An axis with neither a size nor a name gets a symbol of its own."""
+    match proto.WhichOneof("value"):
+        case "sequence_type":
+            return SequenceOf(port_type(proto.sequence_type.elem_type, name))
+        case "optional_type":
+            return OptionalOf(port_type(proto.optional_type.elem_type, name))
+        case "tensor_type":
+            tensor = proto.tensor_type
+        case form:
+            problem = "only tensors, sequences and optionals are supported"
+            raise GlowError(f"{problem}, and this is {form or 'untyped'}")
+    kind = element_kind(tensor.elem_type)
+    if not tensor.HasField("shape"):
+        return AnyRank(kind)
+    shape: list[int | str] = []
+    for axis, dim in enumerate(tensor.shape.dim):
+        if dim.HasField("dim_value") and dim.dim_value >= 0:
+            shape.append(dim.dim_value)
+        else:
+            shape.append(
+                f"{name}.{axis}" if dim.dim_param in _MEANINGLESS_NAMES else str(dim.dim_param)
+            )
+    return TensorType(kind, shape)
+
+
+def hinted_type(proto: TypeProto, name: str) -> PortType | None:
+    """For where a declaration is optional, and nothing is checked against it."""
+    try:
+        return port_type(proto, name)
+    except GlowError:
+        return None
+
+
+def declared_inputs(graph: GraphProto) -> dict[str, PortType | None]:
+    """The inputs that a call must feed. The type of one that is not supported is None."""
+    initialized = {tensor.name for tensor in graph.initializer}
+    return {i.name: hinted_type(i.type, i.name) for i in graph.input if i.name not in initialized}
+
+
+def declaration(name: str, data_type: int, shape: Iterable[int]) -> ValueInfoProto:
+    info = ValueInfoProto(name=name)
+    type = info.type.tensor_type
+    type.elem_type = data_type
+    type.shape.SetInParent()
+    for size in shape:
+        type.shape.dim.add(dim_value=size)
+    return info

@@ -1,0 +1,214 @@
+"""Turns the protobuf into the source form, and reports all that is wrong with it at once."""
+
+from __future__ import annotations
+
+import graphlib
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from glowpy.errors import GlowError, combined, located
+from glowpy.importer.onnx.external_data import ExternalData
+from glowpy.importer.onnx.loading import LoadedModel
+from glowpy.importer.onnx.names import domain_of, opsets_of, qualified
+from glowpy.importer.onnx.ports import hinted_type, port_type
+from glowpy.importer.onnx.protos import AttributeProto, GraphProto, NodeProto
+from glowpy.importer.onnx.registry import check_attribute, find_operator
+from glowpy.importer.onnx.source import Node, SourceGraph, SourceModel
+from glowpy.importer.onnx.tensors import read_tensor
+from glowpy.support.arrays import Array
+from glowpy.types.ports import PortType
+
+OLDEST_OPSET, NEWEST_OPSET = 7, 29
+_LISTED_NODES = 3
+_CONSTANT_FORMS = {
+    "value": ("Array", None),
+    "value_float": ("float", np.float32),
+    "value_floats": ("Floats", np.float32),
+    "value_int": ("int", np.int64),
+    "value_ints": ("Ints", np.int64),
+}
+
+
+def check_header(model: LoadedModel) -> None:
+    opsets = opsets_of(model.proto)
+    if not opsets:
+        raise GlowError("it names no opset, so it is truncated or not an ONNX model", model.where)
+    if not OLDEST_OPSET <= opsets.get("", OLDEST_OPSET) <= NEWEST_OPSET:
+        problem = f"it uses opset {opsets['']}, and {OLDEST_OPSET} to {NEWEST_OPSET} are supported"
+        raise GlowError(problem, model.where, "export it again, or use onnx.version_converter")
+    if not model.proto.graph.output:
+        raise GlowError("its graph has no outputs, so there is nothing to compute", model.where)
+
+
+def read_model(model: LoadedModel) -> SourceModel:
+    reader = _Reader(opsets_of(model.proto), ExternalData(model.path, model.detached))
+    with located(model.where):
+        graph = reader.graph(model.proto.graph, outer=None)
+    if problems := reader.problems():
+        raise combined(problems, model.where)
+    return SourceModel(graph, reader.external)
+
+
+class _Reader:
+    def __init__(self, opsets: dict[str, int], external: ExternalData) -> None:
+        self.external = external
+        self._opsets = opsets
+        self._errors: dict[str, GlowError] = {}
+        self._unsupported: defaultdict[str, list[str]] = defaultdict(list)
+
+    def problems(self) -> list[GlowError]:
+        unsupported = []
+        for operator, names in self._unsupported.items():
+            listed = ", ".join(map(repr, names[:_LISTED_NODES]))
+            more = f" and {len(names) - _LISTED_NODES} more" if len(names) > _LISTED_NODES else ""
+            unsupported.append(GlowError(f"unsupported operator {operator}, at {listed}{more}"))
+        return unsupported + list(self._errors.values())
+
+    def graph(self, proto: GraphProto, outer: Collection[str] | None) -> SourceGraph:
+        """`outer` has the names that a subgraph can see, and is None for the model's own graph."""
+        constants: dict[str, Array] = {}
+        for tensor in proto.initializer:
+            with self._noting(f"initializer {tensor.name!r}"):
+                constants[tensor.name] = read_tensor(tensor, self.external)
+        for sparse in proto.sparse_initializer:
+            self._note(
+                GlowError("sparse tensors are not supported", f"initializer {sparse.values.name!r}")
+            )
+        initialized = {tensor.name for tensor in proto.initializer}
+        inputs: dict[str, PortType | None] = {}
+        overridable: dict[str, PortType] = {}
+        for info in proto.input:
+            with self._noting(f"input {info.name!r}"):
+                if info.name not in initialized:
+                    inputs[info.name] = (port_type if outer is None else hinted_type)(
+                        info.type, info.name
+                    )
+                elif declared := hinted_type(info.type, info.name):
+                    overridable[info.name] = declared
+
+        defined = initialized | {info.name for info in proto.input}
+        for name in (name for node in proto.node for name in node.output if name):
+            if name in defined:
+                self._note(
+                    GlowError(f"the tensor {name!r} is defined twice", f"graph {proto.name!r}")
+                )
+            defined.add(name)
+        visible = defined.union(outer or ())
+        nodes = []
+        for node in (self._node(node, visible) for node in proto.node):
+            with self._noting(node):
+                if node.op_type == "Constant":
+                    constants.update(_constant(node))
+                else:
+                    nodes.append(node)
+                    self._check(node, visible)
+        outputs = [info.name for info in proto.output]
+        for name in outputs:
+            if name not in visible:
+                self._note(GlowError("no node computes it", f"output {name!r}"))
+        with self._noting(f"graph {proto.name!r}"):
+            nodes = _in_order(nodes)
+        types = [hinted_type(info.type, info.name) for info in proto.output]
+        return SourceGraph(
+            proto.name or "main", inputs, overridable, constants, nodes, outputs, types
+        )
+
+    def _node(self, proto: NodeProto, visible: Collection[str]) -> Node:
+        name = proto.name or next(iter(proto.output), "")
+        attributes: dict[str, Any] = {}
+        node = Node(
+            qualified(proto.domain, proto.op_type),
+            self._opsets.get(domain_of(proto.domain), 0),
+            name,
+            _trimmed(proto.input),
+            list(proto.output),
+            attributes,
+        )
+        for attribute in proto.attribute:
+            with self._noting(f"{node}, attribute {attribute.name}"):
+                if attribute.name in attributes:
+                    raise GlowError("it is given twice")
+                attributes[attribute.name] = self._attribute(attribute, visible)
+        return node
+
+    def _attribute(self, proto: AttributeProto, visible: Collection[str]) -> Any:
+        match proto.type:
+            case AttributeProto.INT:
+                return proto.i
+            case AttributeProto.FLOAT:
+                return proto.f
+            case AttributeProto.STRING:
+                return proto.s.decode(errors="replace")
+            case AttributeProto.INTS:
+                return tuple(proto.ints)
+            case AttributeProto.FLOATS:
+                return tuple(proto.floats)
+            case AttributeProto.STRINGS:
+                return tuple(text.decode(errors="replace") for text in proto.strings)
+            case AttributeProto.TENSOR:
+                return read_tensor(proto.t, self.external)
+            case AttributeProto.GRAPH:
+                return self.graph(proto.g, visible)
+            case AttributeProto.TYPE_PROTO:
+                return port_type(proto.tp, proto.name)
+        raise GlowError(
+            f"attributes of type {AttributeProto.AttributeType.Name(proto.type)} are not supported"
+        )
+
+    def _check(self, node: Node, visible: Collection[str]) -> None:
+        operator = find_operator(node)
+        if operator is None:
+            self._unsupported[f"{node.op_type} (opset {node.opset})"].append(node.name)
+        for name in node.inputs:
+            if name and name not in visible:
+                raise GlowError(f"it reads {name!r}, which nothing defines")
+        if operator is not None:
+            operator.check(node)
+
+    def _note(self, error: GlowError) -> None:
+        # One missing file would otherwise be reported for each of its tensors.
+        key = error.problem if "external" in error.problem else str(error)
+        self._errors.setdefault(key, error)
+
+    @contextmanager
+    def _noting(self, where: object) -> Iterator[None]:
+        try:
+            with located(where):
+                yield
+        except GlowError as error:
+            self._note(error)
+
+
+def _trimmed(names: Sequence[str]) -> list[str]:
+    trimmed = list(names)
+    while trimmed and not trimmed[-1]:
+        trimmed.pop()
+    return trimmed
+
+
+def _constant(node: Node) -> dict[str, Array]:
+    match list(node.attributes.items()), node.outputs:
+        case [(form, value)], [name] if form in _CONSTANT_FORMS:
+            wanted, dtype = _CONSTANT_FORMS[form]
+            check_attribute(form, value, wanted)
+            return {name: np.asarray(value, dtype)}
+    raise GlowError(
+        f"it needs one output, and one numeric attribute among {', '.join(_CONSTANT_FORMS)}"
+    )
+
+
+def _in_order(nodes: list[Node]) -> list[Node]:
+    """The exporter's own order, if that is a valid one."""
+    makers = {name: node for node in nodes for name in node.outputs}
+    feeders = {node: [makers[n] for n in node.dependencies if n in makers] for node in nodes}
+    position = {node: number for number, node in enumerate(nodes)}
+    if all(position[feeder] < position[node] for node in nodes for feeder in feeders[node]):
+        return nodes
+    try:
+        return list(graphlib.TopologicalSorter(feeders).static_order())
+    except graphlib.CycleError as error:
+        raise GlowError(f"it has a cycle: {' -> '.join(map(str, error.args[1]))}") from None

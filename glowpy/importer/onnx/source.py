@@ -1,0 +1,64 @@
+"""An ONNX model as plain Python. A compiled model keeps this, to specialise from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from glowpy.importer.onnx.external_data import ExternalData
+from glowpy.support.arrays import Array
+from glowpy.types.ports import PortType
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    op_type: str
+    """With its domain in front, unless that is the default one."""
+    opset: int
+    name: str
+    inputs: Sequence[str]
+    """An empty name stands for an optional input that is left out."""
+    outputs: Sequence[str]
+    """An empty name stands for one that nobody wants. A Split still makes that part."""
+    attributes: Mapping[str, Any]
+
+    @property
+    def subgraphs(self) -> list[SourceGraph]:
+        return [value for value in self.attributes.values() if isinstance(value, SourceGraph)]
+
+    @cached_property
+    def dependencies(self) -> list[str]:
+        """Its inputs, and what its subgraphs take from outside themselves."""
+        captured = (name for graph in self.subgraphs for name in graph.captured)
+        return [name for name in (*self.inputs, *captured) if name]
+
+    def __str__(self) -> str:
+        return f"{self.op_type} {self.name!r} (opset {self.opset})"
+
+
+@dataclass(frozen=True, eq=False)
+class SourceGraph:
+    name: str
+    inputs: Mapping[str, PortType | None]
+    overridable: Mapping[str, PortType]
+    """The constants that are declared as inputs too."""
+    constants: Mapping[str, Array]
+    nodes: Sequence[Node]
+    """Every node comes after those that it depends on."""
+    outputs: Sequence[str]
+    output_types: Sequence[PortType | None]
+
+    @cached_property
+    def captured(self) -> list[str]:
+        """The names that it uses and does not define."""
+        defined = {*self.inputs, *self.constants, *(n for node in self.nodes for n in node.outputs)}
+        used = [*(name for node in self.nodes for name in node.dependencies), *self.outputs]
+        return [name for name in dict.fromkeys(used) if name not in defined]
+
+
+@dataclass(frozen=True)
+class SourceModel:
+    graph: SourceGraph
+    external: ExternalData

@@ -1,0 +1,154 @@
+"""Turns the source form into a program of stages, branches and loops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from glowpy.compiler.constants import resident
+from glowpy.compiler.guards import Facts, SizesNeeded
+from glowpy.errors import GlowError, located
+from glowpy.graph.graph import Graph
+from glowpy.graph.passes.folding import Evaluator
+from glowpy.importer.onnx.builder import OnnxBuilder
+from glowpy.importer.onnx.registry import operator_of, parameter_name
+from glowpy.importer.onnx.source import Node, SourceGraph, SourceModel
+from glowpy.importer.onnx.splitting import Part, Splitter
+from glowpy.runtime.program import Program, Regrouping, Stage, Step
+from glowpy.support.arrays import Array
+from glowpy.types.ports import OptionalOf, PortType, SequenceOf
+from glowpy.types.tensors import TensorType
+
+
+def to_program(model: SourceModel, evaluate: Evaluator, overridden: Collection[str]) -> Program:
+    model.external.check_unchanged()
+    graph = model.graph
+    inputs = {**graph.inputs, **{name: graph.overridable[name] for name in sorted(overridden)}}
+    constants = {name: data for name, data in graph.constants.items() if name not in overridden}
+    return Stager(model, evaluate, {}, set()).program(
+        replace(graph, inputs=inputs, constants=constants), inputs
+    )
+
+
+class Stager:
+    """Stages the graphs of one scope. It is what an operator that becomes a step is given."""
+
+    def __init__(
+        self,
+        model: SourceModel,
+        evaluate: Evaluator,
+        constants: Mapping[str, Array],
+        containers: set[str],
+    ) -> None:
+        self._model = model
+        self._evaluate = evaluate
+        self._constants = constants
+        self.containers = containers
+        """The names that hold sequences or optionals, and so never enter a stage."""
+
+    def program(
+        self, graph: SourceGraph, binding: Mapping[str, PortType | None] | None = None
+    ) -> Program:
+        """`binding` has the inputs whose declared types hold. A body's are often wrong."""
+        captured = {
+            name: self._constants[name] for name in graph.captured if name in self._constants
+        }
+        constants = {**captured, **graph.constants}
+        self.containers.update(
+            n for n, type in graph.inputs.items() if isinstance(type, SequenceOf | OptionalOf)
+        )
+        scope = Stager(self._model, self._evaluate, constants, self.containers)
+        tensors = {n: t for n, t in (binding or {}).items() if isinstance(t, TensorType)}
+        pieces = scope._split(graph)
+
+        needed, outside = set(graph.outputs), set(graph.outputs)
+        steps: list[Step] = []
+        for piece in reversed(pieces):
+            if not isinstance(piece, Part):
+                node, step = piece
+                needed.update(node.dependencies)
+                outside.update(node.inputs)
+                steps.append(step)
+                continue
+            defined = dict.fromkeys(name for node in piece.nodes for name in node.outputs if name)
+            in_order = dict.fromkeys(graph.outputs) | defined
+            outputs = [name for name in in_order if name in defined and name in needed]
+            read = (name for node in piece.nodes for name in node.dependencies)
+            # The first stage takes every input, so that each is checked against its type.
+            names = [*(tensors if piece is pieces[0] else ()), *read]
+            inputs = {n: tensors.get(n) for n in names if n not in defined and n not in constants}
+            needed = needed.difference(outputs).union(inputs)
+            if outputs or (inputs and piece is pieces[0]):
+                source = partial(scope._source, graph.name, list(piece.nodes), outputs)
+                steps.append(Stage(inputs, outputs, source, list(piece.fixed)))
+        held = {name: resident(data) for name, data in constants.items() if name in outside}
+        return Program(graph.inputs, steps[::-1], graph.outputs, held)
+
+    def _split(self, graph: SourceGraph) -> list[Part | tuple[Node, Step]]:
+        splitter = Splitter(self._constants)
+        pieces: list[Part | tuple[Node, Step]] = []
+        for node in _live_nodes(graph):
+            if (step := self._as_step(node)) is None:
+                pieces += splitter.add(node)
+            else:
+                pieces += (splitter.finish(), (node, step))
+        return [*pieces, splitter.finish()]
+
+    def _as_step(self, node: Node) -> Step | None:
+        if node.op_type == "Identity" and node.inputs[0] in self.containers:
+            self.containers.update(node.outputs)
+            return Regrouping(str(node), lambda value: value, node.inputs, node.outputs[0])
+        operator = operator_of(node)
+        if operator.make_step is None:
+            return None
+        attributes = {parameter_name(name): value for name, value in node.attributes.items()}
+        with located(node):
+            step: Step = operator.make_step(self, node, attributes)
+        return step
+
+    def _source(
+        self, name: str, nodes: Sequence[Node], outputs: Sequence[str], facts: Facts
+    ) -> Graph:
+        self._model.external.check_unchanged()
+
+        def build(facts: Facts) -> Graph:
+            g = OnnxBuilder(Graph(name), facts, self._constants, self._evaluate)
+            g.import_nodes(nodes)
+            for output in outputs:
+                g.output(output, g.tensor(output))
+            return g.graph
+
+        try:
+            return build(facts)
+        except GlowError:
+            if _is_a_wrong_guess(facts, build):
+                raise SizesNeeded from None
+            raise
+
+
+def _is_a_wrong_guess(facts: Facts, build: Callable[[Facts], Graph]) -> bool:
+    """Whether a stage that failed may build at sizes other than those guessed at.
+
+    A size is guessed to reach the end of a slice, and not to be 1, at which an axis would broadcast
+    or be squeezed.
+    """
+    guessed = {name for guard in facts.guards for name in guard.symbols} - facts.hints.keys()
+    small = {**facts.hints, **dict.fromkeys(guessed, 1)}
+    if any(guard.relation == "<=" and not guard.holds(small) for guard in facts.guards):
+        return True
+    for ones in sorted({(name,) for name in guessed} | {tuple(guessed)} - {()}):
+        with suppress(GlowError, SizesNeeded):
+            build(Facts(facts.types, facts.contents, {**facts.hints, **dict.fromkeys(ones, 1)}))
+            return True
+    return False
+
+
+def _live_nodes(graph: SourceGraph) -> list[Node]:
+    live, kept = set(graph.outputs), []
+    for node in reversed(graph.nodes):
+        if not live.isdisjoint(node.outputs):
+            live.update(node.dependencies)
+            kept.append(node)
+    return kept[::-1]

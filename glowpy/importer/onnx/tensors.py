@@ -1,0 +1,92 @@
+"""ONNX's element types and tensors, in glowpy's terms."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from glowpy.errors import GlowError
+from glowpy.importer.onnx.external_data import ExternalData
+from glowpy.importer.onnx.protos import TensorProto
+from glowpy.support.arrays import Array
+from glowpy.types.kinds import ElemKind
+
+DATA_TYPE_NAMES = {number: name for name, number in TensorProto.DataType.items()}
+_BY_NAME = {**ElemKind.__members__, "FLOAT": ElemKind.FLOAT32, "DOUBLE": ElemKind.FLOAT64}
+_KINDS = {number: _BY_NAME[name] for number, name in DATA_TYPE_NAMES.items() if name in _BY_NAME}
+# Where a tensor without raw bytes keeps its elements. The other kinds are in int32_data.
+_FIELDS = {
+    ElemKind.FLOAT32: ("float_data", "float32"),
+    ElemKind.COMPLEX64: ("float_data", "float32"),
+    ElemKind.FLOAT64: ("double_data", "float64"),
+    ElemKind.COMPLEX128: ("double_data", "float64"),
+    ElemKind.INT64: ("int64_data", "int64"),
+    ElemKind.UINT32: ("uint64_data", "uint64"),
+    ElemKind.UINT64: ("uint64_data", "uint64"),
+}
+
+
+def element_kind(data_type: int) -> ElemKind:
+    if data_type not in _KINDS:
+        name = DATA_TYPE_NAMES.get(data_type, data_type)
+        raise GlowError(f"the element type {name} is not supported")
+    return _KINDS[data_type]
+
+
+def data_type_of(kind: ElemKind) -> int:
+    return next(number for number in _KINDS if _KINDS[number] is kind)
+
+
+def read_tensor(proto: TensorProto, external: ExternalData) -> Array:
+    kind, shape = element_kind(proto.data_type), tuple(proto.dims)
+    if min(shape, default=0) < 0:
+        raise GlowError(f"its shape {shape} has a negative dimension")
+    count, bits = math.prod(shape), kind.bits
+    if proto.data_location == TensorProto.EXTERNAL:
+        raw = external_bytes(proto, external)
+    elif proto.HasField("raw_data"):
+        raw = np.frombuffer(proto.raw_data, np.uint8)
+    else:
+        field, dtype = _FIELDS.get(kind, ("int32_data", "int32"))
+        listed = np.array(getattr(proto, field), dtype)
+        # An entry holds the bits of one element, or of as many as fit a byte.
+        bits = 8 // (8 // bits) if bits < 8 else bits
+        raw = (
+            listed.astype(f"u{kind.itemsize}") if listed.itemsize > kind.itemsize else listed
+        ).view(np.uint8)
+    if raw.size != (nbytes := _bytes_for(count, bits)):
+        raise GlowError(f"{kind} of shape {shape} needs {nbytes} bytes, but it has {raw.size}")
+    if kind.bits < 8:
+        raw = _unpacked(raw, bits)[:count] & ((1 << kind.bits) - 1)
+    try:
+        array = raw.view(kind.dtype).reshape(shape)
+    except ValueError as error:
+        raise GlowError(f"its shape {shape} is too large: {error}") from None
+    array.flags.writeable = False
+    return array
+
+
+def external_bytes(proto: TensorProto, external: ExternalData) -> Array:
+    entries = {entry.key: str(entry.value) for entry in proto.external_data}
+    return external.read(entries, stored_bytes(proto))
+
+
+def stored_bytes(proto: TensorProto) -> int:
+    return _bytes_for(math.prod(proto.dims), element_kind(proto.data_type).bits)
+
+
+def _bytes_for(count: int, bits: int) -> int:
+    return (count * bits + 7) // 8
+
+
+def _unpacked(stream: Array, bits: int) -> Array:
+    """The fields of a stream that runs from the lowest bit up, each in the low bits of a byte."""
+    period = math.lcm(bits, 8)
+    groups = np.pad(stream, (0, -stream.size % (period // 8))).reshape(-1, period // 8)
+    fields = []
+    for start in range(0, period, bits):
+        byte, shift = divmod(start, 8)
+        spill = groups[:, byte + 1] << (8 - shift) if shift + bits > 8 else 0
+        fields.append(groups[:, byte] >> shift | spill)
+    return np.stack(fields, axis=1).reshape(-1)

@@ -1,0 +1,26 @@
+"""All that a graph's protobuf holds, its subgraphs included."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from glowpy.importer.onnx.protos import GraphProto, NodeProto, TensorProto
+
+
+def nodes_in(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
+    for node in nodes:
+        yield node
+        for graph in subgraphs_of(node):
+            yield from nodes_in(graph.node)
+
+
+def subgraphs_of(node: NodeProto) -> Iterator[GraphProto]:
+    return (attribute.g for attribute in node.attribute if attribute.HasField("g"))
+
+
+def tensors_in(graph: GraphProto) -> Iterator[TensorProto]:
+    yield from graph.initializer
+    yield from (a.t for node in graph.node for a in node.attribute if a.HasField("t"))
+    for node in graph.node:
+        for inner in subgraphs_of(node):
+            yield from tensors_in(inner)

@@ -1,0 +1,106 @@
+"""ONNX Runtime's interface, so that its usual script runs after `import glowpy as ort`."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+from glowpy.api import compile
+from glowpy.errors import GlowError, unknown
+from glowpy.formats import restored
+from glowpy.importer.onnx.description import Description, ModelMetadata, NodeArg, describe
+from glowpy.importer.onnx.loading import LoadedModel, OnnxSource, load_model
+from glowpy.saving.container import opened
+from glowpy.saving.snapshot import Snapshot
+from glowpy.support.arguments import check_names
+
+_PROVIDER = "CPUExecutionProvider"
+
+
+class GraphOptimizationLevel(IntEnum):
+    ORT_DISABLE_ALL = 0
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_LAYOUT = 3
+    ORT_ENABLE_ALL = 99
+
+
+class ExecutionMode(IntEnum):
+    ORT_SEQUENTIAL = 0
+    ORT_PARALLEL = 1
+
+
+@dataclass
+class SessionOptions:
+    """Only the thread count has an effect. Any other option may be set, and changes nothing."""
+
+    intra_op_num_threads: int = 0
+    """0 means the cores that the process may use."""
+
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        pass
+
+
+def get_available_providers() -> list[str]:
+    return [_PROVIDER]
+
+
+class InferenceSession:
+    def __init__(
+        self,
+        path_or_bytes: OnnxSource,
+        sess_options: SessionOptions | None = None,
+        providers: Sequence[str | tuple[str, Any]] | None = None,
+        provider_options: object = None,
+    ) -> None:
+        if isinstance(sess_options, list | tuple | str) or isinstance(providers, str):
+            raise GlowError(f"providers must be a list, given as providers=[{_PROVIDER!r}]")
+        names = [entry if isinstance(entry, str) else entry[0] for entry in providers or ()]
+        if others := [name for name in names if name != _PROVIDER]:
+            warnings.warn(f"glowpy runs on the CPU, and ignores {', '.join(others)}", stacklevel=2)
+        threads = sess_options.intra_op_num_threads if sess_options else 0
+        with opened(path_or_bytes) as given:
+            source = given if isinstance(given, Snapshot) else load_model(given, detach=True)
+            self._description = _described(source)
+            self.model = compile(source, threads=threads or None)
+            """The compiled model underneath."""
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: object = None,
+    ) -> list[Any]:
+        """The outputs named, or all of them."""
+        check_names("output_names", output_names or ())
+        known = [output.name for output in self._description.outputs]
+        for name in output_names or ():
+            if name not in known:
+                raise unknown("output", name, known)
+        results = self.model.run(input_feed)
+        return [results[name] for name in output_names or known]
+
+    def get_inputs(self) -> list[NodeArg]:
+        return list(self._description.inputs)
+
+    def get_outputs(self) -> list[NodeArg]:
+        return list(self._description.outputs)
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        return list(self._description.overridable)
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return self._description.metadata
+
+    def get_providers(self) -> list[str]:
+        return get_available_providers()
+
+
+def _described(source: LoadedModel | Snapshot) -> Description:
+    model = restored(source) if isinstance(source, Snapshot) else source
+    if not isinstance(model, LoadedModel):
+        raise GlowError("this model was not saved from ONNX", hint="open it with glowpy.load")
+    return describe(model.proto)

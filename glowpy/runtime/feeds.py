@@ -1,0 +1,123 @@
+"""Holds what a caller passes to the types that a model declares."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from glowpy.errors import GlowError, located, unknown
+from glowpy.support.arrays import Array
+from glowpy.types import dims
+from glowpy.types.kinds import ElemKind
+from glowpy.types.ports import AnyRank, OptionalOf, PortType, SequenceOf
+from glowpy.types.tensors import TensorType
+
+
+def dense_values(
+    declared: Mapping[str, PortType | None], feeds: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The feeds in the form that kernels read, copied only if they are not in it already."""
+    if not isinstance(feeds, Mapping):
+        problem = f"expected a dict of input name to array, not {feeds.__class__.__name__}"
+        raise GlowError(problem, hint=f"the inputs are {', '.join(declared)}")
+    if feeds.keys() != declared.keys():
+        check_known(declared, feeds)
+        absent = {n: type for n, type in declared.items() if n not in feeds}
+        if missing := [f"{n!r} ({t})" for n, t in absent.items() if not isinstance(t, OptionalOf)]:
+            raise GlowError(f"missing input {', '.join(missing)}")
+    values = {}
+    for name, type in declared.items():
+        fed = feeds.get(name)
+        # A stage holds such an array to its type, once for each new shape.
+        if isinstance(type, TensorType) and _is_dense(fed):
+            values[name] = fed
+        else:
+            with located(f"input {name!r}"):
+                values[name] = _conformed(name, fed, type)
+    return values
+
+
+def check_known(known: Collection[str], given: Iterable[str], what: str = "input") -> None:
+    for name in given:
+        if name not in known:
+            raise unknown(what, name, known)
+
+
+def check_dtype(name: str, type: TensorType | AnyRank, array: Array) -> None:
+    if array.dtype != (dtype := type.kind.dtype):
+        hint = f"convert it with .astype({str(dtype)!r})"
+        raise GlowError(f"expected {dtype}, but got {array.dtype}", f"input {name!r}", hint)
+
+
+def solve_sizes(
+    types: Mapping[str, TensorType], shapes: Mapping[str, Sequence[int]]
+) -> dict[str, int]:
+    """The value that the inputs' shapes give each symbol. They must fit the types and agree."""
+    sizes: dict[str, int] = {}
+    giver: dict[str, str] = {}
+    # A decoder has dozens of inputs that are alike.
+    alike = {(types[name], tuple(shapes[name])): name for name in reversed(list(shapes))}
+    firsts = set(alike.values())
+    shapes = {name: shape for name, shape in shapes.items() if name in firsts}
+    for name, shape in shapes.items():
+        if len(shape) != types[name].rank:
+            raise _misfit(
+                name, types[name], shape, f"its rank is {len(shape)}, not {types[name].rank}"
+            )
+        for dim, size in zip(types[name].shape, shape, strict=True):
+            if (symbol := dims.symbol_name(dim)) is not None and symbol not in sizes:
+                sizes[symbol], giver[symbol] = size, name
+    for name, shape in shapes.items():
+        for axis, (dim, size) in enumerate(zip(types[name].shape, shape, strict=True)):
+            expected = dims.substitute(dim, sizes)
+            if isinstance(expected, int) and expected != size:
+                symbols = sorted(dims.free_symbols(dim))
+                because = "".join(f"; input {giver[s]!r} has {s} = {sizes[s]}" for s in symbols)
+                problem = f"axis {axis} has size {size}, not {expected}{because}"
+                raise _misfit(name, types[name], shape, problem)
+    return sizes
+
+
+def _misfit(name: str, type: TensorType, shape: Sequence[int], problem: str) -> GlowError:
+    return GlowError(f"the shape {tuple(shape)} does not fit {type}: {problem}", f"input {name!r}")
+
+
+def _is_dense(fed: Any) -> bool:
+    # Compiled code reads the object itself. A proxy has an array's `__class__`, but not its layout.
+    if type(fed) is not np.ndarray:
+        return False
+    return bool((flags := fed.flags).c_contiguous and flags.aligned and fed.dtype.isnative)
+
+
+def _conformed(name: str, fed: Any, type: PortType | None) -> Any:
+    match type:
+        case OptionalOf():
+            return None if fed is None else _conformed(name, fed, type.element)
+        case SequenceOf():
+            if not isinstance(fed, list | tuple):
+                raise GlowError(f"expected {type} as a list, not {fed.__class__.__name__}")
+            return [_conformed(name, item, type.element) for item in fed]
+    assert type is not None
+    array = _converted(fed, type.kind)
+    check_dtype(name, type, array)
+    return array
+
+
+def _converted(given: Any, kind: ElemKind) -> Array:
+    if isinstance(given, np.ma.MaskedArray) and np.any(given.mask):
+        raise GlowError("this array has masked elements", hint="give them values with .filled()")
+    try:
+        is_foreign = hasattr(given, "__dlpack__") and not hasattr(given, "__array__")
+        array = np.from_dlpack(given) if is_foreign else np.asarray(given)
+    except (ValueError, TypeError, RuntimeError, BufferError) as error:
+        raise GlowError(f"this is not an array: {error}") from error
+    # Python's own numbers have no width, so they take the input's if it can hold them.
+    is_plain = isinstance(given, list | tuple | int | float) and not isinstance(given, np.generic)
+    if is_plain and array.dtype.kind in "biuf":
+        with np.errstate(all="ignore"):
+            cast = array.astype(kind.dtype)
+        if kind.is_float or np.array_equal(cast, array):
+            array = cast
+    return np.require(array, array.dtype.newbyteorder("="), ["C", "A", "E"])

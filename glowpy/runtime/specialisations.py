@@ -1,0 +1,80 @@
+"""Decides what a stage is specialised on, where the model declares nothing.
+
+A size is compiled in until it has been seen to vary. One that an earlier stage left symbolic, or
+computed from data, is symbolic from the start.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from glowpy.compiler.guards import Facts
+from glowpy.errors import located
+from glowpy.runtime.feeds import check_dtype, solve_sizes
+from glowpy.runtime.program import Stage
+from glowpy.support.arrays import Array
+from glowpy.types import dims
+from glowpy.types.dims import Dim, Expr
+from glowpy.types.tensors import TensorType
+
+_MOST_SYMBOLIC_ELEMENTS = 32
+# Exporters write larger numbers to mean "to the end".
+_LARGEST_SIZE = 2**30
+
+
+class Premises:
+    def __init__(self, stage: Stage, produced: Mapping[str, TensorType]) -> None:
+        """`produced` holds the types of the stages' outputs, as they come to be known."""
+        self._stage = stage
+        self._produced = produced
+        self._first_seen: dict[str, int] = {}
+        self._varying: set[str] = set()
+
+    def of_call(self, tensors: Mapping[str, Array]) -> tuple[Facts, list[Array]]:
+        """The facts, and the inputs that the function takes after the stage's own."""
+        arrays = {name: tensors[name] for name in self._stage.inputs}
+        types = {n: type or self._type_of(n, arrays[n]) for n, type in self._stage.inputs.items()}
+        for name, type in types.items():
+            check_dtype(name, type, arrays[name])
+        contents = {name: self._contents_of(name, arrays[name]) for name in self._stage.fixed}
+        # A symbol takes its value from an input's shape, so each gets an empty input of its own.
+        carriers = {}
+        for name, held in contents.items():
+            for dim, size in zip(held.flat, arrays[name].flat, strict=True):
+                if isinstance(dim, Expr):
+                    types[str(dim)] = TensorType("bool", (0, dim))
+                    carriers[str(dim)] = np.empty((0, int(size)), bool)
+        sizes = solve_sizes(types, {name: a.shape for name, a in (arrays | carriers).items()})
+        return Facts(types, contents, sizes), list(carriers.values())
+
+    def _type_of(self, name: str, array: Array) -> TensorType:
+        earlier = self._produced.get(name)
+        is_open = [isinstance(size, Expr) for size in earlier.shape] if earlier else []
+        shape = (
+            self._size(f"{name}.{axis}", size, is_open[axis : axis + 1] == [True])
+            for axis, size in enumerate(array.shape)
+        )
+        with located(f"input {name!r}"):
+            return TensorType(array.dtype, shape)
+
+    def _contents_of(self, name: str, array: Array) -> Array:
+        if array.dtype.kind != "i" or array.size > _MOST_SYMBOLIC_ELEMENTS:
+            return array.copy()
+        sizes = [
+            self._size(f"{name}[{place}]", n, name in self._produced)
+            if 0 <= n < _LARGEST_SIZE
+            else n
+            for place, n in enumerate(array.reshape(-1).tolist())
+        ]
+        return (
+            np.array(sizes, object).reshape(array.shape)
+            if dims.free_symbols(*sizes)
+            else array.copy()
+        )
+
+    def _size(self, name: str, size: int, is_open: bool) -> Dim:
+        if is_open or self._first_seen.setdefault(name, size) != size:
+            self._varying.add(name)
+        return dims.symbol(name) if name in self._varying else size

@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of neural networks: files, arrays, arguments and the system."""

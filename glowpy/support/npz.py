@@ -1,0 +1,20 @@
+"""Writes numpy's archives."""
+
+from __future__ import annotations
+
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from glowpy.support.arrays import Array
+from glowpy.support.files import replacing
+
+
+def write_npz(path: Path, arrays: Mapping[str, Array]) -> None:
+    """Not `np.savez`, which takes an array called "file" for one of its own arguments."""
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)

@@ -1,0 +1,1 @@
+"""Symbolic dimensions, conditions on them, element types, tensor types and ports."""

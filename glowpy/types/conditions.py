@@ -1,0 +1,74 @@
+"""Facts about dimensions that are proven now or checked when the sizes are known."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass
+from typing import Literal
+
+from glowpy.errors import GlowError
+from glowpy.types import dims
+from glowpy.types.dims import Dim, Sizes
+
+Relation = Literal["==", "!=", "<="]
+_COMPARE = {"==": operator.eq, "!=": operator.ne, "<=": operator.le}
+
+
+@dataclass(frozen=True)
+class Condition:
+    lhs: Dim
+    relation: Relation
+    rhs: Dim
+
+    @property
+    def symbols(self) -> set[str]:
+        return dims.free_symbols(self.lhs, self.rhs)
+
+    def decide(self) -> bool | None:
+        """True or False if that is so at all sizes, otherwise None."""
+        lhs, rhs = self.lhs, self.rhs
+        if self.relation == "<=":
+            if dims.provably_at_most(lhs, rhs):
+                return True
+            return False if dims.provably_at_most(rhs + 1, lhs) else None
+        if lhs == rhs:
+            return self.relation == "=="
+        if dims.provably_at_most(lhs + 1, rhs) or dims.provably_at_most(rhs + 1, lhs):
+            return self.relation == "!="
+        return None
+
+    @property
+    def is_hopeless(self) -> bool:
+        """Whether it is provably false unless some symbol is 0."""
+        positive = {name: dims.symbol(name) + 1 for name in self.symbols}
+        lhs, rhs = dims.substitute(self.lhs, positive), dims.substitute(self.rhs, positive)
+        return Condition(lhs, self.relation, rhs).decide() is False
+
+    def holds(self, sizes: Sizes) -> bool:
+        return self.holds_under(dims.Evaluator(sizes))
+
+    def holds_under(self, evaluate: dims.Evaluator) -> bool:
+        return bool(_COMPARE[self.relation](evaluate(self.lhs), evaluate(self.rhs)))
+
+    def negated(self) -> Condition:
+        if self.relation == "<=":
+            return Condition(self.rhs + 1, "<=", self.lhs)
+        return Condition(self.lhs, "!=" if self.relation == "==" else "==", self.rhs)
+
+    def __str__(self) -> str:
+        return f"{self.lhs} {self.relation} {self.rhs}"
+
+
+class Requirements(dict[Condition, str]):
+    """What must hold at every call, each with the place and reason to quote if it does not."""
+
+    def include(self, others: Requirements) -> None:
+        for condition, reason in others.items():
+            self.setdefault(condition, reason)
+
+    def check(self, sizes: Sizes) -> None:
+        evaluate = dims.Evaluator(sizes)
+        for condition, reason in self.items():
+            if not condition.holds_under(evaluate):
+                given = ", ".join(f"{name} = {sizes[name]}" for name in sorted(condition.symbols))
+                raise GlowError(f"{reason}: this needs {condition}, but {given or 'it is false'}")

@@ -1,0 +1,144 @@
+"""Tensor types."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from glowpy.errors import GlowError
+from glowpy.types import dims
+from glowpy.types.dims import Dim, Expr, Shape, Sizes
+from glowpy.types.kinds import ElemKind
+
+# numpy broadcasts no more axes.
+_MOST_AXES = 32
+# What a process can address. No offset or count within such a tensor overflows 64 bits.
+_MOST_BYTES = 2**47
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class TensorType:
+    """A dense, row-major tensor. A string in `shape` names a symbolic dimension.
+
+    A quantized kind needs `scale`, and a code `q` then means `scale * (q - offset)`.
+    """
+
+    kind: ElemKind
+    shape: Shape
+    scale: float | None
+    offset: int
+
+    def __init__(
+        self,
+        kind: ElemKind | npt.DTypeLike,
+        shape: Iterable[Dim | str],
+        scale: float | None = None,
+        offset: int = 0,
+    ) -> None:
+        kind = ElemKind.of(kind)
+        if isinstance(shape, str) or not isinstance(shape, Iterable):
+            raise GlowError(f"a shape is a sequence of dimensions, not {shape!r}")
+        sizes = tuple(map(as_dim, shape))
+        if any(isinstance(size, int) and size < 0 for size in sizes):
+            raise GlowError(f"the shape {sizes} has a negative dimension")
+        check_size(sizes, kind.itemsize)
+        if kind.is_quantized:
+            scale, offset = _quantization(kind, scale, offset)
+        elif scale is not None or offset:
+            raise GlowError(f"{kind} is not quantized, so it takes no scale or offset")
+        self.__dict__.update(kind=kind, shape=sizes, scale=scale, offset=offset)
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.kind.dtype
+
+    @cached_property
+    def size(self) -> Dim:
+        """The number of elements."""
+        return dims.product(self.shape)
+
+    @property
+    def nbytes(self) -> Dim:
+        return self.size * self.kind.itemsize
+
+    @property
+    def is_static(self) -> bool:
+        return all(isinstance(size, int) for size in self.shape)
+
+    @property
+    def strides(self) -> Shape:
+        """The distance, in elements, between neighbours on each axis."""
+        return strides_of(self.shape)
+
+    def with_shape(self, shape: Iterable[Dim | str]) -> TensorType:
+        if shape is self.shape:
+            return self
+        return TensorType(self.kind, shape, self.scale, self.offset)
+
+    def with_kind(self, kind: ElemKind | npt.DTypeLike) -> TensorType:
+        return TensorType(kind, self.shape)
+
+    def shape_at(self, sizes: Sizes) -> tuple[int, ...]:
+        return tuple(dims.evaluate(size, sizes) for size in self.shape)
+
+    def __repr__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
+        shape = "x".join(
+            f"({size})" if isinstance(size, Expr) else str(size) for size in self.shape
+        )
+        mapping = f"[{self.scale!r}, {self.offset}]" if self.kind.is_quantized else ""
+        return f"{self.kind.text}{mapping}<{shape}>"
+
+
+def check_size(shape: Shape, itemsize: int) -> None:
+    """An empty axis counts as 1, since loops and strides still span the others."""
+    if len(shape) > _MOST_AXES:
+        raise GlowError(f"a tensor has {len(shape)} axes, over the limit of {_MOST_AXES}")
+    spanned = math.prod([size for size in shape if isinstance(size, int) and size])
+    if spanned * itemsize > _MOST_BYTES:
+        raise GlowError(
+            f"the shape {shape} is too large: a tensor may span {_MOST_BYTES >> 40} TiB"
+        )
+
+
+def inverse_of(shuffle: Sequence[int]) -> list[int]:
+    """The permutation of axes that undoes this one."""
+    return sorted(range(len(shuffle)), key=shuffle.__getitem__)
+
+
+def strides_of(shape: Shape) -> Shape:
+    return tuple(dims.product(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def as_dim(size: object) -> Dim:
+    if isinstance(size, Expr) or type(size) is int:
+        return size
+    if isinstance(size, str):
+        return dims.symbol(size)
+    if isinstance(size, numbers.Integral) and not isinstance(size, bool):
+        return int(size)
+    raise GlowError(f"{size!r} is not a dimension", hint="use an integer or a symbol's name")
+
+
+def _quantization(kind: ElemKind, scale: object, offset: object) -> tuple[float, int]:
+    with np.errstate(over="ignore"):
+        single = float(np.float32(float(scale))) if isinstance(scale, numbers.Real) else math.nan
+    if not 0 < single < math.inf:
+        raise GlowError(f"{kind} needs a positive, finite float32 scale, not {scale!r}")
+    if not isinstance(offset, numbers.Integral) or not -(2**31) <= int(offset) < 2**31:
+        raise GlowError(f"{kind} needs an offset that fits int32, not {offset!r}")
+    return single, int(offset)
