@@ -17,7 +17,7 @@ class SizesNeeded(Exception):
 
 
 @dataclass
-class Facts:
+class ShapeEnv:
     """What a stage is specialised on, and the guards under which the result is valid."""
 
     types: Mapping[str, TensorType]

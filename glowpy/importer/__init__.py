@@ -1,4 +1,4 @@
-"""Reads ONNX models. No other part of glowpy knows of ONNX."""
+"""Turns models of other formats into graphs."""
 
 from glowpy.importer.onnx import operators
 from glowpy.importer.onnx.registry import imports

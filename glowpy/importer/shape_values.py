@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from glowpy.compiler.guards import Facts
+from glowpy.compiler.guards import ShapeEnv
 from glowpy.graph.constant_views import constant_data
 from glowpy.graph.graph import Graph
 from glowpy.ir import generated as ops
@@ -44,9 +44,9 @@ _RELATIONS: dict[type[Instruction], Relation] = {
 class SymbolicContents:
     """Evaluates on demand, so that only the comparisons that decide a shape leave guards."""
 
-    def __init__(self, graph: Graph, facts: Facts) -> None:
+    def __init__(self, graph: Graph, env: ShapeEnv) -> None:
         self._graph = graph
-        self._facts = facts
+        self._facts = env
         self._known: dict[Value, Array | None] = {}
 
     def of(self, wanted: Value) -> Array | None:

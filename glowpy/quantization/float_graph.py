@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
 
-from glowpy.compiler.guards import Facts, SizesNeeded
+from glowpy.compiler.guards import ShapeEnv, SizesNeeded
 from glowpy.errors import GlowError
 from glowpy.formats import source_of
 from glowpy.graph.builder import Builder
@@ -73,12 +73,12 @@ def _most_general(stage: Stage, types: Mapping[str, TensorType], sizes: Sizes) -
     """An example's sizes are used only where the importer's own guesses do not fit them."""
     for hints in ({}, sizes):
         with suppress(SizesNeeded):
-            graph = stage.source(facts := Facts(types, {}, hints))
+            graph = stage.source(env := ShapeEnv(types, {}, hints))
             if not isinstance(graph, Graph):
                 raise GlowError("cannot quantize IR", hint="pass an ONNX model or a Graph")
-            if not sizes or all(guard.holds(sizes) for guard in facts.guards):
+            if not sizes or all(guard.holds(sizes) for guard in env.guards):
                 reason = "the model was quantized for other shapes"
-                graph.requirements.update(dict.fromkeys(facts.guards, reason) | graph.requirements)
+                graph.requirements.update(dict.fromkeys(env.guards, reason) | graph.requirements)
                 return graph
     problem = "what this model computes depends on its inputs' shapes, which a profile lacks"
     raise GlowError(problem, hint="pass a batch as well")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from glowpy.compiler.guards import Facts
+from glowpy.compiler.guards import ShapeEnv
 from glowpy.graph.graph import Graph
 from glowpy.ir.function import Function
 from glowpy.saving.snapshot import Contents, Snapshot
@@ -22,7 +22,7 @@ class Stage:
     inputs: Mapping[str, TensorType | None]
     """None stands for a type that only the tensor itself will tell."""
     outputs: Sequence[str]
-    source: Callable[[Facts], Graph | Function]
+    source: Callable[[ShapeEnv], Graph | Function]
     """Builds the stage afresh, with the inputs of the facts and the outputs above, in order."""
     fixed: Sequence[str] = ()
     """The inputs whose contents decide shapes, and so are part of the facts."""

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from glowpy.compiler.guards import Facts
+from glowpy.compiler.guards import ShapeEnv
 from glowpy.errors import located
 from glowpy.runtime.feeds import check_dtype, solve_sizes
 from glowpy.runtime.program import Stage
@@ -32,7 +32,7 @@ class Premises:
         self._first_seen: dict[str, int] = {}
         self._varying: set[str] = set()
 
-    def of_call(self, tensors: Mapping[str, Array]) -> tuple[Facts, list[Array]]:
+    def of_call(self, tensors: Mapping[str, Array]) -> tuple[ShapeEnv, list[Array]]:
         """The facts, and the inputs that the function takes after the stage's own."""
         arrays = {name: tensors[name] for name in self._stage.inputs}
         types = {n: type or self._type_of(n, arrays[n]) for n, type in self._stage.inputs.items()}
@@ -47,7 +47,7 @@ class Premises:
                     types[str(dim)] = TensorType("bool", (0, dim))
                     carriers[str(dim)] = np.empty((0, int(size)), bool)
         sizes = solve_sizes(types, {name: a.shape for name, a in (arrays | carriers).items()})
-        return Facts(types, contents, sizes), list(carriers.values())
+        return ShapeEnv(types, contents, sizes), list(carriers.values())
 
     def _type_of(self, name: str, array: Array) -> TensorType:
         earlier = self._produced.get(name)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from glowpy.compiler.guards import Facts, SizesNeeded
+from glowpy.compiler.guards import ShapeEnv, SizesNeeded
 from glowpy.compiler.options import Options
 from glowpy.compiler.pipeline import compile_stage
 from glowpy.errors import GlowError
@@ -86,7 +86,7 @@ class CompiledStage:
             return
         hints = solve_sizes(types, {name: shapes[name] for name in types if name in shapes})
         with suppress(SizesNeeded):
-            fresh = self._specialise(Facts(types, {}, hints))
+            fresh = self._specialise(ShapeEnv(types, {}, hints))
             # If every size is known, whatever a call would refuse can be refused now.
             self._latest = _Bound(
                 fresh, fresh.executable.bind(hints) if fresh.typical == hints else None
@@ -130,24 +130,24 @@ class CompiledStage:
         return bound.specialisation.executable.run(bound.binding, arrays)
 
     def _bind(self, tensors: Mapping[str, Array]) -> _Bound:
-        facts, carriers = self._premises.of_call(tensors)
-        premise = _premise(facts)
+        env, carriers = self._premises.of_call(tensors)
+        premise = _premise(env)
         fitting = (
             known
             for known in self._specialisations
-            if known.premise == premise and all(guard.holds(facts.hints) for guard in known.guards)
+            if known.premise == premise and all(guard.holds(env.hints) for guard in known.guards)
         )
-        chosen = next(fitting, None) or self._specialise(facts)
-        return _Bound(chosen, chosen.executable.bind(facts.hints), carriers)
+        chosen = next(fitting, None) or self._specialise(env)
+        return _Bound(chosen, chosen.executable.bind(env.hints), carriers)
 
-    def _specialise(self, facts: Facts) -> _Specialisation:
-        typical = dict(facts.hints)
-        for type in facts.types.values():
+    def _specialise(self, env: ShapeEnv) -> _Specialisation:
+        typical = dict(env.hints)
+        for type in env.types.values():
             for axis, size in enumerate(type.shape):
                 for name in dims.free_symbols(size):
                     typical.setdefault(name, _TYPICAL_LENGTH if axis else _TYPICAL_BATCH)
-        executable = compile_stage(self._stage.source(facts), typical, self._options)
-        fresh = _Specialisation(_premise(facts), list(facts.guards), executable, typical)
+        executable = compile_stage(self._stage.source(env), typical, self._options)
+        fresh = _Specialisation(_premise(env), list(env.guards), executable, typical)
         self._specialisations.append(fresh)
         self._produced.update(
             zip(self._stage.outputs, (v.type for v in executable.function.outputs), strict=True)
@@ -164,7 +164,7 @@ def _signature(arrays: Sequence[Array]) -> tuple[Any, ...]:
     return tuple([(type(a), a.shape, a.dtype, a.flags.num) for a in arrays])
 
 
-def _premise(facts: Facts) -> Hashable:
-    held = facts.contents.values()
+def _premise(env: ShapeEnv) -> Hashable:
+    held = env.contents.values()
     contents = ((a.shape, tuple(a.flat) if a.dtype == object else a.tobytes()) for a in held)
-    return *facts.types.values(), *contents
+    return *env.types.values(), *contents

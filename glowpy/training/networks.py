@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
-from glowpy.compiler.guards import Facts
+from glowpy.compiler.guards import ShapeEnv
 from glowpy.compiler.pipeline import evaluate
 from glowpy.errors import GlowError, unknown
 from glowpy.graph.graph import Graph
@@ -65,7 +65,7 @@ class GraphNetwork:
         if shared := [name for name, count in counts.items() if count > 1]:
             raise GlowError(f"several weights or states are called {_listed(shared)}")
 
-    def build(self, facts: Facts, loss: Loss) -> Graph:
+    def build(self, env: ShapeEnv, loss: Loss) -> Graph:
         """Its one output is the loss, its weights are states, and the frozen ones are constants."""
         # The loss comes first, since it may hold on to values of the graph that it was written for.
         return self._holding(with_loss(self._graph.clone(), loss), self.weights, Storage.STATE)
@@ -105,8 +105,8 @@ class OnnxNetwork:
         self.inputs = {name: type for name, type in self._types.items() if name not in chosen}
         self.weights = {name: data for name, data in chosen.items() if name in self._types}
 
-    def build(self, facts: Facts, loss: Loss) -> Graph:
-        graph = self._stage.source(replace(facts, types=self._types))
+    def build(self, env: ShapeEnv, loss: Loss) -> Graph:
+        graph = self._stage.source(replace(env, types=self._types))
         assert isinstance(graph, Graph)
         inputs = (graph.inputs.pop(name) for name in self.weights)
         states = {v: replace(v, storage=Storage.STATE, data=self.weights[v.name]) for v in inputs}

@@ -12,7 +12,7 @@ import numpy as np
 
 from glowpy.api import compile
 from glowpy.compiler.backend import find_backend
-from glowpy.compiler.guards import Facts, SizesNeeded
+from glowpy.compiler.guards import ShapeEnv, SizesNeeded
 from glowpy.compiler.options import Options
 from glowpy.errors import GlowError
 from glowpy.graph.builder import Builder
@@ -168,7 +168,7 @@ class Trainer:
         own = self._network.inputs
         hints = solve_sizes(own, {name: shapes[name] for name in own if name in shapes})
         try:
-            graph = self._network.build(Facts(own, {}, hints), self._loss)
+            graph = self._network.build(ShapeEnv(own, {}, hints), self._loss)
         except SizesNeeded:
             hint = 'give those of a batch, as in shapes={"images": (32, 3, 224, 224)}'
             raise GlowError(
@@ -177,6 +177,6 @@ class Trainer:
         check_known(graph.inputs, shapes)
         return {name: value.type for name, value in graph.inputs.items()}
 
-    def _step_for(self, facts: Facts) -> Function:
-        graph = self._network.build(facts, self._loss)
+    def _step_for(self, env: ShapeEnv) -> Function:
+        graph = self._network.build(env, self._loss)
         return training_step(graph, self._network.weights, self._optimizer, self._memory)

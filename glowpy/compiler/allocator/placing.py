@@ -8,31 +8,33 @@ from collections.abc import Sequence
 
 from glowpy.compiler.allocator.liveness import Slot
 
-Rivals = list[list[int]]
+Interference = list[list[int]]
 
 
-def find_rivals(slots: Sequence[Slot], most_pairs: int) -> Rivals | None:
+def find_interference(slots: Sequence[Slot], most_pairs: int) -> Interference | None:
     """For each slot, the others that are ever live with it. None if there are too many pairs."""
-    rivals: Rivals = []
+    interference: Interference = []
     live: list[int] = []
     for index, slot in enumerate(slots):
         live = [other for other in live if slots[other].last >= slot.first]
         if (most_pairs := most_pairs - len(live)) < 0:
             return None
-        rivals.append(list(live))
+        interference.append(list(live))
         for other in live:
-            rivals[other].append(index)
+            interference[other].append(index)
         live.append(index)
-    return rivals
+    return interference
 
 
-def place_in_order(order: Sequence[int], sizes: Sequence[int], rivals: Rivals) -> list[int]:
+def place_in_order(
+    order: Sequence[int], sizes: Sequence[int], interference: Interference
+) -> list[int]:
     """Put each slot in turn in the lowest gap that its rivals leave."""
     offsets = [0] * len(sizes)
     spans: list[tuple[int, int] | None] = [None] * len(sizes)
     for index in order:
         offset, size = 0, sizes[index]
-        for start, end in sorted(filter(None, map(spans.__getitem__, rivals[index]))):
+        for start, end in sorted(filter(None, map(spans.__getitem__, interference[index]))):
             if start - offset >= size:
                 break
             if end > offset:  # Every new shape comes through here, and `max` is a call.

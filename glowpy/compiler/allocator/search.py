@@ -5,7 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from glowpy.compiler.allocator.liveness import Slot, live_slots, peak_of
-from glowpy.compiler.allocator.placing import Rivals, find_rivals, place_in_order, place_over_time
+from glowpy.compiler.allocator.placing import (
+    Interference,
+    find_interference,
+    place_in_order,
+    place_over_time,
+)
 from glowpy.ir.function import Function
 from glowpy.runtime.memory_plan import MemoryPlan
 from glowpy.support.arrays import ALIGNMENT
@@ -38,15 +43,17 @@ class Allocator:
             self._distinct_sizes.setdefault(slot.nbytes, len(self._distinct_sizes))
             for slot in self.slots
         ]
-        self._rivals = find_rivals(self.slots, most_pairs=_MOST_VISITS // 2)
-        self._order = self._search(self._sizes(typical), self._rivals) if self._rivals else []
+        self._interference = find_interference(self.slots, most_pairs=_MOST_VISITS // 2)
+        self._order = (
+            self._search(self._sizes(typical), self._interference) if self._interference else []
+        )
 
     def plan(self, symbols: Sizes) -> MemoryPlan:
         sizes = self._sizes(symbols)
-        if self._rivals is None:
+        if self._interference is None:
             offsets = place_over_time(self.slots, sizes)
         else:
-            offsets = place_in_order(self._order, sizes, self._rivals)
+            offsets = place_in_order(self._order, sizes, self._interference)
         return MemoryPlan(self.slots, offsets, sizes)
 
     def _sizes(self, symbols: Sizes) -> list[int]:
@@ -54,10 +61,12 @@ class Allocator:
         aligned = [-(-max(nbytes, 0) // ALIGNMENT) * ALIGNMENT for nbytes in distinct]
         return [aligned[number] for number in self._size_numbers]
 
-    def _search(self, sizes: Sequence[int], rivals: Rivals) -> Order:
+    def _search(self, sizes: Sequence[int], interference: Interference) -> Order:
         """The best order found, stopping at the first that reaches the lower bound."""
         bound, _ = peak_of(self.slots, sizes)
-        attempts = min(_MOST_VISITS // (len(rivals) + sum(map(len, rivals))) + 1, _MOST_ATTEMPTS)
+        attempts = min(
+            _MOST_VISITS // (len(interference) + sum(map(len, interference))) + 1, _MOST_ATTEMPTS
+        )
         orders = [
             sorted(range(len(sizes)), key=lambda index: priority(self.slots[index], sizes[index]))
             for priority in _PRIORITIES[:attempts]
@@ -65,7 +74,7 @@ class Allocator:
         tried: list[tuple[int, Order]] = []
         for attempt in range(attempts):
             order = orders[attempt]
-            offsets = place_in_order(order, sizes, rivals)
+            offsets = place_in_order(order, sizes, interference)
             ends = [offset + size for offset, size in zip(offsets, sizes, strict=True)]
             tried.append((max(ends), order))
             if max(ends) == bound:

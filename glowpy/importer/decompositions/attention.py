@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from functools import reduce
 
 from glowpy.errors import GlowError
+from glowpy.importer.builder import GuardedBuilder
 from glowpy.importer.decompositions.checks import shape_of_rank
 from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.positions import positions
 from glowpy.importer.decompositions.precision import widened
 from glowpy.importer.decompositions.reducing import max_over
-from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.conditions import Condition
@@ -37,7 +37,7 @@ class Attended:
 
 
 def attend(
-    g: OnnxBuilder,
+    g: GuardedBuilder,
     query: Value,
     key: Value,
     value: Value,
@@ -59,7 +59,7 @@ def attend(
     query, key, value = (widened(g, x) for x in (query, key, value))
     kind = query.type.kind
     if scale is None:
-        scale = 1 / math.sqrt(max(g.facts.fix(query.type.shape[3]), 1))
+        scale = 1 / math.sqrt(max(g.env.fix(query.type.shape[3]), 1))
 
     query = g.element_mul(query, g.full_like(query, scale))
     scaled = _grouped_product(g, query, g.transpose(key, shuffle=(0, 1, 3, 2)))
@@ -75,12 +75,12 @@ def attend(
     return Attended(*(g.cast(x, given_kind) for x in (output, scaled, capped, biased, weights)))
 
 
-def split_heads(g: OnnxBuilder, x: Value, heads: int) -> Value:
+def split_heads(g: GuardedBuilder, x: Value, heads: int) -> Value:
     """From `[batch, length, heads * head size]`."""
     return g.transpose(unflatten_heads(g, x, heads), shuffle=(0, 2, 1, 3))
 
 
-def unflatten_heads(g: OnnxBuilder, x: Value, heads: Dim) -> Value:
+def unflatten_heads(g: GuardedBuilder, x: Value, heads: Dim) -> Value:
     """From `[batch, length, heads * head size]` to `[batch, length, heads, head size]`."""
     batch, length, hidden = shape_of_rank(x, 3)
     problem = f"cannot split {x.type} into {heads} heads"
@@ -89,13 +89,13 @@ def unflatten_heads(g: OnnxBuilder, x: Value, heads: Dim) -> Value:
     return g.reshape(x, (batch, length, heads, hidden // heads))
 
 
-def join_heads(g: OnnxBuilder, x: Value) -> Value:
+def join_heads(g: GuardedBuilder, x: Value) -> Value:
     batch, heads, length, size = x.type.shape
     return g.reshape(g.transpose(x, shuffle=(0, 2, 1, 3)), (batch, length, heads * size))
 
 
 def extend_cache(
-    g: OnnxBuilder, key: Value, value: Value, past_key: Value | None, past_value: Value | None
+    g: GuardedBuilder, key: Value, value: Value, past_key: Value | None, past_value: Value | None
 ) -> tuple[Value, Value]:
     if past_key is None and past_value is None:
         return key, value
@@ -104,17 +104,17 @@ def extend_cache(
     return g.concat(past_key, key, axis=2), g.concat(past_value, value, axis=2)
 
 
-def per_entry(g: OnnxBuilder, numbers: Value, batch: Dim) -> Value:
+def per_entry(g: GuardedBuilder, numbers: Value, batch: Dim) -> Value:
     """One position for each entry of the batch, on the axes of the scores."""
     return g.reshape(g.cast(numbers, ElemKind.INT64), (batch, 1, 1, 1))
 
 
-def keys_before(g: OnnxBuilder, end: Value, keys: Dim) -> Value:
+def keys_before(g: GuardedBuilder, end: Value, keys: Dim) -> Value:
     return g.compare(positions(g, keys), end, direction="LT")
 
 
 def keys_near(
-    g: OnnxBuilder, first: Value, queries: Dim, keys: Dim, *, behind: int = -1, ahead: int = -1
+    g: GuardedBuilder, first: Value, queries: Dim, keys: Dim, *, behind: int = -1, ahead: int = -1
 ) -> Value:
     """Which keys lie within these distances of each query. A negative distance sets no limit.
 
@@ -130,12 +130,12 @@ def keys_near(
     return near
 
 
-def bias_of(g: OnnxBuilder, visible: Value, penalty: float = -math.inf) -> Value:
+def bias_of(g: GuardedBuilder, visible: Value, penalty: float = -math.inf) -> Value:
     type = visible.type.with_kind("float32")
     return g.element_select(visible, g.splat(type, value=0), g.splat(type, value=penalty))
 
 
-def bias_over(g: OnnxBuilder, bias: Value, keys: Dim) -> Value:
+def bias_over(g: GuardedBuilder, bias: Value, keys: Dim) -> Value:
     """The keys that a short bias does not reach are hidden."""
     if bias.type.rank == 0 or g.holds(keys, "<=", bias.type.shape[-1]):
         return bias
@@ -144,7 +144,7 @@ def bias_over(g: OnnxBuilder, bias: Value, keys: Dim) -> Value:
     return g.concat(bias, hidden, axis=len(leading))
 
 
-def _check_heads(g: OnnxBuilder, query: Value, key: Value, value: Value) -> None:
+def _check_heads(g: GuardedBuilder, query: Value, key: Value, value: Value) -> None:
     batch, heads, _, size = shape_of_rank(query, 4)
     _, groups, keys, _ = shape_of_rank(key, 4)
     problem = f"the queries {query.type}, keys {key.type} and values {value.type} do not agree"
@@ -156,7 +156,7 @@ def _check_heads(g: OnnxBuilder, query: Value, key: Value, value: Value) -> None
     g.require(Condition(heads % groups, "==", 0), problem)
 
 
-def _grouped_product(g: OnnxBuilder, each: Value, shared: Value) -> Value:
+def _grouped_product(g: GuardedBuilder, each: Value, shared: Value) -> Value:
     """Heads that share a matrix are stacked as rows, so that the matrix is never repeated."""
     batch, heads, rows, depth = each.type.shape
     _, groups, _, columns = shared.type.shape
@@ -167,12 +167,12 @@ def _grouped_product(g: OnnxBuilder, each: Value, shared: Value) -> Value:
     return g.reshape(product, (batch, heads, rows, columns))
 
 
-def _soft_capped(g: OnnxBuilder, scores: Value, cap: float) -> Value:
+def _soft_capped(g: GuardedBuilder, scores: Value, cap: float) -> Value:
     limit = g.full_like(scores, cap)
     return g.element_mul(g.tanh(g.element_div(scores, limit)), limit)
 
 
-def _soft_max(g: OnnxBuilder, scores: Value, sinks: Value | None) -> Value:
+def _soft_max(g: GuardedBuilder, scores: Value, sinks: Value | None) -> Value:
     if sinks is None:
         return g.soft_max(scores)
     batch, heads, queries, keys = scores.type.shape
@@ -181,7 +181,7 @@ def _soft_max(g: OnnxBuilder, scores: Value, sinks: Value | None) -> Value:
     return take(g, g.soft_max(extended), {3: (0, keys, 1)})
 
 
-def _zero_where_blind(g: OnnxBuilder, rows: Value, bias: Value) -> Value:
+def _zero_where_blind(g: GuardedBuilder, rows: Value, bias: Value) -> Value:
     highest = max_over(g, bias, [bias.type.rank - 1]) if bias.type.rank else bias
     is_blind = g.element_cmp_eq(highest, g.full_like(highest, -math.inf))
     return g.element_select(g.broadcast_to(is_blind, rows.type.shape), g.full_like(rows, 0), rows)

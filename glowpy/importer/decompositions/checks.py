@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from glowpy.errors import GlowError
-from glowpy.importer.onnx.builder import OnnxBuilder
+from glowpy.importer.builder import GuardedBuilder
 from glowpy.ir.value import Value
 from glowpy.types.conditions import Condition
 from glowpy.types.dims import Dim, Shape
@@ -20,7 +20,7 @@ def shape_of_rank(x: Value, *ranks: int) -> Shape:
     return x.type.shape
 
 
-def require_shape(g: OnnxBuilder, x: Value, shape: Sequence[Dim], meaning: str = "") -> None:
+def require_shape(g: GuardedBuilder, x: Value, shape: Sequence[Dim], meaning: str = "") -> None:
     problem = f"{x} is {x.type}, but its shape must be {list(shape)}{meaning and ': '}{meaning}"
     if x.type.rank != len(shape):
         raise GlowError(problem)
@@ -35,8 +35,8 @@ def sole(name: str, contents: Sequence[T]) -> T:
     return contents[0]
 
 
-def coordinate_count(g: OnnxBuilder, indices: Value) -> int:
+def coordinate_count(g: GuardedBuilder, indices: Value) -> int:
     """The size of the last axis. It decides a rank, so it cannot stay symbolic."""
     if indices.type.rank == 0:
         raise GlowError("the indices need rank 1 or more")
-    return g.facts.fix(indices.type.shape[-1])
+    return g.env.fix(indices.type.shape[-1])

@@ -6,26 +6,26 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from glowpy.importer.builder import GuardedBuilder
 from glowpy.importer.decompositions.images import blend
 from glowpy.importer.decompositions.sliding import on_planes, window_taps
-from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.ir.value import Value
 from glowpy.ir.windows import Window
 
 
 def convolve(
-    g: OnnxBuilder, x: Value, w: Value, b: Value | None, windows: Sequence[Window], group: int
+    g: GuardedBuilder, x: Value, w: Value, b: Value | None, windows: Sequence[Window], group: int
 ) -> Value:
     if len(windows) > 2:
         return _convolve_frames(g, x, w, b, windows, group)
     if b is None:
-        b = g.constant("no_bias", np.zeros(g.facts.fix(w.type.shape[0]), w.type.dtype))
+        b = g.constant("no_bias", np.zeros(g.env.fix(w.type.shape[0]), w.type.dtype))
     dilation = [1, *(window.dilation for window in windows)][-2:]
     return on_planes(g, g.convolution, windows, x, w, bias=b, group=group, dilation=dilation)
 
 
 def _convolve_frames(
-    g: OnnxBuilder, x: Value, w: Value, b: Value | None, windows: Sequence[Window], group: int
+    g: GuardedBuilder, x: Value, w: Value, b: Value | None, windows: Sequence[Window], group: int
 ) -> Value:
     """One axis less: the positions on the first join the batch, and its taps join the channels."""
     (batch, channels, frames, *image), (filters, depth, kernel, *rest) = x.type.shape, w.type.shape
@@ -39,5 +39,5 @@ def _convolve_frames(
     return _swap_channels_and_frames(g, g.reshape(y, (batch, count, *y.type.shape[1:])))
 
 
-def _swap_channels_and_frames(g: OnnxBuilder, x: Value) -> Value:
+def _swap_channels_and_frames(g: GuardedBuilder, x: Value) -> Value:
     return g.transpose(x, shuffle=(0, 2, 1, *range(3, x.type.rank)))

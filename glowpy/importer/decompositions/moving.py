@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from glowpy.importer.onnx.builder import OnnxBuilder
+from glowpy.importer.builder import GuardedBuilder
 from glowpy.ir.value import Value
 from glowpy.types.dims import Dim, Shape
 
 
-def take(g: OnnxBuilder, x: Value, cuts: Mapping[int, tuple[Dim, Dim, int]]) -> Value:
+def take(g: GuardedBuilder, x: Value, cuts: Mapping[int, tuple[Dim, Dim, int]]) -> Value:
     """A slice, given the start, count and step on the axes that are cut."""
     axes = [cuts.get(axis, (0, size, 1)) for axis, size in enumerate(x.type.shape)]
     if axes == [(0, size, 1) for size in x.type.shape]:
@@ -18,11 +18,11 @@ def take(g: OnnxBuilder, x: Value, cuts: Mapping[int, tuple[Dim, Dim, int]]) -> 
     return g.slice(x, x.type.with_shape(counts), starts=starts, steps=steps)
 
 
-def cropped(g: OnnxBuilder, x: Value, shape: Shape) -> Value:
+def cropped(g: GuardedBuilder, x: Value, shape: Shape) -> Value:
     return take(g, x, {axis: (0, size, 1) for axis, size in enumerate(shape)})
 
 
-def repeated(g: OnnxBuilder, x: Value, axis: int, times: Dim) -> Value:
+def repeated(g: GuardedBuilder, x: Value, axis: int, times: Dim) -> Value:
     """Each entry on the axis several times in a row."""
     before, size, after = x.type.shape[:axis], x.type.shape[axis], x.type.shape[axis + 1 :]
     spaced = g.reshape(x, (*before, size, 1, *after))
@@ -30,7 +30,7 @@ def repeated(g: OnnxBuilder, x: Value, axis: int, times: Dim) -> Value:
     return g.reshape(filled, (*before, size * times, *after))
 
 
-def moved_axis(g: OnnxBuilder, x: Value, source: int, destination: int) -> Value:
+def moved_axis(g: GuardedBuilder, x: Value, source: int, destination: int) -> Value:
     order = [axis for axis in range(x.type.rank) if axis != source]
     order.insert(destination, source)
     return x if source == destination else g.transpose(x, shuffle=order)

@@ -9,9 +9,9 @@ import numpy as np
 import numpy.typing as npt
 
 from glowpy.errors import GlowError
+from glowpy.importer.builder import GuardedBuilder
 from glowpy.importer.decompositions.moving import repeated
 from glowpy.importer.decompositions.reducing import sum_over
-from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.kinds import ElemKind
@@ -23,7 +23,7 @@ EVERY_BYTE = np.arange(256)
 class Numbers:
     """Rows of float32. In arithmetic, each number of the shorter row serves a run of the longer."""
 
-    g: OnnxBuilder
+    g: GuardedBuilder
     value: Value
 
     def __add__(self, other: Numbers | float) -> Numbers:
@@ -51,7 +51,7 @@ class Numbers:
 class PackedRows:
     """A matrix of bytes. A slice of it takes the same bytes of every row."""
 
-    g: OnnxBuilder
+    g: GuardedBuilder
     value: Value
 
     def __post_init__(self) -> None:

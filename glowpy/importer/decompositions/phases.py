@@ -15,10 +15,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from glowpy.errors import GlowError
+from glowpy.importer.builder import GuardedBuilder
 from glowpy.importer.decompositions.convolving import convolve
 from glowpy.importer.decompositions.images import to_channels_first, to_channels_last
 from glowpy.importer.decompositions.moving import take
-from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.ir.value import Value
 from glowpy.ir.windows import Window
 from glowpy.types import dims
@@ -58,7 +58,7 @@ class _Axis:
 
 
 def convolve_by_phase(
-    g: OnnxBuilder,
+    g: GuardedBuilder,
     x: Value,
     w: Value,
     b: Value | None,
@@ -110,7 +110,7 @@ def _runs(window: Window) -> list[_Run]:
     return runs + [_Run(window.stride - covered, [], [])] * (covered < window.stride)
 
 
-def _filters(g: OnnxBuilder, w: Value, runs: Sequence[_Run], group: int) -> Value:
+def _filters(g: GuardedBuilder, w: Value, runs: Sequence[_Run], group: int) -> Value:
     """From `[C, M/group, *kernels]` to `[group * phases * M/group, C/group, *taps]`."""
     channels, per_group = w.type.shape[:2]
     split: list[int] = []
@@ -123,7 +123,7 @@ def _filters(g: OnnxBuilder, w: Value, runs: Sequence[_Run], group: int) -> Valu
     return g.reshape(w, (filters, channels // group, *split[1::2]))
 
 
-def _interleaved(g: OnnxBuilder, y: Value) -> Value:
+def _interleaved(g: GuardedBuilder, y: Value) -> Value:
     """Spread the phases of `[N, *positions, group, *phases, M/group]` over the image."""
     groups = y.type.rank // 2
     (batch, *positions), (group, *phases, per_group) = y.type.shape[:groups], y.type.shape[groups:]

@@ -4,41 +4,31 @@ from __future__ import annotations
 
 import numpy as np
 
-from glowpy.errors import GlowError
-from glowpy.importer.onnx.builder import OnnxBuilder
-from glowpy.importer.onnx.tensors import element_kind
+from glowpy.importer.builder import GuardedBuilder
 from glowpy.ir.value import Value
 from glowpy.types.kinds import ElemKind
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
-def widened(g: OnnxBuilder, x: Value) -> Value:
+def widened(g: GuardedBuilder, x: Value) -> Value:
     """A 16-bit float as float32. Any other kind stays."""
     return g.cast(x, ElemKind.FLOAT32) if x.type.kind.is_float and x.type.kind.itemsize == 2 else x
 
 
-def widened_for_sum(g: OnnxBuilder, x: Value) -> Value:
+def widened_for_sum(g: GuardedBuilder, x: Value) -> Value:
     """Widens integers too. A mean always fits its terms' kind, but their sum may not."""
     kind = x.type.kind
     return g.cast(x, ElemKind.INT64) if kind.is_integer and kind.itemsize < 8 else widened(g, x)
 
 
-def as_float(g: OnnxBuilder, x: Value) -> Value:
+def as_float(g: GuardedBuilder, x: Value) -> Value:
     """Any kind as float32, or as float64 if it has more digits."""
     kind = x.type.kind
     fits_float32 = kind.itemsize <= 2 or kind is ElemKind.FLOAT32
     return g.cast(x, ElemKind.FLOAT32 if fits_float32 else ElemKind.FLOAT64)
 
 
-def narrowed(g: OnnxBuilder, x: Value, kind: ElemKind) -> Value:
+def narrowed(g: GuardedBuilder, x: Value, kind: ElemKind) -> Value:
     """Back from `as_float`. Integers are rounded, and saturate."""
     return g.cast(g.element_round(x) if kind.is_integer and x.type.kind.is_float else x, kind)
-
-
-def stashed(g: OnnxBuilder, x: Value, stash_type: int) -> Value:
-    """`x` with at least the precision that `stash_type` asks for."""
-    kind, wide = element_kind(stash_type), as_float(g, x)
-    if not kind.is_float:
-        raise GlowError(f"stash_type must be a float type, not {kind}")
-    return g.cast(wide, kind) if kind.itemsize > wide.type.kind.itemsize else wide

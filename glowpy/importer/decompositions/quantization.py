@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from glowpy.errors import GlowError
+from glowpy.importer.builder import GuardedBuilder
 from glowpy.importer.decompositions.checks import require_shape
-from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.ir.value import Value
 from glowpy.types.dims import Shape
 from glowpy.types.kinds import KIND_SETS, ElemKind
@@ -17,14 +17,14 @@ def check_codes(kind: ElemKind, zero_point: Value | None, *admitted: str) -> Non
         raise GlowError(f"the codes are {kind}, but their zero point is {zero_point.type.kind}")
 
 
-def clamped(g: OnnxBuilder, x: Value, kind: ElemKind) -> Value:
+def clamped(g: GuardedBuilder, x: Value, kind: ElemKind) -> Value:
     """A float that a narrow kind can hold without overflowing. NaN stays NaN."""
     lowest, highest = kind.limits
     return g.clip(x, min=lowest, max=highest)
 
 
 def nearest_codes(
-    g: OnnxBuilder, steps: Value, offset: Value | None, kind: ElemKind, saturate: bool = True
+    g: GuardedBuilder, steps: Value, offset: Value | None, kind: ElemKind, saturate: bool = True
 ) -> Value:
     """Integers are rounded before the offset is added, and always saturate."""
     if not kind.is_narrow_float:
@@ -34,11 +34,11 @@ def nearest_codes(
     return g.cast(clamped(g, steps, kind) if saturate else steps, kind)
 
 
-def is_per_tensor(g: OnnxBuilder, parameter: Value, likely: bool = False) -> bool:
+def is_per_tensor(g: GuardedBuilder, parameter: Value, likely: bool = False) -> bool:
     return parameter.type.rank <= 1 and g.holds(parameter.type.size, "==", 1, likely)
 
 
-def along(g: OnnxBuilder, parameter: Value, shape: Shape, axis: int) -> Value:
+def along(g: GuardedBuilder, parameter: Value, shape: Shape, axis: int) -> Value:
     """One number, or one for each position on an axis, ready to be broadcast to `shape`."""
     if is_per_tensor(g, parameter, likely=not -len(shape) <= axis < len(shape)):
         return g.reshape(parameter, ())

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from glowpy.graph.terms import Term
+from glowpy.importer.builder import GuardedBuilder
 from glowpy.importer.decompositions.precision import widened_for_sum
-from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.ir.value import Value
 from glowpy.types.tensors import TensorType
 
@@ -13,13 +13,13 @@ def collapsed(x: Value, axes: list[int]) -> TensorType:
     return x.type.with_shape(1 if axis in axes else size for axis, size in enumerate(x.type.shape))
 
 
-def sum_over(g: OnnxBuilder, x: Value, axes: list[int]) -> Value:
+def sum_over(g: GuardedBuilder, x: Value, axes: list[int]) -> Value:
     return Term(g, x).sum(*axes).value
 
 
-def mean_over(g: OnnxBuilder, x: Value, axes: list[int]) -> Value:
+def mean_over(g: GuardedBuilder, x: Value, axes: list[int]) -> Value:
     return Term(g, widened_for_sum(g, x)).mean(*axes).cast(x.type.kind).value
 
 
-def max_over(g: OnnxBuilder, x: Value, axes: list[int]) -> Value:
+def max_over(g: GuardedBuilder, x: Value, axes: list[int]) -> Value:
     return g.batched_reduce_max(x, axes=axes, dest_type=collapsed(x, axes))

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from glowpy.importer.builder import GuardedBuilder
 from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.precision import widened
-from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.ir.value import Value
 from glowpy.types.conditions import Condition
 
 
-def rotate(g: OnnxBuilder, x: Value, cos: Value, sin: Value, interleaved: bool) -> Value:
+def rotate(g: GuardedBuilder, x: Value, cos: Value, sin: Value, interleaved: bool) -> Value:
     """Turn one pair of each head's channels by each angle, and keep the channels that remain.
 
     The heads have rank 4, and the angles broadcast to them on all axes but the last.

@@ -8,10 +8,9 @@ from typing import Any
 
 from glowpy.errors import GlowError
 from glowpy.graph.terms import Term
+from glowpy.importer.builder import GuardedBuilder
 from glowpy.importer.decompositions.images import blend, to_channels_first, to_channels_last
 from glowpy.importer.decompositions.positions import positions
-from glowpy.importer.onnx.builder import OnnxBuilder
-from glowpy.importer.onnx.registry import Ints
 from glowpy.ir.value import Value
 from glowpy.ir.windows import Window
 from glowpy.types import dims
@@ -23,10 +22,10 @@ AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
 
 def declared_windows(
     rank: int,
-    kernels: Ints,
-    strides: Ints,
-    pads: Ints,
-    dilations: Ints = (),
+    kernels: tuple[int, ...],
+    strides: tuple[int, ...],
+    pads: tuple[int, ...],
+    dilations: tuple[int, ...] = (),
     auto_pad: str = "NOTSET",
 ) -> list[Window]:
     """One for each spatial axis, without the padding that `auto_pad` asks for."""
@@ -66,27 +65,27 @@ def _padding_for(count: Dim, window: Window, size: Dim) -> Dim:
     return dims.maximum((count - 1) * window.stride + window.span - size, 0)
 
 
-def position_count(g: OnnxBuilder, window: Window, size: Dim) -> Dim:
+def position_count(g: GuardedBuilder, window: Window, size: Dim) -> Dim:
     padded = size + window.pad_before + window.pad_after
     g.require(Condition(window.span, "<=", padded), "the window is larger than the padded image")
     return window.positions(size)
 
 
-def window_taps(g: OnnxBuilder, window: Window, size: Dim) -> Term:
+def window_taps(g: GuardedBuilder, window: Window, size: Dim) -> Term:
     """`[positions, kernel]`: the index that each tap reads, which may be in the padding."""
     places = Term(g, positions(g, position_count(g, window, size), axes_after=1))
     starts = places * window.stride - window.pad_before
     return starts + Term(g, positions(g, window.kernel)) * window.dilation
 
 
-def window_sums(g: OnnxBuilder, x: Value, axis: int, window: Window) -> Value:
+def window_sums(g: GuardedBuilder, x: Value, axis: int, window: Window) -> Value:
     size = x.type.shape[axis]
     taps = window_taps(g, window, size)
     return blend(g, x, axis, taps, taps.is_within(0, size - 1))
 
 
 def on_planes(
-    g: OnnxBuilder,
+    g: GuardedBuilder,
     method: Callable[..., Value],
     windows: Sequence[Window],
     *images: Value,
@@ -109,10 +108,12 @@ def on_planes(
     return to_channels_first(g, g.reshape(result, (batch, *rest)))
 
 
-def kernels_of(g: OnnxBuilder, x: Value, w: Value, kernel_shape: Ints) -> Ints:
+def kernels_of(
+    g: GuardedBuilder, x: Value, w: Value, kernel_shape: tuple[int, ...]
+) -> tuple[int, ...]:
     if w.type.rank != x.type.rank:
         raise GlowError(f"the weights {w.type} and the input {x.type} must have one rank")
-    kernels = tuple(g.facts.fix(size) for size in w.type.shape[2:])
+    kernels = tuple(g.env.fix(size) for size in w.type.shape[2:])
     if kernel_shape not in ((), kernels):
         raise GlowError(f"kernel_shape is {list(kernel_shape)}, but the weights are {w.type}")
     return kernels

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from glowpy.compiler.constants import resident
-from glowpy.compiler.guards import Facts, SizesNeeded
+from glowpy.compiler.guards import ShapeEnv, SizesNeeded
 from glowpy.errors import GlowError, located
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes.folding import Evaluator
@@ -109,38 +109,38 @@ class Stager:
         return step
 
     def _source(
-        self, name: str, nodes: Sequence[Node], outputs: Sequence[str], facts: Facts
+        self, name: str, nodes: Sequence[Node], outputs: Sequence[str], env: ShapeEnv
     ) -> Graph:
         self._model.external.check_unchanged()
 
-        def build(facts: Facts) -> Graph:
-            g = OnnxBuilder(Graph(name), facts, self._constants, self._evaluate)
+        def build(env: ShapeEnv) -> Graph:
+            g = OnnxBuilder(Graph(name), env, self._constants, self._evaluate)
             g.import_nodes(nodes)
             for output in outputs:
                 g.output(output, g.tensor(output))
             return g.graph
 
         try:
-            return build(facts)
+            return build(env)
         except GlowError:
-            if _is_a_wrong_guess(facts, build):
+            if _is_a_wrong_guess(env, build):
                 raise SizesNeeded from None
             raise
 
 
-def _is_a_wrong_guess(facts: Facts, build: Callable[[Facts], Graph]) -> bool:
+def _is_a_wrong_guess(env: ShapeEnv, build: Callable[[ShapeEnv], Graph]) -> bool:
     """Whether a stage that failed may build at sizes other than those guessed at.
 
     A size is guessed to reach the end of a slice, and not to be 1, at which an axis would broadcast
     or be squeezed.
     """
-    guessed = {name for guard in facts.guards for name in guard.symbols} - facts.hints.keys()
-    small = {**facts.hints, **dict.fromkeys(guessed, 1)}
-    if any(guard.relation == "<=" and not guard.holds(small) for guard in facts.guards):
+    guessed = {name for guard in env.guards for name in guard.symbols} - env.hints.keys()
+    small = {**env.hints, **dict.fromkeys(guessed, 1)}
+    if any(guard.relation == "<=" and not guard.holds(small) for guard in env.guards):
         return True
     for ones in sorted({(name,) for name in guessed} | {tuple(guessed)} - {()}):
         with suppress(GlowError, SizesNeeded):
-            build(Facts(facts.types, facts.contents, {**facts.hints, **dict.fromkeys(ones, 1)}))
+            build(ShapeEnv(env.types, env.contents, {**env.hints, **dict.fromkeys(ones, 1)}))
             return True
     return False
 

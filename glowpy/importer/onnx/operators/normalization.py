@@ -6,7 +6,7 @@ import numpy as np
 
 from glowpy.errors import GlowError
 from glowpy.graph.terms import Term
-from glowpy.importer.decompositions.precision import as_float, stashed, widened
+from glowpy.importer.decompositions.precision import as_float, widened
 from glowpy.importer.decompositions.reducing import max_over, mean_over, sum_over
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.shapes import flatten
@@ -118,3 +118,11 @@ def _register_softmax(op_type: str, method: str) -> None:
 
 _register_softmax("Softmax", "soft_max")
 _register_softmax("LogSoftmax", "log_soft_max")
+
+
+def stashed(g: OnnxBuilder, x: Value, stash_type: int) -> Value:
+    """`x` with at least the precision that `stash_type` asks for."""
+    kind, wide = element_kind(stash_type), as_float(g, x)
+    if not kind.is_float:
+        raise GlowError(f"stash_type must be a float type, not {kind}")
+    return g.cast(wide, kind) if kind.itemsize > wide.type.kind.itemsize else wide

@@ -19,7 +19,7 @@ from glowpy.types.kinds import ElemKind
 
 def _step_count(g: OnnxBuilder, start: Dim | float, limit: Dim | float, delta: Dim | float) -> Dim:
     def fixed(number: Dim | float) -> float:
-        return number if isinstance(number, float) else g.facts.fix(number)
+        return number if isinstance(number, float) else g.env.fix(number)
 
     if (step := fixed(delta)) == 0:
         raise GlowError("delta must not be 0")

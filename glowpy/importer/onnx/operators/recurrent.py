@@ -10,8 +10,8 @@ from typing import Annotated, Any
 from glowpy.errors import GlowError
 from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.precision import widened
-from glowpy.importer.decompositions.recurrent_activations import activation_members
 from glowpy.importer.onnx.builder import OnnxBuilder
+from glowpy.importer.onnx.recurrent_activations import activation_members
 from glowpy.importer.onnx.registry import Floats, Strings, imports
 from glowpy.ir.value import Value
 from glowpy.types.conditions import Condition

@@ -65,7 +65,7 @@ def microsoft_rotary_embedding(
         first = g.reshape(g.cast(position_ids, ElemKind.INT64), (1, 1))
         position_ids = g.add(first, positions(g, length))
     if x.type.rank == 3 and not num_heads:
-        num_heads = g.facts.fix(channels) // max(2 * g.facts.fix(shape_of_rank(cos_cache, 2)[1]), 1)
+        num_heads = g.env.fix(channels) // max(2 * g.env.fix(shape_of_rank(cos_cache, 2)[1]), 1)
     return rotary_embedding(
         g,
         x,

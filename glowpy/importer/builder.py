@@ -1,0 +1,123 @@
+"""The graph builder that importers use, whatever format they read."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from glowpy.compiler.guards import ShapeEnv
+from glowpy.errors import GlowError
+from glowpy.graph.builder import Builder
+from glowpy.graph.constant_views import constant_data
+from glowpy.graph.graph import Graph
+from glowpy.graph.passes.folding import Evaluator, subgraph
+from glowpy.importer.shape_values import SymbolicContents
+from glowpy.ir.generated import ConvertTo
+from glowpy.ir.value import Storage, Value
+from glowpy.ir.verifier import member_dims
+from glowpy.support.arrays import Array
+from glowpy.types import dims
+from glowpy.types.conditions import Condition, Relation
+from glowpy.types.dims import Dim, Shape
+from glowpy.types.kinds import ElemKind
+from glowpy.types.tensors import TensorType
+
+
+class GuardedBuilder(Builder):
+    """Where a node's meaning depends on a symbol's value, it picks a case and leaves a guard."""
+
+    def __init__(self, graph: Graph, env: ShapeEnv, evaluate: Evaluator) -> None:
+        super().__init__(graph)
+        self.env = env
+        self._evaluate = evaluate
+        self._symbolic = SymbolicContents(graph, env)
+
+    def holds(self, lhs: Dim, relation: Relation, rhs: Dim, likely: bool = True) -> bool:
+        return self.env.holds(Condition(lhs, relation, rhs), likely)
+
+    def axis(self, axis: int, rank: int) -> int:
+        """An axis that may count from the end."""
+        if not -rank <= axis < rank:
+            raise GlowError(f"the axis {axis} is out of range for rank {rank}")
+        return axis % rank
+
+    def axes(self, axes: Sequence[int], rank: int) -> list[int]:
+        found = [self.axis(axis, rank) for axis in axes]
+        if len(set(found)) < len(found):
+            raise GlowError(f"the axes {list(axes)} name one axis twice")
+        return found
+
+    def cast(self, value: Value, kind: ElemKind) -> Value:
+        return (
+            value if value.type.kind is kind else self.convert_to(value, value.type.with_kind(kind))
+        )
+
+    def dims_tensor(self, sizes: Sequence[Dim]) -> Value:
+        """A vector of int64 that holds these dimensions."""
+        if not dims.free_symbols(*sizes):
+            return self.constant(self.origin, np.array(sizes, np.int64))
+        return self.concat(
+            *(self.splat(TensorType("int64", [1]), value=size) for size in sizes), axis=0
+        )
+
+    def contents(self, value: Value) -> Array:
+        """What a value holds that depends only on constants and shapes. It fixes those shapes."""
+        if (data := constant_data(value)) is not None:
+            return data
+        part = subgraph(self.graph, self.graph.nodes, [value])
+        sizes = [
+            size
+            for node in part.nodes
+            for size in (*member_dims(node), *node.results[0].type.shape)
+        ]
+        fixed = {
+            name: self.env.fix(dims.symbol(name)) for name in sorted(dims.free_symbols(*sizes))
+        }
+        # An empty input is enough to give the symbols their values.
+        part.inputs["sizes"] = Value("sizes", TensorType("bool", (0, *fixed)), Storage.INPUT)
+        return self._evaluate(part, fixed)[0]
+
+    def number_in(self, value: Value) -> Dim | float:
+        """A whole number is a dimension, and stays symbolic even if it was converted to a float."""
+        if value.type.kind in (ElemKind.FLOAT32, ElemKind.FLOAT64):
+            conversion = self.graph.producer(value, ConvertTo)
+            if conversion and conversion.input.type.kind.is_integer:
+                value = conversion.input
+        found = self._symbolic.of(value)
+        contents = self.contents(value) if found is None else found
+        if contents.size != 1:
+            raise GlowError(f"expected one number, but {value} is {value.type}")
+        number: Dim | float = contents.item()
+        if isinstance(number, float) and not math.isfinite(number):
+            raise GlowError(f"expected a finite number, but {value} is {number}")
+        return int(number) if isinstance(number, float) and number.is_integer() else number
+
+    def dims_in(self, value: Value) -> Shape:
+        if not value.type.kind.is_integer or value.type.rank > 1:
+            raise GlowError(f"expected a vector of integers, but {value} is {value.type}")
+        found = self._symbolic.of(value)
+        return tuple((self.contents(value) if found is None else found).reshape(-1).tolist())
+
+    def _common_size(self, a: Dim, b: Dim) -> Dim:
+        if a == b or self._stretches(b, a):
+            return a
+        if self._stretches(a, b):
+            return b
+        if not self.holds(a, "==", b):
+            sizes = (dims.substitute(size, self.env.hints) for size in (a, b))
+            raise GlowError(
+                "cannot broadcast an axis of size {} with one of size {}".format(*sizes)
+            )
+        return b if isinstance(b, int) else a
+
+    def _seen_against(self, size: Dim, full: Dim) -> Dim:
+        if size == full or self._stretches(size, full):
+            return size if size == full else 1
+        return full if self.holds(size, "==", full) else size
+
+    def _stretches(self, size: Dim, full: Dim) -> bool:
+        """Whether `size` is 1 and `full` is not, going by the hints. Equal sizes are likelier."""
+        hinted, hinted_full = (dims.substitute(dim, self.env.hints) for dim in (size, full))
+        return size == 1 or (hinted == 1 != hinted_full and self.holds(size, "==", 1))
