@@ -1,63 +1,215 @@
-"""How each kind of model becomes a source of programs."""
+"""The formats that a model can come in, and the one way to open it.
+
+Opening pins a model's contents, and parses no more of them than a cache key needs. A format's own
+modules are imported only to read the rest.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from glowpy.compiler.pipeline import evaluate
-from glowpy.graph.graph import Graph
-from glowpy.ir.function import Function
-from glowpy.runtime.feeds import check_known
-from glowpy.runtime.program import Program, Source, Stage
-from glowpy.saving import listings
-from glowpy.saving.snapshot import Contents, Snapshot
+from glowpy import saving
+from glowpy.errors import GlowError
+from glowpy.support.arrays import Array
+from glowpy.support.external_files import ExternalFiles
+from glowpy.support.files import decode_text
+from glowpy.support.mapped_files import SERIALIZED, check_unchanged, contents_digest, contents_of
 
 if TYPE_CHECKING:
+    from glowpy.compiler.source import Source
+    from glowpy.graph.graph import Graph
     from glowpy.importer.onnx.loading import LoadedModel, OnnxSource
+    from glowpy.ir.function import Function
+    from glowpy.saving.listings import Contents
+    from glowpy.saving.snapshot import Snapshot
+
+ReadModel: TypeAlias = "LoadedModel | Graph | Function"
+Openable: TypeAlias = "OnnxSource | Graph | Function | Snapshot | OpenModel"
+
+# A byte-order mark, blank lines and comments may come first.
+_IR_OPENING = rb"[\xef\xbb\xbf\xff\xfe]*(?:\s|#[^\r\n]*+)*+(?:glowpy_ir|function)\b"
+_SNIFFED_BYTES = 1 << 16
 
 
-def source_of(
-    model: OnnxSource | Graph | Function | Snapshot, outputs: Sequence[str] | None = None
-) -> Source:
-    if isinstance(model, Snapshot):
-        return source_of(restored(model), outputs or model.notes.get("outputs"))
+class OpenModel(NamedTuple):
+    read: Callable[[], ReadModel]
+    digest: Callable[[], str | None]
+    """Of its contents without their external data. None keeps it out of the plan cache."""
+    files: ExternalFiles
+    """Its external data."""
+    mapped: Sequence[Array] = ()
+    """Its other contents, where they may lie in a file."""
+    saved: Snapshot | None = None
+
+    @property
+    def options(self) -> Mapping[str, Any]:
+        return self.saved.options if self.saved else {}
+
+    @property
+    def outputs(self) -> Sequence[str] | None:
+        return self.saved.notes.get("outputs") if self.saved else None
+
+    def check_unchanged(self) -> None:
+        check_unchanged([*self.mapped, *self.files.opened.values()])
+
+
+def open_model(model: Openable) -> OpenModel:
+    """Later changes to `model` do not reach the result."""
+    if isinstance(model, OpenModel):
+        return model
+    if isinstance(model, SERIALIZED):
+        data, path = contents_of(model)
+        return next(opener for fits, opener in _FILE_FORMATS if fits(data, path))(data, path)
+    return _open_object(model)
+
+
+def open_saved(source: object) -> OpenModel:
+    if not isinstance(source, SERIALIZED):
+        raise GlowError(f"expected the path of a saved model, not a {type(source).__name__}")
+    data, path = contents_of(source)
+    if not _is_saved(data, path):
+        raise GlowError(saving.NOT_SAVED, path)
+    return _open_saved(data, path)
+
+
+def uncached(model: Openable) -> OpenModel:
+    """For a model that is compiled only once, or whose compilation is to be watched."""
+    return open_model(model)._replace(digest=lambda: None)
+
+
+def source_of(model: ReadModel, outputs: Sequence[str] | None = None) -> Source:
+    from glowpy.compiler.pipeline import evaluate
+    from glowpy.compiler.source import BuiltSource
+    from glowpy.graph.graph import Graph
+    from glowpy.ir.function import Function
+
     if isinstance(model, Graph | Function):
-        return _built_source(model.clone(), outputs)
+        return BuiltSource(model, outputs)
+    from glowpy.importer.onnx.importing import ImportedModel  # Hand-built IR needs none of ONNX.
 
-    # Hand-built IR needs none of ONNX.
-    from glowpy.importer.onnx.importing import import_model
-
-    return import_model(model, outputs, evaluate)
+    return ImportedModel(model, outputs, evaluate)
 
 
-def restored(snapshot: Snapshot) -> LoadedModel | Graph | Function:
-    if snapshot.kind != "onnx":
-        return listings.restored(snapshot)
+def snapshot_of(source: Any, contents: Contents) -> Snapshot:
+    """Of what `source_of` gave."""
+    from dataclasses import replace
 
-    from glowpy.importer.onnx import snapshots
+    from glowpy.compiler.source import BuiltSource
+    from glowpy.saving import listings
+    from glowpy.saving.snapshot import Snapshot
 
-    return snapshots.restored(snapshot)
+    if not isinstance(source, BuiltSource):
+        structure, weights = source.serialized()
+        return Snapshot("onnx", structure, weights, {"unneeded": sorted(source.unneeded)})
+    whole = listings.snapshot_of(source.built, contents)
+    return replace(whole, notes={**whole.notes, "outputs": source.program.outputs})
 
 
-def _built_source(built: Graph | Function, wanted: Sequence[str] | None) -> Source:
-    if isinstance(built, Function):
-        built.verify()
-        inputs, outputs = built.inputs, [value.name for value in built.outputs]
-    else:
-        if wanted is not None:
-            named = {v.name: v for node in built.nodes for v in node.results} | built.outputs
-            check_known(named, wanted, "tensor")
-            built.outputs = {name: named[name] for name in wanted}
-        inputs, outputs = list(built.inputs.values()), list(built.outputs)
-    check_known(outputs, wanted or (), "output")
-    types = {value.name: value.type for value in inputs}
-    stage = Stage(types, outputs, lambda facts: built.clone())
-    program = Program(types, [stage], list(wanted or outputs))
+def _is_saved(data: Array, path: Path | None) -> bool:
+    """Whether it is meant as a saved model, however damaged."""
+    return saving.is_safetensors(data) or (path is not None and path.suffix == saving.SUFFIX)
 
-    def snapshot(contents: Contents) -> Snapshot:
-        whole = listings.snapshot_of(built, contents)
-        return replace(whole, notes={**whole.notes, "outputs": program.outputs})
 
-    return Source(lambda overridden: program, snapshot)
+def _open_saved(data: Array, path: Path | None) -> OpenModel:
+    from glowpy.saving.container import read_snapshot
+
+    snapshot, verify = read_snapshot(data, str(path or "the model"))
+
+    def read() -> ReadModel:
+        verify()
+        return _restored(snapshot)
+
+    return _pinned(data, read)._replace(saved=snapshot)
+
+
+def _is_ir_text(data: Array, path: Path | None) -> bool:
+    start = data[:_SNIFFED_BYTES].tobytes().replace(b"\0", b"")
+    # Protobuf opens with a field's tag, which spares most starts compiling the pattern.
+    return not start.startswith(b"\x08") and re.match(_IR_OPENING, start) is not None
+
+
+def _open_ir_text(data: Array, path: Path | None) -> OpenModel:
+    def read() -> ReadModel:
+        from glowpy.ir.text.parser import parse
+
+        check_unchanged([data])
+        where = str(path or "the model")
+        return parse(decode_text(data.tobytes(), where), where)
+
+    return _pinned(data, read)
+
+
+def _open_onnx(data: Array, path: Path | None) -> OpenModel:
+    files = ExternalFiles(path)
+
+    def read() -> ReadModel:
+        from dataclasses import replace
+
+        from glowpy.importer.onnx.loading import parse_model
+
+        return replace(parse_model(data, path, detach=True), files=files)
+
+    return _pinned(data, read)._replace(files=files)
+
+
+_FILE_FORMATS = (
+    (_is_saved, _open_saved),
+    (_is_ir_text, _open_ir_text),
+    (lambda data, path: True, _open_onnx),
+)
+"""Each is a test of the contents, and how to open them. The first that fits is taken."""
+
+
+def _pinned(data: Array, read: Callable[[], ReadModel]) -> OpenModel:
+    return OpenModel(cache(read), lambda: contents_digest(data), ExternalFiles(None), [data])
+
+
+def _open_object(model: Any) -> OpenModel:
+    from glowpy.saving.snapshot import Snapshot
+
+    no_files = ExternalFiles(None)
+    if isinstance(model, Snapshot):
+        weights = list(model.weights.values())
+        return OpenModel(cache(lambda: _restored(model)), model.digest, no_files, weights, model)
+    if (serialized := _serialized_proto(model)) is not None:
+        return _open_onnx(*contents_of(serialized))
+
+    from glowpy.graph.graph import Graph
+    from glowpy.ir.function import Function
+    from glowpy.saving.listings import digest_of_built
+
+    if isinstance(model, Graph | Function):
+        built = model.clone()
+        return OpenModel(lambda: built, lambda: digest_of_built(built), no_files)
+
+    from glowpy.importer.onnx.loading import load_model
+
+    loaded = load_model(model, detach=True)
+    return OpenModel(lambda: loaded, lambda: None, no_files)
+
+
+def _serialized_proto(model: Any) -> bytes | None:
+    """None for anything but a ModelProto, and for one that is too large or deep for protobuf."""
+    descriptor = getattr(model, "DESCRIPTOR", None)
+    if isinstance(model, type) or getattr(descriptor, "full_name", "") != "onnx.ModelProto":
+        return None
+    from google.protobuf.message import EncodeError
+
+    try:
+        return bytes(model.SerializeToString(deterministic=True)) or None
+    except (EncodeError, ValueError):
+        return None
+
+
+def _restored(snapshot: Snapshot) -> ReadModel:
+    if snapshot.kind == "onnx":
+        from glowpy.importer.onnx.snapshots import deserialize
+
+        return deserialize(snapshot.structure, snapshot.weights, snapshot.notes["unneeded"])
+    from glowpy.saving.listings import restored
+
+    return restored(snapshot)

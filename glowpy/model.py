@@ -3,51 +3,63 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
-from copy import deepcopy
-from dataclasses import replace
-from functools import lru_cache, partial
+from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache, partial
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from glowpy.compiler.options import Options
 from glowpy.errors import GlowError
-from glowpy.formats import source_of
-from glowpy.ir.function import Function
-from glowpy.ir.passes import DEFAULT
-from glowpy.ir.value import Value
-from glowpy.runtime.control_flow import CompiledProgram
+from glowpy.formats import OpenModel, open_model, snapshot_of
+from glowpy.loading import Loader
+from glowpy.options import Options
 from glowpy.runtime.feeds import check_known, dense_values
-from glowpy.runtime.memory_plan import MemoryPlan
-from glowpy.runtime.program import Source, Stage
-from glowpy.saving.container import write_snapshot
-from glowpy.saving.snapshot import Snapshot
-from glowpy.support.arguments import as_path
+from glowpy.runtime.program import Stage
 from glowpy.support.arrays import Array
+from glowpy.support.collector import pausing_collector
 from glowpy.support.forking import postponing_forks
 from glowpy.support.mapped_files import check_unchanged
+from glowpy.support.system import usable_cores
 from glowpy.types.ports import PortType
 from glowpy.types.tensors import TensorType
 
+if TYPE_CHECKING:
+    from glowpy.ir.function import Function
+    from glowpy.ir.value import Value
+    from glowpy.runtime.executable import Executable
+    from glowpy.runtime.memory_plan import MemoryPlan
+    from glowpy.saving.snapshot import Snapshot
+
 _MOST_OVERRIDINGS = 4
+
+
+class Pickled(NamedTuple):
+    snapshot: Snapshot
+    options: Options
+    identity: str | None
+    """With it, the copy finds the plans of the original."""
 
 
 class Model:
     """What `glowpy.compile` returns. Any number of threads may call `run` at once."""
 
-    def __init__(self, source: Source, options: Options) -> None:
-        self._source = source
-        self._compiled = _compile(source, options, frozenset())
-        self._overriding = lru_cache(_MOST_OVERRIDINGS)(partial(_compile, source, options))
+    @pausing_collector()
+    def __init__(
+        self,
+        model: OpenModel,
+        outputs: Sequence[str] | None,
+        options: Options,
+        identity: str | None = None,
+    ) -> None:
+        self._loader = Loader(model, outputs, options, identity)
+        self._threads = int(options.threads or usable_cores())
+        load_program = postponing_forks()(partial(self._loader.program, self._threads))
+        self._outline, self._compiled = load_program(())
+        self._overriding = lru_cache(_MOST_OVERRIDINGS)(load_program)
         self._sole_stage = self._compiled.sole_stage
-        program = self._compiled.program
-        shapes = {
-            name: tuple(map(int, shape))
-            for name, shape in (options.shapes or {}).items()
-            if name not in source.unneeded
-        }
+        program, unneeded = self._compiled.program, self._outline.unneeded
+        shapes = {n: shape for n, shape in (options.shapes or {}).items() if n not in unneeded}
         check_known(program.inputs, shapes)
-        self._options = replace(options, shapes=shapes or None)
+        self._options = options._replace(shapes=shapes or None)
         stages = [step for step in program.steps if isinstance(step, Stage)]
         self._computed = {name for stage in stages for name in stage.outputs}
         for stage in self._compiled.stages:
@@ -59,17 +71,17 @@ class Model:
         An ONNX sequence is a list of arrays, and an empty optional is None.
         """
         stage = self._sole_stage
-        if stage and type(feeds) is dict and (outputs := stage.run_again(feeds)) is not None:
+        if stage and type(feeds) is dict and (outputs := stage.run_directly(feeds)) is not None:
             return outputs
         compiled = self._compiled
         if isinstance(feeds, Mapping) and feeds.keys() != compiled.program.inputs.keys():
-            feeds = {name: fed for name, fed in feeds.items() if name not in self._source.unneeded}
-            if overridden := frozenset(feeds).intersection(self._source.overridable):
-                compiled = self._overriding(overridden)
+            feeds = {name: fed for name, fed in feeds.items() if name not in self._outline.unneeded}
+            if overridden := frozenset(feeds).intersection(self._outline.overridable):
+                _, compiled = self._overriding(overridden)
         results = compiled.run(dense_values(compiled.program.inputs, feeds))
         # Whatever no stage has just computed may be a feed, a constant or another output.
         return {
-            name: result if name in self._computed else deepcopy(result)
+            name: result if name in self._computed else _copied(result)
             for name, result in zip(compiled.program.outputs, results, strict=True)
         }
 
@@ -78,7 +90,13 @@ class Model:
 
         Until the file is whole, an earlier one of that name stays as it was.
         """
-        if any(ir_pass not in DEFAULT for ir_pass in self._options.passes):
+        from dataclasses import replace
+
+        from glowpy.ir.passes import DEFAULT
+        from glowpy.saving.container import write_snapshot
+        from glowpy.support.arguments import as_path
+
+        if (passes := self._options.passes) is not ... and any(p not in DEFAULT for p in passes):
             hint = "save it without them, and give passes= to glowpy.load"
             raise GlowError("a saved model holds no code, so it cannot keep your passes", hint=hint)
         write_snapshot(replace(self._snapshot(), options=self._options.saved), as_path(path))
@@ -86,7 +104,7 @@ class Model:
     @property
     def threads(self) -> int:
         """How many threads one call may use."""
-        return self._options.threads
+        return self._threads
 
     @property
     def inputs(self) -> Mapping[str, PortType | None]:
@@ -106,15 +124,15 @@ class Model:
     @property
     def functions(self) -> list[Function]:
         """The IR of each stage that has been compiled, as the back end lowered it."""
-        found = (stage.function for stage in self._compiled.stages)
-        return [function.clone() for function in found if function is not None]
+        return [executable.lowered.function.clone() for executable in self._executables]
 
     @property
     def ir(self) -> Function:
         """The IR of the first stage, which for most models is the only one."""
-        if not (functions := self.functions):
+        if not (executables := self._executables):
             raise _not_yet_compiled()
-        return functions[0]
+        function: Function = executables[0].lowered.function
+        return function.clone()
 
     @property
     def memory_plan(self) -> MemoryPlan:
@@ -124,41 +142,73 @@ class Model:
                 return plan
         raise _not_yet_compiled()
 
-    def __getstate__(self) -> tuple[Snapshot, Options]:
-        return self._snapshot(), self._options
+    def __getstate__(self) -> Pickled:
+        snapshot = self._snapshot()
+        has_moved_on = snapshot.kind != "onnx" and any(each.states for each in self._executables)
+        return Pickled(snapshot, self._options, None if has_moved_on else self._loader.identity)
 
     @postponing_forks()
-    def __setstate__(self, state: tuple[Snapshot, Options]) -> None:
-        snapshot, options = state
-        Model.__init__(self, source_of(snapshot), options)
+    def __setstate__(self, state: Pickled) -> None:
+        opened = open_model(state.snapshot)
+        Model.__init__(self, opened, opened.outputs, state.options, state.identity)
 
+    @property
+    def _executables(self) -> list[Executable]:
+        return [stage.executable for stage in self._compiled.stages if stage.executable]
+
+    @postponing_forks()
     def _snapshot(self) -> Snapshot:
-        # Compiling gives a state a new Value, but it starts as the very same array.
-        stages = self._compiled.stages
-        states = {id(value.data): now for stage in stages for value, now in stage.states().items()}
+        states = cache(self._states)
 
         def contents(value: Value) -> Array:
             assert value.data is not None
-            return states.get(id(value.data), value.data)
+            return states().get(id(value.data), value.data)
 
-        snapshot = self._source.snapshot(contents)
+        snapshot = snapshot_of(self._loader.source, contents)
         check_unchanged(snapshot.weights.values())
         return snapshot
+
+    def _states(self) -> dict[int, Array]:
+        """What each state holds now, by the identity of the array that it started as.
+
+        Compiling gives a state a new Value, but it starts as the very same array.
+        """
+        from glowpy.ir.value import Storage
+
+        return {
+            id(value.data): now
+            for each in self._executables
+            if each.states
+            for value, now in zip(
+                each.lowered.function.stored_as(Storage.STATE), each.copy_states(), strict=True
+            )
+        }
 
     def __repr__(self) -> str:
         return f"<Model: {dict(self.inputs)} -> {dict(self.outputs)}>"
 
 
-@postponing_forks()
 def with_threads(model: Model, threads: int) -> Model:
     """The model compiled again. The two share their packed constants."""
-    snapshot, options = model.__getstate__()
-    return Model(source_of(snapshot), replace(options, threads=threads, has_default_threads=False))
+    state, twin = model.__getstate__(), Model.__new__(Model)
+    twin.__setstate__(state._replace(options=state.options._replace(threads=threads).checked()))
+    return twin
 
 
-@postponing_forks()
-def _compile(source: Source, options: Options, overridden: frozenset[str]) -> CompiledProgram:
-    return CompiledProgram(source.program(overridden), options)
+def description_of(model: Model) -> Mapping[str, Any] | None:
+    return model._outline.description
+
+
+def is_stored(model: Model) -> bool:
+    """Whether the plan cache has all that the model has compiled so far."""
+    return model._compiled.planner.is_stored
+
+
+def _copied(value: Any) -> Any:
+    """An array, a list of them, or None."""
+    if isinstance(value, list):
+        return list(map(_copied, value))
+    return None if value is None else value.copy()
 
 
 def _not_yet_compiled() -> GlowError:

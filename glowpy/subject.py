@@ -10,21 +10,17 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from glowpy.api import compile
-from glowpy.compiler.backend import backend_name
-from glowpy.compiler.options import check_saved_options
-from glowpy.formats import restored
+from glowpy.formats import Openable, OpenModel, open_model, uncached
 from glowpy.graph.graph import Graph
-from glowpy.importer.onnx.loading import LoadedModel, OnnxSource, load_model
+from glowpy.importer.onnx.loading import LoadedModel
 from glowpy.importer.onnx.names import qualified
 from glowpy.importer.onnx.ports import declared_inputs
 from glowpy.importer.onnx.walking import nodes_in
 from glowpy.ir.function import Function
-from glowpy.ir.text.parser import is_ir_text, parse_file
 from glowpy.model import Model
+from glowpy.options import check_saved_options
 from glowpy.runtime.feeds import check_known, solve_sizes
 from glowpy.runtime.random_inputs import random_feeds
-from glowpy.saving.container import opened
-from glowpy.saving.snapshot import Snapshot
 from glowpy.support.arguments import check_names
 from glowpy.types.ports import PortType
 from glowpy.types.tensors import TensorType
@@ -38,6 +34,7 @@ _DEFAULTS = {name: each.default for name, each in inspect.signature(compile).par
 class Subject:
     """A model that has been read, and how to compile it."""
 
+    opened: OpenModel
     source: LoadedModel | Graph | Function
     options: Mapping[str, Any]
     """For `glowpy.compile`."""
@@ -65,11 +62,16 @@ class Subject:
         return {k: value for k, value in self.options.items() if k not in ("shapes", "outputs")}
 
     def compile(self) -> Model:
-        return compile(self.source, **self.options)
+        """Past the plan cache, so that every pass runs and its function is at hand."""
+        return compile(uncached(self.opened), **self.options)
+
+    def load(self) -> Model:
+        """As a user's program would, through the plan cache."""
+        return compile(self.opened, **self.options)
 
     def check_options(self) -> None:
         """Raise for a mistake in them, which is not the model's."""
-        compile(Function(), **self.options_for_parts)
+        compile(uncached(Function()), **self.options_for_parts)
         check_names("outputs", self.options.get("outputs") or ())
         inputs, shapes = self.inputs, self.options.get("shapes") or {}
         check_known(inputs, shapes)
@@ -78,7 +80,7 @@ class Subject:
 
     def source_behind(self, compiled: Model) -> LoadedModel | Graph | Function:
         """A compiled model's own source ends at the outputs that were chosen."""
-        return (open_model(compiled, {}) if self.options.get("outputs") else self).source
+        return (open_subject(compiled, {}) if self.options.get("outputs") else self).source
 
     def ready(self, feeds: Feeds | None) -> tuple[Model, Feeds]:
         """The compiled model, and something to feed it."""
@@ -88,44 +90,31 @@ class Subject:
         return model, feeds
 
 
-AnyModel: TypeAlias = OnnxSource | Graph | Function | Model | Subject
-"""Whatever `glowpy.compile` takes or gives, or the path of IR text."""
+AnyModel: TypeAlias = "Openable | Model | Subject"
+"""Whatever `glowpy.compile` takes or gives."""
 
 
 def shapes_of(feeds: Feeds) -> dict[str, tuple[int, ...]]:
     return {name: tuple(fed.shape) for name, fed in feeds.items() if hasattr(fed, "shape")}
 
 
-def open_model(model: AnyModel, options: Mapping[str, Any]) -> Subject:
+def open_subject(model: AnyModel, options: Mapping[str, Any]) -> Subject:
     if isinstance(model, Subject):
         return replace(model, options={**model.options, **options})
     if isinstance(model, Model):
-        return _from_compiled(model, options)
+        snapshot, own, _ = model.__getstate__()
+        subject = open_subject(snapshot, {**own._asdict(), **options})
+        # It is used as it is, unless the options ask for another compilation.
+        return subject if options else replace(subject, precompiled=model)
+    opened = open_model(model)
+    if opened.saved:
+        # An option that is left at its default gives way to the saved one, as in `glowpy.load`.
+        check_saved_options(opened.options)
+        given = {name: value for name, value in options.items() if value != _DEFAULTS.get(name)}
+        options = {"outputs": opened.outputs, **opened.options, **given}
+    subject = Subject(opened, opened.read(), options)
     if isinstance(model, Graph | Function):
-        return Subject(model, options, model.name)
-    path = Path(model) if isinstance(model, str | os.PathLike) else None
-    name = path.name if path else "model"
-    if path and is_ir_text(path):
-        return Subject(parse_file(path), options, name)
-    with opened(model) as found:
-        if isinstance(found, Snapshot):
-            return replace(_from_snapshot(found, options), name=name)
-        return Subject(load_model(found, detach=True), options, name)
-
-
-def _from_snapshot(snapshot: Snapshot, options: Mapping[str, Any]) -> Subject:
-    """An option that is left at its default gives way to the saved one, as in `glowpy.load`."""
-    given = {name: value for name, value in options.items() if value != _DEFAULTS.get(name)}
-    saved = {"outputs": snapshot.notes.get("outputs"), **snapshot.options}
-    check_saved_options(snapshot.options)
-    return Subject(restored(snapshot), saved | given)
-
-
-def _from_compiled(model: Model, options: Mapping[str, Any]) -> Subject:
-    """It is used as it is, unless the options ask for another compilation."""
-    snapshot, own = model.__getstate__()
-    keywords = vars(own).keys() & _DEFAULTS
-    earlier = {name: getattr(own, name) for name in keywords}
-    earlier["backend"] = backend_name(own.backend)
-    subject = _from_snapshot(snapshot, {**earlier, **options})
-    return subject if options else replace(subject, precompiled=model)
+        return replace(subject, name=model.name)
+    return (
+        replace(subject, name=Path(model).name) if isinstance(model, str | os.PathLike) else subject
+    )

@@ -75,7 +75,7 @@ def backend(request):
 @pytest.fixture
 def always_mapped(monkeypatch):
     """Makes small files behave as large ones do."""
-    monkeypatch.setattr("glowpy.support.mapped_files._SMALLEST_MAPPED_BYTES", 1)
+    monkeypatch.setattr("glowpy.support.mapped_files.SMALLEST_MAPPED_BYTES", 1)
 
 
 @pytest.fixture

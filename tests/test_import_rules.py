@@ -10,7 +10,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PACKAGES = [ROOT / "glowpy", ROOT / "instrgen", ROOT / "backends" / "glowpy_backends"]
 PRODUCT = [package.name for package in PACKAGES]
-LOOPS_MAY_USE = ["glowpy.types.dims", "glowpy.ir.value.Names", "glowpy.codegen.native"]
+LOOPS_MAY_USE = ["glowpy.types.dims", "glowpy.ir.value.Names", "glowpy.codegen.compilation"]
 
 # Each rule: the importers, those exempt, what they must not import, and what they still may.
 RULES = {

@@ -23,7 +23,7 @@ def build(
 ) -> None:
     """Compile a model, and save it as one file.
 
-    With --inputs it is run first, as a check and to fill the kernel cache.
+    With --inputs it is run first, as a check and to fill the cache.
     """
     from glowpy.cli.request import Request
 
@@ -31,8 +31,8 @@ def build(
     output = output or Path(f"{model.stem}.glow")
     request.check_model_destination(output)
     if request.given_feeds is not None:
-        request.subject.compile().run(request.given_feeds)  # A copy, since a call changes state.
-    request.subject.compile().save(output)
+        request.subject.load().run(request.given_feeds)  # A copy, since a call changes state.
+    request.subject.load().save(output)
     typer.echo(f"Wrote {output}.", err=True)
     if json:
         show({"path": str(output), "bytes": output.stat().st_size}, as_json=True)

@@ -16,12 +16,13 @@ from glowpy.cli.compare import compare
 from glowpy.cli.info import info
 from glowpy.cli.ir import ir
 from glowpy.cli.option_groups import spread
+from glowpy.cli.precompile import precompile
 from glowpy.cli.profile import profile
 from glowpy.cli.quantize import quantize
 from glowpy.cli.report import report
 from glowpy.cli.run import run
 
-COMMANDS = (run, info, ir, profile, compare, bench, report, build, quantize, cache)
+COMMANDS = (run, info, ir, profile, compare, bench, report, build, quantize, precompile, cache)
 
 app = typer.Typer(
     add_completion=False,

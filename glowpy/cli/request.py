@@ -17,7 +17,7 @@ from glowpy.errors import GlowError
 from glowpy.importer.onnx.attaching import external_files
 from glowpy.importer.onnx.loading import LoadedModel
 from glowpy.runtime.random_inputs import random_feeds
-from glowpy.subject import open_model
+from glowpy.subject import open_subject
 from glowpy.support.arrays import Array
 
 
@@ -25,12 +25,12 @@ class Request:
     """A model that has been read, how to compile it, and what to feed it."""
 
     def __init__(self, path: Path, compiling: Compiling, feeding: Feeding) -> None:
-        subject = open_model(path, compiling.options)
+        subject = open_subject(path, compiling.options)
         self._path = path
         self._inputs = subject.inputs
         self._files = list(listed_files(feeding.inputs or ()))
         self._shapes = parse_shapes(feeding.shape or (), self._inputs)
-        self.subject = open_model(subject, {"shapes": self._shapes} if self._shapes else {})
+        self.subject = open_subject(subject, {"shapes": self._shapes} if self._shapes else {})
 
     @cached_property
     def given_feeds(self) -> dict[str, Array] | None:
@@ -50,6 +50,10 @@ class Request:
         if listed := ", ".join(f"{name} {array.shape}" for name, array in feeds.items()):
             typer.echo(f"No --inputs were given, so these are random: {listed}", err=True)
         return feeds
+
+    def sample(self, path: Path) -> dict[str, Array]:
+        """The feeds of one more call."""
+        return read_feeds(list(listed_files([str(path)])), self._inputs)
 
     def check_destination(self, path: Path | None) -> None:
         """Refuse before the work is done, and never write over what the command reads."""

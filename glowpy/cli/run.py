@@ -28,7 +28,7 @@ def run(
     request = Request(model, compiling, feeding)
     request.check_destination(outputs)
     feeds = request.feeds
-    results = flattened(request.subject.compile().run(feeds))
+    results = flattened(request.subject.load().run(feeds))
     if outputs is not None:
         write_outputs(outputs, results)
     if json:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import hashlib
 import sys
 from collections.abc import Iterator
 from enum import Enum
 from types import CodeType, FunctionType, ModuleType
 
 import numpy as np
+from xxhash import xxh3_128_hexdigest
+
+from glowpy.support.digests import digest_of
 
 # These reach the key through their versions.
 _LIBRARIES = {"numba", "llvmlite", "numpy", *sys.stdlib_module_names}
@@ -37,7 +39,7 @@ def reachable(function: FunctionType) -> Iterator[object]:
 
 def fingerprint(function: FunctionType) -> str:
     text = "\n".join(_describe(item) for item in reachable(function))
-    return hashlib.sha256(f"{sys.version_info[:2]} {np.__version__}\n{text}".encode()).hexdigest()
+    return digest_of(sys.version_info[:2], np.__version__, text)
 
 
 def is_library(module_name: str | None) -> bool:
@@ -71,7 +73,7 @@ def _describe(item: object) -> str:
             constants = [_describe(constant) for constant in item.co_consts]
             return f"{item.co_code.hex()} {item.co_names} {item.co_varnames} {constants}"
         case np.ndarray():
-            return f"{item.dtype} {item.shape} {hashlib.sha256(item.tobytes()).hexdigest()}"
+            return f"{item.dtype} {item.shape} {xxh3_128_hexdigest(item.tobytes())}"
         case ModuleType():
             return item.__name__
         case tuple():

@@ -1,63 +1,97 @@
-"""Compiled kernels, shared within the process and kept on disk between processes."""
+"""Compiled kernels by key, shared within the process and kept on disk between processes."""
 
 from __future__ import annotations
 
-import hashlib
-import json
+import pickle
 import threading
-from collections.abc import Callable
-from functools import cache
-from pathlib import Path
-from types import ModuleType
-from weakref import WeakValueDictionary
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary, ref
 
-import llvmlite.binding
+import llvmlite
 
-from glowpy.codegen import native
-from glowpy.codegen.cache_folder import read_entry, write_entry
-from glowpy.codegen.native import NativeCode, ObjectFile
+from glowpy.codegen.cache_folder import KERNELS
+from glowpy.codegen.linker import ENTRY, NativeCode, ObjectFile
+from glowpy.codegen.machines import Machine
+from glowpy.support.digests import digest_of, source_digest
 from glowpy.support.forking import fork_safe
-from glowpy.support.interrupts import postponing_ctrl_c
 
-_loaded: WeakValueDictionary[str, NativeCode] = WeakValueDictionary()
+if TYPE_CHECKING:
+    from glowpy.codegen.compilation import Compilation
+
+_known: WeakValueDictionary[str, KernelCode] = WeakValueDictionary()
+_under_way: deque[ref[KernelCode]] = deque()
 # The linker and numba's tables are shared, so threads take turns.
 _turn = fork_safe(threading.RLock())
-# Any thread that drops a kernel takes llvmlite's own lock.
-fork_safe(llvmlite.binding.ffi.lib._lock._lock)
+
+
+class KernelCode:
+    """A kernel's object code, which LLVM may still be at work on. It pickles as plain data."""
+
+    def __init__(self, key: str, code: ObjectFile | Compilation) -> None:
+        self.key = key
+        self._code = code
+        self._linked: NativeCode | None = None
+
+    @property
+    def is_ready(self) -> bool:
+        return isinstance(code := self._code, ObjectFile) or code.is_done
+
+    def object_file(self) -> ObjectFile:
+        if not isinstance(code := self._code, ObjectFile):
+            self._code = code = code.result()
+            KERNELS.write(self.key, pickle.dumps(tuple(code)))
+        return code
+
+    def linked(self) -> NativeCode:
+        if self._linked is None:
+            object_file = self.object_file()
+            with _turn:
+                self._linked = self._linked or NativeCode(object_file)
+        return self._linked
+
+    @property
+    def address(self) -> int:
+        return self.linked().address()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _shared, (self.key, self.object_file())
 
 
 def cached_code(
     description: str,
-    compile: Callable[[], ObjectFile],
-    load: Callable[[ObjectFile], NativeCode] = NativeCode,
-) -> NativeCode:
-    """The code that `compile` makes. `description` must hold everything that it depends on."""
-    compiler = f"{llvmlite.__version__} {source_digest(native)}"
-    key = hashlib.sha256(f"{compiler}\n{description}".encode()).hexdigest()
+    write_llvm: Callable[[], str],
+    machine: Machine,
+    exports: Sequence[str] = (ENTRY,),
+) -> KernelCode:
+    """The code of the module that `write_llvm` gives, all of whose causes `description` holds."""
+    from glowpy.codegen.compilation import Compilation
+    from glowpy.support.interrupts import postponing_ctrl_c
+
+    key = digest_of(llvmlite.__version__, source_digest("glowpy.codegen"), machine, description)
     with _turn:
-        if (code := _loaded.get(key)) is None:
-            if (entry := read_entry(key)) is None:
-                # LLVM calls back into Python, where an exception is printed and forgotten.
-                with postponing_ctrl_c():
-                    write_entry(key, entry := _encoded(compile()))
-            _loaded[key] = code = load(_decoded(entry))
+        if (code := _known.get(key)) is not None:
+            return code
+        if (entry := KERNELS.read(key)) is not None:
+            return _shared(key, ObjectFile(*pickle.loads(entry)))
+        # LLVM calls back into Python, where an exception is printed and forgotten.
+        with postponing_ctrl_c():
+            _collect_finished()
+            compilation = Compilation(write_llvm(), machine, exports)
+            _known[key] = code = KernelCode(key, compilation)
+            _under_way.append(ref(code))
+            compilation.start()
     return code
 
 
-@cache
-def source_digest(module: ModuleType) -> str:
-    """A hash of the module's source, or of all the modules in a package."""
-    assert module.__file__ is not None
-    file = Path(module.__file__)
-    files = sorted(file.parent.glob("*.py")) if file.stem == "__init__" else [file]
-    return hashlib.sha256(b"\0".join(path.read_bytes() for path in files)).hexdigest()
+def _collect_finished() -> None:
+    """Their modules are freed, and an interruption no longer loses them."""
+    while _under_way and ((code := _under_way[0]()) is None or code.is_ready):
+        _under_way.popleft()
+        if code is not None:
+            code.object_file()
 
 
-def _encoded(object_file: ObjectFile) -> bytes:
-    """A line that lists its imports, and then its image."""
-    return json.dumps(object_file.imports).encode() + b"\n" + object_file.image
-
-
-def _decoded(entry: bytes) -> ObjectFile:
-    imports, _, image = entry.partition(b"\n")
-    return ObjectFile(image, tuple(json.loads(imports)))
+def _shared(key: str, object_file: ObjectFile) -> KernelCode:
+    return _known.setdefault(key, KernelCode(key, object_file))

@@ -16,20 +16,20 @@ import llvmlite.binding as llvm
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import errors, registry, runtime, types
+from numba.core import errors, types
 from numba.extending import register_jitable
 
 from glowpy.codegen.fingerprint import is_library, reachable
-from glowpy.codegen.jit import Parameter
-from glowpy.codegen.native import ENTRY, ObjectFile, compile_object, host_machine
+from glowpy.codegen.linker import ENTRY
+from glowpy.codegen.machines import host_machine
+from glowpy.codegen.signatures import Parameter
 from glowpy.errors import GlowError
 
 _INT32, _INT64, _POINTER = ir.IntType(32), ir.IntType(64), ir.PointerType()
 
 
-def compile_function(
-    function: FunctionType, parameters: Sequence[Parameter], reorder_sums: bool
-) -> ObjectFile:
+def translate(function: FunctionType, parameters: Sequence[Parameter], reorder_sums: bool) -> str:
+    """The function as a module of LLVM IR, with a kernel that calls it."""
     for helper in list(reachable(function))[1:]:
         if isinstance(helper, FunctionType) and not is_library(helper.__module__):
             _teach(helper)
@@ -42,12 +42,7 @@ def compile_function(
     callee = compiled.fndesc.llvm_func_name
     module = llvm.parse_assembly(dispatcher.inspect_llvm(signature))
     module.link_in(llvm.parse_assembly(str(_wrapper(callee, parameters))))
-    return compile_object(str(module), host_machine())
-
-
-def load_runtime() -> None:
-    """Make the symbols of numba's allocator and helper library known to LLVM."""
-    runtime.rtsys.initialize(registry.cpu_target.target_context)
+    return str(module)
 
 
 def _jit(function: FunctionType, signature: tuple[Any, ...], reorder_sums: bool) -> Any:

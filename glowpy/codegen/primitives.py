@@ -1,10 +1,12 @@
-"""Raw memory, atomics, indirect calls and processor state, for the compiled dispatch loop."""
+"""Raw memory, atomics, indirect calls and processor state, for the word compiler."""
 
 from __future__ import annotations
 
 import platform
 from collections.abc import Callable
 from typing import Any
+
+WORD = 8
 
 _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 
@@ -19,6 +21,27 @@ def _primitive(emit: Callable[..., Any]) -> Callable[..., int]:
     """The word compiler calls `emit` with an llvmlite builder before the caller's arguments."""
     emit.is_primitive = True  # type: ignore[attr-defined]
     return emit
+
+
+@_primitive
+def get(b: Any, record: Any, index: Any) -> Any:
+    """A word of a record that no other thread is writing."""
+    return b.load(b.gep(_pointer(b, record), [index]))
+
+
+@_primitive
+def put(b: Any, record: Any, index: Any, value: Any) -> None:
+    b.store(value, b.gep(_pointer(b, record), [index]))
+
+
+@_primitive
+def sum_overflows(b: Any, x: Any, y: Any) -> Any:
+    return b.zext(b.extract_value(b.sadd_with_overflow(x, y), 1), x.type)
+
+
+@_primitive
+def product_overflows(b: Any, x: Any, y: Any) -> Any:
+    return b.zext(b.extract_value(b.smul_with_overflow(x, y), 1), x.type)
 
 
 @_primitive

@@ -1,6 +1,6 @@
-"""Translates Python in which every value is an int64 to LLVM IR. The dispatch loop is written so.
+"""Translates Python in which every value is an int64 to LLVM IR. The runtime is written so.
 
-numba could compile it too. But every model needs that loop and most need nothing else of numba,
+numba could compile it too. But every model needs the runtime and most need nothing else of numba,
 whose first compilation takes seconds and stays in memory.
 """
 
@@ -11,10 +11,9 @@ import inspect
 import textwrap
 from collections.abc import Callable, Sequence
 from types import FunctionType
+from typing import Any
 
 from llvmlite import ir
-
-from glowpy.codegen.native import ENTRY
 
 _WORD = ir.IntType(64)
 _COMPARISONS = {
@@ -27,11 +26,19 @@ _COMPARISONS = {
 }
 
 
-def translate(entry: FunctionType) -> str:
-    """A module that holds `entry` as its kernel, and the functions that it calls."""
+def translate(functions: Sequence[Callable[..., int]]) -> str:
+    """A module that holds these functions under their own names, and those that they call."""
     module = ir.Module()
-    _FunctionWriter(module, entry, ENTRY)
+    for function in functions:
+        _function_in(module, function)
     return str(module)
+
+
+def _function_in(module: ir.Module, source: Any) -> ir.Function:
+    name = source.__name__
+    if name.startswith("_"):
+        name = f"{source.__module__}.{name}"
+    return module.globals.get(name) or _FunctionWriter(module, source, name).function
 
 
 def _floor_divide(b: ir.IRBuilder, x: ir.Value, y: ir.Value) -> ir.Value:
@@ -149,11 +156,14 @@ class _FunctionWriter:
             case ast.Compare(x, [relation], [y]) if type(relation) in _COMPARISONS:
                 holds = b.icmp_signed(_COMPARISONS[type(relation)], self._value(x), self._value(y))
                 return b.zext(holds, _WORD)
-            case ast.BoolOp(ast.And(), [x, y]):
+            case ast.BoolOp(ast.And(), [x, y, *rest]):
                 b.store(first := self._value(x), result := self._temporary())
                 with b.if_then(self._is_true(first)):
-                    b.store(self._value(y), result)
+                    b.store(self._value(ast.BoolOp(ast.And(), [y, *rest]) if rest else y), result)
                 return b.load(result)
+            case ast.Call(ast.Name("min" | "max" as name), [x, y], []):
+                lhs, rhs = self._value(x), self._value(y)
+                return b.select(b.icmp_signed("<" if name == "min" else ">", lhs, rhs), lhs, rhs)
             case ast.Call(ast.Name(name), arguments, []) if name in self._globals:
                 return self._call(self._globals[name], list(map(self._value, arguments)))
         raise _unsupported(node)
@@ -161,9 +171,7 @@ class _FunctionWriter:
     def _call(self, callee: FunctionType, arguments: Sequence[ir.Value]) -> ir.Value:
         if getattr(callee, "is_primitive", False):
             return callee(self._b, *arguments) or _WORD(0)
-        module, name = self.function.module, f"{callee.__module__}.{callee.__qualname__}"
-        function = module.globals.get(name) or _FunctionWriter(module, callee, name).function
-        return self._b.call(function, arguments)
+        return self._b.call(_function_in(self.function.module, callee), arguments)
 
     def _is_true(self, value: ir.Value) -> ir.Value:
         return self._b.icmp_signed("!=", value, _WORD(0))

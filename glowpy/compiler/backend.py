@@ -12,16 +12,11 @@ from glowpy.errors import unknown
 from glowpy.ir.function import Function
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
+from glowpy.runtime.plan import Code
 from glowpy.types.dims import Dim
 
 Argument = Value | Dim | float | tuple[Dim | float, ...]
 """One 8-byte slot: a buffer's address, an int64, a float64, or the address of a list of them."""
-
-
-class Code(Protocol):
-    """Keeps a kernel's machine code alive."""
-
-    address: int
 
 
 @dataclass(frozen=True)
@@ -86,10 +81,6 @@ def find_backend(name: str) -> Backend:
     if not isinstance(name, str) or name not in _installed().names:
         raise unknown("back end", name, sorted(_installed().names))
     return cast(Backend, _installed()[name].load()())
-
-
-def backend_name(backend: Backend) -> str:
-    return next(entry.name for entry in _installed() if entry.load() is type(backend))
 
 
 @cache

@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from glowpy.support.arrays import Array, owner
 from glowpy.support.mapped_files import aligned_copy, is_mapped, reading
 
-_derived: weakref.WeakValueDictionary[Hashable, Array] = weakref.WeakValueDictionary()
+
+class _Derived(NamedTuple):
+    source: weakref.ref[Array]
+    result: weakref.ref[Array]
+    is_valid: Callable[[], bool]
+
+
+_derived: dict[Hashable, _Derived] = {}
 
 
 def placement(array: Array) -> Hashable:
@@ -19,16 +28,27 @@ def placement(array: Array) -> Hashable:
 def derived(source: Array, recipe: Hashable, make: Callable[[], Array]) -> Array:
     """`make()`, shared by every specialisation that applies this recipe to this constant."""
     key = (placement(source), recipe)
-    if (result := _derived.get(key)) is None:
-        with reading(source):
-            result = make()
-        _derived[key] = result
-        result.flags.writeable = False
-        # Once the source is gone, its address may come to hold other data.
-        forget = weakref.finalize(owner(source), _derived.pop, key, None)
-        # A source may outlive any number of models, each of which would leave a finalizer.
-        forget.atexit = weakref.finalize(result, forget.detach).atexit = False
+    if (known := _derived.get(key)) and (result := known.result()) is not None and known.is_valid():
+        return result
+    with reading(source):
+        result = make()
+    result.flags.writeable = False
+    _remember(key, owner(source), result, lambda: True)
     return result
+
+
+def move_derived(old: Sequence[Array], new: Sequence[Array], is_valid: Callable[[], bool]) -> None:
+    """From now on `derived` gives the new arrays for the old, while they are valid."""
+    moved = dict(zip(map(id, old), new, strict=True))
+    for key, known in list(_derived.items()):
+        if id(known.result()) in moved and (source := known.source()) is not None:
+            _remember(key, source, moved[id(known.result())], is_valid)
+
+
+def _remember(key: Hashable, source: Array, result: Array, is_valid: Callable[[], bool]) -> None:
+    """Until either array is gone. The source's address may then come to hold other data."""
+    forget = partial(_derived.pop, key)
+    _derived[key] = _Derived(weakref.ref(source, forget), weakref.ref(result, forget), is_valid)
 
 
 def resident(constant: Array) -> Array:

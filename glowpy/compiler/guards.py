@@ -1,4 +1,4 @@
-"""What a stage is built from."""
+"""The shape environment in which a stage is built, and the guards that building it leaves."""
 
 from __future__ import annotations
 

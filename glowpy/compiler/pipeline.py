@@ -1,11 +1,12 @@
-"""The way from a graph or a function to something that runs."""
+"""The way from a graph or a function to instructions that the back end has kernels for."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from glowpy.compiler.backend import Rounding, find_backend
-from glowpy.compiler.options import Options
+from glowpy.compiler.options import CompileOptions
+from glowpy.compiler.planning import Lowered, make_plan
 from glowpy.errors import GlowError
 from glowpy.graph.emission import emit
 from glowpy.graph.graph import Graph
@@ -15,14 +16,12 @@ from glowpy.ir import passes
 from glowpy.ir.function import Function
 from glowpy.ir.lineage import Lineage
 from glowpy.ir.observer import passed, verify_after, watching
-from glowpy.runtime.checked import CheckedExecutable
-from glowpy.runtime.executable import Executable
+from glowpy.runtime.planner import executable_class
 from glowpy.support.arrays import Array
-from glowpy.support.environment import is_checked
 from glowpy.types.dims import Sizes
 
 
-def compile_stage(source: Graph | Function, typical: Sizes, options: Options) -> Executable:
+def lower_stage(source: Graph | Function, options: CompileOptions) -> Function:
     """Takes `source` over, and changes it."""
     if isinstance(source, Graph):
         passed("import", source)
@@ -32,20 +31,22 @@ def compile_stage(source: Graph | Function, typical: Sizes, options: Options) ->
     elif options.weights:
         compress_weights(source, options.weights)
     passed("emit", source)
-    return _compile_function(source, typical, options)
+    return _lower_function(source, options)
 
 
 def evaluate(graph: Graph, sizes: Sizes) -> list[Array]:
     """The outputs of a graph whose inputs only carry sizes, from the reference kernels."""
+    options = CompileOptions(find_backend("interpreter"))
     with watching(None):
-        executable = _compile_function(emit(graph), sizes, Options(find_backend("interpreter")))
-    inputs = [
-        np.zeros(value.type.shape_at(sizes), value.type.dtype) for value in graph.inputs.values()
-    ]
-    return executable.run(executable.bind(sizes), inputs)
+        lowered = Lowered(_lower_function(emit(graph), options), sizes)
+    executable = executable_class()(make_plan(lowered, options.backend), lambda: lowered, threads=1)
+    inputs = [np.zeros(type.shape_at(sizes), type.dtype) for type in executable.plan.inputs]
+    binding = executable.bind([extent for array in inputs for extent in array.shape])
+    assert binding is not None
+    return executable.run(binding, inputs)
 
 
-def _compile_function(function: Function, typical: Sizes, options: Options) -> Executable:
+def _lower_function(function: Function, options: CompileOptions) -> Function:
     # Recorded before any pass, so that a broken requirement quotes what the user wrote.
     function.requirements = function.verify()
     for ir_pass in options.passes:
@@ -60,8 +61,7 @@ def _compile_function(function: Function, typical: Sizes, options: Options) -> E
     else:
         options.backend.lower(function)
     passed("lower", function)
-    build = CheckedExecutable if is_checked() else Executable
-    return build(function, options.backend, options.threads, typical, options.memory_limit)
+    return function
 
 
 def _name_of(ir_pass: passes.Pass) -> str:

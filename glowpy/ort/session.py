@@ -6,15 +6,13 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import starmap
 from typing import Any
 
 from glowpy.api import compile
 from glowpy.errors import GlowError, unknown
-from glowpy.formats import restored
-from glowpy.importer.onnx.description import Description, ModelMetadata, NodeArg, describe
-from glowpy.importer.onnx.loading import LoadedModel, OnnxSource, load_model
-from glowpy.saving.container import opened
-from glowpy.saving.snapshot import Snapshot
+from glowpy.formats import Openable
+from glowpy.model import description_of
 from glowpy.support.arguments import check_names
 
 _PROVIDER = "CPUExecutionProvider"
@@ -44,6 +42,25 @@ class SessionOptions:
         pass
 
 
+@dataclass(frozen=True)
+class NodeArg:
+    name: str
+    type: str
+    """Such as "tensor(float)"."""
+    shape: list[int | str | None]
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    producer_name: str
+    graph_name: str
+    graph_description: str
+    domain: str
+    description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+
+
 def get_available_providers() -> list[str]:
     return [_PROVIDER]
 
@@ -51,7 +68,7 @@ def get_available_providers() -> list[str]:
 class InferenceSession:
     def __init__(
         self,
-        path_or_bytes: OnnxSource,
+        path_or_bytes: Openable,
         sess_options: SessionOptions | None = None,
         providers: Sequence[str | tuple[str, Any]] | None = None,
         provider_options: object = None,
@@ -62,11 +79,16 @@ class InferenceSession:
         if others := [name for name in names if name != _PROVIDER]:
             warnings.warn(f"glowpy runs on the CPU, and ignores {', '.join(others)}", stacklevel=2)
         threads = sess_options.intra_op_num_threads if sess_options else 0
-        with opened(path_or_bytes) as given:
-            source = given if isinstance(given, Snapshot) else load_model(given, detach=True)
-            self._description = _described(source)
-            self.model = compile(source, threads=threads or None)
-            """The compiled model underneath."""
+        self.model = compile(path_or_bytes, threads=threads or None)
+        """The compiled model underneath."""
+        if (description := description_of(self.model)) is None:
+            hint = "open it with glowpy.load or glowpy.compile"
+            raise GlowError("this model is not ONNX, and was not saved from ONNX", hint=hint)
+        self._inputs, self._overridable, self._outputs = (
+            list(starmap(NodeArg, description[ports]))
+            for ports in ("inputs", "overridable", "outputs")
+        )
+        self._metadata = ModelMetadata(**description["metadata"])
 
     def run(
         self,
@@ -76,7 +98,7 @@ class InferenceSession:
     ) -> list[Any]:
         """The outputs named, or all of them."""
         check_names("output_names", output_names or ())
-        known = [output.name for output in self._description.outputs]
+        known = [output.name for output in self._outputs]
         for name in output_names or ():
             if name not in known:
                 raise unknown("output", name, known)
@@ -84,23 +106,16 @@ class InferenceSession:
         return [results[name] for name in output_names or known]
 
     def get_inputs(self) -> list[NodeArg]:
-        return list(self._description.inputs)
+        return list(self._inputs)
 
     def get_outputs(self) -> list[NodeArg]:
-        return list(self._description.outputs)
+        return list(self._outputs)
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        return list(self._description.overridable)
+        return list(self._overridable)
 
     def get_modelmeta(self) -> ModelMetadata:
-        return self._description.metadata
+        return self._metadata
 
     def get_providers(self) -> list[str]:
         return get_available_providers()
-
-
-def _described(source: LoadedModel | Snapshot) -> Description:
-    model = restored(source) if isinstance(source, Snapshot) else source
-    if not isinstance(model, LoadedModel):
-        raise GlowError("this model was not saved from ONNX", hint="open it with glowpy.load")
-    return describe(model.proto)

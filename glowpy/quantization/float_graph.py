@@ -7,48 +7,49 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from glowpy.compiler.guards import ShapeEnv, SizesNeeded
+from glowpy.compiler.source import Build, Source, Staged
 from glowpy.errors import GlowError
-from glowpy.formats import source_of
+from glowpy.formats import snapshot_of, source_of
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
-from glowpy.ir.value import Value
 from glowpy.quantization.batches import Feeds
 from glowpy.runtime.feeds import solve_sizes
-from glowpy.runtime.program import Program, Source, Stage
-from glowpy.subject import AnyModel, open_model
-from glowpy.support.arrays import Array
+from glowpy.runtime.program import Stage
+from glowpy.saving.listings import initial_contents
+from glowpy.subject import AnyModel, open_subject
 from glowpy.support.mapped_files import in_pieces
 from glowpy.types.dims import Sizes
 from glowpy.types.tensors import TensorType
 
 
 def read_source(model: AnyModel) -> Source:
-    subject = open_model(model, {})
+    subject = open_subject(model, {})
     return source_of(subject.source, subject.options.get("outputs"))
 
 
-def program_of(source: Source) -> Program:
+def sole_stage(source: Source) -> Staged:
     """It has one step, a stage, whose inputs are all the program's and have shapes."""
-    program = source.program(())
+    program, _ = staged = source.staged(())
     for name, type in program.inputs.items():
         if not isinstance(type, TensorType):
             problem = f"it is {type}, but quantizing needs a tensor with a declared shape"
             raise GlowError(problem, f"input {name!r}")
     match program.steps:
         case [Stage(fixed=[])]:
-            return program
+            return staged
     problem = "control flow, sequences or shapes that depend on data cut it into several stages"
     hint = "quantize the part before the cut, as glowpy.compile(model, outputs=[...]) gives it"
     raise GlowError(problem, "cannot quantize the model", hint)
 
 
-def graph_of(program: Program, example: Feeds | None) -> Graph:
+def graph_of(staged: Staged, example: Feeds | None) -> Graph:
     """It has no source to specialise from again, so what would be guards are its requirements."""
+    program, (build,) = staged
     (stage,) = program.steps
     assert isinstance(stage, Stage)
     types = {name: type for name, type in stage.inputs.items() if type is not None}
     sizes = solve_sizes(types, {name: array.shape for name, array in (example or {}).items()})
-    graph = _most_general(stage, types, sizes)
+    graph = _most_general(build, types, sizes)
     g, computed = Builder(graph), graph.outputs
     passed_on = {name: g.adopt(name, data) for name, data in program.constants.items()}
     graph.outputs = {name: (passed_on | graph.inputs | computed)[name] for name in program.outputs}
@@ -57,23 +58,18 @@ def graph_of(program: Program, example: Feeds | None) -> Graph:
 
 def digest(source: Source) -> str:
     """Of the model as it would be saved, so that a better importer outdates no profile."""
-
-    def contents(value: Value) -> Array:
-        assert value.data is not None
-        return value.data
-
-    snapshot = source.snapshot(contents)
+    snapshot = snapshot_of(source, initial_contents)
     state = hashlib.sha256(snapshot.structure)
     for piece in (piece for data in snapshot.weights.values() for piece in in_pieces(data)):
         state.update(piece.data)
     return state.hexdigest()
 
 
-def _most_general(stage: Stage, types: Mapping[str, TensorType], sizes: Sizes) -> Graph:
+def _most_general(build: Build, types: Mapping[str, TensorType], sizes: Sizes) -> Graph:
     """An example's sizes are used only where the importer's own guesses do not fit them."""
     for hints in ({}, sizes):
         with suppress(SizesNeeded):
-            graph = stage.source(env := ShapeEnv(types, {}, hints))
+            graph = build(env := ShapeEnv(types, {}, hints))
             if not isinstance(graph, Graph):
                 raise GlowError("cannot quantize IR", hint="pass an ONNX model or a Graph")
             if not sizes or all(guard.holds(sizes) for guard in env.guards):

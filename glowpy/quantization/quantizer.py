@@ -8,6 +8,7 @@ from typing import Any
 
 from glowpy.compiler.constants import resident
 from glowpy.compiler.pipeline import evaluate
+from glowpy.compiler.source import Source
 from glowpy.errors import GlowError
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes import optimise
@@ -17,7 +18,7 @@ from glowpy.quantization.batches import checked_batches
 from glowpy.quantization.calibration import activation_names, calibrate
 from glowpy.quantization.embeddings import find_table_reads
 from glowpy.quantization.exclusion import excluded_nodes
-from glowpy.quantization.float_graph import digest, graph_of, program_of, read_source
+from glowpy.quantization.float_graph import digest, graph_of, read_source, sole_stage
 from glowpy.quantization.layer import CodeTypes, Layer
 from glowpy.quantization.lookup_tables import Nonlinearity, find_nonlinearities
 from glowpy.quantization.matmuls import find_products
@@ -26,7 +27,6 @@ from glowpy.quantization.report import Report
 from glowpy.quantization.rewriting import Plan
 from glowpy.quantization.settings import Settings
 from glowpy.quantization.weights import Weights
-from glowpy.runtime.program import Source
 from glowpy.subject import AnyModel
 
 
@@ -70,9 +70,9 @@ def quantize(
     if batches is None and (profile is None or max_error is not None):
         purpose = "quantizing without a profile" if profile is None else "max_error"
         raise GlowError(f"{purpose} needs calibration data")
-    program = program_of(source := read_source(model))
-    data = [] if batches is None else checked_batches(program.inputs, batches)
-    written = graph_of(program, next(iter(data), None))
+    staged = sole_stage(source := read_source(model))
+    data = [] if batches is None else checked_batches(staged.program.inputs, batches)
+    written = graph_of(staged, next(iter(data), None))
     optimise(graph := written.clone(), evaluate)
     excluded = excluded_nodes(written, graph, exclude or ())
 

@@ -7,16 +7,15 @@ import math
 import mmap
 import os
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 import numpy.typing as npt
 
 from glowpy.errors import GlowError
-from glowpy.ir.value import Storage
+from glowpy.runtime.binder import Binding
 from glowpy.runtime.executable import Executable, Frame
-from glowpy.runtime.plan import Binding
 from glowpy.support.arrays import Array
-from glowpy.types import dims
 
 _POISON = 0xFF
 """NaN as any float, and -1 as a signed integer."""
@@ -27,19 +26,15 @@ class CheckedExecutable(Executable):
     """On each call every buffer gets guarded memory of its own, but a state, which must last."""
 
     def run(self, binding: Binding, inputs: Sequence[Array]) -> list[Array]:
-        held = [
-            array if value.storage is Storage.STATE else guarded_copy(array)
-            for value, array in zip(self.plan.held, self._held, strict=True)
-        ]
-        activations = [
-            guarded([dims.evaluate(slot.nbytes, binding.sizes)], np.uint8)
-            for slot in self.plan.allocator.slots
-        ]
+        plan, registers = self.plan, copy(binding.registers)
+        held = [*map(guarded_copy, plan.constants), *self.states]
+        activations = [guarded([registers[size]], np.uint8) for size in plan.arena.sizes]
         outputs = list(map(guarded, binding.output_shapes, self._output_dtypes))
         # A new frame's arena is at address 0, so addresses serve as offsets.
-        scattered = self.plan.bind(binding.sizes, [array.ctypes.data for array in activations])
-        frame = Frame(self.plan, held)
-        frame.follow(scattered)
+        for offset, activation in enumerate(activations, plan.arena.first_offset):
+            registers[offset] = activation.ctypes.data
+        frame = Frame(self, held)
+        frame.follow(scattered := binding._replace(registers=registers))
         self._call(frame, scattered, list(map(guarded_copy, inputs)), outputs)
         return [output.copy() for output in outputs]
 
@@ -61,6 +56,6 @@ def guarded(shape: Sequence[int], dtype: npt.DTypeLike) -> Array:
 
 
 def guarded_copy(array: Array) -> Array:
-    copy = guarded(array.shape, array.dtype)
-    copy[...] = array
-    return copy
+    twin = guarded(array.shape, array.dtype)
+    twin[...] = array
+    return twin

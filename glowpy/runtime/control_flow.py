@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from glowpy.compiler.options import Options
 from glowpy.errors import GlowError, located
-from glowpy.runtime.program import Branch, Loop, Program, Regrouping, Scan, Stacking, Stage
+from glowpy.runtime.planner import Planner
+from glowpy.runtime.program import (
+    Branch,
+    Loop,
+    Program,
+    Regrouping,
+    Scan,
+    Stacking,
+    Stage,
+    stages_in,
+)
 from glowpy.runtime.stages import CompiledStage
 from glowpy.support.arrays import Array
 from glowpy.types.ports import AnyRank, PortType
@@ -22,11 +31,12 @@ Values = dict[str, Any]
 class CompiledProgram:
     """A program with the compiled state of its stages, and of those in the programs inside it."""
 
-    def __init__(self, program: Program, options: Options) -> None:
-        self.program = program
+    def __init__(self, program: Program, planner: Planner) -> None:
+        self.program, self.planner = program, planner
         self.produced: dict[str, TensorType] = {}
         self._stages = {
-            id(s): CompiledStage(s, options, self.produced) for s in _stages_in(program)
+            stage.number: CompiledStage(stage, planner, self.produced)
+            for stage in stages_in(program)
         }
 
     @property
@@ -38,9 +48,9 @@ class CompiledProgram:
         """The stage that is the whole program, if there is one."""
         program = self.program
         match program.steps:
-            case [Stage(inputs, outputs, fixed=()) as stage]:
+            case [Stage(number, inputs, outputs, fixed=())]:
                 if inputs == program.inputs and [*outputs] == [*program.outputs]:
-                    return self._stages[id(stage)]
+                    return self._stages[number]
         return None
 
     def run(self, values: Values) -> list[Any]:
@@ -50,7 +60,7 @@ class CompiledProgram:
         values.update(program.constants)
         for step in program.steps:
             if isinstance(step, Stage):
-                self._stages[id(step)].run(values)
+                self._stages[step.number].run(values)
                 continue
             with located(step.where):
                 match step:
@@ -111,14 +121,6 @@ class CompiledProgram:
             carried = results[: len(carried)]
             rounds.append(results[len(carried) :])
         return carried + _stacked(rounds, scan.stacked)
-
-
-def _stages_in(program: Program) -> Iterator[Stage]:
-    for step in program.steps:
-        if isinstance(step, Stage):
-            yield step
-        for inner in vars(step).values():
-            yield from _stages_in(inner) if isinstance(inner, Program) else ()
 
 
 def _single(value: Any, dtype: type[np.generic], what: str) -> Any:

@@ -10,29 +10,41 @@ import time
 
 from glowpy.codegen.primitives import (
     IEEE_MODE,
+    WORD,
     call,
     exchange,
     fetch_add,
+    get,
     load,
     pause,
+    put,
     store,
     swap_float_mode,
 )
+from glowpy.runtime.binding import ARGUMENTS, LAST_PAUSE, STEP_COUNT, chunks_of, step_at
+from glowpy.runtime.plan import (
+    ARGUMENT_WORDS,
+    ARGUMENTS_BASE,
+    ARGUMENTS_END,
+    BASE,
+    COST,
+    FIRST_ARGUMENT,
+    FLOAT_MODE,
+    ITEMS,
+    KERNEL,
+    OFFSET,
+    START,
+)
 
-WORD, LINE_WORDS = 8, 8
+LINE_WORDS = 8
 
-# A step: one row of a plan.
-KERNEL, FIRST_SLOT, SLOT_COUNT, FLOAT_MODE, ITEMS, CHUNKS = range(6)
-STEP_WORDS = 6
-
-# A frame: one call in progress. A slot's value is its entry in SLOTS plus one of the bases. The
-# last bases are those of the arrays that were passed, whose objects follow them.
-STEPS, SLOTS, BASE_OF_SLOT, FIRST_PASSED, PASSED, LAST_STEP, BOARD, TRACE, BASES = range(9)
-NO_BASE, ARGUMENTS_BASE, ARENA_BASE, FIRST_BUFFER_BASE = range(4)
+# A frame: one call in progress. Its last bases are those of the arrays that were passed, whose
+# objects follow them.
+PLAN, REGISTERS, FIRST_PASSED, PASSED, LAST_STATUS, BOARD, TRACE, BASES = range(8)
 
 # A board, where a caller offers work to a pool. Each row is one cache line. A line for each queue
 # follows, which holds how many of its chunks are unclaimed.
-JOB_NUMBER, JOB_FRAME, JOB_INDEX, STATUS, QUEUES = range(5)
+JOB_NUMBER, JOB_FRAME, JOB_INDEX, JOB_ITEMS, JOB_CHUNKS, STATUS, QUEUES = range(7)
 UNFINISHED = 8
 IN_USE, SLEEPERS, WAKE_READ_END, WAKE_WRITE_END, READ, WRITE, YIELD, DISCARD = range(16, 24)
 FIRST_QUEUE = 24
@@ -41,6 +53,8 @@ FIRST_QUEUE = 24
 CLOCK, EVENT_COUNT, FIRST_EVENT = range(3)
 EVENT_WORDS = 6
 
+# In cycles, the most work that is done without returning to Python, which must run to hear Ctrl-C.
+_BURST_COST = 500_000_000
 _MONOTONIC = time.CLOCK_MONOTONIC
 # numpy's C interface puts an array's address right behind the header of its object.
 _ARRAY_DATA = object.__basicsize__
@@ -48,52 +62,41 @@ _SPINS_PER_YIELD = 64
 _SPINS_BEFORE_SLEEP = 400 * _SPINS_PER_YIELD
 
 
-def _get(record: int, field: int) -> int:
-    return load(record + WORD * field)
+def run_steps(frame: int, begin: int, _: int, __: int) -> int:
+    """Run the steps from `begin` on. Returns 0 at the end, or else the step to go on from.
 
-
-def _set(record: int, field: int, value: int) -> None:
-    store(record + WORD * field, value)
-
-
-def _step(frame: int, index: int) -> int:
-    return _get(frame, STEPS) + WORD * STEP_WORDS * index
-
-
-def _queue(board: int, number: int) -> int:
-    return board + WORD * (FIRST_QUEUE + LINE_WORDS * number)
-
-
-def run_steps(frame: int, begin: int, end: int, _: int) -> int:
-    """Run the steps from `begin` up to `end`. Returns the status of the first that fails, or 0."""
-    first_passed, passed = _get(frame, FIRST_PASSED), _get(frame, PASSED)
+    If the one before that failed or is Python's to do, the frame has its status.
+    """
+    first_passed, passed = get(frame, FIRST_PASSED), get(frame, PASSED)
     for word in range(first_passed, first_passed + passed):
-        _set(frame, word, load(_get(frame, word + passed) + _ARRAY_DATA))
+        put(frame, word, load(get(frame, word + passed) + _ARRAY_DATA))
+    plan, registers, board = get(frame, PLAN), get(frame, REGISTERS), get(frame, BOARD)
     mode, callers_mode = IEEE_MODE, swap_float_mode(IEEE_MODE)
-    board = _get(frame, BOARD)
     has_pool = board != 0 and exchange(board + WORD * IN_USE, 1) == 0
-    arguments, status = _get(frame, BASES + ARGUMENTS_BASE), 0
-    slots, base_of_slot = _get(frame, SLOTS), _get(frame, BASE_OF_SLOT)
-    for index in range(begin, end):
-        step = _step(frame, index)
-        first = _get(step, FIRST_SLOT)
-        for slot in range(_get(step, SLOT_COUNT)):
-            base = _get(frame, BASES + _get(base_of_slot, first + slot))
-            _set(arguments, slot, base + _get(slots, first + slot))
-        if _get(step, FLOAT_MODE) != mode:
-            mode = _get(step, FLOAT_MODE)
-            swap_float_mode(mode)
-        if has_pool and _get(step, CHUNKS) > 1:
-            status = _share(board, frame, index)
-        elif _get(step, ITEMS) > 0:
-            status = _run_items(frame, index, 0, _get(step, ITEMS), 0)
-        if status != 0:
-            _set(frame, LAST_STEP, index)
+    status, spent, following = 0, 0, 0
+    for index in range(begin, get(plan, STEP_COUNT)):
+        step = step_at(plan, index)
+        spent += min(get(registers, get(step, COST)), _BURST_COST)
+        if spent >= _BURST_COST and index > begin and index <= get(plan, LAST_PAUSE):
+            following = index
             break
+        _fill_arguments(frame, step)
+        if get(step, FLOAT_MODE) != mode:
+            mode = get(step, FLOAT_MODE)
+            swap_float_mode(mode)
+        items = get(registers, get(step, ITEMS))
+        if has_pool and chunks_of(plan, step, registers) > 1:
+            status = _share(board, frame, index, items, chunks_of(plan, step, registers))
+        elif items > 0:
+            status = _run_items(frame, index, 0, items, 0)
+        if status != 0:
+            following = index + 1
+            break
+    put(frame, LAST_STATUS, status)
     if has_pool:
         _set(board, IN_USE, 0)
     swap_float_mode(callers_mode)
-    return status
+    return following
 
 
 def serve(board: int, worker: int, _: int, __: int) -> int:
@@ -113,10 +116,21 @@ def serve(board: int, worker: int, _: int, __: int) -> int:
             return 0
 
 
-def _share(board: int, frame: int, index: int) -> int:
-    chunks, queues = _get(_step(frame, index), CHUNKS), _get(board, QUEUES)
+def _fill_arguments(frame: int, step: int) -> None:
+    table, registers = get(get(frame, PLAN), ARGUMENTS), get(frame, REGISTERS)
+    block, first = get(frame, BASES + ARGUMENTS_BASE), get(step, FIRST_ARGUMENT)
+    for index in range(first, get(step, ARGUMENTS_END)):
+        argument = table + WORD * ARGUMENT_WORDS * index
+        start = get(registers, get(argument, START)) + get(registers, get(argument, OFFSET))
+        put(block, index - first, get(frame, BASES + get(argument, BASE)) + start)
+
+
+def _share(board: int, frame: int, index: int, items: int, chunks: int) -> int:
+    queues = _get(board, QUEUES)
     _set(board, JOB_FRAME, frame)
     _set(board, JOB_INDEX, index)
+    _set(board, JOB_ITEMS, items)
+    _set(board, JOB_CHUNKS, chunks)
     _set(board, STATUS, 0)
     _set(board, UNFINISHED, chunks)
     for number in range(queues):
@@ -147,10 +161,9 @@ def _run_chunks(board: int, worker: int) -> None:
                 break
             # The job is read only after a claim, which keeps its caller from posting another.
             frame, index = _get(board, JOB_FRAME), _get(board, JOB_INDEX)
-            step = _step(frame, index)
             if done == 0 and worker != 0:
-                swap_float_mode(_get(step, FLOAT_MODE))
-            items, chunks = _get(step, ITEMS), _get(step, CHUNKS)
+                swap_float_mode(get(step_at(get(frame, PLAN), index), FLOAT_MODE))
+            items, chunks = _get(board, JOB_ITEMS), _get(board, JOB_CHUNKS)
             chunk = chunks * (number + 1) // queues - ticket
             begin, end = items * chunk // chunks, items * (chunk + 1) // chunks
             status = _run_items(frame, index, begin, end, worker)
@@ -162,16 +175,18 @@ def _run_chunks(board: int, worker: int) -> None:
 
 
 def _run_items(frame: int, index: int, begin: int, end: int, worker: int) -> int:
-    kernel, arguments = _get(_step(frame, index), KERNEL), _get(frame, BASES + ARGUMENTS_BASE)
-    trace = _get(frame, TRACE)
-    if trace == 0:
-        return call(kernel, arguments, begin, end, worker)
-    event = trace + WORD * (FIRST_EVENT + EVENT_WORDS * fetch_add(trace + WORD * EVENT_COUNT, 1))
-    _set(event, 0, index)
-    _set(event, 1, worker)
-    call(_get(trace, CLOCK), _MONOTONIC, event + 2 * WORD)
-    status = call(kernel, arguments, begin, end, worker)
-    call(_get(trace, CLOCK), _MONOTONIC, event + 4 * WORD)
+    trace, event = get(frame, TRACE), 0
+    if trace != 0:
+        number = fetch_add(trace + WORD * EVENT_COUNT, 1)
+        event = trace + WORD * (FIRST_EVENT + EVENT_WORDS * number)
+        put(event, 0, index)
+        put(event, 1, worker)
+        call(get(trace, CLOCK), _MONOTONIC, event + 2 * WORD)
+    kernel, status = get(step_at(get(frame, PLAN), index), KERNEL), 1
+    if kernel != 0:
+        status = call(kernel, get(frame, BASES + ARGUMENTS_BASE), begin, end, worker)
+    if trace != 0:
+        call(get(trace, CLOCK), _MONOTONIC, event + 4 * WORD)
     return status
 
 
@@ -181,3 +196,16 @@ def _relax(board: int, spins: int) -> int:
     if spins % _SPINS_PER_YIELD == _SPINS_PER_YIELD - 1:
         call(_get(board, YIELD))
     return spins + 1
+
+
+def _get(board: int, field: int) -> int:
+    """Unlike a frame's words, a board's are written while other threads read them."""
+    return load(board + WORD * field)
+
+
+def _set(board: int, field: int, value: int) -> None:
+    store(board + WORD * field, value)
+
+
+def _queue(board: int, number: int) -> int:
+    return board + WORD * (FIRST_QUEUE + LINE_WORDS * number)

@@ -1,169 +1,133 @@
-"""A function as a table of kernel calls, and that table filled in for one set of sizes."""
+"""The plan: all that compiling a stage leaves, as data that can be stored and sent.
+
+It holds no function, value or address. Every size in it is the number of a *register*, an int64
+that binding computes from the shapes of the inputs.
+"""
 
 from __future__ import annotations
 
-import struct
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
-import numpy as np
-
-from glowpy.codegen.primitives import FLUSHING_MODE, IEEE_MODE
-from glowpy.compiler.allocator.search import Allocator
-from glowpy.compiler.backend import Argument, Launch
-from glowpy.errors import GlowError
-from glowpy.ir.function import Function
-from glowpy.ir.instruction import Instruction
-from glowpy.ir.regions import Regions
-from glowpy.ir.value import Storage, Value
-from glowpy.runtime import dispatch
-from glowpy.runtime.memory_plan import MemoryPlan
+from glowpy.codegen.kernel_cache import KernelCode
 from glowpy.support.arrays import Array
-from glowpy.types import dims
+from glowpy.types.conditions import Condition, Requirements
 from glowpy.types.dims import Dim, Sizes
-from glowpy.types.tensors import check_size
+from glowpy.types.tensors import TensorType
 
-# In cycles: the least work that repays handing it to another thread, and the most that is done
-# without returning to Python, which must run to hear Ctrl-C.
-_CHUNK_COST = 12_000
-_BURST_COST = 500_000_000
-_CHUNKS_PER_THREAD = 16
+# The first registers. The extents of all the inputs' axes follow, in order.
+ZERO, ARENA_BYTES, CHUNKS, IS_PARALLEL, FIRST_EXTENT = range(5)
 
+# A row of a size program. A check has no result, and holds there the status that it fails with.
+OPCODE, RESULT, LHS, RHS = range(4)
+ADD, MULTIPLY, DIVIDE, MODULO, MINIMUM, MAXIMUM, EQUAL, UNEQUAL, AT_MOST = range(9)
+MISFIT, REFUSED, OVERFLOW = range(1, 4)
 
-@dataclass(frozen=True)
-class Binding:
-    """A plan at one set of sizes. It is never written, so concurrent calls share it."""
+# An arena's table has a row for each slot, in the order of placing, and then their neighbours.
+SLOT, SIZE, FIRST_NEIGHBOUR, NEIGHBOURS_END = range(4)
+ARENA_SLOTS, IS_STACKED, FIRST_ROW = range(3)
 
-    header: tuple[int, int, int]
-    """The addresses of the steps, the slots and their bases."""
-    tables: tuple[Array, ...]
-    bursts: Sequence[tuple[int, int]]
-    is_parallel: bool
-    most_chunks: int
-    sizes: Sizes
-    memory: MemoryPlan
-    output_shapes: Sequence[tuple[int, ...]]
-    largest_output: int
-    """In bytes."""
+# A step is one kernel call. Its kernel's address is filled in by linking.
+KERNEL, FIRST_ARGUMENT, ARGUMENTS_END, FLOAT_MODE, ITEMS, COST = range(6)
 
+# An argument is one of these bases plus two registers. The constants, states, inputs and outputs
+# are the further bases, in that order.
+BASE, START, OFFSET = range(3)
+NO_BASE, ARGUMENTS_BASE, ARENA_BASE, FIRST_BUFFER_BASE = range(4)
 
-class Plan:
-    """All that does not depend on sizes. Binding evaluates numbers, and generates nothing."""
-
-    def __init__(
-        self,
-        function: Function,
-        launches: Sequence[tuple[Instruction, Launch]],
-        threads: int,
-        typical: Sizes,
-    ) -> None:
-        self.function = function
-        self.launches = launches
-        self.allocator = Allocator(function, typical)
-        self.held = [v for v in function.declared if v.storage in (Storage.CONSTANT, Storage.STATE)]
-        self.passed = function.inputs + function.outputs
-        """The buffers outside the arena are the held ones and then these, by their bases."""
-        self._threads = threads
-        self._regions = Regions(function.instructions)
-        outside = self.held + self.passed
-        self._base_of = {v: base for base, v in enumerate(outside, dispatch.FIRST_BUFFER_BASE)}
-        self._output_types = [value.type for value in function.outputs]
-        self._output_bytes = {type.nbytes for type in self._output_types}
-        sized = (*self.passed, *(v for slot in self.allocator.slots for v in slot.buffers))
-        self._symbolic = {v.type: v for v in reversed(sized) if not v.type.is_static}
-        self._numbers: dict[Dim, int] = {}
-        # Counted from 1, so that 0 can stand for an address outside the arena.
-        self._place_of = {
-            v: n for n, slot in enumerate(self.allocator.slots, 1) for v in slot.buffers
-        }
-
-        slots: list[tuple[int, int, int]] = []
-        steps: list[tuple[int, ...]] = []
-        for _, launch in launches:
-            block = self._block(launch.arguments)
-            mode = FLUSHING_MODE if launch.flushes_subnormals else IEEE_MODE
-            sizes = self._number(launch.items), self._number(launch.cost)
-            steps.append((launch.code.address, len(slots), len(block), mode, *sizes))
-            slots += block
-        self._steps = np.array(steps, np.int64).reshape(-1, dispatch.STEP_WORDS)
-        self._slots = np.array(slots, np.int64).reshape(-1, 3).T.copy()
-        self.most_slots = int(self._steps[:, dispatch.SLOT_COUNT].max(initial=0))
-        # From the first write of a state on, the loop runs to the end, or Ctrl-C could tear it.
-        updates = (step for step, (op, _) in enumerate(launches) if self._writes_state(op))
-        self._interruptible_steps = next(updates, len(launches)) + 1
-
-    def bind(self, sizes: Sizes, offsets: Sequence[int] = ()) -> Binding:
-        """`offsets` puts the allocator's slots elsewhere than it would."""
-        memory, evaluate = self.allocator.plan(sizes), dims.Evaluator(sizes)
-        for type, value in self._symbolic.items():
-            try:
-                check_size(tuple(map(evaluate, type.shape)), type.kind.itemsize)
-            except GlowError as error:  # `located` would cost more than the check.
-                raise GlowError(error.problem, value) from None
-        try:
-            numbers = np.array(list(map(evaluate, self._numbers)), np.int64)
-            starts = np.array([0, *(offsets or memory.offsets)], np.int64)
-        except OverflowError:
-            raise GlowError("the tensors are too large to address") from None
-        bases, number_of_slot, place_of_slot = self._slots
-        slots = numbers[number_of_slot] + starts[place_of_slot]
-
-        steps = self._steps.copy()
-        items, costs = numbers[steps[:, dispatch.ITEMS]], numbers[steps[:, dispatch.CHUNKS]]
-        most_chunks = self._threads * _CHUNKS_PER_THREAD if self._threads > 1 else 1
-        steps[:, dispatch.ITEMS] = items
-        steps[:, dispatch.CHUNKS] = np.minimum(np.minimum(items, costs // _CHUNK_COST), most_chunks)
-        cuts = _burst_starts(costs[: self._interruptible_steps].tolist())
-        chunks = steps[:, dispatch.CHUNKS].tolist()
-        return Binding(
-            header=(steps.ctypes.data, slots.ctypes.data, bases.ctypes.data),
-            tables=(steps, slots, bases),
-            bursts=list(zip([0, *cuts], [*cuts, len(steps)], strict=True)),
-            is_parallel=max(chunks, default=0) > 1,
-            most_chunks=sum(chunks) + len(chunks),
-            sizes=sizes,
-            memory=memory,
-            output_shapes=[tuple(map(evaluate, type.shape)) for type in self._output_types],
-            largest_output=max(map(evaluate, self._output_bytes), default=0),
-        )
-
-    def _writes_state(self, op: Instruction) -> bool:
-        return any(self._regions[value].buffer.storage is Storage.STATE for value in op.writes)
-
-    def _block(self, arguments: Sequence[Argument]) -> list[tuple[int, int, int]]:
-        """A launch's slots, each as its base, its number and its place. Tables come last."""
-        block: list[tuple[int, int, int]] = []
-        tables: list[Dim | float] = []
-        for argument in arguments:
-            if isinstance(argument, Value):
-                block.append(self._address(argument))
-            elif isinstance(argument, tuple):
-                start = dispatch.WORD * (len(arguments) + len(tables))
-                block.append((dispatch.ARGUMENTS_BASE, self._number(start), 0))
-                tables += argument
-            else:
-                block.append((dispatch.NO_BASE, self._number(argument), 0))
-        return block + [(dispatch.NO_BASE, self._number(entry), 0) for entry in tables]
-
-    def _address(self, value: Value) -> tuple[int, int, int]:
-        region = self._regions[value]
-        start = self._number(region.start * value.type.kind.itemsize)
-        if region.buffer.storage is not Storage.ACTIVATION:
-            return self._base_of[region.buffer], start, 0
-        return dispatch.ARENA_BASE, start, self._place_of[region.buffer]
-
-    def _number(self, number: Dim | float) -> int:
-        """Where the number will be among the distinct ones that binding evaluates."""
-        word: Dim = (
-            struct.unpack("q", struct.pack("d", number))[0] if isinstance(number, float) else number
-        )
-        return self._numbers.setdefault(word, len(self._numbers))
+OPERATION_WORDS, ROW_WORDS, STEP_WORDS, ARGUMENT_WORDS = 4, 4, 6, 3
 
 
-def _burst_starts(costs: list[int]) -> list[int]:
-    """The steps before which the loop returns to Python."""
-    if sum(costs) < _BURST_COST:
-        return []
-    bursts = [spent // _BURST_COST for spent in accumulate(costs)]
-    return [step for step, (a, b) in enumerate(pairwise(bursts), start=1) if a != b]
+class Code(Protocol):
+    """Keeps a kernel's machine code alive."""
+
+    @property
+    def address(self) -> int: ...
+
+
+class PythonCode:
+    """A kernel at which the dispatch loop stops, for Python to do the step."""
+
+    address = 0
+
+    def run(self, arguments: Array) -> None:
+        raise NotImplementedError
+
+
+class StatusTexts:
+    """Explains a kernel's statuses, which count from 1."""
+
+    def __init__(self, problems: Sequence[str]) -> None:
+        self._problems = problems
+
+    def __call__(self, status: int) -> str:
+        return self._problems[status - 1]
+
+
+class Origin(NamedTuple):
+    """What errors and profiles say of a step."""
+
+    position: int
+    """Of its instruction, in the lowered function."""
+    operand_types: str
+    explain: Callable[[int], str]
+    operations: Dim
+
+
+class SizeProgram(NamedTuple):
+    """Straight-line code that checks the inputs' extents and fills the registers.
+
+    The other fields say the same in symbols, from which Python words a refusal.
+    """
+
+    operations: Array
+    registers: bytes
+    """What they hold to begin with."""
+    symbols: Mapping[str, int]
+    results: Mapping[Dim, int]
+    """The symbolic sizes that the rest of the plan reads. Both map to registers."""
+    guards: Sequence[Condition]
+    requirements: Requirements
+    bounded: Mapping[TensorType, str]
+    """The symbolic types that could pass the limit on a tensor's size, each with a value's name."""
+
+
+class Arena(NamedTuple):
+    """The activations' slots, in order of first use."""
+
+    table: Array
+    sizes: Sequence[int]
+    """Registers."""
+    first_offset: int
+    """The registers from here on receive their offsets, and then serve as scratch."""
+    lifetimes: Sequence[tuple[int, int]]
+    """The positions of the first and last instruction at which each is live."""
+    labels: Sequence[str]
+
+
+class Plan(NamedTuple):
+    inputs: Sequence[TensorType]
+    outputs: Sequence[TensorType]
+    output_shapes: Sequence[Sequence[int]]
+    output_bytes: Sequence[int]
+    """Both are registers."""
+    hints: Sizes
+    """The sizes that were known when it was compiled."""
+    typical: Sizes
+    """A size for every symbol, at which the arena's order was chosen."""
+    sizes: SizeProgram
+    arena: Arena
+    runtime: KernelCode
+    """The code of `binding` and `dispatch`."""
+    kernels: Sequence[Code]
+    steps: Array
+    arguments: Array
+    origins: Sequence[Origin]
+    instructions: Mapping[int, str]
+    """As text, by position."""
+    last_pause: int
+    """The last step before which a call may return to Python. Later ones find a state written."""
+    constants: Sequence[Array]
+    states: Sequence[Array]
+    seeds: Mapping[int, str | None]
+    """The states that are random generators, by position."""

@@ -8,7 +8,8 @@ import os
 import threading
 from contextlib import suppress
 
-from glowpy.codegen.jit import compile_words
+from glowpy.codegen.linker import NativeCode
+from glowpy.codegen.primitives import WORD
 from glowpy.runtime import dispatch
 from glowpy.support.forking import fork_safe
 
@@ -18,10 +19,10 @@ _MOST_QUEUES = 32
 class Pool:
     """`threads - 1` workers that last as long as the process. The caller is the other thread."""
 
-    def __init__(self, threads: int) -> None:
-        self._serve = compile_words(dispatch.serve)
+    def __init__(self, threads: int, runtime: NativeCode) -> None:
+        self._runtime, serve = runtime, runtime.function("serve")
         memory = mmap.mmap(-1, mmap.PAGESIZE, flags=mmap.MAP_PRIVATE)
-        self._board = (ctypes.c_int64 * (mmap.PAGESIZE // dispatch.WORD)).from_buffer(memory)
+        self._board = (ctypes.c_int64 * (mmap.PAGESIZE // WORD)).from_buffer(memory)
         self._board[dispatch.QUEUES] = min(threads, _MOST_QUEUES)
         self.board = ctypes.addressof(self._board)
         self.pipe = os.pipe()
@@ -39,21 +40,19 @@ class Pool:
         with suppress(RuntimeError):  # If the system refuses more threads, fewer do the work.
             for worker in range(1, threads):
                 arguments = (self.board, worker, 0, 0)
-                threading.Thread(
-                    None, self._serve.call, f"glowpy-{worker}", arguments, daemon=True
-                ).start()
+                threading.Thread(None, serve, f"glowpy-{worker}", arguments, daemon=True).start()
 
 
 _pools: dict[int, Pool] = {}
 _creating = fork_safe(threading.RLock())
 
 
-def board_for(threads: int) -> int:
+def board_for(threads: int, runtime: NativeCode) -> int:
     """The board of the pool that all models with this thread count share."""
     if threads not in _pools:
         with _creating:
             if threads not in _pools:
-                _pools[threads] = Pool(threads)
+                _pools[threads] = Pool(threads, runtime)
     return _pools[threads].board
 
 

@@ -1,45 +1,45 @@
-"""A program's steps. Each reads named values and defines others. An empty name means "absent"."""
+"""A program: the steps above the flat functions, as data.
+
+Within a stage every shape follows from the shapes of its inputs. Where a shape or a branch depends
+on data, one stage ends, and the next is bound or specialised once the data is there. The simplest
+model is a program of one stage.
+
+Each step reads named values and defines others. An empty name means "absent".
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
-from glowpy.compiler.guards import ShapeEnv
-from glowpy.graph.graph import Graph
-from glowpy.ir.function import Function
-from glowpy.saving.snapshot import Contents, Snapshot
 from glowpy.support.arrays import Array
 from glowpy.types.ports import PortType
 from glowpy.types.tensors import TensorType
 
 
-@dataclass(frozen=True)
-class Stage:
+class Stage(NamedTuple):
     """One function."""
 
+    number: int
+    """What the compiler and the plan cache know it by."""
     inputs: Mapping[str, TensorType | None]
     """None stands for a type that only the tensor itself will tell."""
     outputs: Sequence[str]
-    source: Callable[[ShapeEnv], Graph | Function]
-    """Builds the stage afresh, with the inputs of the facts and the outputs above, in order."""
     fixed: Sequence[str] = ()
-    """The inputs whose contents decide shapes, and so are part of the facts."""
+    """The inputs whose contents decide shapes, and so are part of the specialisation key."""
 
 
-@dataclass(frozen=True)
-class Regrouping:
+class Regrouping(NamedTuple):
     """Puts tensors into a sequence or an optional, or takes them out. It does no arithmetic."""
 
     where: str
     function: Callable[..., Any]
+    """One of `containers`, which pickles by its name."""
     inputs: Sequence[str]
     output: str
 
 
-@dataclass(frozen=True)
-class Branch:
+class Branch(NamedTuple):
     """Runs one of two programs. Like the body of a loop, they see every value so far."""
 
     where: str
@@ -49,8 +49,7 @@ class Branch:
     outputs: Sequence[str]
 
 
-@dataclass(frozen=True)
-class Stacking:
+class Stacking(NamedTuple):
     """How one result of each iteration joins the others."""
 
     declared: PortType | None
@@ -59,8 +58,7 @@ class Stacking:
     is_reversed: bool = False
 
 
-@dataclass(frozen=True)
-class Loop:
+class Loop(NamedTuple):
     """The body takes the iteration's number, the condition and the carried values.
 
     It returns the condition, the carried values and the values to stack.
@@ -75,15 +73,13 @@ class Loop:
     outputs: Sequence[str]
 
 
-@dataclass(frozen=True)
-class Slicing:
+class Slicing(NamedTuple):
     tensor: str
     axis: int
     is_reversed: bool
 
 
-@dataclass(frozen=True)
-class Scan:
+class Scan(NamedTuple):
     """The body takes the carried values and a slice of each scanned tensor.
 
     It returns the carried values and the values to stack.
@@ -100,23 +96,29 @@ class Scan:
 Step: TypeAlias = Stage | Regrouping | Branch | Loop | Scan
 
 
-@dataclass(frozen=True)
-class Program:
+class Program(NamedTuple):
     inputs: Mapping[str, PortType | None]
     steps: Sequence[Step]
     outputs: Sequence[str]
-    constants: Mapping[str, Array] = field(default_factory=dict)
+    constants: Mapping[str, Array] = {}
     """Those that are read outside the stages, which hold their own."""
 
 
-@dataclass(frozen=True)
-class Source:
-    """A model before it is compiled."""
+class Outline(NamedTuple):
+    """All that is known of a model before any of its stages is compiled."""
 
-    program: Callable[[Collection[str]], Program]
-    """Given the names among `overridable` that a call feeds."""
-    snapshot: Callable[[Contents], Snapshot]
-    overridable: Collection[str] = ()
+    program: Program
+    overridable: Collection[str]
     """Inputs that have a default, and are compiled in as constants unless they are fed."""
-    unneeded: Collection[str] = ()
+    unneeded: Collection[str]
     """Inputs that the chosen outputs do not depend on. A call may still feed them."""
+    description: Mapping[str, Any] | None
+    """What an ONNX model declares about itself."""
+
+
+def stages_in(program: Program) -> Iterator[Stage]:
+    for step in program.steps:
+        if isinstance(step, Stage):
+            yield step
+        for inner in step:
+            yield from stages_in(inner) if isinstance(inner, Program) else ()

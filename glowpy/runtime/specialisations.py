@@ -1,4 +1,4 @@
-"""Decides what a stage is specialised on, where the model declares nothing.
+"""Specialisation keys: what a stage is compiled for, where the model declares nothing.
 
 A size is compiled in until it has been seen to vary. One that an earlier stage left symbolic, or
 computed from data, is symbolic from the start.
@@ -6,17 +6,17 @@ computed from data, is symbolic from the start.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from glowpy.compiler.guards import ShapeEnv
 from glowpy.errors import located
 from glowpy.runtime.feeds import check_dtype, solve_sizes
 from glowpy.runtime.program import Stage
 from glowpy.support.arrays import Array
 from glowpy.types import dims
-from glowpy.types.dims import Dim, Expr
+from glowpy.types.dims import Dim, Expr, Sizes
 from glowpy.types.tensors import TensorType
 
 _MOST_SYMBOLIC_ELEMENTS = 32
@@ -24,7 +24,22 @@ _MOST_SYMBOLIC_ELEMENTS = 32
 _LARGEST_SIZE = 2**30
 
 
-class Premises:
+class SpecialisationKey(NamedTuple):
+    """What a stage is compiled for. Plans of one key differ only in their guards."""
+
+    types: Mapping[str, TensorType]
+    contents: Mapping[str, Array]
+    """Of the inputs that decide shapes. Where some are symbolic, the array holds `Dim` objects."""
+
+    @property
+    def identity(self) -> Hashable:
+        """Equal, and equal in print, for keys that mean the same."""
+        held = self.contents.values()
+        contents = ((a.shape, tuple(a.flat) if a.dtype == object else a.tobytes()) for a in held)
+        return *self.types.values(), *contents
+
+
+class KeyChooser:
     def __init__(self, stage: Stage, produced: Mapping[str, TensorType]) -> None:
         """`produced` holds the types of the stages' outputs, as they come to be known."""
         self._stage = stage
@@ -32,8 +47,8 @@ class Premises:
         self._first_seen: dict[str, int] = {}
         self._varying: set[str] = set()
 
-    def of_call(self, tensors: Mapping[str, Array]) -> tuple[ShapeEnv, list[Array]]:
-        """The facts, and the inputs that the function takes after the stage's own."""
+    def of_call(self, tensors: Mapping[str, Array]) -> tuple[SpecialisationKey, Sizes, list[Array]]:
+        """The key, its symbols' sizes, and the inputs that the plan takes after the stage's own."""
         arrays = {name: tensors[name] for name in self._stage.inputs}
         types = {n: type or self._type_of(n, arrays[n]) for n, type in self._stage.inputs.items()}
         for name, type in types.items():
@@ -47,7 +62,7 @@ class Premises:
                     types[str(dim)] = TensorType("bool", (0, dim))
                     carriers[str(dim)] = np.empty((0, int(size)), bool)
         sizes = solve_sizes(types, {name: a.shape for name, a in (arrays | carriers).items()})
-        return ShapeEnv(types, contents, sizes), list(carriers.values())
+        return SpecialisationKey(types, contents), sizes, list(carriers.values())
 
     def _type_of(self, name: str, array: Array) -> TensorType:
         earlier = self._produced.get(name)

@@ -2,169 +2,188 @@
 
 from __future__ import annotations
 
+import random
 import threading
 from collections import deque
 from collections.abc import Hashable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from glowpy.compiler.guards import ShapeEnv, SizesNeeded
-from glowpy.compiler.options import Options
-from glowpy.compiler.pipeline import compile_stage
+import numpy as np
+
 from glowpy.errors import GlowError
-from glowpy.ir.function import Function
-from glowpy.ir.value import Value
+from glowpy.runtime.binder import Binding
 from glowpy.runtime.executable import Executable
 from glowpy.runtime.feeds import solve_sizes
-from glowpy.runtime.memory_plan import MemoryPlan
-from glowpy.runtime.plan import Binding
+from glowpy.runtime.planner import Planner, Specialisation
 from glowpy.runtime.program import Stage
-from glowpy.runtime.specialisations import Premises
+from glowpy.runtime.specialisations import KeyChooser, SpecialisationKey
+from glowpy.runtime.weight_files import WeightFile
 from glowpy.support.arrays import Array
 from glowpy.support.forking import fork_safe
-from glowpy.types import dims
-from glowpy.types.conditions import Condition
-from glowpy.types.dims import Sizes
 from glowpy.types.tensors import TensorType
+
+if TYPE_CHECKING:
+    from glowpy.runtime.memory_plan import MemoryPlan
 
 _MOST_SPECIALISATIONS = 8
 _MOST_BINDINGS = 64
-# Without a hint, an input's first axis is taken for a batch and any other for a length. This only
-# steers the allocator's search: no meaning and no kernel depends on it.
-_TYPICAL_BATCH, _TYPICAL_LENGTH = 1, 128
+# numpy's flags for an array that is contiguous and aligned.
+_DENSE = 0x101
+
+Signature = tuple[Any, ...]
 
 
-@dataclass(frozen=True)
-class _Specialisation:
-    premise: Hashable
-    guards: Sequence[Condition]
-    executable: Executable
-    typical: Sizes
-
-
-@dataclass(frozen=True)
-class _Bound:
-    specialisation: _Specialisation
+class _Bound(NamedTuple):
+    specialisation: Specialisation
     binding: Binding | None
     carriers: Sequence[Array] = ()
     """Empty inputs whose shapes give symbols their values."""
 
 
 class CompiledStage:
-    def __init__(self, stage: Stage, options: Options, produced: dict[str, TensorType]) -> None:
+    def __init__(self, stage: Stage, planner: Planner, produced: dict[str, TensorType]) -> None:
         """`produced` is where all the stages of a model note their outputs' types."""
-        self._stage = stage
-        self._options = options
-        self._produced = produced
-        self._premises = Premises(stage, produced)
-        self._specialisations: deque[_Specialisation] = deque(maxlen=_MOST_SPECIALISATIONS)
+        self._stage, self._planner, self._produced = stage, planner, produced
+        self._keys = KeyChooser(stage, produced)
+        self._specialisations: deque[Specialisation] = deque(maxlen=_MOST_SPECIALISATIONS)
         self._bindings: dict[Hashable, _Bound] = {}
         self._latest: _Bound | None = None
+        self._seeds: dict[str | None, random.Random] = {}
         self._compiling = fork_safe(threading.RLock())
+        declared = {name: type for name, type in stage.inputs.items() if type is not None}
+        self._sole_key = self._forms = None
+        if len(declared) == len(stage.inputs) and not stage.fixed:
+            self._sole_key = SpecialisationKey(declared, {})
+            self._forms = [(np.ndarray, t.rank, t.dtype, _DENSE) for t in declared.values()]
 
     @property
-    def function(self) -> Function | None:
+    def executable(self) -> Executable | None:
         """What ran last, or else what was compiled ahead of the first call."""
-        return self._latest.specialisation.executable.function if self._latest else None
+        return self._latest.specialisation.executable if self._latest else None
 
     @property
     def memory_plan(self) -> MemoryPlan | None:
         if (latest := self._latest) is None:
             return None
-        if latest.binding is not None:
-            return latest.binding.memory
-        return latest.specialisation.executable.plan.allocator.plan(latest.specialisation.typical)
-
-    def states(self) -> dict[Value, Array]:
-        return self._latest.specialisation.executable.states() if self._latest else {}
+        executable = latest.specialisation.executable
+        if latest.binding is None:
+            return executable.memory_plan(executable.binder.estimate(executable.plan.typical))
+        return executable.memory_plan(latest.binding.registers)
 
     def prepare(self, shapes: Mapping[str, Sequence[int]]) -> None:
         """Compile ahead of the first call, unless the stage needs what only a call has."""
-        types = {name: type for name, type in self._stage.inputs.items() if type is not None}
-        if self._stage.fixed or len(types) < len(self._stage.inputs):
+        if (key := self._sole_key) is None:
             return
-        hints = solve_sizes(types, {name: shapes[name] for name in types if name in shapes})
-        with suppress(SizesNeeded):
-            fresh = self._specialise(ShapeEnv(types, {}, hints))
-            # If every size is known, whatever a call would refuse can be refused now.
-            self._latest = _Bound(
-                fresh, fresh.executable.bind(hints) if fresh.typical == hints else None
-            )
+        hints = solve_sizes(key.types, {name: shapes[name] for name in key.types if name in shapes})
+        if (fresh := self._planner.specialise(self._stage, key, hints)) is None:
+            return
+        self._adopt(fresh)
+        binding = None
+        if fresh.executable.plan.typical == hints:  # Whatever a call would refuse is refused now.
+            extents = [extent for type in key.types.values() for extent in type.shape_at(hints)]
+            binding = fresh.executable.bind(extents)
+        self._latest = _Bound(fresh, binding)
 
     def run(self, values: dict[str, Any]) -> None:
         """Add the stage's outputs to `values`, which holds its inputs."""
         stage = self._stage
         arrays = [values[name] for name in stage.inputs]
         try:
-            key = _signature(arrays) + tuple([values[name].tobytes() for name in stage.fixed])
+            call = _signature(arrays) + tuple([values[name].tobytes() for name in stage.fixed])
         except AttributeError:
             name = next(name for name in stage.inputs if not hasattr(values[name], "shape"))
             raise GlowError(
                 f"{name!r} is used as a tensor, but is a sequence or an empty optional"
             ) from None
-        if (bound := self._bindings.get(key)) is None:
+        bound = self._bindings.get(call) or self._rebind(call)
+        if bound is None or not _is_intact(bound.specialisation):
             with self._compiling:
-                bound = self._bind(values)
-                if len(self._bindings) >= _MOST_BINDINGS:
-                    del self._bindings[next(iter(self._bindings))]
-                self._bindings[key] = bound
+                bound = self._remember(call, self._bind(values, arrays))
         values.update(zip(stage.outputs, self._run_bound(bound, arrays), strict=True))
 
-    def run_again(self, feeds: dict[str, Any]) -> dict[str, Array] | None:
-        """The outputs if just such inputs have been run before, so that they need no checks."""
+    def run_directly(self, feeds: dict[str, Any]) -> dict[str, Array] | None:
+        """The outputs, unless the feeds need converting, refusing or another specialisation."""
         stage = self._stage
         try:
             arrays = [feeds[name] for name in stage.inputs]
-            bound = self._bindings[_signature(arrays)]
+            call = _signature(arrays)
+            bound = self._bindings.get(call)
         except (KeyError, AttributeError, TypeError):
             return None
-        if len(feeds) != len(arrays):
+        if len(feeds) != len(arrays) or (bound is None and (bound := self._rebind(call)) is None):
+            return None
+        if bound.specialisation.files and not _is_intact(bound.specialisation):
             return None
         return dict(zip(stage.outputs, self._run_bound(bound, arrays), strict=True))
 
     def _run_bound(self, bound: _Bound, arrays: list[Array]) -> list[Array]:
         self._latest = bound
-        assert bound.binding is not None
-        arrays += bound.carriers
-        return bound.specialisation.executable.run(bound.binding, arrays)
+        specialisation, binding, carriers = bound
+        assert binding is not None
+        arrays += carriers
+        return specialisation.executable.run(binding, arrays)
 
-    def _bind(self, tensors: Mapping[str, Array]) -> _Bound:
-        env, carriers = self._premises.of_call(tensors)
-        premise = _premise(env)
-        fitting = (
-            known
-            for known in self._specialisations
-            if known.premise == premise and all(guard.holds(env.hints) for guard in known.guards)
-        )
-        chosen = next(fitting, None) or self._specialise(env)
-        return _Bound(chosen, chosen.executable.bind(env.hints), carriers)
+    def _rebind(self, call: Signature) -> _Bound | None:
+        """The short way to a new shape. A decoder takes it at every token."""
+        if self._forms is None:
+            return None
+        forms = [
+            kind is np.ndarray and (kind, len(shape), dtype, flags & _DENSE)
+            for kind, shape, dtype, flags in call
+        ]
+        if forms != self._forms:
+            return None
+        extents = [extent for _, shape, _, _ in call for extent in shape]
+        with self._compiling:
+            for known in self._specialisations:
+                if binding := known.executable.bind(extents):
+                    return self._remember(call, _Bound(known, binding))
+        return None
 
-    def _specialise(self, env: ShapeEnv) -> _Specialisation:
-        typical = dict(env.hints)
-        for type in env.types.values():
-            for axis, size in enumerate(type.shape):
-                for name in dims.free_symbols(size):
-                    typical.setdefault(name, _TYPICAL_LENGTH if axis else _TYPICAL_BATCH)
-        executable = compile_stage(self._stage.source(env), typical, self._options)
-        fresh = _Specialisation(_premise(env), list(env.guards), executable, typical)
+    def _bind(self, tensors: Mapping[str, Array], arrays: Sequence[Array]) -> _Bound:
+        key, sizes, carriers = self._keys.of_call(tensors)
+        extents = [extent for array in (*arrays, *carriers) for extent in array.shape]
+        identity, damaged = key.identity, None
+        for known in self._specialisations:
+            if known.key.identity == identity and (binding := known.executable.bind(extents)):
+                if _is_intact(known):
+                    return _Bound(known, binding, carriers)
+                damaged, sizes = known, known.executable.plan.hints
+                break
+        fresh = self._planner.specialise(self._stage, key, sizes)
+        assert fresh is not None, "a call gives every size"
+        self._adopt(fresh, damaged)
+        return _Bound(fresh, fresh.executable.bind(extents), carriers)
+
+    def _adopt(self, fresh: Specialisation, replaced: Specialisation | None = None) -> None:
+        executable, plan = fresh.executable, fresh.executable.plan
+        if replaced:
+            self._specialisations.remove(replaced)
+            executable.states = replaced.executable.states
+        else:
+            # Each specialisation takes the next words, so that none repeats what another drew.
+            for position, seed in plan.seeds.items():
+                words = self._seeds.setdefault(seed, random.Random(seed))
+                executable.states[position][...] = words.getrandbits(64)
         self._specialisations.append(fresh)
-        self._produced.update(
-            zip(self._stage.outputs, (v.type for v in executable.function.outputs), strict=True)
-        )
+        self._produced.update(zip(self._stage.outputs, plan.outputs, strict=True))
         # A binding would keep a specialisation alive after it has been pushed out.
-        kept = set(map(id, self._specialisations))
         self._bindings = {
-            key: b for key, b in self._bindings.items() if id(b.specialisation) in kept
+            call: bound
+            for call, bound in self._bindings.items()
+            if bound.specialisation in self._specialisations
         }
-        return fresh
+
+    def _remember(self, call: Signature, bound: _Bound) -> _Bound:
+        if len(self._bindings) >= _MOST_BINDINGS:
+            del self._bindings[next(iter(self._bindings))]
+        self._bindings[call] = bound
+        return bound
 
 
-def _signature(arrays: Sequence[Array]) -> tuple[Any, ...]:
+def _signature(arrays: Sequence[Array]) -> Signature:
     return tuple([(type(a), a.shape, a.dtype, a.flags.num) for a in arrays])
 
 
-def _premise(env: ShapeEnv) -> Hashable:
-    held = env.contents.values()
-    contents = ((a.shape, tuple(a.flat) if a.dtype == object else a.tobytes()) for a in held)
-    return *env.types.values(), *contents
+def _is_intact(specialisation: Specialisation) -> bool:
+    return all(map(WeightFile.is_intact, specialisation.files))

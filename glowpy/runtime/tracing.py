@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import ctypes
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from glowpy.runtime import dispatch
-from glowpy.runtime.plan import Binding, Plan
+from glowpy.runtime.plan import Plan
 from glowpy.support.arrays import Array
+from glowpy.types.dims import Sizes
+
+if TYPE_CHECKING:
+    from glowpy.runtime.memory_plan import MemoryPlan
 
 traces: ContextVar[list[Trace] | None] = ContextVar("traces", default=None)
 
@@ -36,11 +41,13 @@ def prolong_last_event(trace: int) -> None:
 
 
 class Trace:
-    """One run of one function."""
+    """One run of one plan."""
 
-    def __init__(self, plan: Plan, binding: Binding) -> None:
-        self.plan, self.sizes, self.memory = plan, binding.sizes, binding.memory
-        words = dispatch.FIRST_EVENT + dispatch.EVENT_WORDS * binding.most_chunks
+    def __init__(
+        self, plan: Plan, lowered: Callable[[], Any], sizes: Sizes, memory: MemoryPlan, chunks: int
+    ) -> None:
+        self.plan, self.lowered, self.sizes, self.memory = plan, lowered, sizes, memory
+        words = dispatch.FIRST_EVENT + dispatch.EVENT_WORDS * chunks
         self._words = np.zeros(words, np.int64)
         clock = ctypes.CDLL(None).clock_gettime
         self._words[dispatch.CLOCK] = ctypes.cast(clock, ctypes.c_void_p).value or 0
@@ -48,7 +55,7 @@ class Trace:
 
     @property
     def events(self) -> Array:
-        """A row for each chunk: its place in `plan.launches`, its worker, its start and its end.
+        """A row for each chunk: its step, its worker, its start and its end.
 
         Times are in nanoseconds on the monotonic clock.
         """

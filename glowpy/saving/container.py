@@ -7,38 +7,28 @@ written, and the container is only a length, a JSON table and the tensors' bytes
 from __future__ import annotations
 
 import json
-import os
-import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeGuard, TypeVar
+from typing import Any
 
 import numpy as np
 from xxhash import xxh3_128
 
 from glowpy.errors import GlowError, located
+from glowpy.saving import NOT_SAVED, is_safetensors
 from glowpy.saving.snapshot import Snapshot, damaged
 from glowpy.support.arrays import Array
 from glowpy.support.files import replacing
 from glowpy.support.mapped_files import (
-    SERIALIZED,
-    Serialized,
-    check_unchanged,
-    contents_of,
+    contents_digest,
     in_pieces,
 )
 from glowpy.types.kinds import ElemKind
 
-T = TypeVar("T")
-
 FORMAT_VERSION = 1
-_SUFFIX = ".glow"
-_NOT_SAVED = "this is not a saved glowpy model, or it is truncated or damaged"
 _FORMAT = "glowpy"
 _METADATA, _WEIGHT, _STRUCTURE, _CHECKSUMS = "__metadata__", "weights/", "structure", "checksums"
 _LENGTH_BYTES = 8
-_OPENING_BYTES = _LENGTH_BYTES + 2
 _ALIGNMENT = 64
 _DIGEST_BYTES = 16
 # What comes of reading a header that is no JSON, or has an entry missing or of another type.
@@ -70,43 +60,8 @@ def write_snapshot(snapshot: Snapshot, path: Path) -> None:
         file.write(xxh3_128(header + snapshot.structure).digest() + weights_digest.digest())
 
 
-def check_saved(source: Serialized) -> None:
-    if not isinstance(source, SERIALIZED):
-        raise GlowError(f"expected the path of a saved model, not a {type(source).__name__}")
-    if not _is_saved(source):
-        raise GlowError(_NOT_SAVED, contents_of(source)[1])
-
-
-@contextmanager
-def opened(source: T) -> Iterator[T | Snapshot]:
-    """The snapshot in a saved model's path or bytes, and any other source as it is.
-
-    The weights are verified meanwhile, so that compiling need not wait for that. What is made from
-    them is sound only once the block has ended.
-    """
-    with _read_snapshot(source) if _is_saved(source) else nullcontext(source) as found:
-        yield found
-
-
-def _is_saved(source: object) -> TypeGuard[Serialized]:
-    """Whether it is a path or bytes that are meant as a saved model, however damaged."""
-    if isinstance(source, bytes | bytearray | memoryview):
-        return _is_safetensors(bytes(source[:_OPENING_BYTES]))
-    if not isinstance(source, str | os.PathLike):
-        return False
-    path = Path(source)
-    with suppress(OSError):
-        # Looking into a pipe would use up what was seen.
-        if path.suffix != _SUFFIX and path.is_file():
-            with path.open("rb") as file:
-                return _is_safetensors(file.read(_OPENING_BYTES))
-    return path.suffix == _SUFFIX
-
-
-@contextmanager
-def _read_snapshot(source: Serialized) -> Iterator[Snapshot]:
-    data, path = contents_of(source)
-    where = str(path or "the model")
+def read_snapshot(data: Array, where: str) -> tuple[Snapshot, Callable[[], None]]:
+    """The snapshot in a file's bytes, and a function that verifies its weights, which is slow."""
     with located(where):
         table, header_size = _table(data)
         metadata = table.pop(_METADATA)
@@ -131,8 +86,12 @@ def _read_snapshot(source: Serialized) -> Iterator[Snapshot]:
             raise damaged("it is damaged: its header and structure do not match their checksum")
         if not snapshot.is_well_formed:
             raise damaged("its header is damaged: its kind, notes and options do not fit together")
-    with _verifying(body[: spans[_STRUCTURE].start], checksums[_DIGEST_BYTES:], where):
-        yield snapshot
+
+    def verify() -> None:
+        if contents_digest(body[: spans[_STRUCTURE].start]) != checksums[_DIGEST_BYTES:].hex():
+            raise damaged("it is damaged: its weights do not match their checksum", where)
+
+    return snapshot, verify
 
 
 def _span(start: int, end: int) -> slice:
@@ -160,15 +119,10 @@ def _header(snapshot: Snapshot, tensors: Mapping[str, Array]) -> bytes:
     return len(text).to_bytes(_LENGTH_BYTES, "little") + text
 
 
-def _is_safetensors(opening: bytes) -> bool:
-    """It has a length under 4 GiB, and then JSON."""
-    return opening[4:] == b'\0\0\0\0{"'
-
-
 def _table(data: Array) -> tuple[dict[str, Any], int]:
     """The header's JSON, if it is of a version that can be read, and where the header ends."""
-    if not _is_safetensors(data[:_OPENING_BYTES].tobytes()):
-        raise GlowError(_NOT_SAVED)
+    if not is_safetensors(data):
+        raise GlowError(NOT_SAVED)
     end = _LENGTH_BYTES + int.from_bytes(data[:_LENGTH_BYTES].tobytes(), "little")
     if end > data.size:
         raise damaged("it is truncated or damaged: it ends within its header")
@@ -184,28 +138,3 @@ def _table(data: Array) -> tuple[dict[str, Any], int]:
         problem = f"it was saved by a newer glowpy, in format version {version}"
         raise GlowError(f"{problem}; upgrade this one, which reads up to {FORMAT_VERSION}")
     return table, end
-
-
-@contextmanager
-def _verifying(weights: Array, checksum: bytes, where: str) -> Iterator[None]:
-    digest = xxh3_128()
-
-    def read() -> None:
-        with suppress(GlowError):  # The caller's thread finds for itself that the file changed.
-            for piece in in_pieces(weights):
-                digest.update(piece.data)
-
-    def finish() -> None:
-        reader.join()
-        check_unchanged([weights])
-        if digest.digest() != checksum:
-            raise damaged("it is damaged: its weights do not match their checksum", where)
-
-    reader = threading.Thread(target=read, daemon=True)
-    reader.start()
-    try:
-        yield
-    except Exception:
-        finish()  # Damage would be the real cause.
-        raise
-    finish()

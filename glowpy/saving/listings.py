@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from glowpy.errors import located
+import numpy as np
+
+from glowpy.errors import GlowError, located
 from glowpy.graph.graph import Graph
 from glowpy.ir.fields import Role
 from glowpy.ir.function import Function
@@ -13,8 +15,43 @@ from glowpy.ir.generated import AllocActivation
 from glowpy.ir.text.literals import array_from
 from glowpy.ir.text.parser import parse
 from glowpy.ir.value import Storage, Value
-from glowpy.saving.snapshot import Contents, Snapshot, damaged
-from glowpy.support.arrays import bytes_of
+from glowpy.saving.snapshot import Snapshot, damaged
+from glowpy.support.arrays import Array, bytes_of
+from glowpy.types.tensors import TensorType
+
+Contents = Callable[[Value], Array]
+"""Gives a constant's data, or what a state holds now."""
+
+
+def initial_contents(value: Value) -> Array:
+    assert value.data is not None
+    return value.data
+
+
+def digest_of_built(source: Graph | Function) -> str | None:
+    """None if its text might not tell all of it. Compiling it will say what is wrong."""
+    try:
+        if isinstance(source, Function):
+            source.verify()
+            held = source.declared
+        else:
+            held = [*source.constants(), *source.states()]
+            used = (value for node in source.nodes for value in source.arguments(node))
+            if {*used, *source.outputs.values()} - {
+                *source.inputs.values(),
+                *held,
+                *source.producers,
+            }:
+                return None
+    except GlowError:
+        return None
+    if not all(v.data is None or _is_plain(v.data, v.type) for v in held):
+        return None
+    return snapshot_of(source, initial_contents).digest()
+
+
+def _is_plain(data: Array, type: TensorType) -> bool:
+    return data.__class__ is np.ndarray and (data.dtype, data.shape) == (type.dtype, type.shape)
 
 
 def snapshot_of(source: Graph | Function, contents: Contents) -> Snapshot:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from glowpy.errors import GlowError
-from glowpy.ir.value import Value
-from glowpy.support.arrays import Array
+from xxhash import xxh3_128_hexdigest
 
-Contents = Callable[[Value], Array]
-"""Gives a constant's data, or what a state holds now."""
+from glowpy.errors import GlowError
+from glowpy.support.arrays import Array
+from glowpy.support.digests import digest_of
+from glowpy.support.mapped_files import contents_digest
 
 _NOTES: dict[str, dict[str, type]] = {
     "onnx": {"unneeded": list},
@@ -33,7 +33,11 @@ class Snapshot:
     notes: Mapping[str, Any]
     """What the structure has no place for, as JSON can hold it."""
     options: Mapping[str, Any] = field(default_factory=dict)
-    """Those of `glowpy.compiler.options.SAVED` that were given."""
+    """Those of `glowpy.options.SAVED` that were given."""
+
+    def digest(self) -> str:
+        weights = [(name, contents_digest(array)) for name, array in self.weights.items()]
+        return digest_of(self.kind, xxh3_128_hexdigest(self.structure), weights, self.notes)
 
     @property
     def is_well_formed(self) -> bool:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-import numpy.typing as npt
 
-Array = npt.NDArray[Any]
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
 ALIGNMENT = 64
 
@@ -18,7 +17,17 @@ class LentArray(np.ndarray):
     """As a state's data it is updated where it is, so its owner and several functions share it."""
 
 
-def aligned_empty(shape: Sequence[int], dtype: npt.DTypeLike) -> Array:
+class SeedArray(np.ndarray):
+    """As a state's data it is a random generator's word, drawn anew whenever its plan is linked.
+
+    Otherwise a cached plan would repeat its numbers in every process.
+    """
+
+    seed: str | None = None
+    """With one, every process draws the same words in turn."""
+
+
+def aligned_empty(shape: Sequence[int], dtype: np.dtype[Any] | type | str) -> Array:
     nbytes = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(nbytes + ALIGNMENT, np.uint8)
     start = -memory.ctypes.data % ALIGNMENT

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 
 from glowpy.errors import GlowError
+
+_DEFAULT_MEGABYTES = {"GLOWPY_CACHE_MB": 256, "GLOWPY_PLAN_CACHE_MB": 10_000}
 
 
 def is_checked() -> bool:
@@ -12,3 +15,33 @@ def is_checked() -> bool:
     if setting not in ("", "0", "1"):
         raise GlowError(f"it must be 0 or 1, not {setting!r}", "GLOWPY_CHECKED")
     return setting == "1"
+
+
+def target_name() -> str:
+    """Empty unless the user has named a target."""
+    return os.environ.get("GLOWPY_TARGET", "").strip().lower()
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("GLOWPY_CACHE_DIR"):
+        return Path(chosen).expanduser()
+    import platformdirs
+
+    return platformdirs.user_cache_path("glowpy")
+
+
+def kernel_budget() -> int:
+    """The most bytes that cached kernels may take on disk."""
+    return _budget("GLOWPY_CACHE_MB")
+
+
+def plan_budget() -> int:
+    """The same for plans and their weights. Whoever keeps no kernels wants no plans either."""
+    return kernel_budget() and _budget("GLOWPY_PLAN_CACHE_MB")
+
+
+def _budget(variable: str) -> int:
+    chosen = os.environ.get(variable) or str(_DEFAULT_MEGABYTES[variable])
+    if not chosen.isdecimal():
+        raise GlowError(f"{variable} must be a whole number of megabytes, not {chosen!r}")
+    return int(chosen) * 10**6

@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 import os
 import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,9 +12,8 @@ from typing import BinaryIO
 
 from glowpy.errors import GlowError
 
-_PARTIAL_NAME = ".{}.partial"
-PARTIAL_FILES = _PARTIAL_NAME.format("[0-9a-f]" * 32)
-"""The pattern of what `replacing` leaves behind if its process is killed."""
+PARTIAL_FILES = r"\.[0-9a-f]{32}\.partial"
+"""The names of what `replacing` leaves behind if its process is killed."""
 
 
 def read_bytes(path: Path) -> bytes:
@@ -26,8 +24,11 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    """The file's text, with a byte-order mark and Windows line endings taken out."""
-    data = read_bytes(path)
+    return decode_text(read_bytes(path), path)
+
+
+def decode_text(data: bytes, path: object) -> str:
+    """A file's text, with a byte-order mark and Windows line endings taken out."""
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
@@ -38,15 +39,17 @@ def read_text(path: Path) -> str:
 
 
 @contextmanager
-def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
+def replacing(path: Path, durable: bool = False, yielding: bool = False) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it has been written in full.
 
     A link keeps pointing to the file, and a pipe or a device is simply written to. If it is
     `durable`, it is on the disk before it takes that place, so not even a power cut loses both.
+    If it is `yielding`, a file that is there by then stays, and this one is dropped.
     """
     try:
         is_special = path.exists() and not path.is_file()
-        with path.open("wb") if is_special else _swapped_in(Path(os.path.realpath(path))) as file:
+        real = Path(os.path.realpath(path))
+        with path.open("wb") if is_special else _swapped_in(real, yielding) as file:
             yield file
             if durable and not is_special:
                 file.flush()
@@ -56,14 +59,15 @@ def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _swapped_in(path: Path) -> Iterator[BinaryIO]:
-    partial = path.with_name(_PARTIAL_NAME.format(uuid.uuid4().hex))
+def _swapped_in(path: Path, yielding: bool) -> Iterator[BinaryIO]:
+    partial = path.with_name(f".{os.urandom(16).hex()}.partial")
     file = partial.open("wb")
     try:
         with file:
             with suppress(OSError):
                 shutil.copymode(path, partial)
             yield file
-        partial.replace(path)
+        if not (yielding and path.exists()):
+            partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import mmap
 import os
+import time
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
+from xxhash import xxh3_128
 
 from glowpy.errors import GlowError
 from glowpy.support.arrays import Array, aligned_empty, bytes_of, owner
@@ -23,8 +25,10 @@ Serialized: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 SERIALIZED = (str, os.PathLike, bytes, bytearray, memoryview)
 
 # A smaller file is read, which costs little and leaves nothing to go wrong if it is overwritten.
-_SMALLEST_MAPPED_BYTES = 16 << 20
+SMALLEST_MAPPED_BYTES = 16 << 20
 _PIECE_BYTES = 8 << 20
+# How often file systems advance their clocks. Some count only seconds.
+_FINE_TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9
 
 
 class _Mapping(mmap.mmap):
@@ -34,16 +38,39 @@ class _Mapping(mmap.mmap):
         self._path = path
         self._descriptor = os.dup(descriptor)
         weakref.finalize(self, os.close, self._descriptor)
-        self._stamp = self._current_stamp()
+        self._stamp = _settled(os.fstat(descriptor))
+        self.digest = self._current_digest()
 
     def check_unchanged(self) -> None:
-        if self._current_stamp() != self._stamp:
+        """The contents decide. The file's times only tell when they need not be read again."""
+        status = os.fstat(self._descriptor)
+        if (status.st_size, status.st_mtime_ns, status.st_ctime_ns) == self._stamp:
+            return
+        stamp = _settled(status)
+        if status.st_size != len(self) or self._current_digest() != self.digest:
             problem = "the file was overwritten after the model was loaded from it"
             raise GlowError(problem, self._path, "load the model again")
+        self._stamp = stamp
 
-    def _current_stamp(self) -> tuple[int, int]:
-        status = os.fstat(self._descriptor)
-        return status.st_size, status.st_mtime_ns
+    def release_pages(self) -> None:
+        with suppress(OSError):  # A process that has locked its pages keeps them.
+            self.madvise(mmap.MADV_DONTNEED)
+
+    def _current_digest(self) -> str:
+        digest = xxh3_128()
+        with memoryview(self) as contents:
+            for start in range(0, len(self), _PIECE_BYTES):
+                digest.update(contents[start : start + _PIECE_BYTES])
+                self.release_pages()
+        return digest.hexdigest()
+
+
+def _settled(status: os.stat_result) -> tuple[int, int, int] | None:
+    """A file's size and times, unless it changed so recently that a write might not move them."""
+    tick = _FINE_TICK_NS if status.st_ctime_ns % 10**9 else _COARSE_TICK_NS
+    if abs(time.time_ns() - status.st_ctime_ns) < tick:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def contents_of(source: Serialized) -> tuple[Array, Path | None]:
@@ -56,7 +83,7 @@ def contents_of(source: Serialized) -> tuple[Array, Path | None]:
 def file_contents(path: Path) -> Array:
     """The file's bytes, mapped if they are many and the file system allows it."""
     with suppress(OSError):
-        if path.stat().st_size >= _SMALLEST_MAPPED_BYTES:
+        if path.stat().st_size >= SMALLEST_MAPPED_BYTES:
             with path.open("rb") as file:
                 mapping = _Mapping(file.fileno(), 0, access=mmap.ACCESS_READ)
                 mapping.watch(path, file.fileno())
@@ -81,8 +108,7 @@ def reading(*arrays: Array) -> Iterator[None]:
     yield
     for mapping in _mappings_of(arrays):
         mapping.check_unchanged()
-        with suppress(OSError):  # A process that has locked its pages keeps them.
-            mapping.madvise(mmap.MADV_DONTNEED)
+        mapping.release_pages()
 
 
 def in_pieces(array: Array) -> Iterator[Array]:
@@ -92,6 +118,17 @@ def in_pieces(array: Array) -> Iterator[Array]:
     for start in range(0, data.size, _PIECE_BYTES):
         with reading(data):
             yield data[start : start + _PIECE_BYTES]
+
+
+def contents_digest(array: Array) -> str:
+    """Of the array's bytes. That of a whole mapped file was taken as the file was opened."""
+    mapping: object = array.base
+    if isinstance(mapping, _Mapping):
+        return mapping.digest
+    digest = xxh3_128()
+    for piece in in_pieces(array):
+        digest.update(piece.data)
+    return digest.hexdigest()
 
 
 def aligned_copy(array: Array) -> Array:

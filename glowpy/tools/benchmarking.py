@@ -12,7 +12,7 @@ import numpy as np
 
 from glowpy.errors import GlowError
 from glowpy.importer.onnx.loading import LoadedModel
-from glowpy.subject import AnyModel, Feeds, open_model
+from glowpy.subject import AnyModel, Feeds, open_subject
 from glowpy.support.arguments import check_names, check_number
 from glowpy.support.formatting import duration, table
 from glowpy.support.progress import map_with_progress
@@ -71,7 +71,7 @@ def bench(
     """Time each engine for about `seconds`. The default `peers` are all that are installed."""
     check_number("seconds", seconds, above=0)
     check_names("peers", peers or ())
-    subject = open_model(model, options)
+    subject = open_subject(model, options)
     for name in peers or ():
         check_peer(name, subject.source)
     compiled, feeds = subject.ready(feeds)

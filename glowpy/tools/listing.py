@@ -13,7 +13,7 @@ from glowpy.ir.function import Function
 from glowpy.ir.observer import watching
 from glowpy.ir.regions import is_bookkeeping
 from glowpy.model import Model
-from glowpy.subject import AnyModel, Feeds, open_model
+from glowpy.subject import AnyModel, Feeds, open_subject
 
 # Each stage is what one pass leaves. The last two are the code of the lowered instructions.
 _PASS_BEFORE = {
@@ -58,7 +58,7 @@ def ir(
         raise GlowError("give a stage or a pass, not both")
     if stage is not None and stage not in _PASS_BEFORE:
         raise unknown("stage", stage, _PASS_BEFORE)
-    subject, wanted = open_model(model, options), after or _PASS_BEFORE[stage or "lowered"]
+    subject, wanted = open_subject(model, options), after or _PASS_BEFORE[stage or "lowered"]
     passes: dict[str, None] = {}
     texts: list[str] = []
 

@@ -22,7 +22,7 @@ from glowpy.ir.value import Storage
 from glowpy.model import Model
 from glowpy.runtime.random_inputs import random_feeds
 from glowpy.runtime.tracing import tracing
-from glowpy.subject import AnyModel, Feeds, Subject, open_model, shapes_of
+from glowpy.subject import AnyModel, Feeds, Subject, open_subject, shapes_of
 from glowpy.support.formatting import amount, printable, table
 from glowpy.types import dims
 
@@ -80,7 +80,7 @@ class Info:
 
 def info(model: AnyModel, feeds: Feeds | None = None, **options: Any) -> Info:
     """A model that cannot be compiled is described too. Any other is run once, to count."""
-    subject = open_model(model, options)
+    subject = open_subject(model, options)
     subject.check_options()
     source, shapes = subject.source, subject.options.get("shapes")
     found = (
@@ -144,9 +144,7 @@ def _of_ir(subject: Subject, built: Graph | Function) -> Info:
 def _call(model: Model, feeds: Feeds) -> Call:
     with tracing() as traces:
         model.run(feeds)
-    counts = (
-        dims.evaluate(each.operations, t.sizes) for t in traces for _, each in t.plan.launches
-    )
+    counts = (dims.evaluate(each.operations, t.sizes) for t in traces for each in t.plan.origins)
     arena = max((trace.memory.size for trace in traces), default=0)
     return Call(shapes_of(feeds), sum(counts), arena, len(model.functions))
 

@@ -94,19 +94,19 @@ class OnnxNetwork:
         self.model = WeightedModel(source)
         candidates = self.model.float_initializers()
         chosen = choice.among(candidates, [name for name, data in candidates.items() if data.ndim])
-        self._stage = self.model.stage(chosen, outputs, evaluate)
+        self._stage, self._build = self.model.stage(chosen, outputs, evaluate)
         if deciding := self._stage.fixed:
             if fed := [name for name in deciding if name not in chosen]:
                 problem = f"the contents of {_listed(fed)} decide shapes, so it cannot be trained"
                 raise GlowError(problem, hint="export the model with a constant there")
             chosen = {name: data for name, data in chosen.items() if name not in deciding}
-            self._stage = self.model.stage(chosen, outputs, evaluate)
+            self._stage, self._build = self.model.stage(chosen, outputs, evaluate)
         self._types = {name: type for name, type in self._stage.inputs.items() if type is not None}
         self.inputs = {name: type for name, type in self._types.items() if name not in chosen}
         self.weights = {name: data for name, data in chosen.items() if name in self._types}
 
     def build(self, env: ShapeEnv, loss: Loss) -> Graph:
-        graph = self._stage.source(replace(env, types=self._types))
+        graph = self._build(replace(env, types=self._types))
         assert isinstance(graph, Graph)
         inputs = (graph.inputs.pop(name) for name in self.weights)
         states = {v: replace(v, storage=Storage.STATE, data=self.weights[v.name]) for v in inputs}

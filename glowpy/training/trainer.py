@@ -11,16 +11,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from glowpy.api import compile
-from glowpy.compiler.backend import find_backend
+from glowpy.compiler.driver import StageCompiler
 from glowpy.compiler.guards import ShapeEnv, SizesNeeded
-from glowpy.compiler.options import Options
 from glowpy.errors import GlowError
+from glowpy.formats import uncached
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.ir.function import Function
 from glowpy.model import Model
+from glowpy.options import Options
 from glowpy.runtime.feeds import check_known, dense_values, solve_sizes
 from glowpy.runtime.memory_plan import MemoryPlan
+from glowpy.runtime.planner import Planner
 from glowpy.runtime.program import Stage
 from glowpy.runtime.stages import CompiledStage
 from glowpy.support.arguments import as_path, check_number
@@ -61,9 +63,8 @@ class Trainer:
         threads: int | None = None,
         shapes: Mapping[str, Sequence[int]] | None = None,
     ) -> None:
-        options = Options(
-            find_backend(backend), usable_cores() if threads is None else threads, shapes
-        )
+        options = Options(backend, threads, shapes).checked()
+        compile_options = options.for_compiler()
         if not isinstance(optimizer, Optimizer):
             raise GlowError(f"expected an SGD or an Adam, not {optimizer!r}", "the optimizer")
         if isinstance(model, Builder | Function | Model):
@@ -84,8 +85,11 @@ class Trainer:
         for name, initial in self._network.weights.items():
             self._memory.add(name, initial)
         self._inputs = self._find_inputs(shapes or {})
-        self._stage = CompiledStage(Stage(self._inputs, [LOSS], self._step_for), options, {})
-        self._stage.prepare(shapes or {})
+        # Its states are this trainer's own arrays, so its plans are not for the cache.
+        compiler = StageCompiler([self._step_for], compile_options)
+        planner = Planner(lambda: compiler, None, threads or usable_cores())
+        self._stage = CompiledStage(Stage(0, self._inputs, [LOSS]), planner, {})
+        self._stage.prepare(options.shapes or {})
 
     def step(self, feeds: Mapping[str, Any]) -> float:
         """Update the weights from one batch, and return its loss as it was before the update.
@@ -131,8 +135,8 @@ class Trainer:
     @property
     def ir(self) -> Function:
         """The whole step, as the back end lowered it."""
-        function = self._stage.function
-        assert function is not None
+        assert self._stage.executable is not None
+        function: Function = self._stage.executable.lowered.function
         return function.clone()
 
     @property
@@ -144,7 +148,8 @@ class Trainer:
 
     def compile(self) -> Model:
         """A model for inference, with the weights as they are now. Later steps do not reach it."""
-        return compile(self._network.trained(self.weights), self._backend, threads=self._threads)
+        trained = uncached(self._network.trained(self.weights))
+        return compile(trained, self._backend, threads=self._threads)
 
     def save_onnx(self, path: str | os.PathLike[str]) -> None:
         """Write the ONNX model that training began with, changed only in its trained weights."""

@@ -20,7 +20,7 @@ from glowpy.types.kinds import ElemKind
 # numpy broadcasts no more axes.
 _MOST_AXES = 32
 # What a process can address. No offset or count within such a tensor overflows 64 bits.
-_MOST_BYTES = 2**47
+MOST_BYTES = 2**47
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -109,10 +109,8 @@ def check_size(shape: Shape, itemsize: int) -> None:
     if len(shape) > _MOST_AXES:
         raise GlowError(f"a tensor has {len(shape)} axes, over the limit of {_MOST_AXES}")
     spanned = math.prod([size for size in shape if isinstance(size, int) and size])
-    if spanned * itemsize > _MOST_BYTES:
-        raise GlowError(
-            f"the shape {shape} is too large: a tensor may span {_MOST_BYTES >> 40} TiB"
-        )
+    if spanned * itemsize > MOST_BYTES:
+        raise GlowError(f"the shape {shape} is too large: a tensor may span {MOST_BYTES >> 40} TiB")
 
 
 def inverse_of(shuffle: Sequence[int]) -> list[int]:

@@ -9,7 +9,7 @@ import pytest
 
 import glowpy
 from glowpy import ir
-from glowpy.codegen.native import Machine
+from glowpy.codegen.machines import Machine
 from glowpy.graph import Builder, Graph
 from glowpy.graph.emission import emit
 from glowpy_backends.cpu import CpuBackend

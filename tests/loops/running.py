@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from glowpy.codegen.native import NativeCode, compile_object, host_machine
+from glowpy.codegen.compilation import compile_object
+from glowpy.codegen.linker import NativeCode
+from glowpy.codegen.machines import host_machine
 from glowpy.types.dims import symbol
 from glowpy_backends.loops import BOOL, F32, F64, LoopBuilder, Type
 from glowpy_backends.loops.emitter import emit_llvm

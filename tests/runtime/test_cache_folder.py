@@ -12,8 +12,9 @@ import pytest
 from glowpy import GlowError
 from glowpy.codegen import jit
 from glowpy.codegen.cache_folder import clear_cache, entry_sizes, read_entry, write_entry
+from glowpy.codegen.compilation import compile_object
 from glowpy.codegen.kernel_cache import cached_code
-from glowpy.codegen.native import Machine, compile_object, host_machine
+from glowpy.codegen.machines import Machine, host_machine
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 

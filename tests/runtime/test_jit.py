@@ -15,10 +15,13 @@ from numba.extending import register_jitable
 
 from glowpy import GlowError
 from glowpy.codegen import numba_bridge
+from glowpy.codegen.compilation import compile_object
 from glowpy.codegen.fingerprint import fingerprint
-from glowpy.codegen.jit import Parameter, compile_kernel, raised
+from glowpy.codegen.jit import compile_kernel
 from glowpy.codegen.kernel_cache import cached_code
-from glowpy.codegen.native import NativeCode, compile_object, host_machine
+from glowpy.codegen.linker import NativeCode, raised
+from glowpy.codegen.machines import host_machine
+from glowpy.codegen.signatures import Parameter
 
 VECTOR = Parameter("int64", 1, writable=True)
 

@@ -20,8 +20,9 @@ import glowpy
 from benchmarks import ROOT
 from benchmarks.endurance import Load, feeds, network
 from glowpy import ir
+from glowpy.codegen.compilation import compile_object
 from glowpy.codegen.kernel_cache import cached_code
-from glowpy.codegen.native import compile_object, host_machine
+from glowpy.codegen.machines import host_machine
 from glowpy.runtime import Launch, plan, python_launch
 from glowpy.runtime.executable import Executable
 from glowpy.runtime.tracing import tracing

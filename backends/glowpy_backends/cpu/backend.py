@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal
 
-from glowpy.codegen.kernel_cache import cached_code, source_digest
-from glowpy.codegen.native import NativeCode, ObjectFile, compile_object, optimised
+from glowpy.codegen.compilation import Compilation
+from glowpy.codegen.kernel_cache import KernelCode, cached_code
+from glowpy.codegen.linker import ObjectFile
 from glowpy.compiler.backend import Argument, Launch, Limits
 from glowpy.ir.function import Function
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
+from glowpy.support.digests import source_digest
 from glowpy_backends import loops
 from glowpy_backends.cpu.passes import optimise
 from glowpy_backends.cpu.schedules import schedule
@@ -28,7 +30,7 @@ class CpuBackend:
     def __init__(self, target: Target | None = None) -> None:
         self.target = target or chosen_target()
         self._interpreter = Interpreter()
-        self._earlier: dict[Hashable, tuple[Sequence[Value], list[Launch] | None]] = {}
+        self._earlier: dict[object, tuple[Sequence[Value], list[Launch] | None]] = {}
 
     def lower(self, function: Function) -> None:
         self._lower(function, may_round=False)
@@ -44,7 +46,7 @@ class CpuBackend:
         """A network repeats its layers, and scheduling one costs more than loading its code."""
         operands = op.operands
         uses = tuple((field.name, value.type, operands.index(value)) for field, value in op.uses)
-        key = (op.mnemonic, repr(op.members), uses)
+        key = (type(op), repr(op.members), uses)
         if (earlier := self._earlier.get(key)) is None:
             self._earlier[key] = earlier = operands, self._scheduled(op)
         their_operands, launches = earlier
@@ -60,9 +62,8 @@ class CpuBackend:
             return None
         if form == "loops":
             return "\n".join(str(part.kernel) for part in parts)
-        machine = self.target.machine
-        modules = (optimised(_llvm_source(part.kernel), machine) for part in parts)
-        return "\n".join(map(machine.target_machine().emit_assembly, modules))
+        sources = (_llvm_source(part.kernel) for part in parts)
+        return "\n".join(Compilation(source, self.target.machine).assembly() for source in sources)
 
     def limits(self, threads: int) -> Limits:
         from glowpy_backends.cpu.limits import measure_limits  # Only a profile needs it.
@@ -70,15 +71,15 @@ class CpuBackend:
         return measure_limits(self.target, threads, self._load)
 
     def compile(self, kernel: Kernel) -> ObjectFile:
-        return compile_object(_llvm_source(kernel), self.target.machine)
+        return Compilation(_llvm_source(kernel), self.target.machine).result()
 
     def _scheduled(self, op: Instruction) -> list[Launch] | None:
         parts = schedule(op, self.target)
         return None if parts is None else [part.launch(self._load(part.kernel)) for part in parts]
 
-    def _load(self, kernel: Kernel) -> NativeCode:
-        description = f"{source_digest(loops)} {self.target.machine} {digest(kernel)}"
-        return cached_code(description, partial(self.compile, kernel))
+    def _load(self, kernel: Kernel) -> KernelCode:
+        description = f"{source_digest(loops.__name__)} {digest(kernel)}"
+        return cached_code(description, partial(_llvm_source, kernel), self.target.machine)
 
 
 def _llvm_source(kernel: Kernel) -> str:

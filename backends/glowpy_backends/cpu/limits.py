@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from glowpy.codegen.native import NativeCode
+from glowpy.codegen.kernel_cache import KernelCode
 from glowpy.compiler.backend import Limits
 from glowpy.support.arrays import Array
 from glowpy_backends.cpu.target import Target
@@ -24,7 +24,7 @@ _CHAINS, _STREAMS = 12, 4
 _BEYOND_CACHES = 512 * 2**20
 
 
-def measure_limits(target: Target, threads: int, load: Callable[[Kernel], NativeCode]) -> Limits:
+def measure_limits(target: Target, threads: int, load: Callable[[Kernel], KernelCode]) -> Limits:
     small = [np.zeros(_CHAINS * target.lanes, np.float32) for _ in range(threads)]
     multiplying = _best_time(load(_multiply_adds(target)), small, _ROUNDS, _MULTIPLYING_ATTEMPTS)
     length = _BEYOND_CACHES // (threads * _STREAMS * target.vector_bytes)
@@ -64,12 +64,13 @@ def _reads(target: Target) -> Kernel:
     return k.finish()
 
 
-def _best_time(code: NativeCode, arrays: Sequence[Array], items: int, count: int) -> float:
+def _best_time(code: KernelCode, arrays: Sequence[Array], items: int, count: int) -> float:
     """Of all the threads together, each with an array of its own."""
+    kernel = code.linked().function()
 
     def run(array: Array) -> tuple[float, float]:
         arguments, start = np.array([array.ctypes.data], np.int64), time.perf_counter()
-        code.call(arguments.ctypes.data, 0, items, 0)
+        kernel(arguments.ctypes.data, 0, items, 0)
         return start, time.perf_counter()
 
     with ThreadPoolExecutor(len(arrays)) as pool:

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from glowpy.codegen.native import Machine, host_machine
+from glowpy.codegen.machines import Machine, host_machine, named_machines
 from glowpy.errors import GlowError, unknown
+from glowpy.support.environment import target_name
 
 _KIB = 1024
-_ARM = ("aarch64", "arm64")
-_ARM_FEATURES = {"asimddp": "+dotprod", "bf16": "+bf16"}
+# A target's fields from `vector_bytes` on.
+_RESOURCES = {
+    "avx512": (64, 32, 32 * _KIB, 1024 * _KIB),
+    "avx2": (32, 16, 32 * _KIB, 512 * _KIB),
+    "neon": (16, 32, 64 * _KIB, 1024 * _KIB),
+    "generic": (16, 16, 32 * _KIB, 256 * _KIB),
+}
 
 
 @dataclass(frozen=True)
@@ -44,49 +44,23 @@ class Target:
 
     @property
     def runs_on_host(self) -> bool:
-        host = host_machine()
-        needed = set(filter(None, self.machine.features.split(",")))
-        return self.machine.triple == host.triple and needed <= set(host.features.split(","))
+        return self.machine.runs_on_host
 
 
 def known_targets() -> dict[str, Target]:
     """Best first. Those of another architecture can be compiled for, but not run."""
-    host = host_machine().triple
-    x86 = host if host.startswith("x86_64") else "x86_64-unknown-linux-gnu"
-    arm = host if host.startswith(_ARM) else "aarch64-unknown-linux-gnu"
-    avx2 = "+avx2,+fma,+bmi2"
-    avx512 = f"{avx2},+avx512f,+avx512bw,+avx512dq,+avx512vl"
-    targets = (
-        Target("avx512", Machine(x86, "x86-64-v4", avx512), 64, 32, 32 * _KIB, 1024 * _KIB),
-        Target("avx2", Machine(x86, "x86-64-v3", avx2), 32, 16, 32 * _KIB, 512 * _KIB),
-        Target("neon", Machine(arm, "generic", ""), 16, 32, 64 * _KIB, 1024 * _KIB),
-        Target("generic", Machine(host, "", ""), 16, 16, 32 * _KIB, 256 * _KIB),
-    )
-    return {target.name: target for target in targets}
+    return {name: Target(name, m, *_RESOURCES[name]) for name, m in named_machines().items()}
 
 
 def chosen_target() -> Target:
     """The one that `GLOWPY_TARGET` names, or else the best that the host can run."""
     targets = known_targets()
     runnable = [target for target in targets.values() if target.runs_on_host]
-    name = os.environ.get("GLOWPY_TARGET", "").strip().lower()
-    if not name:
-        return replace(runnable[0], machine=_with_arm_features(host_machine()))
+    if not (name := target_name()):
+        return replace(runnable[0], machine=host_machine())
     if name not in targets:
         raise unknown("target", name, targets, "GLOWPY_TARGET")
     if targets[name] not in runnable:
         hint = f"unset it, or choose from {', '.join(target.name for target in runnable)}"
         raise GlowError(f"this processor cannot run {name} code", "GLOWPY_TARGET", hint)
     return targets[name]
-
-
-def _with_arm_features(host: Machine) -> Machine:
-    """LLVM lists only some of them. numpy finds the dot product on any system, and Linux both."""
-    if not host.triple.startswith(_ARM):
-        return host
-    simd: Mapping[str, Any] = np.show_config(mode="dicts").get("SIMD Extensions", {})
-    linux = Path("/proc/cpuinfo")
-    names = {name.lower() for key in ("baseline", "found") for name in simd.get(key, ())}
-    names.update(linux.read_text().split() if linux.exists() else ())
-    found = [feature for name, feature in _ARM_FEATURES.items() if name in names]
-    return replace(host, features=",".join(filter(None, (host.features, *found))))

@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from glowpy.codegen.jit import Parameter, compile_kernel, raised
+from glowpy.codegen.jit import compile_kernel
+from glowpy.codegen.linker import raised
+from glowpy.codegen.signatures import Parameter
 from glowpy.compiler.backend import Argument, Launch
+from glowpy.compiler.callbacks import python_launch
 from glowpy.errors import GlowError
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
-from glowpy.runtime.callbacks import python_launch
 from glowpy.types.dims import Expr
 from glowpy.types.kinds import HALVES, ElemKind
 from glowpy_backends.interpreter.registry import IN_PYTHON, Kernel, find_kernel

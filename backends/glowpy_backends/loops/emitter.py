@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from llvmlite import ir
 
-from glowpy.codegen.native import ENTRY
+from glowpy.codegen.linker import ENTRY
 from glowpy_backends.loops import nodes
 from glowpy_backends.loops.expression_emitter import ExpressionEmitter, llvm_type, memory_type
 from glowpy_backends.loops.nodes import Kernel, Stmt

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 
 from glowpy.ir.function import Function
 from glowpy.ir.instruction import Instruction
@@ -78,12 +77,3 @@ def _overwritable(
     for value in op.reads:
         if regions[value].buffer not in barred:
             yield regions[value].buffer
-
-
-def peak_of(slots: Sequence[Slot], sizes: Sequence[int]) -> tuple[int, int]:
-    """The most bytes that are live at once, and an instruction at which they are."""
-    starts = [(slot.first, size) for slot, size in zip(slots, sizes, strict=True)]
-    ends = [(slot.last + 1, -size) for slot, size in zip(slots, sizes, strict=True)]
-    events = sorted(starts + ends)
-    live = accumulate(change for _, change in events)
-    return max(zip(live, (position for position, _ in events), strict=True), default=(0, 0))

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate, chain
 
-from glowpy.compiler.allocator.liveness import Slot, live_slots, peak_of
-from glowpy.compiler.allocator.placing import (
-    Interference,
-    find_interference,
-    place_in_order,
-    place_over_time,
-)
+import numpy as np
+
+from glowpy.compiler.allocator.interference import find_interference, stack
+from glowpy.compiler.allocator.liveness import Slot, live_slots
+from glowpy.compiler.runtime_code import runtime_code
 from glowpy.ir.function import Function
-from glowpy.runtime.memory_plan import MemoryPlan
-from glowpy.support.arrays import ALIGNMENT
+from glowpy.runtime.memory_plan import MemoryPlan, aligned_size, peak_of
+from glowpy.runtime.plan import FIRST_ROW, ROW_WORDS
+from glowpy.support.arrays import Array
 from glowpy.types import dims
-from glowpy.types.dims import Dim, Sizes
+from glowpy.types.dims import Sizes
+from glowpy.types.tensors import MOST_BYTES
 
 Order = list[int]
 
@@ -29,44 +30,56 @@ _PRIORITIES: tuple[Callable[[Slot, int], tuple[int, ...]], ...] = (
     lambda slot, size: (-slot.last,),
 )
 _MOST_ATTEMPTS = 150
-# The search is bounded by the slots and pairs of rivals that it visits, so that it stays linear.
+# The search is bounded by the slots and interfering pairs that it visits, so that it stays linear.
 _MOST_VISITS = 1_000_000
 
 
 class Allocator:
-    """Searches once, at typical sizes. Other sizes only place the slots, in the order found."""
+    """Searches once, at typical sizes. Binding places the slots again, in the order found."""
 
     def __init__(self, function: Function, typical: Sizes) -> None:
         self.slots = live_slots(function)
-        self._distinct_sizes: dict[Dim, int] = {}
-        self._size_numbers = [
-            self._distinct_sizes.setdefault(slot.nbytes, len(self._distinct_sizes))
-            for slot in self.slots
-        ]
-        self._interference = find_interference(self.slots, most_pairs=_MOST_VISITS // 2)
-        self._order = (
-            self._search(self._sizes(typical), self._interference) if self._interference else []
-        )
+        self.lifetimes = [(slot.first, slot.last) for slot in self.slots]
+        sizes = self._sizes(typical)
+        neighbours = find_interference(self.slots, most_pairs=_MOST_VISITS // 2)
+        self._is_stacked, self._order = neighbours is None, Order()
+        if neighbours is None:
+            self._order, neighbours = stack(self.slots, sizes)
+        first_entry = FIRST_ROW + ROW_WORDS * len(sizes)
+        self._bounds = np.array([*accumulate(map(len, neighbours), initial=first_entry)])
+        self._neighbours = np.fromiter(chain.from_iterable(neighbours), np.int64)
+        if sizes and not self._is_stacked:
+            self._order = self._search(sizes)
+
+    def table(self, size_registers: Sequence[int]) -> Array:
+        """What `binding.place` reads."""
+        return self._table(self._order, size_registers)
 
     def plan(self, symbols: Sizes) -> MemoryPlan:
-        sizes = self._sizes(symbols)
-        if self._interference is None:
-            offsets = place_over_time(self.slots, sizes)
-        else:
-            offsets = place_in_order(self._order, sizes, self._interference)
-        return MemoryPlan(self.slots, offsets, sizes)
+        sizes, buffers = self._sizes(symbols), [tuple(slot.buffers) for slot in self.slots]
+        return MemoryPlan(self.lifetimes, self._place(self._order, sizes), sizes, lambda: buffers)
 
     def _sizes(self, symbols: Sizes) -> list[int]:
-        distinct = map(dims.Evaluator(symbols), self._distinct_sizes)
-        aligned = [-(-max(nbytes, 0) // ALIGNMENT) * ALIGNMENT for nbytes in distinct]
-        return [aligned[number] for number in self._size_numbers]
+        evaluate = dims.Evaluator(symbols)
+        return [aligned_size(min(evaluate(slot.nbytes), MOST_BYTES)) for slot in self.slots]
 
-    def _search(self, sizes: Sequence[int], interference: Interference) -> Order:
+    def _table(self, order: Order, size_registers: Sequence[int]) -> Array:
+        slots, registers = np.array(order, np.int64), np.array(size_registers, np.int64)
+        columns = slots, registers[slots], self._bounds[slots], self._bounds[slots + 1]
+        header = np.array([len(slots), self._is_stacked], np.int64)
+        return np.concatenate([header, np.column_stack(columns).ravel(), self._neighbours])
+
+    def _place(self, order: Order, sizes: Sequence[int]) -> list[int]:
+        table, registers = self._table(order, range(len(sizes))), np.array(sizes, np.int64)
+        offsets = np.empty((3, len(sizes)), np.int64)
+        place = runtime_code().linked().function("place")
+        place(table.ctypes.data, registers.ctypes.data, offsets.ctypes.data, 0)
+        return list(offsets[0].tolist())
+
+    def _search(self, sizes: Sequence[int]) -> Order:
         """The best order found, stopping at the first that reaches the lower bound."""
-        bound, _ = peak_of(self.slots, sizes)
-        attempts = min(
-            _MOST_VISITS // (len(interference) + sum(map(len, interference))) + 1, _MOST_ATTEMPTS
-        )
+        bound, _ = peak_of(self.lifetimes, sizes)
+        attempts = min(_MOST_VISITS // (len(sizes) + len(self._neighbours)) + 1, _MOST_ATTEMPTS)
         orders = [
             sorted(range(len(sizes)), key=lambda index: priority(self.slots[index], sizes[index]))
             for priority in _PRIORITIES[:attempts]
@@ -74,7 +87,7 @@ class Allocator:
         tried: list[tuple[int, Order]] = []
         for attempt in range(attempts):
             order = orders[attempt]
-            offsets = place_in_order(order, sizes, interference)
+            offsets = self._place(order, sizes)
             ends = [offset + size for offset, size in zip(offsets, sizes, strict=True)]
             tried.append((max(ends), order))
             if max(ends) == bound:

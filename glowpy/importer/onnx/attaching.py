@@ -6,7 +6,6 @@ from pathlib import Path
 
 from glowpy.errors import located
 from glowpy.importer.onnx.detaching import DETACHED, copy_of
-from glowpy.importer.onnx.external_data import ExternalData
 from glowpy.importer.onnx.loading import LoadedModel
 from glowpy.importer.onnx.protos import ModelProto, TensorProto
 from glowpy.importer.onnx.tensors import external_bytes
@@ -22,7 +21,7 @@ def external_files(model: LoadedModel) -> set[Path]:
 
 def attached(model: LoadedModel, with_files: bool = False) -> ModelProto:
     """A copy that holds its detached tensors, and `with_files` those in files too."""
-    proto, external = copy_of(model.proto), ExternalData(model.path, model.detached)
+    proto, external = copy_of(model.proto), model.external_data()
     for tensor in tensors_in(proto.graph):
         is_wanted = with_files or any(entry.key == DETACHED for entry in tensor.external_data)
         if tensor.data_location == tensor.EXTERNAL and is_wanted:

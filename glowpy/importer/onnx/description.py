@@ -2,62 +2,36 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import Any
 
 from glowpy.importer.onnx.protos import ModelProto, TypeProto, ValueInfoProto
 from glowpy.importer.onnx.tensors import DATA_TYPE_NAMES
 
 
-@dataclass(frozen=True)
-class NodeArg:
-    name: str
-    type: str
-    """Such as "tensor(float)"."""
-    shape: list[int | str | None]
-
-
-@dataclass(frozen=True)
-class ModelMetadata:
-    producer_name: str
-    graph_name: str
-    graph_description: str
-    domain: str
-    description: str
-    version: int
-    custom_metadata_map: dict[str, str]
-
-
-@dataclass(frozen=True)
-class Description:
-    inputs: list[NodeArg]
-    overridable: list[NodeArg]
-    outputs: list[NodeArg]
-    metadata: ModelMetadata
-
-
-def describe(model: ModelProto) -> Description:
+def describe(model: ModelProto) -> dict[str, Any]:
+    """Plain data, for the plan cache to keep. Each port is its name, its type and its shape."""
     graph = model.graph
     initialized = {tensor.name for tensor in graph.initializer}
-    return Description(
-        inputs=[_argument(info) for info in graph.input if info.name not in initialized],
-        overridable=[_argument(info) for info in graph.input if info.name in initialized],
-        outputs=[_argument(info) for info in graph.output],
-        metadata=ModelMetadata(
-            producer_name=model.producer_name,
-            graph_name=graph.name,
-            graph_description=graph.doc_string,
-            domain=model.domain,
-            description=model.doc_string,
-            version=model.model_version,
-            custom_metadata_map={entry.key: entry.value for entry in model.metadata_props},
-        ),
-    )
+    return {
+        "inputs": [_port(info) for info in graph.input if info.name not in initialized],
+        "overridable": [_port(info) for info in graph.input if info.name in initialized],
+        "outputs": [_port(info) for info in graph.output],
+        "metadata": {
+            "producer_name": model.producer_name,
+            "graph_name": graph.name,
+            "graph_description": graph.doc_string,
+            "domain": model.domain,
+            "description": model.doc_string,
+            "version": model.model_version,
+            "custom_metadata_map": {entry.key: entry.value for entry in model.metadata_props},
+        },
+    }
 
 
-def _argument(info: ValueInfoProto) -> NodeArg:
+def _port(info: ValueInfoProto) -> tuple[str, str, list[int | str | None]]:
     dims = info.type.tensor_type.shape.dim
     shape = [dim.dim_value if dim.HasField("dim_value") else dim.dim_param or None for dim in dims]
-    return NodeArg(info.name, _type_name(info.type), shape)
+    return info.name, _type_name(info.type), shape
 
 
 def _type_name(proto: TypeProto) -> str:

@@ -11,10 +11,12 @@ from google.protobuf.message import DecodeError, Message
 
 from glowpy.errors import GlowError, located
 from glowpy.importer.onnx.detaching import copy_detached, parse_detached
+from glowpy.importer.onnx.external_data import ExternalData
 from glowpy.importer.onnx.limits import check_limits
 from glowpy.importer.onnx.names import check_names
 from glowpy.importer.onnx.protos import ModelProto
 from glowpy.support.arrays import Array
+from glowpy.support.external_files import ExternalFiles
 from glowpy.support.mapped_files import SERIALIZED, Serialized, contents_of, reading
 
 _LOOKALIKES = {
@@ -32,6 +34,11 @@ class LoadedModel:
     """The bytes of the tensors that were taken out of `proto`."""
     unneeded: Collection[str] = ()
     """Inputs that were pruned from `proto`, and that a call may still feed."""
+    files: ExternalFiles | None = None
+    """Its external data, where the caller has opened some of that already."""
+
+    def external_data(self) -> ExternalData:
+        return ExternalData(self.files or ExternalFiles(self.path), self.detached)
 
     @property
     def where(self) -> str:
@@ -44,7 +51,7 @@ OnnxSource: TypeAlias = Serialized | ModelProto | LoadedModel
 def load_model(source: OnnxSource, detach: bool = False) -> LoadedModel:
     """With `detach`, the protobuf is not the caller's, and its large tensors lie outside it."""
     if isinstance(source, SERIALIZED):
-        return _parse(*contents_of(source), detach)
+        return parse_model(*contents_of(source), detach)
     if isinstance(source, Message) and source.DESCRIPTOR.full_name == "onnx.ModelProto":
         source = _checked(LoadedModel(source, None))
     if not isinstance(source, LoadedModel):
@@ -56,7 +63,7 @@ def load_model(source: OnnxSource, detach: bool = False) -> LoadedModel:
     return replace(source, proto=proto, detached=detached)
 
 
-def _parse(data: Array, path: Path | None, detach: bool) -> LoadedModel:
+def parse_model(data: Array, path: Path | None, detach: bool) -> LoadedModel:
     model, detached = LoadedModel(ModelProto(), path), {}
     if not data.size:
         raise GlowError("it is empty, so it is not an ONNX model", model.where)

@@ -45,7 +45,7 @@ def check_header(model: LoadedModel) -> None:
 
 
 def read_model(model: LoadedModel) -> SourceModel:
-    reader = _Reader(opsets_of(model.proto), ExternalData(model.path, model.detached))
+    reader = _Reader(opsets_of(model.proto), model.external_data())
     with located(model.where):
         graph = reader.graph(model.proto.graph, outer=None)
     if problems := reader.problems():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from glowpy.importer.onnx.detaching import copy_of, point_to
 from glowpy.importer.onnx.external_data import ExternalData
@@ -10,12 +10,11 @@ from glowpy.importer.onnx.loading import LoadedModel, load_model
 from glowpy.importer.onnx.protos import ModelProto, TensorProto
 from glowpy.importer.onnx.tensors import element_kind, external_bytes, read_tensor
 from glowpy.importer.onnx.walking import nodes_in, tensors_in
-from glowpy.saving.snapshot import Snapshot
 from glowpy.support.arrays import Array
 from glowpy.support.names import Names
 
 
-def snapshot_of(inlined: ModelProto, external: ExternalData, unneeded: Collection[str]) -> Snapshot:
+def serialize(inlined: ModelProto, external: ExternalData) -> tuple[bytes, dict[str, Array]]:
     external.check_unchanged()
     model, names, weights = copy_of(inlined), Names(), dict[str, Array]()
     model.ClearField("functions")
@@ -31,10 +30,10 @@ def snapshot_of(inlined: ModelProto, external: ExternalData, unneeded: Collectio
             is_packed = element_kind(tensor.data_type).bits < 8
             weights[name] = (external_bytes if is_packed else read_tensor)(tensor, external)
             point_to(tensor, name)
-    structure = model.SerializeToString(deterministic=True)
-    return Snapshot("onnx", structure, weights, {"unneeded": sorted(unneeded)})
+    return model.SerializeToString(deterministic=True), weights
 
 
-def restored(snapshot: Snapshot) -> LoadedModel:
-    proto = load_model(snapshot.structure).proto
-    return LoadedModel(proto, None, snapshot.weights, snapshot.notes["unneeded"])
+def deserialize(
+    structure: bytes, weights: Mapping[str, Array], unneeded: Collection[str]
+) -> LoadedModel:
+    return LoadedModel(load_model(structure).proto, None, weights, unneeded)

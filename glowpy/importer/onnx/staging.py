@@ -9,6 +9,7 @@ from functools import partial
 
 from glowpy.compiler.constants import resident
 from glowpy.compiler.guards import ShapeEnv, SizesNeeded
+from glowpy.compiler.source import Build, Staged
 from glowpy.errors import GlowError, located
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes.folding import Evaluator
@@ -16,20 +17,21 @@ from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import operator_of, parameter_name
 from glowpy.importer.onnx.source import Node, SourceGraph, SourceModel
 from glowpy.importer.onnx.splitting import Part, Splitter
+from glowpy.runtime.containers import identity
 from glowpy.runtime.program import Program, Regrouping, Stage, Step
 from glowpy.support.arrays import Array
 from glowpy.types.ports import OptionalOf, PortType, SequenceOf
 from glowpy.types.tensors import TensorType
 
 
-def to_program(model: SourceModel, evaluate: Evaluator, overridden: Collection[str]) -> Program:
+def stage_model(model: SourceModel, evaluate: Evaluator, overridden: Collection[str]) -> Staged:
     model.external.check_unchanged()
     graph = model.graph
     inputs = {**graph.inputs, **{name: graph.overridable[name] for name in sorted(overridden)}}
     constants = {name: data for name, data in graph.constants.items() if name not in overridden}
-    return Stager(model, evaluate, {}, set()).program(
-        replace(graph, inputs=inputs, constants=constants), inputs
-    )
+    stager = Stager(model, evaluate, {}, set(), builders := list[Build]())
+    program = stager.program(replace(graph, inputs=inputs, constants=constants), inputs)
+    return Staged(program, builders)
 
 
 class Stager:
@@ -41,10 +43,12 @@ class Stager:
         evaluate: Evaluator,
         constants: Mapping[str, Array],
         containers: set[str],
+        builders: list[Build],
     ) -> None:
         self._model = model
         self._evaluate = evaluate
         self._constants = constants
+        self._builders = builders
         self.containers = containers
         """The names that hold sequences or optionals, and so never enter a stage."""
 
@@ -59,7 +63,7 @@ class Stager:
         self.containers.update(
             n for n, type in graph.inputs.items() if isinstance(type, SequenceOf | OptionalOf)
         )
-        scope = Stager(self._model, self._evaluate, constants, self.containers)
+        scope = Stager(self._model, self._evaluate, constants, self.containers, self._builders)
         tensors = {n: t for n, t in (binding or {}).items() if isinstance(t, TensorType)}
         pieces = scope._split(graph)
 
@@ -81,8 +85,8 @@ class Stager:
             inputs = {n: tensors.get(n) for n in names if n not in defined and n not in constants}
             needed = needed.difference(outputs).union(inputs)
             if outputs or (inputs and piece is pieces[0]):
-                source = partial(scope._source, graph.name, list(piece.nodes), outputs)
-                steps.append(Stage(inputs, outputs, source, list(piece.fixed)))
+                steps.append(Stage(len(self._builders), inputs, outputs, list(piece.fixed)))
+                self._builders.append(partial(scope._build, graph.name, list(piece.nodes), outputs))
         held = {name: resident(data) for name, data in constants.items() if name in outside}
         return Program(graph.inputs, steps[::-1], graph.outputs, held)
 
@@ -99,7 +103,7 @@ class Stager:
     def _as_step(self, node: Node) -> Step | None:
         if node.op_type == "Identity" and node.inputs[0] in self.containers:
             self.containers.update(node.outputs)
-            return Regrouping(str(node), lambda value: value, node.inputs, node.outputs[0])
+            return Regrouping(str(node), identity, node.inputs, node.outputs[0])
         operator = operator_of(node)
         if operator.make_step is None:
             return None
@@ -108,7 +112,7 @@ class Stager:
             step: Step = operator.make_step(self, node, attributes)
         return step
 
-    def _source(
+    def _build(
         self, name: str, nodes: Sequence[Node], outputs: Sequence[str], env: ShapeEnv
     ) -> Graph:
         self._model.external.check_unchanged()

@@ -11,6 +11,7 @@ from glowpy.importer.onnx.external_data import ExternalData
 from glowpy.importer.onnx.protos import TensorProto
 from glowpy.importer.onnx.tensors import read_tensor
 from glowpy.support.arrays import Array
+from glowpy.support.external_files import ExternalFiles
 from glowpy.support.files import read_bytes
 
 
@@ -23,4 +24,4 @@ def read_tensor_file(path: Path) -> tuple[str, Array]:
     if not proto.data_type:
         raise GlowError("this is not an ONNX tensor, or it is truncated or damaged", path)
     with located(path):
-        return str(proto.name), read_tensor(proto, ExternalData(path))
+        return str(proto.name), read_tensor(proto, ExternalData(ExternalFiles(path)))

@@ -6,12 +6,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from glowpy.compiler.source import Build
 from glowpy.errors import GlowError, located
 from glowpy.graph.passes.folding import Evaluator
 from glowpy.importer.onnx.attaching import attached, fill
 from glowpy.importer.onnx.detaching import copy_of
-from glowpy.importer.onnx.external_data import ExternalData
-from glowpy.importer.onnx.importing import import_model
+from glowpy.importer.onnx.importing import ImportedModel
 from glowpy.importer.onnx.loading import OnnxSource, load_model
 from glowpy.importer.onnx.ports import declaration
 from glowpy.importer.onnx.protos import ModelProto, TensorProto
@@ -36,12 +36,13 @@ class WeightedModel:
     def float_initializers(self) -> dict[str, Array]:
         floats = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16)
         tensors = (t for t in self._loaded.proto.graph.initializer if t.data_type in floats)
+        external = self._loaded.external_data()
         with located(self._loaded.where):
-            return {tensor.name: read_tensor(tensor, ExternalData(None)) for tensor in tensors}
+            return {tensor.name: read_tensor(tensor, external) for tensor in tensors}
 
     def stage(
         self, weights: Collection[str], outputs: Sequence[str] | None, evaluate: Evaluator
-    ) -> Stage:
+    ) -> tuple[Stage, Build]:
         """The whole model as one stage, which takes as inputs those weights that it needs."""
         model = copy_of(self._loaded.proto)
         declared = [info for info in model.graph.input if info.name not in weights]
@@ -49,11 +50,11 @@ class WeightedModel:
         model.graph.input.extend(declared)
         held = (tensor for tensor in model.graph.initializer if tensor.name in weights)
         model.graph.input.extend(declaration(t.name, t.data_type, t.dims) for t in held)
-        source = import_model(replace(self._loaded, proto=model), outputs, evaluate)
-        program = source.program([name for name in weights if name in source.overridable])
+        source = ImportedModel(replace(self._loaded, proto=model), outputs, evaluate)
+        program, builders = source.staged([name for name in weights if name in source.overridable])
         match program.steps:
             case [Stage() as stage] if None not in stage.inputs.values():
-                return stage
+                return stage, builders[stage.number]
         problem = "it branches, loops or has shapes that depend on data, so it cannot be trained"
         hint = "take the loss of a tensor before those nodes, or export the model without them"
         raise GlowError(problem, self._loaded.where, hint)

@@ -12,6 +12,7 @@ import numpy as np
 from glowpy.api import compile
 from glowpy.compiler.pipeline import evaluate
 from glowpy.errors import unknown
+from glowpy.formats import uncached
 from glowpy.graph.emission import emit
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes import optimise
@@ -19,7 +20,7 @@ from glowpy.importer.onnx.excerpts import OnnxNetwork
 from glowpy.importer.onnx.loading import LoadedModel
 from glowpy.ir.function import Function
 from glowpy.runtime.feeds import dense_values
-from glowpy.subject import AnyModel, Feeds, open_model
+from glowpy.subject import AnyModel, Feeds, open_subject
 from glowpy.support.arguments import as_path, check_number
 from glowpy.support.arrays import Array
 from glowpy.support.progress import map_with_progress
@@ -50,7 +51,7 @@ def compare(
     """
     check_number("the tolerance", tolerance, at_least=0)
     path = None if reproducer is None else as_path(reproducer)
-    subject = open_model(model, options)
+    subject = open_subject(model, options)
     reference = _reference(against, subject.source)
     compiled, feeds = replace(subject, precompiled=None).ready(feeds)  # With fresh state.
     network = _network(subject.source_behind(compiled))
@@ -93,7 +94,7 @@ def _only(values: Values, names: Collection[str]) -> dict[str, Any]:
 
 
 def _engine(options: Mapping[str, Any]) -> Engine:
-    return lambda model, feeds: compile(model, **options).run(feeds)
+    return lambda model, feeds: compile(uncached(model), **options).run(feeds)
 
 
 def _reference(against: str, source: object) -> Engine:

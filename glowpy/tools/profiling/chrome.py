@@ -11,6 +11,7 @@ from typing import Any
 
 from glowpy.runtime.tracing import Trace
 from glowpy.support.files import replacing
+from glowpy.tools.profiling.steps import instructions_of
 
 
 def write_trace(path: Path, traces: Sequence[Trace], threads: int) -> None:
@@ -28,8 +29,9 @@ def write_trace(path: Path, traces: Sequence[Trace], threads: int) -> None:
 
 def _spans(trace: Trace, origin: int) -> Iterator[dict[str, Any]]:
     """One for all the chunks of a kernel call that one thread ran. Times are in microseconds."""
+    instructions = instructions_of(trace)
     for (step, worker), group in groupby(sorted(trace.events.tolist()), itemgetter(0, 1)):
-        chunks, (op, _) = list(group), trace.plan.launches[step]
+        chunks, op = list(group), instructions[step]
         start, end = chunks[0][2], chunks[-1][3]
         yield {
             "ph": "X",

@@ -15,10 +15,11 @@ from glowpy.compiler.backend import Inspectable, Limits, find_backend
 from glowpy.ir.instruction import Instruction
 from glowpy.model import Model
 from glowpy.runtime.tracing import Trace, tracing
-from glowpy.subject import AnyModel, Feeds, open_model, shapes_of
+from glowpy.subject import AnyModel, Feeds, open_subject, shapes_of
 from glowpy.support.arguments import check_number
 from glowpy.support.progress import map_with_progress
 from glowpy.tools.profiling.results import GroupRow, InstructionRow, NodeRow, Profile
+from glowpy.tools.profiling.steps import function_of, instructions_of
 from glowpy.tools.profiling.traffic import bytes_moved
 from glowpy.types import dims
 
@@ -28,7 +29,7 @@ def profile(
 ) -> Profile:
     """Time `calls` calls, after one to warm up."""
     check_number("calls", calls, whole=True, at_least=1)
-    subject = open_model(model, options)
+    subject = open_subject(model, options)
     compiled, feeds = subject.ready(feeds)
     compiled.run(feeds)
     limits = _limits(compiled.threads)
@@ -68,11 +69,11 @@ def _nanoseconds(traces: Sequence[Trace]) -> Counter[Instruction]:
     nanoseconds = Counter[Instruction]()
     for trace in traces:
         steps, _, starts, ends = trace.events.T
-        finished = np.zeros(len(trace.plan.launches), np.int64)
+        finished = np.zeros(len(trace.plan.steps), np.int64)
         np.maximum.at(finished, steps, ends - starts.min(initial=np.iinfo(np.int64).max))
         # A step lasts from the end of the one before, so that handing out its work counts too.
         spans = np.diff(np.maximum.accumulate(finished), prepend=0).tolist()
-        for (op, _), span in zip(trace.plan.launches, spans, strict=True):
+        for op, span in zip(instructions_of(trace), spans, strict=True):
             nanoseconds[op] += span
     return nanoseconds
 
@@ -94,11 +95,11 @@ def _rows(
 ) -> Iterator[InstructionRow]:
     operations, moved = Counter[Instruction](), Counter[Instruction]()
     for trace in traces:
-        for op, launch in trace.plan.launches:
-            operations[op] += dims.evaluate(launch.operations, trace.sizes)
-        for op in {op for op, _ in trace.plan.launches}:
+        for op, origin in zip(instructions_of(trace), trace.plan.origins, strict=True):
+            operations[op] += dims.evaluate(origin.operations, trace.sizes)
+        for op in set(instructions_of(trace)):
             moved[op] += bytes_moved(op, trace.sizes, is_product=operations[op] > 0)
-    for stage, function in enumerate(dict.fromkeys(trace.plan.function for trace in traces)):
+    for stage, function in enumerate(dict.fromkeys(map(function_of, traces))):
         fused = function.lineage.fused_nodes(function.instructions)
         for position, op in enumerate(function):
             if op in operations:

@@ -14,10 +14,11 @@ import jinja2
 from glowpy.ir.regions import Regions, is_bookkeeping
 from glowpy.ir.value import Value
 from glowpy.runtime.tracing import Trace
-from glowpy.subject import AnyModel, Feeds, open_model
+from glowpy.subject import AnyModel, Feeds, open_subject
 from glowpy.support.arguments import as_path
 from glowpy.support.files import replacing
 from glowpy.tools.profiling.results import Profile
+from glowpy.tools.profiling.steps import function_of
 from glowpy.tools.profiling.timing import profile
 
 _PARTS = ("page.html", "page.css", "page.js")
@@ -73,14 +74,14 @@ def report(
     model: AnyModel, feeds: Feeds | None = None, *, calls: int = 10, **options: Any
 ) -> Report:
     """Profile a model as `profile` does. The result's `write` gives the page."""
-    subject = open_model(model, options)
+    subject = open_subject(model, options)
     measured = profile(subject, feeds, calls=calls)
-    latest = {trace.plan.function: trace for trace in measured.traces}
+    latest = {function_of(trace): trace for trace in measured.traces}
     return Report(subject.name, measured, list(map(_stage, latest.values())), subject.operators)
 
 
 def _stage(trace: Trace) -> StagePlan:
-    function, memory = trace.plan.function, trace.memory
+    function, memory = function_of(trace), trace.memory
     work = [position for position, op in enumerate(function) if not is_bookkeeping(op)]
     regions, writers = Regions(function.instructions), defaultdict[Value, set[int]](set)
     for position in work:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from glowpy.compiler.backend import Argument, Code, Launch
+from glowpy.compiler.backend import Argument, Launch
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
 from glowpy.ir.verifier import member_dims
+from glowpy.runtime.plan import Code, StatusTexts
 from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.bodies import ELEMENT_TYPES
@@ -40,13 +41,10 @@ class Scheduled:
             self.arguments,
             items=self.items,
             cost=self.cost,
-            explain=self._explain,
+            explain=StatusTexts(self.problems),
             operations=2 * self.multiply_adds,
             flushes_subnormals=self.flushes_subnormals,
         )
-
-    def _explain(self, status: int) -> str:
-        return self.problems[status - 1]
 
 
 def by_size(

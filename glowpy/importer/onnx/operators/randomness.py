@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import random
 from collections.abc import Sequence
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -15,17 +14,12 @@ from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.precision import widened
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Dims, imports
-from glowpy.importer.onnx.source import Node
 from glowpy.importer.onnx.tensors import element_kind
-from glowpy.ir.value import Value
-from glowpy.support.arrays import Array
+from glowpy.ir.value import Storage, Value
+from glowpy.support.arrays import Array, SeedArray
 from glowpy.types.dims import Dim
 from glowpy.types.kinds import KIND_SETS, ElemKind
 from glowpy.types.tensors import TensorType
-
-# Every specialisation has state of its own. Each takes the next of its node's starting words, so
-# that it does not repeat what another drew. The entries last as long as their model.
-_STARTING_WORDS: WeakKeyDictionary[Node, random.Random] = WeakKeyDictionary()
 
 
 def _draws(g: OnnxBuilder, shape: Sequence[Dim], seed: float | None) -> Value:
@@ -33,8 +27,9 @@ def _draws(g: OnnxBuilder, shape: Sequence[Dim], seed: float | None) -> Value:
     node = g.node
     # With the node's names in it, one seed gives different nodes different draws.
     key = None if seed is None else repr((seed, node.name, list(node.outputs)))
-    word = _STARTING_WORDS.setdefault(node, random.Random(key)).getrandbits(64)
-    generator = g.state(f"{node.name}.generator", np.uint64(word))
+    word = np.array(random.Random(key).getrandbits(64), np.uint64).view(SeedArray)
+    word.seed = key
+    generator = Value(f"{node.name}.generator", TensorType("uint64", ()), Storage.STATE, word)
     draws, _ = g.random_uniform(generator, TensorType("float64", shape))
     return draws
 

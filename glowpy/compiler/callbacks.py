@@ -12,10 +12,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from glowpy.codegen.jit import compile_words
 from glowpy.compiler.backend import Argument, Launch
 from glowpy.errors import GlowError
 from glowpy.ir.instruction import Instruction
+from glowpy.runtime.plan import PythonCode
 from glowpy.support.arrays import Array
 
 
@@ -30,17 +30,15 @@ def python_launch(op: Instruction, function: Callable[..., object]) -> Launch:
     return Launch(Callback(op, function), arguments)
 
 
-class Callback:
+class Callback(PythonCode):
     def __init__(self, op: Instruction, function: Callable[..., object]) -> None:
         self._op = op
         self._function = function
-        self._kernel = compile_words(_stop)
-        self.address = self._kernel.address
 
-    def call(self, block: Array) -> None:
-        """`block` holds the arguments that the dispatch loop laid out before it stopped."""
+    def run(self, arguments: Array) -> None:
+        """`arguments` is what the dispatch loop laid out before it stopped."""
         fields = [field for field, _ in self._op.uses]
-        buffers = list(self._buffers(block))
+        buffers = list(self._buffers(arguments))
         copies = [
             b.copy() if f.is_read else np.zeros_like(b)
             for f, b in zip(fields, buffers, strict=True)
@@ -66,7 +64,3 @@ class Callback:
                 address
             )
             yield np.frombuffer(memoryview(memory), value.type.dtype).reshape(shape)
-
-
-def _stop(block: int, begin: int, end: int, worker: int) -> int:
-    return 1

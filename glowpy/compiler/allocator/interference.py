@@ -1,4 +1,4 @@
-"""Two ways to give slots offsets, so that slots that are live together never overlap."""
+"""Which slots interfere: those that are live together, and so must not overlap."""
 
 from __future__ import annotations
 
@@ -26,34 +26,37 @@ def find_interference(slots: Sequence[Slot], most_pairs: int) -> Interference | 
     return interference
 
 
-def place_in_order(
-    order: Sequence[int], sizes: Sequence[int], interference: Interference
-) -> list[int]:
-    """Put each slot in turn in the lowest gap that its rivals leave."""
-    offsets = [0] * len(sizes)
-    spans: list[tuple[int, int] | None] = [None] * len(sizes)
-    for index in order:
-        offset, size = 0, sizes[index]
-        for start, end in sorted(filter(None, map(spans.__getitem__, interference[index]))):
-            if start - offset >= size:
-                break
-            if end > offset:  # Every new shape comes through here, and `max` is a call.
-                offset = end
-        offsets[index], spans[index] = offset, (offset, offset + size)
-    return offsets
+def stack(slots: Sequence[Slot], sizes: Sequence[int]) -> tuple[list[int], Interference]:
+    """An order, and the few slots that each must lie above, for too many pairs to list.
+
+    A heap places the slots once. Whichever lie side by side in it stay so at any other sizes.
+    """
+    offsets = _place_over_time(slots, [max(size, 1) for size in sizes])
+    below: Interference = [[] for _ in slots]
+    live: list[tuple[int, int]] = []
+    deaths: list[tuple[int, int]] = []
+    for index, slot in enumerate(slots):
+        while deaths and deaths[0][0] < slot.first:
+            _, dead = heapq.heappop(deaths)
+            del live[bisect_left(live, (offsets[dead], dead))]
+        rank = bisect_left(live, (offsets[index], index))
+        below[index] += (other for _, other in live[rank - 1 : rank])
+        for _, other in live[rank : rank + 1]:
+            below[other].append(index)
+        live.insert(rank, (offsets[index], index))
+        heapq.heappush(deaths, (slot.last, index))
+    return sorted(range(len(slots)), key=offsets.__getitem__), below
 
 
-def place_over_time(slots: Sequence[Slot], sizes: Sequence[int]) -> list[int]:
-    """Allocate and free as a heap would. It packs less well, but need not list the rivals."""
+def _place_over_time(slots: Sequence[Slot], sizes: Sequence[int]) -> list[int]:
     heap, offsets = _Heap(), list[int]()
     deaths: list[tuple[int, int]] = []
     for index, (slot, size) in enumerate(zip(slots, sizes, strict=True)):
         while deaths and deaths[0][0] < slot.first:
             _, dead = heapq.heappop(deaths)
             heap.free(offsets[dead], offsets[dead] + sizes[dead])
-        offsets.append(heap.allocate(size) if size else 0)
-        if size:
-            heapq.heappush(deaths, (slot.last, index))
+        offsets.append(heap.allocate(size))
+        heapq.heappush(deaths, (slot.last, index))
     return offsets
 
 

@@ -1,0 +1,116 @@
+"""From LLVM IR to an object file, on other cores while Python goes on to the next kernel.
+
+llvmlite lets only one thread into LLVM at a time, since by default all modules share a context.
+Here each has its own, so the two long calls can pass that lock by. They are all that a worker
+does, because after every call it has to wait for the GIL again.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import threading
+import weakref
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+
+import llvmlite.binding as llvm
+from llvmlite.binding import ffi
+
+from glowpy.codegen.linker import ENTRY, ObjectFile
+from glowpy.codegen.machines import Machine, initialise_llvm
+from glowpy.support.forking import fork_safe
+from glowpy.support.system import usable_cores
+
+# One Python thread cannot feed more.
+_MOST_WORKERS = 8
+
+
+class Compilation:
+    """One module on its way through LLVM. Any thread may `run` it, and the first one does."""
+
+    def __init__(self, source: str, machine: Machine, exports: Sequence[str] = (ENTRY,)) -> None:
+        initialise_llvm(machine.triple)
+        target = llvm.Target.from_triple(machine.triple)
+        self._target = target.create_target_machine(
+            machine.cpu, machine.features, 3, "pic", "small"
+        )
+        self._exports = tuple(exports)
+        self._module = module = llvm.parse_assembly(source, llvm.create_context())
+        module.triple, module.data_layout = machine.triple, str(self._target.target_data)
+        for value in (*module.functions, *module.global_variables):
+            if not value.is_declaration and value.name not in exports:
+                value.linkage = llvm.Linkage.internal
+        module.verify()
+        # Schedules and numba have done the rest. Level 2 takes half as long again, for no gain.
+        options = llvm.PipelineTuningOptions(speed_level=1)
+        options.loop_unrolling = options.loop_vectorization = options.loop_interleaving = False
+        options.slp_vectorization = False
+        self._builder = llvm.create_pass_builder(self._target, options)
+        self._passes = self._builder.getModulePassManager()
+        self._turn = fork_safe(threading.RLock())
+        self._image: ctypes.c_void_p | None = None
+
+    def start(self) -> None:
+        """Have a worker run it, if one is free before its result is wanted."""
+        _workers.submit(self)
+
+    @property
+    def is_done(self) -> bool:
+        return self._image is not None
+
+    def run(self) -> None:
+        with self._turn, ffi.OutputString() as error:
+            if self._image is None:
+                module, lib = self._module, ffi.lib
+                lib.LLVMPY_RunNewModulePassManager._cfn(self._passes, module, self._builder)
+                image = lib.LLVMPY_TargetMachineEmitToMemory._cfn(self._target, module, 1, error)
+                assert image, str(error)
+                weakref.finalize(self, lib.LLVMPY_DisposeMemoryBuffer, image).atexit = False
+                self._image = image
+
+    def result(self) -> ObjectFile:
+        self.run()
+        start, size = ffi.lib.LLVMPY_GetBufferStart, ffi.lib.LLVMPY_GetBufferSize
+        values = (*self._module.functions, *self._module.global_variables)
+        declared = (value.name for value in values if value.is_declaration)
+        imports = tuple(name for name in declared if not name.startswith("llvm."))
+        image = ctypes.string_at(start(self._image), size(self._image))
+        return ObjectFile(image, imports, self._exports)
+
+    def assembly(self) -> str:
+        """Instead of `run`."""
+        self._passes.run(self._module, self._builder)
+        return str(self._target.emit_assembly(self._module))
+
+
+class _Workers:
+    """Threads that last only while there is work. What they miss, its owner runs in the end."""
+
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        self._waiting: deque[weakref.ref[Compilation]] = deque()
+        self._vacancies = threading.Semaphore(min(usable_cores(), _MOST_WORKERS))
+
+    def submit(self, compilation: Compilation) -> None:
+        self._waiting.append(weakref.ref(compilation))
+        if self._vacancies.acquire(blocking=False):
+            try:
+                # No daemon, since LLVM must not be torn down under it.
+                threading.Thread(target=self._work, name="llvm", daemon=False).start()
+            except RuntimeError:
+                self._vacancies.release()
+
+    def _work(self) -> None:
+        with suppress(IndexError):
+            while True:
+                if compilation := self._waiting.popleft()():
+                    compilation.run()
+        self._vacancies.release()
+
+
+_workers = _Workers()
+os.register_at_fork(after_in_child=_workers.forget)

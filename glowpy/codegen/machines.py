@@ -1,0 +1,78 @@
+"""Processors, in LLVM's terms: the host, and those that `GLOWPY_TARGET` can name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import llvmlite.binding as llvm
+import numpy as np
+
+from glowpy.support.environment import target_name
+
+_ARM = ("aarch64", "arm64")
+_ARM_FEATURES = {"asimddp": "+dotprod", "bf16": "+bf16"}
+
+
+class Machine(NamedTuple):
+    triple: str
+    cpu: str
+    features: str
+
+    @property
+    def runs_on_host(self) -> bool:
+        host = host_machine()
+        needed = set(filter(None, self.features.split(",")))
+        return self.triple == host.triple and needed <= set(host.features.split(","))
+
+
+@cache
+def host_machine() -> Machine:
+    features = llvm.get_host_cpu_features().flatten()
+    host = Machine(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+    return _with_arm_features(host)
+
+
+def named_machines() -> dict[str, Machine]:
+    """Best first. Those of another architecture can be compiled for, but not run."""
+    host = host_machine().triple
+    x86 = host if host.startswith("x86_64") else "x86_64-unknown-linux-gnu"
+    arm = host if host.startswith(_ARM) else "aarch64-unknown-linux-gnu"
+    avx2 = "+avx2,+fma,+bmi2"
+    return {
+        "avx512": Machine(x86, "x86-64-v4", f"{avx2},+avx512f,+avx512bw,+avx512dq,+avx512vl"),
+        "avx2": Machine(x86, "x86-64-v3", avx2),
+        "neon": Machine(arm, "generic", ""),
+        "generic": Machine(host, "", ""),
+    }
+
+
+def chosen_machine() -> Machine:
+    """The one that `GLOWPY_TARGET` names, if the host can run its code, and otherwise the host."""
+    named = named_machines().get(target_name())
+    return named if named and named.runs_on_host else host_machine()
+
+
+@cache
+def initialise_llvm(triple: str) -> None:
+    """Each architecture that LLVM sets up stays in memory."""
+    if triple == llvm.get_process_triple():
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+    else:
+        llvm.initialize_all_targets()
+        llvm.initialize_all_asmprinters()
+
+
+def _with_arm_features(host: Machine) -> Machine:
+    """LLVM lists only some of them. numpy finds the dot product on any system, and Linux both."""
+    if not host.triple.startswith(_ARM):
+        return host
+    simd: Mapping[str, Any] = np.show_config(mode="dicts").get("SIMD Extensions", {})
+    linux = Path("/proc/cpuinfo")
+    names = {name.lower() for key in ("baseline", "found") for name in simd.get(key, ())}
+    names.update(linux.read_text().split() if linux.exists() else ())
+    found = [feature for name, feature in _ARM_FEATURES.items() if name in names]
+    return host._replace(features=",".join(filter(None, (host.features, *found))))

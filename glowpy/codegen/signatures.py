@@ -1,0 +1,16 @@
+"""The parameters of a numba kernel."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Parameter(NamedTuple):
+    """A scalar takes one slot. An array takes one for its address, then one for each dimension.
+
+    The dtype "none" stands for an absent operand, and takes no slot.
+    """
+
+    dtype: str
+    rank: int | None = None
+    writable: bool = False

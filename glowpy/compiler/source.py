@@ -1,0 +1,55 @@
+"""A model as the compiler takes it, whichever front end it came through."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from glowpy.compiler.guards import ShapeEnv
+from glowpy.graph.graph import Graph
+from glowpy.ir.function import Function
+from glowpy.runtime.feeds import check_known
+from glowpy.runtime.program import Program, Stage
+
+Build = Callable[[ShapeEnv], Graph | Function]
+"""Builds a stage afresh, with the environment's inputs and the stage's outputs, in order."""
+
+
+class Staged(NamedTuple):
+    program: Program
+    builders: Sequence[Build]
+    """By the stages' numbers."""
+
+
+class Source:
+    """The attributes are those of `Outline`."""
+
+    overridable: Collection[str] = ()
+    unneeded: Collection[str] = ()
+    description: Mapping[str, Any] | None = None
+
+    def staged(self, overridden: Collection[str]) -> Staged:
+        """Given the names among `overridable` that a call feeds."""
+        raise NotImplementedError
+
+
+class BuiltSource(Source):
+    """A graph or a function, which is one stage."""
+
+    def __init__(self, model: Graph | Function, wanted: Sequence[str] | None) -> None:
+        self.built = built = model.clone()
+        if isinstance(built, Function):
+            built.verify()
+            inputs, outputs = built.inputs, [value.name for value in built.outputs]
+        else:
+            if wanted is not None:
+                named = {v.name: v for node in built.nodes for v in node.results} | built.outputs
+                check_known(named, wanted, "tensor")
+                built.outputs = {name: named[name] for name in wanted}
+            inputs, outputs = list(built.inputs.values()), list(built.outputs)
+        check_known(outputs, wanted or (), "output")
+        types = {value.name: value.type for value in inputs}
+        self.program = Program(types, [Stage(0, types, outputs)], list(wanted or outputs))
+
+    def staged(self, overridden: Collection[str]) -> Staged:
+        return Staged(self.program, [lambda env: self.built.clone()])

@@ -1,0 +1,113 @@
+"""Finds a model's programs in the plan cache, and loads the compiler only for what is missing."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from glowpy.errors import GlowError
+from glowpy.formats import OpenModel, source_of
+from glowpy.options import Options
+from glowpy.runtime.control_flow import CompiledProgram
+from glowpy.runtime.plan_cache import PlanCache, environment_digest
+from glowpy.runtime.planner import Planner
+from glowpy.runtime.program import Outline, Program, stages_in
+from glowpy.support.collector import pausing_collector
+from glowpy.support.digests import digest_of
+from glowpy.support.forking import fork_safe
+from glowpy.support.mapped_files import contents_digest
+
+if TYPE_CHECKING:
+    from glowpy.compiler.driver import StageCompiler
+    from glowpy.compiler.options import CompileOptions
+    from glowpy.compiler.source import Source, Staged
+
+
+class Loader:
+    """Serves one model. It keeps the open file, for the stages and sizes that come later."""
+
+    def __init__(
+        self,
+        model: OpenModel,
+        outputs: Sequence[str] | None,
+        options: Options,
+        identity: str | None = None,
+    ) -> None:
+        self._model, self._outputs, self._options = model, outputs, options
+        self._loaded: tuple[CompileOptions, Source] | None = None
+        self._turn = fork_safe(threading.RLock())
+        self._cache: PlanCache | None = None
+        self.identity = identity
+        """A digest of the model's contents, its external data's and the choice of its outputs."""
+        if options.cache_key and (environment := environment_digest()):
+            cache = PlanCache(environment, model.check_unchanged)
+            self.identity = identity or self._identify(cache)
+            self._cache = cache.within(self.identity, options.cache_key) if self.identity else None
+
+    @property
+    def source(self) -> Source:
+        return self._load()[1]
+
+    def program(self, threads: int, overridden: Collection[str]) -> tuple[Outline, CompiledProgram]:
+        """With these of its overridable inputs fed, and no longer constants."""
+        cache = self._cache and self._cache.within(sorted(overridden))
+        outline, staged = cache and cache.read("outline"), None
+        if not outline:
+            source = self.source
+            staged = source.staged(overridden)
+            outline = Outline(
+                staged.program, source.overridable, source.unneeded, source.description
+            )
+            if cache and not cache.write("outline", outline):
+                cache = None
+        compiler = _LazyCompiler(self, overridden, outline.program, staged)
+        planner = Planner(compiler, cache, threads, self._options.memory_limit)
+        return outline, CompiledProgram(outline.program, planner)
+
+    def compile_options(self) -> CompileOptions:
+        return self._load()[0]
+
+    def _identify(self, cache: PlanCache) -> str | None:
+        """Only the importer can tell which files a model has beside it, so the cache lists them."""
+        if (digest := self._model.digest()) is None:
+            return None
+        own, files = (digest, self._outputs), self._model.files
+        if (locations := cache.read(own)) is not None:
+            with suppress(GlowError):  # The importer reports it, with whatever else is wrong.
+                return digest_of(own, [contents_digest(files.contents(x)) for x in locations])
+        self._load()
+        cache.write(own, sorted(files.opened))
+        return digest_of(own, [contents_digest(files.opened[x]) for x in sorted(files.opened)])
+
+    def _load(self) -> tuple[CompileOptions, Source]:
+        with self._turn, pausing_collector():
+            if self._loaded is None:
+                from glowpy.compiler.runtime_code import runtime_code
+
+                runtime_code()  # LLVM can be at work on it while the rest is imported.
+                options = self._options.for_compiler()
+                self._loaded = options, source_of(self._model.read(), self._outputs)
+        return self._loaded
+
+
+class _LazyCompiler:
+    """Gives the compiler of one program, whose outline may have come from the cache."""
+
+    def __init__(
+        self, loader: Loader, overridden: Collection[str], program: Program, staged: Staged | None
+    ) -> None:
+        self._loader, self._overridden = loader, overridden
+        self._program, self._staged = program, staged
+
+    def __call__(self) -> StageCompiler:
+        from glowpy.compiler.driver import StageCompiler
+
+        if self._staged is None:
+            staged = self._loader.source.staged(self._overridden)
+            if list(stages_in(staged.program)) != list(stages_in(self._program)):
+                problem = "an operator was registered anew after the model was loaded"
+                raise GlowError(problem, hint="load the model again")
+            self._staged = staged
+        return StageCompiler(self._staged.builders, self._loader.compile_options())

@@ -1,0 +1,97 @@
+"""The options of `glowpy.compile`, as far as they can be checked without the compiler."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Mapping, Sequence
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from glowpy.errors import GlowError
+from glowpy.support.digests import is_own
+
+if TYPE_CHECKING:
+    from glowpy.compiler.options import CompileOptions
+    from glowpy.ir.passes import Pass
+
+SAVED = ("shapes", "weights", "precision")
+"""The options that belong to a model and not to a machine, and so go into its saved file.
+
+Any that changes the arithmetic is listed here. Each is a JSON value, and is saved if it is given.
+"""
+
+_MOST_THREADS = 1024
+
+
+class Options(NamedTuple):
+    """They pickle as they were given, so the target and the cores are found where they arrive."""
+
+    backend: str = "cpu"
+    threads: int | None = None
+    shapes: Mapping[str, Sequence[int]] | None = None
+    passes: Sequence[Pass] | EllipsisType = ...
+    memory_limit: int | None = None
+    weights: str | None = None
+    precision: str | None = None
+
+    def checked(self) -> Options:
+        """Names are left to the compiler. The plan cache has no entry under a wrong one."""
+        threads, limit, passes = self.threads, self.memory_limit, self.passes
+        if threads is not None and not (_is_count(threads) and 1 <= threads <= _MOST_THREADS):
+            raise GlowError(
+                f"threads must be a whole number from 1 to {_MOST_THREADS}, not {threads!r}"
+            )
+        if limit is not None and not _is_count(limit):
+            raise GlowError(f"memory_limit must be a whole number of bytes, not {limit!r}")
+        if passes is not ... and not (isinstance(passes, Sequence) and all(map(callable, passes))):
+            hint = "write passes=[*ir.passes.DEFAULT, my_pass]"
+            raise GlowError(f"passes must be a list of functions, not {passes!r}", hint=hint)
+        shapes = {} if self.shapes is None else self.shapes
+        if not isinstance(shapes, Mapping) or not all(map(_is_shape, shapes.values())):
+            hint = 'write shapes={"input_ids": (1, 128)}'
+            raise GlowError(f"shapes must map input names to sizes, not {shapes!r}", hint=hint)
+        plain = {name: tuple(map(int, shape)) for name, shape in shapes.items()}
+        return self._replace(
+            shapes=None if self.shapes is None else plain,
+            passes=passes if passes is ... else tuple(passes),
+        )
+
+    @property
+    def saved(self) -> dict[str, Any]:
+        return {name: value for name in SAVED if (value := getattr(self, name)) is not None}
+
+    def with_saved(self, saved: Mapping[str, Any]) -> Options:
+        """With a saved model's options for those that were left at their defaults."""
+        check_saved_options(saved)
+        return self._replace(**{**saved, **self.saved}).checked()
+
+    @property
+    def cache_key(self) -> object:
+        """Of those that decide what is compiled. None with a user's pass, which expects to run."""
+        if self.passes is not ... and not all(map(is_own, self.passes)):
+            return None
+        passes = self.passes if self.passes is ... else [each.__name__ for each in self.passes]
+        return self.backend, passes, self.weights, self.precision
+
+    def for_compiler(self) -> CompileOptions:
+        from glowpy.compiler.backend import find_backend
+        from glowpy.compiler.options import CompileOptions
+
+        passes = CompileOptions.passes if self.passes is ... else self.passes
+        return CompileOptions(find_backend(self.backend), passes, self.weights, self.precision)
+
+
+def check_saved_options(saved: Mapping[str, Any]) -> None:
+    if strange := saved.keys() - SAVED:
+        problem = f"the model was saved by a newer glowpy, with the option {min(strange)!r}"
+        raise GlowError(f"{problem}; upgrade this one")
+
+
+def _is_count(number: object) -> bool:
+    return (
+        isinstance(number, numbers.Integral) and not isinstance(number, bool) and int(number) >= 0
+    )
+
+
+def _is_shape(shape: object) -> bool:
+    return isinstance(shape, list | tuple) and all(map(_is_count, shape))

@@ -1,0 +1,101 @@
+"""Binds a plan to the shapes of a call, by its compiled size program."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+from glowpy.codegen.primitives import WORD
+from glowpy.errors import GlowError, located
+from glowpy.runtime.plan import FIRST_EXTENT, IS_PARALLEL, KERNEL, MISFIT, Plan
+from glowpy.types.dims import Evaluator, Sizes
+from glowpy.types.tensors import check_size
+
+_CHUNKS_PER_THREAD = 16
+_LARGEST_ESTIMATE = 2**60
+
+Registers: TypeAlias = "ctypes.Array[ctypes.c_int64]"
+
+
+class Binding(NamedTuple):
+    """A plan at one set of sizes. It is never written, so concurrent calls share it."""
+
+    registers: Registers
+    is_parallel: bool
+    output_shapes: Sequence[tuple[int, ...]]
+    largest_output: int
+    """In bytes."""
+
+
+class Binder:
+    """Links a plan's kernels, and gives the compiled runtime the addresses of its tables."""
+
+    def __init__(self, plan: Plan, threads: int) -> None:
+        self._plan = plan
+        self._steps = steps = plan.steps.copy()
+        steps[:, KERNEL] = [kernel.address for kernel in plan.kernels]
+        operations, arena = plan.sizes.operations, plan.arena
+        header = (
+            *(operations.ctypes.data, len(operations), arena.table.ctypes.data, arena.first_offset),
+            *(steps.ctypes.data, len(steps), plan.arguments.ctypes.data, plan.last_pause),
+            threads * _CHUNKS_PER_THREAD if threads > 1 else 1,
+        )
+        self._header = (ctypes.c_int64 * len(header))(*header)
+        self.address = ctypes.addressof(self._header)
+        self._bind, self._lay_out = map(plan.runtime.linked().function, ("bind", "lay_out"))
+        self._registers = ctypes.c_int64 * (len(plan.sizes.registers) // WORD)
+        # A decoder has dozens of outputs of one shape.
+        self._shapes = list(dict.fromkeys(plan.output_shapes))
+        self._shape_numbers = list(map(self._shapes.index, plan.output_shapes))
+
+    def bind(self, extents: list[int]) -> Binding | None:
+        """Given all the inputs' axes in a row. None if they break the plan's types or guards."""
+        registers = self._registers.from_buffer_copy(self._plan.sizes.registers)
+        registers[FIRST_EXTENT : FIRST_EXTENT + len(extents)] = extents  # type: ignore[assignment]
+        status = self._bind(self.address, ctypes.addressof(registers), 0, 0)
+        if status == MISFIT or (status and not self._bind_exactly(registers, extents)):
+            return None
+        read = registers.__getitem__
+        shapes = [tuple(map(read, shape)) for shape in self._shapes]
+        return Binding(
+            registers,
+            bool(registers[IS_PARALLEL]),
+            list(map(shapes.__getitem__, self._shape_numbers)),
+            max(map(read, self._plan.output_bytes), default=0),
+        )
+
+    def sizes_in(self, registers: Registers) -> dict[str, int]:
+        return {name: registers[number] for name, number in self._plan.sizes.symbols.items()}
+
+    def estimate(self, sizes: Sizes) -> Registers:
+        """The registers at sizes that no call has brought, and that nothing is checked at."""
+        registers = self._registers.from_buffer_copy(self._plan.sizes.registers)
+        values = self._evaluated(sizes).items()
+        self._fill(registers, {number: min(value, _LARGEST_ESTIMATE) for number, value in values})
+        return registers
+
+    def _bind_exactly(self, registers: Registers, extents: list[int]) -> bool:
+        """Python's integers word a refusal, and get past a term that is too large for 64 bits."""
+        program, sizes = self._plan.sizes, self.sizes_in(registers)
+        expected = [extent for type in self._plan.inputs for extent in type.shape_at(sizes)]
+        if expected != extents or not all(guard.holds(sizes) for guard in program.guards):
+            return False
+        program.requirements.check(sizes)
+        for type, name in program.bounded.items():
+            with located(name):
+                check_size(type.shape_at(sizes), type.kind.itemsize)
+        values = self._evaluated(sizes)
+        if any(value.bit_length() > 63 for value in values.values()):
+            raise GlowError("the tensors are too large to address")
+        self._fill(registers, values)
+        return True
+
+    def _evaluated(self, sizes: Sizes) -> dict[int, int]:
+        evaluate = Evaluator(sizes)
+        return {number: evaluate(dim) for dim, number in self._plan.sizes.results.items()}
+
+    def _fill(self, registers: Registers, values: Mapping[int, int]) -> None:
+        for number, value in values.items():
+            registers[number] = value
+        self._lay_out(self.address, ctypes.addressof(registers), 0, 0)

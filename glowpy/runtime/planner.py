@@ -1,0 +1,107 @@
+"""Finds a plan for a stage: in the cache, or else from a compiler that is loaded only then."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any, Protocol
+
+from glowpy.runtime.executable import Executable
+from glowpy.runtime.plan import Plan
+from glowpy.runtime.plan_cache import Entry, PlanCache
+from glowpy.runtime.program import Stage
+from glowpy.runtime.specialisations import SpecialisationKey
+from glowpy.runtime.weight_files import WeightFile
+from glowpy.support.arrays import Array
+from glowpy.support.collector import pausing_collector
+from glowpy.support.environment import is_checked
+from glowpy.support.forking import postponing_forks
+from glowpy.types.dims import Sizes
+
+
+class Compiler(Protocol):
+    """What the runtime asks of the compiler. What `lower` returns is for the tools alone."""
+
+    def lower(self, stage: int, key: SpecialisationKey, hints: Sizes) -> Any:
+        """None if the stage cannot be built without more sizes."""
+
+    def plan(self, lowered: Any) -> Plan: ...
+
+    def may_store(self, plan: Plan | None) -> bool:
+        """Whether the plan follows from what a cache key covers, and calls nothing in Python."""
+
+    def move_constants(
+        self, old: Sequence[Array], new: Sequence[Array], is_valid: Callable[[], bool]
+    ) -> None:
+        """Let later specialisations share the new arrays, as they would have shared the old."""
+
+
+class Specialisation:
+    def __init__(
+        self, key: SpecialisationKey, executable: Executable, files: Sequence[WeightFile]
+    ) -> None:
+        self.key, self.executable = key, executable
+        self.files = [file for file in files if file.is_mapped]
+        """Those that the constants are mapped from."""
+        self._read_files = files  # Later specialisations find their constants through them.
+
+
+class Planner:
+    """Serves the stages of one program."""
+
+    def __init__(
+        self,
+        compiler: Callable[[], Compiler],
+        cache: PlanCache | None,
+        threads: int,
+        memory_limit: int | None = None,
+    ) -> None:
+        self._compiler, self._cache = compiler, cache
+        self._threads, self._memory_limit = threads, memory_limit
+        self.is_stored = cache is not None
+        """Whether the cache has every plan that has been asked for."""
+
+    def specialise(
+        self, stage: Stage, key: SpecialisationKey, hints: Sizes
+    ) -> Specialisation | None:
+        """A plan whose guards hold at the hints. None if the stage needs more sizes than those."""
+        with postponing_forks(), pausing_collector():
+            entry, lowered = self._cache and self._cache.find(stage.number, key, hints), None
+            if not entry:
+                entry, lowered = self._compile(stage.number, key, hints)
+            if (plan := entry.plan) is None:
+                return None
+            again = partial(_lower, self._compiler, stage.number, key, plan.hints)
+            recall = cache(again) if lowered is None else lambda: lowered
+            executable = executable_class()(plan, recall, self._threads, self._memory_limit)
+        return Specialisation(key, executable, entry.files)
+
+    def _compile(self, stage: int, key: SpecialisationKey, hints: Sizes) -> tuple[Entry, Any]:
+        compiler = self._compiler()
+        lowered = compiler.lower(stage, key, hints)
+        plan = None if lowered is None else compiler.plan(lowered)
+        stored = None
+        if self._cache and compiler.may_store(plan):
+            stored = self._cache.store(stage, key, hints, plan)
+        self.is_stored &= stored is not None
+        if not (plan and stored and stored.plan and any(f.is_mapped for f in stored.files)):
+            return Entry(plan), lowered
+        # Processes share mapped weights. The function is dropped, since it holds the private ones.
+        files = stored.files
+        compiler.move_constants(
+            plan.constants, stored.plan.constants, lambda: all(map(WeightFile.is_intact, files))
+        )
+        return stored, None
+
+
+def _lower(compiler: Callable[[], Compiler], *specialisation: Any) -> Any:
+    with postponing_forks(), pausing_collector():
+        return compiler().lower(*specialisation)
+
+
+def executable_class() -> type[Executable]:
+    if not is_checked():
+        return Executable
+    from glowpy.runtime.checked import CheckedExecutable
+
+    return CheckedExecutable

@@ -1,0 +1,55 @@
+"""Digests for cache keys and checksums. They detect accidents, and do not resist forgery."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from functools import cache
+from importlib.util import find_spec
+
+from xxhash import xxh3_128, xxh3_128_hexdigest
+
+OWN_PACKAGES = ("glowpy", "glowpy_backends")
+
+
+def digest_of(*parts: object) -> str:
+    """Of values whose `repr` is complete, and the same in every process."""
+    return xxh3_128_hexdigest(repr(parts).encode(errors="backslashreplace"))
+
+
+def is_own(definition: object) -> bool:
+    """Whether a function or class is part of glowpy."""
+    return str(getattr(definition, "__module__", "")).partition(".")[0] in OWN_PACKAGES
+
+
+@cache
+def source_digest(*names: str) -> str:
+    """Of the source of these modules, and of all the modules in these packages."""
+    digest = xxh3_128()
+    for name in names:
+        spec = find_spec(name)
+        assert spec is not None and spec.origin is not None
+        folders = spec.submodule_search_locations
+        for path in _sources_in(folders[0]) if folders else [spec.origin]:
+            # Every start reads hundreds of files, which pathlib and buffering would slow threefold.
+            with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+                digest.update(file.readall() + b"\0")
+    return digest.hexdigest()
+
+
+@cache
+def installed_versions(*names: str) -> tuple[str, ...]:
+    """Read off the names of metadata folders, since `importlib.metadata` is slow to import."""
+    specs = filter(None, map(find_spec, names))
+    sites = {os.path.dirname(os.path.dirname(spec.origin or "")) for spec in specs}  # noqa: PTH120
+    prefixes = tuple(f"{name}-" for name in names)
+    listed = (entry for site in sites for entry in os.listdir(site))  # noqa: PTH208
+    return tuple(sorted(entry for entry in listed if entry.startswith(prefixes)))
+
+
+def _sources_in(folder: str) -> Iterator[str]:
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.name.endswith(".py") and not entry.name.startswith("."):
+            yield entry.path
+        elif entry.name != "__pycache__" and entry.is_dir():
+            yield from _sources_in(entry.path)

@@ -1,0 +1,47 @@
+"""The files beside a model that hold its weights."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path, PureWindowsPath
+
+from glowpy.errors import GlowError
+from glowpy.support.arrays import Array
+from glowpy.support.mapped_files import file_contents
+
+
+class ExternalFiles:
+    """Opens each file once, so that a cache key and a later compilation see the same bytes."""
+
+    def __init__(self, model_path: Path | None) -> None:
+        self._model_path = model_path
+        self.opened: dict[str, Array] = {}
+        """By the location that the model gives."""
+
+    def contents(self, location: str) -> Array:
+        if location not in self.opened:
+            try:
+                self.opened[location] = file_contents(self.locate(location))
+            except OSError as error:
+                problem = f"cannot read the external data {error.filename or location}"
+                raise GlowError(f"{problem}: {error.strerror}") from error
+        return self.opened[location]
+
+    def locate(self, location: str) -> Path:
+        if self._model_path is None:
+            problem = f"its data is in the external file {location!r}, whose folder is not known"
+            raise GlowError(problem, hint="pass the model's path instead of its contents")
+        relative = PureWindowsPath(location)  # Understands both kinds of separator.
+        path = self._model_path.parent.joinpath(*relative.parts)
+        # A download cache links the model and its data into one store, so that folder counts too.
+        folders = (self._model_path.parent.resolve(), self._model_path.resolve().parent)
+        if (
+            "\0" in location
+            or relative.anchor
+            or not any(Path(os.path.realpath(path)).is_relative_to(f) for f in folders)
+        ):
+            raise GlowError(f"the external data path {location!r} leaves the model's folder")
+        if not path.is_file():
+            hint = "keep it beside the model, under the name that the exporter gave it"
+            raise GlowError(f"the external data file {path} is missing", hint=hint)
+        return path
