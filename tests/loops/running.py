@@ -33,7 +33,7 @@ def both_forms(builder):
     return compiled(kernel), compiled(simplify(kernel))
 
 
-def computed(build, types, columns, lanes, simplified=False):
+def computed(build, types, columns, lanes):
     """The expressions that `build` makes of one operand per column, evaluated on every row."""
     b = LoopBuilder("rows", ["count"])
     count = symbol("count")
@@ -44,6 +44,5 @@ def computed(build, types, columns, lanes, simplified=False):
         for target, result in zip(targets, build(*(s[where] for s in sources)), strict=True):
             target[where] = result
     outputs = [np.empty(len(columns[0]), dtype_of(result.type)) for result in results]
-    kernel = simplify(b.finish()) if simplified else b.finish()
-    compiled(kernel)(len(columns[0]), *columns, *outputs)
+    compiled(b.finish())(len(columns[0]), *columns, *outputs)
     return outputs

@@ -10,7 +10,6 @@ import pytest
 
 from glowpy_backends import loops
 from glowpy_backends.loops import BOOL, F32, F64, I32, I64, Type, expressions, nodes
-from glowpy_backends.loops.simplifier import simplify
 from tests.loops.running import INTEGERS, TYPES, computed, dtype_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -76,9 +75,9 @@ def edges(type):
 
 
 def folded(build, types, columns):
-    """Like `computed`, but from constants, by the simplifier alone."""
+    """Like `computed`, but from constants, by folding alone."""
     rows = zip(*(column.tolist() for column in columns), strict=True)
-    results = [list(map(simplify, build(*map(loops.constant, row, types)))) for row in rows]
+    results = [build(*map(loops.constant, row, types)) for row in rows]
     return [
         np.array([node.value for node in column], dtype_of(column[0].type))
         for column in zip(*results, strict=True)
@@ -155,14 +154,13 @@ def random_tree(rng, type, x, depth):
 
 
 @pytest.mark.parametrize("type", [Type("i", 8), Type("u", 32), I64, F32, F64, BOOL], ids=str)
-def test_simplifying_keeps_the_value_of_random_expressions(type):
+def test_folding_keeps_the_value_of_random_expressions(type):
     rng, x = random.Random(0), edges(type)
     trees = [random_tree(rng, type, x, depth=4) for _ in range(100)]
-    results = computed(lambda v: [build(v) for build, _ in trees], [type], [x], 1, simplified=True)
+    results = computed(lambda v: [build(v) for build, _ in trees], [type], [x], 1)
     for (build, expected), result in zip(trees, results, strict=True):
         tree = build(nodes.Variable(type, "x"))
         assert_same(result, expected, tree)
-        assert simplify(simplify(tree)) is simplify(tree)
 
 
 @pytest.mark.parametrize("lanes", [1, 4])
@@ -191,7 +189,7 @@ def test_multiply_add_bit_cast_and_intrinsic(lanes):
     ],
 )
 def test_mixed_operands_meet_as_in_c(a, b, text):
-    assert str(simplify(loops.constant(*a) / loops.constant(*b))) == text
+    assert str(loops.constant(*a) / loops.constant(*b)) == text
 
 
 def test_python_numbers_take_the_other_operands_width():

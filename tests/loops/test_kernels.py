@@ -3,13 +3,12 @@
 import ctypes
 import itertools
 import mmap
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from glowpy.types import dims
-from glowpy_backends.loops import BOOL, F32, F64, I32, I64, LoopBuilder, Type, expressions, nodes
+from glowpy_backends.loops import BOOL, F32, I32, I64, LoopBuilder, Type, expressions, nodes
 from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import constant, index
 from tests.loops.running import both_forms, dtype_of
@@ -20,7 +19,7 @@ n, m = dims.symbol("n"), dims.symbol("m")
 def test_indices_floor():
     def indices(n, m, div, mod, least, most):
         a, b = n - 5, m - 2
-        quotients = [f(x, y) for f in (div, mod) for x in (a, n) for y in (b, m, 3, -3)]
+        quotients = [f(x, y) for f in (div, mod) for x in (a, n) for y in (b, m, 3, -3, 4)]
         return [*quotients, least(a, b), most(a, b), 2 * a * b - n * n, 0]
 
     symbolic = indices(n, m, dims.floor_div, dims.modulo, dims.minimum, dims.maximum)
@@ -117,17 +116,41 @@ def test_shuffles_ramps_and_broadcasts(type):
         assert result.tolist() == expected
 
 
-@pytest.mark.parametrize("type", [I32, F64], ids=str)
-def test_atomic_adds_are_not_lost(type):
-    b = LoopBuilder("count")
-    total = b.buffer_parameter("total", type)
-    for _ in b.items():
-        b.add(nodes.AtomicAdd(total.address(1), constant(3, type)))
-    for run in both_forms(b):
-        totals = np.zeros(2, dtype_of(type))
-        with ThreadPoolExecutor(2) as pool:
-            calls = [pool.submit(run, totals, items=(5, 200_005)) for _ in range(4)]
-        assert ([call.result() for call in calls], totals.tolist()) == ([None] * 4, [0, 2_400_000])
+@pytest.mark.parametrize("unroll", [2, 3, 4])
+@pytest.mark.parametrize(
+    ("begin", "end"),
+    [(n, m), (0, n - 3), (n, n + 7), (n, n + 1), (n + 2, n), (1, 10), (0, 4)],
+    ids=str,
+)
+def test_an_unrolled_loop_runs_each_iteration_once_and_in_order(begin, end, unroll):
+    b = LoopBuilder("digits", "nm")
+    out = b.buffer_parameter("out", I64)
+    for i in b.range("i", begin, end, unroll=unroll):
+        out[0] = out[0] * 3 + index(i * m + i // 3 + 1)
+    for run, x, y in itertools.product(both_forms(b), range(13), range(13)):
+        run(x, y, result := np.zeros(1, np.int64))
+        expected = 0
+        for i in range(*(dims.evaluate(bound, {"n": x, "m": y}) for bound in (begin, end))):
+            expected = expected * 3 + i * y + i // 3 + 1
+        assert result[0] == expected
+
+
+def test_a_value_is_reused_only_where_it_was_computed():
+    b = LoopBuilder("scopes", "nm")
+    out = b.buffer_parameter("out", I64)
+    with b.when(index(n) > 2):
+        out[m] = index(n * m)
+    with b.otherwise():
+        out[m] = index(n * m) + 1
+    for i in b.range("i", n):
+        with b.when(index(m) > 0):
+            out[m] += index(n // m + i * m)
+        out[m] += index(i * m)
+    out[m] += index(n * m + n // m)
+    for run, x, y in itertools.product(both_forms(b), range(5), range(3)):
+        run(x, y, result := np.zeros(3, np.int64))
+        looped = sum((y and x // y) + 2 * i * y for i in range(x))
+        assert result[y] == 2 * x * y + (x <= 2) + looped + (y and x // y)
 
 
 @pytest.mark.parametrize("unroll", [1, 2, 4])

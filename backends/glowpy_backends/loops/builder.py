@@ -34,7 +34,8 @@ class Span:
 
     def or_else(self, vector: Expr, filler: float) -> Expr:
         """The vector, with `filler` at the positions that do not exist."""
-        return vector if self.mask is None else select(self.mask, vector, filler)
+        mask = self.mask
+        return vector if mask is None else select(mask, vector, filler)
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,10 @@ class Buffer:
     element: Type
 
     def address(self, position: Dim) -> Expr:
+        if position == 0:
+            return self.pointer
         nbytes = self.element.bits // 8 * self.element.lanes
-        return nodes.Address(POINTER, self.pointer, index(position * nbytes))
+        return nodes.Address(POINTER, self.pointer, position * nbytes)
 
     def __add__(self, position: Dim) -> Buffer:
         return Buffer(self.builder, self.address(position), self.element)
@@ -110,7 +113,7 @@ class LoopBuilder:
         return self.as_index(name, index(value))
 
     def as_index(self, name: str, value: Expr) -> Dim:
-        """An int64 that only the data tells. Divide or compare it only if it is not negative."""
+        """An index that is computed from data. Divide or compare it only if it is not negative."""
         self.add(nodes.Let(variable := self._variable(name, I64), value))
         return dims.symbol(variable.name)
 
@@ -124,7 +127,7 @@ class LoopBuilder:
         self._blocks.append([])
         yield dims.symbol(variable.name)
         body = self._close_block()
-        self.add(nodes.For(variable, index(begin), index(end), unroll, body))
+        self.add(nodes.For(variable, begin, end, unroll, body))
 
     def unrolled(self, name: str, count: int) -> Iterator[Dim]:
         return self.range(name, count, unroll=count)

@@ -1,23 +1,28 @@
-"""A name for a node that is the same in every process, and far cheaper than its text."""
+"""A structural hash of a node, which is the same in every process. It keys the kernel cache."""
 
 from __future__ import annotations
 
-import hashlib
 from typing import Any
 
-from glowpy_backends.loops.nodes import Node
+from xxhash import xxh3_128_hexdigest
+
+from glowpy_backends.loops.nodes import Node, post_order
+from glowpy_backends.loops.types import Type
 
 
-def digest(node: Node) -> str:
-    return _spelled(node, {})
+def digest(root: Node) -> str:
+    """Each distinct node is one line, which refers to its children by their line numbers."""
+    lines: dict[str, str] = {}
+    spellings: dict[Node | Type, str] = {}
 
+    def spelled(field: Any) -> str:
+        if isinstance(field, Node):
+            return spellings[field]
+        if type(field) is Type:
+            return spellings.get(field) or spellings.setdefault(field, repr(field))
+        return f"({','.join(map(spelled, field))})" if type(field) is tuple else repr(field)
 
-def _spelled(field: Any, known: dict[Node, str]) -> str:
-    if type(field) is tuple:
-        return f"({','.join([_spelled(item, known) for item in field])})"
-    if not isinstance(field, Node):
-        return repr(field)
-    if field not in known:
-        text = type(field).__name__ + _spelled(tuple(vars(field).values()), known)
-        known[field] = hashlib.sha256(text.encode()).hexdigest()
-    return known[field]
+    for node in post_order(root):
+        line = f"{type(node).__name__} {','.join(map(spelled, node.fields))}"
+        spellings[node] = lines.setdefault(line, f"#{len(lines)}")
+    return xxh3_128_hexdigest("\n".join(lines).encode())

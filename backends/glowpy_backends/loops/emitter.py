@@ -1,99 +1,110 @@
-"""Emits a kernel's statements as LLVM IR."""
+"""Emits a kernel as the text of an LLVM module, and unrolls its loops on the way."""
 
 from __future__ import annotations
 
-from llvmlite import ir
-
 from glowpy.codegen.native import ENTRY
 from glowpy_backends.loops import nodes
-from glowpy_backends.loops.expression_emitter import ExpressionEmitter, llvm_type, memory_type
+from glowpy_backends.loops.expression_emitter import ExpressionEmitter
+from glowpy_backends.loops.function_writer import FunctionWriter
+from glowpy_backends.loops.index_emitter import Displaced, IndexEmitter
+from glowpy_backends.loops.instructions import Instructions, llvm_type, stored
 from glowpy_backends.loops.nodes import Kernel, Stmt
-from glowpy_backends.loops.types import I64, POINTER
+from glowpy_backends.loops.types import I64, U64
 
-_WORD = llvm_type(I64)
+_SIGNATURE = f"i64 @{ENTRY}(ptr %arguments, i64 %begin, i64 %end, i64 %worker) nounwind"
+_SLOT_BYTES = 8
 _STACK_ALIGNMENT = 64
 
 
 def emit_llvm(kernel: Kernel) -> str:
     """A module with the function `int64 kernel(int64 *args, int64 begin, end, worker)`."""
-    module = ir.Module(kernel.name)
-    function = ir.Function(
-        module, ir.FunctionType(_WORD, [llvm_type(POINTER), *[_WORD] * 3]), ENTRY
-    )
-    function.attributes.add("nounwind")
-    builder = ir.IRBuilder(function.append_basic_block("entry"))
-    block, *call = function.args
-    variables = {
-        v.name: value
-        for v, value in zip((kernel.begin, kernel.end, kernel.worker), call, strict=True)
-    }
-    for slot, parameter in enumerate(kernel.parameters):
-        address = builder.gep(block, [_WORD(slot)], source_etype=_WORD)
-        variables[parameter.name] = builder.load(address, typ=llvm_type(parameter.type))
-    _StatementEmitter(builder, variables).emit(kernel.body)
-    builder.ret(_WORD(0))
-    return str(module)
+    return _KernelEmitter().module(kernel)
 
 
-class _StatementEmitter:
-    def __init__(self, builder: ir.IRBuilder, variables: dict[str, ir.Value]) -> None:
-        self._builder = builder
-        self._variables = variables
+class _KernelEmitter:
+    def __init__(self) -> None:
+        self._writer = FunctionWriter()
+        self._build = Instructions(self._writer)
+        self._indices = IndexEmitter(self._writer, self._build)
+        self._values = ExpressionEmitter(self._build, self._indices)
+        self._allocated: set[Stmt] = set()
 
-    def emit(self, statement: Stmt) -> None:
-        b = self._builder
-        # Values are shared within a statement only: a store in between may change what loads give.
-        value = ExpressionEmitter(b, self._variables)
+    def module(self, kernel: Kernel) -> str:
+        bind = self._values.bind
+        bind(kernel.begin, "%begin")
+        bind(kernel.end, "%end")
+        bind(kernel.worker, "%worker")
+        for slot, parameter in enumerate(kernel.parameters):
+            address = self._indices.address("%arguments", slot * _SLOT_BYTES)
+            bind(parameter, self._build.load(parameter.type, address, None))
+        self._emit(kernel.body)
+        self._writer.add("ret i64 0")
+        return self._writer.module(_SIGNATURE)
+
+    def _emit(self, statement: Stmt) -> None:
+        writer, values = self._writer, self._values
         match statement:
+            case nodes.Store():
+                address, value, mask = statement.fields
+                if mask is None:
+                    x, where = values(value, address)
+                else:
+                    x, where, mask = values(value, address, mask)
+                self._build.store(value.type, x, where, mask)
+            case nodes.Let():
+                variable, value = statement.fields
+                if isinstance(value, nodes.Index):
+                    self._indices.variables[variable.name] = self._indices.displaced(value.dim)
+                else:
+                    values.bind(variable, *values(value))
             case nodes.Block():
                 for inner in statement.statements:
-                    self.emit(inner)
-            case nodes.Let():
-                self._variables[statement.variable.name] = value(statement.value)
-            case nodes.Allocate():
-                with b.goto_entry_block():
-                    memory = b.alloca(ir.ArrayType(memory_type(statement.element), statement.count))
-                memory.align, memory.type = _STACK_ALIGNMENT, llvm_type(POINTER)
-                self._variables[statement.variable.name] = memory
+                    self._emit(inner)
             case nodes.For():
-                self._loop(statement, value(statement.begin), value(statement.end))
+                self._for(statement)
             case nodes.If():
-                with b.if_else(value(statement.condition)) as (if_true, if_false):
-                    with if_true:
-                        self.emit(statement.if_true)
-                    with if_false:
-                        self.emit(statement.if_false)
+                for is_taken in writer.branches(*values(statement.condition)):
+                    self._emit(statement.if_true if is_taken else statement.if_false)
+            case nodes.Allocate() if statement not in self._allocated:
+                self._allocated.add(statement)  # The copies of an unrolled body share it.
+                array = f"[{statement.count} x {llvm_type(stored(statement.element))}]"
+                values.bind(statement.variable, writer.allocate(array, _STACK_ALIGNMENT))
             case nodes.Require():
-                with b.if_then(b.not_(value(statement.condition)), likely=False):
-                    b.ret(_WORD(statement.status))
-            case nodes.Store():
-                value.store(statement)
-            case nodes.AtomicAdd():
-                op = "fadd" if statement.value.type.is_float else "add"
-                b.atomic_rmw(op, value(statement.address), value(statement.value), "monotonic")
+                (condition,) = values(statement.condition)
+                writer.return_unless(condition, statement.status)
             case nodes.Call():
-                value.call(statement.name, ir.VoidType(), *map(value, statement.arguments))
+                types = [llvm_type(argument.type) for argument in statement.arguments]
+                writer.add(writer.call(statement.name, "void", types, values(*statement.arguments)))
 
-    def _loop(self, loop: nodes.For, begin: ir.Value, end: ir.Value) -> None:
-        b = self._builder
-        before = b.block
-        body, after = b.append_basic_block(loop.variable.name), b.append_basic_block("done")
-        b.cbranch(b.icmp_signed("<", begin, end), body, after)
-        b.position_at_end(body)
-        self._variables[loop.variable.name] = counter = b.phi(_WORD)
-        self.emit(loop.body)
-        following = b.add(counter, _WORD(1), flags=["nsw"])
-        counter.add_incoming(begin, before)
-        counter.add_incoming(following, b.block)
-        latch = b.cbranch(b.icmp_signed("<", following, end), body, after)
+    def _for(self, loop: nodes.For) -> None:
+        """A loop over whole groups of `unroll` iterations, and then one over the rest."""
+        begin, end = self._indices.displaced(loop.begin), self._indices.displaced(loop.end)
         if loop.unroll > 1:
-            latch.set_metadata("llvm.loop", _unroll_request(b.module, loop.unroll))
-        b.position_at_end(after)
+            middle = self._end_of_groups(begin, end, loop.unroll)
+            self._loop(loop, begin, middle, loop.unroll)
+            begin = middle
+        self._loop(loop, begin, end, 1)
+
+    def _end_of_groups(self, begin: Displaced, end: Displaced, size: int) -> Displaced:
+        if (length := _length(begin, end)) is not None:
+            return end if length <= size else (end[0], end[1] - length % size)
+        binary, first, last = self._build.binary, *map(self._indices.joined, (begin, end))
+        count = binary("max", I64, binary("sub", I64, last, first), "0")
+        return binary("sub", I64, last, binary("rem", U64, count, str(size))), 0
+
+    def _loop(self, loop: nodes.For, begin: Displaced, end: Displaced, copies: int) -> None:
+        if (length := _length(begin, end)) is not None and length <= copies:
+            self._copies(loop, begin, length)
+            return
+        first, last = self._indices.joined(begin), self._indices.joined(end)
+        with self._writer.loop(first, last, copies, may_be_empty=length is None) as counter:
+            self._copies(loop, (counter, 0), copies)
+
+    def _copies(self, loop: nodes.For, first: Displaced, count: int) -> None:
+        for copy in range(count):
+            self._indices.variables[loop.variable.name] = first[0], first[1] + copy
+            self._emit(loop.body)
 
 
-def _unroll_request(module: ir.Module, count: int) -> ir.MDValue:
-    """A loop's metadata must begin with itself, which keeps LLVM from merging it with another's."""
-    request = module.add_metadata(["llvm.loop.unroll.count", ir.IntType(32)(count)])
-    loop = ir.MDValue(module, [], str(len(module.metadata)))
-    loop.operands = (loop, request)
-    return loop
+def _length(begin: Displaced, end: Displaced) -> int | None:
+    return end[1] - begin[1] if begin[0] == end[0] else None

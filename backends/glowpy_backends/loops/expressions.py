@@ -1,34 +1,50 @@
-"""Builds well-typed expressions from operands of mixed types and Python numbers."""
+"""Builds well-typed expressions from operands of mixed types and Python numbers.
+
+Constants are folded and identities dropped as each node is built, so no pass has to do it later.
+"""
 
 from __future__ import annotations
 
 from glowpy.types.dims import Dim, bounds
 from glowpy_backends.loops import folding, nodes
-from glowpy_backends.loops.nodes import BinaryOp, CompareOp, Expr, UnaryOp
+from glowpy_backends.loops.nodes import BinaryOp, CompareOp, Constant, Expr, UnaryOp
 from glowpy_backends.loops.types import BOOL, F64, I32, I64, Type
 
 Operand = Expr | float
 
+# `x op value` is `x`. Adding 0.0 is not here, since it would turn -0.0 into 0.0.
+_RIGHT_IDENTITIES = {"mul": 1, "div": 1}
+_INTEGER_RIGHT_IDENTITIES = _RIGHT_IDENTITIES | dict.fromkeys(
+    ("add", "sub", "or", "xor", "shl", "shr"), 0
+)
+
 
 def constant(value: float, type: Type) -> Expr:
-    return nodes.Constant(type, folding.convert(value, type))
+    return Constant(type, folding.convert(value, type))
 
 
 def index(dim: Dim) -> Expr:
-    return nodes.Constant(I64, dim) if isinstance(dim, int) else nodes.Index(I64, dim)
+    return Constant(I64, dim) if isinstance(dim, int) else nodes.Index(I64, dim)
 
 
 def broadcast(value: Expr, lanes: int) -> Expr:
     if value.type.lanes == lanes:
         return value
     assert value.type.lanes == 1, f"cannot broadcast {value.type} to {lanes} lanes"
-    return nodes.Broadcast(value.type.with_lanes(lanes), value)
+    type = value.type.with_lanes(lanes)
+    if isinstance(value, Constant):
+        return Constant(type, value.value)
+    return nodes.Broadcast(type, value)
 
 
 def cast(value: Expr, type: Type, *, saturating: bool = False) -> Expr:
     """To the scalar type of `type`. The number of lanes stays."""
     type = type.with_lanes(value.type.lanes)
-    return value if value.type == type else nodes.Cast(type, value, saturating)
+    if value.type == type:
+        return value
+    if isinstance(value, Constant):
+        return Constant(type, folding.convert(value.value, type, saturating))
+    return nodes.Cast(type, value, saturating)
 
 
 def bit_cast(value: Expr, type: Type) -> Expr:
@@ -43,12 +59,25 @@ def regrouped(value: Expr, element: Type) -> Expr:
 
 
 def unary(op: UnaryOp, operand: Expr) -> Expr:
+    if isinstance(operand, Constant):
+        return Constant(operand.type, folding.apply(op, operand.type, operand.value))
     return nodes.Unary(operand.type, op, operand)
 
 
 def binary(op: BinaryOp, lhs: Operand, rhs: Operand) -> Expr:
     a, b = _unified(lhs, rhs)
-    return nodes.Binary(a.type, op, a, b)
+    type = a.type
+    if isinstance(a, Constant):
+        if isinstance(b, Constant):
+            return Constant(type, folding.apply(op, type, a.value, b.value))
+        if op in ("add", "mul"):
+            a, b = b, a
+    if isinstance(b, Constant):
+        if (_RIGHT_IDENTITIES if type.is_float else _INTEGER_RIGHT_IDENTITIES).get(op) == b.value:
+            return a
+        if op in ("min", "max"):
+            a, b = b, a  # With the constant first, one x86 instruction lets a NaN win.
+    return nodes.Binary(type, op, a, b)
 
 
 def minimum(a: Operand, b: Operand) -> Expr:
@@ -66,7 +95,10 @@ def fma(a: Operand, b: Operand, c: Operand) -> Expr:
 
 def compare(op: CompareOp, lhs: Operand, rhs: Operand) -> Expr:
     a, b = _unified(lhs, rhs)
-    return nodes.Compare(BOOL.with_lanes(a.type.lanes), op, a, b)
+    type = BOOL.with_lanes(a.type.lanes)
+    if isinstance(a, Constant) and isinstance(b, Constant):
+        return Constant(type, folding.compare(op, a.value, b.value))
+    return nodes.Compare(type, op, a, b)
 
 
 def equal(a: Operand, b: Operand) -> Expr:
@@ -76,7 +108,10 @@ def equal(a: Operand, b: Operand) -> Expr:
 def select(condition: Expr, if_true: Operand, if_false: Operand) -> Expr:
     a, b = _unified(if_true, if_false)
     lanes = max(a.type.lanes, condition.type.lanes)
-    chosen = (broadcast(operand, lanes) for operand in (cast(condition, BOOL), a, b))
+    condition = cast(condition, BOOL)
+    if isinstance(condition, Constant):
+        return broadcast(a if condition.value else b, lanes)
+    chosen = (broadcast(operand, lanes) for operand in (condition, a, b))
     return nodes.Select(a.type.with_lanes(lanes), *chosen)
 
 
@@ -97,8 +132,10 @@ def native(name: str, result: Type, *arguments: Expr) -> Expr:
     return nodes.Native(result, name, arguments)
 
 
-def first_lanes(count: Dim, lanes: int) -> Expr:
-    """The mask of the first `count` lanes."""
+def first_lanes(count: Dim, lanes: int) -> Expr | None:
+    """The mask of the first `count` lanes, or None if that is all of them."""
+    if isinstance(count, int) and count >= lanes:
+        return None
     numbers = nodes.Ramp(I32.with_lanes(lanes), constant(0, I32), constant(1, I32))
     (low, high), (lowest, highest) = bounds(count), I32.limits
     return numbers < cast(index(count), I32, saturating=low < lowest or high > highest)
@@ -106,14 +143,20 @@ def first_lanes(count: Dim, lanes: int) -> Expr:
 
 def _unified(*operands: Operand) -> tuple[Expr, ...]:
     """As in C: a float beats an integer, and wider beats narrower. Python numbers have no width."""
-    types = [operand.type for operand in operands if isinstance(operand, Expr)] or [I64]
-    common = max(types, key=lambda type: (type.is_float, type.kind != "b", type.bits, type.kind))
+    types = {operand.type for operand in operands if isinstance(operand, Expr)} or {I64}
+    common, *others = types
+    if others:
+        common = max(types, key=_rank).with_lanes(max(type.lanes for type in types))
     if not common.is_float and any(isinstance(operand, float) for operand in operands):
-        common = F64
-    lanes = max(type.lanes for type in types)
-    return tuple(
-        broadcast(cast(operand, common), lanes)
-        if isinstance(operand, Expr)
-        else constant(operand, common.with_lanes(lanes))
-        for operand in operands
-    )
+        common = F64.with_lanes(common.lanes)
+    return tuple([_converted(operand, common) for operand in operands])
+
+
+def _rank(type: Type) -> tuple[bool, bool, int, str]:
+    return type.is_float, type.kind != "b", type.bits, type.kind
+
+
+def _converted(operand: Operand, type: Type) -> Expr:
+    if not isinstance(operand, Expr):
+        return constant(operand, type)
+    return operand if operand.type == type else broadcast(cast(operand, type), type.lanes)

@@ -12,11 +12,15 @@ import numpy as np
 from glowpy_backends.loops.nodes import BinaryOp, CompareOp, UnaryOp
 from glowpy_backends.loops.types import Type
 
+_FAR_FROM_OVERFLOW = 1 << 24
+
 
 def convert(value: float, type: Type, saturating: bool = False) -> float:
     if type.kind == "b":
         return int(value != 0)
     if type.is_float:
+        if type.bits == 32 and abs(float(value)) <= _FAR_FROM_OVERFLOW:
+            return float(np.float32(value))  # The usual case, without the cost of `errstate`.
         with np.errstate(over="ignore"):
             return float(np.array(value).astype(f"f{type.bits // 8}"))
     low, high = type.limits

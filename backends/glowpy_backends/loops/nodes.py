@@ -1,15 +1,16 @@
 """The nodes of the loop IR.
 
-Nodes are immutable and interned: building an equal node returns the same object. Structural
-equality and hashing are therefore identity, and cost nothing however much a tree shares.
+Nodes are immutable, and compare and hash by identity. An expression may be as deep as a formula
+is long, so passes go through `post_order` and do not recurse. Statements nest only as deep as the
+loops of a schedule.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
-from typing import Any, Literal, Self, dataclass_transform
-from weakref import WeakValueDictionary
+from collections.abc import Callable
+from functools import cache
+from types import ModuleType
+from typing import Any, ClassVar, Literal, dataclass_transform
 
 from glowpy.types.dims import Dim
 from glowpy_backends.loops.types import Type
@@ -20,42 +21,38 @@ BinaryOp = Literal[
 ]
 CompareOp = Literal["==", "!=", "<", "<="]
 
-_interned: WeakValueDictionary[Hashable, Node] = WeakValueDictionary()
+
+def _field(position: int) -> property:
+    return property(lambda node: node.fields[position])
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)
-class _Interning(type):
-    def __init__(cls: Any, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        dataclass(frozen=True, eq=False, repr=False)(cls)
+class Node:
+    """A subclass declares its fields like a dataclass, which is slower to define and to build.
 
-    def __call__(cls, *fields: Any) -> Any:
-        # 0.0 and -0.0 are equal as keys, and NaN is not equal to itself.
-        key = (cls, *(field.hex() if isinstance(field, float) else field for field in fields))
-        if (node := _interned.get(key)) is None:
-            _interned[key] = node = super().__call__(*fields)
-        return node
+    Build a node with all of its fields, by position.
+    """
 
+    _names: ClassVar[tuple[str, ...]] = ()
 
-class Node(metaclass=_Interning):
-    """Build one with all of its fields, by position."""
+    def __init_subclass__(cls) -> None:
+        own = tuple(cls.__annotations__)
+        for position, name in enumerate(own, start=len(cls._names)):
+            setattr(cls, name, _field(position))
+        cls._names += own
+        type.__setattr__(cls, "__match_args__", cls._names)
 
-    def children(self) -> Iterator[Node]:
-        for field in vars(self).values():
+    def __init__(self, *fields: Any) -> None:
+        self.fields = fields
+
+    def children(self) -> list[Node]:
+        found = []
+        for field in self.fields:
             if isinstance(field, Node):
-                yield field
+                found.append(field)
             elif type(field) is tuple:
-                yield from (item for item in field if isinstance(item, Node))
-
-    def map(self, change: Callable[[Any], Any]) -> Self:
-        """The node with `change` applied to each child. It is the same node if none changed."""
-
-        def changed(field: Any) -> Any:
-            if isinstance(field, Node):
-                return change(field)
-            return tuple(map(changed, field)) if type(field) is tuple else field
-
-        return type(self)(*map(changed, vars(self).values()))
+                found += [item for item in field if isinstance(item, Node)]
+        return found
 
     def __repr__(self) -> str:
         from glowpy_backends.loops.printer import format_node  # The printer needs these classes.
@@ -63,14 +60,42 @@ class Node(metaclass=_Interning):
         return format_node(self)
 
 
+def post_order(*roots: Node) -> list[Node]:
+    """The roots and all the nodes below them, each once, and after its children."""
+    ordered: list[Node] = []
+    seen: set[Node] = set()
+    # `None` marks that the children of the node beneath it are done.
+    pending: list[Any] = list(reversed(roots))
+    while pending:
+        if (node := pending.pop()) is None:
+            ordered.append(pending.pop())
+        elif node not in seen:
+            seen.add(node)
+            if children := node.children():
+                pending += (node, None, *reversed(children))
+            else:
+                ordered.append(node)
+    return ordered
+
+
 def _operator(op: str, reflected: bool = False) -> Callable[[Expr, Expr | float], Expr]:
     def apply(self: Expr, other: Expr | float) -> Expr:
-        from glowpy_backends.loops import expressions  # Those need these classes.
-
-        build = expressions.compare if op in ("<", "<=") else expressions.binary
-        return build(op, *((other, self) if reflected else (self, other)))  # type: ignore[arg-type]
+        build = _builders().compare if op in ("<", "<=") else _builders().binary
+        built: Expr = build(op, other, self) if reflected else build(op, self, other)
+        return built
 
     return apply
+
+
+def _prefix(op: UnaryOp) -> Callable[[Expr], Expr]:
+    return lambda self: _builders().unary(op, self)
+
+
+@cache
+def _builders() -> ModuleType:
+    from glowpy_backends.loops import expressions  # It needs these classes.
+
+    return expressions
 
 
 class Expr(Node):
@@ -86,15 +111,7 @@ class Expr(Node):
     __le__, __ge__ = _operator("<="), _operator("<=", reflected=True)
     __and__, __or__, __xor__ = _operator("and"), _operator("or"), _operator("xor")
     __mod__, __lshift__, __rshift__ = _operator("rem"), _operator("shl"), _operator("shr")
-
-    def __neg__(self) -> Expr:
-        return Unary(self.type, "neg", self)
-
-    def __abs__(self) -> Expr:
-        return Unary(self.type, "abs", self)
-
-    def __invert__(self) -> Expr:
-        return Unary(self.type, "not", self)
+    __neg__, __abs__, __invert__ = _prefix("neg"), _prefix("abs"), _prefix("not")
 
     def __bool__(self) -> bool:
         raise TypeError("an expression has no value until the kernel runs; use select()")
@@ -180,7 +197,7 @@ class Broadcast(Expr):
 
 
 class Shuffle(Expr):
-    """Picks lanes from two vectors laid end to end."""
+    """Picks lanes from the concatenation of two vectors."""
 
     lhs: Expr
     rhs: Expr
@@ -198,7 +215,7 @@ class Address(Expr):
     """A pointer plus a number of bytes."""
 
     pointer: Expr
-    offset: Expr
+    offset: Dim
 
 
 class Load(Expr):
@@ -247,10 +264,10 @@ class Allocate(Stmt):
 
 class For(Stmt):
     variable: Variable
-    begin: Expr
-    end: Expr
+    begin: Dim
+    end: Dim
     unroll: int
-    """How many iterations to lay end to end. A loop that is no longer than that disappears."""
+    """The unroll factor. A loop with no more iterations than that is unrolled completely."""
     body: Stmt
 
 
@@ -264,11 +281,6 @@ class Store(Stmt):
     address: Expr
     value: Expr
     mask: Expr | None
-
-
-class AtomicAdd(Stmt):
-    address: Expr
-    value: Expr
 
 
 class Call(Stmt):

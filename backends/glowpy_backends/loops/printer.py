@@ -1,4 +1,4 @@
-"""Prints loop IR. The text determines the node, so it also serves as a cache key."""
+"""Prints loop IR for people to read."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 
+from glowpy.types.dims import Dim
 from glowpy_backends.loops import nodes
-from glowpy_backends.loops.nodes import Expr, Node, Stmt
+from glowpy_backends.loops.nodes import Expr, Node, Stmt, post_order
 
 _INFIX = {"add": "+", "sub": "-", "mul": "*", "div": "/", "and": "&", "or": "|", "xor": "^"}
 
@@ -19,6 +20,10 @@ def format_node(node: Node) -> str:
 def _name(name: str) -> str:
     """A symbol may have any name, even one that reads as an expression."""
     return name if name.isidentifier() else json.dumps(name)
+
+
+def _index(dim: Dim) -> str:
+    return str(dim) if isinstance(dim, int) else f"{{{dim}}}"
 
 
 def _indented(node: Node) -> list[str]:
@@ -39,7 +44,8 @@ def _lines(node: Node) -> Iterator[str]:
             line = f"kernel {_name(node.name)}({parameters}) for {items}:"
         case nodes.For():
             unroll = f" unroll {node.unroll}" if node.unroll != 1 else ""
-            line = f"for {text(node.variable)} in {text(node.begin)}..{text(node.end)}{unroll}:"
+            bounds = f"{_index(node.begin)}..{_index(node.end)}"
+            line = f"for {text(node.variable)} in {bounds}{unroll}:"
         case nodes.If():
             line = f"if {text(node.condition)}:"
         case nodes.Let():
@@ -49,8 +55,6 @@ def _lines(node: Node) -> Iterator[str]:
         case nodes.Store():
             mask = "" if node.mask is None else f" where {text(node.mask)}"
             line = f"[{text(node.address)}] = {text(node.value)}{mask}"
-        case nodes.AtomicAdd():
-            line = f"atomic [{text(node.address)}] += {text(node.value)}"
         case nodes.Require():
             line = f"require {text(node.condition)} else return {node.status}"
         case nodes.Call():
@@ -69,24 +73,19 @@ class _Expressions:
 
     def __init__(self, root: Node) -> None:
         self.definitions: list[str] = []
-        self._names: dict[Expr, str] = {}
-        self._uses: Counter[Node] = Counter()
-        pending = [root]
-        while pending:
-            for child in pending.pop().children():
-                self._uses[child] += 1
-                if isinstance(child, Expr) and self._uses[child] == 1:
-                    pending.append(child)
+        self._texts: dict[Node, str] = {}
+        operands = [child for child in root.children() if isinstance(child, Expr)]
+        below = post_order(*([root] if isinstance(root, Expr) else operands))
+        uses = Counter(child for node in {root, *below} for child in node.children())
+        for node in below:
+            assert isinstance(node, Expr)
+            self._texts[node] = text = self._text(node)
+            if uses[node] > 1 and node.children():
+                self._texts[node] = name = f"${len(self.definitions)}"
+                self.definitions.append(f"{name} = {text}")
 
     def __call__(self, node: Expr) -> str:
-        if node in self._names:
-            return self._names[node]
-        text = self._text(node)
-        if self._uses[node] > 1 and any(True for _ in node.children()):
-            self._names[node] = name = f"${len(self._names)}"
-            self.definitions.append(f"{name} = {text}")
-            return name
-        return text
+        return self._texts[node]
 
     def _text(self, node: Expr) -> str:
         match node:
@@ -95,14 +94,14 @@ class _Expressions:
             case nodes.Variable(_, name):
                 return _name(name)
             case nodes.Index(_, dim):
-                return f"{{{dim}}}"
+                return _index(dim)
             case nodes.Compare(_, op, lhs, rhs):
                 return f"({self(lhs)} {op} {self(rhs)})"
             case nodes.Binary(_, op, lhs, rhs) if op in _INFIX:
                 return f"({self(lhs)} {_INFIX[op]} {self(rhs)})"
             case nodes.Address(_, pointer, offset):
-                return f"{self(pointer)} @ {self(offset)}"
-        _, *fields = vars(node).values()
+                return f"{self(pointer)} @ {_index(offset)}"
+        _, *fields = node.fields
         arguments = ", ".join(self._field(field) for field in fields if field is not None)
         return f"{node.__class__.__name__.lower()}.{node.type}({arguments})"
 

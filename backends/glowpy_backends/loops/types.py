@@ -13,7 +13,7 @@ class Type(NamedTuple):
     lanes: int = 1
 
     def with_lanes(self, lanes: int) -> Type:
-        return Type(self.kind, self.bits, lanes)
+        return self if lanes == self.lanes else Type(self.kind, self.bits, lanes)
 
     @property
     def scalar(self) -> Type:
@@ -40,5 +40,5 @@ class Type(NamedTuple):
 
 
 F32, F64 = Type("f", 32), Type("f", 64)
-I32, I64 = Type("i", 32), Type("i", 64)
+I32, I64, U64 = Type("i", 32), Type("i", 64), Type("u", 64)
 BOOL, POINTER = Type("b", 8), Type("p", 64)
