@@ -2,7 +2,9 @@
 
 import sys
 import traceback
+from contextlib import contextmanager
 
+import llvmlite.binding as llvm
 import numpy as np
 import onnx.parser
 import pytest
@@ -11,7 +13,16 @@ import glowpy
 from benchmarks.long_chains import chain
 from glowpy import GlowError, ir
 from glowpy.errors import located
+from glowpy.graph import Builder, Graph
+from glowpy.graph.emission import emit
+from glowpy.ir.regions import is_bookkeeping
 from glowpy.types import dims
+from glowpy_backends.cpu import CpuBackend
+from glowpy_backends.cpu.schedules import schedule
+from glowpy_backends.cpu.target import known_targets
+from glowpy_backends.loops.digest import digest
+from glowpy_backends.loops.emitter import emit_llvm
+from glowpy_backends.loops.simplifier import simplify
 from tests.importer.models import parse
 
 N, M = dims.symbol("n"), dims.symbol("m")
@@ -102,13 +113,39 @@ def test_functions_count_as_their_bodies():
         glowpy.compile(with_functions(levels=10, calls=10))
 
 
-def test_no_stage_recurses_along_a_chain():
-    x, usual = np.ones((3, 8), np.float32), sys.getrecursionlimit()
-    loaded = glowpy.compile(chain(16, x)[0])  # Imports and LLVM's emitter need a deep stack.
-    model, expected = chain(400, x)
+@contextmanager
+def shallow_stack():
+    usual = sys.getrecursionlimit()
     sys.setrecursionlimit(sum(1 for _ in traceback.walk_stack(None)) + 100)
     try:
-        compiled = glowpy.compile(model, threads=loaded.threads)
+        yield
     finally:
         sys.setrecursionlimit(usual)
+
+
+def test_no_stage_recurses_along_a_chain():
+    x = np.ones((3, 8), np.float32)
+    loaded = glowpy.compile(chain(16, x)[0])  # Imports need a deep stack.
+    model, expected = chain(400, x)
+    with shallow_stack():
+        compiled = glowpy.compile(model, threads=loaded.threads)
     np.testing.assert_array_equal(compiled.run({"t0": x})["t400"], expected)
+
+
+@pytest.mark.parametrize("name", known_targets())
+def test_no_target_recurses_along_a_chain(name):
+    g, target = Builder(Graph()), known_targets()[name]
+    value = g.input("x", ir.TensorType("float32", ["n", 8]))
+    weights = g.constant("w", np.eye(8, dtype=np.float32))
+    for step in range(400):
+        value = g.tanh(value) if step % 100 else g.mat_mul(value, weights)
+    g.output("y", value)
+    backend, function = CpuBackend(target), emit(g.graph)
+    with shallow_stack():
+        backend.lower(function)
+        scheduled = (schedule(op, target) for op in function if not is_bookkeeping(op))
+        kernels = {digest(part.kernel): part.kernel for parts in scheduled for part in parts}
+        sources = [emit_llvm(simplify(kernel)) for kernel in kernels.values()]
+    assert sources
+    for source in sources:
+        llvm.parse_assembly(source).verify()

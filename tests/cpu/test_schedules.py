@@ -13,6 +13,7 @@ from glowpy.ir.regions import is_bookkeeping
 from glowpy_backends.cpu import CpuBackend
 from glowpy_backends.cpu.schedules import schedule
 from glowpy_backends.cpu.target import known_targets
+from glowpy_backends.loops.digest import digest
 from tests.cpu.test_attention import attention_graph
 from tests.cpu.test_core import noise
 from tests.cpu.test_recurrent import layer
@@ -93,7 +94,7 @@ def test_transposes(target, kind, shuffle):
 def test_copies_that_differ_only_in_their_place_share_a_kernel():
     (op,) = emit(graph_of(lambda g, x: g.concat([x] * 5, axis=1), x=("n", 3))).instructions
     parts = schedule(op, known_targets()["generic"])
-    assert (len(parts), len({part.kernel for part in parts})) == (5, 1)
+    assert (len(parts), len({digest(part.kernel) for part in parts})) == (5, 1)
 
 
 def test_softmax_of_masked_and_broken_rows(target):

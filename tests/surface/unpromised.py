@@ -14,7 +14,7 @@ _ROWS = {
     "CpuBackend": "__init__ target compile limits listing lower_in_bfloat16",
     "ElemKind": "text group storage bits glow_name limits values_by_byte "
     "is_narrow is_narrow_float is_narrow_integer",
-    "Expr": "__init__ children",
+    "Expr": "__init__ children fields",
     "Formula": "__init__ shape parameters steps result verify",
     "Function": "declare declared lineage names position requirements stored_as",
     "GlowError": "parts",

@@ -1,4 +1,4 @@
-"""The register tile, on which every product of the back end is summed."""
+"""The register tile, which accumulates every matmul and convolution of the back end."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from glowpy.types.dims import Dim
 from glowpy_backends.cpu.layout.tiles import Tile
 from glowpy_backends.cpu.schedules.arithmetic import FLOAT32, Arithmetic
 from glowpy_backends.loops import Expr, LoopBuilder
+from glowpy_backends.loops.expressions import broadcast
 
 
 class Accumulators:
@@ -23,9 +24,10 @@ class Accumulators:
 
     def add_products(self, elements: Sequence[Expr], vectors: Sequence[Expr]) -> None:
         """One step of the sums: each row's element times each of the vectors."""
+        weights = [self._k.let("weights", vector) for vector in vectors]
         for row, element in enumerate(elements):
-            loaded = self._k.let("element", element)
-            for register, vector in enumerate(vectors, row * self._tile.vectors):
+            loaded = self._k.let("element", broadcast(element, self._tile.lanes))
+            for register, vector in enumerate(weights, row * self._tile.vectors):
                 self._registers[register] = self._add_product(
                     self._registers[register], loaded, vector
                 )

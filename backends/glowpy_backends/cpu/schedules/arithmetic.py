@@ -8,22 +8,26 @@ from glowpy_backends.loops import F32, Buffer, Expr, constant, fma
 
 
 class Arithmetic:
-    """That of float32. In any, a step takes one 32-bit word from each row of the left operand."""
+    """Float32 arithmetic, which subclasses override.
+
+    A step always takes one 32-bit word from each row of the left operand.
+    """
 
     word = F32
     sum = F32
     terms = 1
     """How many products a step adds to each sum."""
     weight_bits = 32
-    """What a step takes from each column of a panel."""
+    """The bits that a step takes from each column of a panel."""
     unroll = 4
-    """How many steps to lay end to end."""
+    """The unroll factor of the loop over steps."""
     block_size: int | None = None
     """If it is given, a pass over the sum is one block of this many steps."""
     fallback: Arithmetic | None = None
-    """If it is given, it takes the tiles whose left operand has a word with an `excess`."""
+    """If it is given, it computes the tiles whose left operand has a nonzero `excess`."""
 
     def excess(self, words: Expr) -> Expr:
+        """The bits of the left operand's words that this arithmetic cannot take."""
         return constant(0, words.type)
 
     def row_words(self, tile: Tile) -> int:

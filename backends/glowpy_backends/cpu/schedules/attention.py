@@ -209,7 +209,7 @@ class _ByPanel(_Attention):
             self.peak[every] = _larger(scores, self.peak[every])
         self.shrink[every] = vector_math.exp_below_one(earlier - self.peak[every])
         self.total[every] *= self.shrink[every]
-        # Two keys at once, or the exponential's long chain would leave the core waiting.
+        # Two keys at once, or the exponential's long chain would stall the processor.
         self.scores[self._line(count)] = -math.inf
         peak, lanes = k.let("peak", self.peak[every]), tuple(range(2 * self.width))
         for pair in k.range("pair", dims.ceil_div(count, 2)):

@@ -1,4 +1,4 @@
-"""How a product is cut into register tiles, blocks of rows and passes over its sum."""
+"""How a GEMM is cut into register tiles, blocks of rows and passes over its sum."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _MANY_TILES = 32
 
 @dataclass(frozen=True)
 class Product:
-    """`batches` products, each of a `rows x (taps * depth)` by a `(taps * depth) x columns` matrix.
+    """`batches` matmuls, each of a `rows x (taps * depth)` by a `(taps * depth) x columns` matrix.
 
     A row of the left operand is `taps` separate runs of `depth` consecutive 32-bit words.
     """
@@ -43,7 +43,7 @@ class Product:
     """Whether each column of a right operand that is not packed is one run."""
     arithmetic: Arithmetic = FLOAT32
     longest_pass: int | None = None
-    """Shorter passes round less."""
+    """Shorter passes accumulate less rounding error."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Blocking:
 def choose_blocking(product: Product, target: Target) -> Blocking:
     tile = choose_tile(target, product.columns)
 
-    # A panel that has to be copied first goes on the stack, and had best stay in the first level.
+    # A panel that has to be copied first goes on the stack, and should stay in the L1 cache.
     budget = target.l2_bytes // 4 if product.is_packed else target.l1_bytes
     longest = min(
         budget // (_WORD_BYTES * product.arithmetic.row_words(tile)), product.longest_pass or budget
@@ -72,9 +72,9 @@ def choose_blocking(product: Product, target: Target) -> Blocking:
     divisors = (taps for taps in range(1, product.taps + 1) if product.taps % taps == 0)
     taps_per_pass = max(taps for taps in divisors if taps * depth_per_pass <= longest)
 
-    # If the right operand stays in cache, a short block keeps the left one in the first level.
+    # If the right operand stays in cache, a short block keeps the left one in L1.
     # If not, it is fetched anew for each block, so blocks are as tall as can be. The left operand
-    # may then come from the last level: a tile reads far less of it than of the right one.
+    # may then come from the last-level cache: a tile reads far less of it than of the right one.
     weights = product.batches * product.taps * product.depth * product.columns
     rhs_bytes = weights * product.arithmetic.weight_bits // 8
     stays = product.is_packed and dims.provably_at_most(rhs_bytes, target.l2_bytes // 2)

@@ -15,8 +15,9 @@ from glowpy_backends.cpu.schedules.formulas import FormulaWriter
 from glowpy_backends.cpu.schedules.gemm import multiply
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.loops import F32, Buffer, Expr, select
+from glowpy_backends.loops import F32, Buffer, Expr, cast, select
 from glowpy_backends.loops.expressions import index
+from glowpy_backends.loops.types import U64
 
 MOST_TAPS = 1024
 """The table of addresses is on the stack."""
@@ -34,7 +35,7 @@ def convolution(op: CPUConvolution, target: Target) -> list[Scheduled]:
 
 
 def as_product(k: KernelBuilder, op: _Convolution, arithmetic: Arithmetic) -> Product:
-    """A product per group, with a row for each output pixel."""
+    """A matmul per group, with a row for each output pixel."""
     groups, taps = op.filter.type.shape[0], math.prod(op.kernels)
     columns = op.epilogue.shape[-1] // groups
     is_packed = op.filter.type.rank > 3
@@ -109,4 +110,5 @@ def _is_padded(op: _Convolution) -> bool:
 
 
 def within(position: Dim, size: Dim) -> Expr:
-    return (index(position) >= 0) & (index(position) < index(size))
+    """`0 <= position < size` in one comparison: as unsigned, a negative position is huge."""
+    return cast(index(position), U64) < cast(index(size), U64)

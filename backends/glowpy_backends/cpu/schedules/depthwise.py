@@ -1,4 +1,4 @@
-"""Convolutions in thin groups, a vector of channels at a time. The core would leave lanes idle.
+"""Depthwise convolutions, a vector of channels at a time. The GEMM would leave lanes idle.
 
 A work item is a few neighbouring results, which share their weights and most of their pixels.
 """
@@ -9,6 +9,7 @@ from glowpy.ir.windows import windows
 from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.instructions import CPUDepthwiseConvolution
+from glowpy_backends.cpu.schedules.addressing import items_by_row
 from glowpy_backends.cpu.schedules.convolution import within, zeros_for_padding
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
@@ -48,9 +49,9 @@ def depthwise_convolution(op: CPUDepthwiseConvolution, target: Target) -> list[S
     outside = zeros_for_padding(k, channels) if set(op.pads) != {0} else filter
     columns_at_once = across.kernel if across.kernel <= _LONGEST_UNROLLED_ROW else 1
 
-    for item in k.items():
-        image, oy, group = k.coordinates(item, image=images, oy=out_height, group=groups)
-        first, row = group * _PIXELS, k.let_index("row", (image * out_height + oy) * out_width)
+    for line, group in items_by_row(k, k.begin, k.end, groups):
+        image, oy = k.coordinates(line, image=images, oy=out_height)
+        first, row = group * _PIXELS, line * out_width
         for i in k.range("i", down.kernel):
             y = oy * down.stride - down.pad_before + i * down.dilation
             for entry in k.range("entry", entries, unroll=entries if columns_at_once > 1 else 1):

@@ -1,4 +1,4 @@
-"""The matrix-multiply core, which serves every product and convolution.
+"""The GEMM, which computes every matmul and convolution.
 
     for each block of rows:             its addresses are looked up once
       for each panel of columns:        a work item
@@ -8,7 +8,7 @@
 
 The left operand is read through a table of addresses, one per row and tap, so a convolution needs
 no copy of its image. Each sum runs in one fixed order, however the items are shared out.
-What a step of the sum loads and computes is up to the product's `Arithmetic`.
+What a step of the sum loads and computes is up to its `Arithmetic`.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ from typing import Protocol
 from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.schedules.accumulators import Accumulators
+from glowpy_backends.cpu.schedules.addressing import columns_in_row
 from glowpy_backends.cpu.schedules.arithmetic import Arithmetic
 from glowpy_backends.cpu.schedules.blocking import Blocking, Product, choose_blocking
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
@@ -33,6 +34,8 @@ from glowpy_backends.loops.expressions import index, reduce
 from glowpy_backends.loops.types import POINTER
 
 _MULTIPLY_ADDS_PER_CYCLE = 2
+_LATENCY_BOUND = 6
+"""A tile with this few accumulators waits on its own sums, so unrolling it gains nothing."""
 
 
 class Epilogue(Protocol):
@@ -53,20 +56,20 @@ def multiply(
     target: Target,
     multiply_adds: Dim | None = None,
 ) -> Scheduled:
-    """The product as a whole kernel. `multiply_adds` is what it stands for, if not itself."""
-    core = _Core(k, product, epilogue, choose_blocking(product, target))
-    core.build(k.begin, k.end)
+    """The GEMM as a whole kernel. `multiply_adds` overrides the count that a profile reports."""
+    gemm = _Gemm(k, product, epilogue, choose_blocking(product, target))
+    gemm.build(k.begin, k.end)
     rows, depth = product.batches * product.rows, product.taps * product.depth
     cycles = depth // _MULTIPLY_ADDS_PER_CYCLE + epilogue.cycles_per_vector
-    cost = rows * core.panels * core.tile.vectors * cycles
+    cost = rows * gemm.panels * gemm.tile.vectors * cycles
     own = rows * product.columns * depth * product.arithmetic.terms
-    return k.scheduled(core.items, cost, multiply_adds or own)
+    return k.scheduled(gemm.items, cost, multiply_adds or own)
 
 
 def multiply_here(k: KernelBuilder, product: Product, epilogue: Epilogue, target: Target) -> None:
-    """The product as a part of one work item."""
-    core = _Core(k, product, epilogue, choose_blocking(product, target))
-    core.build(0, core.items)
+    """The GEMM as a part of one work item."""
+    gemm = _Gemm(k, product, epilogue, choose_blocking(product, target))
+    gemm.build(0, gemm.items)
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,7 @@ class _TileWork:
     upcoming_stride: Dim
 
 
-class _Core:
+class _Gemm:
     def __init__(
         self, k: KernelBuilder, product: Product, epilogue: Epilogue, blocking: Blocking
     ) -> None:
@@ -135,8 +138,7 @@ class _Core:
         k, panels = self.k, self.panels
         for number in k.range("number", begin // panels, dims.ceil_div(end, panels)):
             block = self._locate_block(number)
-            first_panel = dims.maximum(begin - number * panels, 0)
-            for panel in k.range("panel", first_panel, dims.minimum(end - number * panels, panels)):
+            for panel in columns_in_row(k, number, begin, end, panels):
                 for part in self._passes():
                     self._sweep(block, panel, part)
 
@@ -211,11 +213,11 @@ class _Core:
                 self._prefetch_results(block.batch, panel, top)
             if fallback := self.arithmetic.fallback:
                 with k.when(self.needs_fallback[place]):
-                    self._accumulate(fallback, self.blocking.heights[-1], part, work)
+                    self._accumulate(fallback, 1, self.blocking.heights[-1], part, work)
             with k.otherwise() if fallback else nullcontext():
                 for shorter, rows in pairwise((0, *self.blocking.heights)):
                     with k.when((index(work.height) > shorter) & (index(work.height) <= rows)):
-                        self._accumulate(self.arithmetic, rows, part, work)
+                        self._accumulate(self.arithmetic, shorter + 1, rows, part, work)
             with k.when(part.is_last):
                 self._finish(block.batch, panel, top, work)
 
@@ -255,21 +257,26 @@ class _Core:
             return width
         return self.k.let_index("width", dims.minimum(columns - panel * width, width))
 
-    def _accumulate(self, arithmetic: Arithmetic, rows: int, part: _Pass, work: _TileWork) -> None:
-        """The register tile. Rows beyond the real height repeat the last, and are never stored."""
+    def _accumulate(
+        self, arithmetic: Arithmetic, least: int, rows: int, part: _Pass, work: _TileWork
+    ) -> None:
+        """The microkernel for a height from `least` to `rows`.
+
+        Rows beyond the real height repeat the last, and are never stored.
+        """
         k, tile = self.k, self.tile
         registers = Accumulators(k, replace(tile, rows=rows), arithmetic)
-        runs, first = k.allocate("runs", POINTER, rows), self._first_step(part)
+        first, last_row = self._first_step(part), work.height - 1
+        unroll = arithmetic.unroll if rows * tile.vectors > _LATENCY_BOUND else 1
         for tap in k.range("tap", self.blocking.taps_per_pass):
-            for row in k.unrolled("row", rows):
-                runs[row] = work.addresses[
-                    dims.minimum(row, work.height - 1) * self.product.taps + tap
-                ]
-            for i in k.range("i", part.length, unroll=arithmetic.unroll):
+            own = [n if n < least else dims.minimum(n, last_row) for n in range(rows)]
+            entries = [work.addresses[row * self.product.taps + tap] for row in own]
+            runs = [Buffer(k, k.let("run", entry), arithmetic.word) for entry in entries]
+            for i in k.range("i", part.length, unroll=unroll):
                 step = tap * part.length + i
                 if self.blocking.prefetches:
                     k.prefetch(work.upcoming.address(step * work.upcoming_stride))
-                words = [Buffer(k, runs[n], arithmetic.word)[part.start + i] for n in range(rows)]
+                words = [run[part.start + i] for run in runs]
                 stored = work.weights + step * self.row_words
                 weights = arithmetic.weights(tile, stored, work.panel, first + step)
                 registers.add_products(words, weights)

@@ -1,4 +1,4 @@
-"""The arithmetic of narrow operands. The loops around it are those of every other product."""
+"""The arithmetic of low-precision and weight-only matmuls. The loops around it are the GEMM's."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from glowpy_backends.cpu.schedules.matrix import Variant, by_rows, of_matrices
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, I32, Buffer, Expr, cast
 from glowpy_backends.loops.builder import Span
-from glowpy_backends.loops.expressions import broadcast, regrouped
+from glowpy_backends.loops.expressions import regrouped
 
 
 def dot_convolution(op: CPUDotConvolution, target: Target) -> list[Scheduled]:
@@ -69,7 +69,7 @@ class _Dots(Arithmetic):
         return excess(words)
 
     def add_product(self, sums: Expr, word: Expr, weights: Expr) -> Expr:
-        return self._dot(sums, broadcast(word, sums.type.lanes), weights)
+        return self._dot(sums, word, weights)
 
 
 class _WeightOnly(Arithmetic):
@@ -90,7 +90,7 @@ class _WeightOnly(Arithmetic):
         if self._offsets is None:
             return vectors
         offsets = tile.row_at(self._offsets + self._block_start(panel, step))
-        return [codes - offset for codes, offset in zip(vectors, offsets, strict=True)]
+        return [values - offset for values, offset in zip(vectors, offsets, strict=True)]
 
     def scaled(self, sums: Expr, panel: Dim, step: Dim, column: Dim) -> Expr:
         if self._scales is None:
@@ -105,6 +105,7 @@ class _WeightOnly(Arithmetic):
         if self._kind.is_float:
             return [from_half(bits, self._kind) for bits in tile.row_at(row)]
         if not self._op.nibbles:
-            return [cast(codes, F32) for codes in tile.row_at(row)]
+            return [cast(values, F32) for values in tile.row_at(row)]
         pairs = [cast(two, I32) for two in replace(tile, vectors=tile.vectors // 2).row_at(row)]
-        return [cast((two << to_top) >> 28, F32) for to_top in (28, 24) for two in pairs]
+        low, high = [(two << 28) >> 28 for two in pairs], [two >> 4 for two in pairs]
+        return [cast(nibbles, F32) for nibbles in (*low, *high)]

@@ -1,4 +1,4 @@
-"""Matrix products: on the core, or for a single row as several streams of weights."""
+"""Matmuls: a GEMM, or for a single row a GEMV that reads several streams of weights."""
 
 from __future__ import annotations
 
@@ -19,9 +19,9 @@ from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import Buffer, Expr
 from glowpy_backends.loops.builder import Span
 
-# A core reads memory fastest from a few places at once, and without software prefetches.
+# A processor core reads memory fastest from a few places at once, and without software prefetches.
 _STREAMS = 4
-# Narrow weights do need them: unpacking fills the window of instructions that it looks ahead in.
+# Low-precision weights do need them: unpacking fills the out-of-order window.
 _WORDS_AHEAD = 128
 _DEPTH_PER_PASS = 256
 """Each pass sums from zero, which keeps the rounding error of a long sum small."""
@@ -42,7 +42,7 @@ def mat_mul(op: CPUMatMul, target: Target) -> list[Scheduled]:
 
 
 def by_rows(rows: Dim, build: Callable[[Variant], Scheduled]) -> list[Scheduled]:
-    """The variants of one product with a packed right operand."""
+    """The variants of one matmul with a packed right operand."""
     return by_size(rows, 1, lambda: build(_single_row), lambda: build(multiply))
 
 

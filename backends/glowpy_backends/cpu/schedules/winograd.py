@@ -46,7 +46,7 @@ class _Matrices:
         return self.buffer + (position * self.rows + tile - self.first) * self.columns
 
     def row(self, row: Dim) -> Callable[..., None]:
-        """As the core's epilogue, it only stores."""
+        """As the GEMM's epilogue, it only stores."""
         return (self.buffer + row * self.columns).__setitem__
 
     def prefetch(self, row: Dim, column: Dim, count: int) -> None:
@@ -114,10 +114,10 @@ class _Layer:
                 for j in k.unrolled("j", self.reach):
                     runs[i * self.reach + j] = pixel(image, ty * self.side + i, tx * self.side + j)
             for span in k.spans("vector", self.channels, self.lanes):
-                square = self._both_ways(
+                transformed = self._both_ways(
                     k, transforms(self.side).image, lambda at: Buffer(k, runs[at], F32), span
                 )
-                for position, value in square:
+                for position, value in transformed:
                     patches.at(position, tile)[span] = value
 
     def _product(self, patches: _Matrices, tiles: Dim) -> Product:
@@ -162,7 +162,7 @@ class _Layer:
                         epilogue.row(pixel)(span, sums[i * side + j])
 
     def _directly(self, k: KernelBuilder) -> Callable[[Buffer, Span, Dim, Dim, Dim], None]:
-        """A function that sums some filters at one pixel, by the definition."""
+        """A function that convolves some filters at one pixel directly, without the transforms."""
         pixel, filter = self._pixels(k), k.operand("filter", self.op.filter)
 
         def convolve(total: Buffer, filters: Span, image: Dim, y: Dim, x: Dim) -> None:
@@ -188,13 +188,13 @@ class _Layer:
         return pixel
 
     def _both_ways(
-        self, k: KernelBuilder, matrix: Array, square: Callable[[Dim], Buffer], span: Span
+        self, k: KernelBuilder, matrix: Array, tile: Callable[[Dim], Buffer], span: Span
     ) -> Iterator[tuple[Dim, Expr]]:
-        """Yields each flat position of `matrix @ square @ matrix.T` with its vector."""
+        """Yields each flat position of `matrix @ tile @ matrix.T` with its vector."""
         side, reach = matrix.shape
         half_done = k.allocate("half_done", F32.with_lanes(self.lanes), side * reach)
         for j in k.range("j", reach):
-            column = [k.let("element", square(i * reach + j)[span]) for i in range(reach)]
+            column = [k.let("element", tile(i * reach + j)[span]) for i in range(reach)]
             for i, coefficients in enumerate(matrix.tolist()):
                 half_done[i * reach + j] = _combination(coefficients, column)
         for line in k.range("line", side):
@@ -211,5 +211,8 @@ def _combination(coefficients: Sequence[float], vectors: Sequence[Expr]) -> Expr
     (factor, vector), *others = sorted(terms, key=lambda term: term[0] != 1)
     total = factor * vector
     for factor, vector in others:
-        total = fma(factor, vector, total)
+        if abs(factor) == 1:
+            total = total + vector if factor == 1 else total - vector
+        else:
+            total = fma(factor, vector, total)
     return total
