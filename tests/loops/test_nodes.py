@@ -19,14 +19,36 @@ from tests.loops.running import compiled
 
 x, y, i, j = Variable(F32, "x"), Variable(F32, "y"), Variable(I64, "i"), Variable(I64, "j")
 p, q, flag = Variable(POINTER, "p"), Variable(POINTER, "q"), Variable(BOOL, "flag")
+ODD_NAMES = ("1", "$0", "{i}", "(i + j)", "i: i64, j")
+
+
+def digest_of(node):
+    """Within a kernel that gives each name of these tests a place of its own."""
+    if isinstance(node, nodes.Kernel):
+        return digest(node)
+    body = node if isinstance(node, nodes.Stmt) else nodes.Store(p, node, None)
+    named = tuple(Variable(I64, name) for name in ("x", "y", "p", "q", "flag", "i + 1", *ODD_NAMES))
+    return digest(nodes.Kernel("test", named, i, j, Variable(I64, "worker"), body))
 
 
 def test_equal_nodes_have_one_digest():
-    assert digest((x + 1) * y) == digest((x + 1.0) * y)
-    assert digest(Constant(F32, math.nan)) == digest(Constant(F32, float("nan")))
-    assert digest(Constant(F32, 0.0)) != digest(Constant(F32, -0.0))
+    assert digest_of((x + 1) * y) == digest_of((x + 1.0) * y)
+    assert digest_of(Constant(F32, math.nan)) == digest_of(Constant(F32, float("nan")))
+    assert digest_of(Constant(F32, 0.0)) != digest_of(Constant(F32, -0.0))
     shared = x + y
-    assert digest(shared * shared) == digest((x + y) * (x + y))
+    assert digest_of(shared * shared) == digest_of((x + y) * (x + y))
+
+
+def test_a_digest_ignores_names_but_not_which_parameter_is_used():
+    def filling(name, sizes, length, value):
+        b = LoopBuilder(name, sizes)
+        data = b.buffer_parameter(name, I64)
+        for position in b.range(name, dims.symbol(length) // 3):
+            data[position] = expressions.index(dims.symbol(value))
+        return digest(b.finish())
+
+    assert filling("f", "ab", "a", "b") == filling("g", "yx", "y", "x")
+    assert len({filling("f", "ab", *used) for used in itertools.product("ab", repeat=2)}) == 4
 
 
 def test_nodes_never_change_and_are_not_kept_alive():
@@ -64,7 +86,7 @@ def test_an_expression_has_no_truth_value():
 
 def every_kind_of_node():
     """Each class, with each field varied, and with names that read like other things."""
-    odd = [Variable(I64, name) for name in ("1", "$0", "{i}", "(i + j)", "i: i64, j")]
+    odd = [Variable(I64, name) for name in ODD_NAMES]
     numbers = [loops.constant(v, t) for v in (0, 1) for t in (I64, I32, F32, F32.with_lanes(4))]
     whole = [i, j, *odd, numbers[4], i + j, expressions.index(dims.symbol("i"))]
     store, other, empty = nodes.Store(p, x, None), nodes.Store(q, x, None), Block(())
@@ -96,7 +118,7 @@ def every_kind_of_node():
         nodes.Store: (addresses, [x, y], [None, flag]),
         nodes.Require: ([flag, ~flag], [1, 2]),
         nodes.Call: (["f", "f32"], [(), (x,), (i, j), (Variable(I64, "0.0"),)]),
-        nodes.Kernel: (["f", "g"], [(i, j), (j, i), (odd[-1],)], [i, j], [i, j], [i, j], bodies),
+        nodes.Kernel: (["f"], [(p, q, x), (p, x, q)], [i], [j], odd[:1], bodies),
     }
     assert {*fields, Variable, Block} == {*nodes.Expr.__subclasses__(), nodes.Kernel} | {
         *nodes.Stmt.__subclasses__()
@@ -105,7 +127,7 @@ def every_kind_of_node():
     return [*built, *odd, *numbers]
 
 
-@pytest.mark.parametrize("describe", [digest, str])
+@pytest.mark.parametrize("describe", [digest_of, str])
 def test_distinct_nodes_are_told_apart(describe):
     distinct = every_kind_of_node()
     assert len(set(map(describe, distinct))) == len(distinct)
