@@ -1,23 +1,50 @@
-"""A name for a node that is the same in every process, and far cheaper than its text."""
+"""A structural hash of a kernel, which is the same in every process. It keys the kernel cache.
+
+Names do not count, so kernels that differ only in what their sizes are called share their code.
+"""
 
 from __future__ import annotations
 
-import hashlib
 from typing import Any
 
-from glowpy_backends.loops.nodes import Node
+from xxhash import xxh3_128_hexdigest
+
+from glowpy.types import dims
+from glowpy_backends.loops.nodes import Kernel, Node, Variable, post_order
+from glowpy_backends.loops.types import Type
 
 
-def digest(node: Node) -> str:
-    return _spelled(node, {})
+def digest(kernel: Kernel) -> str:
+    """Each distinct node is one line, which refers to its children by their line numbers."""
+    lines: dict[str, str] = {}
+    references: dict[Node, str] = {}
+    types: dict[Type, str] = {}
+    numbers: dict[str, str] = {}
 
+    def renamed(name: str) -> str:
+        return numbers.get(name) or numbers.setdefault(name, f"${len(numbers)}")
 
-def _spelled(field: Any, known: dict[Node, str]) -> str:
-    if type(field) is tuple:
-        return f"({','.join([_spelled(item, known) for item in field])})"
-    if not isinstance(field, Node):
-        return repr(field)
-    if field not in known:
-        text = type(field).__name__ + _spelled(tuple(vars(field).values()), known)
-        known[field] = hashlib.sha256(text.encode()).hexdigest()
-    return known[field]
+    def spelled_atom(atom: dims.Atom) -> str:
+        if isinstance(atom, dims.Symbol):
+            return renamed(atom.name)
+        assert isinstance(atom, dims.Operation)
+        return f"{atom.operator}({spelled(atom.lhs)},{spelled(atom.rhs)})"
+
+    def spelled(field: Any) -> str:
+        if isinstance(field, Node):
+            return references[field]
+        if (kind := type(field)) is Type:
+            return types.get(field) or types.setdefault(field, repr(field))
+        if kind is dims.Expr:
+            return "".join([f"{n:+}{''.join(map(spelled_atom, term))}" for term, n in field.terms])
+        return f"({','.join(map(spelled, field))})" if kind is tuple else repr(field)
+
+    *below, _ = post_order(kernel)
+    for node in below:
+        if isinstance(node, Variable):
+            line = spelled(node.type) + renamed(node.name)
+        else:
+            line = f"{type(node).__name__} {','.join(map(spelled, node.fields))}"
+        references[node] = lines.get(line) or lines.setdefault(line, f"#{len(lines)}")
+    signature = spelled((kernel.parameters, kernel.begin, kernel.end, kernel.worker, kernel.body))
+    return xxh3_128_hexdigest("\n".join((*lines, signature)).encode())
