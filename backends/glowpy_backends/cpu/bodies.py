@@ -48,6 +48,12 @@ ELEMENT_TYPES: dict[ElemKind, Type] = {
 }
 
 
+def number_type(kind: ElemKind) -> Type | None:
+    """The type of an integer, float32 or float64. Loops cannot compute with the other kinds."""
+    is_number = kind.is_integer or kind in (ElemKind.FLOAT32, ElemKind.FLOAT64)
+    return ELEMENT_TYPES[kind] if is_number else None
+
+
 def body(op: type[Instruction]) -> Callable[[B], B]:
     """Decorator: gives a data-parallel instruction a loop-IR body, which lets it fuse.
 
@@ -107,6 +113,10 @@ def _gelu(op: ops.Gelu, x: Expr) -> Expr | None:
     return x * vector_math.sigmoid(math.sqrt(8 / math.pi) * x * fma(x * x, 0.044715, 1.0))
 
 
+def _soft_plus(x: Expr) -> Expr:
+    return maximum(x, 0) + vector_math.log1p(vector_math.exp(-abs(x)))
+
+
 def _expm1(x: Expr) -> Expr:
     """Near 0 it goes by `tanh(x / 2)`, which cancels nothing. Halving a subnormal would round."""
     t = vector_math.tanh(0.5 * x)
@@ -144,6 +154,11 @@ def _extreme(name: str, of_integers: Callable[[Expr, Expr], Expr]) -> Body:
     return lambda op, a, b: intrinsic(name, a, b) if a.type.is_float else of_integers(a, b)
 
 
+def _on_floats(single: Callable[[Expr], Expr], name: str) -> Body:
+    """float32 has a vector approximation. float64 calls the C library, a lane at a time."""
+    return lambda op, x: single(x) if x.type.scalar == F32 else intrinsic(name, x)
+
+
 def _on_float32(function: Callable[[Expr], Expr]) -> Body:
     return lambda op, x: function(x) if x.type.scalar == F32 else None
 
@@ -173,13 +188,19 @@ _BODIES: dict[type[Instruction], Body] = {
     ops.ElementReciprocal: lambda op, x: 1.0 / x,
     ops.ElementSin: lambda op, x: intrinsic("sin", x),
     ops.ElementCos: lambda op, x: intrinsic("cos", x),
-    ops.ElementExp: _on_float32(vector_math.exp),
-    ops.ElementLog: _on_float32(vector_math.log),
+    ops.ElementTan: lambda op, x: intrinsic("tan", x),
+    ops.ElementAsin: lambda op, x: intrinsic("asin", x),
+    ops.ElementAcos: lambda op, x: intrinsic("acos", x),
+    ops.ElementAtan: lambda op, x: intrinsic("atan", x),
+    ops.ElementAtan2: lambda op, y, x: intrinsic("atan2", y, x),
+    ops.ElementExp: _on_floats(vector_math.exp, "exp"),
+    ops.ElementLog: _on_floats(vector_math.log, "log"),
     ops.ElementExpm1: _on_float32(_expm1),
     ops.ElementLog1p: _on_float32(lambda x: select(x < math.inf, vector_math.log1p(x), x)),
     ops.ElementErf: _on_float32(vector_math.erf),
     ops.Tanh: _on_float32(vector_math.tanh),
     ops.Sigmoid: _on_float32(vector_math.sigmoid),
+    ops.SoftPlus: _on_float32(_soft_plus),
     ops.Gelu: _gelu,
     ops.Relu: lambda op, x: maximum(x, 0),
     ops.LeakyRelu: lambda op, x: select(x >= 0, x, x * op.alpha),

@@ -1,21 +1,23 @@
-"""Computes, once, the nodes that depend on no input."""
+"""Constant folding: computes, at compile time, the nodes that depend on no input."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
+from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes.rewriting import sweep
-from glowpy.ir.generated import Broadcast, Splat
+from glowpy.ir.generated import Broadcast, ElementExp, ElementLog, Splat
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Storage, Value
 from glowpy.ir.verifier import member_dims
 from glowpy.support.arrays import Array
 from glowpy.types import dims
 from glowpy.types.dims import Sizes
+from glowpy.types.kinds import ElemKind
 
 Evaluator = Callable[[Graph, Sizes], Sequence[Array]]
-"""Runs a graph that reads no input. Folding uses the kernels, so it cannot disagree with them."""
+"""Runs a graph that reads no input. Folding uses kernels, so no operation is defined twice."""
 
 _ALWAYS_AFFORDABLE_BYTES = 1 << 20
 # Enough for weights of one bit each to become float32.
@@ -59,6 +61,18 @@ def subgraph(graph: Graph, nodes: Iterable[Instruction], outputs: Sequence[Value
     part.set_nodes(list(nodes))
     part.remove_dead_nodes()
     return part
+
+
+def round_correctly(g: Builder, op: Instruction) -> Value | None:
+    """An expansion that takes a float32 `exp` or `log` in float64.
+
+    A size such as `ceil(log(n) / log(2))` would be off by one if the last bit were approximated.
+    """
+    if not isinstance(op, ElementExp | ElementLog) or op.src.type.kind is not ElemKind.FLOAT32:
+        return None
+    wide = g.convert_to(op.src, op.src.type.with_kind(ElemKind.FLOAT64))
+    function = g.element_exp if isinstance(op, ElementExp) else g.element_log
+    return g.convert_to(function(wide), op.dest.type)
 
 
 def _bytes_of(values: Iterable[Value]) -> int:

@@ -1,9 +1,11 @@
-"""The register tile of the matrix-multiply core, and the packed layout that goes with it."""
+"""The register tile of the GEMM kernel, and the packed layout that goes with it."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+
+import numpy as np
 
 from glowpy.support.arrays import Array, aligned_empty
 from glowpy.types.dims import Dim
@@ -38,7 +40,7 @@ class Tile:
 
 
 def choose_tile(target: Target, columns: Dim) -> Tile:
-    """Up to an eighth of the registers wide, and as tall as then fits.
+    """A tile is up to an eighth of the registers wide, and as tall as the rest allow.
 
     The last panel is computed whole, so a narrower tile wins where it leaves less of that empty.
     """
@@ -59,7 +61,12 @@ def pack(matrices: Array, width: int) -> Array:
     whole, rest = divmod(columns, width)
     packed = aligned_empty((*batch, whole + bool(rest), depth, width), matrices.dtype)
     panels = matrices[..., : whole * width].reshape(*batch, depth, whole, width)
-    packed[..., :whole, :, :] = panels.swapaxes(-3, -2)
+    dest, src = packed[..., :whole, :, :], panels.swapaxes(-3, -2)
+    if src.strides[-1] == src.itemsize:
+        # Seen as one element, a row of a panel does not cost numpy an inner loop.
+        row = np.dtype((np.void, width * src.itemsize))
+        dest, src = dest.view(row), src.view(row)
+    dest[...] = src
     if rest:
         packed[..., -1, :, :rest] = matrices[..., -rest:]
         packed[..., -1, :, rest:] = 0

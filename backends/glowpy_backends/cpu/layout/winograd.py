@@ -1,4 +1,4 @@
-"""Winograd's way to a 3x3 convolution: its matrices, and when it pays.
+"""Winograd's 3x3 convolution: its transform matrices, and a cost model for when to use it.
 
 A tile of `m x m` results is `A (G g G' * B d B') A'`, for the filter `g` and the pixels `d`
 under it. That takes `(m + 2)^2` multiplications for each pair of channels, not `9 m^2`.
@@ -56,11 +56,14 @@ def packed_filter(filter: Array, side: int, width: int) -> Array:
     """From `[3,3,C,M]` to a packed `C x M` matrix for each position of a tile."""
     g, (*_, channels, filters) = transforms(side).filter, filter.shape
     both_ways = np.kron(g, g).astype(np.float32)
-    panels = pack(filter.reshape(9, channels, filters), width)
-    packed = aligned_empty((len(both_ways), *panels.shape[1:]), np.float32)
-    # Not `matmul`, whose library would wake threads that then spin.
-    np.einsum("pt,tx->px", both_ways, panels.reshape(9, -1), out=packed.reshape(len(packed), -1))
-    return packed
+    taps, starts = filter.reshape(9, channels, filters), range(0, filters, width)
+    packed = aligned_empty((len(both_ways), len(starts), channels * width), np.float32)
+    # A panel at a time stays in cache, and needs no second copy of the filter.
+    for number, start in enumerate(starts):
+        panel = pack(taps[..., start : start + width], width).reshape(9, -1)
+        # Not `matmul`, whose library would wake threads that then spin.
+        np.einsum("pt,tx->px", both_ways, panel, out=packed[:, number])
+    return packed.reshape(len(both_ways), len(starts), channels, width)
 
 
 def tile_counts(result: Shape, side: int) -> tuple[Dim, Dim, Dim]:
@@ -87,7 +90,7 @@ def tiles_per_block(target: Target, side: int, channels: int, filters: int) -> i
 
 
 def best_side(target: Target, result: Shape, channels: int, filters: int) -> int | None:
-    """The side of the tiles that take the fewest cycles, or None if the direct way is as good."""
+    """The side of the tiles that take the fewest cycles, or None if direct convolution is as good."""
     images, *image = result[:3]
     height, width = (size if isinstance(size, int) else _UNKNOWN_SIDE for size in image)
     images = images if isinstance(images, int) else 1

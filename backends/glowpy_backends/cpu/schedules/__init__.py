@@ -27,17 +27,22 @@ from glowpy_backends.cpu.schedules import (
     elementwise,
     filter_grad,
     gathering,
+    generators,
+    indexing,
     low_precision,
     matrix,
+    ordering,
     pool_grads,
     pooling,
     recurrent,
     reductions,
     rows,
+    scans,
     updates,
     winograd,
 )
 from glowpy_backends.cpu.schedules.kernel_builder import Scheduled
+from glowpy_backends.cpu.schedules.symbols import CanonicalForm
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.strided import REARRANGEMENTS
 
@@ -55,6 +60,17 @@ _SCHEDULES: dict[type[Instruction], Schedule] = {
     ops.Attention: attention.attention,
     CPURowReduction: reductions.row_reduction,
     **dict.fromkeys(get_args(reductions.Reducing), reductions.column_reduction),
+    ops.BatchedReduceProd: scans.reduction,
+    ops.CumSum: scans.scan,
+    ops.CumProd: scans.scan,
+    ops.ArgMax: ordering.arg_extreme,
+    ops.ArgMin: ordering.arg_extreme,
+    ops.TopK: ordering.top_k,
+    ops.NonZero: indexing.non_zero,
+    ops.GatherND: indexing.gather_nd,
+    ops.ScatterData: indexing.scatter_data,
+    ops.Iota: generators.iota,
+    ops.RandomUniform: generators.random_uniform,
     ops.Gather: gathering.gather,
     ops.GatherElements: gathering.gather_elements,
     ops.WeightedGather: gathering.weighted_gather,
@@ -79,5 +95,8 @@ _SCHEDULES: dict[type[Instruction], Schedule] = {
 
 
 def schedule(op: Instruction, target: Target) -> Sequence[Scheduled] | None:
-    build = _SCHEDULES.get(type(op))
-    return build(op, target) if build else None
+    if (build := _SCHEDULES.get(type(op))) is None:
+        return None
+    canonical = CanonicalForm(op)
+    parts = build(canonical.op, target)
+    return None if parts is None else [canonical.restored(part) for part in parts]

@@ -1,11 +1,15 @@
-"""Strided copies: transposes, slices, concatenations and broadcasts that nothing read through."""
+"""Strided copies: transposes, slices, concatenations and broadcasts that were not fused."""
 
 from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 from glowpy.ir.instruction import Instruction
 from glowpy.types import dims
 from glowpy.types.dims import Dim
-from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled, is_tiny
 from glowpy_backends.cpu.schedules.transposing import LARGEST_SQUARE, turned
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import Buffer, Type
@@ -15,6 +19,11 @@ from glowpy_backends.strided import Axis, StridedCopy, strided_copies
 
 # A work item is a patch of the two axes along which the memory is closest together.
 _PATCH_ROWS, _PATCH_COLUMNS = 16, 512
+_TALL_PATCH_ROWS = 128
+# A smaller patch does not repay dividing by extents that are only known at run time.
+_SMALL_PATCH = 256
+_LONGEST_FIXED_ROW = 32
+_UNIT_AXIS = Axis(1, 0, 0)
 
 
 def rearrangement(op: Instruction, target: Target) -> list[Scheduled] | None:
@@ -26,51 +35,77 @@ def rearrangement(op: Instruction, target: Target) -> list[Scheduled] | None:
 
 
 def _copy(op: Instruction, copy: StridedCopy, element: Type, lanes: int) -> Scheduled:
-    k = KernelBuilder(op, sizes=[size for axis in copy.axes for size in vars(axis).values()])
-    # An unrolled loop slices and stacks the same shape at hundreds of places.
+    """Starts, strides and long extents are arguments, so a few kernels serve most copies."""
+    k = KernelBuilder(op, sizes=(), name="copy")
     dest = k.operand("dest", copy.dest, element) + k.argument("dest_start", copy.dest_start)
     src = k.operand("src", copy.src, element) + k.argument("src_start", copy.src_start)
+    size = dims.product(axis.extent for axis in copy.axes)
     *outer, across = copy.axes
     dense = [number for number, axis in enumerate(outer) if axis.src_stride == 1]
-    down = outer.pop(dense[0] if dense else -1) if outer else Axis(1, 0, 0)
-    grid = [*outer, _in_steps(down, _PATCH_ROWS), _in_steps(across, _PATCH_COLUMNS)]
+    down = outer.pop(dense[0] if dense else -1) if outer else _UNIT_AXIS
+    copy_patch = _copy_elements if is_tiny(size) else _method(down, across, lanes)
+    short = {axis for axis in (down, across) if _is_short(axis.extent) and not is_tiny(size)}
+    is_small = bool(outer) and dims.provably_at_most(down.extent * across.extent, _SMALL_PATCH)
+    height = _TALL_PATCH_ROWS if across in short else _PATCH_ROWS
+
+    def passed(axis: Axis, is_fixed: bool = False) -> Axis:
+        return Axis(
+            (k.size if is_fixed else k.argument)("extent", axis.extent),
+            k.argument("dest_stride", axis.dest_stride),
+            k.argument("src_stride", axis.src_stride),
+        )
+
+    outer = [
+        passed(axis, is_fixed=is_small and number > 0)
+        for number, axis in enumerate(outer or [_UNIT_AXIS])
+    ]
+    down, across = passed(down, is_small and down in short), passed(across, across in short)
+    grid = [*outer, _in_steps(down, height), _in_steps(across, _PATCH_COLUMNS)]
     for item in k.items():
         place = k.coordinates(
             item, **{f"axis{number}": axis.extent for number, axis in enumerate(grid)}
         )
-        rows = k.let_index("rows", _extent_of_patch(down, place[-2], _PATCH_ROWS))
-        columns = k.let_index("columns", _extent_of_patch(across, place[-1], _PATCH_COLUMNS))
+        rows = k.let_index("rows", dims.minimum(down.extent - place[-2] * height, height))
+        rest = across.extent - place[-1] * _PATCH_COLUMNS
+        columns = k.let_index("columns", dims.minimum(rest, _PATCH_COLUMNS))
         to = dest + sum(n * axis.dest_stride for n, axis in zip(place, grid, strict=True))
         source = src + sum(n * axis.src_stride for n, axis in zip(place, grid, strict=True))
-        patch = (
-            Axis(rows, down.dest_stride, down.src_stride),
-            Axis(columns, across.dest_stride, across.src_stride),
-        )
-        if across.dest_stride == 1 and across.src_stride in (0, 1):
-            _copy_runs(k, to, source, *patch, lanes)
-        elif across.dest_stride == 1 and down.src_stride == 1:
-            _transpose(k, to, source, *patch, min(lanes, LARGEST_SQUARE))
-        else:
-            _copy_elements(k, to, source, *patch)
-    size = dims.product(axis.extent for axis in copy.axes)
+        copy_patch(k, to, source, replace(down, extent=rows), replace(across, extent=columns))
     return k.scheduled(items=dims.product(axis.extent for axis in grid), cost=size // 2)
 
 
-def _in_steps(axis: Axis, step: int) -> Axis:
+def _method(down: Axis, across: Axis, lanes: int) -> Callable[..., None]:
+    """The function that copies a patch with these strides."""
+    side = min(lanes, LARGEST_SQUARE)
+    if across.dest_stride == 1 and across.src_stride in (0, 1):
+        return partial(_copy_runs, lanes=lanes, is_repeated=across.src_stride == 0)
+    is_narrow = any(dims.provably_at_most(axis.extent, side - 1) for axis in (down, across))
+    if across.dest_stride == 1 and down.src_stride == 1 and not is_narrow:
+        return partial(_transpose, side=side)
+    return _copy_elements
+
+
+def _is_short(extent: Dim) -> bool:
+    return isinstance(extent, int) and 0 < extent <= _LONGEST_FIXED_ROW
+
+
+def _in_steps(axis: Axis, step: Dim) -> Axis:
     return Axis(dims.ceil_div(axis.extent, step), axis.dest_stride * step, axis.src_stride * step)
 
 
-def _extent_of_patch(axis: Axis, number: Dim, step: int) -> Dim:
-    return step if axis.extent % step == 0 else dims.minimum(axis.extent - number * step, step)
-
-
 def _copy_runs(
-    k: KernelBuilder, dest: Buffer, src: Buffer, down: Axis, across: Axis, lanes: int
+    k: KernelBuilder,
+    dest: Buffer,
+    src: Buffer,
+    down: Axis,
+    across: Axis,
+    lanes: int,
+    is_repeated: bool,
 ) -> None:
     for row in k.range("row", down.extent):
         start = row * down.src_stride
         for span in k.spans("vector", across.extent, lanes):
-            value = src[span + start if across.src_stride == 1 else start]
+            value = src[start if is_repeated else span + start]
             dest[span + row * down.dest_stride] = broadcast(value, lanes)
 
 
@@ -92,14 +127,13 @@ def _copy_elements(
 def _transpose(
     k: KernelBuilder, dest: Buffer, src: Buffer, down: Axis, across: Axis, side: int
 ) -> None:
-    """Squares are turned in registers. The edges that remain go an element at a time."""
+    """Square blocks are transposed in registers. The remaining edges go an element at a time."""
     rows, columns = down.extent // side, across.extent // side
     for row in k.range("row", rows):
         for column in k.range("column", columns):
             starts = (row * side + (column * side + n) * across.src_stride for n in range(side))
             for n, line in enumerate(turned(k, [src[Span(start, side)] for start in starts])):
                 dest[Span((row * side + n) * down.dest_stride + column * side, side)] = line
-    _copy_elements(
-        k, dest, src, Axis(rows * side, down.dest_stride, 1), across, left=columns * side
-    )
+    down, across = replace(down, src_stride=1), replace(across, dest_stride=1)
+    _copy_elements(k, dest, src, replace(down, extent=rows * side), across, left=columns * side)
     _copy_elements(k, dest, src, down, across, top=rows * side)

@@ -5,21 +5,33 @@ from __future__ import annotations
 from glowpy.types import dims
 from glowpy_backends.cpu.instructions import CPUElementwise
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
-from glowpy_backends.cpu.schedules.kernel_builder import PIECE, KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.kernel_builder import PIECE, KernelBuilder, Scheduled, is_tiny
 from glowpy_backends.cpu.target import Target
+
+_LONGEST_FIXED_ROW = 64
+"""Up to this length, the loop around a row costs enough for the length to be compiled in."""
 
 
 def elementwise(op: CPUElementwise, target: Target) -> list[Scheduled]:
-    k = KernelBuilder(op)
-    writer = FormulaWriter(k, op.body, op.dest, op.inputs)
-    rows, columns = dims.product(op.body.shape[:-1]), op.body.shape[-1]
-    pieces = dims.ceil_div(columns, PIECE)
-    vectors_at_once = 2 if isinstance(columns, int) and columns % (2 * target.lanes) == 0 else 1
+    k, (*leading, width) = KernelBuilder(op, sizes=()), op.body.shape
+    lanes = 1 if is_tiny(op.dest.type.size) else target.lanes
+    # Two vectors at once keep a long formula from waiting on itself. They must leave no tail.
+    unit = 2 * lanes if lanes > 1 and width % (2 * lanes) == 0 else 1
+    is_fixed = leading and isinstance(width, int) and width <= _LONGEST_FIXED_ROW
+    units = width // unit if is_fixed else k.argument("units", width // unit)
+    # Finding a row divides by every extent but the first, and dividing by a constant is cheap.
+    extents = [
+        (k.size if axis else k.argument)("extent", size) for axis, size in enumerate(leading)
+    ]
+    writer = FormulaWriter(k, op.body, op.dest, op.inputs, shape=(*extents, units * unit))
+    is_whole = (leading or lanes == 1) and dims.provably_at_most(width, PIECE)
+    per_piece = units if is_whole else PIECE // unit
+    rows, pieces = dims.product(extents), 1 if is_whole else dims.ceil_div(units, per_piece)
     for item in k.items():
         row, piece = k.coordinates(item, row=rows, piece=pieces)
-        write = writer.row(row)
-        length = k.let_index("length", dims.minimum(columns - piece * PIECE, PIECE))
-        for span in k.wide_spans("vector", length, target.lanes, vectors_at_once):
-            write(span + piece * PIECE)
-    vectors = rows * dims.ceil_div(columns, target.lanes)
+        write, first = writer.row(row), piece * per_piece
+        length = k.let_index("length", dims.minimum(units - first, per_piece))
+        for span in k.spans("vector", length * unit, max(unit, lanes)):
+            write(span + first * unit)
+    vectors = rows * dims.ceil_div(units * unit, target.lanes)
     return [k.scheduled(items=rows * pieces, cost=vectors * writer.cycles_per_vector)]

@@ -2,26 +2,51 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 
+from glowpy.ir import generated as ops
 from glowpy.ir.formula import Formula
+from glowpy.ir.instruction import Instruction
+from glowpy.ir.scalars import to_element
 from glowpy.ir.value import Value
-from glowpy.types.dims import Dim
-from glowpy_backends.cpu.bodies import apply_body
+from glowpy.types.dims import Dim, Shape
+from glowpy_backends.cpu.bodies import ELEMENT_TYPES, apply_body
 from glowpy_backends.cpu.schedules.addressing import repeated_row
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, per_cache_line
-from glowpy_backends.loops import Expr
+from glowpy_backends.loops import Expr, Type, bit_cast, cast
 from glowpy_backends.loops.builder import Span
-from glowpy_backends.loops.expressions import broadcast
+from glowpy_backends.loops.expressions import broadcast, index
+
+# LLVM makes nothing of a constant operand of these.
+_INDIFFERENT_TO_CONSTANTS = (
+    ops.Copy,
+    ops.ElementAdd,
+    ops.ElementSub,
+    ops.ElementCmpEQ,
+    ops.ElementCmpNEQ,
+    ops.ElementCmpLT,
+    ops.ElementCmpLTE,
+)
 
 
 class FormulaReader:
-    """Reads the formula's last parameters from `inputs`."""
+    """Reads the formula's last parameters from `inputs`.
 
-    def __init__(self, k: KernelBuilder, formula: Formula, inputs: Sequence[Value]) -> None:
-        self._formula = formula
+    `shape` is the formula's shape in terms of the kernel's arguments, if it is not compiled in.
+    """
+
+    def __init__(
+        self, k: KernelBuilder, formula: Formula, inputs: Sequence[Value], shape: Shape = ()
+    ) -> None:
+        self._formula, self._shape = formula, shape or formula.shape
         loaded = formula.parameters[len(formula.parameters) - len(inputs) :]
         self._inputs = {p: k.operand("input", v) for p, v in zip(loaded, inputs, strict=True)}
+        self._passed = {
+            step.dest: _as_argument(k, step)
+            for step in formula.steps
+            if isinstance(step, ops.Splat) and not _is_worth_compiling_in(step, formula)
+        }
         self._k = k
 
     @property
@@ -31,35 +56,45 @@ class FormulaReader:
     def values(self, row: Dim) -> Callable[..., Expr]:
         """A function that gives one span of the row's columns, given any first parameters."""
         formula = self._formula
+        shapes = {parameter: self._shape_of(parameter) for parameter in self._inputs}
         starts = {
-            parameter: self._k.let_index(
-                "start", repeated_row(row, parameter.type.shape, formula.shape)
-            )
-            for parameter in self._inputs
+            parameter: self._k.let_index("start", repeated_row(row, shape, self._shape))
+            for parameter, shape in shapes.items()
         }
 
         def read(span: Span, *given: Expr) -> Expr:
             values = dict(zip(formula.parameters, given, strict=False))
             for parameter, buffer in self._inputs.items():
-                is_repeated = parameter.type.shape[-1] == 1
+                is_repeated = shapes[parameter][-1] == 1
                 where = starts[parameter] if is_repeated else span + starts[parameter]
                 values[parameter] = broadcast(buffer[where], span.lanes)
             for step in formula.steps:
-                result = apply_body(step, [values[value] for value in step.reads], span.lanes)
+                result = self._passed.get(step.writes[0])
+                if result is None:
+                    result = apply_body(step, [values[value] for value in step.reads], span.lanes)
                 assert result is not None
-                values[step.writes[0]] = result
+                values[step.writes[0]] = broadcast(result, span.lanes)
             return values[formula.result]
 
         return read
+
+    def _shape_of(self, parameter: Value) -> Shape:
+        axes = zip(parameter.type.shape, self._shape, strict=True)
+        return tuple(1 if own == 1 else full for own, full in axes)
 
 
 class FormulaWriter(FormulaReader):
     """Writes the formula's result to `dest`."""
 
     def __init__(
-        self, k: KernelBuilder, formula: Formula, dest: Value, inputs: Sequence[Value]
+        self,
+        k: KernelBuilder,
+        formula: Formula,
+        dest: Value,
+        inputs: Sequence[Value],
+        shape: Shape = (),
     ) -> None:
-        super().__init__(k, formula, inputs)
+        super().__init__(k, formula, inputs, shape)
         self._dest = k.operand("dest", dest)
 
     def row(self, row: Dim) -> Callable[..., None]:
@@ -67,14 +102,40 @@ class FormulaWriter(FormulaReader):
         read = self.values(row)
 
         def write(span: Span, *given: Expr) -> None:
-            self._dest[span + row * self._formula.shape[-1]] = read(span, *given)
+            self._dest[span + row * self._shape[-1]] = read(span, *given)
 
         return write
 
     def prefetch(self, row: Dim, column: Dim, count: int) -> None:
-        """Of the result, and of each input that is as large."""
+        """Prefetches these columns of the result, and of each input that is not broadcast."""
         formula = self._formula
         whole = [buffer for p, buffer in self._inputs.items() if p.type.shape == formula.shape]
         for buffer in (self._dest, *whole):
             for offset in range(0, count, per_cache_line(buffer)):
-                self._k.prefetch(buffer.address(row * formula.shape[-1] + column + offset))
+                self._k.prefetch(buffer.address(row * self._shape[-1] + column + offset))
+
+
+def _is_worth_compiling_in(splat: ops.Splat, formula: Formula) -> bool:
+    """Passing the others lets layers that differ only in a scale or an offset share a kernel."""
+    if not isinstance(value := splat.value, int | float):
+        return False
+
+    def gains(reader: Instruction) -> bool:
+        if isinstance(reader, ops.ElementSelect):
+            return value == 0  # A mask does that with one `and`.
+        if splat.dest.type.kind.is_float and isinstance(reader, ops.ElementMul | ops.ElementDiv):
+            return isinstance(reader, ops.ElementDiv) and abs(math.frexp(value)[0]) == 0.5
+        return not isinstance(reader, _INDIFFERENT_TO_CONSTANTS)
+
+    return any(gains(step) for step in formula.steps if splat.dest in step.reads)
+
+
+def _as_argument(k: KernelBuilder, splat: ops.Splat) -> Expr:
+    """Arguments are integers, so a float is passed as its bits."""
+    type = ELEMENT_TYPES[splat.dest.type.kind]
+    if not isinstance(splat.value, int | float):
+        return cast(index(k.argument("constant", splat.value)), type)
+    element = to_element(splat.value, splat.dest.type)
+    assert element is not None
+    bits = index(k.argument("constant", element.view(f"int{type.bits}").item()))
+    return bit_cast(cast(bits, Type("i", type.bits)), type) if type.is_float else cast(bits, type)

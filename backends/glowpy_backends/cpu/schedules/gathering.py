@@ -1,4 +1,4 @@
-"""Gathers and weighted sums of slices, which fetch the slices ahead of their turn."""
+"""Gathers and weighted sums of slices, which prefetch the slices that come next."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def weighted_gather(op: WeightedGather, target: Target) -> list[Scheduled] | Non
         return None
     slices, taps = op.indices.type.shape
     table = _Table(op, op.axis, slices, F32, target)
-    k, weights = table.k, table.k.operand("weights", op.weights)
+    k, weights, taps = table.k, table.k.operand("weights", op.weights), table.k.size("taps", taps)
     for data, position, dest in table.results():
         for span in k.spans("vector", table.inner, table.lanes):
             dest[span] = 0.0
@@ -51,24 +51,28 @@ def weighted_gather(op: WeightedGather, target: Target) -> list[Scheduled] | Non
 def gather_elements(op: GatherElements, target: Target) -> list[Scheduled] | None:
     if (itemsize := op.data.type.kind.itemsize) > 8:
         return None
-    k, element, shape = KernelBuilder(op), Type("u", 8 * itemsize), op.data.type.shape
+    k, element = KernelBuilder(op, sizes=()), Type("u", 8 * itemsize)
     dest, data = k.operand("dest", op.dest, element), k.operand("data", op.data, element)
-    indices, (*rows, length) = k.operand("indices", op.indices), op.indices.type.shape
+    indices, size = k.operand("indices", op.indices), k.argument("size", op.data.type.shape[op.dim])
+    *rows, length = (k.size("extent", extent) for extent in op.indices.type.shape)
+    strides = [*(k.argument("stride", stride) for stride in op.data.type.strides[:-1]), 1]
     for row in k.items():
         leading = k.coordinates(row, **{f"axis{n}": size for n, size in enumerate(rows)})
         for column in k.range("column", length):
             position, place = row * length + column, [*leading, column]
-            place[op.dim] = _checked(k, indices[position], shape[op.dim])
-            dest[position] = data[sum(map(operator.mul, place, op.data.type.strides))]
+            place[op.dim] = checked_index(k, indices[position], size)
+            dest[position] = data[sum(map(operator.mul, place, strides))]
     return [k.scheduled(dims.product(rows), 2 * op.dest.type.size)]
 
 
 def gather_columns(op: CPUGatherColumns, target: Target) -> list[Scheduled]:
-    k, count, (_, depth, width) = KernelBuilder(op), op.indices.type.size, op.data.type.shape
+    k, count = KernelBuilder(op, sizes=()), op.indices.type.size
+    _, depth, width = (k.size("extent", extent) for extent in op.data.type.shape)
+    columns = k.size("columns", op.columns)
     dest, data = k.operand("dest", op.dest), k.operand("data", op.data)
     indices = k.operand("indices", op.indices)
     for position in k.items():
-        column = _checked(k, indices[position], op.columns)
+        column = checked_index(k, indices[position], columns)
         top = data + column // width * depth * width + column % width
         for row in k.range("row", depth):
             dest[position * depth + row] = top[row * width]
@@ -80,7 +84,8 @@ def _from_start(given: Expr, size: Dim) -> Expr:
     return select(given < 0, given + index(size), given)
 
 
-def _checked(k: KernelBuilder, given: Expr, size: Dim) -> Dim:
+def checked_index(k: KernelBuilder, given: Expr, size: Dim) -> Dim:
+    """An index from a tensor. A negative one counts from the end, and one out of range fails."""
     picked = k.let("picked", _from_start(given, size))
     k.require((picked >= 0) & (picked < index(size)), "an index is out of range")
     return k.as_index("slice", picked)
@@ -92,14 +97,16 @@ class _Table:
     def __init__(
         self, op: Gather | WeightedGather, axis: int, slices: Dim, element: Type, target: Target
     ) -> None:
-        shape, self._slices, self._count = op.data.type.shape, slices, op.indices.type.size
-        self._outer, self._size = dims.product(shape[:axis]), shape[axis]
-        self.inner = dims.product(shape[axis + 1 :])
-        self._blocks = dims.ceil_div(slices, _SLICES_PER_ITEM)
+        self.k = k = KernelBuilder(op, sizes=())
+        shape = op.data.type.shape
+        self._outer, self._size = dims.product(shape[:axis]), k.argument("size", shape[axis])
+        self._count = k.argument("count", op.indices.type.size)
+        self._slices = 1 if slices == 1 else k.argument("slices", slices)
+        self._blocks = dims.ceil_div(self._slices, _SLICES_PER_ITEM)
+        self.inner = k.size("inner", dims.product(shape[axis + 1 :]))
         self.lanes = 8 * target.vector_bytes // element.bits
         while self.lanes > 1 and dims.provably_at_most(self.inner, self.lanes - 1):
             self.lanes //= 2
-        self.k = k = KernelBuilder(op)
         self._dest, self._data = (
             k.operand("dest", op.dest, element),
             k.operand("data", op.data, element),
@@ -109,8 +116,7 @@ class _Table:
     def results(self) -> Iterator[tuple[Buffer, Dim, Buffer]]:
         """The loop over Dest's slices. It yields the slices to pick from, a position, and where."""
         k = self.k
-        for item in k.items():
-            outer, block = k.coordinates(item, outer=self._outer, block=self._blocks)
+        for outer, block in k.item_grid(self._blocks):
             data, first = self._data + outer * self._size * self.inner, block * _SLICES_PER_ITEM
             end = dims.minimum(first + _SLICES_PER_ITEM, self._slices)
             for position in k.range("position", first, end):
@@ -124,7 +130,7 @@ class _Table:
             start = k.as_index("later", _from_start(later, self._size)) * self.inner
             for line in range(min(self.inner // per_line, _MOST_PREFETCHED_LINES)):
                 k.prefetch(data.address(start + line * per_line))
-        return data + _checked(k, self._indices[number], self._size) * self.inner
+        return data + checked_index(k, self._indices[number], self._size) * self.inner
 
     def scheduled(self) -> Scheduled:
         cycles = _CYCLES_PER_SLICE // (4 if self.inner == 1 else 1) + 2 * self.inner // self.lanes

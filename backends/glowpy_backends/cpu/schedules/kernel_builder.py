@@ -1,8 +1,8 @@
-"""What every schedule starts from and ends with."""
+"""The builder of a schedule's kernel, and the launch that it produces."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from glowpy.compiler.backend import Argument, Code, Launch
@@ -19,6 +19,7 @@ PIECE = 4096
 """A long run of elementwise work is cut into items of this many elements."""
 
 _LINE_BITS = 512
+_LARGEST_TINY_SIZE = 16
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,11 @@ def by_size(
     ]
 
 
+def is_tiny(size: Dim) -> bool:
+    """Whether so few elements are better served by a scalar kernel, which compiles faster."""
+    return isinstance(size, int) and size <= _LARGEST_TINY_SIZE
+
+
 def per_cache_line(buffer: Buffer) -> int:
     return _LINE_BITS // buffer.element.bits
 
@@ -73,13 +79,14 @@ def per_cache_line(buffer: Buffer) -> int:
 class KernelBuilder(LoopBuilder):
     """Static sizes are compiled in. The instruction's symbols become the kernel's arguments."""
 
-    def __init__(self, op: Instruction, sizes: Sequence[Dim] | None = None) -> None:
-        """A kernel that does only a part of the instruction may name the `sizes` that it uses."""
+    def __init__(self, op: Instruction, sizes: Sequence[Dim] | None = None, name: str = "") -> None:
+        """A kernel may name the `sizes` that it uses. With none, it takes them by `argument`."""
         if sizes is None:
             sizes = [*(size for v in op.operands for size in v.type.shape), *member_dims(op)]
         symbols = sorted(dims.free_symbols(*sizes))
-        super().__init__(op.mnemonic, symbols)
+        super().__init__(name or op.mnemonic, symbols)
         self._arguments: list[Argument] = [dims.symbol(name) for name in symbols]
+        self._passed: dict[str, Dim] = {}
         self._problems: list[str] = []
 
     def operand(self, name: str, value: Value, element: Type | None = None) -> Buffer:
@@ -87,9 +94,18 @@ class KernelBuilder(LoopBuilder):
         return self.buffer_parameter(name, element or ELEMENT_TYPES[value.type.kind])
 
     def argument(self, name: str, number: Dim) -> Dim:
-        """The number without compiling it in, so that kernels which differ only in it are one."""
+        """Passes the number at run time, so that kernels which differ only in it are one.
+
+        If it can be negative, the kernel may add and multiply it, but not divide or compare it.
+        """
         self._arguments.append(number)
-        return self.index_parameter(name)
+        parameter = self.index_parameter(name)
+        self._passed[str(parameter)] = number
+        return parameter
+
+    def size(self, name: str, number: Dim) -> Dim:
+        """A static size is compiled in. A symbolic one is a single argument, whatever its form."""
+        return number if isinstance(number, int) else self.argument(name, number)
 
     def require(self, condition: Expr, problem: str) -> None:
         """Unless the condition holds, the call ends with a GlowError that states the problem."""
@@ -99,8 +115,11 @@ class KernelBuilder(LoopBuilder):
     def scheduled(
         self, items: Dim, cost: Dim, multiply_adds: Dim = 0, flushes_subnormals: bool = False
     ) -> Scheduled:
-        """A kernel that counts its multiplications flushes subnormals too."""
+        """The counts may be in terms of arguments. Giving `multiply_adds` flushes subnormals."""
         flushes = flushes_subnormals or multiply_adds != 0
+        items, cost, multiply_adds = (
+            dims.substitute(count, self._passed) for count in (items, cost, multiply_adds)
+        )
         return Scheduled(
             self.finish(), self._arguments, items, cost, self._problems, multiply_adds, flushes
         )
@@ -108,7 +127,19 @@ class KernelBuilder(LoopBuilder):
     def coordinates(self, flat: Dim, **extents: Dim) -> list[Dim]:
         """The position on each named axis, outermost first, of a row-major flat index."""
         positions: list[Dim] = []
+        outermost = next((axis for axis, size in enumerate(extents.values()) if size != 1), 0)
         for axis, (name, extent) in reversed(list(enumerate(extents.items()))):
-            positions.append(self.let_index(name, flat % extent if axis else flat))
-            flat = self.let_index("rest", flat // extent) if axis else 0
+            positions.append(self.let_index(name, flat % extent if axis > outermost else flat))
+            flat = self.let_index("rest", flat // extent) if axis > outermost else 0
         return positions[::-1]
+
+    def item_grid(self, columns: Dim) -> Iterator[tuple[Dim, Dim]]:
+        """The loop over work items as rows and columns, with no division for each item."""
+        if columns == 1:
+            for row in self.items():
+                yield row, 0
+            return
+        for row in self.range("row", self.begin // columns, dims.ceil_div(self.end, columns)):
+            first, end = self.begin - row * columns, self.end - row * columns
+            for column in self.range("column", dims.maximum(first, 0), dims.minimum(end, columns)):
+                yield row, column

@@ -8,6 +8,7 @@ from glowpy.ir.generated import BatchedReduceAdd, BatchedReduceMax, BatchedReduc
 from glowpy.types import dims
 from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu.instructions import CPURowReduction, RowReduction
+from glowpy_backends.cpu.schedules import scans
 from glowpy_backends.cpu.schedules.formulas import FormulaReader
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.target import Target
@@ -75,14 +76,14 @@ def row_reduction(op: CPURowReduction, target: Target) -> list[Scheduled]:
 
 def column_reduction(op: Reducing, target: Target) -> list[Scheduled] | None:
     if (found := reduced_axis(op)) is None:
-        return None
-    (axis, how), shape, k = found, op.batch.type.shape, KernelBuilder(op)
-    outer, size, inner = dims.product(shape[:axis]), shape[axis], dims.product(shape[axis + 1 :])
+        return scans.reduction(op, target)
+    (axis, how), shape, k = found, op.batch.type.shape, KernelBuilder(op, sizes=())
+    outer, size = dims.product(shape[:axis]), k.argument("size", shape[axis])
+    inner = k.size("inner", dims.product(shape[axis + 1 :]))
     dest, src = k.operand("dest", op.dest), k.operand("src", op.batch)
     width = _VECTORS_PER_ITEM * target.lanes
     strips = dims.ceil_div(inner, width)
-    for item in k.items():
-        matrix, strip = k.coordinates(item, matrix=outer, strip=strips)
+    for matrix, strip in k.item_grid(strips):
         columns = k.let_index("columns", dims.minimum(inner - strip * width, width))
         for span in k.wide_spans("vector", columns, target.lanes, _VECTORS_PER_ITEM):
             total = _start(k, how, span.lanes)

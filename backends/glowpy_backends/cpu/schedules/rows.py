@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from glowpy.ir.generated import LayerNormalization, LogSoftMax, SoftMax
 from glowpy.types import dims
+from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu import vector_math
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
@@ -19,9 +20,9 @@ from glowpy_backends.loops.nodes import BinaryOp
 def soft_max(op: SoftMax, target: Target) -> list[Scheduled] | None:
     if op.src.type.kind is not ElemKind.FLOAT32:
         return None
-    k = KernelBuilder(op)
-    width = op.src.type.shape[-1]
-    for x, y, peak in _rows_with_peaks(k, op, target):
+    k = KernelBuilder(op, sizes=())
+    width = k.size("width", op.src.type.shape[-1])
+    for x, y, peak in _rows_with_peaks(k, op, width, target):
         total = _reduction(k, "add", target)
         for span in k.spans("vector", width, _lanes(target)):
             y[span] = power = k.let("power", vector_math.exp(x[span] - peak))
@@ -35,9 +36,9 @@ def soft_max(op: SoftMax, target: Target) -> list[Scheduled] | None:
 def log_soft_max(op: LogSoftMax, target: Target) -> list[Scheduled] | None:
     if op.src.type.kind is not ElemKind.FLOAT32:
         return None
-    k = KernelBuilder(op)
-    width = op.src.type.shape[-1]
-    for x, y, peak in _rows_with_peaks(k, op, target):
+    k = KernelBuilder(op, sizes=())
+    width = k.size("width", op.src.type.shape[-1])
+    for x, y, peak in _rows_with_peaks(k, op, width, target):
         # Summed apart from the peak's own 1, terms that are all tiny keep their digits.
         peaks, others = _reduction(k, "add", target), _reduction(k, "add", target)
         for span in k.spans("vector", width, _lanes(target)):
@@ -51,10 +52,10 @@ def log_soft_max(op: LogSoftMax, target: Target) -> list[Scheduled] | None:
 
 
 def _rows_with_peaks(
-    k: KernelBuilder, op: SoftMax | LogSoftMax, target: Target
+    k: KernelBuilder, op: SoftMax | LogSoftMax, width: Dim, target: Target
 ) -> Iterator[tuple[Buffer, Buffer, Expr]]:
     """The loop over rows. It yields a row, its result, and its largest element."""
-    dest, src, width = k.operand("dest", op.dest), k.operand("src", op.src), op.src.type.shape[-1]
+    dest, src = k.operand("dest", op.dest), k.operand("src", op.src)
     for item in k.items():
         row, largest = src + item * width, _reduction(k, "max", target)
         for span in k.spans("vector", width, _lanes(target)):
@@ -70,10 +71,10 @@ def _by_rows(k: KernelBuilder, op: SoftMax | LogSoftMax, target: Target) -> Sche
 def layer_normalization(op: LayerNormalization, target: Target) -> list[Scheduled] | None:
     if op.src.type.kind is not ElemKind.FLOAT32:
         return None
-    k = KernelBuilder(op)
+    k = KernelBuilder(op, sizes=())
     dest, src = k.operand("dest", op.dest), k.operand("src", op.src)
     scale, bias = k.operand("scale", op.scale), k.operand("bias", op.bias)
-    width = op.scale.type.size
+    width = k.size("width", op.scale.type.size)
     rows = dims.product(op.src.type.shape[: op.src.type.rank - op.scale.type.rank])
     count = cast(index(width), F32)
     for item in k.items():

@@ -1,4 +1,4 @@
-"""Transposes squares of elements in registers."""
+"""Transposes square blocks of elements in registers."""
 
 from __future__ import annotations
 

@@ -1,0 +1,98 @@
+"""Gathers and scatters by tuples of coordinates, and the positions of true elements."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from glowpy.ir.generated import GatherND, NonZero, ScatterData
+from glowpy.ir.value import Value
+from glowpy.types import dims
+from glowpy.types.dims import Dim
+from glowpy_backends.cpu.bodies import number_type
+from glowpy_backends.cpu.schedules.gathering import checked_index
+from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
+from glowpy_backends.cpu.target import Target
+from glowpy_backends.loops import I64, Type, cast
+from glowpy_backends.loops.builder import Span
+from glowpy_backends.loops.expressions import index
+
+_CYCLES_PER_SLICE = 10
+
+
+def gather_nd(op: GatherND, target: Target) -> list[Scheduled] | None:
+    if (itemsize := op.data.type.kind.itemsize) > 8:
+        return None
+    k, element = KernelBuilder(op, sizes=()), Type("u", 8 * itemsize)
+    dest, data = k.operand("dest", op.dest, element), k.operand("data", op.data, element)
+    slices = _Slices(k, op.indices, op.data.type.shape[op.batch_dims :])
+    count = k.argument("count", dims.product(op.indices.type.shape[op.batch_dims : -1]))
+    for batch, position in k.item_grid(count):
+        row = batch * count + position
+        source = data + batch * slices.total + slices.start(row)
+        for span in slices.spans(target.vector_bytes // itemsize):
+            dest[span + row * slices.length] = source[span]
+    rows = dims.product(op.indices.type.shape[:-1])
+    return [k.scheduled(rows, rows * _CYCLES_PER_SLICE + op.dest.type.size // target.lanes)]
+
+
+def scatter_data(op: ScatterData, target: Target) -> list[Scheduled] | None:
+    """One work item, because slices for the same place must be written in order."""
+    kind = op.data.type.kind
+    element = number_type(kind) if op.cumulative else Type("u", 8 * kind.itemsize)
+    if element is None or kind.itemsize > 8:
+        return None
+    k = KernelBuilder(op, sizes=())
+    data, updates = k.operand("data", op.data, element), k.operand("slices", op.slices, element)
+    slices = _Slices(k, op.indices, op.data.type.shape)
+    count = k.argument("count", op.indices.type.shape[0])
+    for _ in k.items():
+        for row in k.range("row", count):
+            dest = data + slices.start(row)
+            for span in slices.spans(target.vector_bytes // kind.itemsize):
+                update = updates[span + row * slices.length]
+                dest[span] = dest[span] + update if op.cumulative else update
+    return [k.scheduled(1, count * _CYCLES_PER_SLICE + op.slices.type.size // target.lanes)]
+
+
+def non_zero(op: NonZero, target: Target) -> list[Scheduled]:
+    k = KernelBuilder(op, sizes=())
+    dest, condition = k.operand("dest", op.dest), k.operand("condition", op.cond)
+    size, room = k.argument("size", op.cond.type.size), k.argument("room", op.dest.type.size)
+    found = k.allocate("found", I64)
+    for _ in k.items():
+        found[0] = 0
+        for position in k.range("position", size):
+            with k.when(condition[position]):
+                dest[k.as_index("next", found[0])] = cast(index(position), dest.element)
+                found[0] += 1
+        for position in k.range("position", k.as_index("count", found[0]), room):
+            dest[position] = 0
+    return [k.scheduled(items=1, cost=size + room)]
+
+
+class _Slices:
+    """The slices of a tensor of this shape, which each row of `indices` names by coordinates."""
+
+    def __init__(self, k: KernelBuilder, indices: Value, shape: Sequence[Dim]) -> None:
+        self._k, self._indices = k, k.operand("indices", indices)
+        rank = dims.evaluate(indices.type.shape[-1], {})
+        self._extents = [k.argument("extent", extent) for extent in shape[:rank]]
+        length = dims.product(shape[rank:])
+        self.length = 1 if length == 1 else k.argument("length", length)
+        self.total = dims.product(self._extents) * self.length
+
+    def start(self, row: Dim) -> Dim:
+        number: Dim = 0
+        for axis, extent in enumerate(self._extents):
+            coordinate = self._indices[row * len(self._extents) + axis]
+            picked = checked_index(self._k, coordinate, extent)
+            number = self._k.let_index("number", number * extent + picked)
+        return number * self.length
+
+    def spans(self, lanes: int) -> Iterator[Span]:
+        """Covers a slice. Its tail is scalar, since masks on narrow elements compile slowly."""
+        vectors = self.length // lanes
+        for vector in self._k.range("vector", vectors) if vectors != 0 else ():
+            yield Span(vector * lanes, lanes)
+        for position in self._k.range("position", vectors * lanes, self.length):
+            yield Span(position, 1)
