@@ -9,7 +9,9 @@ from glowpy.compiler.options import Options
 from glowpy.errors import GlowError
 from glowpy.graph.emission import emit
 from glowpy.graph.graph import Graph
+from glowpy.graph.lowering.expansion import expand
 from glowpy.graph.passes import optimise
+from glowpy.graph.passes.folding import round_correctly
 from glowpy.graph.passes.quantized.weight_only import compress_weights
 from glowpy.ir import passes
 from glowpy.ir.function import Function
@@ -36,9 +38,10 @@ def compile_stage(source: Graph | Function, typical: Sizes, options: Options) ->
 
 
 def evaluate(graph: Graph, sizes: Sizes) -> list[Array]:
-    """The outputs of a graph whose inputs only carry sizes, from the reference kernels."""
+    """The outputs of a graph whose inputs only carry sizes, from the cpu back end."""
     with watching(None):
-        executable = _compile_function(emit(graph), sizes, Options(find_backend("interpreter")))
+        expand(function := emit(graph), round_correctly)
+        executable = _compile_function(function, sizes, Options(find_backend("cpu")))
     inputs = [
         np.zeros(value.type.shape_at(sizes), value.type.dtype) for value in graph.inputs.values()
     ]
