@@ -91,6 +91,12 @@ def target(request, monkeypatch):
     return known_targets()[request.param]
 
 
+@pytest.fixture(params=known_targets())
+def any_target(request):
+    """Every known target, for tests that lower or schedule but run nothing."""
+    return known_targets()[request.param]
+
+
 @pytest.fixture
 def command(monkeypatch, capsys):
     """Runs a command line, and gives its status, its output and its remarks."""

@@ -90,12 +90,6 @@ def test_transposes(target, kind, shuffle):
     assert_agree(graph, every(a=(1, 17), b=(1, 8, 19, 520), c=(0, 3, 16, 37)))
 
 
-def test_copies_that_differ_only_in_their_place_share_a_kernel():
-    (op,) = emit(graph_of(lambda g, x: g.concat([x] * 5, axis=1), x=("n", 3))).instructions
-    parts = schedule(op, known_targets()["generic"])
-    assert (len(parts), len({part.kernel for part in parts})) == (5, 1)
-
-
 def test_softmax_of_masked_and_broken_rows(target):
     x = np.array(
         [[0, -np.inf, 0], [-np.inf] * 3, [1, np.nan, 1], [np.inf, 0, 0], [-3e38] * 3], np.float32

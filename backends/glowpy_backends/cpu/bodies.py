@@ -86,7 +86,7 @@ def has_body(op: Instruction) -> bool:
     if not isinstance(op, CPUConvert) and any(k in HALVES or k.is_quantized for k in kinds):
         return False  # Only a conversion knows what their bits mean.
     operands = [nodes.Variable(ELEMENT_TYPES[value.type.kind], "x") for value in op.reads]
-    return apply_body(op, operands, lanes=1) is not None
+    return _BODIES[type(op)](op, *operands) is not None
 
 
 def _splat(op: ops.Splat) -> Expr:
@@ -103,6 +103,11 @@ def _convert(op: CPUConvert, x: Expr) -> Expr:
     if source in HALVES:
         return from_half(x, source)
     return to_half(x, result) if result in HALVES else x
+
+
+def _bit_cast(op: ops.BitCast, x: Expr) -> Expr | None:
+    source, result = number_type(op.src.type.kind), number_type(op.dest.type.kind)
+    return bit_cast(x, result) if source and result else None
 
 
 def _gelu(op: ops.Gelu, x: Expr) -> Expr | None:
@@ -167,6 +172,7 @@ _BODIES: dict[type[Instruction], Body] = {
     ops.Copy: lambda op, x: x,
     ops.Splat: _splat,
     CPUConvert: _convert,
+    ops.BitCast: _bit_cast,
     ops.ElementAdd: lambda op, a, b: a + b,
     ops.ElementSub: lambda op, a, b: a - b,
     ops.ElementMul: lambda op, a, b: a * b,

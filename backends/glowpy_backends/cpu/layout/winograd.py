@@ -90,7 +90,7 @@ def tiles_per_block(target: Target, side: int, channels: int, filters: int) -> i
 
 
 def best_side(target: Target, result: Shape, channels: int, filters: int) -> int | None:
-    """The side of the tiles that take the fewest cycles, or None if direct convolution is as good."""
+    """The tile size that takes the fewest cycles, or None if direct convolution is as good."""
     images, *image = result[:3]
     height, width = (size if isinstance(size, int) else _UNKNOWN_SIDE for size in image)
     images = images if isinstance(images, int) else 1

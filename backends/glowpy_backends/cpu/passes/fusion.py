@@ -1,4 +1,4 @@
-"""Merges runs of elementwise instructions into one loop, a reduction, or a product's epilogue.
+"""Merges runs of elementwise instructions into one loop, a reduction, or a matmul's epilogue.
 
 A run grows backwards from its last instruction, and executes in that one's place. It takes in a
 producer when nobody else reads the producer's result and its inputs still hold by then. Splats and
@@ -7,6 +7,8 @@ broadcasts are read through instead, however many readers they have.
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Hashable
 from typing import Any
 
 from glowpy.ir.formula import Formula
@@ -33,27 +35,33 @@ _MOST_STEPS = 32
 
 def fuse(function: Function) -> None:
     """Leaves splats and broadcasts that nothing reads any more to dead-store removal."""
-    flow = Dataflow(function)
+    flow, with_bodies = Dataflow(function), _with_bodies(function)
     fused: list[Instruction] = []
     absorbed: set[int] = set()
     for position in reversed(range(flow.end)):
         op = flow.instructions[position]
         if position in absorbed:
             continue
-        if _can_fuse(op) or _row_reduction(op):
-            run = _Run(flow, position)
+        if _can_fuse(op, with_bodies) or _row_reduction(op):
+            run = _Run(flow, with_bodies, position)
             absorbed |= run.members
             op = run.instruction()
         fused.append(op)
     function.instructions = fused[::-1]
 
 
-def _can_fuse(op: Instruction) -> bool:
-    return has_body(op) and all(value.type.size != 0 for value in op.operands)
+def _with_bodies(function: Function) -> set[Instruction]:
+    """Asking builds the body, so it is done once for instructions that are alike."""
+    alike: defaultdict[Hashable, list[Instruction]] = defaultdict(list)
+    for op in function:
+        if op.data_parallel:
+            uses = tuple((field.name, value.type.kind) for field, value in op.uses)
+            alike[type(op), uses, repr(op.members)].append(op)
+    return {op for group in alike.values() if has_body(group[0]) for op in group}
 
 
-def _is_fusable_splat(op: Instruction) -> bool:
-    return isinstance(op, Splat) and has_body(op)
+def _can_fuse(op: Instruction, with_bodies: set[Instruction]) -> bool:
+    return op in with_bodies and all(value.type.size != 0 for value in op.operands)
 
 
 def _narrows(op: Instruction) -> bool:
@@ -72,8 +80,9 @@ def _row_reduction(op: Instruction) -> tuple[Nest, RowReduction] | None:
 
 
 class _Run:
-    def __init__(self, flow: Dataflow, last: int) -> None:
+    def __init__(self, flow: Dataflow, with_bodies: set[Instruction], last: int) -> None:
         self._flow = flow
+        self._with_bodies = with_bodies
         self._last = last
         self._dest = flow.instructions[last].writes[0]
         rows = _row_reduction(flow.instructions[last])
@@ -122,7 +131,7 @@ class _Run:
             if source in results:
                 return results[source]
             repeats: Repeats = ()
-            if source is not None and _is_fusable_splat(instructions[source]):
+            if source is not None and self._is_fusable_splat(instructions[source]):
                 return add_step(source, {})
             if source in self._broadcasts:
                 value, repeats = instructions[source].reads[0], self._broadcasts[source]
@@ -151,13 +160,18 @@ class _Run:
             return CPUElementwise(self._dest, inputs, body=formula, name=last.name)
         return instructions[self._product].clone(dest=self._dest, inputs=inputs, epilogue=formula)
 
+    def _is_fusable_splat(self, op: Instruction) -> bool:
+        return isinstance(op, Splat) and op in self._with_bodies
+
     def _producers(self, position: int) -> list[int]:
         found = (self._flow.producer(position, v) for v in self._flow.instructions[position].reads)
         return [producer for producer in found if producer is not None]
 
     def _take_step(self, position: int) -> bool:
         op = self._flow.instructions[position]
-        if isinstance(op, Splat) or not _can_fuse(op) or len(self._steps) >= _MOST_STEPS:
+        if isinstance(op, Splat) or not _can_fuse(op, self._with_bodies):
+            return False
+        if len(self._steps) >= _MOST_STEPS:
             return False
         if self._product is not None and _narrows(op):
             return False  # Its result is cheaper to store than what it is made from.

@@ -79,8 +79,8 @@ class FormulaReader:
         return read
 
     def _shape_of(self, parameter: Value) -> Shape:
-        axes = zip(parameter.type.shape, self._shape, strict=True)
-        return tuple(1 if own == 1 else full for own, full in axes)
+        axes = zip(parameter.type.shape, self._formula.shape, self._shape, strict=True)
+        return tuple(1 if own == 1 != full else seen for own, full, seen in axes)
 
 
 class FormulaWriter(FormulaReader):

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterator
 
-from glowpy.ir.generated import Gather, GatherElements, WeightedGather
+from glowpy.ir.generated import Gather, WeightedGather
 from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
@@ -46,23 +45,6 @@ def weighted_gather(op: WeightedGather, target: Target) -> list[Scheduled] | Non
                 for span in k.spans("vector", table.inner, table.lanes):
                     dest[span] = fma(weight, source[span], dest[span])
     return [table.scheduled()]
-
-
-def gather_elements(op: GatherElements, target: Target) -> list[Scheduled] | None:
-    if (itemsize := op.data.type.kind.itemsize) > 8:
-        return None
-    k, element = KernelBuilder(op, sizes=()), Type("u", 8 * itemsize)
-    dest, data = k.operand("dest", op.dest, element), k.operand("data", op.data, element)
-    indices, size = k.operand("indices", op.indices), k.argument("size", op.data.type.shape[op.dim])
-    *rows, length = (k.size("extent", extent) for extent in op.indices.type.shape)
-    strides = [*(k.argument("stride", stride) for stride in op.data.type.strides[:-1]), 1]
-    for row in k.items():
-        leading = k.coordinates(row, **{f"axis{n}": size for n, size in enumerate(rows)})
-        for column in k.range("column", length):
-            position, place = row * length + column, [*leading, column]
-            place[op.dim] = checked_index(k, indices[position], size)
-            dest[position] = data[sum(map(operator.mul, place, strides))]
-    return [k.scheduled(dims.product(rows), 2 * op.dest.type.size)]
 
 
 def gather_columns(op: CPUGatherColumns, target: Target) -> list[Scheduled]:

@@ -1,10 +1,18 @@
-"""Gathers and scatters by tuples of coordinates, and the positions of true elements."""
+"""Gathers and scatters by coordinates or element by element, and NonZero."""
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator, Sequence
 
-from glowpy.ir.generated import GatherND, NonZero, ScatterData
+from glowpy.ir.generated import (
+    GatherElements,
+    GatherND,
+    NonZero,
+    ScatterData,
+    ScatterElements,
+    ScatterReduction,
+)
 from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.dims import Dim
@@ -14,9 +22,16 @@ from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import I64, Type, cast
 from glowpy_backends.loops.builder import Span
-from glowpy_backends.loops.expressions import index
+from glowpy_backends.loops.expressions import binary, index
+from glowpy_backends.loops.nodes import BinaryOp
 
-_CYCLES_PER_SLICE = 10
+_CYCLES_PER_SLICE, _CYCLES_PER_ELEMENT = 10, 2
+_REDUCTIONS: dict[ScatterReduction, BinaryOp] = {
+    ScatterReduction.ADD: "add",
+    ScatterReduction.MUL: "mul",
+    ScatterReduction.MIN: "min",
+    ScatterReduction.MAX: "max",
+}
 
 
 def gather_nd(op: GatherND, target: Target) -> list[Scheduled] | None:
@@ -54,6 +69,34 @@ def scatter_data(op: ScatterData, target: Target) -> list[Scheduled] | None:
     return [k.scheduled(1, count * _CYCLES_PER_SLICE + op.slices.type.size // target.lanes)]
 
 
+def gather_elements(op: GatherElements, target: Target) -> list[Scheduled] | None:
+    if (itemsize := op.data.type.kind.itemsize) > 8:
+        return None
+    k, element = KernelBuilder(op, sizes=()), Type("u", 8 * itemsize)
+    dest, data = k.operand("dest", op.dest, element), k.operand("data", op.data, element)
+    elements = _Elements(k, op)
+    for row in k.items():
+        for position, place in elements.of_row(row):
+            dest[position] = data[place]
+    return [k.scheduled(elements.rows, op.dest.type.size * _CYCLES_PER_ELEMENT)]
+
+
+def scatter_elements(op: ScatterElements, target: Target) -> list[Scheduled] | None:
+    kind, how = op.data.type.kind, _REDUCTIONS.get(op.reduction)
+    element = number_type(kind) if how else Type("u", 8 * kind.itemsize)
+    if element is None or kind.itemsize > 8:
+        return None
+    k = KernelBuilder(op, sizes=())
+    data, updates = k.operand("data", op.data, element), k.operand("updates", op.updates, element)
+    elements = _Elements(k, op)
+    for _ in k.items():
+        for row in k.range("row", elements.rows):
+            for position, place in elements.of_row(row):
+                update = updates[position]
+                data[place] = binary(how, data[place], update) if how else update
+    return [k.scheduled(items=1, cost=op.updates.type.size * _CYCLES_PER_ELEMENT)]
+
+
 def non_zero(op: NonZero, target: Target) -> list[Scheduled]:
     k = KernelBuilder(op, sizes=())
     dest, condition = k.operand("dest", op.dest), k.operand("condition", op.cond)
@@ -68,6 +111,26 @@ def non_zero(op: NonZero, target: Target) -> list[Scheduled]:
         for position in k.range("position", k.as_index("count", found[0]), room):
             dest[position] = 0
     return [k.scheduled(items=1, cost=size + room)]
+
+
+class _Elements:
+    """The elements of Data that Indices names, by one coordinate each."""
+
+    def __init__(self, k: KernelBuilder, op: GatherElements | ScatterElements) -> None:
+        self._k, self._axis, self._indices = k, op.dim, k.operand("indices", op.indices)
+        self._size = k.argument("size", op.data.type.shape[op.dim])
+        *self._extents, self._length = (k.size("extent", size) for size in op.indices.type.shape)
+        self._strides = [*(k.argument("stride", each) for each in op.data.type.strides[:-1]), 1]
+        self.rows = dims.product(self._extents)
+
+    def of_row(self, row: Dim) -> Iterator[tuple[Dim, Dim]]:
+        """The loop over a row of Indices. It yields a position there, and the one in Data."""
+        k = self._k
+        leading = k.coordinates(row, **{f"axis{n}": size for n, size in enumerate(self._extents)})
+        for column in k.range("column", self._length):
+            position, place = row * self._length + column, [*leading, column]
+            place[self._axis] = checked_index(k, self._indices[position], self._size)
+            yield position, sum(map(operator.mul, place, self._strides))
 
 
 class _Slices:
