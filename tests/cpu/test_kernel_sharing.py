@@ -42,7 +42,7 @@ def concatenated(axis, *shape):
 ALIKE = {
     "names of symbols": [layer("a", "z"), layer("z", "a"), layer("n")],
     "constants in an epilogue": [layer("n", scale=0.3), layer("n", scale=-7.0)],
-    "transposes": [transposed(1, 70, 90), transposed(3, "n", 192), transposed("b", "m", "n")],
+    "transposes": [transposed(1, 70, 50), transposed(3, "n", 192), transposed("b", "m", "n")],
     "elementwise loops": [shifted(1.5, 99), shifted(0.0, "n", 3), shifted(-2.0, "a", "b")],
     "tiny loops": [shifted(1.5, 1), shifted(2.5, 2, 3)],
     "long runs": [concatenated(0, "n", 3), concatenated(1, 7, 100), concatenated(1, "m", "n")],

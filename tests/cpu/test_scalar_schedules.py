@@ -56,6 +56,7 @@ def test_reductions(dtype):
     def reduce(g, x):
         return (
             g.batched_reduce_add(x, axis=1),
+            g.batched_reduce_add(x, axis=2),
             g.batched_reduce_prod(x, axis=2),
             g.batched_reduce_max(x, axes=[2]),
             g.batched_reduce_min(x, axes=[1]),

@@ -72,6 +72,7 @@ ROWS = {
     "row_sum": graph_of(lambda g, x: g.batched_reduce_add(g.tanh(x), axis=1), x=(3, "n")),
     "column_max": graph_of(lambda g, x: g.batched_reduce_max(x, axes=[0]), x=(3, "n")),
     "concat": graph_of(lambda g, a, b: g.concat(a, b, axis=1), a=(19, "n"), b=(19, 5)),
+    "soft_plus": graph_of(lambda g, x: g.soft_plus(g.element_neg(x)), x=(3, "n")),
     "reversed": graph_of(
         lambda g, x: g.slice(x, x.type, starts=(0, ir.symbol("n") - 1), steps=(1, -1)), x=(2, "n")
     ),

@@ -8,7 +8,6 @@ broadcasts are read through instead, however many readers they have.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable
 from typing import Any
 
 from glowpy.ir.formula import Formula
@@ -52,7 +51,7 @@ def fuse(function: Function) -> None:
 
 def _with_bodies(function: Function) -> set[Instruction]:
     """Asking builds the body, so it is done once for instructions that are alike."""
-    alike: defaultdict[Hashable, list[Instruction]] = defaultdict(list)
+    alike: defaultdict[tuple[object, ...], list[Instruction]] = defaultdict(list)
     for op in function:
         if op.data_parallel:
             uses = tuple((field.name, value.type.kind) for field, value in op.uses)

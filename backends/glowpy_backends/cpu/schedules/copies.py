@@ -14,14 +14,14 @@ from glowpy_backends.cpu.schedules.transposing import LARGEST_SQUARE, turned
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import Buffer, Type
 from glowpy_backends.loops.builder import Span
-from glowpy_backends.loops.expressions import broadcast
+from glowpy_backends.loops.expressions import broadcast, index
 from glowpy_backends.strided import Axis, StridedCopy, strided_copies
 
 # A work item is a patch of the two axes along which the memory is closest together.
 _PATCH_ROWS, _PATCH_COLUMNS = 16, 512
 _TALL_PATCH_ROWS = 128
-# A smaller patch does not repay dividing by extents that are only known at run time.
-_SMALL_PATCH = 256
+# Constant strides save up to a fifth of the time, unless the copy is of long runs.
+_WORTH_SPECIALISING = 4096
 _LONGEST_FIXED_ROW = 32
 _UNIT_AXIS = Axis(1, 0, 0)
 
@@ -35,7 +35,7 @@ def rearrangement(op: Instruction, target: Target) -> list[Scheduled] | None:
 
 
 def _copy(op: Instruction, copy: StridedCopy, element: Type, lanes: int) -> Scheduled:
-    """Starts, strides and long extents are arguments, so a few kernels serve most copies."""
+    """Starts, and mostly strides and extents too, are arguments, so that copies share kernels."""
     k = KernelBuilder(op, sizes=(), name="copy")
     dest = k.operand("dest", copy.dest, element) + k.argument("dest_start", copy.dest_start)
     src = k.operand("src", copy.src, element) + k.argument("src_start", copy.src_start)
@@ -44,22 +44,24 @@ def _copy(op: Instruction, copy: StridedCopy, element: Type, lanes: int) -> Sche
     dense = [number for number, axis in enumerate(outer) if axis.src_stride == 1]
     down = outer.pop(dense[0] if dense else -1) if outer else _UNIT_AXIS
     copy_patch = _copy_elements if is_tiny(size) else _method(down, across, lanes)
-    short = {axis for axis in (down, across) if _is_short(axis.extent) and not is_tiny(size)}
-    is_small = bool(outer) and dims.provably_at_most(down.extent * across.extent, _SMALL_PATCH)
-    height = _TALL_PATCH_ROWS if across in short else _PATCH_ROWS
+    is_short = not is_tiny(size) and _is_short(across.extent, lanes)
+    has_long_runs = _is_run(across) and not is_short
+    is_specialised = isinstance(size, int) and size >= _WORTH_SPECIALISING and not has_long_runs
+    number = k.size if is_specialised else k.argument
+    height = _TALL_PATCH_ROWS if is_short else _PATCH_ROWS
 
     def passed(axis: Axis, is_fixed: bool = False) -> Axis:
         return Axis(
-            (k.size if is_fixed else k.argument)("extent", axis.extent),
-            k.argument("dest_stride", axis.dest_stride),
-            k.argument("src_stride", axis.src_stride),
+            axis.extent if is_fixed else number("extent", axis.extent),
+            number("dest_stride", axis.dest_stride),
+            number("src_stride", axis.src_stride),
         )
 
-    outer = [
-        passed(axis, is_fixed=is_small and number > 0)
-        for number, axis in enumerate(outer or [_UNIT_AXIS])
-    ]
-    down, across = passed(down, is_small and down in short), passed(across, across in short)
+    # Small patches do not repay dividing by extents that are only known at run time.
+    is_small = is_short and bool(outer) and _is_short(down.extent, lanes)
+    outer = [passed(axis, is_small and isinstance(axis.extent, int)) for axis in outer]
+    outer = outer or [passed(_UNIT_AXIS)]
+    down, across = passed(down, is_small), passed(across, is_short)
     grid = [*outer, _in_steps(down, height), _in_steps(across, _PATCH_COLUMNS)]
     for item in k.items():
         place = k.coordinates(
@@ -77,7 +79,7 @@ def _copy(op: Instruction, copy: StridedCopy, element: Type, lanes: int) -> Sche
 def _method(down: Axis, across: Axis, lanes: int) -> Callable[..., None]:
     """The function that copies a patch with these strides."""
     side = min(lanes, LARGEST_SQUARE)
-    if across.dest_stride == 1 and across.src_stride in (0, 1):
+    if _is_run(across):
         return partial(_copy_runs, lanes=lanes, is_repeated=across.src_stride == 0)
     is_narrow = any(dims.provably_at_most(axis.extent, side - 1) for axis in (down, across))
     if across.dest_stride == 1 and down.src_stride == 1 and not is_narrow:
@@ -85,8 +87,12 @@ def _method(down: Axis, across: Axis, lanes: int) -> Callable[..., None]:
     return _copy_elements
 
 
-def _is_short(extent: Dim) -> bool:
-    return isinstance(extent, int) and 0 < extent <= _LONGEST_FIXED_ROW
+def _is_run(axis: Axis) -> bool:
+    return axis.dest_stride == 1 and axis.src_stride in (0, 1)
+
+
+def _is_short(extent: Dim, lanes: int) -> bool:
+    return isinstance(extent, int) and extent <= max(_LONGEST_FIXED_ROW, lanes)
 
 
 def _in_steps(axis: Axis, step: Dim) -> Axis:
@@ -102,11 +108,26 @@ def _copy_runs(
     lanes: int,
     is_repeated: bool,
 ) -> None:
-    for row in k.range("row", down.extent):
+    def copy(row: Dim, span: Span) -> None:
         start = row * down.src_stride
-        for span in k.spans("vector", across.extent, lanes):
-            value = src[start if is_repeated else span + start]
-            dest[span + row * down.dest_stride] = broadcast(value, lanes)
+        value = src[start if is_repeated else span + start]
+        dest[span + row * down.dest_stride] = broadcast(value, lanes)
+
+    length = across.extent
+    if isinstance(length, int):
+        for row in k.range("row", down.extent):
+            for span in k.spans("vector", length, lanes):
+                copy(row, span)
+        return
+    # A mask that is only known at run time is slow, so the last vector overlaps the one before.
+    with k.when(index(length) >= lanes):
+        for row in k.range("row", down.extent):
+            for vector in k.range("vector", (length - 1) // lanes):
+                copy(row, Span(vector * lanes, lanes))
+            copy(row, Span(length - lanes, lanes))
+    with k.otherwise():
+        for row in k.range("row", down.extent):
+            copy(row, Span(0, lanes, length))
 
 
 def _copy_elements(

@@ -17,7 +17,9 @@ def elementwise(op: CPUElementwise, target: Target) -> list[Scheduled]:
     lanes = 1 if is_tiny(op.dest.type.size) else target.lanes
     # Two vectors at once keep a long formula from waiting on itself. They must leave no tail.
     unit = 2 * lanes if lanes > 1 and width % (2 * lanes) == 0 else 1
-    is_fixed = leading and isinstance(width, int) and width <= _LONGEST_FIXED_ROW
+    # Few processors can mask elements of under 32 bits, unless the mask is a constant.
+    has_slow_tail = width % lanes != 0 and any(v.type.kind.bits < 32 for v in op.operands)
+    is_fixed = leading and isinstance(width, int) and (width <= _LONGEST_FIXED_ROW or has_slow_tail)
     units = width // unit if is_fixed else k.argument("units", width // unit)
     # Finding a row divides by every extent but the first, and dividing by a constant is cheap.
     extents = [

@@ -9,7 +9,12 @@ from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu.instructions import CPUGatherColumns
-from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled, per_cache_line
+from glowpy_backends.cpu.schedules.kernel_builder import (
+    KernelBuilder,
+    Scheduled,
+    is_tiny,
+    per_cache_line,
+)
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, I64, Buffer, Expr, Type, cast, equal, fma, select
 from glowpy_backends.loops.expressions import index
@@ -83,7 +88,7 @@ class _Table:
         shape = op.data.type.shape
         self._outer, self._size = dims.product(shape[:axis]), k.argument("size", shape[axis])
         self._count = k.argument("count", op.indices.type.size)
-        self._slices = 1 if slices == 1 else k.argument("slices", slices)
+        self._slices = slices if is_tiny(slices) else k.argument("slices", slices)
         self._blocks = dims.ceil_div(self._slices, _SLICES_PER_ITEM)
         self.inner = k.size("inner", dims.product(shape[axis + 1 :]))
         self.lanes = 8 * target.vector_bytes // element.bits

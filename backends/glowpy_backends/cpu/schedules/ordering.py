@@ -9,7 +9,7 @@ from glowpy_backends.cpu.bodies import number_type
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.scans import Lines
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.loops import I64, Buffer, Expr, cast, equal, select
+from glowpy_backends.loops import I64, Buffer, Expr, cast, equal
 from glowpy_backends.loops.expressions import index
 
 _CYCLES_PER_CANDIDATE, _CYCLES_PER_SIFT = 4, 100
@@ -48,14 +48,16 @@ def top_k(op: TopK, target: Target) -> list[Scheduled] | None:
         k.argument("length", last),
         k.argument("k", op.k),
     )
-    levels = _levels_below_root(k, count)
+    levels, threshold = _levels_below_root(k, count), k.allocate("threshold", src.element)
     for row in k.items():
         heap = _Heap(k, indices + row * count, src + row * length, levels)
         for step in k.range("step", count):
             heap.sift_down(index(count - 1 - step), count - 1 - step, count)
+        threshold[0] = heap.element(heap[0])
         for candidate in k.range("candidate", count, length):
-            with k.when(heap.ranks_below(heap[0], index(candidate))):
+            with k.when(~_at_most(heap.element(index(candidate)), threshold[0])):
                 heap.sift_down(index(candidate), 0, count)
+                threshold[0] = heap.element(heap[0])
         for step in k.range("step", count):
             end = count - 1 - step
             lowest = heap[0]
@@ -65,6 +67,11 @@ def top_k(op: TopK, target: Target) -> list[Scheduled] | None:
     cost = rows * (length * _CYCLES_PER_CANDIDATE + count * _CYCLES_PER_SIFT)
     # With K = 0 there is no root to compare with.
     return [k.scheduled(rows * dims.minimum(count, 1), cost)]
+
+
+def _at_most(a: Expr, b: Expr) -> Expr:
+    """With NaN above everything."""
+    return (a <= b) | ~equal(b, b)
 
 
 def _levels_below_root(k: KernelBuilder, count: Dim) -> Dim:
@@ -92,10 +99,9 @@ class _Heap:
         return self._k.let("element", self._elements[self._k.as_index("at", position)])
 
     def ranks_below(self, first: Expr, second: Expr) -> Expr:
-        """NaN ranks above everything, and of equal elements the earlier ranks higher."""
+        """Of equal elements, the earlier ranks higher."""
         a, b = self.element(first), self.element(second)
-        at_most, at_least = (a <= b) | ~equal(b, b), (b <= a) | ~equal(a, a)
-        return at_most & (~at_least | (first > second))
+        return _at_most(a, b) & (~_at_most(b, a) | (first > second))
 
     def sift_down(self, position: Expr, node: Dim, size: Dim) -> None:
         """Replaces the position at `node`, and restores the order of the first `size` nodes."""
@@ -106,8 +112,9 @@ class _Heap:
             with k.when(left[0] < index(size)):
                 first = k.as_index("first", left[0])
                 second = dims.minimum(first + 1, size - 1)
-                is_second = self.ranks_below(self[second], self[first])
-                child = k.as_index("child", select(is_second, index(second), index(first)))
+                with k.when(self.ranks_below(self[second], self[first])):
+                    left[0] = index(second)
+                child = k.as_index("child", left[0])
                 left[0] = index(size)
                 with k.when(self.ranks_below(lower := self[child], position)):
                     self[k.as_index("parent", hole[0])] = lower

@@ -1,6 +1,6 @@
-"""Scalar loops along one axis: prefix sums and products, and reductions with no vector schedule.
+"""Prefix sums and products along one axis, and the reductions that `reductions.py` leaves out.
 
-They combine elements in order, and floats in float64, as the interpreter does.
+Floats are combined in order and in float64, as the interpreter does it.
 """
 
 from __future__ import annotations
@@ -17,7 +17,8 @@ from glowpy_backends.cpu.bodies import number_type
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F64, Buffer, Type, cast
-from glowpy_backends.loops.expressions import binary
+from glowpy_backends.loops.builder import Span
+from glowpy_backends.loops.expressions import binary, reduce
 from glowpy_backends.loops.nodes import BinaryOp
 
 _Reducing = (
@@ -60,10 +61,17 @@ def reduction(op: _Reducing, target: Target) -> list[Scheduled] | None:
         return None
     k, how = KernelBuilder(op, sizes=()), _OPERATIONS[type(op)]
     dest, src = k.operand("dest", op.dest), k.operand("src", op.batch)
-    lines = Lines(k, op.batch, axes[0])
+    lines, lanes = Lines(k, op.batch, axes[0]), 8 * target.vector_bytes // element.bits
+    # Integers give the same result in any order.
+    vectors = lines.size // lanes if lines.stride == 1 and not element.is_float else 0
     for number, start in lines:
         total = _accumulator(k, how, element)
-        for step in k.range("step", lines.size):
+        if vectors != 0:
+            partial = _accumulator(k, how, element.with_lanes(lanes))
+            for vector in k.range("vector", vectors):
+                partial[0] = binary(how, partial[0], src[Span(start + vector * lanes, lanes)])
+            total[0] = reduce(how, partial[0])
+        for step in k.range("step", vectors * lanes, lines.size):
             total[0] = binary(how, total[0], src[start + step * lines.stride])
         dest[number] = cast(total[0], element)
     return [lines.scheduled()]
