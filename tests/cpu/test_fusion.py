@@ -8,9 +8,8 @@ from glowpy import ir
 from glowpy.ir.regions import is_bookkeeping
 
 
-def lowered(body):
-    """Each instruction after fusion, as its mnemonic and then those of its formula's steps."""
-    function = ir.parse(
+def function_of(body):
+    return ir.parse(
         f"""function f {{
             %x = input f32<(n)x4>
             %w = input f32<4x4>
@@ -23,6 +22,16 @@ def lowered(body):
             dealloc_activation %u
         }}"""
     )
+
+
+def described(op):
+    """Its mnemonic, and then those of its formula's steps."""
+    formula = op.members.get("body") or op.members.get("epilogue")
+    return " ".join(each.mnemonic for each in (op, *(formula.steps if formula else ())))
+
+
+def lowered(body):
+    function = function_of(body)
     model, random = glowpy.compile(function), np.random.default_rng(0)
     assert str(ir.parse(str(model.ir))) == str(model.ir)
     feeds = {
@@ -31,62 +40,55 @@ def lowered(body):
     }
     expected = glowpy.compile(function, "interpreter", passes=[]).run(feeds)["y"]
     np.testing.assert_allclose(model.run(feeds)["y"], expected, 1e-5, 1e-6)
-    found = []
-    for op in model.ir:
-        formula = op.members.get("body") or op.members.get("epilogue")
-        if not is_bookkeeping(op):
-            found.append(
-                " ".join(each.mnemonic for each in (op, *(formula.steps if formula else ())))
-            )
-    return found
+    return [described(op) for op in model.ir if not is_bookkeeping(op)]
 
 
-@pytest.mark.parametrize(
-    ("body", "expected"),
-    [
-        pytest.param(
-            "tanh %t, %x\nrelu %u, %t\nelement_mul %y, %t, %u",
-            ["cpu_elementwise tanh relu element_mul"],
-            id="a value read twice inside the run",
-        ),
-        pytest.param(
-            "mat_mul %y, %x, %w\nbroadcast %t, %row\nelement_add %y, %y, %t\nrelu %y, %y",
-            ["cpu_mat_mul element_add relu"],
-            id="a bias and an activation, in place",
-        ),
-        pytest.param(
-            "tanh %t, %x\nmat_mul %u, %t, %w\nelement_add %y, %u, %t",
-            ["cpu_elementwise tanh", "cpu_mat_mul element_add"],
-            id="a residual that the product reads too",
-        ),
-        pytest.param(
-            "copy %y, %x\nmat_mul %t, %y, %w\nrelu %y, %t",
-            ["cpu_elementwise copy", "cpu_mat_mul", "cpu_elementwise relu"],
-            id="a result that would overwrite the product's operand",
-        ),
-        pytest.param(
-            "soft_max %u, %x\ntanh %t, %u\nlog_soft_max %u, %x\nelement_add %y, %t, %u",
-            ["soft_max", "cpu_elementwise tanh", "log_soft_max", "cpu_elementwise element_add"],
-            id="an operand that changes in between",
-        ),
-        pytest.param(
-            "tanh %t, %x\nsoft_max %u, %t\nelement_add %y, %t, %u",
-            ["cpu_elementwise tanh", "soft_max", "cpu_elementwise element_add"],
-            id="a value that something else reads",
-        ),
-        pytest.param(
-            """mat_mul %t, %x, %w
+CASES = [
+    pytest.param(
+        "tanh %t, %x\nrelu %u, %t\nelement_mul %y, %t, %u",
+        ["cpu_elementwise tanh relu element_mul"],
+        id="a value read twice inside the run",
+    ),
+    pytest.param(
+        "mat_mul %y, %x, %w\nbroadcast %t, %row\nelement_add %y, %y, %t\nrelu %y, %y",
+        ["cpu_mat_mul element_add relu"],
+        id="a bias and an activation, in place",
+    ),
+    pytest.param(
+        "tanh %t, %x\nmat_mul %u, %t, %w\nelement_add %y, %u, %t",
+        ["cpu_elementwise tanh", "cpu_mat_mul element_add"],
+        id="a residual that the product reads too",
+    ),
+    pytest.param(
+        "copy %y, %x\nmat_mul %t, %y, %w\nrelu %y, %t",
+        ["cpu_elementwise copy", "cpu_mat_mul", "cpu_elementwise relu"],
+        id="a result that would overwrite the product's operand",
+    ),
+    pytest.param(
+        "soft_max %u, %x\ntanh %t, %u\nlog_soft_max %u, %x\nelement_add %y, %t, %u",
+        ["soft_max", "cpu_elementwise tanh", "log_soft_max", "cpu_elementwise element_add"],
+        id="an operand that changes in between",
+    ),
+    pytest.param(
+        "tanh %t, %x\nsoft_max %u, %t\nelement_add %y, %t, %u",
+        ["cpu_elementwise tanh", "soft_max", "cpu_elementwise element_add"],
+        id="a value that something else reads",
+    ),
+    pytest.param(
+        """mat_mul %t, %x, %w
                %pairs = tensor_view %t ty=f32<(2*n)x2>
                %pair = tensor_view %row ty=f32<1x2>
                %repeated = tensor_view %u ty=f32<(2*n)x2>
                %result = tensor_view %y ty=f32<(2*n)x2>
                broadcast %repeated, %pair
                element_add %result, %pairs, %repeated""",
-            ["cpu_mat_mul", "cpu_elementwise element_add"],
-            id="a broadcast that splits the product's columns",
-        ),
-    ],
-)
+        ["cpu_mat_mul", "cpu_elementwise element_add"],
+        id="a broadcast that splits the product's columns",
+    ),
+]
+
+
+@pytest.mark.parametrize(("body", "expected"), CASES)
 def test_fusion(body, expected):
     assert lowered(body) == expected
 

@@ -49,7 +49,7 @@ ELEMENT_TYPES: dict[ElemKind, Type] = {
 
 
 def number_type(kind: ElemKind) -> Type | None:
-    """The type of an integer, float32 or float64. Loops cannot compute with the other kinds."""
+    """The type of an integer, float32 or float64. Loops cannot compute with the others."""
     is_number = kind.is_integer or kind in (ElemKind.FLOAT32, ElemKind.FLOAT64)
     return ELEMENT_TYPES[kind] if is_number else None
 
@@ -98,7 +98,7 @@ def _splat(op: ops.Splat) -> Expr:
 
 
 def _convert(op: CPUConvert, x: Expr) -> Expr:
-    """For the kinds that lowering gives it. A quantized one has a scale of 1 and no offset."""
+    """For the types that lowering gives it. A quantized one has scale 1 and zero point 0."""
     source, result = op.src.type.kind, op.dest.type.kind
     if source in HALVES:
         return from_half(x, source)
@@ -123,7 +123,7 @@ def _soft_plus(x: Expr) -> Expr:
 
 
 def _expm1(x: Expr) -> Expr:
-    """Near 0 it goes by `tanh(x / 2)`, which cancels nothing. Halving a subnormal would round."""
+    """Near 0 it uses `tanh(x / 2)` to avoid cancellation. Halving a subnormal would round."""
     t = vector_math.tanh(0.5 * x)
     near = select(abs(x) < 2.0**-24, x, 2.0 * t / (1.0 - t))
     return select(abs(x) < 0.7, near, vector_math.exp(x) - 1.0)

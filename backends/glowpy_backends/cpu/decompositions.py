@@ -1,4 +1,4 @@
-"""What this back end's own instructions mean, in terms of the shared ones.
+"""Decompositions of this back end's own instructions into the shared ones.
 
 So the interpreter runs them too, and IR that was packed for one target is packed anew for another.
 """

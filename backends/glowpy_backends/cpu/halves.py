@@ -1,4 +1,4 @@
-"""Between float32 and the bits of the 16-bit floats, in loop IR."""
+"""Conversions between float32 and the bits of the 16-bit floats, in loop IR."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def from_half(bits: Expr, kind: ElemKind) -> Expr:
 
 
 def to_half(x: Expr, kind: ElemKind) -> Expr:
-    """The nearest, and the even one at a tie."""
+    """Rounds to nearest, with ties to even."""
     if kind is ElemKind.FLOAT16:
         return bit_cast(cast(x, _F16), HALF_BITS)
     bits = bit_cast(x, _U32)

@@ -29,7 +29,7 @@ _Rule = Callable[[Target, Builder, Instruction], Value | None]
 
 
 def optimise(function: Function, target: Target, may_round: bool = False) -> None:
-    """With `may_round`, products may take their operands in bfloat16."""
+    """With `may_round`, matmuls may take their operands in bfloat16."""
     while expand(function, _lower_unscheduled):
         pass
     narrow = [lower_conversion, lower_integer_product, lower_weight_only]
@@ -50,6 +50,6 @@ def _first_of(rules: Sequence[_Rule], target: Target, g: Builder, op: Instructio
 
 
 def _lower_unscheduled(g: Builder, op: Instruction) -> Value | tuple[Value, ...] | None:
-    """The interpreter's rules, except where they would take apart what has a schedule whole."""
+    """The interpreter's rules, except that attention stays whole if it has a schedule."""
     is_whole = isinstance(op, Attention) and attention.can_schedule(op)
     return None if is_whole else lower_one_step(g, op)

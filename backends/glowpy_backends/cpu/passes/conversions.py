@@ -1,4 +1,4 @@
-"""Lets conversions fuse, so that a product's epilogue can encode its result for the next."""
+"""Lets conversions fuse, so that a matmul's epilogue can quantize its result for the next."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from glowpy_backends.cpu.target import Target
 
 _PLAIN = {ElemKind.FLOAT32, ElemKind.FLOAT64, ElemKind.BOOL, *KIND_SETS["integer"]}
 _SMALL_CODES = (ElemKind.INT8Q, ElemKind.UINT8Q, ElemKind.INT16Q)
-# float32 then holds every code, and every code less the offset.
+# float32 then holds every quantized value, with or without its zero point.
 _LARGEST_OFFSET = 2**16
 
 

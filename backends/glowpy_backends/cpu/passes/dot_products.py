@@ -1,4 +1,4 @@
-"""Puts integer products, and float ones that may be rounded, on the target's dot products."""
+"""Lowers integer and bfloat16 matmuls and convolutions to the target's dot products."""
 
 from __future__ import annotations
 
@@ -31,16 +31,16 @@ from glowpy_backends.cpu.passes.matmul import extended, padded, plain_epilogue, 
 from glowpy_backends.cpu.schedules.convolution import MOST_TAPS
 from glowpy_backends.cpu.target import Target
 
-# A float32 holds any sum of this many products of two differences of codes.
+# A float32 holds any sum of this many products of two differences of bytes.
 _MOST_TERMS_IN_FLOAT32 = 2**24 // 255**2
 
 _Offset = int | Value
-"""The code of zero: a constant, or a scalar that is computed at run time."""
+"""A zero point: a constant, or a scalar that is computed at run time."""
 
 
 @dataclass(frozen=True)
 class _Layer:
-    """A convolution with a constant filter `[M,kh,kw,C/group]`, or a matrix product seen as one."""
+    """A convolution with a constant filter `[M,kh,kw,C/group]`, or a matmul seen as one."""
 
     src: Value
     name: str
@@ -84,7 +84,7 @@ def lower_integer_product(target: Target, g: Builder, op: Instruction) -> Value 
     centred = layer.filter.astype(np.int16, order="C") - filter_offsets.reshape(-1, 1, 1, 1)
     if layer.is_depthwise and centred[0].size <= _MOST_TERMS_IN_FLOAT32:
         return _in_float32(g, layer, offset, centred)
-    # Codes that start at zero come from a ReLU, and are nearly all small.
+    # Values with a zero point of 0 come from a ReLU, and are nearly all small.
     is_rectified = offset == layer.src.type.kind.limits[0]
     dot, guarded = _choose_dot(target, centred, may_guard=is_rectified)
     codes, offset = _as_left_operand(g, layer.src, offset, dot.left)
@@ -92,7 +92,7 @@ def lower_integer_product(target: Target, g: Builder, op: Instruction) -> Value 
     sums = _convolved(target, g, dot, replace(layer, src=codes), centred, recipe, offset, guarded)
     if offset == 0:
         return sums
-    # The offset that the codes still have adds its product with each filter's total to the sums.
+    # The remaining zero point adds its product with each filter's total to the sums.
     totals, name = centred.sum(axis=(1, 2, 3), dtype=np.int32), f"{layer.name}.excess"
     if isinstance(offset, int):
         return g.subtract(sums, g.adopt(name, totals * offset))
@@ -118,7 +118,7 @@ def lower_to_bfloat16(target: Target, g: Builder, op: Instruction) -> Value | No
 
 
 def _choose_dot(target: Target, filter: Array, may_guard: bool) -> tuple[Dot, bool]:
-    """The fastest that can take the filter, and whether it needs a guard to be exact."""
+    """The fastest dot product for the filter, and whether it needs a guard to be exact."""
     for dot in dots_of(target):
         if dot.left.is_integer and dot.holds(filter):
             is_exact = dot.is_exact_for(_in_words(dot, filter))
@@ -152,7 +152,7 @@ def _centred(g: Builder, codes: Value, offset: _Offset, kind: ElemKind) -> Value
 def _as_left_operand(
     g: Builder, codes: Value, offset: _Offset, kind: ElemKind
 ) -> tuple[Value, _Offset]:
-    """The codes in this kind, and the offset that they then have."""
+    """The quantized values in this type, and the zero point that they then have."""
     if kind is ElemKind.INT16:
         return _centred(g, codes, offset, kind), 0
     if kind is codes.type.kind:

@@ -1,4 +1,4 @@
-"""Lets a product read its right operand as it lay before a transpose.
+"""Folds a transpose into the matmul that takes it as its right operand.
 
 The core copies such an operand into panels anyway, and can turn it on the way.
 """

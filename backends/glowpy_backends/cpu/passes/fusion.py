@@ -1,8 +1,8 @@
 """Merges runs of elementwise instructions into one loop, a reduction, or a matmul's epilogue.
 
 A run grows backwards from its last instruction, and executes in that one's place. It takes in a
-producer when nobody else reads the producer's result and its inputs still hold by then. Splats and
-broadcasts are read through instead, however many readers they have.
+producer when nobody else reads the producer's result and its inputs are unchanged by then. Splats
+and broadcasts are read through instead, however many readers they have.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Replaces gradient instructions by convolutions, products and nodes that fuse."""
+"""Replaces gradient instructions by convolutions, matmuls and nodes that fuse."""
 
 from __future__ import annotations
 

@@ -36,7 +36,7 @@ class Nest:
     strides: tuple[Dim, ...]
     """From 1 up to the number of positions. Each divides the next."""
     columns: Dim | None = None
-    """What the last axis has to be, if the run follows a matrix product."""
+    """What the last axis has to be, if the run follows a matmul."""
 
     @classmethod
     def over(cls, size: Dim) -> Nest:

@@ -1,4 +1,4 @@
-"""Replaces float32 products and convolutions by this back end's own instructions.
+"""Replaces float32 matmuls and convolutions by this back end's own instructions.
 
 A bias becomes an ordinary addition, which fusion then takes into the epilogue like any other.
 """
@@ -140,7 +140,7 @@ def packed_matrices(target: Target, g: Builder, matrices: Value) -> Value:
 def _packed(
     target: Target, g: Builder, weights: Value, as_matrices: Callable[[Value], Value], recipe: str
 ) -> Value:
-    """The right operand of a product. A constant one is packed here, once."""
+    """The right operand of a matmul. A constant one is packed here, once."""
     matrices = as_matrices(weights)
     source, data = constant_data(weights), constant_data(matrices)
     if source is None or data is None:
@@ -152,7 +152,7 @@ def _packed(
 
 
 def plain_epilogue(result: TensorType) -> Formula:
-    """The epilogue that passes the product on as it is."""
+    """The epilogue that passes the sums on unchanged."""
     shape = (dims.product(result.shape[:-1]), result.shape[-1])
     return Formula(shape, (Value("0", result.with_shape(shape)),), ())
 

@@ -1,6 +1,6 @@
-"""Holds a table only once where it is both looked up and multiplied by.
+"""Keeps one copy of a table that is both gathered from and used as a matmul's weights.
 
-Language models tie their embeddings to their last layer so, and that table is their largest.
+Language models tie their embeddings to their last layer, and that table is their largest.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from glowpy_backends.cpu.target import Target
 
 
 def multiplied_tables(function: Function) -> set[Hashable]:
-    """The placement of each constant whose transpose will be packed for a product."""
+    """The placement of each constant whose transpose will be packed for a matmul."""
     right_operands = [op.rhs for op in function if isinstance(op, MatMul)]
     right_operands += [op.weights for op in function if isinstance(op, FullyConnected)]
     matrices = (constant_data(v) for v in right_operands if v.type.kind is ElemKind.FLOAT32)
@@ -30,7 +30,7 @@ def multiplied_tables(function: Function) -> set[Hashable]:
 def lower_tied_lookup(
     tables: set[Hashable], target: Target, g: Builder, op: Instruction
 ) -> Value | None:
-    """A lookup in one of those reads the packed copy."""
+    """A gather from one of these tables reads the packed copy."""
     if not isinstance(op, Gather) or op.batch_dims != 0:
         return None
     if (table := constant_data(op.data)) is None or placement(table) not in tables:

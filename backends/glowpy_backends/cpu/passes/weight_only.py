@@ -1,4 +1,4 @@
-"""Packs the weights of a weight-only product, in as few bits as they need."""
+"""Packs the weights of a weight-only matmul, in as few bits as they need."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ def lower_weight_only(target: Target, g: Builder, op: Instruction) -> Value | No
 
 
 def _packed(weights: Array, shift: int, nibbles: bool, width: int) -> Array:
-    """Unsigned codes become signed ones, by wrapping."""
+    """Unsigned values become signed ones, by wrapping."""
     panels = pack((weights - np.uint8(shift)).view(np.int8) if shift else weights, width)
     if not nibbles:
         return panels

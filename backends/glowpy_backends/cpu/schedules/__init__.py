@@ -48,7 +48,7 @@ from glowpy_backends.cpu.target import Target
 from glowpy_backends.strided import REARRANGEMENTS
 
 Schedule = Callable[[Any, Target], Sequence[Scheduled] | None]
-"""Gives the kernels to call in turn, or None to leave the instruction to the interpreter."""
+"""Gives the kernels to call in order, or None to leave the instruction to the interpreter."""
 
 _SCHEDULES: dict[type[Instruction], Schedule] = {
     CPUElementwise: elementwise.elementwise,

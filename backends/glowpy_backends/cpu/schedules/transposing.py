@@ -26,7 +26,7 @@ def turned(k: LoopBuilder, lines: Sequence[Expr]) -> list[Expr]:
 def pack_columns(
     k: LoopBuilder, panel: Buffer, width: int, run: Callable[[Dim], Buffer], length: Dim
 ) -> None:
-    """Make `run(n)` the column `n` of a panel, whose room must end at a whole square."""
+    """Make `run(n)` the column `n` of a panel, whose length must be `in_whole_squares`."""
     side = min(width, LARGEST_SQUARE)
     for group in k.range("group", width // side):
         runs = [run(group * side + n) for n in range(side)]
@@ -51,4 +51,5 @@ def unpack_columns(
 
 
 def in_whole_squares(length: int) -> int:
+    """The length, rounded up to a whole number of square blocks."""
     return length + -length % LARGEST_SQUARE
