@@ -22,6 +22,7 @@ from glowpy.support.mapped_files import SERIALIZED, check_unchanged, contents_di
 if TYPE_CHECKING:
     from glowpy.compiler.source import Source
     from glowpy.graph.graph import Graph
+    from glowpy.graph.passes.folding import Evaluator
     from glowpy.importer.onnx.loading import LoadedModel, OnnxSource
     from glowpy.ir.function import Function
     from glowpy.saving.listings import Contents
@@ -81,8 +82,7 @@ def uncached(model: Openable) -> OpenModel:
     return open_model(model)._replace(digest=lambda: None)
 
 
-def source_of(model: ReadModel, outputs: Sequence[str] | None = None) -> Source:
-    from glowpy.compiler.pipeline import evaluate
+def source_of(model: ReadModel, outputs: Sequence[str] | None, evaluate: Evaluator) -> Source:
     from glowpy.compiler.source import BuiltSource
     from glowpy.graph.graph import Graph
     from glowpy.ir.function import Function

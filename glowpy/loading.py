@@ -87,8 +87,11 @@ class Loader:
                 from glowpy.compiler.runtime_code import runtime_code
 
                 runtime_code()  # LLVM can be at work on it while the rest is imported.
+                from glowpy.compiler.pipeline import evaluator_for
+
                 options = self._options.for_compiler()
-                self._loaded = options, source_of(self._model.read(), self._outputs)
+                source = source_of(self._model.read(), self._outputs, evaluator_for(options))
+                self._loaded = options, source
         return self._loaded
 
 

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
-from glowpy.compiler.backend import Rounding, find_backend
+from glowpy.compiler.backend import Backend, Rounding, find_backend
 from glowpy.compiler.options import CompileOptions
 from glowpy.compiler.planning import Lowered, make_plan
 from glowpy.errors import GlowError
 from glowpy.graph.emission import emit
 from glowpy.graph.graph import Graph
+from glowpy.graph.lowering.expansion import expand
 from glowpy.graph.passes import optimise
+from glowpy.graph.passes.folding import Evaluator, round_correctly
 from glowpy.graph.passes.quantized.weight_only import compress_weights
 from glowpy.ir import passes
 from glowpy.ir.function import Function
@@ -18,6 +22,7 @@ from glowpy.ir.lineage import Lineage
 from glowpy.ir.observer import passed, verify_after, watching
 from glowpy.runtime.planner import executable_class
 from glowpy.support.arrays import Array
+from glowpy.support.digests import is_own
 from glowpy.types.dims import Sizes
 
 
@@ -25,7 +30,7 @@ def lower_stage(source: Graph | Function, options: CompileOptions) -> Function:
     """Takes `source` over, and changes it."""
     if isinstance(source, Graph):
         passed("import", source)
-        optimise(source, evaluate, options.weights)
+        optimise(source, evaluator_for(options), options.weights)
         passed("optimise", source)
         source = emit(source)
     elif options.weights:
@@ -34,12 +39,21 @@ def lower_stage(source: Graph | Function, options: CompileOptions) -> Function:
     return _lower_function(source, options)
 
 
-def evaluate(graph: Graph, sizes: Sizes) -> list[Array]:
-    """The outputs of a graph whose inputs only carry sizes, from the reference kernels."""
-    options = CompileOptions(find_backend("interpreter"))
+def evaluator_for(options: CompileOptions) -> Evaluator:
+    """Constants are folded by the model's back end, or by the reference if it is a third party's."""
+    is_built_in = is_own(type(options.backend))
+    return partial(
+        evaluate, backend=options.backend if is_built_in else find_backend("interpreter")
+    )
+
+
+def evaluate(graph: Graph, sizes: Sizes, backend: Backend | None = None) -> list[Array]:
+    """The outputs of a graph whose inputs only carry sizes."""
+    backend = backend or find_backend("cpu")
     with watching(None):
-        lowered = Lowered(_lower_function(emit(graph), options), sizes)
-    executable = executable_class()(make_plan(lowered, options.backend), lambda: lowered, threads=1)
+        expand(function := emit(graph), round_correctly)
+        lowered = Lowered(_lower_function(function, CompileOptions(backend)), sizes)
+    executable = executable_class()(make_plan(lowered, backend), lambda: lowered, threads=1)
     inputs = [np.zeros(type.shape_at(sizes), type.dtype) for type in executable.plan.inputs]
     binding = executable.bind([extent for array in inputs for extent in array.shape])
     assert binding is not None

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from glowpy.compiler.guards import ShapeEnv, SizesNeeded
+from glowpy.compiler.pipeline import evaluate
 from glowpy.compiler.source import Build, Source, Staged
 from glowpy.errors import GlowError
 from glowpy.formats import snapshot_of, source_of
@@ -24,7 +25,7 @@ from glowpy.types.tensors import TensorType
 
 def read_source(model: AnyModel) -> Source:
     subject = open_subject(model, {})
-    return source_of(subject.source, subject.options.get("outputs"))
+    return source_of(subject.source, subject.options.get("outputs"), evaluate)
 
 
 def sole_stage(source: Source) -> Staged:

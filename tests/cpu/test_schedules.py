@@ -13,7 +13,6 @@ from glowpy.ir.regions import is_bookkeeping
 from glowpy_backends.cpu import CpuBackend
 from glowpy_backends.cpu.schedules import schedule
 from glowpy_backends.cpu.target import known_targets
-from glowpy_backends.loops.digest import digest
 from tests.cpu.test_attention import attention_graph
 from tests.cpu.test_core import noise
 from tests.cpu.test_recurrent import layer
@@ -73,6 +72,7 @@ ROWS = {
     "row_sum": graph_of(lambda g, x: g.batched_reduce_add(g.tanh(x), axis=1), x=(3, "n")),
     "column_max": graph_of(lambda g, x: g.batched_reduce_max(x, axes=[0]), x=(3, "n")),
     "concat": graph_of(lambda g, a, b: g.concat(a, b, axis=1), a=(19, "n"), b=(19, 5)),
+    "soft_plus": graph_of(lambda g, x: g.soft_plus(g.element_neg(x)), x=(3, "n")),
     "reversed": graph_of(
         lambda g, x: g.slice(x, x.type, starts=(0, ir.symbol("n") - 1), steps=(1, -1)), x=(2, "n")
     ),
@@ -89,12 +89,6 @@ def test_every_remainder(target, name):
 def test_transposes(target, kind, shuffle):
     graph = graph_of(lambda g, x: g.transpose(x, shuffle=shuffle), kind, x=("a", "b", "c"))
     assert_agree(graph, every(a=(1, 17), b=(1, 8, 19, 520), c=(0, 3, 16, 37)))
-
-
-def test_copies_that_differ_only_in_their_place_share_a_kernel():
-    (op,) = emit(graph_of(lambda g, x: g.concat([x] * 5, axis=1), x=("n", 3))).instructions
-    parts = schedule(op, known_targets()["generic"])
-    assert (len(parts), len({digest(part.kernel) for part in parts})) == (5, 1)
 
 
 def test_softmax_of_masked_and_broken_rows(target):

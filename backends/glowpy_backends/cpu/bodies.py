@@ -48,6 +48,12 @@ ELEMENT_TYPES: dict[ElemKind, Type] = {
 }
 
 
+def number_type(kind: ElemKind) -> Type | None:
+    """The type of an integer, float32 or float64. Loops cannot compute with the others."""
+    is_number = kind.is_integer or kind in (ElemKind.FLOAT32, ElemKind.FLOAT64)
+    return ELEMENT_TYPES[kind] if is_number else None
+
+
 def body(op: type[Instruction]) -> Callable[[B], B]:
     """Decorator: gives a data-parallel instruction a loop-IR body, which lets it fuse.
 
@@ -80,7 +86,7 @@ def has_body(op: Instruction) -> bool:
     if not isinstance(op, CPUConvert) and any(k in HALVES or k.is_quantized for k in kinds):
         return False  # Only a conversion knows what their bits mean.
     operands = [nodes.Variable(ELEMENT_TYPES[value.type.kind], "x") for value in op.reads]
-    return apply_body(op, operands, lanes=1) is not None
+    return _BODIES[type(op)](op, *operands) is not None
 
 
 def _splat(op: ops.Splat) -> Expr:
@@ -92,11 +98,16 @@ def _splat(op: ops.Splat) -> Expr:
 
 
 def _convert(op: CPUConvert, x: Expr) -> Expr:
-    """For the kinds that lowering gives it. A quantized one has a scale of 1 and no offset."""
+    """For the types that lowering gives it. A quantized one has scale 1 and zero point 0."""
     source, result = op.src.type.kind, op.dest.type.kind
     if source in HALVES:
         return from_half(x, source)
     return to_half(x, result) if result in HALVES else x
+
+
+def _bit_cast(op: ops.BitCast, x: Expr) -> Expr | None:
+    source, result = number_type(op.src.type.kind), number_type(op.dest.type.kind)
+    return bit_cast(x, result) if source and result else None
 
 
 def _gelu(op: ops.Gelu, x: Expr) -> Expr | None:
@@ -107,8 +118,12 @@ def _gelu(op: ops.Gelu, x: Expr) -> Expr | None:
     return x * vector_math.sigmoid(math.sqrt(8 / math.pi) * x * fma(x * x, 0.044715, 1.0))
 
 
+def _soft_plus(x: Expr) -> Expr:
+    return maximum(x, 0) + vector_math.log1p(vector_math.exp(-abs(x)))
+
+
 def _expm1(x: Expr) -> Expr:
-    """Near 0 it goes by `tanh(x / 2)`, which cancels nothing. Halving a subnormal would round."""
+    """Near 0 it uses `tanh(x / 2)` to avoid cancellation. Halving a subnormal would round."""
     t = vector_math.tanh(0.5 * x)
     near = select(abs(x) < 2.0**-24, x, 2.0 * t / (1.0 - t))
     return select(abs(x) < 0.7, near, vector_math.exp(x) - 1.0)
@@ -144,6 +159,11 @@ def _extreme(name: str, of_integers: Callable[[Expr, Expr], Expr]) -> Body:
     return lambda op, a, b: intrinsic(name, a, b) if a.type.is_float else of_integers(a, b)
 
 
+def _on_floats(single: Callable[[Expr], Expr], name: str) -> Body:
+    """float32 has a vector approximation. float64 calls the C library, a lane at a time."""
+    return lambda op, x: single(x) if x.type.scalar == F32 else intrinsic(name, x)
+
+
 def _on_float32(function: Callable[[Expr], Expr]) -> Body:
     return lambda op, x: function(x) if x.type.scalar == F32 else None
 
@@ -152,6 +172,7 @@ _BODIES: dict[type[Instruction], Body] = {
     ops.Copy: lambda op, x: x,
     ops.Splat: _splat,
     CPUConvert: _convert,
+    ops.BitCast: _bit_cast,
     ops.ElementAdd: lambda op, a, b: a + b,
     ops.ElementSub: lambda op, a, b: a - b,
     ops.ElementMul: lambda op, a, b: a * b,
@@ -173,13 +194,19 @@ _BODIES: dict[type[Instruction], Body] = {
     ops.ElementReciprocal: lambda op, x: 1.0 / x,
     ops.ElementSin: lambda op, x: intrinsic("sin", x),
     ops.ElementCos: lambda op, x: intrinsic("cos", x),
-    ops.ElementExp: _on_float32(vector_math.exp),
-    ops.ElementLog: _on_float32(vector_math.log),
+    ops.ElementTan: lambda op, x: intrinsic("tan", x),
+    ops.ElementAsin: lambda op, x: intrinsic("asin", x),
+    ops.ElementAcos: lambda op, x: intrinsic("acos", x),
+    ops.ElementAtan: lambda op, x: intrinsic("atan", x),
+    ops.ElementAtan2: lambda op, y, x: intrinsic("atan2", y, x),
+    ops.ElementExp: _on_floats(vector_math.exp, "exp"),
+    ops.ElementLog: _on_floats(vector_math.log, "log"),
     ops.ElementExpm1: _on_float32(_expm1),
     ops.ElementLog1p: _on_float32(lambda x: select(x < math.inf, vector_math.log1p(x), x)),
     ops.ElementErf: _on_float32(vector_math.erf),
     ops.Tanh: _on_float32(vector_math.tanh),
     ops.Sigmoid: _on_float32(vector_math.sigmoid),
+    ops.SoftPlus: _on_float32(_soft_plus),
     ops.Gelu: _gelu,
     ops.Relu: lambda op, x: maximum(x, 0),
     ops.LeakyRelu: lambda op, x: select(x >= 0, x, x * op.alpha),
