@@ -83,3 +83,19 @@ def stored_bits(target, weights):
 
 def test_8_bit_weights_take_8_bits(any_target):
     assert stored_bits(any_target, np.full((32, 40), -100, np.int8)) == 8
+
+
+@pytest.mark.parametrize(("dtype", "value"), [(np.int8, -8), (np.uint8, 15)])
+def test_4_bit_weights_take_4_bits_at_any_width(any_target, dtype, value):
+    for vectors in range(1, 14):
+        weights = np.full((32, vectors * any_target.lanes - 1), value, dtype)
+        assert stored_bits(any_target, weights) == 4
+
+
+def test_int4_leaves_the_last_layer_in_8_bits(any_target):
+    def build(g, x):
+        hidden = g.mat_mul(x, g.constant("w", noise(96, 40)))
+        return g.mat_mul(hidden, g.constant("head", noise(40, 96)))
+
+    layers = lowered(any_target, graph_of(build, x=(6, 96)), weights="int4")
+    assert [op.nibbles for op in layers] == [True, False]

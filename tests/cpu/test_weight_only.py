@@ -1,5 +1,7 @@
 """Weights that are unpacked in registers, and conversions that fuse."""
 
+from dataclasses import replace
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ import pytest
 import glowpy
 from glowpy import ir
 from glowpy.graph import Builder, Graph
+from glowpy_backends.cpu import CpuBackend
 
 random = np.random.default_rng(0)
 DEPTH, COLUMNS, BLOCK = 77, 149, 32
@@ -41,6 +44,23 @@ def assert_stays_narrow(weights, parameters, bits, rows, sizes):
 
 def test_nibbles_with_offsets_at_any_height(target):
     assert_stays_narrow(codes(0, 15, np.uint8), 2, 4, "m", sizes=(0, 1, 2, 13))
+
+
+@pytest.mark.parametrize("vectors", [1, 3, 6])
+def test_nibbles_where_other_weights_take_an_odd_number_of_vectors(target, monkeypatch, vectors):
+    """With 32 registers, any host has the tiles of AVX-512 and Neon."""
+    monkeypatch.setattr(
+        CpuBackend.__module__ + ".chosen_target", lambda: replace(target, registers=32)
+    )
+    weights = codes(-8, 7, np.int8)[:, : vectors * target.lanes]
+    g = Builder(Graph())
+    x = g.input("x", ir.TensorType("float32", ("m", DEPTH)))
+    g.output("y", g.weight_only_mat_mul(x, g.constant("w", weights)))
+    model = glowpy.compile(g.graph)
+    assert [op.nibbles for op in model.ir] == [True]
+    for rows in (1, 13):
+        x = noise(rows, DEPTH).round()
+        np.testing.assert_array_equal(model.run({"x": x})["y"], x @ weights)
 
 
 def test_float16_where_the_target_converts_it(target):

@@ -35,13 +35,13 @@ def lower_weight_only(target: Target, g: Builder, op: Instruction) -> Value | No
     if has_tiny_blocks or (kind is ElemKind.FLOAT16 and not target.converts_float16):
         return g.mat_mul(op.lhs, g.adopt(op.weights.name, _decoded(op, weights, scales, offsets)))
 
-    tile, shift, nibbles = choose_tile(target, weights.shape[1]), 0, False
+    shift, nibbles = 0, False
     if kind.is_integer:
         low, high = int(weights.min()), int(weights.max())
         if kind is ElemKind.UINT8:
             shift = -_LOWEST_NIBBLE if high <= _HIGHEST_NIBBLE - _LOWEST_NIBBLE else 128
         nibbles = low - shift >= _LOWEST_NIBBLE and high - shift <= _HIGHEST_NIBBLE
-        nibbles = nibbles and tile.vectors % 2 == 0
+    tile = choose_tile(target, weights.shape[1], 4 if nibbles else kind.bits)
     if shift:
         blocks = (-(-len(weights) // op.block_size), weights.shape[1])
         offsets = (np.zeros(blocks, np.float32) if offsets is None else offsets) - np.float32(shift)

@@ -58,7 +58,7 @@ class Blocking:
 
 
 def choose_blocking(product: Product, target: Target) -> Blocking:
-    tile = choose_tile(target, product.columns)
+    tile = choose_tile(target, product.columns, product.arithmetic.weight_bits)
 
     # A panel that has to be copied first goes on the stack, and should stay in the L1 cache.
     budget = target.l2_bytes // 4 if product.is_packed else target.l1_bytes

@@ -81,7 +81,7 @@ def _single_row(
     columns, depth = product.columns, product.depth
     ((_, run),) = product.locate(0, 0)
     lhs, rhs = Buffer(k, run, arithmetic.word), k.operand("rhs", product.rhs, arithmetic.word)
-    tile = replace(choose_tile(target, columns), rows=1)
+    tile = replace(choose_tile(target, columns, arithmetic.weight_bits), rows=1)
     panels, row_words = dims.ceil_div(columns, tile.width), arithmetic.row_words(tile)
     streams = min(panels, _STREAMS) if isinstance(panels, int) else _STREAMS
     items, length = dims.ceil_div(panels, streams), arithmetic.block_size or _DEPTH_PER_PASS
