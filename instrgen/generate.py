@@ -39,9 +39,8 @@ def builtin_specs() -> tuple[Spec, ...]:
 
 
 def load_extension(path: Path) -> Spec:
-    """A spec that adds instructions to the built-in ones."""
+    """A spec that adds instructions. Its names may be those of built-in instructions and enums."""
     spec = load(path, _builtin_enums())
-    check_distinct(op for family in (*builtin_specs(), spec) for op in family.instructions)
     for op in spec.instructions:
         if op.defines_value:
             hint = "make it an Out operand"
@@ -85,6 +84,7 @@ def project_files() -> dict[Path, str]:
             exported=exported,
         )
     extensions = [load_extension(path) for path in _back_end_specs()]
+    check_distinct(op for spec in families + extensions for op in spec.instructions)
     for spec in extensions:
         files[spec.path.with_suffix(".py")] = extension_module(spec)
     if (docs := _PACKAGE.parent / "docs").is_dir():

@@ -40,10 +40,13 @@ def load(path: Path, shared_enums: Iterable[EnumSpec] = ()) -> Spec:
         _check_version(root)
         top = root.record([], ["version", "title", "enums", "instructions"])
     enums = [_enum(name, values) for name, values in top["enums"].pairs()] if "enums" in top else []
-    known = {enum.name: enum for enum in (*shared_enums, *enums)}
     entries = top["instructions"].items() if "instructions" in top else []
     if not entries and not enums:
         raise root.error("the spec declares no instructions")
+    # The spec's own instructions and enums hide the shared enums of the same names.
+    names = {_record(entry)["name"].text() for entry in entries}
+    visible = [enum for enum in shared_enums if enum.name not in names]
+    known = {enum.name: enum for enum in (*visible, *enums)}
     instructions = [_instruction(entry, known) for entry in entries]
     check_distinct(instructions)
     title = top["title"].text() if "title" in top else path.stem
@@ -83,8 +86,12 @@ def _class_name(node: Node, taken: Collection[str]) -> str:
     return name
 
 
+def _record(node: Node) -> Mapping[str, Node]:
+    return node.record(["name", "doc", "operands"], [*_ENTRY_KEYS, *_TRAITS])
+
+
 def _instruction(node: Node, enums: Mapping[str, EnumSpec]) -> InstructionSpec:
-    entry = node.record(["name", "doc", "operands"], [*_ENTRY_KEYS, *_TRAITS])
+    entry = _record(node)
 
     def listed(key: str) -> list[Node]:
         return entry[key].items() if key in entry else []

@@ -15,6 +15,8 @@ from glowpy.ir.checker import Checker
 from glowpy.ir.fields import Operand, Role
 from glowpy.ir.generated import TensorView
 from glowpy.ir.instruction import Instruction
+from glowpy.ir.namespaces import calling_scope, is_built_in
+from glowpy.ir.registry import import_installed_by_users
 from glowpy.ir.value import PENDING, Storage, Value, holding
 from glowpy.support.arrays import Array
 from glowpy.types import dims
@@ -25,6 +27,8 @@ from glowpy.types.tensors import TensorType
 
 class CoreBuilder(NodeMethods):
     def __init__(self, graph: Graph) -> None:
+        if not is_built_in(calling_scope()):
+            import_installed_by_users()
         self.graph = graph
         self.origin = ""
         """The name of the nodes that are added without one."""

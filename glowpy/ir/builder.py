@@ -12,6 +12,8 @@ from glowpy.ir.fields import Role
 from glowpy.ir.function import Function
 from glowpy.ir.generated import InstructionMethods, Instrument, InstrumentKind, TensorView
 from glowpy.ir.instruction import Instruction
+from glowpy.ir.namespaces import calling_scope, is_built_in
+from glowpy.ir.registry import import_installed_by_users
 from glowpy.ir.value import PENDING, Storage, Value, holding
 from glowpy.types.tensors import TensorType
 
@@ -27,6 +29,8 @@ class Builder(InstructionMethods):
         if not isinstance(function, Function):
             hint = "a Graph is built with glowpy.graph.Builder"
             raise GlowError(f"expected an ir.Function, not {type(function).__name__}", hint=hint)
+        if not is_built_in(calling_scope()):
+            import_installed_by_users()
         self.function = function
         self._before = before
 

@@ -97,11 +97,6 @@ def test_the_graph_builder_types_its_result(confine):
     assert g.confine(g.input("x", VECTOR), min=0, max=1).type == VECTOR
 
 
-def test_another_module_cannot_take_its_name(confine):
-    with pytest.raises(GlowError, match="confine_ops already defines the instruction Confine"):
-        imported("rival_ops", CONFINE)
-
-
 def test_scratch_is_sized_by_the_rule_and_held_to_it():
     sample_module()
     b = ir.Builder(ir.Function())

@@ -7,6 +7,7 @@ import pytest
 from glowpy import GlowError
 from glowpy.ir.checks import Check
 from glowpy.ir.fields import Role
+from instrgen import loader
 from instrgen.generate import load_extension
 from instrgen.model import snake_case
 
@@ -121,8 +122,6 @@ MISTAKES = [
     ("data_parallel: true", "doc: Again.", 13, "duplicate key 'doc', first given on line 4"),
     ("Src: In", "Src: In, Src: In", 9, "duplicate key 'Src'"),
     ("Low:", "SRC:", 11, "duplicate name 'SRC', first used on line 9"),
-    ("name: Limit", "name: Relu", 3, "duplicate name 'Relu'"),
-    ("data_parallel: true", "mnemonic: relu", 3, "duplicate name 'relu'"),
     ("name: Limit", "name: My Limit", 3, "cannot be a name"),
     ("name: Limit", "name: 2Limit", 3, "cannot be a name"),
     ("name: Limit", "name: None", 3, "cannot be a name"),
@@ -201,3 +200,18 @@ def test_snake_case_keeps_acronyms_whole():
     names = ("ElementCmpEQ", "LHS", "CPUMatMul", "Convolution3D")
     expected = ["element_cmp_eq", "lhs", "cpu_mat_mul", "convolution3d"]
     assert list(map(snake_case, names)) == expected
+
+
+def test_the_names_that_a_spec_cannot_use_never_grow():
+    """Any other name may be an operand, a member or a class in a spec that a user keeps."""
+    attributes = {name for name in loader._RESERVED_ATTRIBUTES if not name.startswith("_")}
+    assert " ".join(sorted(attributes)) == (
+        "checks clone commutative data_parallel dump inplace_pairs member_fields members mnemonic"
+        " name operand_fields operand_names operands reads resolve results self shape_rule "
+        "side_effects uses values_of verify writes"
+    )
+    assert " ".join(sorted(loader._RESERVED_CLASSES | loader._RESERVED_MNEMONICS)) == (
+        "BuilderBase Check Dim Formula Instruction InstructionMethods IntEnum Member NodeMethods "
+        "Operand Role Sequence TensorType Value constant extend function input output require "
+        "state"
+    )

@@ -182,7 +182,7 @@ def test_a_mistake_is_named_with_its_line_and_column(statement, message):
     ("text", "message"),
     [
         ("", ":1:1: expected 'function'"),
-        ("glowpy_ir 2\nfunction f {\n}", ":1:11: .*version 2"),
+        ("glowpy_ir 3\nfunction f {\n}", ":1:11: .*version 3"),
         ("function f {\n", ":2:1: .*the end of the text"),
         ("function f {\n}\nfunction g {\n}", ":3:1: expected nothing after"),
         ("function f {\nrequire " + "(" * 5000, ":2:.*less nesting"),

@@ -121,4 +121,4 @@ def _identity(graph: Graph, node: Instruction) -> Hashable:
     if node.side_effects:
         return node
     operands = tuple(field.name for field, _ in node.uses), tuple(graph.arguments(node))
-    return node.mnemonic, operands, repr(node.members), tuple(v.type for v in node.results)
+    return id(type(node)), operands, repr(node.members), tuple(v.type for v in node.results)

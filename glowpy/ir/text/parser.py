@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,8 +14,8 @@ from glowpy.ir.function import Function
 from glowpy.ir.generated import TensorView
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.members import MemberType
-from glowpy.ir.registry import INSTRUCTIONS
 from glowpy.ir.text import literals
+from glowpy.ir.text.mnemonics import Origin, find_instruction, parse_origins
 from glowpy.ir.text.printer import FORMAT_VERSION
 from glowpy.ir.text.scanner import DIGITS, WORD, Scanner
 from glowpy.ir.value import Storage, Value
@@ -26,7 +27,7 @@ _DECLARATION = re.compile(r"(?:input|output|constant|state)\b")
 _OPENING = re.compile(rb"[\xef\xbb\xbf\xff\xfe]*(?:\s|#[^\r\n]*+)*+(?:glowpy_ir|function)\b")
 _RELATION = re.compile(r"==|!=|<=")
 _ROLE = re.compile(r"(?:inout|in|out)\b")
-_REQUIRE = re.compile(r"require\b")
+_REQUIRE = re.compile(r"require\b(?!\.)")
 
 
 def parse(text: str, source: str = "<text>") -> Function:
@@ -66,11 +67,11 @@ def _function(scan: Scanner) -> Function:
                 )
                 raise GlowError(problem, hint="upgrade glowpy")
         scan.end_line()
+    scope = _Scope(scan, parse_origins(scan.consumed))
     scan.expect("function")
     function = Function(scan.name())
     scan.expect("{")
     scan.end_line()
-    scope = _Scope(scan)
     while not scan.accept("}"):
         with scan.locating():
             _statement(scope, function)
@@ -115,8 +116,9 @@ def _statement(scope: _Scope, function: Function) -> None:
 class _Scope:
     """Parses whatever mentions values, which it knows by name."""
 
-    def __init__(self, scan: Scanner) -> None:
+    def __init__(self, scan: Scanner, origins: Mapping[str, Origin]) -> None:
         self.scan = scan
+        self._origins = origins
         self._values: dict[str, Value] = {}
 
     def define(self, value: Value) -> Value:
@@ -126,7 +128,7 @@ class _Scope:
 
     def mnemonic(self) -> type[Instruction]:
         with self.scan.locating():
-            return INSTRUCTIONS.by_mnemonic(self.scan.expect(WORD, "an instruction or '}'"))
+            return find_instruction(self.scan.name("an instruction or '}'"), self._origins)
 
     def fields(self, op: type[Instruction], operands: list[Operand[Any]]) -> dict[str, Any]:
         """The given operands, then any members, then the instruction's name."""
@@ -183,7 +185,7 @@ class _Scope:
             case "type":
                 return literals.tensor_type(scan)
             case "formula":
-                return _Scope(scan)._formula()
+                return _Scope(scan, self._origins)._formula()
         return scan.accept(WORD) or literals.number(scan)
 
     def _formula(self) -> Formula:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from glowpy.ir.fields import Operand, Role
 from glowpy.ir.formula import Formula
 from glowpy.ir.instruction import Instruction
+from glowpy.ir.text.mnemonics import format_origins, spelling
 from glowpy.ir.value import Storage, Value, quoted
 from glowpy.support.arrays import Array
 from glowpy.types.conditions import Requirements
@@ -20,7 +21,8 @@ from glowpy.types.conditions import Requirements
 if TYPE_CHECKING:
     from glowpy.ir.function import Function
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 adds qualified mnemonics. Text that has none is written as version 1."""
 _LISTED_ELEMENTS = 16
 _WRITTEN_BYTES = 4 << 20
 
@@ -33,7 +35,18 @@ def format_function(function: Function, constants: bool | None) -> str:
     lines += format_requirements(function.requirements)
     lines += map(format_instruction, function.instructions)
     body = "".join(f"  {line}\n" for line in lines)
-    return f"glowpy_ir {FORMAT_VERSION}\nfunction {quoted(function.name)} {{\n{body}}}\n"
+    ops = set(_classes_in(function.instructions))
+    version = 1 if all(spelling(op) == op.mnemonic for op in ops) else 2
+    heading = "\n".join([f"glowpy_ir {version}", *format_origins(ops)])
+    return f"{heading}\nfunction {quoted(function.name)} {{\n{body}}}\n"
+
+
+def _classes_in(instructions: Iterable[Instruction]) -> Iterator[type[Instruction]]:
+    for op in instructions:
+        yield type(op)
+        for member in op.members.values():
+            if isinstance(member, Formula):
+                yield from _classes_in(member.steps)
 
 
 def format_requirements(requirements: Requirements) -> list[str]:
@@ -104,7 +117,7 @@ def _operand(op: Instruction, field: Operand[Any]) -> str:
 
 
 def _operation(op: Instruction, operands: Iterable[str]) -> str:
-    words = [op.mnemonic, ", ".join(operands)]
+    words = [quoted(spelling(type(op))), ", ".join(operands)]
     for field in op.member_fields:
         text = format_member(getattr(op, field.attribute))
         # Comparing texts tells 0.0 from -0.0, and finds NaN equal to itself.

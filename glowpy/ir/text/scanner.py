@@ -33,6 +33,11 @@ class Scanner:
     def at_end(self) -> bool:
         return self._position == len(self._text)
 
+    @property
+    def consumed(self) -> str:
+        """The text before the cursor, with its comments."""
+        return self._text[: self._position]
+
     def sees(self, token: str | re.Pattern[str]) -> bool:
         return self._match(token) is not None
 
@@ -55,8 +60,8 @@ class Scanner:
             except json.JSONDecodeError as error:
                 raise GlowError(f"bad string: {error.msg}") from error
 
-    def name(self) -> str:
-        return self.string() if self.sees('"') else self.expect(PLAIN_NAME, "a name")
+    def name(self, what: str = "a name") -> str:
+        return self.string() if self.sees('"') else self.expect(PLAIN_NAME, what)
 
     def listed(self, opening: str, item: Callable[[], T], closing: str) -> list[T]:
         self.expect(opening)

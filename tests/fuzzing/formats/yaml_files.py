@@ -5,6 +5,7 @@ from unittest import mock
 import yaml
 
 from glowpy import ir
+from glowpy.ir.prelude import BuilderBase
 from glowpy.quantization import quantize
 from glowpy.quantization.ranges import RANGES
 from glowpy.quantization.schemas import SCHEMAS
@@ -25,7 +26,11 @@ def spec(trial):
     path = trial.write("spec.yaml", _damaged(trial.random, SPEC, yaml.CBaseLoader))
     code = compile(extension_module(load_extension(path)), path, "exec")
     registry = ir.INSTRUCTIONS
-    with mock.patch.dict(registry._by_name), mock.patch.dict(registry._by_mnemonic):
+    with (
+        mock.patch.dict(registry._by_name),
+        mock.patch.dict(registry._by_mnemonic),
+        mock.patch.object(BuilderBase, "extend"),
+    ):
         exec(code, {"__name__": "damaged"})
 
 
