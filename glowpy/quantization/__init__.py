@@ -1,4 +1,4 @@
-"""Quantizes models from calibration data, and converts arrays to and from quantized kinds."""
+"""Quantizes models from calibration data, and converts arrays to and from quantized dtypes."""
 
 from glowpy.quantization.affine import dequantize_array, quantize_array
 from glowpy.quantization.fused import pack_rows, unpack_rows

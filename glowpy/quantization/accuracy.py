@@ -1,4 +1,4 @@
-"""Measures a plan on the calibration data, and keeps layers in float until a budget holds."""
+"""Measures a plan on the calibration data, and keeps layers in float to meet max_error."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from glowpy.quantization.rewriting import Plan
 from glowpy.quantization.trial import Trial
 from glowpy.support.progress import map_with_progress
 
-# Ranking runs the model once for each layer. The budget itself is held on all the batches.
+# Ranking runs the model once for each layer. max_error is checked on all the batches.
 _MOST_RANKING_BATCHES = 8
 
 Layers = tuple[Layer, ...]
@@ -26,7 +26,7 @@ Layers = tuple[Layer, ...]
 def assess(
     plan: Plan, listed: Sequence[Layer], batches: Sequence[Feeds], max_error: float | None
 ) -> tuple[Layers, Report]:
-    """The layers to quantize, and a report on that choice with a row for each that is listed."""
+    """Choose the layers to quantize. The report has a row for each layer in `listed`."""
 
     def results_with(layers: Layers) -> list[Results]:
         model = compile(plan.graph_with(layers))
@@ -66,9 +66,9 @@ def _sensitivities(
 def _least_sensitive(
     sensitivities: Mapping[Layer, float], is_close: Callable[[Layers], bool]
 ) -> Layers:
-    """Each try is a compilation, so the number of layers to spare is found by bisection.
+    """Each try is a compilation, so the number of layers to keep in float is found by bisection.
 
-    The error need not fall with every layer spared, but the answer is one that has been tried.
+    The error need not be monotonic in that number, but the result is always one that was measured.
     """
     ranked = tuple(sorted(sensitivities, key=sensitivities.__getitem__, reverse=True))
     counts = range(len(ranked) + 1)

@@ -1,4 +1,4 @@
-"""Quantized kinds, where one scale and one offset serve a whole tensor."""
+"""Per-tensor affine quantization of arrays: one scale and one zero point (`offset`)."""
 
 from __future__ import annotations
 
@@ -12,24 +12,24 @@ from glowpy.types.tensors import TensorType
 
 
 def quantize_array(values: npt.ArrayLike, type: TensorType) -> Array:
-    """The codes of `type` nearest to `values`, exactly as the Quantize instruction gives them.
+    """Quantize `values` to `type`, exactly as the Quantize instruction does.
 
-    Ties go to the even number of steps, values out of range saturate, and NaN gives the offset.
+    Ties go to the even number of steps, values out of range saturate, and NaN gives the zero point.
     """
     scale, real = _scale_of(type), real_array(values)
     _check_shape(real, type)
     with np.errstate(over="ignore"):
         steps = np.rint(real / scale).astype(np.float64)
-    codes = np.where(np.isnan(steps), 0, steps) + type.offset
+    quantized = np.where(np.isnan(steps), 0, steps) + type.offset
     limits = np.iinfo(type.dtype)
     # The highest int64 is no float64, so clipping to it would overflow.
-    is_highest = codes >= limits.max
-    lower = np.where(is_highest, 0, np.maximum(codes, limits.min)).astype(type.dtype)
+    is_highest = quantized >= limits.max
+    lower = np.where(is_highest, 0, np.maximum(quantized, limits.min)).astype(type.dtype)
     return np.where(is_highest, limits.max, lower)
 
 
 def dequantize_array(codes: npt.ArrayLike, type: TensorType) -> Array:
-    """The float32 values that codes of `type` stand for."""
+    """Convert `codes`, which are quantized values of `type`, to float32."""
     scale, stored = _scale_of(type), stored_array(codes, type.kind)
     _check_shape(stored, type)
     with np.errstate(over="ignore"):

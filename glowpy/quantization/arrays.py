@@ -1,4 +1,4 @@
-"""Holds what a caller passes to what the conversions need."""
+"""Validates the arguments of the array conversions."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from glowpy.types.kinds import ElemKind
 
 
 def real_array(values: npt.ArrayLike) -> Array:
-    """As float32 if that holds the values' type exactly, and otherwise as float64."""
+    """As float32 if that represents the values' dtype exactly, and otherwise as float64."""
     array = _as_array(values)
     for dtype in (np.float32, np.float64):
         if np.can_cast(array.dtype, dtype):

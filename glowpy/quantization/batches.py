@@ -1,4 +1,4 @@
-"""Holds calibration data to a model's inputs."""
+"""Validates calibration data against a model's inputs."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ Feeds = dict[str, Array]
 def checked_batches(
     inputs: Mapping[str, PortType | None], batches: Iterable[Mapping[str, Any]]
 ) -> list[Feeds]:
-    """Copies, since they are run several times and a loader may fill one array again and again."""
+    """Returns copies: the batches are run several times, and a loader may reuse its arrays."""
     if isinstance(batches, Mapping | str | np.ndarray) or not isinstance(batches, Iterable):
         problem = f"the calibration data must be an iterable of feeds, not {type(batches).__name__}"
         example = ", ".join(f"{name!r}: array" for name in inputs)

@@ -21,7 +21,7 @@ _BINS = 2048
 
 
 def activation_names(layers: Iterable[Layer]) -> dict[Value, str]:
-    """Those that they have in a profile. In a graph, several values may have one name."""
+    """A unique profile key for each activation, since values in a graph may share a name."""
     names = Names()
     distinct = dict.fromkeys(value for layer in layers for value in layer.activations)
     return {value: names.fresh(value.name) for value in distinct}

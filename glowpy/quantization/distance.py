@@ -1,4 +1,4 @@
-"""How far results are from the float model's."""
+"""Measures the error of results against the float model's."""
 
 from __future__ import annotations
 
@@ -17,13 +17,13 @@ _MASKED = 1e38
 
 
 def relative_error(squared_distance: float, squared_norm: float) -> float:
-    """Euclidean. It is the distance itself where the float result is all zero."""
+    """The relative L2 error, or the absolute one where the float result is all zero."""
     error = math.sqrt(squared_distance / (squared_norm or 1))
     return math.inf if math.isnan(error) else error
 
 
 def output_errors(actual: Iterable[Results], expected: Sequence[Results]) -> dict[str, float]:
-    """Over all batches together. For integers, such as labels, it is the share that differ."""
+    """Each output's error over all batches. For integers it is the fraction that differ."""
     sums = {name: np.zeros(2) for name in expected[0]}
     for got, wanted in zip(actual, expected, strict=True):
         for name in sums:

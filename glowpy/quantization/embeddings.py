@@ -1,4 +1,4 @@
-"""Reads of rows from a constant table, each of whose rows gets its own scale and offset."""
+"""Row-wise quantization of embedding tables: each row gets its own scale and offset."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from glowpy.graph.graph import Graph
 from glowpy.ir.generated import EmbeddingBag, Gather, SparseLengthsSum, SparseLengthsWeightedSum
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
-from glowpy.quantization.layer import CodeTypes, Layer
+from glowpy.quantization.layer import Layer, QuantizedTypes
 from glowpy.quantization.weights import Weights, is_weight
 from glowpy.types import dims
 from glowpy.types.kinds import FUSED_LAYOUTS
 from glowpy.types.tensors import TensorType
 
-# Below this, a row's scale and offset take away most of what its codes save.
+# Below this, a row's scale and offset take away most of what quantizing saves.
 _FEWEST_COLUMNS = 8
 
 
@@ -56,11 +56,11 @@ _ON_FUSED_ROWS: dict[type[Instruction], Callable[[Builder, Any, Value], Value]] 
 
 
 @dataclass(frozen=True, eq=False)
-class TableRead(Layer):
+class EmbeddingLookup(Layer):
     table: Value
     weights: Weights
 
-    def quantized(self, g: Builder, types: CodeTypes) -> Value:
+    def quantized(self, g: Builder, types: QuantizedTypes) -> Value:
         rows = _ON_FUSED_ROWS[type(self.node)](g, self.node, self.weights.packed(g, self.table))
         wanted = rows.type.with_shape((rows.type.shape[0], self.table.type.shape[1]))
         if rows.type != wanted:
@@ -68,10 +68,10 @@ class TableRead(Layer):
         return g.reshape(rows, self.result.type.shape)
 
 
-def find_table_reads(graph: Graph, weights: Weights) -> Iterator[Layer]:
+def find_embedding_lookups(graph: Graph, weights: Weights) -> Iterator[Layer]:
     for node in graph.nodes:
         if type(node) in _ON_FUSED_ROWS and not node.members.get("batch_dims"):
             (table,) = node.values_of("Data")
             is_matrix = table.type.rank == 2 and is_weight(table)
             if is_matrix and dims.provably_at_most(_FEWEST_COLUMNS, table.type.shape[1]):
-                yield TableRead(node, table, weights)
+                yield EmbeddingLookup(node, table, weights)

@@ -11,7 +11,7 @@ from glowpy.ir.instruction import Instruction
 
 
 def kind_of(graph: Graph, node: Instruction) -> str:
-    """As the model's author knows it."""
+    """The node's operator in the source model, or else its instruction's name."""
     return graph.source_kinds.get(node.name, type(node).__name__)
 
 

@@ -1,4 +1,4 @@
-"""Fused kinds, where each row carries a scale and an offset of its own."""
+"""Fused row-wise dtypes, where each row stores a scale and an offset of its own."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ _LEAST_SPREAD = 1e-10
 
 
 def pack_rows(values: npt.ArrayLike, kind: ElemKind | str) -> Array:
-    """A matrix as the bytes of a fused kind. Their type is `TensorType(kind, packed.shape)`.
+    """A matrix as the bytes of a fused dtype. Their type is `TensorType(kind, packed.shape)`.
 
-    A row's codes divide the range from its least value to its greatest evenly, and ties round up.
+    Each row is quantized uniformly between its minimum and its maximum. Ties round up.
     """
     kind, layout = _fused(kind)
     real = _matrix(real_array(values)).astype(np.float64)
@@ -35,14 +35,14 @@ def pack_rows(values: npt.ArrayLike, kind: ElemKind | str) -> Array:
         trailer = np.hstack([scale, offset]).astype(_trailer_dtype(layout), order="C")
     _check_finite(trailer, f"needs a scale or an offset too large for {layout.scale_kind}")
 
-    codes = np.floor((real - offset) / scale + 0.5).astype(np.uint8)
-    by_byte = codes.reshape(rows, columns // layout.codes_per_byte, layout.codes_per_byte)
-    code_bytes = np.bitwise_or.reduce(by_byte << _shifts(layout), axis=2)
-    return np.hstack([code_bytes, trailer.view(np.uint8)])
+    quantized = np.floor((real - offset) / scale + 0.5).astype(np.uint8)
+    by_byte = quantized.reshape(rows, columns // layout.codes_per_byte, layout.codes_per_byte)
+    value_bytes = np.bitwise_or.reduce(by_byte << _shifts(layout), axis=2)
+    return np.hstack([value_bytes, trailer.view(np.uint8)])
 
 
 def unpack_rows(packed: npt.ArrayLike, kind: ElemKind | str) -> Array:
-    """The float32 matrix that the bytes of a fused kind stand for."""
+    """Dequantize the bytes of a fused dtype to a float32 matrix."""
     kind, layout = _fused(kind)
     stored = _matrix(stored_array(packed, kind))
     rows, row_bytes = stored.shape
@@ -50,12 +50,12 @@ def unpack_rows(packed: npt.ArrayLike, kind: ElemKind | str) -> Array:
         raise GlowError(
             f"a row of {kind} takes {layout.trailer_bytes} bytes or more, not {row_bytes}"
         )
-    code_bytes, trailer = np.hsplit(stored, [row_bytes - layout.trailer_bytes])
-    by_byte = (code_bytes[..., None] >> _shifts(layout)) & (2**layout.code_bits - 1)
-    codes = by_byte.reshape(rows, code_bytes.shape[1] * layout.codes_per_byte)
+    value_bytes, trailer = np.hsplit(stored, [row_bytes - layout.trailer_bytes])
+    by_byte = (value_bytes[..., None] >> _shifts(layout)) & (2**layout.code_bits - 1)
+    quantized = by_byte.reshape(rows, value_bytes.shape[1] * layout.codes_per_byte)
     with np.errstate(over="ignore", invalid="ignore"):
         floats = np.ascontiguousarray(trailer).view(_trailer_dtype(layout)).astype(np.float64)
-        return np.asarray(codes * floats[:, :1] + floats[:, 1:], np.float32)
+        return np.asarray(quantized * floats[:, :1] + floats[:, 1:], np.float32)
 
 
 def _fused(given: ElemKind | str) -> tuple[ElemKind, FusedLayout]:

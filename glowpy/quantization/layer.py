@@ -1,4 +1,4 @@
-"""The unit that is quantized, measured, and kept in float."""
+"""A layer: the group of nodes that is quantized, or left in float, as one."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
 from glowpy.types.tensors import TensorType
 
-CodeTypes = Mapping[Value, TensorType]
-"""For each activation, the scalar type of its codes."""
+QuantizedTypes = Mapping[Value, TensorType]
+"""For each activation, the scalar type that holds its dtype, scale and zero point."""
 
 
 @dataclass(frozen=True, eq=False)
 class Layer(ABC):
     node: Instruction
-    """The one that gives the layer's result."""
+    """The node that gives the layer's result."""
 
     @property
     def result(self) -> Value:
@@ -30,29 +30,29 @@ class Layer(ABC):
 
     @property
     def nodes(self) -> Sequence[Instruction]:
-        """All that it replaces."""
+        """The nodes that its quantized form replaces."""
         return [self.node]
 
     @property
     def activations(self) -> Sequence[Value]:
-        """Those that it holds as codes, and so needs a range for."""
+        """The activations that it quantizes, each of which needs a calibrated range."""
         return []
 
     @abstractmethod
-    def quantized(self, g: Builder, types: CodeTypes) -> Value:
-        """Compute the float result again, by way of codes."""
+    def quantized(self, g: Builder, types: QuantizedTypes) -> Value:
+        """Build the layer's quantized form, and return its dequantized result."""
 
 
-def codes_of(g: Builder, value: Value, types: CodeTypes) -> Value:
+def quantize_value(g: Builder, value: Value, types: QuantizedTypes) -> Value:
     return g.quantize(value, types[value].with_shape(value.type.shape))
 
 
-def rounded(g: Builder, value: Value, types: CodeTypes) -> Value:
+def fake_quantize(g: Builder, value: Value, types: QuantizedTypes) -> Value:
     """A quantize and dequantize pair, which the compiler folds into the nodes on either side."""
-    return g.dequantize(codes_of(g, value, types), value.type)
+    return g.dequantize(quantize_value(g, value, types), value.type)
 
 
-def repeated(g: Builder, node: Instruction, operands: Mapping[Value, Value]) -> Value:
-    """The result of another such node, which reads other values of the same types."""
+def duplicate(g: Builder, node: Instruction, operands: Mapping[Value, Value]) -> Value:
+    """Add a copy of `node` with other operands of the same types, and return its result."""
     twin = node.clone({**operands, **{result: replace(result) for result in node.results}})
     return g.add_node(twin)[0]

@@ -1,4 +1,4 @@
-"""Nonlinear functions of one tensor, such as `x * sigmoid(x)`, as a table from codes to codes."""
+"""Nonlinear functions of one tensor, such as `x * sigmoid(x)`, as 8-bit lookup tables."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from glowpy.ir.generated import (
 )
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
-from glowpy.quantization.layer import CodeTypes, Layer, codes_of
+from glowpy.quantization.layer import Layer, QuantizedTypes, quantize_value
 from glowpy.support.arrays import Array
 from glowpy.types.kinds import ElemKind
 
@@ -44,17 +44,17 @@ class Nonlinearity(Layer):
     def activations(self) -> Sequence[Value]:
         return [self.source, self.result]
 
-    def quantized(self, g: Builder, types: CodeTypes) -> Value:
+    def quantized(self, g: Builder, types: QuantizedTypes) -> Value:
         entries = self._tabulated(types)
         table = g.adopt(f"{self.result.name}.table", entries, types[self.result].with_shape([256]))
-        codes = g.int_lookup_table(codes_of(g, self.source, types), table)
-        return g.dequantize(codes, self.result.type)
+        looked_up = g.int_lookup_table(quantize_value(g, self.source, types), table)
+        return g.dequantize(looked_up, self.result.type)
 
-    def _tabulated(self, types: CodeTypes) -> Array:
-        """The steps themselves, run on the value of every code."""
+    def _tabulated(self, types: QuantizedTypes) -> Array:
+        """The table's entries, computed by running the steps on all 256 quantized values."""
         g, type = Builder(Graph()), types[self.source].with_shape([256])
-        every_code = g.adopt("codes", np.sort(np.arange(256).astype(type.dtype)), type)
-        values = {self.source: g.dequantize(every_code, type.with_kind("float32"))}
+        every_input = g.adopt("inputs", np.sort(np.arange(256).astype(type.dtype)), type)
+        values = {self.source: g.dequantize(every_input, type.with_kind("float32"))}
         for step in self.steps:
             (result,) = step.results
             values[result] = g.rebuild(step, values, result.type.with_shape([256]))
@@ -63,7 +63,7 @@ class Nonlinearity(Layer):
 
 
 def find_nonlinearities(graph: Graph) -> Iterator[Layer]:
-    """Each is as long as it can be: its result is read by a node that cannot be part of it."""
+    """Finds maximal chains: each one's result is read by a node that cannot be part of it."""
     functions: dict[Value, Nonlinearity] = {}
     ends = graph.lasting()
     for node in graph.nodes:

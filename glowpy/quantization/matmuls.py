@@ -1,4 +1,4 @@
-"""Convolutions and matrix products of an activation with constant weights."""
+"""Convolutions and matmuls of an activation with constant weights."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.ir.generated import Convolution, Convolution3D, ConvTranspose, FullyConnected, MatMul
 from glowpy.ir.value import Value
-from glowpy.quantization.layer import CodeTypes, Layer, repeated, rounded
+from glowpy.quantization.layer import Layer, QuantizedTypes, duplicate, fake_quantize
 from glowpy.quantization.weights import Weights, is_weight
 
 # Each row: the instruction, its activation, its weights, and their axis of output channels.
@@ -24,7 +24,7 @@ _FORMS = [
 
 
 @dataclass(frozen=True, eq=False)
-class Product(Layer):
+class MatMulLayer(Layer):
     source: Value
     factor: Value
     channel_axis: int
@@ -34,17 +34,17 @@ class Product(Layer):
     def activations(self) -> Sequence[Value]:
         return [self.source]
 
-    def quantized(self, g: Builder, types: CodeTypes) -> Value:
+    def quantized(self, g: Builder, types: QuantizedTypes) -> Value:
         operands = {
-            self.source: rounded(g, self.source, types),
+            self.source: fake_quantize(g, self.source, types),
             self.factor: self.weights.dequantized(g, self.factor, self.channel_axis),
         }
-        return repeated(g, self.node, operands)
+        return duplicate(g, self.node, operands)
 
 
-def find_products(graph: Graph, weights: Weights) -> Iterator[Layer]:
+def find_matmuls(graph: Graph, weights: Weights) -> Iterator[Layer]:
     for node in graph.nodes:
-        for kind, source, factor, axis in _FORMS:
-            if isinstance(node, kind) and is_weight(getattr(node, factor)):
-                yield Product(node, getattr(node, source), getattr(node, factor), axis, weights)
+        for op, source, factor, axis in _FORMS:
+            if isinstance(node, op) and is_weight(getattr(node, factor)):
+                yield MatMulLayer(node, getattr(node, source), getattr(node, factor), axis, weights)
                 break

@@ -15,12 +15,12 @@ from glowpy.ir.value import Value
 from glowpy.quantization.accuracy import assess
 from glowpy.quantization.batches import checked_batches
 from glowpy.quantization.calibration import activation_names, calibrate
-from glowpy.quantization.embeddings import find_table_reads
+from glowpy.quantization.embeddings import find_embedding_lookups
 from glowpy.quantization.exclusion import excluded_nodes
 from glowpy.quantization.float_graph import digest, graph_of, program_of, read_source
-from glowpy.quantization.layer import CodeTypes, Layer
+from glowpy.quantization.layer import Layer, QuantizedTypes
 from glowpy.quantization.lookup_tables import Nonlinearity, find_nonlinearities
-from glowpy.quantization.matmuls import find_products
+from glowpy.quantization.matmuls import find_matmuls
 from glowpy.quantization.profile import Profile
 from glowpy.quantization.report import Report
 from glowpy.quantization.rewriting import Plan
@@ -59,9 +59,9 @@ def quantize(
     - `schema` is "asymmetric", "symmetric" or "power-of-two".
     - `ranges` is "mse", "minmax", "kl", or "percentile", which cuts each end at `percentile`.
     - `per_channel` gives each output channel's weights a scale of their own.
-    - `lookup_tables` replaces nonlinear functions by tables from codes to codes.
+    - `lookup_tables` replaces nonlinear functions by 8-bit lookup tables.
     - `embedding_bits` is 8 or 4, for the rows of embedding tables.
-    - `exclude` lists nodes to leave in float, by name, pattern or kind.
+    - `exclude` lists nodes to leave in float, by name, pattern or operator.
     - `max_error` limits each output's relative error, by leaving sensitive layers in float.
 
     `model` itself is not changed.
@@ -82,11 +82,11 @@ def quantize(
     if profile is None:
         profile = Profile(digest(source), calibrate(graph, names, data))
     else:
-        profile = _fitting(profile, source)
+        profile = _checked_profile(profile, source)
 
     layers = [layer for layer in layers if lookup_tables or not isinstance(layer, Nonlinearity)]
     allowed = tuple(layer for layer in layers if excluded.isdisjoint(layer.nodes))
-    plan = Plan(graph, allowed, _code_types(allowed, names, profile, settings), excluded)
+    plan = Plan(graph, allowed, _quantized_types(allowed, names, profile, settings), excluded)
     chosen, report = assess(plan, layers, data, max_error) if data else (allowed, None)
     quantized = plan.graph_with(chosen)
     # The result outlives this call, so it must not go on pointing into the model's file.
@@ -99,15 +99,15 @@ def quantize(
 def _find_layers(graph: Graph, settings: Settings) -> list[Layer]:
     weights = Weights(settings)
     found = [
-        *find_products(graph, weights),
-        *find_table_reads(graph, weights),
+        *find_matmuls(graph, weights),
+        *find_embedding_lookups(graph, weights),
         *find_nonlinearities(graph),
     ]
     places = {node: place for place, node in enumerate(graph.nodes)}
     return sorted(found, key=lambda layer: places[layer.node])
 
 
-def _fitting(given: object, source: Source) -> Profile:
+def _checked_profile(given: object, source: Source) -> Profile:
     if isinstance(given, str | os.PathLike):
         profile, where = Profile.load(given), given
     elif isinstance(given, Profile):
@@ -120,9 +120,9 @@ def _fitting(given: object, source: Source) -> Profile:
     return profile
 
 
-def _code_types(
+def _quantized_types(
     layers: Iterable[Layer], names: Mapping[Value, str], profile: Profile, settings: Settings
-) -> CodeTypes:
+) -> QuantizedTypes:
     types = {}
     for layer in layers:
         for value in layer.activations:

@@ -1,4 +1,4 @@
-"""Chooses, from a tensor's histogram, the range that its codes are to cover."""
+"""Chooses, from a tensor's histogram, the range to quantize it over."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from glowpy.types.tensors import TensorType
 
 Range = tuple[float, float]
 Loss = Callable[[Array, Array, Range, TensorType], float]
-"""Of a histogram's counts and centres, if it is cut to a range and coded in a type."""
+"""The cost of clipping a histogram (counts, centres) to a range and quantizing it to a type."""
 
-# A narrower range would have fewer bins than codes, and the histogram could not judge it.
+# A narrower range would have fewer bins than quantized values, too few to judge it by.
 _KEPT_FRACTIONS = np.linspace(1, 1 / 8, 113)
 
 
@@ -45,12 +45,12 @@ def percentile_range(histogram: Histogram, percentile: float) -> Range:
     return float(edges[below]), float(edges[-1 - above])
 
 
-def best_cut(histogram: Histogram, schema: Schema, loss: Loss) -> Range:
-    """Of the ranges that are cut at ever smaller magnitudes, the widest with the least loss."""
+def best_clipping(histogram: Histogram, schema: Schema, loss: Loss) -> Range:
+    """Search clipping thresholds for the least loss. A tie goes to the widest range."""
     low, high = whole_range(histogram)
     counts, edges = np.array(histogram.counts, np.float64), histogram.edges
     centres = (edges[:-1] + edges[1:]) / 2
-    # Zeros are coded exactly, so their spike after a Relu is no reason for finer steps.
+    # Zero is represented exactly, so its spike after a Relu is no reason for finer steps.
     counts[(edges[:-1] <= 0) & (edges[1:] >= 0)] = 0
     limits = (max(-low, high) * _KEPT_FRACTIONS).tolist()
     cuts = ((max(low, -limit), min(high, limit)) for limit in limits)
@@ -58,28 +58,28 @@ def best_cut(histogram: Histogram, schema: Schema, loss: Loss) -> Range:
 
 
 def squared_error(counts: Array, centres: Array, cut: Range, type: TensorType) -> float:
-    """That of clipping, and that of rounding, which averages a twelfth of a squared step."""
+    """The clipping error plus the rounding error, which averages `scale ** 2 / 12`."""
     assert type.scale is not None
     return float(counts @ ((centres - centres.clip(*cut)) ** 2 + type.scale**2 / 12))
 
 
 def divergence(counts: Array, centres: Array, cut: Range, type: TensorType) -> float:
-    """Kullback-Leibler, in counts, of the clipped histogram from what the codes can tell of it."""
+    """The KL divergence, in counts, of the clipped histogram from its quantized form."""
     kept = np.flatnonzero((centres == centres.clip(*cut)) & (counts > 0))
     if not kept.size:
         return np.inf
     clipped = counts[kept]
     clipped[0] += counts[: kept[0]].sum()
     clipped[-1] += counts[kept[-1] + 1 :].sum()
-    codes = quantize_array(centres[kept], type.with_shape(kept.shape))
-    _, code_of, bins_of_code = np.unique(codes, return_inverse=True, return_counts=True)
-    coded = (np.bincount(code_of, counts[kept]) / bins_of_code)[code_of]
-    return float(clipped @ np.log(clipped / coded))
+    levels = quantize_array(centres[kept], type.with_shape(kept.shape))
+    _, level_of, bins_per_level = np.unique(levels, return_inverse=True, return_counts=True)
+    quantized = (np.bincount(level_of, counts[kept]) / bins_per_level)[level_of]
+    return float(clipped @ np.log(clipped / quantized))
 
 
 RANGES: dict[str, Callable[[Histogram, Schema, float], Range]] = {
-    "mse": lambda histogram, schema, percentile: best_cut(histogram, schema, squared_error),
+    "mse": lambda histogram, schema, percentile: best_clipping(histogram, schema, squared_error),
     "minmax": lambda histogram, schema, percentile: whole_range(histogram),
     "percentile": lambda histogram, schema, percentile: percentile_range(histogram, percentile),
-    "kl": lambda histogram, schema, percentile: best_cut(histogram, schema, divergence),
+    "kl": lambda histogram, schema, percentile: best_clipping(histogram, schema, divergence),
 }

@@ -18,16 +18,16 @@ class LayerReport:
     status: Status
     """An excluded or sensitive layer is left in float."""
     error: float | None
-    """Of its own result when it is quantized, given exact inputs. None if it is excluded."""
+    """The error of its quantized result, given exact inputs. None if it is excluded."""
     sensitivity: float | None
-    """The worst output's error when it alone is quantized, if the budget had to know."""
+    """The worst output's error when it alone is quantized, if max_error needed a ranking."""
 
 
 @dataclass(frozen=True)
 class Report:
     layers: Sequence[LayerReport]
     outputs: Mapping[str, float]
-    """Each one's error on the calibration data."""
+    """Each output's error on the calibration data."""
 
     def __str__(self) -> str:
         count = sum(layer.status == "quantized" for layer in self.layers)

@@ -13,8 +13,8 @@ from glowpy.graph.passes.rewriting import rewrite_graph
 from glowpy.ir.generated import Copy
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
-from glowpy.quantization.layer import CodeTypes, Layer, repeated, rounded
-from glowpy.quantization.propagation import find_carriers
+from glowpy.quantization.layer import Layer, QuantizedTypes, duplicate, fake_quantize
+from glowpy.quantization.propagation import find_propagating_nodes
 
 Substitute = Callable[[Builder], Value]
 
@@ -25,20 +25,23 @@ class Plan:
 
     graph: Graph
     layers: tuple[Layer, ...]
-    """Those that are not excluded."""
-    types: CodeTypes
+    """The layers that are not excluded."""
+    types: QuantizedTypes
     excluded: Set[Instruction]
 
     def graph_with(self, chosen: Collection[Layer]) -> Graph:
-        carriers = find_carriers(self.graph, chosen, self.types, self.excluded)
-        carrying = {node: partial(_on_codes, node, types) for node, types in carriers.items()}
+        propagating = find_propagating_nodes(self.graph, chosen, self.types, self.excluded)
+        propagated = {
+            node: partial(_with_quantized_inputs, node, types)
+            for node, types in propagating.items()
+        }
         quantized = {layer.node: partial(layer.quantized, types=self.types) for layer in chosen}
-        return substituted(self.graph, {**carrying, **quantized})
+        return substituted(self.graph, {**propagated, **quantized})
 
 
-def _on_codes(node: Instruction, types: CodeTypes, g: Builder) -> Value:
-    operands = {value: rounded(g, value, types) for value in node.reads if value in types}
-    return repeated(g, node, operands)
+def _with_quantized_inputs(node: Instruction, types: QuantizedTypes, g: Builder) -> Value:
+    operands = {value: fake_quantize(g, value, types) for value in node.reads if value in types}
+    return duplicate(g, node, operands)
 
 
 def substituted(graph: Graph, substitutes: Mapping[Instruction, Substitute]) -> Graph:

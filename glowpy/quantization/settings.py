@@ -1,4 +1,4 @@
-"""Every switch of the quantizer, checked once."""
+"""The quantizer's options, validated."""
 
 from __future__ import annotations
 
@@ -39,6 +39,6 @@ class Settings:
             check_number("max_error", self.max_error, at_least=0)
 
     def type_for(self, histogram: Histogram) -> TensorType:
-        """The scalar type of the codes of an activation."""
+        """The quantized scalar type for an activation with this histogram."""
         schema = SCHEMAS[self.schema]
         return schema.activation_type(*RANGES[self.ranges](histogram, schema, self.percentile))

@@ -14,7 +14,7 @@ from glowpy.graph.graph import Graph
 from glowpy.ir.value import Storage, Value
 from glowpy.quantization.batches import Feeds
 from glowpy.quantization.distance import Results, output_errors, relative_error
-from glowpy.quantization.layer import CodeTypes, Layer, repeated
+from glowpy.quantization.layer import Layer, QuantizedTypes, duplicate
 from glowpy.quantization.rewriting import substituted
 from glowpy.support.arrays import Array
 from glowpy.support.names import Names
@@ -26,7 +26,7 @@ from glowpy.types.tensors import TensorType
 class Trial:
     """Computes every layer both ways. An extra input says which layer passes its error on."""
 
-    def __init__(self, graph: Graph, layers: Sequence[Layer], types: CodeTypes) -> None:
+    def __init__(self, graph: Graph, layers: Sequence[Layer], types: QuantizedTypes) -> None:
         self._layers, self._types = layers, types
         self._names = Names()
         for name in {*graph.inputs, *graph.outputs}:
@@ -39,7 +39,7 @@ class Trial:
         self._model = compile(trial)
 
     def own_errors(self, batches: Sequence[Feeds]) -> dict[Layer, float]:
-        """Of each layer's result, when all that comes before it is exact."""
+        """The error of each layer's result, given exact inputs."""
 
         def squares(feeds: Feeds) -> Array:
             results = self._run(feeds, None)
@@ -61,7 +61,7 @@ class Trial:
         return self._model.run({**feeds, self._choice.name: np.array(place, np.int64)})
 
     def _both_ways(self, layer: Layer, g: Builder) -> Value:
-        exact = repeated(g, layer.node, {})
+        exact = duplicate(g, layer.node, {})
         quantized = layer.quantized(g, self._types)
         difference = g.subtract(quantized, exact)
         self._squares[layer] = [self._output_squares(g, value) for value in (difference, exact)]

@@ -1,4 +1,4 @@
-"""Turns constants into codes. Layers that share their weights share the codes."""
+"""Quantizes weights. Layers that share their weights share the quantized copy too."""
 
 from __future__ import annotations
 
@@ -29,16 +29,16 @@ class Weights:
         self._schema = SCHEMAS[settings.schema]
         self._per_channel = settings.per_channel
         self._table_kind = TABLE_KINDS[settings.embedding_bits]
-        self._coded: dict[Hashable, tuple[Value, Value]] = {}
+        self._quantized: dict[Hashable, tuple[Value, Value]] = {}
         self._packed: dict[Hashable, Value] = {}
 
     def dequantized(self, g: Builder, weights: Value, channel_axis: int) -> Value:
         assert weights.data is not None
-        if (key := (_identity(weights.data), channel_axis)) not in self._coded:
-            codes, scales = self._codes_and_scales(weights.data, channel_axis)
+        if (key := (_identity(weights.data), channel_axis)) not in self._quantized:
+            quantized, scales = self._quantize(weights.data, channel_axis)
             name = weights.name
-            self._coded[key] = g.adopt(name, codes), g.adopt(f"{name}.scale", scales)
-        stored, scale = self._coded[key]
+            self._quantized[key] = g.adopt(name, quantized), g.adopt(f"{name}.scale", scales)
+        stored, scale = self._quantized[key]
         return g.multiply(g.convert_to(stored, weights.type), scale)
 
     def packed(self, g: Builder, table: Value) -> Value:
@@ -50,16 +50,16 @@ class Weights:
             self._packed[key] = g.adopt(table.name, rows, TensorType(self._table_kind, rows.shape))
         return self._packed[key]
 
-    def _codes_and_scales(self, data: Array, channel_axis: int) -> tuple[Array, Array]:
-        """Both have the rank of `data`."""
+    def _quantize(self, data: Array, channel_axis: int) -> tuple[Array, Array]:
+        """The quantized values and their scales, both with the rank of `data`."""
         by_channel = np.moveaxis(data, channel_axis, 0)
         rows = np.ascontiguousarray(by_channel).reshape(len(by_channel), -1)
-        codes, scales = self._schema.weight_codes(rows, self._per_channel)
-        codes = np.moveaxis(codes.reshape(by_channel.shape), 0, channel_axis)
+        quantized, scales = self._schema.quantize_weights(rows, self._per_channel)
+        quantized = np.moveaxis(quantized.reshape(by_channel.shape), 0, channel_axis)
         shape = [-1 if axis == channel_axis else 1 for axis in range(data.ndim)]
-        return np.ascontiguousarray(codes), scales.reshape(shape)
+        return np.ascontiguousarray(quantized), scales.reshape(shape)
 
 
 def _identity(data: Array) -> Hashable:
-    """Each layer has a value of its own for weights that it transposes, but the memory is one."""
+    """Identifies weights by their memory, since each layer's transpose is a separate value."""
     return data.ctypes.data, data.shape, data.strides

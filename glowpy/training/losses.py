@@ -1,4 +1,4 @@
-"""Losses. Each is called with a graph builder, and adds the input that holds the right answers."""
+"""Losses. Each is called with a graph builder, and adds an input for its labels or targets."""
 
 from __future__ import annotations
 
@@ -44,13 +44,15 @@ class CrossEntropy:
         if logits.type.rank == 0:
             raise GlowError(f"the output {self.output!r} is {logits.type}, so it has no classes")
         labels = Term(
-            g, _answers(g, self.labels, TensorType(ElemKind.INT64, logits.type.shape[:-1]))
+            g, _target_input(g, self.labels, TensorType(ElemKind.INT64, logits.type.shape[:-1]))
         )
         if self.ignore is None:
-            return _mean(_surprises(g, logits, labels))
+            return _mean(_negative_log_likelihoods(g, logits, labels))
         is_counted = labels.equals(self.ignore).apply(g.element_not)
-        surprises = _surprises(g, logits, labels.where(is_counted, 0)).where(is_counted, 0)
-        return g.element_div(_total(surprises), _total(is_counted.cast(logits.type.kind)))
+        losses = _negative_log_likelihoods(g, logits, labels.where(is_counted, 0)).where(
+            is_counted, 0
+        )
+        return g.element_div(_total(losses), _total(is_counted.cast(logits.type.kind)))
 
 
 @dataclass(frozen=True)
@@ -63,12 +65,12 @@ class SquaredError:
 
     def __call__(self, g: Builder) -> Value:
         output = _output(g, self.output)
-        error = Term(g, output) - Term(g, _answers(g, self.targets, output.type))
+        error = Term(g, output) - Term(g, _target_input(g, self.targets, output.type))
         return _mean(error * error)
 
 
 def needed_outputs(loss: Loss) -> list[str] | None:
-    """None if it may use any."""
+    """The outputs that the loss reads, or None if it may read any."""
     if isinstance(loss, CrossEntropy | SquaredError):
         return [loss.output]
     return [loss] if isinstance(loss, str) else None
@@ -83,8 +85,8 @@ def with_loss(graph: Graph, loss: Loss) -> Graph:
         raise GlowError(f"{loss!r} is no loss", hint=hint)
     value = _output(g, loss) if isinstance(loss, str) else loss(g)
     check_loss(value)
-    is_narrow = value.type.kind.itemsize < 4
-    graph.outputs = {LOSS: Term(g, value).cast(ElemKind.FLOAT32).value if is_narrow else value}
+    is_half = value.type.kind.itemsize < 4
+    graph.outputs = {LOSS: Term(g, value).cast(ElemKind.FLOAT32).value if is_half else value}
     for state in set(graph.states()).difference(known, graph.starts_as.values()):
         hint = "build it into the model, and only the loss here"
         raise GlowError(f"the new state {state} would not be trained", "the loss", hint)
@@ -99,8 +101,8 @@ def _output(g: Builder, name: str) -> Value:
     return output
 
 
-def _surprises(g: Builder, logits: Value, labels: Term) -> Term:
-    """Going by logarithms, a confident mistake costs much, but not infinitely much."""
+def _negative_log_likelihoods(g: Builder, logits: Value, labels: Term) -> Term:
+    """Uses log-softmax, so that the loss of a confident mistake stays finite."""
     *shape, classes = logits.type.shape
     g.check_labels(labels.value, classes=classes)
     columns = labels.reshape(*shape, 1).value
@@ -108,16 +110,16 @@ def _surprises(g: Builder, logits: Value, labels: Term) -> Term:
     return -Term(g, chosen).reshape(*shape)
 
 
-def _answers(g: Builder, name: str, type: TensorType) -> Value:
-    """Its sizes are symbols of its own, since an output's may be spelled anew for other shapes."""
+def _target_input(g: Builder, name: str, type: TensorType) -> Value:
+    """It gets its own symbols, since the output's may differ between specialisations."""
     own = type.with_shape(f"{name}.{axis}" for axis in range(type.rank))
-    answers = g.graph.inputs.get(name) or g.input(name, own)
+    targets = g.graph.inputs.get(name) or g.input(name, own)
     problem = f"the input {name!r} must be {type}"
-    if (answers.type.kind, answers.type.rank) != (type.kind, type.rank):
-        raise GlowError(f"{problem}, and not {answers.type}", "the loss")
-    for size, wanted in zip(answers.type.shape, type.shape, strict=True):
+    if (targets.type.kind, targets.type.rank) != (type.kind, type.rank):
+        raise GlowError(f"{problem}, and not {targets.type}", "the loss")
+    for size, wanted in zip(targets.type.shape, type.shape, strict=True):
         g.require(Condition(size, "==", wanted), problem)
-    return g.reshape(answers, type.shape)
+    return g.reshape(targets, type.shape)
 
 
 def _total(terms: Term) -> Value:

@@ -1,4 +1,4 @@
-"""The gradient of an embedding table as the rows that were used, without the table of zeros."""
+"""Sparse gradients of embedding tables: only the rows that were looked up."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from glowpy.ir.value import Value
 
 
 def used_rows(g: Builder, grad: Value) -> tuple[Value, Value] | None:
-    """The gradients of distinct rows, and their numbers padded with -1. None if `grad` is dense."""
+    """The gradients of distinct rows, and their indices padded with -1. None if `grad` is dense."""
     if (lookups := _lookups(g.graph, grad)) is None:
         return None
     indices = g.concat(*(lookup.indices for lookup in lookups), axis=0)

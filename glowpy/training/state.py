@@ -1,4 +1,4 @@
-"""All that lasts from one step to the next."""
+"""The training state: weights, optimiser slots, the learning rate and the step count."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ class Memory(dict[str, Array]):
     """Arrays by name. Each specialisation of the step has these very arrays as its states."""
 
     def add(self, name: str, initial: Array) -> None:
-        """Only the first time that the name is seen."""
+        """Does nothing if the name is already there."""
         if name not in self:
             self[name] = aligned_copy(initial).view(LentArray)
 
     def slot(self, kind: str, weight: str) -> str:
-        """The name of what an optimiser keeps for a weight. It starts as zeros."""
+        """The name of an optimiser's slot for a weight, such as Adam's mean. It starts as zeros."""
         like = self[weight]
         self.add(name := f"optimizer/{kind}/{weight}", np.zeros(like.shape, like.dtype))
         return name

@@ -1,4 +1,4 @@
-"""Batch normalization as it is while its statistics are learnt."""
+"""Batch normalization in training mode."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from glowpy.types import dims
 def use_batch_statistics(graph: Graph, weights: Collection[Value]) -> None:
     """Where Mean and Var are weights, normalise by the batch's own.
 
-    The running averages that they are to become are added as outputs, under their names.
+    The updated running averages are added as outputs, under their names.
     """
 
     def rewrite(g: Rewriter, node: BatchNormalization) -> Value:

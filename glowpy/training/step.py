@@ -37,7 +37,7 @@ def training_step(
     states = {value: memory.adopt(value) for value in graph.states()}
     sweep(graph, [], dict(states))
     use_batch_statistics(graph, [state for state in states.values() if state.name in weights])
-    # The forward pass gets its layouts and its whole layers first, and the backward pass follows.
+    # Optimise the forward pass first, so that the backward pass inherits its layouts and fusions.
     optimise(graph, evaluate)
     g = Builder(graph)
     g.output(STEPS, (Term(g, memory.state(STEPS)) + 1).value)
@@ -69,17 +69,17 @@ def training_step(
 
 
 def _refuse_quantizing(graph: Graph, weights: Sequence[Value]) -> None:
-    """ONNX's codes are plain integers, so only a stray gradient would pass, through the scales."""
+    """ONNX quantizes to plain integers, so only a partial gradient would pass, by the scales."""
     varying = set(weights)
     for node in graph.nodes:
         if not varying.isdisjoint(graph.arguments(node)):
             varying.update(value for value in node.results if value.type.kind.is_float)
-            if isinstance(node, ConvertTo) and _holds_codes(node.result.type.kind):
+            if isinstance(node, ConvertTo) and _may_be_quantized(node.result.type.kind):
                 hint = "train the float model and quantize it afterwards, or freeze what is before"
                 raise GlowError("quantizing has no gradient", f"node {node.name!r}", hint)
 
 
-def _holds_codes(kind: ElemKind) -> bool:
+def _may_be_quantized(kind: ElemKind) -> bool:
     return kind.is_narrow or (kind.is_integer and kind.bits <= 16)
 
 
@@ -95,7 +95,7 @@ def _add_gradients(g: Builder, weights: Sequence[Value], sparse: bool) -> None:
         raise GlowError(problem, hint="list them in frozen=")
     if not found:
         raise GlowError("the loss depends on none of the weights that are to be trained")
-    # The last layers come first, so that their activations are done with early.
+    # The last layers come first, so that their activations are freed early.
     for weight, grad in reversed(found.items()):
         assert grad is not None
         g.origin = f"{weight.name}.grad"

@@ -34,7 +34,7 @@ def test_activation_types(schema, bounds, expected):
 def test_a_constant_is_within_a_step(schema, value):
     with np.errstate(all="raise", under="ignore"):
         type = schema.activation_type(value, value)
-        codes, scales = schema.weight_codes(np.full((2, 3), value, np.float32), True)
+        codes, scales = schema.quantize_weights(np.full((2, 3), value, np.float32), True)
     limits = np.iinfo(type.dtype)
     assert limits.min <= round(value / type.scale) + type.offset <= limits.max
     assert (abs(codes * scales.astype(float) - value) < scales).all()
@@ -44,7 +44,7 @@ def test_the_weights_nearest_to_a_tie_make_a_channels_errors_cancel():
     channels = np.float32(
         [[127, 0.4, 1.45, 2.3, -3], [-254, -0.8, -2.9, 4, 0], [127, 0.4, 0, 1, 2]]
     )
-    codes, scales = SCHEMAS["symmetric"].weight_codes(channels, per_channel=True)
+    codes, scales = SCHEMAS["symmetric"].quantize_weights(channels, per_channel=True)
     assert codes.tolist() == [[127, 0, 2, 2, -3], [-127, 0, -2, 2, 0], [127, 0, 0, 1, 2]]
     assert scales.tolist() == [[1], [2], [1]]
 

@@ -1,4 +1,4 @@
-"""Gradients of matrix products."""
+"""Gradients of matmuls."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from glowpy.training.differentiation import Gradients, gradient
 
 
 @gradient(ops.MatMul, ops.BatchMatMul)
-def product(g: Builder, node: ops.MatMul | ops.BatchMatMul, grad: Value) -> Gradients:
-    return _of_product(g, node.lhs, node.rhs, grad)
+def matmul(g: Builder, node: ops.MatMul | ops.BatchMatMul, grad: Value) -> Gradients:
+    return _of_matmul(g, node.lhs, node.rhs, grad)
 
 
 @gradient(ops.FullyConnected)
 def fully_connected(g: Builder, node: ops.FullyConnected, grad: Value) -> Gradients:
-    return [*_of_product(g, node.src, node.weights, grad), g.batched_reduce_add(grad, axis=0)]
+    return [*_of_matmul(g, node.src, node.weights, grad), g.batched_reduce_add(grad, axis=0)]
 
 
 @gradient(ops.BatchedPairwiseDotProduct)
@@ -29,7 +29,7 @@ def pairwise(g: Builder, node: ops.BatchedPairwiseDotProduct, grad: Value) -> Gr
     )
 
 
-def _of_product(g: Builder, lhs: Value, rhs: Value, grad: Value) -> list[Value]:
+def _of_matmul(g: Builder, lhs: Value, rhs: Value, grad: Value) -> list[Value]:
     multiply, swap = (g.mat_mul, (1, 0)) if grad.type.rank == 2 else (g.batch_mat_mul, (0, 2, 1))
     turned = partial(g.transpose, shuffle=swap)
     # Where the weights are stored transposed, this last transpose cancels against their own.
