@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -39,6 +38,8 @@ def located(where: object) -> Iterator[None]:
 
 def unknown(what: str, name: object, known: Iterable[str], where: object = None) -> GlowError:
     """The error for a name that is not among `known`, with the nearest one that is."""
+    import difflib  # Slow to import, and only errors need it.
+
     by_folded = {candidate.casefold(): candidate for candidate in known}
     hint = None
     if nearest := difflib.get_close_matches(str(name).casefold(), by_folded, n=1):

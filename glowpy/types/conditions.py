@@ -1,24 +1,27 @@
-"""Facts about dimensions that are proven now or checked when the sizes are known."""
+"""Conditions on dimensions, which are proven when compiling or else checked at each call."""
 
 from __future__ import annotations
 
 import operator
-from dataclasses import dataclass
 from typing import Literal
 
 from glowpy.errors import GlowError
 from glowpy.types import dims
 from glowpy.types.dims import Dim, Sizes
+from glowpy.types.interning import Interned
 
 Relation = Literal["==", "!=", "<="]
 _COMPARE = {"==": operator.eq, "!=": operator.ne, "<=": operator.le}
 
 
-@dataclass(frozen=True)
-class Condition:
+class Condition(Interned):
+    __match_args__ = ("lhs", "relation", "rhs")
     lhs: Dim
     relation: Relation
     rhs: Dim
+
+    def __new__(cls, lhs: Dim, relation: Relation, rhs: Dim) -> Condition:
+        return cls._intern(lhs, relation, rhs)
 
     @property
     def symbols(self) -> set[str]:

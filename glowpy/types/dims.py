@@ -6,15 +6,14 @@ where it can, so two dimensions that are the same polynomial compare equal. Divi
 
 from __future__ import annotations
 
-import json
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from glowpy.errors import GlowError
+from glowpy.types.interning import Interned
 
 Sizes: TypeAlias = Mapping[str, int]
 Operator: TypeAlias = Literal["//", "%", "min", "max"]
@@ -25,57 +24,75 @@ _remembered = lru_cache(maxsize=4096, typed=True)
 _MOST_CHARACTERS, _MOST_NESTING, _MOST_TERMS, _HIGHEST_DEGREE = 100_000, 100, 10_000, 64
 # Each minimum or maximum can double the cases that a proof has to go through.
 _MOST_SPLITS = 128
+_RESERVED_NAMES = ("min", "max", "inf", "nan")
 
 
-@dataclass(frozen=True, order=True)
-class Atom:
-    """A factor that is no polynomial. Its text is canonical, so it alone orders and hashes it."""
+class Atom(Interned):
+    """A factor that is not a polynomial."""
 
     text: str
+    """Canonical, so it gives atoms the same order in every process."""
 
 
-@dataclass(frozen=True, eq=False)
 class Symbol(Atom):
-    name: str = field(repr=False)
+    __match_args__ = ("name",)
+    name: str
+
+    def __new__(cls, name: str) -> Symbol:
+        return cls._intern(name)
+
+    def _complete(self) -> None:
+        name = self.name
+        is_plain = name.isascii() and name.isidentifier() and name not in _RESERVED_NAMES
+        vars(self)["text"] = name if is_plain else _json_string(name)
 
 
-@dataclass(frozen=True, eq=False)
 class Operation(Atom):
+    __match_args__ = ("operator", "lhs", "rhs")
     operator: Operator
     lhs: Dim
     rhs: Dim
-    nesting: int = field(repr=False)
+    nesting: int
+
+    def __new__(cls, operator: Operator, lhs: Dim, rhs: Dim) -> Operation:
+        return cls._intern(operator, lhs, rhs)
+
+    def _complete(self) -> None:
+        operands = self.lhs, self.rhs
+        if self.operator in ("min", "max"):
+            text = f"{self.operator}({self.lhs}, {self.rhs})"
+        else:
+            left, right = (x if isinstance(x, int) or _sole_atom(x) else f"({x})" for x in operands)
+            text = f"({left} {self.operator} {right})"
+        atoms = (atom for x in operands for monomial, _ in terms_of(x) for atom in monomial)
+        nesting = 1 + max((a.nesting for a in atoms if isinstance(a, Operation)), default=0)
+        if nesting > _MOST_NESTING or len(text) > _MOST_CHARACTERS:
+            raise _too_intricate(*operands)
+        vars(self).update(text=text, nesting=nesting)
 
 
 Monomial: TypeAlias = tuple[Atom, ...]
 Term: TypeAlias = tuple[Monomial, int]
 
 
-@dataclass(frozen=True, repr=False)
-class Expr:
+class Expr(Interned):
     """A sum of terms, each a sorted product of atoms with a coefficient. Never a constant."""
 
+    __match_args__ = ("terms",)
     terms: tuple[Term, ...]
 
-    @cached_property
-    def _hash(self) -> int:
-        return hash(self.terms)
-
-    def __hash__(self) -> int:
-        return self._hash
-
-    def __reduce__(self) -> tuple[type[Expr], tuple[tuple[Term, ...]]]:
-        return Expr, (self.terms,)  # String hashes differ between processes.
+    def __new__(cls, terms: tuple[Term, ...]) -> Expr:
+        return cls._intern(terms)
 
     def __add__(self, other: Dim) -> Dim:
-        if not isinstance(other, int | Expr):
+        if not isinstance(other, Dim):
             return NotImplemented
-        return _add(self, other)
+        return _add(self, other) if other else self
 
     def __mul__(self, other: Dim) -> Dim:
-        if not isinstance(other, int | Expr):
+        if not isinstance(other, Dim):
             return NotImplemented
-        return _multiply(self, other)
+        return self if other == 1 else _multiply(self, other)
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -128,8 +145,7 @@ Shape: TypeAlias = tuple[Dim, ...]
 
 def symbol(name: str) -> Expr:
     """A size that is known only when the function is called. It is never negative."""
-    is_plain = name.isascii() and name.isidentifier() and name not in ("min", "max", "inf", "nan")
-    return _single(Symbol(name if is_plain else json.dumps(name), name))
+    return _single(Symbol(name))
 
 
 def symbol_name(dim: Dim) -> str | None:
@@ -145,10 +161,7 @@ def terms_of(dim: Dim) -> tuple[Term, ...]:
 
 
 def product(dims: Iterable[Dim]) -> Dim:
-    result: Dim = 1
-    for dim in dims:
-        result = result * dim
-    return result
+    return math.prod(dims)
 
 
 def exact_quotient(dividend: Dim, divisor: Dim) -> Dim | None:
@@ -243,7 +256,7 @@ class Evaluator:
 
     def __init__(self, sizes: Sizes) -> None:
         self._sizes = sizes
-        self._atoms: dict[str, int] = {}
+        self._atoms: dict[Atom, int] = {}
 
     def __call__(self, dim: Dim) -> int:
         if isinstance(dim, int):
@@ -251,9 +264,9 @@ class Evaluator:
         total, known = 0, self._atoms
         for monomial, term in dim.terms:
             for atom in monomial:
-                if atom.text not in known:
-                    known[atom.text] = self._atom(atom)
-                term *= known[atom.text]
+                if atom not in known:
+                    known[atom] = self._atom(atom)
+                term *= known[atom]
             total += term
         return total
 
@@ -409,17 +422,15 @@ def _sole_atom(dim: Dim) -> Atom | None:
 
 
 def _operation(operator: Operator, *operands: Dim) -> Expr:
-    lhs, rhs = operands
-    if operator in ("min", "max"):
-        text = f"{operator}({lhs}, {rhs})"
-    else:
-        left, right = (x if isinstance(x, int) or _sole_atom(x) else f"({x})" for x in operands)
-        text = f"({left} {operator} {right})"
-    atoms = (atom for x in operands for monomial, _ in terms_of(x) for atom in monomial)
-    nesting = 1 + max((atom.nesting for atom in atoms if isinstance(atom, Operation)), default=0)
-    if nesting > _MOST_NESTING or len(text) > _MOST_CHARACTERS:
-        raise _too_intricate(lhs, rhs)
-    return _single(Operation(text, operator, lhs, rhs, nesting))
+    return _single(Operation(operator, *operands))
+
+
+def _json_string(text: str) -> str:
+    if text.isascii() and text.isprintable() and '"' not in text and "\\" not in text:
+        return f'"{text}"'
+    import json  # Slow to import, and few names need escapes.
+
+    return json.dumps(text)
 
 
 def _too_intricate(*dims: Dim) -> GlowError:

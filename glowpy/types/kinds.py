@@ -1,23 +1,26 @@
-"""Element kinds, the rows of the fused ones, and the groups that a spec can name."""
+"""Element types, the row layouts of the fused ones, and the groups that a spec can name."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import numpy.typing as npt
 
 from glowpy.errors import unknown
 from glowpy.types.dims import Dim
+from glowpy.types.interning import Interned
+
+if TYPE_CHECKING:
+    import numpy.typing as npt
 
 
 class ElemKind(Enum):
-    """What elements are: their name in IR text, group, numpy type, bits, and Glow's name.
+    """An element type: its name in IR text, group, numpy type, bits, and Glow's name.
 
-    The narrow kinds are only moved and converted. An element takes the low bits of a whole byte.
+    The low-precision types, whose groups are `narrow_float` and `narrow_integer`, are only moved
+    and converted. Such an element takes the low bits of a whole byte.
     """
 
     FLOAT16 = ("f16", "float", "float16", 16, "Float16Ty")
@@ -63,6 +66,12 @@ class ElemKind(Enum):
         self.storage = storage
         self.bits = bits
         self.glow_name = glow_name
+
+    __hash__ = object.__hash__  # Enum's own is written in Python, and is several times slower.
+
+    def __reduce_ex__(self, protocol: object) -> Any:
+        """Pickled by name, which is shorter than the value."""
+        return f"ElemKind.{self.name}"
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
@@ -125,13 +134,19 @@ class ElemKind(Enum):
         """The kind meant by a name ("float32", "f32", "FloatTy") or a numpy type."""
         if isinstance(kind, ElemKind):
             return kind
-        name = np.dtype(kind).name if isinstance(kind, np.dtype | type) else str(kind)
+        name = _dtype_name(np.dtype(kind)) if isinstance(kind, np.dtype | type) else str(kind)
         if name not in _BY_NAME:
             raise unknown("element kind", name, _BY_NAME)
         return _BY_NAME[name]
 
     def __str__(self) -> str:
         return self.name.lower()
+
+
+@lru_cache
+def _dtype_name(dtype: np.dtype[Any]) -> str:
+    """numpy spells the name out anew each time, in Python."""
+    return dtype.name
 
 
 HALVES = (ElemKind.FLOAT16, ElemKind.BFLOAT16)
@@ -141,17 +156,20 @@ _BY_NAME = {
 } | {kind.storage: kind for kind in ElemKind if kind.is_narrow}
 
 
-@dataclass(frozen=True)
-class FusedLayout:
-    """A fused tensor is `[rows, bytes]`. A row holds unsigned codes, then a scale, then an offset.
+class FusedLayout(Interned):
+    """A fused tensor is `[rows, bytes]`. A row holds quantized values, a scale and an offset.
 
-    A code means `code * scale + offset`. Codes fill a byte from its lowest bit up, and the two
-    floats are little-endian and unaligned.
+    A value `q` is unsigned and means `q * scale + offset`. Values fill a byte from its lowest bit
+    up, and the two floats are little-endian and unaligned.
     """
 
+    __match_args__ = ("code_bits", "scale_kind")
     code_bits: int
     scale_kind: ElemKind
     """The kind of the offset too."""
+
+    def __new__(cls, code_bits: int, scale_kind: ElemKind) -> FusedLayout:
+        return cls._intern(code_bits, scale_kind)
 
     @property
     def codes_per_byte(self) -> int:
@@ -166,7 +184,7 @@ class FusedLayout:
         return (row_bytes - self.trailer_bytes) * self.codes_per_byte
 
     def row_bytes(self, columns: Dim) -> Dim:
-        """The codes must fill whole bytes."""
+        """The quantized values must fill whole bytes."""
         return columns // self.codes_per_byte + self.trailer_bytes
 
 
@@ -184,7 +202,7 @@ def _in_groups(*groups: str) -> frozenset[ElemKind]:
 
 KIND_SETS: dict[str, frozenset[ElemKind]] = {
     **{name: frozenset([kind]) for name, kind in _BY_NAME.items()},
-    **{kind.group: _in_groups(kind.group) for kind in ElemKind},
+    **{group: _in_groups(group) for group in dict.fromkeys(kind.group for kind in ElemKind)},
     "narrow": _in_groups("narrow_float", "narrow_integer"),
     "index": frozenset([ElemKind.INT32, ElemKind.INT64]),
     "numeric": _in_groups("float", "integer", "quantized"),

@@ -5,57 +5,59 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import numpy.typing as npt
 
 from glowpy.errors import GlowError
 from glowpy.types import dims
 from glowpy.types.dims import Dim, Expr, Shape, Sizes
+from glowpy.types.interning import Interned
 from glowpy.types.kinds import ElemKind
+
+if TYPE_CHECKING:
+    import numpy.typing as npt
 
 # numpy broadcasts no more axes.
 _MOST_AXES = 32
 # What a process can address. No offset or count within such a tensor overflows 64 bits.
 _MOST_BYTES = 2**47
+_DIM_CLASSES = frozenset([int, Expr])
 
 
-@dataclass(frozen=True, init=False, repr=False)
-class TensorType:
+class TensorType(Interned):
     """A dense, row-major tensor. A string in `shape` names a symbolic dimension.
 
-    A quantized kind needs `scale`, and a code `q` then means `scale * (q - offset)`.
+    A quantized kind needs `scale`, and a stored value `q` then means `scale * (q - offset)`.
     """
 
+    __match_args__ = ("kind", "shape", "scale", "offset")
     kind: ElemKind
     shape: Shape
     scale: float | None
     offset: int
 
-    def __init__(
-        self,
+    def __new__(
+        cls,
         kind: ElemKind | npt.DTypeLike,
         shape: Iterable[Dim | str],
         scale: float | None = None,
         offset: int = 0,
-    ) -> None:
-        kind = ElemKind.of(kind)
-        if isinstance(shape, str) or not isinstance(shape, Iterable):
-            raise GlowError(f"a shape is a sequence of dimensions, not {shape!r}")
-        sizes = tuple(map(as_dim, shape))
-        if any(isinstance(size, int) and size < 0 for size in sizes):
-            raise GlowError(f"the shape {sizes} has a negative dimension")
-        check_size(sizes, kind.itemsize)
+    ) -> TensorType:
+        kind, sizes = ElemKind.of(kind), _as_shape(shape)
         if kind.is_quantized:
-            scale, offset = _quantization(kind, scale, offset)
-        elif scale is not None or offset:
+            return cls._intern(kind, sizes, *_quantization(kind, scale, offset))
+        if scale is not None or offset:
             raise GlowError(f"{kind} is not quantized, so it takes no scale or offset")
-        self.__dict__.update(kind=kind, shape=sizes, scale=scale, offset=offset)
+        return cls._intern(kind, sizes, None, 0)
 
-    @property
+    def _complete(self) -> None:
+        if any(isinstance(size, int) and size < 0 for size in self.shape):
+            raise GlowError(f"the shape {self.shape} has a negative dimension")
+        check_size(self.shape, self.kind.itemsize)
+
+    @cached_property
     def rank(self) -> int:
         return len(self.shape)
 
@@ -68,15 +70,15 @@ class TensorType:
         """The number of elements."""
         return dims.product(self.shape)
 
-    @property
+    @cached_property
     def nbytes(self) -> Dim:
         return self.size * self.kind.itemsize
 
-    @property
+    @cached_property
     def is_static(self) -> bool:
         return all(isinstance(size, int) for size in self.shape)
 
-    @property
+    @cached_property
     def strides(self) -> Shape:
         """The distance, in elements, between neighbours on each axis."""
         return strides_of(self.shape)
@@ -132,6 +134,14 @@ def as_dim(size: object) -> Dim:
     if isinstance(size, numbers.Integral) and not isinstance(size, bool):
         return int(size)
     raise GlowError(f"{size!r} is not a dimension", hint="use an integer or a symbol's name")
+
+
+def _as_shape(shape: Iterable[Any]) -> Shape:
+    if type(shape) is tuple and _DIM_CLASSES.issuperset(map(type, shape)):
+        return shape
+    if isinstance(shape, str) or not isinstance(shape, Iterable):
+        raise GlowError(f"a shape is a sequence of dimensions, not {shape!r}")
+    return tuple(map(as_dim, shape))
 
 
 def _quantization(kind: ElemKind, scale: object, offset: object) -> tuple[float, int]:

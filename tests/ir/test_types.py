@@ -1,4 +1,11 @@
+import copy
+import gc
 import math
+import pickle
+import subprocess
+import sys
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -7,7 +14,10 @@ from glowpy import GlowError
 from glowpy.ir import ElemKind, TensorType, symbol
 from glowpy.ir.scalars import to_element
 from glowpy.support.names import Names
+from glowpy.types import dims
+from glowpy.types.conditions import Condition
 from glowpy.types.kinds import KIND_SETS
+from glowpy.types.ports import AnyRank, OptionalOf, SequenceOf
 
 n = symbol("n")
 
@@ -87,3 +97,64 @@ def test_fresh_names_avoid_all_earlier_ones():
     names = Names()
     wanted = ["t", "t.1", "t", "t", "t.1"]
     assert [names.fresh(name) for name in wanted] == ["t", "t.1", "t.2", "t.3", "t.1.1"]
+
+
+def immutables():
+    size = dims.minimum(n, 8) * symbol('a "b"') + n // 3
+    tensor = TensorType("i8q", (size, 2), 0.5, 3)
+    ports = [AnyRank(ElemKind.BOOL), SequenceOf(tensor), OptionalOf(tensor)]
+    return [size, tensor, Condition(size, "<=", 9), *ports]
+
+
+def test_equal_types_are_equal_however_they_were_made():
+    made = immutables()
+    assert len(set(made)) == len(made)
+    assert made == immutables() == copy.deepcopy(made)
+    for protocol in range(pickle.HIGHEST_PROTOCOL + 1):
+        assert pickle.loads(pickle.dumps(made, protocol)) == made
+
+
+@pytest.mark.parametrize("item", immutables(), ids=lambda item: type(item).__name__)
+def test_types_do_not_change(item):
+    field = item.__match_args__[0]
+    with pytest.raises(AttributeError):
+        setattr(item, field, None)
+    with pytest.raises(AttributeError):
+        delattr(item, field)
+
+
+def test_a_pickle_holds_only_the_fields_and_loads_without_slow_imports():
+    type = SequenceOf(TensorType("f32", (n // 2 + symbol("x.count"), 3)))
+    fresh = pickle.dumps(type)
+    assert repr(type) == 'SequenceOf(element=f32<("x.count" + (n // 2))x3>)'
+    assert pickle.dumps(type) == fresh
+    script = """if True:
+        import pickle, sys, numpy
+        before = set(sys.modules)
+        print(pickle.load(sys.stdin.buffer))
+        assert not {"dataclasses", "json", "numpy.typing", "difflib"} & (set(sys.modules) - before)
+    """
+    done = subprocess.run([sys.executable, "-c", script], input=fresh, capture_output=True)
+    assert (done.stdout.decode().strip(), done.returncode) == (str(type), 0)
+
+
+@pytest.mark.parametrize("size", [True, 1.0])
+def test_what_merely_equals_a_known_shape_is_still_refused(size):
+    known = TensorType("f32", (1,))
+    with pytest.raises(GlowError, match="is not a dimension"):
+        known.with_shape((size,))
+
+
+def test_an_unused_type_is_freed():
+    reference = weakref.ref(TensorType("f32", (123457, 3)))
+    gc.collect()
+    assert reference() is None
+
+
+def test_threads_agree_on_their_types():
+    def make(_):
+        return [TensorType("f32", (n + size, size)) for size in range(3000)]
+
+    with ThreadPoolExecutor(4) as pool:
+        first, *others = pool.map(make, range(4))
+    assert others == [first] * 3

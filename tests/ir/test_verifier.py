@@ -9,6 +9,7 @@ import pytest
 
 import glowpy
 from glowpy import GlowError, ir
+from glowpy.types import dims
 
 DECLARATIONS = """
 %x = input f32<4>
@@ -164,7 +165,7 @@ def test_random_accesses_are_allowed_exactly_when_a_walk_over_the_elements_allow
         except GlowError:
             requirements = None
         for sizes in points:
-            spans = [[ir.dims.evaluate(dim, sizes) for dim in access] for access in accesses]
+            spans = [[dims.evaluate(dim, sizes) for dim in access] for access in accesses]
             *written, read = (set(range(at, at + k)) for k, at in spans)
             is_sound = read <= set().union(*written)
             is_allowed = requirements is not None and all(c.holds(sizes) for c in requirements)
