@@ -16,13 +16,13 @@ def constant_data(value: Value) -> Array | None:
 
 def rearranged_constant(node: Instruction) -> Array | None:
     """The node's result, if all that it does is to rearrange a constant."""
-    if not isinstance(node, Transpose | TensorView) or (data := constant_data(node.src)) is None:
+    if not isinstance(node, (Transpose, TensorView)) or (data := constant_data(node.src)) is None:
         return None
     if isinstance(node, Transpose):
         return data.transpose(node.shuffle)
     start, size = view_start(node), node.ty.size
-    if dims.free_symbols(start, *node.ty.shape):
+    if not isinstance(start, int) or not node.ty.is_static:
         return None
     if size != data.size:
-        data = data.reshape(-1)[dims.evaluate(start, {}) : dims.evaluate(start + size, {})]
+        data = data.reshape(-1)[start : dims.evaluate(start + size, {})]
     return data.reshape(node.ty.shape_at({}))

@@ -64,12 +64,15 @@ class CoreBuilder(NodeMethods):
         type = value.type.with_shape(shape)
         if type == value.type:
             return value
-        problem = f"cannot reshape {value.type} to {type}"
-        self.require(Condition(value.type.size, "==", type.size), problem)
+        if type.size != value.type.size:
+            problem = f"cannot reshape {value.type} to {type}"
+            self.require(Condition(value.type.size, "==", type.size), problem)
         return self.tensor_view(value, type)
 
     def broadcast_to(self, value: Value, shape: Sequence[Dim]) -> Value:
         """Repeat `value` to fill `shape`, lining up the last axes as numpy does."""
+        if value.type.shape == shape:
+            return value
         own = (1,) * (len(shape) - value.type.rank) + value.type.shape
         if len(own) != len(shape):
             raise GlowError(f"cannot broadcast {value.type} to the lower rank of {list(shape)}")
@@ -79,6 +82,8 @@ class CoreBuilder(NodeMethods):
         return value if own == tuple(shape) else self.broadcast(value, value.type.with_shape(shape))
 
     def broadcast_shape(self, *shapes: Sequence[Dim]) -> Shape:
+        if shapes.count(shapes[0]) == len(shapes):
+            return tuple(shapes[0])
         rank = max(map(len, shapes))
         result: list[Dim] = [1] * rank
         for shape in shapes:
@@ -95,7 +100,7 @@ class CoreBuilder(NodeMethods):
 
     def require(self, condition: Condition, problem: str) -> None:
         """Raise now if the condition is false, or else at any call that breaks it."""
-        check = Checker(self._place(None))
+        check = Checker(self._place(None), self.graph.requirements)
         check.require(condition, problem)
         self.graph.requirements.include(check.requirements)
 
@@ -146,30 +151,35 @@ class CoreBuilder(NodeMethods):
     def _build(self, op: type[Instruction], /, name: str, **fields: Any) -> Any:
         name = name or self.origin
         label = name or op.mnemonic
+        has_scratch = False
         for field in op.operand_fields:
-            given = fields.get(field.attribute)
+            if not field.is_result:
+                continue
+            given, has_scratch = fields.get(field.attribute), has_scratch or field.scratch
             if field.role is Role.DEF:
                 assert op is TensorView
                 fields[field.attribute] = Value(label, fields["ty"], Storage.VIEW)
-            elif not field.is_result or (field.optional and given is None and not field.scratch):
+            elif field.optional and given is None and not field.scratch:
                 continue
             elif field.variadic:
                 fields[field.attribute] = [self._result(op, field, label, x) for x in given or ()]
             else:
                 fields[field.attribute] = self._result(op, field, label, given)
         node = op(name=name, **fields)
-        check = Checker(self._place(node))
+        check = Checker(self._place(node), self.graph.requirements)
         node.resolve(check)
-        self.graph.requirements.include(check.requirements)
-        fields_of_results = [field for field, _ in node.uses if field.is_result]
-        results = zip(fields_of_results, self.add_node(node), strict=True)
-        values = tuple(value for field, value in results if not field.scratch)
+        if check.requirements:
+            self.graph.requirements.include(check.requirements)
+        values = self.add_node(node)
+        if has_scratch:
+            roles = [field for field, _ in node.uses if field.is_result]
+            values = tuple(v for field, v in zip(roles, values, strict=True) if not field.scratch)
         return values[0] if len(values) == 1 else values or None
 
     def _result(self, op: type[Instruction], field: Operand[Any], name: str, given: Any) -> Any:
         """A new value, given its type or nothing, or the value that an InOut operand starts as."""
         if field.role is Role.OUT:
-            if not isinstance(given, TensorType | None):
+            if given is not None and not isinstance(given, TensorType):
                 raise GlowError(f"expected a type, not {given!r}", f"{field.name} of {op.__name__}")
             return Value(name, given or PENDING)
         if not isinstance(given, Value):

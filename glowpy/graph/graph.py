@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
+from operator import attrgetter
 from typing import TypeVar
 
 from glowpy.errors import GlowError
@@ -36,7 +38,8 @@ class Graph:
 
     def append(self, node: Instruction) -> None:
         self.nodes.append(node)
-        self.producers.update(dict.fromkeys(node.results, node))
+        for result in node.results:
+            self.producers[result] = node
 
     def producer(self, value: Value, kind: type[Node]) -> Node | None:
         """The node that defines `value`, if it is of this class."""
@@ -45,7 +48,7 @@ class Graph:
 
     def arguments(self, node: Instruction) -> Sequence[Value]:
         """The values that the node reads."""
-        if not self.starts_as:
+        if not self.starts_as or self.starts_as.keys().isdisjoint(node.writes):
             return node.reads
         return [self.starts_as[v] if f.is_written else v for f, v in node.uses if f.is_read]
 
@@ -71,7 +74,8 @@ class Graph:
         """The results that update a state or an update of one, in order, each with that state."""
         updates: dict[Value, Value] = {}
         superseded: set[Value] = set()
-        for result in (v for node in self.nodes for v in node.writes if v in self.starts_as):
+        written = chain.from_iterable(map(attrgetter("writes"), self.nodes))
+        for result in filter(self.starts_as.__contains__, written) if self.starts_as else ():
             start = self.starts_as[result]
             state = updates.get(start, start)
             if state.storage is not Storage.STATE:

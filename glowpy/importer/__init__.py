@@ -1,8 +1,22 @@
 """Turns models of other formats into graphs."""
 
-from glowpy.importer.onnx import operators
-from glowpy.importer.onnx.registry import imports
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from glowpy.importer.onnx.registry import imports
 
 __all__ = ["imports"]
 
-operators.register_all()
+
+def __getattr__(name: str) -> Any:
+    if name != "imports":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from glowpy.importer.onnx import operators, registry
+
+    # The latest importer of an operator wins, so the built-in ones must come before a user's.
+    operators.register_all()
+    return registry.imports
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -119,5 +119,8 @@ class GuardedBuilder(Builder):
 
     def _stretches(self, size: Dim, full: Dim) -> bool:
         """Whether `size` is 1 and `full` is not, going by the hints. Equal sizes are likelier."""
-        hinted, hinted_full = (dims.substitute(dim, self.env.hints) for dim in (size, full))
-        return size == 1 or (hinted == 1 != hinted_full and self.holds(size, "==", 1))
+        if size == 1:
+            return True
+        hints = self.env.hints
+        is_hinted = dims.substitute(size, hints) == 1 != dims.substitute(full, hints)
+        return is_hinted and self.holds(size, "==", 1)

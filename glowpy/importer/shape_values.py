@@ -22,7 +22,7 @@ from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 
 _MOST_ELEMENTS = 256
-_KINDS = (ElemKind.INT32, ElemKind.INT64, ElemKind.BOOL)
+_RANGES = {kind: kind.limits for kind in (ElemKind.INT32, ElemKind.INT64)} | {ElemKind.BOOL: (0, 1)}
 _ARITHMETIC: dict[type[Instruction], Callable[..., Any]] = {
     ops.ElementAdd: operator.add,
     ops.ElementSub: operator.sub,
@@ -46,7 +46,7 @@ class SymbolicContents:
 
     def __init__(self, graph: Graph, env: ShapeEnv) -> None:
         self._graph = graph
-        self._facts = env
+        self._env = env
         self._known: dict[Value, Array | None] = {}
 
     def of(self, wanted: Value) -> Array | None:
@@ -72,11 +72,11 @@ class SymbolicContents:
         found = self._apply(node, shape, *(self._known[operand] for operand in node.reads))
         if found is None:
             return None
-        result = np.broadcast_to(np.asarray(found, object), shape)
+        result = np.asarray(found, object)
+        if result.shape != shape:
+            result = np.broadcast_to(result, shape)
         is_bool = value.type.kind is ElemKind.BOOL
-        low, high = (
-            (0, 1) if is_bool else (np.iinfo(value.type.dtype).min, np.iinfo(value.type.dtype).max)
-        )
+        low, high = _RANGES[value.type.kind]
         # Wrapping around is left to the kernels. A dimension is taken to fit any index type.
         fits = all(
             low <= item <= high if isinstance(item, int) else not is_bool for item in result.flat
@@ -128,7 +128,7 @@ class SymbolicContents:
         return _ARITHMETIC.get(type(node))
 
     def _test(self, a: Dim, relation: Relation, b: Dim) -> int:
-        return int(self._facts.holds(Condition(a, relation, b), likely=relation != "=="))
+        return int(self._env.holds(Condition(a, relation, b), likely=relation != "=="))
 
     def _truncated_quotient(self, a: Dim, b: Dim) -> Dim:
         sign_a, sign_b = (2 * self._test(0, "<=", x) - 1 for x in (a, b))
@@ -137,4 +137,6 @@ class SymbolicContents:
 
 def _is_small(value: Value) -> bool:
     type = value.type
-    return type.kind in _KINDS and type.is_static and dims.evaluate(type.size, {}) <= _MOST_ELEMENTS
+    return (
+        type.kind in _RANGES and type.is_static and dims.evaluate(type.size, {}) <= _MOST_ELEMENTS
+    )

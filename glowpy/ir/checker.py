@@ -1,8 +1,9 @@
-"""What shape rules and a spec's checks state their demands with."""
+"""The assertions that shape rules and a spec's checks are written with."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 
 from glowpy.errors import GlowError
 from glowpy.ir.value import PENDING, Value
@@ -14,19 +15,25 @@ from glowpy.types.kinds import KIND_SETS
 class Checker:
     """Raises for what is false, and records as a requirement what depends on a symbol."""
 
-    def __init__(self, where: object) -> None:
+    def __init__(
+        self, where: object, known: Mapping[Condition, str] = MappingProxyType({})
+    ) -> None:
+        """`known` has the requirements that the caller already enforces, with their reasons."""
         self.where = where
+        self.known = known
         self.requirements = Requirements()
 
     def that(self, holds: bool, problem: str, hint: str | None = None) -> None:
-        """For members and other plain facts. Sizes may be symbolic, and take the methods below."""
+        """For what is known now, such as members. Sizes may be symbolic: use the methods below."""
         if not holds:
             raise GlowError(problem, self.where, hint)
 
     def require(self, condition: Condition, problem: str) -> None:
         verdict = condition.decide()
         if verdict is None:
-            self.requirements.setdefault(condition, f"{self.where}: {problem}")
+            if condition not in self.requirements:
+                reason = self.known.get(condition) or f"{self.where}: {problem}"
+                self.requirements[condition] = reason
         elif not verdict:
             raise GlowError(f"{problem} (this needs {condition})", self.where)
 
@@ -63,8 +70,10 @@ class Checker:
 
     def kind(self, value: Value, *admitted: str) -> None:
         """The value's kind is one of those named, or in one of the groups named."""
-        if not any(value.type.kind in KIND_SETS[word] for word in admitted):
-            raise self._unfit(value, f"but its kind must be {' or '.join(admitted)}")
+        for word in admitted:
+            if value.type.kind in KIND_SETS[word]:
+                return
+        raise self._unfit(value, f"but its kind must be {' or '.join(admitted)}")
 
     def axis(self, axis: int, value: Value) -> Dim:
         """The value's size on `axis`, which it must have."""

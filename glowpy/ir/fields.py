@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
 from glowpy.errors import GlowError
-from glowpy.ir.members import MEMBER_TYPES, MemberType, enum_type
+from glowpy.ir.members import MEMBER_TYPES, enum_type
 from glowpy.ir.value import Value
 
 T = TypeVar("T")
@@ -21,15 +20,14 @@ class Role(Enum):
     OUT = "Out"
     INOUT = "InOut"
     DEF = "Def"
-    """Neither read nor written: the buffer that the instruction brings into being."""
+    """Neither read nor written: the buffer that the instruction defines."""
 
 
-@dataclass
 class Field(Generic[T]):
     """Describes the field when read from the class. An instance's own value hides it."""
 
     name: str
-    attribute: str = field(init=False)
+    attribute: str
 
     def __set_name__(self, owner: type, attribute: str) -> None:
         self.attribute = attribute
@@ -43,19 +41,30 @@ class Field(Generic[T]):
         def __get__(self, instance: object, owner: type) -> Self | T: ...
 
 
-@dataclass
 class Operand(Field[T]):
-    role: Role
-    optional: bool = False
-    variadic: bool = False
-    scratch: bool = False
+    def __init__(
+        self,
+        name: str,
+        role: Role,
+        optional: bool = False,
+        variadic: bool = False,
+        scratch: bool = False,
+    ) -> None:
+        self.name = name
+        self.role = role
+        self.optional = optional
+        self.variadic = variadic
+        self.scratch = scratch
+        self.is_read = role in (Role.IN, Role.INOUT)
+        self.is_written = role in (Role.OUT, Role.INOUT)
+        self.is_result = role is not Role.IN
 
-    def __post_init__(self) -> None:
-        self.is_read = self.role in (Role.IN, Role.INOUT)
-        self.is_written = self.role in (Role.OUT, Role.INOUT)
-        self.is_result = self.role is not Role.IN
+    def __repr__(self) -> str:
+        return f"<Operand {self.name}: {self.role.value}>"
 
     def coerce(self, given: Any) -> Value | tuple[Value, ...] | None:
+        if type(given) is Value and not self.variadic:
+            return given
         if self.variadic:
             given = () if given is None and self.optional else given
             if not isinstance(given, list | tuple):
@@ -64,19 +73,19 @@ class Operand(Field[T]):
                 given = given[0]
             if not given and not self.optional:
                 raise GlowError("expected at least one value")
-            return tuple(_value(item) for item in given)
+            return tuple(map(_value, given))
         return None if given is None and self.optional else _value(given)
 
 
-@dataclass
 class Member(Field[T]):
-    declared: str | type[IntEnum]
-    default: Any = REQUIRED
-    type: MemberType = field(init=False)
-
-    def __post_init__(self) -> None:
-        declared = self.declared
+    def __init__(self, name: str, declared: str | type[IntEnum], default: Any = REQUIRED) -> None:
+        self.name = name
+        self.declared = declared
+        self.default = default
         self.type = MEMBER_TYPES[declared] if isinstance(declared, str) else enum_type(declared)
+
+    def __repr__(self) -> str:
+        return f"<Member {self.name}: {self.type.name}>"
 
     def coerce(self, given: Any) -> Any:
         if given is REQUIRED:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 from collections.abc import Iterator
 
 from glowpy.errors import GlowError
@@ -108,5 +107,7 @@ class Function:
         return f"<Function {self.name}: {len(self.instructions)} instructions>"
 
     def _repr_html_(self) -> str:
+        import html  # Slow to import, and only notebooks need it.
+
         text = html.escape(self.dump(constants=False))
         return f'<pre style="max-height: 30em; overflow: auto; white-space: pre">{text}</pre>'

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from glowpy.types import dims
 from glowpy.types.conditions import Condition
-from glowpy.types.dims import Dim
+from glowpy.types.dims import Dim, Sizes
 
-_TYPICAL_SIZE = 1 << 16
+TYPICAL_SIZE = 1 << 16
 
 
 class _Span(NamedTuple):
@@ -25,13 +24,13 @@ class Written:
     neighbours. Every answer is proven for all sizes: the order only decides what is tried.
     """
 
-    def __init__(self, symbols: Iterable[str]) -> None:
-        self._typical = dict.fromkeys(symbols, _TYPICAL_SIZE)
+    def __init__(self, typical: Sizes) -> None:
+        self._typical = typical
         self._spans: list[_Span] = []
 
     def add(self, start: Dim, end: Dim) -> None:
         spans, span = self._spans, _Span(start, end)
-        first = last = self._count_up_to(start)
+        first = last = self._count_up_to(start) if spans else 0
         while first and (joined := _joined(spans[first - 1], span)):
             span, first = joined, first - 1
         while last < len(spans) and (joined := _joined(span, spans[last])):

@@ -2,18 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from operator import attrgetter
+from typing import Any, ClassVar, NamedTuple, Self
 
 from glowpy.errors import GlowError, unknown
 from glowpy.ir.checker import Checker
 from glowpy.ir.checks import CHECKS, Check, type_sources
 from glowpy.ir.fields import Member, Operand, Role
 from glowpy.ir.registry import INSTRUCTIONS
-from glowpy.ir.shapes import find_shape_rule
+from glowpy.ir.shapes import find_shape_rule, is_built_in
 from glowpy.ir.value import PENDING, Value
-from glowpy.types.conditions import Requirements
+from glowpy.types.conditions import Condition, Requirements
 from glowpy.types.tensors import TensorType
+
+
+class _Resolution(NamedTuple):
+    """What verifying an instruction gave."""
+
+    result_types: tuple[TensorType, ...]
+    conditions: tuple[Condition, ...]
+
+
+# A network repeats its layers, and each instruction is verified at several stages.
+_RESOLUTIONS: dict[Hashable, _Resolution] = {}
+_MOST_RESOLUTIONS = 8192
+# These are compared as text, in which 0.0 differs from -0.0 and 1 from 1.0, and NaN equals itself.
+_INEXACT_MEMBER_TYPES = ("float", "list[float]", "scalar")
+_NO_VALUES: tuple[Value, ...] = ()
 
 
 class Instruction:
@@ -40,6 +56,7 @@ class Instruction:
     _attribute_of: ClassVar[dict[str, str]]
     _fields: ClassVar[dict[str, Operand[Any] | Member[Any]]]
     _defaults: ClassVar[dict[str, Any]]
+    _member_key: ClassVar[Callable[[Any], Hashable]]
 
     name: str = ""
     """Where the instruction came from, such as an ONNX node. Errors quote it."""
@@ -61,57 +78,57 @@ class Instruction:
         cls._defaults = dict.fromkeys(cls._fields) | {
             field.attribute: field.default for field in cls.member_fields
         }
+        cls._member_key = _member_key(cls.member_fields)
         INSTRUCTIONS.add(cls)
 
     def __init__(self, *operands: Any, name: str = "", **named: Any) -> None:
         """Operands come in spec order or by keyword, and members by keyword."""
-        where = type(self).__name__
         if len(operands) > len(self.operand_fields):
-            raise GlowError(f"takes the operands {', '.join(self.operand_names)}", where)
+            problem = f"takes the operands {', '.join(self.operand_names)}"
+            raise GlowError(problem, type(self).__name__)
         for operand, given in zip(self.operand_fields, operands, strict=False):
             if operand.attribute in named:
-                raise GlowError(f"{operand.name} is given twice", where)
+                raise GlowError(f"{operand.name} is given twice", type(self).__name__)
             named[operand.attribute] = given
-        self._settle(self._coerced(name, self._defaults | named))
+        self._assign(name, self._defaults | named)
+        self._index_operands()
 
-    @classmethod
-    def _coerced(cls, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    def _assign(self, name: str, given: Mapping[str, Any]) -> None:
+        """Validate and store the name and these fields."""
+        state, fields, class_name = self.__dict__, self._fields, type(self).__name__
         if not isinstance(name, str):
-            raise GlowError(f"its name must be a string, not {name!r}", cls.__name__)
-        if strays := given.keys() - cls._fields.keys():
-            raise unknown("member", min(strays), cls._fields, cls.__name__)
-        state: dict[str, Any] = {"name": name}
-        for attribute, held in given.items():
-            field = cls._fields[attribute]
-            try:
-                state[attribute] = field.coerce(held)
-            except GlowError as error:
-                where = f"{field.name} of {cls.__name__}"
-                raise GlowError(error.problem, where, error.hint) from None
-        return state
+            raise GlowError(f"its name must be a string, not {name!r}", class_name)
+        if not given.keys() <= fields.keys():
+            raise unknown("member", min(given.keys() - fields.keys()), fields, class_name)
+        state["name"] = name
+        try:
+            for attribute, held in given.items():
+                state[attribute] = fields[attribute].coerce(held)
+        except GlowError as error:
+            where = f"{fields[attribute].name} of {class_name}"
+            raise GlowError(error.problem, where, error.hint) from None
 
-    def _settle(self, state: Mapping[str, Any]) -> None:
-        """Take on the fields, and sort the values by role in one go: every pass asks for them."""
-        self.__dict__.update(state)
-        uses, operands, reads, writes, results = [], [], [], [], []
+    def _index_operands(self) -> None:
+        """Sort the values by role once, since every pass asks for them."""
+        state = self.__dict__
+        uses: list[tuple[Operand[Any], Value]] = []
+        operands = reads = writes = results = _NO_VALUES
         for field in self.operand_fields:
-            for value in _as_values(state[field.attribute]):
+            if (held := state[field.attribute]) is None:
+                continue
+            values = held if field.variadic else (held,)
+            for value in values:
                 uses.append((field, value))
-                if field.is_read or field.is_written:
-                    operands.append(value)
-                if field.is_read:
-                    reads.append(value)
-                if field.is_written:
-                    writes.append(value)
-                if field.is_result:
-                    results.append(value)
-        self.__dict__.update(
-            uses=tuple(uses),
-            operands=tuple(operands),
-            reads=tuple(reads),
-            writes=tuple(writes),
-            results=tuple(results),
-        )
+            if field.is_read or field.is_written:
+                operands += values
+            if field.is_read:
+                reads += values
+            if field.is_written:
+                writes += values
+            if field.is_result:
+                results += values
+        state["uses"], state["operands"] = tuple(uses), operands
+        state["reads"], state["writes"], state["results"] = reads, writes, results
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"an instruction does not change; use clone({name}=...)")
@@ -126,26 +143,47 @@ class Instruction:
 
     def clone(self, replace: Mapping[Value, Value] | None = None, /, **changes: Any) -> Self:
         """A copy with values swapped as `replace` says, and with operands or members changed."""
-        changed = {}
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        name = changes.pop("name", self.name)
         if replace:
             for field in self.operand_fields:
                 held = getattr(self, field.attribute)
-                changed[field.attribute] = (
-                    [replace.get(v, v) for v in held] if field.variadic else replace.get(held, held)
-                )
-        name = changes.pop("name", self.name)
-        twin = object.__new__(type(self))
-        twin._settle(self.__dict__ | self._coerced(name, changed | changes))
+                if field.variadic:
+                    changes.setdefault(field.attribute, [replace.get(v, v) for v in held])
+                elif held in replace:
+                    changes.setdefault(field.attribute, replace[held])
+        twin._assign(name, changes)
+        twin._index_operands()
         return twin
 
     def verify(self) -> Requirements:
-        """Hold the operands to the shape rule and the checks. Returns what depends on symbols."""
+        """Apply the shape rule and the checks. Returns the conditions that depend on symbols."""
         check = Checker(self)
         self.resolve(check)
         return check.requirements
 
     def resolve(self, check: Checker) -> None:
         """Verify the instruction, and give their types to results that have none yet."""
+        if self.shape_rule is not None and not is_built_in(self.shape_rule):
+            self._apply_rules(check)  # Another's rule may look at more than the signature.
+            return
+        key = signature(self)
+        earlier = _RESOLUTIONS.get(key)
+        # A new requirement needs the rule to word its reason.
+        if earlier is not None and all(map(check.known.__contains__, earlier.conditions)):
+            for result, type in zip(self.results, earlier.result_types, strict=True):
+                result.type = type
+            for condition in earlier.conditions:
+                check.requirements.setdefault(condition, check.known[condition])
+            return
+        self._apply_rules(check)
+        if len(_RESOLUTIONS) >= _MOST_RESOLUTIONS:
+            _RESOLUTIONS.clear()
+        types = tuple(result.type for result in self.results)
+        _RESOLUTIONS[key] = _Resolution(types, tuple(check.requirements))
+
+    def _apply_rules(self, check: Checker) -> None:
         if self.shape_rule is not None:
             types = self._ruled_types(self.shape_rule, check)
         else:
@@ -153,7 +191,7 @@ class Instruction:
         for result, expected in zip(self.results, types, strict=True):
             if result.type is PENDING:
                 result.type = expected
-            elif result.type is not expected and result.type != expected:
+            elif result.type != expected:
                 check.kind(result, str(expected.kind))
                 check.shape(result, expected.shape)
         for declared in self.checks:
@@ -196,6 +234,23 @@ class Instruction:
 
     def __repr__(self) -> str:
         return self.dump()
+
+
+def signature(op: Instruction) -> Hashable:
+    """Equal for instructions of one class with the same members and operand types."""
+    key: list[object] = [type(op), type(op)._member_key(op)]
+    for field, value in op.uses:
+        key += field, value.type
+    return tuple(key)
+
+
+def _member_key(fields: Sequence[Member[Any]]) -> Callable[[Any], Hashable]:
+    if not fields:
+        return lambda op: None
+    values = attrgetter(*(field.attribute for field in fields))
+    if any(field.type.name in _INEXACT_MEMBER_TYPES for field in fields):
+        return lambda op: repr(values(op))
+    return values
 
 
 def _as_values(held: Value | tuple[Value, ...] | None) -> tuple[Value, ...]:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,9 +14,12 @@ from glowpy.ir.formula import Formula
 from glowpy.types.dims import Expr
 from glowpy.types.tensors import TensorType, as_dim
 
+# The concrete classes come first, since testing for an abstract one is many times slower.
+_INTEGERS = (int, numbers.Integral)
+_REALS = (float, int, numbers.Real)
 
-@dataclass(frozen=True)
-class MemberType:
+
+class MemberType(NamedTuple):
     name: str
     """As written in a spec."""
     annotation: str
@@ -40,7 +42,9 @@ def _expecting(what: str, *classes: Any, convert: Callable[[Any], Any]) -> Calla
 
 
 def _int64(value: Any) -> int:
-    return int(np.int64(int(value)))
+    if not -(2**63) <= (number := int(value)) < 2**63:
+        raise OverflowError
+    return number
 
 
 def _dim(value: Any) -> Any:
@@ -57,7 +61,7 @@ def _flag(value: Any) -> bool:
 def _exact_number(value: Any) -> Any:
     if isinstance(value, Expr):
         return value
-    is_whole = isinstance(value, numbers.Integral | np.bool_) and -(2**63) <= int(value) < 2**64
+    is_whole = isinstance(value, (*_INTEGERS, np.bool_)) and -(2**63) <= int(value) < 2**64
     return int(value) if is_whole else float(value)
 
 
@@ -69,7 +73,7 @@ def _list_of(element: MemberType) -> MemberType:
     def convert(items: Iterable[Any]) -> tuple[Any, ...]:
         if isinstance(items, np.ndarray) and items.ndim != 1:
             raise GlowError(f"expected a list, not an array of shape {items.shape}")
-        return tuple(element.coerce(item) for item in items)
+        return tuple(map(element.coerce, items))
 
     coerce = _expecting("a list", list, tuple, range, np.ndarray, convert=convert)
     return MemberType(f"list[{element.name}]", f"tuple[{element.annotation}, ...]", coerce, element)
@@ -79,6 +83,8 @@ def enum_type(enum: type[IntEnum]) -> MemberType:
     """An enum member may be given as itself, by name or by number."""
 
     def coerce(value: Any) -> IntEnum:
+        if isinstance(value, enum):
+            return value
         # Another enum's values are numbers too, but passing one is a mistake.
         is_foreign = isinstance(value, IntEnum) and not isinstance(value, enum)
         if isinstance(value, str | numbers.Integral) and not is_foreign:
@@ -90,12 +96,10 @@ def enum_type(enum: type[IntEnum]) -> MemberType:
     return MemberType(enum.__name__, enum.__name__, coerce)
 
 
-_INT = MemberType("int", "int", _expecting("an integer", numbers.Integral, convert=_int64))
-_FLOAT = MemberType("float", "float", _expecting("a number", numbers.Real, convert=float))
-_DIM = MemberType(
-    "dim", "Dim", _expecting("a dimension", numbers.Integral, Expr, str, convert=_dim)
-)
-_SCALAR = _expecting("a number", numbers.Real, np.bool_, Expr, convert=_exact_number)
+_INT = MemberType("int", "int", _expecting("an integer", *_INTEGERS, convert=_int64))
+_FLOAT = MemberType("float", "float", _expecting("a number", *_REALS, convert=float))
+_DIM = MemberType("dim", "Dim", _expecting("a dimension", Expr, *_INTEGERS, str, convert=_dim))
+_SCALAR = _expecting("a number", *_REALS, np.bool_, Expr, convert=_exact_number)
 
 MEMBER_TYPES = {
     member_type.name: member_type

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from glowpy.ir.generated.memory import AllocActivation, DeallocActivation, TensorView
 from glowpy.ir.instruction import Instruction
@@ -13,8 +13,7 @@ from glowpy.types import dims
 from glowpy.types.dims import Dim
 
 
-@dataclass(frozen=True)
-class Region:
+class Region(NamedTuple):
     """The elements from `start` up to `end` of a buffer that is not a view."""
 
     buffer: Value

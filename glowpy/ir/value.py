@@ -16,7 +16,12 @@ from glowpy.types.tensors import TensorType
 
 PLAIN_NAME = re.compile(r"[A-Za-z0-9_./]+")
 
-PENDING = TensorType("bool", ("pending",))
+
+class _Pending(TensorType):
+    """A class of its own, so that no tensor's type equals it."""
+
+
+PENDING = _Pending("bool", ("pending",))
 """The type of a result until its shape rule has run."""
 
 

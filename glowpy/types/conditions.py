@@ -30,6 +30,8 @@ class Condition(Interned):
     def decide(self) -> bool | None:
         """True or False if that is so at all sizes, otherwise None."""
         lhs, rhs = self.lhs, self.rhs
+        if isinstance(lhs, int) and isinstance(rhs, int):
+            return bool(_COMPARE[self.relation](lhs, rhs))
         if self.relation == "<=":
             if dims.provably_at_most(lhs, rhs):
                 return True

@@ -101,7 +101,7 @@ class Expr(Interned):
         return self * -1
 
     def __sub__(self, other: Dim) -> Dim:
-        return self + -other
+        return 0 if other is self else self + -other
 
     def __rsub__(self, other: Dim) -> Dim:
         return -self + other
@@ -127,6 +127,17 @@ class Expr(Interned):
 
     def __repr__(self) -> str:
         return self._text
+
+    @cached_property
+    def _symbols(self) -> frozenset[str]:
+        names: set[str] = set()
+        for monomial, _ in self.terms:
+            for atom in monomial:
+                if isinstance(atom, Operation):
+                    names |= free_symbols(atom.lhs, atom.rhs)
+                elif isinstance(atom, Symbol):
+                    names.add(atom.name)
+        return frozenset(names)
 
     @cached_property
     def _text(self) -> str:
@@ -231,7 +242,7 @@ _APPLY: dict[Operator, Callable[[Dim, Dim], Dim]] = {
 
 def substitute(dim: Dim, values: Mapping[str, Dim]) -> Dim:
     """`dim` with the symbols named in `values` replaced."""
-    if isinstance(dim, int):
+    if isinstance(dim, int) or dim._symbols.isdisjoint(values):
         return dim
     total: Dim = 0
     for monomial, coefficient in dim.terms:
@@ -283,12 +294,8 @@ class Evaluator:
 def free_symbols(*dims: Dim) -> set[str]:
     names: set[str] = set()
     for dim in dims:
-        for monomial, _ in terms_of(dim):
-            for atom in monomial:
-                if isinstance(atom, Operation):
-                    names |= free_symbols(atom.lhs, atom.rhs)
-                elif isinstance(atom, Symbol):
-                    names.add(atom.name)
+        if isinstance(dim, Expr):
+            names |= dim._symbols
     return names
 
 

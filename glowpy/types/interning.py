@@ -8,9 +8,12 @@ from __future__ import annotations
 
 import os
 from _thread import RLock
-from typing import Any, ClassVar, Self, cast
+from collections.abc import Hashable
+from functools import lru_cache
+from typing import Any, ClassVar, Self
 from weakref import WeakValueDictionary
 
+_MOST_KEPT_ALIVE = 8192
 _INSTANCES: WeakValueDictionary[tuple[object, ...], Any] = WeakValueDictionary()
 # Two threads must not each add their own instance for one key.
 _adding = RLock()
@@ -31,16 +34,9 @@ class Interned:
     __match_args__: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
-    def _intern(cls, *fields: object) -> Self:
-        key = cls, fields
-        instance: Self | None = _INSTANCES.get(key)
-        if instance is not None:
-            return instance
-        instance = object.__new__(cls)
-        vars(instance).update(zip(cls.__match_args__, fields, strict=True))
-        instance._complete()
-        with _adding:
-            return cast(Self, _INSTANCES.setdefault(key, instance))
+    def _intern(cls, *fields: Hashable) -> Self:
+        instance: Self = _instance(cls, *fields)  # type: ignore[arg-type]
+        return instance
 
     def _complete(self) -> None:
         """Validate a new instance, or derive more attributes, before anyone else can see it."""
@@ -57,3 +53,13 @@ class Interned:
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={getattr(self, name)!r}" for name in self.__match_args__)
         return f"{type(self).__qualname__}({fields})"
+
+
+# The cache is faster to search than the weak table, and keeps temporaries from being made anew.
+@lru_cache(maxsize=_MOST_KEPT_ALIVE)
+def _instance(cls: type[Interned], *fields: Hashable) -> Any:
+    instance = object.__new__(cls)
+    vars(instance).update(zip(cls.__match_args__, fields, strict=True))
+    instance._complete()
+    with _adding:
+        return _INSTANCES.setdefault((cls, fields), instance)

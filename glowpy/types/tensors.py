@@ -6,7 +6,7 @@ import math
 import numbers
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -92,7 +92,9 @@ class TensorType(Interned):
         return TensorType(kind, self.shape)
 
     def shape_at(self, sizes: Sizes) -> tuple[int, ...]:
-        return tuple(dims.evaluate(size, sizes) for size in self.shape)
+        if self.is_static:
+            return cast("tuple[int, ...]", self.shape)
+        return tuple(map(dims.Evaluator(sizes), self.shape))
 
     def __repr__(self) -> str:
         return self._text

@@ -204,7 +204,8 @@ def test_bad_nodes_that_do_not_depend_on_each_other_are_all_reported():
 
 
 def test_an_importer_that_returns_nothing_is_named(monkeypatch):
+    imports = glowpy.importer.imports
     monkeypatch.setitem(registry._OPERATORS, "Neg", [])
-    registry.imports("Neg")(lambda g, x: None)
+    imports("Neg")(lambda g, x: None)
     with pytest.raises(GlowError, match=r"Neg 'y' .* returned nothing"):
         glowpy.compile(parse("(float[2] x) => (y) { y = Neg(x) }"))

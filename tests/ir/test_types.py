@@ -145,10 +145,13 @@ def test_what_merely_equals_a_known_shape_is_still_refused(size):
         known.with_shape((size,))
 
 
-def test_an_unused_type_is_freed():
-    reference = weakref.ref(TensorType("f32", (123457, 3)))
+def test_an_unused_type_is_freed_in_time_and_one_in_use_stays_equal():
+    kept, dropped = TensorType("f32", (123457, 2)), weakref.ref(TensorType("f32", (123457, 3)))
+    for size in range(20_000):
+        TensorType("f32", (size,))
     gc.collect()
-    assert reference() is None
+    assert dropped() is None
+    assert TensorType("f32", (123457, 2)) == kept
 
 
 def test_threads_agree_on_their_types():

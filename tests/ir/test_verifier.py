@@ -9,6 +9,7 @@ import pytest
 
 import glowpy
 from glowpy import GlowError, ir
+from glowpy.ir.generated import ElementNeg, Splat
 from glowpy.types import dims
 
 DECLARATIONS = """
@@ -281,3 +282,28 @@ def test_a_piece_that_is_written_again_hides_no_other():
         }"""
     )
     assert all(condition.holds({"n": 5}) for condition in function.verify())
+
+
+def test_a_verdict_is_reused_only_for_the_same_members_and_types():
+    def splat(value, kind):
+        return Splat(ir.Value("y", ir.TensorType(kind, (2,))), value=value)
+
+    assert splat(300, "int16").verify() == {}
+    assert splat(100, "int8").verify() == {}
+    for _ in range(2):
+        with pytest.raises(GlowError, match="int8 cannot hold 300"):
+            splat(300, "int8").verify()
+
+
+def test_a_requirement_quotes_its_own_instruction_however_many_like_it_came_before():
+    for name in ("first", "second"):
+        dest, src = (ir.Value(name + size, ir.TensorType("f32", (size,))) for size in "nm")
+        ((condition, reason),) = ElementNeg(dest, src).verify().items()
+        assert condition.symbols == {"n", "m"}
+        assert f"%{name}n" in reason
+
+
+def test_no_type_is_mistaken_for_that_of_a_result_without_one():
+    dest = ir.Value("y", ir.TensorType("bool", ("pending",)))
+    with pytest.raises(GlowError, match="kind"):
+        ElementNeg(dest, ir.Value("x", ir.TensorType("f32", (2,)))).verify()

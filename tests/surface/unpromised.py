@@ -10,7 +10,7 @@ _ROWS = {
     "Builder": "origin adopt add_node rebuild require broadcast_shape broadcast_together",
     "BuilderBase": "__init__ extend",
     "Check": "name operands kinds",
-    "Checker": "__init__ where requirements require",
+    "Checker": "__init__ where known requirements require",
     "CpuBackend": "__init__ target compile limits listing lower_in_bfloat16",
     "ElemKind": "text group storage bits glow_name limits values_by_byte "
     "is_narrow is_narrow_float is_narrow_integer",
@@ -24,7 +24,7 @@ _ROWS = {
     "Member": "name attribute declared default type coerce",
     "MemoryPlan": "offsets check_limit",
     "Model": "__init__",
-    "Operand": "name attribute role optional variadic scratch is_read is_written coerce",
+    "Operand": "name attribute role optional variadic scratch is_read is_written is_result coerce",
     "Profile": "__init__ traces model tensors",
     "QuantizedGraph": "__init__",
     "StagePlan": "work",

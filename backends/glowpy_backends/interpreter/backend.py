@@ -8,11 +8,9 @@ from glowpy.compiler.backend import Launch
 from glowpy.graph.lowering.expansion import expand
 from glowpy.ir.function import Function
 from glowpy.ir.instruction import Instruction
-from glowpy_backends.interpreter import kernels
 from glowpy_backends.interpreter.launching import launches_of
 from glowpy_backends.interpreter.lowering import lower_one_step
-
-kernels.register_all()
+from glowpy_backends.interpreter.registry import register_built_ins
 
 
 class Interpreter:
@@ -21,4 +19,5 @@ class Interpreter:
             pass
 
     def launches(self, op: Instruction) -> Sequence[Launch]:
+        register_built_ins(type(op))
         return launches_of(op)

@@ -6,31 +6,38 @@ from glowpy.graph.builder import Builder
 from glowpy.graph.passes.layout import to_channels_last
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
-from glowpy.types.kinds import HALVES, ElemKind
+from glowpy.types.kinds import HALVES, KIND_SETS, ElemKind
 from glowpy.types.tensors import TensorType
 from glowpy_backends.interpreter.registry import expansions_of, find_kernel
 
+_WIDENED = KIND_SETS["quantized"].union(HALVES)
+
 
 def lower_one_step(g: Builder, op: Instruction) -> Value | tuple[Value, ...] | None:
-    results = (rule(g, op) for rule in (*expansions_of(op), to_channels_last, widen))
-    return next((result for result in results if result is not None), None)
+    for rule in (*expansions_of(op), to_channels_last, widen):
+        if (results := rule(g, op)) is not None:
+            return results
+    return None
 
 
 def widen(g: Builder, op: Instruction) -> Value | tuple[Value, ...] | None:
     """Compute on real values and round once: in float32 for 16-bit floats, else in float64."""
-    kernel, kinds = find_kernel(op), {value.type.kind for value in op.operands}
+    kinds = {value.type.kind for value in op.operands}
+    if kinds.isdisjoint(_WIDENED):
+        return None
+    kernel = find_kernel(op)
     if kernel is None and not expansions_of(op):
         return None
     keeps = kernel.keeps if kernel else ()
-    narrow = {kind for kind in kinds if kind in HALVES and "half" not in keeps}
+    low_precision = {kind for kind in kinds if kind in HALVES and "half" not in keeps}
     wide = ElemKind.FLOAT32
     if "quantized" not in keeps and any(kind.is_quantized for kind in kinds):
-        narrow, wide = {k for k in kinds if k.is_float or k.is_quantized}, ElemKind.FLOAT64
-    if not narrow:
+        low_precision, wide = {k for k in kinds if k.is_float or k.is_quantized}, ElemKind.FLOAT64
+    if not low_precision:
         return None
 
     def widened(value: Value) -> TensorType:
-        return value.type.with_kind(wide) if value.type.kind in narrow else value.type
+        return value.type.with_kind(wide) if value.type.kind in low_precision else value.type
 
     inputs = {value: convert(g, value, widened(value)) for value in op.reads}
     written = [(field, value) for field, value in op.uses if field.is_written and not field.scratch]

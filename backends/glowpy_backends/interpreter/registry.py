@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import inspect
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from glowpy.errors import GlowError, unknown
 from glowpy.graph.lowering.expansion import Expansion
 from glowpy.ir.instruction import Instruction
+from glowpy_backends.interpreter import kernels
 from glowpy_backends.interpreter.views import View, flat
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -18,8 +17,7 @@ Stored = Literal["half", "quantized"]
 AS_STORED: tuple[Stored, ...] = ("half", "quantized")
 
 
-@dataclass(frozen=True)
-class Kernel:
+class Kernel(NamedTuple):
     function: Callable[..., Any]
     view: View
     when: Callable[[Any], bool] | None
@@ -30,7 +28,8 @@ class Kernel:
 
     @property
     def parameters(self) -> list[str]:
-        return list(inspect.signature(self.function).parameters)
+        code = self.function.__code__  # Many times faster than `inspect.signature`.
+        return list(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
 
 
 _KERNELS: defaultdict[type[Instruction], list[Kernel]] = defaultdict(list)
@@ -53,7 +52,8 @@ def kernel(
     a member as a number, and a list as an array. Each of `extras` gives one operand another view,
     or computes a further parameter from the instruction.
 
-    - `when` limits the kernel to some instructions. The latest kernel that applies is used.
+    - `when` limits the kernel to some instructions. The latest kernel that applies is used, and a
+      user's before any built-in one.
     - `each` yields parameters for several calls in a row.
     - `keeps` lists "half" or "quantized" if the kernel takes those kinds as they are stored.
       Otherwise they are converted to real values before it, and back after it.
@@ -66,7 +66,7 @@ def kernel(
         for op in ops:
             if each is None:
                 _check_parameters(entry, op)
-            _KERNELS[op].insert(0, entry)
+            _KERNELS[op] = sorted([entry, *_KERNELS[op]], key=lambda k: _is_built_in(k.function))
         return function
 
     if not ops or not all(isinstance(op, type) and issubclass(op, Instruction) for op in ops):
@@ -102,20 +102,40 @@ def expands(*ops: type[Instruction]) -> Callable[[F], F]:
     """Decorator: the function composes these instructions of others, or declines with None.
 
     It gets a graph builder and the instruction, and returns the values of the results. It is tried
-    before narrow kinds are widened and again after, and what it builds is lowered in turn.
+    before low-precision operands are widened and again after, and what it builds is lowered in
+    turn. A user's rules are tried before the built-in ones.
     """
 
     def register(rule: F) -> F:
         for op in ops:
-            _EXPANSIONS[op].append(rule)
+            _EXPANSIONS[op] = sorted([*_EXPANSIONS[op], rule], key=_is_built_in)
         return rule
 
     return register
 
 
 def expansions_of(op: Instruction) -> list[Expansion]:
-    return _EXPANSIONS[type(op)]
+    register_built_ins(type(op))
+    return _EXPANSIONS.get(type(op), [])
 
 
 def find_kernel(op: Instruction) -> Kernel | None:
-    return next((k for k in _KERNELS[type(op)] if k.when is None or k.when(op)), None)
+    register_built_ins(type(op))
+    return next((k for k in _KERNELS.get(type(op), ()) if k.when is None or k.when(op)), None)
+
+
+def built_in_so_far() -> frozenset[type[Instruction]]:
+    """The instructions that have a built-in kernel or expansion among those imported."""
+    with_kernels = [(op, k.function) for op, found in list(_KERNELS.items()) for k in found]
+    with_rules = [(op, rule) for op, found in list(_EXPANSIONS.items()) for rule in found]
+    return frozenset(op for op, function in (*with_kernels, *with_rules) if _is_built_in(function))
+
+
+def register_built_ins(op: type[Instruction]) -> None:
+    """Import the modules that have this instruction's kernels and expansions."""
+    if op not in kernels.register_usual():
+        kernels.register_all()
+
+
+def _is_built_in(function: object) -> bool:
+    return str(getattr(function, "__module__", "")).startswith("glowpy_backends.")

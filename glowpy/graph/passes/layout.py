@@ -36,7 +36,7 @@ def to_channels_last(g: Builder, node: Instruction) -> tuple[Value, ...] | None:
 
     A node with an operand of indices stays as it is: they may be flat positions in that layout.
     """
-    layout = node.members.get("layout")
+    layout = getattr(node, "layout", None)
     if not isinstance(layout, ConvolutionLayout) or not is_channels_first(layout):
         return None
     if any(value.type.kind in KIND_SETS["index"] for value in node.operands):
@@ -69,7 +69,7 @@ def prefer_channels_last(g: Builder, node: Instruction) -> Value | None:
 @RULES.on(Instruction)
 def sink_transpose(g: Rewriter, node: Instruction) -> Value | None:
     """Work on the data as it lay before a transpose, if no operand then has to be moved."""
-    if not node.data_parallel and not isinstance(node, Concat | ConvertTo):
+    if not node.data_parallel and not isinstance(node, (Concat, ConvertTo)):
         return None
     transposes = (g.graph.producer(value, Transpose) for value in node.reads)
     if (first := next(filter(None, transposes), None)) is None:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
-from glowpy.ir.instruction import Instruction
+from glowpy.ir.instruction import Instruction, signature
 from glowpy.ir.value import Storage, Value
 
 _MOST_SWEEPS = 16
@@ -20,7 +20,7 @@ class Rewriter(Builder):
 
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph)
-        self.use_counts = Counter(value for node in graph.nodes for value in graph.arguments(node))
+        self.use_counts = Counter(chain.from_iterable(map(graph.arguments, graph.nodes)))
         self.use_counts.update(graph.outputs.values())
         self._state_updates = graph.state_updates()
 
@@ -33,8 +33,7 @@ class Rewriter(Builder):
         return self.use_counts[value] <= 1
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     """Gives a simpler value for a node's one result, or declines with None before building.
 
     It never sees a node that has side effects or updates a value.
@@ -55,42 +54,82 @@ class Rules(list[Rule]):
         return register
 
 
+class _RulesByClass(dict[type[Instruction], list[Rule]]):
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._rules = rules
+
+    def __missing__(self, kind: type[Instruction]) -> list[Rule]:
+        self[kind] = found = [rule for rule in self._rules if issubclass(kind, rule.root)]
+        return found
+
+
+class _Identities(dict[Instruction, Hashable]):
+    """Keys that are equal for nodes that compute the same, for merging common subexpressions."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+
+    def __missing__(self, node: Instruction) -> Hashable:
+        key = node if node.side_effects else (signature(node), *self._graph.arguments(node))
+        self[node] = key
+        return key
+
+
 def rewrite_graph(graph: Graph, rules: Sequence[Rule]) -> None:
     """Also merges nodes that are the same, and drops those that are dead."""
     graph.remove_dead_nodes()
+    by_class, identities = _RulesByClass(rules), _Identities(graph)
     for _ in range(_MOST_SWEEPS):
-        if not sweep(graph, rules, {}):
+        before = graph.nodes
+        has_changed = _sweep(graph, by_class, identities, {})
+        if has_changed or graph.nodes != before:
+            graph.remove_dead_nodes()
+        if not has_changed:
             break
 
 
 def sweep(graph: Graph, rules: Sequence[Rule], replaced: dict[Value, Value]) -> bool:
     """Rebuild the graph once, with the values in `replaced` swapped. Returns whether it changed."""
-    g = Rewriter(graph)
-    kinds = {type(node) for node in graph.nodes}
-    rules_for = {kind: [rule for rule in rules if issubclass(kind, rule.root)] for kind in kinds}
+    has_changed = _sweep(graph, _RulesByClass(rules), _Identities(graph), replaced)
+    graph.remove_dead_nodes()
+    return has_changed
+
+
+def _sweep(
+    graph: Graph, rules: _RulesByClass, identities: _Identities, replaced: dict[Value, Value]
+) -> bool:
+    g, stale = Rewriter(graph), replaced.keys()
     seen: dict[Hashable, tuple[Value, ...]] = {}
     nodes, graph.nodes = graph.nodes, []
     for node in nodes:
-        if node.results and all(result in replaced for result in node.results):
+        if not stale.isdisjoint(node.results) and stale >= set(node.results):
             continue
         g.origin = node.name
-        for result in node.results:
-            if (start := graph.starts_as.get(result)) is not None and start in replaced:
-                graph.starts_as[result] = _new_start(g, start, replaced[start])
-        if not replaced.keys().isdisjoint(node.reads):
-            node = node.clone(
-                {v: replaced[v] for v in node.reads if v in replaced and v not in node.results}
-            )
-        key = _identity(graph, node)
+        if not stale.isdisjoint(graph.arguments(node)):
+            node = _with_replaced_arguments(g, node, replaced)
+        key = identities[node]
         if (results := seen.get(key)) is None:
-            seen[key] = results = _rewritten(g, node, rules_for[type(node)])
-        for old, new in zip(node.results, results, strict=True):
-            if new is not old:
-                replaced[old] = new
-                g.use_counts[new] += g.use_counts[old]
+            seen[key] = results = _rewritten(g, node, rules[type(node)])
+        if results is not node.results:
+            for old, new in zip(node.results, results, strict=True):
+                if new is not old:
+                    replaced[old] = new
+                    g.use_counts[new] += g.use_counts[old]
     graph.outputs = {name: replaced.get(value, value) for name, value in graph.outputs.items()}
-    graph.remove_dead_nodes()
     return bool(replaced)
+
+
+def _with_replaced_arguments(
+    g: Rewriter, node: Instruction, replaced: dict[Value, Value]
+) -> Instruction:
+    """A new node, even if only what it updates has changed, since its identity has."""
+    starts_as = g.graph.starts_as
+    for result in node.results:
+        if (start := starts_as.get(result)) is not None and start in replaced:
+            starts_as[result] = _new_start(g, start, replaced[start])
+    return node.clone(
+        {v: replaced[v] for v in node.reads if v in replaced and v not in node.results}
+    )
 
 
 def _new_start(g: Rewriter, old: Value, new: Value) -> Value:
@@ -99,11 +138,12 @@ def _new_start(g: Rewriter, old: Value, new: Value) -> Value:
 
 
 def _rewritten(g: Rewriter, node: Instruction, rules: Sequence[Rule]) -> tuple[Value, ...]:
-    if len(node.results) == 1 and not node.side_effects and node.results[0] not in node.reads:
-        (old,) = node.results
+    results = node.results
+    if rules and len(results) == 1 and not node.side_effects and results[0] not in node.reads:
+        (old,) = results
         g.graph.producers[old] = node  # Patterns start from the node as it now reads.
+        built = len(g.graph.nodes)
         for rule in rules:
-            built = len(g.graph.nodes)
             if (new := rule.apply(g, node)) is None:
                 continue
             if new.type != old.type:
@@ -114,11 +154,3 @@ def _rewritten(g: Rewriter, node: Instruction, rules: Sequence[Rule]) -> tuple[V
                 new.name = old.name
             return (new,)
     return g.add_node(node)
-
-
-def _identity(graph: Graph, node: Instruction) -> Hashable:
-    """Equal for nodes that compute the same. The members' text tells 0.0 from -0.0."""
-    if node.side_effects:
-        return node
-    operands = tuple(field.name for field, _ in node.uses), tuple(graph.arguments(node))
-    return node.mnemonic, operands, repr(node.members), tuple(v.type for v in node.results)

@@ -85,15 +85,16 @@ class OnnxBuilder(GuardedBuilder):
 
     def _call_operator(self, node: Node) -> Value | Sequence[Value] | None:
         operator = operator_of(node)
-        readers: dict[str, Any] = {
-            "Dims": self.dims_in,
-            "Ints": self._ints_in,
-            "Array": self.contents,
-        }
         listed: list[Value] = []
         named = {parameter_name(attribute): value for attribute, value in node.attributes.items()}
-        for name, parameter, form in operator.inputs(node):
-            given = readers[form](self.tensor(name)) if form in readers else self.tensor(name)
+        for name, parameter in operator.inputs(node):
+            given: Any = self.tensor(name)
+            if parameter.form == "Dims":
+                given = self.dims_in(given)
+            elif parameter.form == "Ints":
+                given = self._ints_in(given)
+            elif parameter.form == "Array":
+                given = self.contents(given)
             if operator.is_variadic:
                 listed.append(given)
             else:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from glowpy.errors import GlowError
-from glowpy.importer.onnx.protos import GraphProto, ModelProto, NodeProto
-from glowpy.importer.onnx.walking import nodes_in, subgraphs_of
+from glowpy.importer.onnx.protos import GraphProto, ModelProto
 
 
 def domain_of(written: str) -> str:
@@ -27,8 +26,15 @@ def check_names(model: ModelProto) -> None:
     names = [*(entry.domain for entry in model.opset_import), *_of_graph(model.graph)]
     for function in model.functions:
         names += (function.domain, function.name, *function.input, *function.output)
-    for nodes in (model.graph.node, *(function.node for function in model.functions)):
-        names += (name for node in nodes_in(nodes) for name in _of_node(node))
+    pending = [model.graph.node, *(function.node for function in model.functions)]
+    while pending:
+        for node in pending.pop():
+            names += (node.name, node.domain, node.op_type, *node.input[:], *node.output[:])
+            for attribute in node.attribute[:]:
+                names.append(attribute.name)
+                if attribute.HasField("g"):
+                    names += _of_graph(attribute.g)
+                    pending.append(attribute.g.node)
     for name in names:
         if not isinstance(name, str):
             raise GlowError(f"it is damaged: the name {name!r} is not UTF-8")
@@ -39,9 +45,3 @@ def _of_graph(graph: GraphProto) -> Iterator[object]:
     yield from (info.name for info in (*graph.input, *graph.output))
     yield from (tensor.name for tensor in graph.initializer)
     yield from (dim.dim_param for info in graph.input for dim in info.type.tensor_type.shape.dim)
-
-
-def _of_node(node: NodeProto) -> Iterator[object]:
-    yield from (node.name, node.domain, node.op_type, *node.input, *node.output)
-    yield from (attribute.name for attribute in node.attribute)
-    yield from (name for graph in subgraphs_of(node) for name in _of_graph(graph))

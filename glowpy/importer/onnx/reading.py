@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import graphlib
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -24,6 +23,14 @@ from glowpy.types.ports import PortType
 
 OLDEST_OPSET, NEWEST_OPSET = 7, 29
 _LISTED_NODES = 3
+_PLAIN_ATTRIBUTES: dict[int, Callable[[AttributeProto], Any]] = {
+    AttributeProto.INT: lambda proto: proto.i,
+    AttributeProto.FLOAT: lambda proto: proto.f,
+    AttributeProto.STRING: lambda proto: proto.s.decode(errors="replace"),
+    AttributeProto.INTS: lambda proto: tuple(proto.ints[:]),
+    AttributeProto.FLOATS: lambda proto: tuple(proto.floats[:]),
+    AttributeProto.STRINGS: lambda proto: tuple(s.decode(errors="replace") for s in proto.strings),
+}
 _CONSTANT_FORMS = {
     "value": ("Array", None),
     "value_float": ("float", np.float32),
@@ -91,7 +98,8 @@ class _Reader:
                     overridable[info.name] = declared
 
         defined = initialized | {info.name for info in proto.input}
-        for name in (name for node in proto.node for name in node.output if name):
+        protos = [(node, node.output[:]) for node in proto.node]
+        for name in (name for _, names in protos for name in names if name):
             if name in defined:
                 self._note(
                     GlowError(f"the tensor {name!r} is defined twice", f"graph {proto.name!r}")
@@ -99,7 +107,7 @@ class _Reader:
             defined.add(name)
         visible = defined.union(outer or ())
         nodes = []
-        for node in (self._node(node, visible) for node in proto.node):
+        for node in (self._node(node, names, visible) for node, names in protos):
             with self._noting(node):
                 if node.op_type == "Constant":
                     constants.update(_constant(node))
@@ -117,18 +125,18 @@ class _Reader:
             proto.name or "main", inputs, overridable, constants, nodes, outputs, types
         )
 
-    def _node(self, proto: NodeProto, visible: Collection[str]) -> Node:
-        name = proto.name or next(iter(proto.output), "")
+    def _node(self, proto: NodeProto, outputs: list[str], visible: Collection[str]) -> Node:
+        name, domain = proto.name or next(iter(outputs), ""), proto.domain
         attributes: dict[str, Any] = {}
         node = Node(
-            qualified(proto.domain, proto.op_type),
-            self._opsets.get(domain_of(proto.domain), 0),
+            qualified(domain, proto.op_type),
+            self._opsets.get(domain_of(domain), 0),
             name,
-            _trimmed(proto.input),
-            list(proto.output),
+            _trimmed(proto.input[:]),
+            outputs,
             attributes,
         )
-        for attribute in proto.attribute:
+        for attribute in proto.attribute[:]:
             with self._noting(f"{node}, attribute {attribute.name}"):
                 if attribute.name in attributes:
                     raise GlowError("it is given twice")
@@ -136,19 +144,9 @@ class _Reader:
         return node
 
     def _attribute(self, proto: AttributeProto, visible: Collection[str]) -> Any:
+        if plain := _PLAIN_ATTRIBUTES.get(proto.type):
+            return plain(proto)
         match proto.type:
-            case AttributeProto.INT:
-                return proto.i
-            case AttributeProto.FLOAT:
-                return proto.f
-            case AttributeProto.STRING:
-                return proto.s.decode(errors="replace")
-            case AttributeProto.INTS:
-                return tuple(proto.ints)
-            case AttributeProto.FLOATS:
-                return tuple(proto.floats)
-            case AttributeProto.STRINGS:
-                return tuple(text.decode(errors="replace") for text in proto.strings)
             case AttributeProto.TENSOR:
                 return read_tensor(proto.t, self.external)
             case AttributeProto.GRAPH:
@@ -174,20 +172,34 @@ class _Reader:
         key = error.problem if "external" in error.problem else str(error)
         self._errors.setdefault(key, error)
 
-    @contextmanager
-    def _noting(self, where: object) -> Iterator[None]:
-        try:
-            with located(where):
-                yield
-        except GlowError as error:
-            self._note(error)
+    def _noting(self, where: object) -> _Noting:
+        return _Noting(self._note, where)
 
 
-def _trimmed(names: Sequence[str]) -> list[str]:
-    trimmed = list(names)
-    while trimmed and not trimmed[-1]:
-        trimmed.pop()
-    return trimmed
+class _Noting:
+    """Notes an error, with its place, instead of raising it. A generator would be slower."""
+
+    def __init__(self, note: Callable[[GlowError], None], where: object) -> None:
+        self._note = note
+        self._where = where
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if isinstance(error, MemoryError):
+            error = GlowError("there is not enough memory for this")
+        if not isinstance(error, GlowError):
+            return False
+        error.where = error.where or str(self._where)
+        self._note(error)
+        return True
+
+
+def _trimmed(names: list[str]) -> list[str]:
+    while names and not names[-1]:
+        names.pop()
+    return names
 
 
 def _constant(node: Node) -> dict[str, Array]:
@@ -204,10 +216,14 @@ def _constant(node: Node) -> dict[str, Array]:
 def _in_order(nodes: list[Node]) -> list[Node]:
     """The exporter's own order, if that is a valid one."""
     makers = {name: node for node in nodes for name in node.outputs}
-    feeders = {node: [makers[n] for n in node.dependencies if n in makers] for node in nodes}
-    position = {node: number for number, node in enumerate(nodes)}
-    if all(position[feeder] < position[node] for node in nodes for feeder in feeders[node]):
+    later = set(makers)
+    for node in nodes:
+        if not later.isdisjoint(node.dependencies):
+            break
+        later.difference_update(node.outputs)
+    else:
         return nodes
+    feeders = {node: [makers[n] for n in node.dependencies if n in makers] for node in nodes}
     try:
         return list(graphlib.TopologicalSorter(feeders).static_order())
     except graphlib.CycleError as error:

@@ -14,137 +14,140 @@ from __future__ import annotations
 import inspect
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, TypeAlias, TypeVar, get_type_hints
-
-import numpy as np
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple, TypeVar
 
 from glowpy.errors import GlowError, unknown
-from glowpy.importer.onnx.source import Node, SourceGraph
-from glowpy.ir.value import Value
-from glowpy.types.dims import Dim
+from glowpy.importer.onnx import operators
+from glowpy.importer.onnx.forms import ATTRIBUTE_FORMS, DECIDING_FORMS, choices_of, form_of
+from glowpy.importer.onnx.forms import Deciding as Deciding
+from glowpy.importer.onnx.forms import Dims as Dims
+from glowpy.importer.onnx.forms import Floats as Floats
+from glowpy.importer.onnx.forms import Ints as Ints
+from glowpy.importer.onnx.forms import Strings as Strings
+from glowpy.importer.onnx.source import Node
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-Ints = tuple[int, ...]
-Dims = tuple[Dim, ...]
-Floats = tuple[float, ...]
-Strings = tuple[str, ...]
-Deciding: TypeAlias = Value
-"""An input that decides a shape, so that its contents are known, but arrives as a value."""
-_ALIASES = {str(Ints): "Ints", str(Dims): "Dims", str(Floats): "Floats", str(Strings): "Strings"}
 Trimming = Callable[[Mapping[str, Any]], Sequence[int | None]]
 
 
-def _all_of(kind: type) -> Callable[[Any], bool]:
-    return lambda value: isinstance(value, tuple) and all(isinstance(item, kind) for item in value)
-
-
-_ATTRIBUTE_TYPES: dict[str, Callable[[Any], bool]] = {
-    "Any": lambda value: True,
-    "int": lambda value: isinstance(value, int),
-    "bool": lambda value: isinstance(value, int) and value in (0, 1),
-    "float": lambda value: isinstance(value, float),
-    "str": lambda value: isinstance(value, str),
-    "Ints": _all_of(int),
-    "Dims": _all_of(int),
-    "Floats": _all_of(float),
-    "Strings": _all_of(str),
-    "Array": lambda value: isinstance(value, np.ndarray),
-    "SourceGraph": lambda value: isinstance(value, SourceGraph),
-}
-
-
 def check_attribute(name: str, value: object, wanted: str) -> None:
-    if not _ATTRIBUTE_TYPES[wanted](value):
+    if not ATTRIBUTE_FORMS[wanted](value):
         raise GlowError(f"the attribute {name}={value!r} is not of the type {wanted}")
 
 
+@lru_cache(maxsize=1024)
 def parameter_name(attribute: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", attribute).lower()
 
 
-def _annotation(parameter: inspect.Parameter) -> str:
-    """An input without one is a value, and an attribute without one may be anything."""
-    if parameter.annotation is parameter.empty:
-        return "Any" if parameter.kind is parameter.KEYWORD_ONLY else "Value"
-    written = parameter.annotation
-    text = written if isinstance(written, str) else inspect.formatannotation(written)
-    name = "str" if "Annotated[str" in text else text.removesuffix(" | None")
-    return _ALIASES.get(name, name.rpartition(".")[2])
+class Parameter(NamedTuple):
+    name: str
+    form: str | None
+    is_positional: bool
+    is_variadic: bool
+    is_required: bool
 
 
-@dataclass(frozen=True)
 class Operator:
-    function: Callable[..., Any]
-    since: int
-    reads_data: bool
-    trims: Trimming | None
-    is_random: bool
-    make_step: Callable[..., Any] | None
+    """One version of an operator, as `imports` registered it."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        since: int,
+        reads_data: bool,
+        trims: Trimming | None,
+        is_random: bool,
+        make_step: Callable[..., Any] | None,
+    ) -> None:
+        self.function = function
+        self.since = since
+        self.reads_data = reads_data
+        self.trims = trims
+        self.is_random = is_random
+        self.make_step = make_step
+        self._choices: dict[str, Collection[str]] = {}
 
     @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
+        """All but the builder."""
         return dict(list(inspect.signature(self.function).parameters.items())[1:])
 
     @cached_property
     def is_variadic(self) -> bool:
-        return any(p.kind is p.VAR_POSITIONAL for p in self.parameters.values())
+        return any(parameter.is_variadic for parameter in self._positional)
 
-    def _choices(self, name: str) -> Collection[str]:
-        """The strings that an attribute's `Annotated[str, choices]` admits. Empty means any."""
-        if "Annotated[" not in str(self.parameters[name].annotation):
-            return ()
-        choices: Collection[str] = get_type_hints(self.function, include_extras=True)[
-            name
-        ].__metadata__[0]
-        return choices
-
-    def inputs(self, node: Node) -> Iterator[tuple[str, inspect.Parameter, str]]:
-        """Each input that the node has, with its parameter and the form in which that wants it."""
-        positional = [p for p in self.parameters.values() if p.kind is not p.KEYWORD_ONLY]
-        if self.is_variadic:
-            positional += positional[-1:] * len(node.inputs)
-        if len(node.inputs) > len(positional):
-            raise GlowError(
-                f"it has {len(node.inputs)} inputs, but takes at most {len(positional)}"
+    @cached_property
+    def _described(self) -> dict[str, Parameter]:
+        return {
+            name: Parameter(
+                name,
+                form_of(p, self.function),
+                is_positional=p.kind is not p.KEYWORD_ONLY,
+                is_variadic=p.kind is p.VAR_POSITIONAL,
+                is_required=p.default is p.empty,
             )
-        for name, parameter in zip(node.inputs, positional, strict=False):
-            if name:
-                yield name, parameter, _annotation(parameter)
-            elif parameter.kind is parameter.VAR_POSITIONAL:
+            for name, p in self.parameters.items()
+        }
+
+    @cached_property
+    def _positional(self) -> list[Parameter]:
+        return [parameter for parameter in self._described.values() if parameter.is_positional]
+
+    def inputs(self, node: Node) -> list[tuple[str, Parameter]]:
+        """Each input that the node has, with its parameter."""
+        positional, count = self._positional, len(node.inputs)
+        if self.is_variadic:
+            positional = positional + positional[-1:] * count
+        if count > len(positional):
+            raise GlowError(f"it has {count} inputs, but takes at most {len(positional)}")
+        pairs = list(zip(node.inputs, positional, strict=False))
+        if "" not in node.inputs:
+            return pairs
+        for name, parameter in pairs:
+            if not name and parameter.is_variadic:
                 raise GlowError(f"one of its {parameter.name} is left out")
+        return [pair for pair in pairs if pair[0]]
 
     def deciding_inputs(self, node: Node) -> list[str]:
         """The inputs whose contents must be known before the node can be built."""
-        return [name for name, _, form in self.inputs(node) if form != "Value"]
+        return [name for name, parameter in self.inputs(node) if parameter.form in DECIDING_FORMS]
 
     def check(self, node: Node) -> None:
-        given = {"outputs", *(parameter.name for _, parameter, _ in self.inputs(node))}
-        known = [
-            p.name
-            for p in self.parameters.values()
-            if _annotation(p) in _ATTRIBUTE_TYPES and p.name not in given
-        ]
-        for attribute, value in node.attributes.items():
-            if (name := parameter_name(attribute)) not in known:
-                raise unknown("attribute", attribute, known)
-            check_attribute(attribute, value, _annotation(self.parameters[name]))
-            if isinstance(value, str) and (choices := self._choices(name)) and value not in choices:
-                raise unknown(attribute, value, choices)
-            given.add(name)
-        for parameter in self.parameters.values():
-            may_be_empty = parameter.kind is parameter.VAR_POSITIONAL and node.inputs
-            if parameter.default is parameter.empty and not (
-                parameter.name in given or may_be_empty
-            ):
-                what = "attribute" if parameter.kind is parameter.KEYWORD_ONLY else "input"
-                raise GlowError(f"the {what} {parameter.name} is missing")
+        given = {parameter.name for _, parameter in self.inputs(node)}
+        given.add("outputs")
+        if node.attributes:
+            given.update([self._check_attribute(*each, given) for each in node.attributes.items()])
+        for name, _, is_positional, is_variadic, is_required in self._described.values():
+            if is_required and name not in given and not (is_variadic and node.inputs):
+                what = "input" if is_positional else "attribute"
+                raise GlowError(f"the {what} {name} is missing")
+
+    def _check_attribute(self, attribute: str, value: object, taken: Collection[str]) -> str:
+        """Returns the name of the parameter that receives it."""
+        name = parameter_name(attribute)
+        parameter = None if name in taken else self._described.get(name)
+        if parameter and parameter.form is None and not parameter.is_positional:
+            problem = (
+                f"its importer declares `{self.parameters[name]}`, a type that no attribute has"
+            )
+            raise GlowError(problem, hint="use int, bool, float, str, a tuple of one, or an array")
+        if parameter is None or parameter.form is None or parameter.form not in ATTRIBUTE_FORMS:
+            known = [p.name for p in self._described.values() if p.form in ATTRIBUTE_FORMS]
+            raise unknown("attribute", attribute, (each for each in known if each not in taken))
+        check_attribute(attribute, value, parameter.form)
+        if parameter.form == "str":
+            if name not in self._choices:
+                self._choices[name] = choices_of(self.parameters[name], self.function)
+            if self._choices[name] and value not in self._choices[name]:
+                raise unknown(attribute, value, self._choices[name])
+        return name
 
 
 _OPERATORS: defaultdict[str, list[Operator]] = defaultdict(list)
+"""Each operator's versions, the newest first. Of two for one opset, the later registered is."""
 
 
 def imports(
@@ -168,29 +171,42 @@ def imports(
 
     def register(function: F) -> F:
         for op_type in op_types:
-            _OPERATORS[op_type].append(
-                Operator(function, since, reads_data, trims, is_random, make_step)
-            )
+            operator = Operator(function, since, reads_data, trims, is_random, make_step)
+            versions = [operator, *_OPERATORS[op_type]]
+            _OPERATORS[op_type] = sorted(versions, key=lambda version: -version.since)
         return function
 
     return register
 
 
+def registered_so_far() -> frozenset[str]:
+    return frozenset(_OPERATORS)
+
+
+def _find(op_type: str, opset: int) -> Operator | None:
+    if op_type not in operators.register_usual():
+        operators.register_all()
+    for operator in _OPERATORS.get(op_type, ()):
+        if operator.since <= opset:
+            return operator
+    return None
+
+
 def find_operator(node: Node) -> Operator | None:
-    versions = (op for op in reversed(_OPERATORS.get(node.op_type, [])) if op.since <= node.opset)
-    return max(versions, key=lambda operator: operator.since, default=None)
+    return _find(node.op_type, node.opset)
 
 
 def operator_of(node: Node) -> Operator:
     """For a node whose operator is known to be supported."""
-    operator = find_operator(node)
+    operator = _find(node.op_type, node.opset)
     assert operator is not None
     return operator
 
 
 def is_imported(op_type: str, opset: int) -> bool:
-    return op_type == "Constant" or any(op.since <= opset for op in _OPERATORS.get(op_type, ()))
+    return op_type == "Constant" or _find(op_type, opset) is not None
 
 
 def supported_operators() -> list[str]:
+    operators.register_all()
     return sorted({"Constant", *_OPERATORS} - {"glowpy.Trim"})

@@ -31,8 +31,11 @@ class Node:
     @cached_property
     def dependencies(self) -> list[str]:
         """Its inputs, and what its subgraphs take from outside themselves."""
-        captured = (name for graph in self.subgraphs for name in graph.captured)
-        return [name for name in (*self.inputs, *captured) if name]
+        names = list(filter(None, self.inputs))
+        for value in self.attributes.values():
+            if isinstance(value, SourceGraph):
+                names += filter(None, value.captured)
+        return names
 
     def __str__(self) -> str:
         return f"{self.op_type} {self.name!r} (opset {self.opset})"

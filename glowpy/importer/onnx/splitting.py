@@ -49,21 +49,25 @@ class Splitter:
         """Yields each part that this node brings to an end."""
         for piece in _with_trimming(node):
             operator = operator_of(piece)
-            deciding = operator.deciding_inputs(piece)
-            helpers, roots = self._trace(deciding)
-            if any(self._makers.get(root) in self._part.nodes for root in roots):
-                yield self.finish()
-                helpers, roots = self._trace(deciding)
-            self._part.nodes.update(dict.fromkeys((*helpers, piece)))
-            self._part.fixed.update(dict.fromkeys(roots))
-            self._part.decided.update(roots, *(helper.outputs for helper in helpers))
+            if deciding := operator.deciding_inputs(piece):
+                yield from self._decide(deciding)
+            self._part.nodes[piece] = None
             self._position[piece] = len(self._position)
-            self._makers.update(dict.fromkeys(filter(None, piece.outputs), piece))
-            if (
-                all(self._is_static(name) for name in _data_inputs(piece))
-                and not operator.is_random
-            ):
+            for name in filter(None, piece.outputs):
+                self._makers[name] = piece
+            read = piece.dependencies if operator.reads_data else deciding
+            if all(map(self._is_static, read)) and not operator.is_random:
                 self._from_shapes.update(piece.outputs)
+
+    def _decide(self, names: list[str]) -> Iterator[Part]:
+        """Make these tensors' contents known to the part, in a new one if they depend on it."""
+        helpers, roots = self._trace(names)
+        if any(self._makers.get(root) in self._part.nodes for root in roots):
+            yield self.finish()
+            helpers, roots = self._trace(names)
+        self._part.nodes.update(dict.fromkeys(helpers))
+        self._part.fixed.update(dict.fromkeys(roots))
+        self._part.decided.update(roots, *(helper.outputs for helper in helpers))
 
     def finish(self) -> Part:
         part, self._part = self._part, Part()

@@ -15,6 +15,7 @@ from glowpy.types.kinds import ElemKind
 DATA_TYPE_NAMES = {number: name for name, number in TensorProto.DataType.items()}
 _BY_NAME = {**ElemKind.__members__, "FLOAT": ElemKind.FLOAT32, "DOUBLE": ElemKind.FLOAT64}
 _KINDS = {number: _BY_NAME[name] for number, name in DATA_TYPE_NAMES.items() if name in _BY_NAME}
+_EXTERNAL = TensorProto.EXTERNAL
 # Where a tensor without raw bytes keeps its elements. The other kinds are in int32_data.
 _FIELDS = {
     ElemKind.FLOAT32: ("float_data", "float32"),
@@ -39,11 +40,11 @@ def data_type_of(kind: ElemKind) -> int:
 
 
 def read_tensor(proto: TensorProto, external: ExternalData) -> Array:
-    kind, shape = element_kind(proto.data_type), tuple(proto.dims)
+    kind, shape = element_kind(proto.data_type), tuple(proto.dims[:])
     if min(shape, default=0) < 0:
         raise GlowError(f"its shape {shape} has a negative dimension")
     count, bits = math.prod(shape), kind.bits
-    if proto.data_location == TensorProto.EXTERNAL:
+    if proto.data_location == _EXTERNAL:
         raw = external_bytes(proto, external)
     elif proto.HasField("raw_data"):
         raw = np.frombuffer(proto.raw_data, np.uint8)

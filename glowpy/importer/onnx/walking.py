@@ -14,8 +14,9 @@ def nodes_in(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
             yield from nodes_in(graph.node)
 
 
-def subgraphs_of(node: NodeProto) -> Iterator[GraphProto]:
-    return (attribute.g for attribute in node.attribute if attribute.HasField("g"))
+def subgraphs_of(node: NodeProto) -> list[GraphProto]:
+    # Iterating over a protobuf container ends in an exception, which is slow. Slicing does not.
+    return [attribute.g for attribute in node.attribute[:] if attribute.HasField("g")]
 
 
 def tensors_in(graph: GraphProto) -> Iterator[TensorProto]:

@@ -55,7 +55,7 @@ def forward_copies(function: Function) -> None:
     renamed = {guest: view.result for guest, view in views.items()}
     work = [*views.values(), *_with_touches_late(kept, memory)]
     function.instructions = [
-        op.clone(renamed) if any(v in renamed for v in op.operands) else op for op in work
+        op if renamed.keys().isdisjoint(op.operands) else op.clone(renamed) for op in work
     ]
     tighten_lifetimes(function)
 

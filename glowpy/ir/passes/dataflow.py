@@ -21,7 +21,7 @@ class _Write(NamedTuple):
 
 
 class _VisibleWrites:
-    """Those to one buffer. It may be filled in thousands of parts, and read in as many."""
+    """The writes to one buffer that a read may see. There can be thousands, each to a part."""
 
     def __init__(self) -> None:
         self._parts: list[_Write] = []
@@ -32,18 +32,20 @@ class _VisibleWrites:
         return iter(self._parts + self._others)
 
     def add(self, write: _Write) -> None:
-        first, end = self._near(write.region)
-        if first == end and not write.region.is_whole:
-            self._parts.insert(first, write)
-        else:
-            self._others.append(write)
+        if not write.region.is_whole:
+            first, end = self._near(write.region)
+            if first == end:
+                self._parts.insert(first, write)
+                return
+        self._others.append(write)
 
     def overlapping(self, region: Region) -> list[_Write]:
         """Earliest first."""
-        first, end = self._near(region)
-        near = self._parts[first:end] + self._others
-        found = [write for write in near if write.region.may_overlap(region)]
-        return sorted(found, key=attrgetter("position"))
+        near = self._others
+        if self._parts:
+            first, end = self._near(region)
+            near = sorted(self._parts[first:end] + near, key=attrgetter("position"))
+        return [write for write in near if write.region.may_overlap(region)]
 
     def _near(self, region: Region) -> tuple[int, int]:
         """The parts outside this range provably lie before or after the region."""
@@ -72,9 +74,10 @@ class Dataflow:
                 continue
             for value in op.reads:
                 region = self.regions[value]
-                self._sources[position, value] = seen = visible[region.buffer].overlapping(region)
-                for writer, _ in seen:
-                    self.readers[writer].add(position)
+                writes = visible.get(region.buffer)
+                self._sources[position, value] = seen = writes.overlapping(region) if writes else []
+                for write in seen:
+                    self.readers[write.position].add(position)
             for value in op.writes:
                 region = self.regions[value]
                 if region.is_whole and not isinstance(op, Touch):

@@ -13,8 +13,8 @@ def remove_dead_stores(function: Function) -> None:
     for position in reversed(range(flow.end)):
         op = flow.instructions[position]
         is_read = not live.isdisjoint(flow.readers[position])
-        writes_something = any(value.type.size != 0 for value in op.writes)
-        if op.side_effects or is_bookkeeping(op) or (is_read and writes_something):
+        is_useful = is_read and any(value.type.size != 0 for value in op.writes)
+        if is_useful or op.side_effects or is_bookkeeping(op):
             live.add(position)
     function.instructions = [
         op for position, op in enumerate(flow.instructions) if position in live

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
 
 from glowpy.ir.function import Function
 from glowpy.ir.generated import AllocActivation, DeallocActivation, TensorView
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.regions import Regions, is_bookkeeping
 from glowpy.ir.value import Storage, Value
+
+_DEFINITIONS = (AllocActivation, TensorView)
 
 
 def tighten_lifetimes(function: Function) -> None:
@@ -17,47 +17,60 @@ def tighten_lifetimes(function: Function) -> None:
 
     A pass may introduce an activation without an allocation, and put a view anywhere.
     """
-    deallocations = {op.src: op for op in function if isinstance(op, DeallocActivation)}
-    instructions = list(_with_definitions(function.instructions))
-    function.instructions = list(_with_deallocations(instructions, deallocations))
-    used = {value for op in instructions for value in op.operands}
+    work: list[Instruction] = []
+    definitions: dict[Value, Instruction] = {}
+    deallocations: dict[Value, Instruction] = {}
+    for op in function.instructions:
+        if isinstance(op, _DEFINITIONS):
+            definitions[op.result] = op
+        elif isinstance(op, DeallocActivation):
+            deallocations[op.src] = op
+        else:
+            work.append(op)
+    instructions, buffers = _with_definitions(work, definitions)
+    function.instructions = _with_deallocations(instructions, buffers, deallocations)
     function.declared = [
         value
         for value in function.declared
-        if value.storage is not Storage.CONSTANT or value in used
+        if value in buffers or value.storage is not Storage.CONSTANT
     ]
 
 
-def _with_definitions(instructions: Sequence[Instruction]) -> Iterator[Instruction]:
-    views = {op.result: op for op in instructions if isinstance(op, TensorView)}
-    allocations = {op.result: op for op in instructions if isinstance(op, AllocActivation)}
-    defined: set[Value] = set()
-    for op in instructions:
-        if is_bookkeeping(op):
-            continue
+def _with_definitions(
+    work: list[Instruction], definitions: dict[Value, Instruction]
+) -> tuple[list[Instruction], dict[Value, Value]]:
+    """Also gives, for each value that is used, the buffer that it lies in."""
+    placed: list[Instruction] = []
+    buffers: dict[Value, Value] = {}
+    for op in work:
         for value in op.operands:
-            chain: list[Instruction] = []
-            while value not in defined:
-                defined.add(value)
-                if value in views:
-                    chain.append(views[value])
-                    value = views[value].src
+            views: list[TensorView] = []
+            while value not in buffers:
+                buffers[value] = value
+                definition = definitions.get(value)
+                if isinstance(definition, TensorView):
+                    views.append(definition)
+                    value = definition.src
                 elif value.storage is Storage.ACTIVATION:
-                    chain.append(allocations.get(value) or AllocActivation(value, ty=value.type))
-            yield from reversed(chain)
-        yield op
+                    placed.append(definition or AllocActivation(value, ty=value.type))
+            for view in reversed(views):
+                buffers[view.result] = buffers[value]
+                placed.append(view)
+        placed.append(op)
+    return placed, buffers
 
 
 def _with_deallocations(
-    instructions: Sequence[Instruction], existing: Mapping[Value, Instruction]
-) -> Iterator[Instruction]:
-    regions = Regions(instructions)
-    last_use = {regions[v].buffer: at for at, op in enumerate(instructions) for v in op.operands}
-    dying: defaultdict[int, list[Value]] = defaultdict(list)
+    instructions: list[Instruction], buffers: dict[Value, Value], existing: dict[Value, Instruction]
+) -> list[Instruction]:
+    last_use = {buffers[v]: at for at, op in enumerate(instructions) for v in op.operands}
+    dying: defaultdict[int, list[Instruction]] = defaultdict(list)
     for buffer, at in last_use.items():
         if buffer.storage is Storage.ACTIVATION:
-            dying[at].append(buffer)
+            dying[at].append(existing.get(buffer) or DeallocActivation(buffer))
+    placed: list[Instruction] = []
     for at, op in enumerate(instructions):
-        yield op
-        for buffer in dying.get(at, ()):
-            yield existing.get(buffer) or DeallocActivation(buffer)
+        placed.append(op)
+        if at in dying:
+            placed += dying[at]
+    return placed

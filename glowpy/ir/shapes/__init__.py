@@ -1,7 +1,7 @@
 """Shape rules, one module per family.
 
-A rule takes an instruction and a `Checker`. It holds the inputs and members to everything that the
-kernels rely on, and returns the type of each result in operand order. The same rule types a
+A rule takes an instruction and a `Checker`. It checks everything about the inputs and members that
+the kernels rely on, and returns the type of each result in operand order. The same rule types a
 graph's nodes and verifies a function's instructions.
 """
 
@@ -20,10 +20,15 @@ from glowpy.types.tensors import TensorType
 ShapeRule = Callable[[Any, Checker], TensorType | Sequence[TensorType]]
 
 
+def is_built_in(name: str) -> bool:
+    """A rule of this package depends only on the members and on the operands' types."""
+    return ":" not in name
+
+
 @cache
 def find_shape_rule(name: str) -> ShapeRule:
     """`family.rule` is in this package, and `module:function` is anywhere."""
-    path = name if ":" in name else f"{__name__}.{name.replace('.', ':')}"
+    path = f"{__name__}.{name.replace('.', ':')}" if is_built_in(name) else name
     return cast(ShapeRule, pkgutil.resolve_name(path))
 
 

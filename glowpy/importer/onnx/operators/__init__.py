@@ -2,8 +2,19 @@
 
 import importlib
 import pkgutil
+from functools import cache
 
 
+@cache
+def register_usual() -> frozenset[str]:
+    """Returns the operators that this has registered every version of."""
+    from glowpy.importer.onnx.operators.usual import OP_TYPES
+
+    return OP_TYPES
+
+
+@cache
 def register_all() -> None:
+    register_usual()
     for module in pkgutil.iter_modules(__path__):
         importlib.import_module(f"{__name__}.{module.name}")

@@ -17,9 +17,6 @@ from glowpy.ir.value import Value
 from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import TensorType
 
-# ONNX Runtime also writes this operator into models that are older than it.
-imports("LayerNormalization")(layer_normalization)
-
 
 @imports("com.microsoft.SkipLayerNormalization")
 def skip_layer_normalization(

@@ -15,7 +15,8 @@ from glowpy.importer.onnx.tensors import element_kind
 from glowpy.ir.value import Value
 
 
-@imports("LayerNormalization", since=17)
+# ONNX has it since opset 17, but ONNX Runtime also writes it into older models.
+@imports("LayerNormalization")
 def layer_normalization(
     g: OnnxBuilder,
     x: Value,
