@@ -17,7 +17,7 @@ Operand: TypeAlias = "Term | Dim | float"
 
 @dataclass(frozen=True)
 class Term:
-    """Each operation adds nodes. Terms broadcast, and a number takes the kind of what it meets."""
+    """Each operation adds nodes. Terms broadcast, and a number takes the other operand's type."""
 
     g: Builder
     value: Value

@@ -26,7 +26,7 @@ from glowpy.types.tensors import TensorType
 
 
 class GuardedBuilder(Builder):
-    """Where a node's meaning depends on a symbol's value, it picks a case and leaves a guard."""
+    """Where what to build depends on a symbol's value, it picks a case and records a guard."""
 
     def __init__(self, graph: Graph, env: ShapeEnv, evaluate: Evaluator) -> None:
         super().__init__(graph)

@@ -1,4 +1,4 @@
-"""Attention spelled out in three steps, for back ends to run and for gradients to go through."""
+"""Attention decomposed into scores, softmax and a matmul, for back ends and for gradients."""
 
 from __future__ import annotations
 

@@ -17,7 +17,7 @@ def optimise(graph: Graph, evaluate: Evaluator, weight_format: str | None = None
     fold_constants(graph, evaluate, sparing=weight_only.widens_weights)
     if weight_format:
         weight_only.compress_weights(graph, weight_format)
-    if any(weight_only.is_narrow(value) for node in graph.nodes for value in node.reads):
+    if any(weight_only.is_low_precision(value) for node in graph.nodes for value in node.reads):
         rewrite_graph(graph, [*simplify, *integer_matmul.RULES, *weight_only.RULES])
         fold_constants(graph, evaluate)
     passed("fold_constants", graph)

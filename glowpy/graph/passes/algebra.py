@@ -23,7 +23,7 @@ def drop_unit_operand(g: Rewriter, node: ElementMul | ElementDiv | ElementPow) -
 
 @RULES.on(ElementSelect)
 def take_sole_branch(g: Rewriter, node: ElementSelect) -> Value | None:
-    """Exporters write an attention mask that hides nothing so."""
+    """A select on a uniform condition, which is how exporters write a mask that hides nothing."""
     if (condition := constant_data(node.cond)) is None or condition.any() != condition.all():
         return None
     branch = node.lhs if condition.all() else node.rhs
@@ -31,7 +31,7 @@ def take_sole_branch(g: Rewriter, node: ElementSelect) -> Value | None:
 
 
 @RULES.on(ElementPow)
-def small_power_to_product(g: Rewriter, node: ElementPow) -> Value | None:
+def small_power_to_multiplications(g: Rewriter, node: ElementPow) -> Value | None:
     exponent = uniform(g.graph, node.rhs)
     if exponent not in (2, 3):
         return None

@@ -22,12 +22,12 @@ from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import inverse_of
 
 RULES = Rules()
-_Product = ops.MatMul | ops.BatchMatMul
+_MatMul = ops.MatMul | ops.BatchMatMul
 _NAN_TO_ZERO = node(ops.ElementSelect, node(ops.ElementIsNaN, var("x")), number(0), var("x"))
 
 
 @RULES.on(ops.MatMul, ops.BatchMatMul)
-def recognise_attention(g: Rewriter, root: _Product) -> Value | None:
+def recognise_attention(g: Rewriter, root: _MatMul) -> Value | None:
     if root.dest.type.kind is not ElemKind.FLOAT32 or root.lhs.type.size == 0:
         return None
     weights = _with_same_rows(g, root.lhs)
@@ -38,12 +38,12 @@ def recognise_attention(g: Rewriter, root: _Product) -> Value | None:
     if soft_max is None or not is_private or g.use_counts[soft_max.dest] > 1 + bool(guarded):
         return None
     scores = _scores(g, soft_max.src)
-    if scores is None or scores.product.dest.type.shape != root.lhs.type.shape:
+    if scores is None or scores.matmul.dest.type.shape != root.lhs.type.shape:
         return None
 
     *batch, rows, columns = axes = tuple(range(root.lhs.type.rank))
-    query = _farthest(g, _Operand(scores.product.lhs, axes))
-    key = _farthest(g, _Operand(scores.product.rhs, (*batch, columns, rows)))
+    query = _farthest(g, _Operand(scores.matmul.lhs, axes))
+    key = _farthest(g, _Operand(scores.matmul.rhs, (*batch, columns, rows)))
     values = _farthest(g, _Operand(root.rhs, axes), through_scales=False)
     scale = scores.scale * query.scale * key.scale
     if not 1e-30 < abs(scale) < 1e30:
@@ -82,7 +82,7 @@ def write_attention_in_place(g: Rewriter, root: ops.Transpose) -> Value | None:
 
 @dataclass(frozen=True)
 class _Scores:
-    product: _Product
+    matmul: _MatMul
     scale: float = 1.0
     masks: tuple[tuple[Value, bool], ...] = ()
     """Each with whether it is true where the score is replaced."""
@@ -91,12 +91,12 @@ class _Scores:
 
 
 def _scores(g: Rewriter, value: Value, most_masks: int = 4) -> _Scores | None:
-    """Takes `value` for a product that is scaled and then masked."""
+    """Match `value` as a matmul that is scaled and then masked."""
     value = _with_same_rows(g, value)
     if not g.has_one_use(value):
         return None
-    if product := _scaled_product(g, value):
-        return product
+    if plain := _scaled_matmul(g, value):
+        return plain
     for unmasked, mask, is_inverted, fill in _maskings(g, value) if most_masks else ():
         inner = _scores(g, unmasked, most_masks - 1)
         if inner is None or inner.shape not in ((), value.type.shape):
@@ -112,12 +112,12 @@ def _scores(g: Rewriter, value: Value, most_masks: int = 4) -> _Scores | None:
     return None
 
 
-def _scaled_product(g: Rewriter, value: Value) -> _Scores | None:
+def _scaled_matmul(g: Rewriter, value: Value) -> _Scores | None:
     scale = 1.0
     while g.has_one_use(value) and (scaled := _scaled(g, value)):
         value, scale = _with_same_rows(g, scaled[0]), scale * scaled[1]
     producer = g.graph.producers.get(value)
-    if isinstance(producer, _Product) and g.has_one_use(value):
+    if isinstance(producer, _MatMul) and g.has_one_use(value):
         return _Scores(producer, scale)
     return None
 
@@ -143,7 +143,7 @@ def _unbroadcast(g: Rewriter, mask: Value) -> Value:
 
 @dataclass(frozen=True)
 class _Operand:
-    """Stands for `scale * transpose(value, shuffle)`, whose leading axes may be split further."""
+    """Represents `scale * transpose(value, shuffle)`, whose leading axes may be split further."""
 
     value: Value
     shuffle: tuple[int, ...]
@@ -159,7 +159,7 @@ class _Operand:
 
 
 def _farthest(g: Rewriter, start: _Operand, through_scales: bool = True) -> _Operand:
-    """The earliest form of the operand whose rows are runs of memory, or else the one given."""
+    """The earliest form of the operand whose rows are contiguous, or else the one given."""
     best, operand = start, _earlier(g, start, through_scales)
     while operand is not None:
         best = operand if operand.has_whole_rows else best
@@ -224,7 +224,7 @@ def _unrepeated(g: Rewriter, key: _Operand, values: _Operand) -> tuple[_Operand,
 
 
 def _scaled(g: Rewriter, value: Value) -> tuple[Value, float] | None:
-    """Takes `value` for another one times a number."""
+    """Match `value` as another value times a number."""
     for kind in (ops.ElementMul, ops.ElementDiv):
         found = match(g.graph, value, node(kind, var("x"), number("by")))
         if found and isinstance(by := found["by"], int | float) and by != 0:

@@ -1,1 +1,1 @@
-"""What the importers of several operators are composed from. Nothing here registers one."""
+"""Decompositions into graph nodes that several importers share. None registers an operator."""

@@ -27,7 +27,7 @@ from glowpy.types.kinds import ElemKind
 
 @dataclass(frozen=True)
 class Attended:
-    """The result, and the scores after each step. All have the kind of the queries."""
+    """The result, and the scores after each step. All have the element type of the queries."""
 
     output: Value
     scaled: Value
@@ -62,14 +62,14 @@ def attend(
         scale = 1 / math.sqrt(max(g.env.fix(query.type.shape[3]), 1))
 
     query = g.element_mul(query, g.full_like(query, scale))
-    scaled = _grouped_product(g, query, g.transpose(key, shuffle=(0, 1, 3, 2)))
+    scaled = _grouped_matmul(g, query, g.transpose(key, shuffle=(0, 1, 3, 2)))
     biased = capped = _soft_capped(g, scaled, softcap) if softcap > 0 else scaled
     terms = [g.cast(term, kind) for term in biases if term is not None]
     if terms:
         bias = reduce(g.add, terms)
         biased = g.element_add(capped, g.broadcast_to(bias, capped.type.shape))
     weights = g.cast(_soft_max(g, g.cast(biased, softmax_kind or kind), sinks), kind)
-    output = _grouped_product(g, weights, g.cast(value, kind))
+    output = _grouped_matmul(g, weights, g.cast(value, kind))
     if terms:
         output, weights = (_zero_where_blind(g, x, bias) for x in (output, weights))
     return Attended(*(g.cast(x, given_kind) for x in (output, scaled, capped, biased, weights)))
@@ -136,7 +136,7 @@ def bias_of(g: GuardedBuilder, visible: Value, penalty: float = -math.inf) -> Va
 
 
 def bias_over(g: GuardedBuilder, bias: Value, keys: Dim) -> Value:
-    """The keys that a short bias does not reach are hidden."""
+    """Extend a bias to all keys. Those beyond its length are masked out."""
     if bias.type.rank == 0 or g.holds(keys, "<=", bias.type.shape[-1]):
         return bias
     *leading, reached = bias.type.shape
@@ -156,7 +156,7 @@ def _check_heads(g: GuardedBuilder, query: Value, key: Value, value: Value) -> N
     g.require(Condition(heads % groups, "==", 0), problem)
 
 
-def _grouped_product(g: GuardedBuilder, each: Value, shared: Value) -> Value:
+def _grouped_matmul(g: GuardedBuilder, each: Value, shared: Value) -> Value:
     """Heads that share a matrix are stacked as rows, so that the matrix is never repeated."""
     batch, heads, rows, depth = each.type.shape
     _, groups, _, columns = shared.type.shape

@@ -1,4 +1,4 @@
-"""Refusing attributes and shapes that an operator cannot take."""
+"""Validates the attributes and shapes that operators are given."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ def shape_of_rank(x: Value, *ranks: int) -> Shape:
     return x.type.shape
 
 
-def require_shape(g: GuardedBuilder, x: Value, shape: Sequence[Dim], meaning: str = "") -> None:
-    problem = f"{x} is {x.type}, but its shape must be {list(shape)}{meaning and ': '}{meaning}"
+def require_shape(g: GuardedBuilder, x: Value, shape: Sequence[Dim], reason: str = "") -> None:
+    problem = f"{x} is {x.type}, but its shape must be {list(shape)}{reason and ': '}{reason}"
     if x.type.rank != len(shape):
         raise GlowError(problem)
     for size, wanted in zip(x.type.shape, shape, strict=True):

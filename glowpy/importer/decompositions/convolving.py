@@ -27,7 +27,7 @@ def convolve(
 def _convolve_frames(
     g: GuardedBuilder, x: Value, w: Value, b: Value | None, windows: Sequence[Window], group: int
 ) -> Value:
-    """One axis less: the positions on the first join the batch, and its taps join the channels."""
+    """Drop the first spatial axis: its positions join the batch, and its taps the channels."""
     (batch, channels, frames, *image), (filters, depth, kernel, *rest) = x.type.shape, w.type.shape
     taps = window_taps(g, windows[0], frames)
     count = taps.value.type.shape[0]

@@ -87,8 +87,8 @@ def q2_k(b: PackedRows) -> Numbers:
 @_format(elements=256, nbytes=110)
 def q3_k(b: PackedRows) -> Numbers:
     scales = b[104:108].fields(2, run=4) * 16 + b[96:104].fields(4, run=8) - 32
-    codes = b[0:32].fields(1, run=32) * 4 + b[32:96].fields(2, run=32) - 4
-    return b.float_at(108) * scales * codes
+    quants = b[0:32].fields(1, run=32) * 4 + b[32:96].fields(2, run=32) - 4
+    return b.float_at(108) * scales * quants
 
 
 @_format(elements=256, nbytes=144)
@@ -101,7 +101,7 @@ def q5_k(b: PackedRows) -> Numbers:
     return _with_six_bit_scales(b, b[16:48].fields(1, run=32) * 16 + b[48:176].fields(4, run=32))
 
 
-def _with_six_bit_scales(b: PackedRows, codes: Numbers) -> Numbers:
+def _with_six_bit_scales(b: PackedRows, quants: Numbers) -> Numbers:
     def eight(first_four: PackedRows, nibble: int) -> Numbers:
         """The top bits of the last four lie above the first four."""
         low = b[12:16].through((EVERY_BYTE >> 4 * nibble) % 16)
@@ -109,13 +109,13 @@ def _with_six_bit_scales(b: PackedRows, codes: Numbers) -> Numbers:
         return first_four.through(EVERY_BYTE % 64).then(last_four)
 
     scales, minima = eight(b[4:8], nibble=0), eight(b[8:12], nibble=1)
-    return b.float_at(0) * scales * codes - b.float_at(2) * minima
+    return b.float_at(0) * scales * quants - b.float_at(2) * minima
 
 
 @_format(elements=256, nbytes=210)
 def q6_k(b: PackedRows) -> Numbers:
-    codes = b[128:192].fields(2, run=32) * 16 + b[0:128].fields(4, run=64) - 32
-    return b.float_at(208) * b[192:208].through(_SIGNED) * codes
+    quants = b[128:192].fields(2, run=32) * 16 + b[0:128].fields(4, run=64) - 32
+    return b.float_at(208) * b[192:208].through(_SIGNED) * quants
 
 
 @_format(elements=256, nbytes=292)

@@ -21,7 +21,7 @@ EVERY_BYTE = np.arange(256)
 
 @dataclass(frozen=True)
 class Numbers:
-    """Rows of float32. In arithmetic, each number of the shorter row serves a run of the longer."""
+    """Rows of float32. In arithmetic, each number of the shorter row repeats to fill the longer."""
 
     g: GuardedBuilder
     value: Value

@@ -1,4 +1,4 @@
-"""A transposed convolution, as plain ones with more filters.
+"""A transposed convolution as plain ones with more filters: the polyphase decomposition.
 
 The output pixel `i * stride + phase` meets only some of the taps. So each phase is an unstrided
 convolution with a short filter, and the phases' results interleave. No filter is filled up with

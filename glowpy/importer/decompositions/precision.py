@@ -1,4 +1,4 @@
-"""The kinds to compute in, so that several steps round only once and do not overflow."""
+"""The element types to compute in, so that several steps round only once and do not overflow."""
 
 from __future__ import annotations
 
@@ -12,18 +12,18 @@ FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 def widened(g: GuardedBuilder, x: Value) -> Value:
-    """A 16-bit float as float32. Any other kind stays."""
+    """A 16-bit float as float32. Any other type stays."""
     return g.cast(x, ElemKind.FLOAT32) if x.type.kind.is_float and x.type.kind.itemsize == 2 else x
 
 
 def widened_for_sum(g: GuardedBuilder, x: Value) -> Value:
-    """Widens integers too. A mean always fits its terms' kind, but their sum may not."""
+    """Widens integers too. A mean always fits its terms' type, but their sum may not."""
     kind = x.type.kind
     return g.cast(x, ElemKind.INT64) if kind.is_integer and kind.itemsize < 8 else widened(g, x)
 
 
 def as_float(g: GuardedBuilder, x: Value) -> Value:
-    """Any kind as float32, or as float64 if it has more digits."""
+    """Any type as float32, or as float64 if it has more digits."""
     kind = x.type.kind
     fits_float32 = kind.itemsize <= 2 or kind is ElemKind.FLOAT32
     return g.cast(x, ElemKind.FLOAT32 if fits_float32 else ElemKind.FLOAT64)

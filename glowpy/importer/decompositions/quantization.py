@@ -1,4 +1,4 @@
-"""Quantized codes, and the scales and zero points that go with them."""
+"""Quantized values, and the scales and zero points that go with them."""
 
 from __future__ import annotations
 
@@ -10,27 +10,27 @@ from glowpy.types.dims import Shape
 from glowpy.types.kinds import KIND_SETS, ElemKind
 
 
-def check_codes(kind: ElemKind, zero_point: Value | None, *admitted: str) -> None:
+def check_quantized_type(kind: ElemKind, zero_point: Value | None, *admitted: str) -> None:
     if not any(kind in KIND_SETS[word] for word in admitted):
-        raise GlowError(f"the codes must be {' or '.join(admitted)}, not {kind}")
+        raise GlowError(f"the quantized values must be {' or '.join(admitted)}, not {kind}")
     if zero_point and zero_point.type.kind is not kind:
-        raise GlowError(f"the codes are {kind}, but their zero point is {zero_point.type.kind}")
+        raise GlowError(f"the values are {kind}, but their zero point is {zero_point.type.kind}")
 
 
 def clamped(g: GuardedBuilder, x: Value, kind: ElemKind) -> Value:
-    """A float that a narrow kind can hold without overflowing. NaN stays NaN."""
+    """Clip a float to the range of a low-precision type. NaN stays NaN."""
     lowest, highest = kind.limits
     return g.clip(x, min=lowest, max=highest)
 
 
-def nearest_codes(
-    g: GuardedBuilder, steps: Value, offset: Value | None, kind: ElemKind, saturate: bool = True
+def round_to_quantized(
+    g: GuardedBuilder, steps: Value, zero_point: Value | None, kind: ElemKind, saturate: bool = True
 ) -> Value:
-    """Integers are rounded before the offset is added, and always saturate."""
+    """Quantize `x / scale`. Integers are rounded before the zero point is added, and saturate."""
     if not kind.is_narrow_float:
         steps, saturate = g.element_round(steps), kind.is_narrow
-    if offset:
-        steps = g.element_add(steps, g.broadcast_to(offset, steps.type.shape))
+    if zero_point:
+        steps = g.element_add(steps, g.broadcast_to(zero_point, steps.type.shape))
     return g.cast(clamped(g, steps, kind) if saturate else steps, kind)
 
 

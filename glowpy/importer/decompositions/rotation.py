@@ -10,7 +10,7 @@ from glowpy.types.conditions import Condition
 
 
 def rotate(g: GuardedBuilder, x: Value, cos: Value, sin: Value, interleaved: bool) -> Value:
-    """Turn one pair of each head's channels by each angle, and keep the channels that remain.
+    """Rotate one pair of each head's channels by each angle, and keep the channels that remain.
 
     The heads have rank 4, and the angles broadcast to them on all axes but the last.
     """

@@ -19,7 +19,7 @@ def convert_to(op: ConvertTo, check: Checker) -> TensorType:
         hint="dequantize unpacks fused rows, and glowpy.quantization.pack_rows makes them",
     )
     old, new = FUSED_LAYOUTS[source.kind], FUSED_LAYOUTS[target.kind]
-    check.that(old.code_bits <= new.code_bits, f"codes of {source.kind} do not fit {target.kind}")
+    check.that(old.code_bits <= new.code_bits, f"values of {source.kind} do not fit {target.kind}")
     rows, columns = unpacked_shape(check, op.input)
     return target.with_shape((rows, new.row_bytes(columns)))
 

@@ -1,4 +1,4 @@
-"""Shape rules for matrix products."""
+"""Shape rules for matmuls."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def check_channelwise(check: Checker, scales: Value, offsets: Value, channels: D
         check.kind(value, kind)
 
 
-def _product(check: Checker, dest: Value, lhs: Value, rhs: Value, rank: int) -> TensorType:
+def _matmul_type(check: Checker, dest: Value, lhs: Value, rhs: Value, rank: int) -> TensorType:
     *batch, rows, depth = check.rank(lhs, rank)
     columns = check.rank(rhs, rank)[-1]
     check.shape(rhs, (*batch, depth, columns))
@@ -42,15 +42,15 @@ def _product(check: Checker, dest: Value, lhs: Value, rhs: Value, rank: int) -> 
 
 
 def mat_mul(op: MatMul, check: Checker) -> TensorType:
-    return _product(check, op.dest, op.lhs, op.rhs, rank=2)
+    return _matmul_type(check, op.dest, op.lhs, op.rhs, rank=2)
 
 
 def batch_mat_mul(op: BatchMatMul, check: Checker) -> TensorType:
-    return _product(check, op.dest, op.lhs, op.rhs, rank=3)
+    return _matmul_type(check, op.dest, op.lhs, op.rhs, rank=3)
 
 
 def fully_connected(op: FullyConnected, check: Checker) -> TensorType:
-    result = _product(check, op.dest, op.src, op.weights, rank=2)
+    result = _matmul_type(check, op.dest, op.src, op.weights, rank=2)
     check_bias(check, op.bias, op.src, result.shape[1])
     return result
 
@@ -69,7 +69,7 @@ def dynamic_quantized(
 ) -> TensorType:
     check.that(op.is_symmetric, "IsSymmetric must be true")
     check.that(op.is_per_batch_element, "IsPerBatchElement must be true")
-    result = _product(check, op.dest, op.src, op.weights, rank=2)
+    result = _matmul_type(check, op.dest, op.src, op.weights, rank=2)
     check.shape(op.bias, result.shape[1:])
     return result
 

@@ -1,4 +1,4 @@
-"""Shape rules for products of codes."""
+"""Shape rules for quantized matmuls and convolutions."""
 
 from __future__ import annotations
 

@@ -86,7 +86,7 @@ REFUSED = [
     (Row("QuantizeLinear", X, scales(2, 2, 3), block_size=2), "each block of 2"),
     (Row("QuantizeLinear", X, scales(), block_size=-1), "is negative"),
     (Row("QuantizeLinear", X, scales(), codes(), output_dtype=3), "their zero point is uint8"),
-    (Row("DequantizeLinear", X, scales()), "the codes must be"),
+    (Row("DequantizeLinear", X, scales()), "the quantized values must be"),
     (Row("DequantizeLinear", codes(2), codes()), "the result cannot be uint8"),
     (Row("DynamicQuantizeLinear", codes(2), outputs=3), "must be float32"),
 ]

@@ -48,5 +48,5 @@ REFUSED = [
     (softmax_row(opset=2**32), "no Softmax at opset"),
     (row("QLinearAdd", A, *IN, B), "only its zero points may be left out"),
     (row("QLinearSigmoid", A, *IN), "only its zero points may be left out"),
-    (row("QLinearConcat", *OUT, A, IN[0], axis=1), "codes with both for each part"),
+    (row("QLinearConcat", *OUT, A, IN[0], axis=1), "a tensor with both for each part"),
 ]

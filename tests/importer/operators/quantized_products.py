@@ -81,7 +81,7 @@ ROWS = [
 ]
 
 REFUSED = [
-    (Row("MatMulInteger", A.astype(np.int16), B), "the codes must be int8 or uint8"),
+    (Row("MatMulInteger", A.astype(np.int16), B), "the quantized values must be int8 or uint8"),
     (Row("MatMulInteger", A, B, codes(2, 1, 5)), "needs size 1 on axis -1"),
     (Row("MatMulInteger", A, B, ZERO, codes(5)), "one for each on axis 1"),
     (Row("ConvInteger", IMAGE, FILTER, codes(4), group=2), "cannot reshape"),

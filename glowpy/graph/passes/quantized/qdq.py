@@ -1,12 +1,12 @@
-"""Finds the codes behind a tensor of real values, and the real values behind a tensor of codes.
+"""Recognises and builds the quantize and dequantize (QDQ) steps of 8-bit tensors.
 
-An importer spells quantization out in plain arithmetic, and the simplifier may then have dropped a
-scale of 1. These are the only functions that know how it is spelled.
+An importer writes them as plain arithmetic, and the simplifier may then have dropped a scale of 1
+or a zero point of 0. These are the only functions that know that form.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ from glowpy.support.arrays import Array
 from glowpy.types.kinds import ElemKind
 
 BYTES = (ElemKind.INT8, ElemKind.UINT8)
-# The kinds that hold the difference of any two codes.
+# The element types that hold the difference of any two 8-bit integers exactly.
 _REAL = (ElemKind.FLOAT32, ElemKind.FLOAT64, ElemKind.INT32)
 
 
@@ -38,65 +38,64 @@ def _optionally(op: type[Instruction], operand: Pattern, parameter: str) -> Patt
     return either(node(op, operand, var(parameter)), operand)
 
 
-_CENTRED = _optionally(ElementSub, node(ConvertTo, var("source")), "offset")
+_CENTRED = _optionally(ElementSub, node(ConvertTo, var("source")), "zero_point")
 _DEQUANTIZED = _optionally(ElementMul, _CENTRED, "scale")
 _STEPS = node(ElementRound, _optionally(ElementDiv, var("source"), "scale"))
-_QUANTIZED = node(ConvertTo, _optionally(ElementAdd, _STEPS, "offset"))
+_QUANTIZED = node(ConvertTo, _optionally(ElementAdd, _STEPS, "zero_point"))
 
 
-@dataclass(frozen=True)
-class Coding:
-    """A code stands for `(code - offset) * scale`. The offset is a code itself.
+class QuantParams(NamedTuple):
+    """A quantized value `q` means `(q - zero_point) * scale`. The zero point has the type of `q`.
 
-    Each is a scalar, or a constant with the rank of the codes and size 1 wherever it repeats.
+    Each is a scalar, or a constant with the tensor's rank and size 1 wherever it repeats.
     """
 
     scale: Value
-    offset: Value
+    zero_point: Value
 
     def varies_only_on(self, *axes: int) -> bool:
-        sizes = (*enumerate(self.scale.type.shape), *enumerate(self.offset.type.shape))
+        sizes = (*enumerate(self.scale.type.shape), *enumerate(self.zero_point.type.shape))
         return all(size == 1 or axis in axes for axis, size in sizes)
 
-    def equals(self, other: Coding) -> bool:
-        return _same(self.scale, other.scale) and _same(self.offset, other.offset)
+    def equals(self, other: QuantParams) -> bool:
+        return _same(self.scale, other.scale) and _same(self.zero_point, other.zero_point)
 
-    def decode(self, g: Builder, codes: Value) -> Value:
-        real = g.convert_to(codes, codes.type.with_kind(self.scale.type.kind))
-        if not is_all(self.offset, 0):
-            real = g.subtract(real, converted(g, self.offset, real.type.kind))
+    def dequantize(self, g: Builder, integers: Value) -> Value:
+        real = g.convert_to(integers, integers.type.with_kind(self.scale.type.kind))
+        if not is_all(self.zero_point, 0):
+            real = g.subtract(real, converted(g, self.zero_point, real.type.kind))
         return real if is_all(self.scale, 1) else g.multiply(real, self.scale)
 
-    def encode(self, g: Builder, real: Value, nan_to_offset: bool = False) -> Value:
-        """NaN gives the code 0, unless it is to give the offset."""
+    def quantize(self, g: Builder, real: Value, nan_to_zero_point: bool = False) -> Value:
+        """NaN gives 0, or with `nan_to_zero_point` the zero point."""
         steps = g.element_round(real if is_all(self.scale, 1) else g.divide(real, self.scale))
-        if nan_to_offset:
+        if nan_to_zero_point:
             steps = g.element_select(g.element_is_nan(steps), g.full_like(steps, 0), steps)
-        if not is_all(self.offset, 0):
-            steps = g.add(steps, converted(g, self.offset, real.type.kind))
-        return converted(g, steps, self.offset.type.kind)
+        if not is_all(self.zero_point, 0):
+            steps = g.add(steps, converted(g, self.zero_point, real.type.kind))
+        return converted(g, steps, self.zero_point.type.kind)
 
 
-def dequantized(g: Builder, real: Value) -> tuple[Value, Coding] | None:
-    """The 8-bit codes that `real` is decoded from."""
+def dequantized(g: Builder, real: Value) -> tuple[Value, QuantParams] | None:
+    """The 8-bit tensor that `real` is dequantized from, with its parameters."""
     if (found := match(g.graph, real, _DEQUANTIZED)) is None:
         return None
-    return _with_coding(g, found, found["source"].type.kind, real.type.kind)
+    return _with_params(g, found, found["source"].type.kind, real.type.kind)
 
 
-def quantized(g: Builder, codes: Value) -> tuple[Value, Coding] | None:
-    """The real values that the 8-bit `codes` are encoded from."""
-    if (found := match(g.graph, codes, _QUANTIZED)) is None:
+def quantized(g: Builder, integers: Value) -> tuple[Value, QuantParams] | None:
+    """The real tensor that the 8-bit `integers` are quantized from, with their parameters."""
+    if (found := match(g.graph, integers, _QUANTIZED)) is None:
         return None
-    return _with_coding(g, found, codes.type.kind, found["source"].type.kind)
+    return _with_params(g, found, integers.type.kind, found["source"].type.kind)
 
 
 def converted(g: Builder, value: Value, kind: ElemKind) -> Value:
-    """A constant code is converted at once, so that the rules go on seeing a constant offset."""
+    """A constant zero point is converted at once, so that the rules still see a constant."""
     if value.type.kind is kind:
         return value
-    data, is_code = constant_data(value), value.type.kind in BYTES and kind in _REAL
-    if data is not None and is_code and not is_matrix(value):
+    data, is_exact = constant_data(value), value.type.kind in BYTES and kind in _REAL
+    if data is not None and is_exact and not is_matrix(value):
         return g.adopt(value.name, data.astype(kind.dtype))
     return g.convert_to(value, value.type.with_kind(kind))
 
@@ -107,7 +106,7 @@ def is_all(value: Value, number: int) -> bool:
 
 
 def is_matrix(value: Value) -> bool:
-    """As weights are. Their scales and offsets have one axis at most, but for axes of size 1."""
+    """Whether several axes are longer than 1. That tells weights from scales and zero points."""
     return sum(size != 1 for size in value.type.shape) > 1
 
 
@@ -141,14 +140,15 @@ def _compact(data: Array) -> Array:
     return data.reshape(()) if data.size == 1 else data
 
 
-def _with_coding(
-    g: Builder, found: dict[str, Value], codes: ElemKind, real: ElemKind
-) -> tuple[Value, Coding] | None:
-    if codes not in BYTES or real not in _REAL:
+def _with_params(
+    g: Builder, found: dict[str, Value], stored: ElemKind, real: ElemKind
+) -> tuple[Value, QuantParams] | None:
+    if stored not in BYTES or real not in _REAL:
         return None
     scale = _parameter(g, found["scale"]) if "scale" in found else _scalar(g, 1, real)
-    offset = _code(g, found["offset"], codes) if "offset" in found else _scalar(g, 0, codes)
-    return (found["source"], Coding(scale, offset)) if scale and offset else None
+    given = found.get("zero_point")
+    zero_point = _zero_point(g, given, stored) if given else _scalar(g, 0, stored)
+    return (found["source"], QuantParams(scale, zero_point)) if scale and zero_point else None
 
 
 def _scalar(g: Builder, number: int, kind: ElemKind) -> Value:
@@ -159,22 +159,22 @@ def _parameter(g: Builder, value: Value) -> Value | None:
     """A constant, or one number that is computed at run time."""
     if (data := repeated_constant(g, value)) is not None:
         return g.adopt(value.name, data)
-    number = _before_spreading(g, value)
+    number = _before_broadcast(g, value)
     return g.reshape(number, ()) if number.type.size == 1 else None
 
 
-def _code(g: Builder, value: Value, kind: ElemKind) -> Value | None:
-    """The parameter as a code, if it is sure to be one."""
+def _zero_point(g: Builder, value: Value, kind: ElemKind) -> Value | None:
+    """The zero point in the quantized type, if it is sure to be exact in that type."""
     if (data := repeated_constant(g, value)) is not None:
-        is_code = np.array_equal(data, np.clip(np.rint(data), *kind.limits))
-        return g.adopt(value.name, data.astype(kind.dtype)) if is_code else None
-    conversion = g.graph.producer(_before_spreading(g, value), ConvertTo)
+        fits = np.array_equal(data, np.clip(np.rint(data), *kind.limits))
+        return g.adopt(value.name, data.astype(kind.dtype)) if fits else None
+    conversion = g.graph.producer(_before_broadcast(g, value), ConvertTo)
     if conversion is None or conversion.input.type.kind is not kind:
         return None
     return _parameter(g, conversion.input)
 
 
-def _before_spreading(g: Builder, value: Value) -> Value:
+def _before_broadcast(g: Builder, value: Value) -> Value:
     while isinstance(step := g.graph.producers.get(value), Broadcast | TensorView):
         if step.src.type.size != 1:
             break

@@ -1,9 +1,8 @@
-"""Rules that shorten the way from one layer's integer sums to the next one's codes."""
+"""Rules that simplify requantization: from one layer's int32 sums to the next one's 8-bit input."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -28,30 +27,30 @@ RULES = Rules()
 _LARGEST_FACTOR = 2.0**64
 """Multiplied by any int32, it is still far from overflowing a float32."""
 _MOST_STEPS = 16
-"""Between sums and their encoding. A layer has a few, and thousands would exhaust the stack."""
+"""Between sums and their quantization. A layer has a few, and thousands would exhaust the stack."""
 
 
 @RULES.on(ConvertTo)
 def fold_rescale(g: Rewriter, node: ConvertTo) -> Value | None:
-    """The division that encodes a result joins the scales that decoded its operands.
+    """Fold the division by the output's scale into the scales that dequantized the operands.
 
     A value within a rounding error of a tie may then go the other way, as in any integer engine.
     """
     if (found := quantized(g, node.result)) is None:
         return None
-    real, coding = found
-    scale = constant_data(coding.scale)
+    real, params = found
+    scale = constant_data(params.scale)
     if scale is None or scale.ndim or scale.dtype != np.float32 or scale == 1:
         return None
     build = _divided(g, real, float(scale), _MOST_STEPS) if 0 < scale < np.inf else None
     if build is None:
         return None
-    return replace(coding, scale=g.constant("one", np.float32(1))).encode(g, build())
+    return params._replace(scale=g.constant("one", np.float32(1))).quantize(g, build())
 
 
 @RULES.on(ConvertTo)
 def merge_conversions_of_sums(g: Rewriter, node: ConvertTo) -> Value | None:
-    """An importer convolves codes in float64, which changes no int32 on its way through."""
+    """An importer convolves quantized values in float64, which holds every int32 exactly."""
     inner = g.graph.producer(node.input, ConvertTo)
     if inner is None or inner.input.type.kind is not ElemKind.INT32:
         return None
@@ -61,7 +60,7 @@ def merge_conversions_of_sums(g: Rewriter, node: ConvertTo) -> Value | None:
 
 
 @RULES.on(ConvertTo)
-def drop_zero_offset(g: Rewriter, node: ConvertTo) -> Value | None:
+def drop_addition_of_zero(g: Rewriter, node: ConvertTo) -> Value | None:
     """Adding zero changes only the sign of a zero, which an integer lacks."""
     shift = g.graph.producer(node.input, ElementAdd)
     if shift is None or not node.result.type.kind.is_integer or uniform(g.graph, shift.rhs) != 0:
@@ -70,7 +69,7 @@ def drop_zero_offset(g: Rewriter, node: ConvertTo) -> Value | None:
 
 
 def _divided(g: Rewriter, value: Value, scale: float, depth: int) -> Callable[[], Value] | None:
-    """What builds `value / scale`, if the value is made of decoded integers and constants."""
+    """What builds `value / scale`, if the value is made of dequantized integers and constants."""
     if (data := repeated_constant(g, value)) is not None:
         quotient = data.astype(np.float64) / scale
         if not (np.abs(quotient) < _LARGEST_FACTOR).all():
@@ -82,7 +81,7 @@ def _divided(g: Rewriter, value: Value, scale: float, depth: int) -> Callable[[]
     divided = partial(_divided, g, scale=scale, depth=depth - 1)
     match g.graph.producers.get(value):
         case ElementMul(lhs=steps, rhs=unit) if kind := _integers_behind(g, steps):
-            # Codes are cheap to decode twice. Sums that are read twice would have to be stored.
+            # Bytes are cheap to dequantize twice. Sums that are read twice would have to be stored.
             pays = kind in BYTES or g.has_one_use(value)
             is_known = repeated_constant(g, unit) is not None
             if pays and is_known and (factor := divided(unit)):
@@ -101,7 +100,7 @@ def _divided(g: Rewriter, value: Value, scale: float, depth: int) -> Callable[[]
 
 
 def _integers_behind(g: Rewriter, value: Value) -> ElemKind | None:
-    """The kind of integer that it is converted from, perhaps with an offset taken off."""
+    """The integer type that it is converted from, perhaps less a zero point."""
     centring = g.graph.producer(value, ElementSub)
     conversion = g.graph.producer(centring.lhs if centring else value, ConvertTo)
     if conversion is None or not conversion.input.type.kind.is_integer:

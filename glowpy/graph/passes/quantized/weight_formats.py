@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,7 @@ from glowpy.support.arrays import Array
 from glowpy.types.kinds import ElemKind
 
 
-@dataclass(frozen=True)
-class Compressed:
+class Compressed(NamedTuple):
     """The operands of a WeightOnlyMatMul."""
 
     weights: Array
@@ -28,12 +27,13 @@ def _rounded(kind: ElemKind, matrix: Array) -> Compressed | None:
 
 
 def _in_blocks(bits: int, block_size: int, matrix: Array) -> Compressed | None:
-    """Each block of a column gets the scale that makes its largest weight a code exactly.
+    """Symmetric quantization, with a scale for each block of a column.
 
-    That is the lowest code, which has no positive twin, so a scale may be negative.
+    The weight of the largest magnitude maps exactly to the lowest integer, such as -8, which has
+    no positive counterpart. So a scale may be negative.
     """
     lowest, depth = -(2 ** (bits - 1)), len(matrix)
-    codes = np.empty(matrix.shape, np.int8)
+    integers = np.empty(matrix.shape, np.int8)
     scales = np.empty((-(-depth // block_size), matrix.shape[1]), np.float32)
     for scale, start in zip(scales, range(0, depth, block_size), strict=True):
         block = np.ascontiguousarray(matrix[start : start + block_size], np.float32)
@@ -42,8 +42,8 @@ def _in_blocks(bits: int, block_size: int, matrix: Array) -> Compressed | None:
         if not np.isfinite(scale).all():
             return None
         steps = np.rint(block / np.where(scale == 0, 1, scale))
-        codes[start : start + block_size] = np.clip(steps, lowest, -lowest - 1)
-    return Compressed(codes, scales, block_size)
+        integers[start : start + block_size] = np.clip(steps, lowest, -lowest - 1)
+    return Compressed(integers, scales, block_size)
 
 
 WEIGHT_FORMATS: dict[str, Callable[[Array], Compressed | None]] = {

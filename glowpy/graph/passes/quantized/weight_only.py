@@ -1,4 +1,4 @@
-"""Rules that keep a product's weights narrow, for a kernel to widen them as it reads them."""
+"""Weight-only quantization: a matmul's weights stay in low precision until they are read."""
 
 from __future__ import annotations
 
@@ -22,52 +22,52 @@ from glowpy.types.kinds import HALVES, ElemKind
 
 RULES = Rules()
 
-_Product = MatMul | FullyConnected
+_MatMul = MatMul | FullyConnected
 
 
-def is_narrow(value: Value) -> bool:
+def is_low_precision(value: Value) -> bool:
     return value.type.kind in (*BYTES, *HALVES) or value.type.kind.is_quantized
 
 
 def widens_weights(node: Instruction) -> bool:
     """Constant folding leaves these nodes until the rules have seen them."""
-    if not isinstance(node, ConvertTo) or not is_narrow(node.input):
+    if not isinstance(node, ConvertTo) or not is_low_precision(node.input):
         return False
     return is_matrix(node.input) and node.result.type.kind.bits > node.input.type.kind.bits
 
 
 @RULES.on(MatMul, FullyConnected)
-def multiply_by_codes(g: Rewriter, node: _Product) -> Value | None:
+def keep_quantized_weights(g: Rewriter, node: _MatMul) -> Value | None:
     found = dequantized(g, node.reads[1])
     if found is None or node.dest.type.kind is not ElemKind.FLOAT32:
         return None
-    codes, coding = found
-    data, scale, offset = map(constant_data, (codes, coding.scale, coding.offset))
+    integers, params = found
+    data, scale, offset = map(constant_data, (integers, params.scale, params.zero_point))
     if data is None or scale is None or offset is None or data.size == 0:
         return None
     parameters = [np.broadcast_to(p, data.shape) for p in (scale, offset.astype(np.float32))]
     block_size = _common_block_size(parameters)
     if block_size is None:
         return None
-    scales, offsets = (g.constant(codes.name, p[::block_size]) for p in parameters)
-    return _product(g, node, codes, scales, offsets, block_size=block_size)
+    scales, offsets = (g.constant(integers.name, p[::block_size]) for p in parameters)
+    return _weight_only_matmul(g, node, integers, scales, offsets, block_size=block_size)
 
 
 def _common_block_size(parameters: list[Array]) -> int | None:
-    """How many rows in a row share their parameters, unless they are too few to save memory."""
+    """How many consecutive rows share their parameters, unless they are too few to save memory."""
     changes = (np.flatnonzero((p[1:] != p[:-1]).any(axis=1)) + 1 for p in parameters)
     block_size = int(np.gcd.reduce(np.concatenate(list(changes)))) or len(parameters[0])
     return block_size if block_size >= 16 else None
 
 
 @RULES.on(MatMul, FullyConnected)
-def multiply_by_halves(g: Rewriter, node: _Product) -> Value | None:
+def keep_16_bit_weights(g: Rewriter, node: _MatMul) -> Value | None:
     widening = g.graph.producer(node.reads[1], ConvertTo)
     weights = widening.input if widening else node.reads[1]
     if weights.type.kind not in HALVES or constant_data(weights) is None:
         return None
     is_exact = node.dest.type.kind in (weights.type.kind, ElemKind.FLOAT32)
-    return _product(g, node, weights) if is_exact else None
+    return _weight_only_matmul(g, node, weights) if is_exact else None
 
 
 @RULES.on(Convolution)
@@ -81,19 +81,19 @@ def widen_constant_filter(g: Rewriter, node: Convolution) -> Value | None:
 
 
 def compress_weights(source: Graph | Function, format: str) -> None:
-    """Store the constant weights of float products in one of the weight-only formats."""
-    inner = _read_by_products(source.nodes if isinstance(source, Graph) else source.instructions)
+    """Store the constant weights of float matmuls in one of the weight-only formats."""
+    inner = _read_by_matmuls(source.nodes if isinstance(source, Graph) else source.instructions)
 
     def compress(g: Builder, node: Instruction) -> Value | None:
-        if not isinstance(node, _Product) or node.dest.type.kind not in (ElemKind.FLOAT32, *HALVES):
+        if not isinstance(node, _MatMul) or node.dest.type.kind not in (ElemKind.FLOAT32, *HALVES):
             return None
         weights, data = node.reads[1], constant_data(node.reads[1])
         own = format if node.dest in inner else FORMATS_OF_LAST_LAYERS.get(format, format)
         if data is None or data.size == 0 or (found := WEIGHT_FORMATS[own](data)) is None:
             return None
-        codes = g.adopt(weights.name, found.weights)
+        integers = g.adopt(weights.name, found.weights)
         scales = None if found.scales is None else g.adopt(f"{weights.name}.scales", found.scales)
-        return _product(g, node, codes, scales, block_size=found.block_size)
+        return _weight_only_matmul(g, node, integers, scales, block_size=found.block_size)
 
     if isinstance(source, Graph):
         sweep(source, [Rule(Instruction, compress)], {})
@@ -101,17 +101,17 @@ def compress_weights(source: Graph | Function, format: str) -> None:
         expand(source, compress)
 
 
-def _read_by_products(nodes: Sequence[Instruction]) -> set[Value]:
-    """The values that some product depends on."""
+def _read_by_matmuls(nodes: Sequence[Instruction]) -> set[Value]:
+    """The values that some matmul depends on."""
     found: set[Value] = set()
     for node in reversed(nodes):
-        if isinstance(node, _Product) or not found.isdisjoint(node.results):
+        if isinstance(node, _MatMul) or not found.isdisjoint(node.results):
             found.update(node.reads)
     return found
 
 
-def _product(
-    g: Builder, node: _Product, weights: Value, *parameters: Value | None, block_size: int = 1
+def _weight_only_matmul(
+    g: Builder, node: _MatMul, weights: Value, *parameters: Value | None, block_size: int = 1
 ) -> Value:
     lhs, *biases = (converted(g, v, ElemKind.FLOAT32) for v in (node.reads[0], *node.reads[2:]))
     result = g.weight_only_mat_mul(lhs, weights, *parameters, block_size=block_size)

@@ -1,4 +1,4 @@
-"""Einsum, as a chain of matrix products."""
+"""Einsum, as a chain of matmuls."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from glowpy.types import dims
 from glowpy.types.conditions import Condition
 from glowpy.types.dims import Dim
 
-# What a symbol counts as when products are put in order. One order serves every call.
+# What a symbol counts as when contractions are ordered. One order serves every call.
 _NOMINAL_SIZE = 64
 
 
@@ -48,7 +48,7 @@ def einsum(g: OnnxBuilder, *inputs: Value, equation: str) -> Value:
         a, b = min(combinations(terms, 2), key=lambda pair: _cost(pair, sizes))
         terms.remove(a)
         terms.remove(b)
-        terms.append(_product(g, a, b, set(result).union(*(term.labels for term in terms))))
+        terms.append(_contracted(g, a, b, set(result).union(*(term.labels for term in terms))))
     total = _summed(g, terms[0], result)
     return g.cast(_grouped(g, total, [[label] for label in result]), inputs[0].type.kind)
 
@@ -82,7 +82,7 @@ def _cost(pair: Sequence[_Term], sizes: Mapping[str, Dim]) -> int:
     return dims.evaluate(count, dict.fromkeys(dims.free_symbols(count), _NOMINAL_SIZE))
 
 
-def _product(g: OnnxBuilder, a: _Term, b: _Term, needed: set[str]) -> _Term:
+def _contracted(g: OnnxBuilder, a: _Term, b: _Term, needed: set[str]) -> _Term:
     """Summed over every label that is not needed later."""
     a, b = _summed(g, a, needed.union(b.labels)), _summed(g, b, needed.union(a.labels))
     batch = [label for label in a.labels if label in b.labels and label in needed]

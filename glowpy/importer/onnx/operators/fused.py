@@ -1,4 +1,4 @@
-"""The activations and matrix products that ONNX Runtime's optimizers write."""
+"""The activations and matmuls that ONNX Runtime's optimizers write."""
 
 from __future__ import annotations
 

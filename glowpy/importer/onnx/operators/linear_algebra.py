@@ -1,4 +1,4 @@
-"""Linear algebra beyond products."""
+"""Linear algebra beyond matmuls."""
 
 from __future__ import annotations
 

@@ -98,7 +98,7 @@ def projecting_attention(
         raise GlowError(_NO_SHARED_BUFFER)
     if do_rotary:
         raise GlowError("do_rotary is not supported")
-    # Constant weights are split once, which is cheaper than splitting each product.
+    # Constant weights are split once, which is cheaper than splitting each matmul's result.
     matrices = split(g, weights, qkv_hidden_sizes, axis=1, outputs=3)
     query, key, value = (mat_mul(g, x, matrix) for matrix in matrices)
     past_key, past_value = (None, None) if past is None else _unstacked(g, past, 2, axis=0)

@@ -1,4 +1,4 @@
-"""Weights whose codes are packed into bytes, in blocks that each have a scale."""
+"""Quantized weights that are packed into bytes, in blocks that each have a scale."""
 
 from __future__ import annotations
 
@@ -76,7 +76,7 @@ def mat_mul_n_bits(
             by_block = g.gather(by_block, cropped(g, g_idx, (k,)), batch_dims=1)
         return g.transpose(by_block, shuffle=(1, 0))
 
-    codes = g.cast(unpacked(b, blocks * block_size, k), ElemKind.UINT8)
+    quantized = g.cast(unpacked(b, blocks * block_size, k), ElemKind.UINT8)
     if zero_points is None:
         zero_points = g.constant("zero", np.full((n, blocks), 2 ** (bits - 1), np.float32))
     elif not zero_points.type.kind.is_float:
@@ -86,7 +86,7 @@ def mat_mul_n_bits(
     *leading, depth = a.type.shape
     rows = g.weight_only_mat_mul(
         g.cast(g.reshape(a, (dims.product(leading), depth)), ElemKind.FLOAT32),
-        g.transpose(codes, shuffle=(1, 0)),
+        g.transpose(quantized, shuffle=(1, 0)),
         by_row_block(scales),
         by_row_block(zero_points),
         block_size=1 if g_idx else block_size,

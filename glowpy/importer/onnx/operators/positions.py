@@ -1,4 +1,4 @@
-"""Operators that are made from positions: ranges, triangles and one-hot codes."""
+"""Operators that are made from positions: ranges, triangles and one-hot vectors."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Between real values and codes, with a scale for the tensor, along an axis, or for each block."""
+"""Quantizing and dequantizing, with a scale per tensor, per axis or per block."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from glowpy.importer.decompositions.checks import require_shape
 from glowpy.importer.decompositions.moving import cropped, repeated
 from glowpy.importer.decompositions.quantization import (
     along,
-    check_codes,
+    check_quantized_type,
     is_per_tensor,
-    nearest_codes,
+    round_to_quantized,
 )
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.reduction import reduce_max, reduce_min
@@ -20,7 +20,7 @@ from glowpy.types import dims
 from glowpy.types.dims import Shape
 from glowpy.types.kinds import ElemKind
 
-_CODES = ("int8", "uint8", "int16", "uint16", "narrow")
+_QUANTIZED_TYPES = ("int8", "uint8", "int16", "uint16", "narrow")
 
 
 @imports("QuantizeLinear")
@@ -38,7 +38,7 @@ def quantize_linear(
 ) -> Value:
     implied = zero_point.type.kind if zero_point else ElemKind.UINT8
     kind = element_kind(output_dtype) if output_dtype else implied
-    check_codes(kind, zero_point, *_CODES)
+    check_quantized_type(kind, zero_point, *_QUANTIZED_TYPES)
     divided_as = element_kind(precision) if precision else scale.type.kind
     if not divided_as.is_float:
         divided_as = ElemKind.FLOAT64 if divided_as.is_integer else ElemKind.FLOAT32
@@ -49,7 +49,7 @@ def quantize_linear(
 
     steps = g.cast(g.element_div(g.cast(x, divided_as), laid_out(scale, divided_as)), summed_as)
     offset = laid_out(zero_point, summed_as) if zero_point else None
-    return nearest_codes(g, steps, offset, kind, saturate)
+    return round_to_quantized(g, steps, offset, kind, saturate)
 
 
 @imports("DequantizeLinear")
@@ -63,8 +63,8 @@ def dequantize_linear(
     block_size: int = 0,
     output_dtype: int = 0,
 ) -> Value:
-    """In float32 whatever the result, since a 16-bit float cannot hold every code."""
-    check_codes(x.type.kind, zero_point, *_CODES, "int32")
+    """In float32 whatever the result, since a 16-bit float cannot hold every quantized value."""
+    check_quantized_type(x.type.kind, zero_point, *_QUANTIZED_TYPES, "int32")
     kind = element_kind(output_dtype) if output_dtype else scale.type.kind
     if not kind.is_float:
         raise GlowError(f"the result cannot be {kind}", hint="set output_dtype to a float type")
@@ -72,7 +72,7 @@ def dequantize_linear(
     def laid_out(parameter: Value) -> Value:
         return _spread(g, g.cast(parameter, ElemKind.FLOAT32), x.type.shape, axis, block_size)
 
-    # As bytes, weights of fewer bits can stay codes too.
+    # As bytes, weights of fewer bits can stay quantized too.
     steps = g.cast(
         g.cast(x, ElemKind.INT8) if x.type.kind.is_narrow_integer else x, ElemKind.FLOAT32
     )
@@ -90,7 +90,7 @@ def dynamic_quantize_linear(g: OnnxBuilder, x: Value) -> tuple[Value, Value, Val
     low = g.element_min(reduce_min(g, flat, keepdims=False), zero)
     span = g.element_sub(g.element_max(reduce_max(g, flat, keepdims=False), zero), low)
     scale = g.element_select(g.element_cmp_eq(span, zero), one, g.element_div(span, levels))
-    zero_point = nearest_codes(g, g.element_div(g.element_neg(low), scale), None, kind)
+    zero_point = round_to_quantized(g, g.element_div(g.element_neg(low), scale), None, kind)
     return quantize_linear(g, x, scale, zero_point), scale, zero_point
 
 

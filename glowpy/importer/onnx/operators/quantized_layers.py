@@ -1,4 +1,4 @@
-"""The operators on codes that ONNX Runtime's quantizer and optimizers write.
+"""The quantized operators that ONNX Runtime's quantizer and optimizers write.
 
 Each is the float operator between a DequantizeLinear and a QuantizeLinear, so the passes that know
 Q/DQ groups know these too.
@@ -32,7 +32,7 @@ from glowpy.types.kinds import ElemKind
 
 
 def _encoded(g: OnnxBuilder, real: Value, scale: Value, zero: Value | None, like: Value) -> Value:
-    """Without a zero point, the codes are of the same kind as the input's."""
+    """Without a zero point, the result has the input's element type."""
     return quantize_linear(g, real, scale, zero or g.splat(like.type.with_shape(()), value=0))
 
 
@@ -62,7 +62,7 @@ _register_binary("QLinearAdd", "add")
 _register_binary("QLinearMul", "multiply")
 
 
-def _on_codes(
+def _between_qdq(
     g: OnnxBuilder,
     function: Callable[[Value], Value],
     x: Value,
@@ -85,7 +85,7 @@ def q_linear_sigmoid(
     y_scale: Value | None = None,
     y_zero: Value | None = None,
 ) -> Value:
-    return _on_codes(g, g.sigmoid, x, x_scale, x_zero, y_scale, y_zero)
+    return _between_qdq(g, g.sigmoid, x, x_scale, x_zero, y_scale, y_zero)
 
 
 @imports("com.microsoft.QLinearLeakyRelu")
@@ -100,7 +100,7 @@ def q_linear_leaky_relu(
     alpha: float = 0.01,
 ) -> Value:
     function = partial(g.leaky_relu, alpha=alpha)
-    return _on_codes(g, function, x, x_scale, x_zero, y_scale, y_zero)
+    return _between_qdq(g, function, x, x_scale, x_zero, y_scale, y_zero)
 
 
 @imports("com.microsoft.QLinearSoftmax")
@@ -115,12 +115,12 @@ def q_linear_softmax(
     opset: int,
     axis: int = -1,
 ) -> Value:
-    """`opset` says which of the two meanings of Softmax it has."""
+    """`opset` says which of the two definitions of Softmax it has."""
     softmax = find_operator(Node("Softmax", opset, "", [], [], {}))
     if softmax is None or opset > NEWEST_OPSET:
         raise GlowError(f"there is no Softmax at opset={opset}")
     function = partial(softmax.function, g, axis=axis)
-    return _on_codes(g, function, x, x_scale, x_zero, y_scale, y_zero)
+    return _between_qdq(g, function, x, x_scale, x_zero, y_scale, y_zero)
 
 
 def _in_layout(
@@ -142,7 +142,7 @@ def q_linear_global_average_pool(
     channels_last: bool = False,
 ) -> Value:
     function = partial(_in_layout, g, partial(global_average_pool, g), channels_last)
-    return _on_codes(g, function, x, x_scale, x_zero, y_scale, y_zero)
+    return _between_qdq(g, function, x, x_scale, x_zero, y_scale, y_zero)
 
 
 @imports("com.microsoft.QLinearAveragePool")
@@ -173,13 +173,13 @@ def q_linear_average_pool(
         strides=strides,
     )
     function = partial(_in_layout, g, pool, channels_last)
-    return _on_codes(g, function, x, x_scale, x_zero, y_scale, y_zero)
+    return _between_qdq(g, function, x, x_scale, x_zero, y_scale, y_zero)
 
 
 @imports("com.microsoft.QLinearConcat")
 def q_linear_concat(g: OnnxBuilder, *inputs: Value, axis: int) -> Value:
     if len(inputs) < 5 or len(inputs) % 3 != 2:
-        raise GlowError("it takes a scale and a zero point, then codes with both for each part")
+        raise GlowError("it takes a scale and a zero point, then a tensor with both for each part")
     y_scale, y_zero, *rest = inputs
     parts = (dequantize_linear(g, *rest[start : start + 3]) for start in range(0, len(rest), 3))
     return quantize_linear(g, concat(g, *parts, axis=axis), y_scale, y_zero)
@@ -260,5 +260,5 @@ def dynamic_quantize_mat_mul(
     b_zero: Value | None = None,
     bias: Value | None = None,
 ) -> Value:
-    codes, scale, zero = dynamic_quantize_linear(g, a)
-    return mat_mul_integer_to_float(g, codes, b, scale, b_scale, zero, b_zero, bias)
+    quantized, scale, zero = dynamic_quantize_linear(g, a)
+    return mat_mul_integer_to_float(g, quantized, b, scale, b_scale, zero, b_zero, bias)

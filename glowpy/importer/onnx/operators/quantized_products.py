@@ -1,4 +1,4 @@
-"""Matrix products and convolutions of codes. Their integer sums are exact."""
+"""Quantized matmuls and convolutions. Their integer sums are exact."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from glowpy.errors import GlowError
 from glowpy.importer.decompositions.checks import require_shape
 from glowpy.importer.decompositions.quantization import (
     along,
-    check_codes,
+    check_quantized_type,
     is_per_tensor,
-    nearest_codes,
+    round_to_quantized,
 )
 from glowpy.importer.decompositions.sliding import AUTO_PADS
 from glowpy.importer.onnx.builder import OnnxBuilder
@@ -25,7 +25,7 @@ from glowpy.types.kinds import ElemKind
 _BYTES = ("int8", "uint8")
 _ROWS, _COLUMNS = -2, -1
 # This holds every sum of fewer than 2^37 products of bytes. Where the weights are constant, a graph
-# pass turns the product into one of integers.
+# pass turns it into an integer matmul.
 _EXACT = ElemKind.FLOAT64
 
 
@@ -33,9 +33,9 @@ _EXACT = ElemKind.FLOAT64
 def mat_mul_integer(
     g: OnnxBuilder, a: Value, b: Value, a_zero: Value | None = None, b_zero: Value | None = None
 ) -> Value:
-    for codes, zero in ((a, a_zero), (b, b_zero)):
-        check_codes(codes.type.kind, zero, *_BYTES)
-    return _product(g, a, b, a_zero, b_zero, ElemKind.INT32)
+    for quantized, zero in ((a, a_zero), (b, b_zero)):
+        check_quantized_type(quantized.type.kind, zero, *_BYTES)
+    return _integer_matmul(g, a, b, a_zero, b_zero, ElemKind.INT32)
 
 
 @imports("QLinearMatMul")
@@ -50,16 +50,16 @@ def q_linear_mat_mul(
     y_scale: Value,
     y_zero: Value,
 ) -> Value:
-    for codes, zero in ((a, a_zero), (b, b_zero), (y_zero, None)):
-        check_codes(codes.type.kind, zero, *_BYTES, "narrow_float")
+    for quantized, zero in ((a, a_zero), (b, b_zero), (y_zero, None)):
+        check_quantized_type(quantized.type.kind, zero, *_BYTES, "narrow_float")
     are_integers = a.type.kind.is_integer and b.type.kind.is_integer
-    sums = _product(g, a, b, a_zero, b_zero, ElemKind.INT32 if are_integers else _EXACT)
-    # The scales need the axes that the product drops for a vector.
+    sums = _integer_matmul(g, a, b, a_zero, b_zero, ElemKind.INT32 if are_integers else _EXACT)
+    # The scales need the axes that the matmul drops for a vector.
     batch = g.broadcast_shape(a.type.shape[:-2], b.type.shape[:-2])
     rows, columns = dims.product(a.type.shape[-2:-1]), dims.product(b.type.shape[1:][-1:])
     scales = _per_line(g, a_scale, a, _ROWS), _per_line(g, b_scale, b, _COLUMNS)
-    codes = _requantized(g, g.reshape(sums, (*batch, rows, columns)), *scales, y_scale, y_zero)
-    return g.reshape(codes, sums.type.shape)
+    quantized = _requantized(g, g.reshape(sums, (*batch, rows, columns)), *scales, y_scale, y_zero)
+    return g.reshape(quantized, sums.type.shape)
 
 
 @imports("ConvInteger")
@@ -111,7 +111,7 @@ def q_linear_conv(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Value:
-    check_codes(y_zero.type.kind, None, *_BYTES)
+    check_quantized_type(y_zero.type.kind, None, *_BYTES)
     if b and b.type.kind is not ElemKind.INT32:
         raise GlowError(f"the bias must be int32, not {b.type.kind}")
     sums = conv(
@@ -132,7 +132,7 @@ def q_linear_conv(
     return _requantized(g, sums, *scales, y_scale, y_zero)
 
 
-def _product(
+def _integer_matmul(
     g: OnnxBuilder, a: Value, b: Value, a_zero: Value | None, b_zero: Value | None, kind: ElemKind
 ) -> Value:
     lhs = _centred(g, a, a_zero and _per_line(g, a_zero, a, _ROWS), kind)
@@ -144,8 +144,8 @@ def _convolution_operands(
     g: OnnxBuilder, x: Value, w: Value, x_zero: Value | None, w_zero: Value | None
 ) -> tuple[Value, Value]:
     """Centred first, so that the padding stands for the zero point."""
-    for codes, zero in ((x, x_zero), (w, w_zero)):
-        check_codes(codes.type.kind, zero, *_BYTES)
+    for quantized, zero in ((x, x_zero), (w, w_zero)):
+        check_quantized_type(quantized.type.kind, zero, *_BYTES)
     return (
         _centred(g, x, x_zero and g.reshape(x_zero, ()), _EXACT),
         _centred(g, w, w_zero and along(g, w_zero, w.type.shape, axis=0), _EXACT),
@@ -164,10 +164,10 @@ def _per_line(g: OnnxBuilder, parameter: Value, matrices: Value, lines: int) -> 
     return parameter
 
 
-def _centred(g: OnnxBuilder, codes: Value, zero: Value | None, kind: ElemKind) -> Value:
-    steps = g.cast(codes, kind)
+def _centred(g: OnnxBuilder, quantized: Value, zero: Value | None, kind: ElemKind) -> Value:
+    steps = g.cast(quantized, kind)
     if zero:
-        steps = g.element_sub(steps, g.broadcast_to(g.cast(zero, kind), codes.type.shape))
+        steps = g.element_sub(steps, g.broadcast_to(g.cast(zero, kind), quantized.type.shape))
     return steps
 
 
@@ -177,4 +177,6 @@ def _requantized(
     lhs, rhs, result = (g.cast(s, ElemKind.FLOAT32) for s in (lhs_scale, rhs_scale, scale))
     factor = g.broadcast_to(g.divide(g.multiply(lhs, rhs), g.reshape(result, ())), sums.type.shape)
     steps = g.element_mul(g.cast(sums, ElemKind.FLOAT32), factor)
-    return nearest_codes(g, steps, g.cast(g.reshape(zero, ()), ElemKind.FLOAT32), zero.type.kind)
+    return round_to_quantized(
+        g, steps, g.cast(g.reshape(zero, ()), ElemKind.FLOAT32), zero.type.kind
+    )

@@ -1,4 +1,4 @@
-"""Recurrent layers. Each direction is one matrix product for all steps, then one instruction."""
+"""Recurrent layers. Each direction is one matmul for all steps, then one instruction."""
 
 from __future__ import annotations
 
