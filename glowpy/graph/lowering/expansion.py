@@ -21,18 +21,21 @@ Expansion = Callable[[Builder, Any], Value | tuple[Value, ...] | None]
 
 def expand(function: Function, rule: Expansion) -> bool:
     """Replace each instruction that `rule` accepts by the nodes that it builds. True if any was."""
-    regions = Regions(function.instructions)
+    regions: Regions | None = None
+    builder = Builder(Graph(function.name))
     expanded: list[Instruction] = []
     for op in function.instructions:
         if is_bookkeeping(op):
             expanded.append(op)
             continue
-        graph = Graph(function.name)
-        builder = Builder(graph)
-        builder.origin = op.name
+        if builder.graph.nodes or builder.graph.requirements:  # Most rules decline, and add none.
+            builder = Builder(Graph(function.name))
+        graph, builder.origin = builder.graph, op.name
         if (results := rule(builder, op)) is None:
             expanded.append(op)
             continue
+        if regions is None:
+            regions = Regions(function.instructions)
         function.requirements.include(graph.requirements)
         emitter = Emitter(graph, function)
         emitter.buffers.update((value, value) for value in op.reads)

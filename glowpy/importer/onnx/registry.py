@@ -147,7 +147,7 @@ class Operator:
 
 
 _OPERATORS: defaultdict[str, list[Operator]] = defaultdict(list)
-"""Each operator's versions, the newest first. Of two for one opset, the later registered is."""
+"""Each operator's versions, by falling `since`. In a tie, the later registered comes first."""
 
 
 def imports(
