@@ -38,7 +38,7 @@ def located(where: object) -> Iterator[None]:
 
 def unknown(what: str, name: object, known: Iterable[str], where: object = None) -> GlowError:
     """The error for a name that is not among `known`, with the nearest one that is."""
-    import difflib  # Only a mistake needs it.
+    import difflib  # Slow to import, and only errors need it.
 
     by_folded = {candidate.casefold(): candidate for candidate in known}
     hint = None
