@@ -14,7 +14,7 @@ import numpy as np
 
 import glowpy
 from benchmarks.machine import resident_megabytes
-from glowpy.runtime import stages
+from glowpy.runtime.planner import Planner
 
 Feeds = dict[str, np.ndarray]
 
@@ -41,14 +41,16 @@ def seconds(model: glowpy.Model, feeds: Feeds) -> float:
 def measure(folder: Path, feeds_for: Callable[[glowpy.Model, int], Feeds], sizes: range) -> None:
     """Each shape runs twice, and the difference is what being new cost it."""
     model, extra, memory = glowpy.compile(folder / "model.onnx", threads=1), [], []
-    with mock.patch.object(stages, "compile_stage", wraps=stages.compile_stage) as compiler:
+    with mock.patch.object(
+        Planner, "specialise", autospec=True, side_effect=Planner.specialise
+    ) as compiler:
         for _ in range(2):
             for size in sizes:
                 feeds = feeds_for(model, size)
                 extra.append(seconds(model, feeds) - seconds(model, feeds))
             memory.append(resident_megabytes())
     print(
-        f"{folder.name}: {compiler.call_count} more compilations, "
+        f"{folder.name}: {compiler.call_count} more specialisations, "
         f"{1e3 * statistics.median(extra):.2f} ms more for a new shape (median), "
         f"{memory[0]:.0f} MB after one sweep and {memory[1]:.0f} MB after two"
     )

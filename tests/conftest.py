@@ -1,4 +1,5 @@
 import gc
+import inspect
 import os
 import shlex
 import signal
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from glowpy import cli
+from glowpy.compiler import driver
 from glowpy_backends.cpu.target import known_targets
 
 settings.register_profile(
@@ -70,6 +72,27 @@ def pytest_collection_finish(session):
 @pytest.fixture(params=["interpreter", "cpu"])
 def backend(request):
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def patches_stay_out_of_the_plan_cache(request):
+    """No key covers a patch to glowpy, so a test that may make one neither reads nor fills it."""
+    if "monkeypatch" in inspect.signature(request.function).parameters:
+        request.getfixturevalue("monkeypatch").setenv("GLOWPY_PLAN_CACHE_MB", "0")
+
+
+@pytest.fixture
+def compilations(monkeypatch):
+    """A list that grows by one whenever a stage is compiled, with the plan cache off."""
+    sources, lower_stage = [], driver.lower_stage
+
+    def recording(source, options):
+        sources.append(source)
+        return lower_stage(source, options)
+
+    monkeypatch.setattr(driver, "lower_stage", recording)
+    monkeypatch.setenv("GLOWPY_PLAN_CACHE_MB", "0")
+    return sources
 
 
 @pytest.fixture

@@ -10,18 +10,28 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PACKAGES = [ROOT / "glowpy", ROOT / "instrgen", ROOT / "backends" / "glowpy_backends"]
 PRODUCT = [package.name for package in PACKAGES]
-LOOPS_MAY_USE = ["glowpy.types.dims", "glowpy.ir.value.Names", "glowpy.codegen.compilation"]
+LOOPS_MAY_USE = ["glowpy.types.dims", "glowpy.support.names", "glowpy.codegen.linker.ENTRY"]
+
+# By package, its parts. Each imports only those before it, so there is no cycle among them.
+LAYERS = {
+    "glowpy": "errors support types codegen runtime ir graph compiler importer saving formats "
+    "options loading model api subject ort quantization training tools ray cli __main__",
+    "glowpy.importer": "shape_values builder decompositions onnx backend",
+    "glowpy_backends": "loops strided interpreter cpu",
+    "glowpy_backends.cpu": "target instructions layout shapes decompositions vector_math halves "
+    "bodies schedules passes limits backend",
+}
+# A package's front page offers its public names. These two offer some of later layers.
+FRONT_PAGES = ["glowpy.runtime.__init__", "glowpy.importer.backend"]
 
 # Each rule: the importers, those exempt, what they must not import, and what they still may.
 RULES = {
-    "ir is the bottom layer": (
-        ["glowpy.ir"],
+    "only the ONNX importer knows onnx": (
+        PRODUCT,
+        ["glowpy.importer.onnx", "glowpy.importer.backend"],
+        ["onnx"],
         [],
-        ["glowpy"],
-        ["glowpy.ir", "glowpy.errors", "glowpy.support.files"],
     ),
-    "graph knows no importer": (["glowpy.graph"], [], ["glowpy.importer"], []),
-    "only the importer knows onnx": (PRODUCT, ["glowpy.importer"], ["onnx"], []),
     "glowpy knows no back end or generator": (["glowpy"], [], ["glowpy_backends", "instrgen"], []),
     "loops knows no neural networks": (
         ["glowpy_backends.loops"],
@@ -80,6 +90,23 @@ def test_rule(importers, exempt, banned, allowed):
     ] == []
 
 
+@pytest.mark.parametrize("package", LAYERS)
+def test_layers_import_only_those_before_them(package):
+    def part(name):
+        return name.removeprefix(f"{package}.").partition(".")[0] if within(name, [package]) else ""
+
+    order = LAYERS[package].split()
+    imports = [(m, name) for m, name in all_imports() if part(m) not in ("", "__init__")]
+    assert {part(module) for module, _ in imports} == set(order)
+    assert [
+        (module, name)
+        for module, name in imports
+        if module not in FRONT_PAGES
+        and part(name) in order
+        and order.index(part(name)) > order.index(part(module))
+    ] == []
+
+
 def test_every_form_of_import_is_seen():
     source = """
 import a.b as c
@@ -89,5 +116,5 @@ def later():
     from . import dims
     importlib.import_module("torch")
 """
-    expected = {"a.b", "onnx.reference", "glowpy.graph.Graph", "glowpy.types.dims", "torch"}
+    expected = {"a.b", "onnx.reference", "glowpy.graph.Graph", "glowpy.ir.dims", "torch"}
     assert set(imported_names(source, "glowpy.ir")) == expected

@@ -30,7 +30,14 @@ _MOST_WORKERS = 8
 class Compilation:
     """One module on its way through LLVM. Any thread may `run` it, and the first one does."""
 
-    def __init__(self, source: str, machine: Machine, exports: Sequence[str] = (ENTRY,)) -> None:
+    def __init__(
+        self,
+        source: str,
+        machine: Machine,
+        exports: Sequence[str] = (ENTRY,),
+        is_optimised: bool = False,
+    ) -> None:
+        """`is_optimised` says that the source is already unrolled, hoisted and free of repeats."""
         initialise_llvm(machine.triple)
         target = llvm.Target.from_triple(machine.triple)
         self._target = target.create_target_machine(
@@ -43,12 +50,12 @@ class Compilation:
             if not value.is_declaration and value.name not in exports:
                 value.linkage = llvm.Linkage.internal
         module.verify()
-        # Schedules and numba have done the rest. Level 2 takes half as long again, for no gain.
+        # numba has done the rest. Level 2 takes half as long again, for no gain.
         options = llvm.PipelineTuningOptions(speed_level=1)
         options.loop_unrolling = options.loop_vectorization = options.loop_interleaving = False
         options.slp_vectorization = False
         self._builder = llvm.create_pass_builder(self._target, options)
-        self._passes = self._builder.getModulePassManager()
+        self._passes = _clean_up() if is_optimised else self._builder.getModulePassManager()
         self._turn = fork_safe(threading.RLock())
         self._image: ctypes.c_void_p | None = None
 
@@ -83,6 +90,15 @@ class Compilation:
         """Instead of `run`."""
         self._passes.run(self._module, self._builder)
         return str(self._target.emit_assembly(self._module))
+
+
+def _clean_up() -> llvm.ModulePassManager:
+    """Puts stack arrays into registers, and little more. It halves the time of a compilation."""
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_sccp_pass()
+    passes.add_simplify_cfg_pass()
+    return passes
 
 
 class _Workers:

@@ -64,6 +64,7 @@ def cached_code(
     write_llvm: Callable[[], str],
     machine: Machine,
     exports: Sequence[str] = (ENTRY,),
+    is_optimised: bool = False,
 ) -> KernelCode:
     """The code of the module that `write_llvm` gives, all of whose causes `description` holds."""
     from glowpy.codegen.compilation import Compilation
@@ -78,7 +79,7 @@ def cached_code(
         # LLVM calls back into Python, where an exception is printed and forgotten.
         with postponing_ctrl_c():
             _collect_finished()
-            compilation = Compilation(write_llvm(), machine, exports)
+            compilation = Compilation(write_llvm(), machine, exports, is_optimised)
             _known[key] = code = KernelCode(key, compilation)
             _under_way.append(ref(code))
             compilation.start()

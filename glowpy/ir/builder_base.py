@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from glowpy.errors import GlowError
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.namespaces import BUILT_IN, Scope, calling_scope, namespace_of, resolve
+from glowpy.ir.namespaces import BUILT_IN, Scope, calling_scope, meanings, namespace_of, resolve
 from glowpy.ir.registry import import_installed, import_installed_by_users
+from glowpy.support.extensions import note_extension
 
 Methods = TypeVar("Methods", bound=type)
 
@@ -74,6 +75,7 @@ class BuilderBase:
                 found.built_in = method
             else:
                 setattr(cls, name, method)
+        note_extension(methods, lambda: (cls, namespace, _contested_scopes(cls)))
         return methods
 
 
@@ -81,7 +83,7 @@ class _Overloads:
     """A builder's attribute that users define. Each module gets the one that it means."""
 
     def __init__(self, owner: Any, name: str) -> None:
-        self._owner, self._name = owner, name
+        self._owner, self.name = owner, name
         self.built_in: Any = vars(owner).get(name)
         self.users: dict[str, Any] = {}
 
@@ -96,21 +98,27 @@ class _Overloads:
 
     def __set__(self, builder: object, value: object) -> None:
         """Without this, an instance attribute of glowpy's would hide the users' methods."""
-        vars(builder)[self._name] = value
+        vars(builder)[self.name] = value
 
     def bind(self, builder: object, owner: type, scope: Scope) -> Any:
-        namespace = resolve(self._name, self.users, scope, 'builder["{}"]')
+        namespace = resolve(self.name, self.users, scope, 'builder["{}"]')
         if namespace != BUILT_IN:
             return _bound(self.users[namespace], builder, owner)
-        if builder is not None and self._name in vars(builder):
-            return vars(builder)[self._name]
+        if builder is not None and self.name in vars(builder):
+            return vars(builder)[self.name]
         if self.built_in is not None:
             return _bound(self.built_in, builder, owner)
-        return getattr(super(self._owner, owner if builder is None else builder), self._name)
+        return getattr(super(self._owner, owner if builder is None else builder), self.name)
 
 
 def _bound(attribute: Any, builder: object, owner: type) -> Any:
     return attribute.__get__(builder, owner) if hasattr(attribute, "__get__") else attribute
+
+
+def _contested_scopes(cls: type[BuilderBase]) -> dict[str, list[str]]:
+    """For each method that several users define, what the importing modules mean by it."""
+    methods = (found for found in vars(cls).values() if isinstance(found, _Overloads))
+    return {found.name: meanings(found.users) for found in methods if len(found.users) > 1}
 
 
 def _with_built_in_subclasses(cls: type[BuilderBase]) -> list[type]:

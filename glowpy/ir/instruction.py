@@ -13,6 +13,7 @@ from glowpy.ir.fields import Member, Operand, Role
 from glowpy.ir.registry import INSTRUCTIONS
 from glowpy.ir.shapes import find_shape_rule, is_built_in
 from glowpy.ir.value import PENDING, Value
+from glowpy.support.extensions import note_extension
 from glowpy.types.conditions import Condition, Requirements
 from glowpy.types.tensors import TensorType
 
@@ -80,6 +81,7 @@ class Instruction:
         }
         cls._member_key = _member_key(cls.member_fields)
         INSTRUCTIONS.add(cls)
+        note_extension(cls, lambda: cls.shape_rule and find_shape_rule(cls.shape_rule))
 
     def __init__(self, *operands: Any, name: str = "", **named: Any) -> None:
         """Operands come in spec order or by keyword, and members by keyword."""

@@ -53,6 +53,13 @@ def resolve(name: str, namespaces: Collection[str], scope: Scope, usage: str) ->
     return meant[0]
 
 
+def meanings(namespaces: Collection[str]) -> list[str]:
+    """Which of several users' namespaces each loaded module has in sight, for a cache key."""
+    scopes = (getattr(module, "__dict__", {}) for module in list(sys.modules.values()))
+    seen = ((s.get("__name__"), _in_sight(list(namespaces), s)) for s in scopes if "__name__" in s)
+    return sorted(f"{name} {meant}" for name, meant in seen if meant)
+
+
 def ambiguous(name: str, namespaces: Collection[str], usage: str = "{}") -> GlowError:
     choices = " or ".join(usage.format(f"{namespace}.{name}") for namespace in namespaces)
     problem = f"{name!r} is ambiguous, since {' and '.join(namespaces)} each define it"

@@ -8,6 +8,7 @@ from functools import cache, partial
 
 from glowpy.api import compile
 from glowpy.errors import GlowError
+from glowpy.formats import uncached
 from glowpy.quantization.batches import Feeds
 from glowpy.quantization.distance import Results, output_errors
 from glowpy.quantization.exclusion import kind_of
@@ -29,7 +30,7 @@ def assess(
     """Choose the layers to quantize. The report has a row for each layer in `listed`."""
 
     def results_with(layers: Layers) -> list[Results]:
-        model = compile(plan.graph_with(layers))
+        model = compile(uncached(plan.graph_with(layers)))
         return map_with_progress(model.run, batches, f"Running with {len(layers)} layers quantized")
 
     @cache

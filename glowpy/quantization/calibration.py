@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from glowpy.api import compile
+from glowpy.formats import uncached
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.ir.value import Value
@@ -31,7 +32,7 @@ def calibrate(
     graph: Graph, names: Mapping[Value, str], batches: Sequence[Feeds]
 ) -> dict[str, Histogram]:
     """A tensor that never held a finite value gets no histogram."""
-    model = compile(_instrumented(graph, names))
+    model = compile(uncached(_instrumented(graph, names)))
     totals: dict[str, Array] = {}
     map_with_progress(lambda feeds: totals.update(model.run(feeds)), batches, "Calibrating")
     histograms = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -60,7 +61,10 @@ def graph_of(staged: Staged, example: Feeds | None) -> Graph:
 def digest(source: Source) -> str:
     """Of the model as it would be saved, so that a better importer outdates no profile."""
     snapshot = snapshot_of(source, initial_contents)
-    state = hashlib.sha256(snapshot.structure)
+    structure = snapshot.structure
+    if snapshot.kind != "onnx":  # Its comments say where users' instructions were imported from.
+        structure = re.sub(rb"(?m)^#.*\n", b"", structure)
+    state = hashlib.sha256(structure)
     for piece in (piece for data in snapshot.weights.values() for piece in in_pieces(data)):
         state.update(piece.data)
     return state.hexdigest()

@@ -9,6 +9,7 @@ from itertools import starmap
 import numpy as np
 
 from glowpy.api import compile
+from glowpy.formats import uncached
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.ir.value import Storage, Value
@@ -36,7 +37,7 @@ class Trial:
         both_ways = {layer.node: partial(self._both_ways, layer) for layer in layers}
         trial = substituted(graph, both_ways)
         trial.inputs[self._choice.name] = self._choice
-        self._model = compile(trial)
+        self._model = compile(uncached(trial))
 
     def own_errors(self, batches: Sequence[Feeds]) -> dict[Layer, float]:
         """The error of each layer's result, given exact inputs."""

@@ -9,7 +9,7 @@ import pytest
 
 import glowpy
 from glowpy import ir
-from glowpy.codegen.machines import Machine
+from glowpy.codegen.machines import Machine, _with_arm_features
 from glowpy.graph import Builder, Graph
 from glowpy.graph.emission import emit
 from glowpy_backends.cpu import CpuBackend
@@ -157,10 +157,9 @@ def test_bfloat16_precision_rounds_both_operands(monkeypatch):
 
 def test_an_arm_host_is_asked_for_its_dot_product(monkeypatch):
     arm = Machine("aarch64-unknown-linux-gnu", "generic", "+neon")
-    monkeypatch.setattr("glowpy_backends.cpu.target.host_machine", lambda: arm)
     monkeypatch.setattr(np, "show_config", lambda mode: {"SIMD Extensions": {"found": ["ASIMDDP"]}})
-    monkeypatch.delenv("GLOWPY_TARGET", raising=False)
-    assert dots.dots_of(chosen_target())[0].left is ir.ElemKind.INT8
+    host = replace(known_targets()["neon"], machine=_with_arm_features(arm))
+    assert dots.dots_of(host)[0].left is ir.ElemKind.INT8
 
 
 def integers(limit, offset=0, **options):

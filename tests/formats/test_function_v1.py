@@ -5,17 +5,17 @@ from pathlib import Path
 import numpy as np
 
 import glowpy
-from glowpy.ir.text.parser import parse_file
+from glowpy.formats import open_model
 
 SAMPLE = Path(__file__).with_name("function_v1.ir")
 
 
 def test_the_sample_prints_as_it_was_read():
-    assert str(parse_file(SAMPLE)) == SAMPLE.read_text(encoding="utf-8")
+    assert str(open_model(SAMPLE).read()) == SAMPLE.read_text(encoding="utf-8")
 
 
 def test_the_sample_runs_to_its_known_answer():
-    model = glowpy.compile(parse_file(SAMPLE), "cpu")
+    model = glowpy.compile(open_model(SAMPLE).read(), "cpu")
     x = np.array([[1, -2, 3, -4], [0.5, 2, -1, 1]], np.float32)
     feeds = {"x": x, "row ids": np.array([2, 0])}
     assert {name: array.tolist() for name, array in model.run(feeds).items()} == {

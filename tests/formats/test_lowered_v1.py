@@ -7,7 +7,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 import glowpy
-from glowpy.ir.text.parser import parse_file
+from glowpy.formats import open_model
 
 SAMPLE = Path(__file__).with_name("lowered_v1.ir")
 
@@ -23,7 +23,7 @@ def test_the_sample_computes_what_it_was_lowered_from(backend):
     windows = sliding_window_view(mixed, (2, 2), (1, 2))
     filtered = np.einsum("nyxcij,cij->nyxc", windows, counting(4, 2, 2)) + counting(4)
     scores = table[ids] @ table.T
-    outputs = glowpy.compile(parse_file(SAMPLE), backend).run({"image": image, "ids": ids})
+    outputs = glowpy.compile(open_model(SAMPLE).read(), backend).run({"image": image, "ids": ids})
     np.testing.assert_array_equal(outputs["sums"], abs(filtered).sum(3))
     np.testing.assert_array_equal(outputs["scores"], scores)
     np.testing.assert_array_equal(outputs["squares"], image * image)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from glowpy.ir.bare_mnemonics import BARE_MNEMONICS
 from glowpy.ir.generated import Relu, Tanh
-from glowpy.ir.text.parser import parse_file
 from tests.formats.module_v1 import KeptBlend
 
 

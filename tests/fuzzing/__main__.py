@@ -52,7 +52,7 @@ def main():
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=list(FORMATS))
     parser.add_argument("--keep", type=Path, help="a folder to leave the last file in")
     options = parser.parse_args()
-    kernel_cache._loaded = {}  # Kernels stay loaded, which saves reading and linking them anew.
+    kernel_cache._known = {}  # Kernels stay loaded, which saves reading and linking them anew.
     originals.by_operator()
     gc.freeze()
     tally = defaultdict(Counter)

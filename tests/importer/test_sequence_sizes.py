@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import glowpy
-from glowpy.runtime import stages
+from glowpy.compiler import driver
 from tests.importer.models import assert_same, noise, parse, reference
 
 BIDIRECTIONAL_LSTM = parse(
@@ -24,6 +24,6 @@ SPECTROGRAM = parse(
 @pytest.mark.parametrize("model", [BIDIRECTIONAL_LSTM, SPECTROGRAM], ids=["LSTM", "STFT"])
 def test_one_compilation_serves_every_size(model, backend, monkeypatch):
     compiled = glowpy.compile(model, backend)
-    monkeypatch.delattr(stages, "compile_stage")
+    monkeypatch.delattr(driver, "lower_stage")
     for x in (noise(1, 4, 1), noise(9, 5, 1), noise(2, 31, 1)):
         assert_same(compiled.run({"x": x}), reference(model, {"x": x}))

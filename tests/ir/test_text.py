@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import glowpy
 from glowpy import GlowError, ir
+from glowpy.formats import open_model
 from glowpy.ir.formula import Formula
 from glowpy.ir.generated import LeakyRelu
-from glowpy.ir.text.parser import is_ir_text, parse_file
 from glowpy.types import dims
 from glowpy.types.conditions import Condition
 from tests.formats.test_function_v1 import SAMPLE
@@ -131,8 +131,7 @@ AS_SAVED = {
 @pytest.mark.parametrize("content", AS_SAVED.values(), ids=AS_SAVED)
 def test_files_parse_as_people_save_them(tmp_path, content):
     (path := tmp_path / "saved").write_bytes(content)
-    assert is_ir_text(path)
-    assert str(parse_file(path)) == TEXT
+    assert str(open_model(path).read()) == TEXT
 
 
 MISTAKES = [

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from glowpy.codegen.compilation import compile_object
+from glowpy.codegen.compilation import Compilation
 from glowpy.codegen.linker import NativeCode
 from glowpy.codegen.machines import host_machine
 from glowpy.types.dims import symbol
@@ -20,11 +20,11 @@ def dtype_of(type):
 
 def compiled(kernel):
     """A function of the kernel's parameters: integers and arrays."""
-    code = NativeCode(compile_object(emit_llvm(kernel), host_machine()))
+    code = NativeCode(Compilation(emit_llvm(kernel), host_machine(), is_optimised=True).result())
 
     def call(*arguments, items=(0, 1), worker=0):
         slots = np.array([a.ctypes.data if isinstance(a, np.ndarray) else a for a in arguments])
-        assert code.call(slots.ctypes.data, *items, worker) == 0
+        assert code.function()(slots.ctypes.data, *items, worker) == 0
 
     return call
 

@@ -11,10 +11,10 @@ import pytest
 
 from glowpy import GlowError
 from glowpy.codegen import jit
-from glowpy.codegen.cache_folder import clear_cache, entry_sizes, read_entry, write_entry
-from glowpy.codegen.compilation import compile_object
+from glowpy.codegen.cache_folder import KERNELS
 from glowpy.codegen.kernel_cache import cached_code
-from glowpy.codegen.machines import Machine, host_machine
+from glowpy.codegen.machines import host_machine, named_machines
+from tests.runtime.kernels import returning, status_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
@@ -26,9 +26,8 @@ def cache(tmp_path, monkeypatch):
 
 
 def check_kernel(number):
-    source = f"define i64 @kernel() {{ ret i64 {number} }}"
-    code = cached_code(source, lambda: compile_object(source, host_machine()))
-    assert code.call(0, 0, 0, 0) == number
+    code = cached_code(str(number), lambda: returning(number), host_machine())
+    assert status_of(code) == number
 
 
 def exit_codes(*targets):
@@ -49,9 +48,9 @@ def test_processes_fill_and_clear_it_at_once(cache):
         for number in range(10):
             check_kernel(number)
 
-    assert exit_codes(fill, fill, fill, lambda: [clear_cache() for _ in range(100)]) == [0] * 4
+    assert exit_codes(fill, fill, fill, lambda: [KERNELS.clear() for _ in range(100)]) == [0] * 4
     fill()
-    assert len(entry_sizes()) == len(list(cache.iterdir())) == 10
+    assert len(KERNELS.sizes()) == len(list(cache.iterdir())) == 10
 
 
 def test_what_a_killed_writer_leaves_is_ignored_and_later_deleted(cache):
@@ -62,10 +61,11 @@ def test_what_a_killed_writer_leaves_is_ignored_and_later_deleted(cache):
     assert exit_codes(die_writing) == [-signal.SIGKILL]
     (left,) = cache.iterdir()
     check_kernel(1)
-    assert clear_cache() == 1
+    KERNELS.clear()
+    assert not KERNELS.sizes()
     assert left.exists(), "for all that others know, it is still being written"
     os.utime(left, (0, 0))
-    clear_cache()
+    KERNELS.clear()
     assert not left.exists()
 
 
@@ -90,37 +90,35 @@ def test_an_entry_under_another_s_name_is_not_believed(cache):
 @pytest.mark.parametrize(
     ("name", "other"),
     [
-        ("glowpy.codegen.jit.host_machine", lambda: Machine("another", "processor", "")),
-        ("glowpy.codegen.jit.version", lambda _: "0.0"),
+        ("glowpy.codegen.jit.chosen_machine", lambda: named_machines()["generic"]),
+        ("glowpy.codegen.jit.installed_versions", lambda _: "0.0"),
         ("llvmlite.__version__", "0.0"),
     ],
 )
 def test_another_processor_or_version_has_entries_of_its_own(monkeypatch, name, other):
-    image = compile_object("define i64 @kernel() { ret i64 0 }", host_machine())
-    monkeypatch.setattr("glowpy.codegen.numba_bridge.compile_function", lambda *_: image)
-    monkeypatch.setattr(jit, "_numba", jit._numba.__wrapped__)
+    monkeypatch.setattr("glowpy.codegen.numba_bridge.translate", lambda *_: returning(0))
     for _ in range(2):
-        jit.compile_kernel(lambda: None, ())
+        jit.compile_kernel(lambda: None, ()).object_file()
         monkeypatch.setattr(name, other)
-    assert len(entry_sizes()) == 2
+    assert len(KERNELS.sizes()) == 2
 
 
 def test_the_size_is_bounded_and_what_is_in_use_stays(cache, monkeypatch):
     monkeypatch.setenv("GLOWPY_CACHE_MB", "1")
     (cache / "notes.txt").write_text("mine")
     for number in range(200):
-        write_entry(key(number), bytes(10_000))
+        KERNELS.write(key(number), bytes(10_000))
         os.utime(cache / f"{key(number)}.kernel", (number, number))
-        assert read_entry(key(0)) == bytes(10_000)
-        assert sum(entry_sizes().values()) <= 10**6
-    assert read_entry(key(1)) is None and read_entry(key(150)) is not None
+        assert KERNELS.read(key(0)) == bytes(10_000)
+        assert sum(KERNELS.sizes().values()) <= 10**6
+    assert KERNELS.read(key(1)) is None and KERNELS.read(key(150)) is not None
     assert (cache / "notes.txt").read_text() == "mine"
 
 
 def test_a_limit_of_zero_keeps_nothing_and_a_bad_one_is_named(monkeypatch):
     monkeypatch.setenv("GLOWPY_CACHE_MB", "0")
     check_kernel(1)
-    assert not entry_sizes()
+    assert not KERNELS.sizes()
     monkeypatch.setenv("GLOWPY_CACHE_MB", "1GB")
     with pytest.raises(GlowError, match="GLOWPY_CACHE_MB must be a whole number"):
         check_kernel(1)

@@ -15,13 +15,14 @@ from numba.extending import register_jitable
 
 from glowpy import GlowError
 from glowpy.codegen import numba_bridge
-from glowpy.codegen.compilation import compile_object
+from glowpy.codegen.compilation import Compilation
 from glowpy.codegen.fingerprint import fingerprint
 from glowpy.codegen.jit import compile_kernel
 from glowpy.codegen.kernel_cache import cached_code
 from glowpy.codegen.linker import NativeCode, raised
 from glowpy.codegen.machines import host_machine
 from glowpy.codegen.signatures import Parameter
+from tests.runtime.kernels import returning, status_of
 
 VECTOR = Parameter("int64", 1, writable=True)
 
@@ -34,7 +35,7 @@ def cache(tmp_path, monkeypatch):
 
 def call(code, *slots):
     block = np.array([slot.ctypes.data if isinstance(slot, np.ndarray) else slot for slot in slots])
-    return code.call(block.ctypes.data, 0, 1, 0)
+    return status_of(code, block.ctypes.data)
 
 
 def answer(function):
@@ -112,7 +113,7 @@ def seven(out):
 
 def test_a_cached_kernel_is_not_compiled_again(cache, monkeypatch):
     assert answer(seven) == 7
-    monkeypatch.delattr(numba_bridge, "compile_function")
+    monkeypatch.delattr(numba_bridge, "translate")
     assert answer(seven) == 7
 
 
@@ -140,18 +141,30 @@ def test_a_linker_is_retired_and_its_kernels_go_on_working(monkeypatch):
         return linker
 
     monkeypatch.setattr(llvm, "create_lljit_compiler", recording)
-    image = compile_object("define i64 @kernel() { ret i64 7 }", host_machine())
+    image = Compilation(returning(7), host_machine()).result()
     kept = [NativeCode(image) for _ in range(100)][::40]
     assert len(linkers) > 2 and sum(linker() is not None for linker in linkers) == 1
-    assert [code.call(0, 0, 0, 0) for code in kept] == [7, 7, 7]
+    assert [code.function()(0, 0, 0, 0) for code in kept] == [7, 7, 7]
 
 
 def test_threads_that_ask_for_a_kernel_at_once_get_the_same_one(cache):
     def compile_slowly():
         time.sleep(0.05)
-        return compile_object("define i64 @kernel() { ret i64 7 }", host_machine())
+        return returning(7)
 
     with ThreadPoolExecutor(4) as threads:
-        codes = list(threads.map(lambda _: cached_code("seven", compile_slowly), range(4)))
+        codes = list(
+            threads.map(lambda _: cached_code("seven", compile_slowly, host_machine()), range(4))
+        )
     assert len(set(codes)) == 1
-    assert codes[0].call(0, 0, 0, 0) == 7
+    assert status_of(codes[0]) == 7
+
+
+def test_many_kernels_go_through_llvm_at_once(cache):
+    def compile_some(first):
+        numbers = range(first, first + 40)
+        codes = [cached_code(str(n), lambda n=n: returning(n), host_machine()) for n in numbers]
+        assert list(map(status_of, codes)) == list(numbers)
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(compile_some, range(0, 80, 20)))

@@ -60,7 +60,7 @@ def test_a_forked_child_can_use_the_model():
 
 def test_a_new_shape_compiles_nothing(monkeypatch):
     model = network(threads=1)
-    monkeypatch.delattr(kernel_cache, "hashlib")
+    monkeypatch.delattr(kernel_cache, "digest_of")
     for count in range(100):
         assert model.run(rows(count))["y"].shape == (count, 256)
 

@@ -20,14 +20,15 @@ import glowpy
 from benchmarks import ROOT
 from benchmarks.endurance import Load, feeds, network
 from glowpy import ir
-from glowpy.codegen.compilation import compile_object
 from glowpy.codegen.kernel_cache import cached_code
 from glowpy.codegen.machines import host_machine
-from glowpy.runtime import Launch, plan, python_launch
+from glowpy.compiler.planning import Lowered, make_plan
+from glowpy.runtime import Launch, dispatch, python_launch
 from glowpy.runtime.executable import Executable
 from glowpy.runtime.tracing import tracing
 from glowpy.support.forking import fork_safe
 from tests.importer.models import parse
+from tests.runtime.kernels import native, returning, status_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
@@ -51,14 +52,9 @@ def succeeds_in_a_child(target):
 
 def run_launches(function, launches):
     """Runs a function of no inputs on two threads, with these launches for each instruction."""
-    executable = Executable(function, type("Backend", (), {"launches": launches}), 2, {}, None)
-    return executable, lambda: executable.run(executable.bind({}), [])
-
-
-def native(body, declarations=""):
-    source = f"{declarations}\ndefine i64 @kernel(ptr %args, i64 %begin, i64 %end, i64 %worker)"
-    source += f"{{\n{body}\n}}"
-    return cached_code(source, lambda: compile_object(source, host_machine()))
+    made = make_plan(Lowered(function, {}), type("Backend", (), {"launches": launches}))
+    executable = Executable(made, pytest.fail, threads=2)
+    return executable, lambda: executable.run(executable.bind([]), [])
 
 
 def pressing_ctrl_c():
@@ -155,7 +151,7 @@ def test_ctrl_c_in_a_kernel_is_heard_before_a_python_step():
 def test_ctrl_c_leaves_all_states_updated_or_none(first, expected):
     def launches(op):
         launch = pressing_ctrl_c() if op.value == 0 else cpu.launches(op)[0]
-        return [replace(launch, cost=plan._BURST_COST)]
+        return [replace(launch, cost=dispatch._BURST_COST)]
 
     cpu = glowpy.compiler.backend.find_backend("cpu")
     declared = "%y = output f32<1>", "%a = state f32<1> [0]", "%b = state f32<1> [0]"
@@ -163,18 +159,18 @@ def test_ctrl_c_leaves_all_states_updated_or_none(first, expected):
     executable, run = run_launches(function_of(*declared, *steps), launches)
     with pytest.raises(KeyboardInterrupt):
         run()
-    assert [state.item() for state in executable.states().values()] == expected
+    assert [state.item() for state in executable.states] == expected
 
 
 def test_ctrl_c_is_not_lost_where_llvm_calls_python(tmp_path, monkeypatch):
     def compile():
         ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))()
-        return compile_object("define i64 @kernel() { ret i64 7 }", host_machine())
+        return returning(7)
 
     monkeypatch.setenv("GLOWPY_CACHE_DIR", str(tmp_path))
     with pytest.raises(KeyboardInterrupt):
-        cached_code("interrupted", compile)
-    assert cached_code("interrupted", pytest.fail).call(0, 0, 0, 0) == 7
+        cached_code("interrupted", compile, host_machine())
+    assert status_of(cached_code("interrupted", lambda: returning(7), host_machine())) == 7
 
 
 def test_a_worker_s_failure_reaches_the_caller_and_the_pool_lives_on(model):

@@ -4,7 +4,10 @@ from itertools import product
 
 import pytest
 
-from glowpy.codegen.jit import compile_words
+from glowpy.codegen.compilation import Compilation
+from glowpy.codegen.linker import NativeCode
+from glowpy.codegen.machines import host_machine
+from glowpy.codegen.word_compiler import translate
 
 LIMIT = 9
 
@@ -18,7 +21,7 @@ def arithmetic(a, b, c, d):
 
 def comparisons(a, b, c, d):
     bits = (a < b) + 2 * (a <= b) + 4 * (a == b) + 8 * (a != b) + 16 * (a > b) + 32 * (a >= b)
-    return bits + 64 * (c and d // c)
+    return bits + 64 * (c and d // c) + 1000 * (a and b and min(a, c) - max(b, d))
 
 
 def sign(number):
@@ -51,9 +54,10 @@ def loops(a, b, c, d):
 
 @pytest.mark.parametrize("function", [arithmetic, comparisons, loops])
 def test_compiled_words_behave_as_in_python(function):
-    code = compile_words(function)
+    name = function.__name__
+    code = NativeCode(Compilation(translate([function]), host_machine(), [name]).result())
     for arguments in product((-7, -1, 0, 2, 6), repeat=4):
-        assert code.call(*arguments) == function(*arguments), arguments
+        assert code.function(name)(*arguments) == function(*arguments), arguments
 
 
 def with_a_fraction(a, b, c, d):
@@ -73,4 +77,4 @@ def with_a_builtin(a, b, c, d):
 @pytest.mark.parametrize("function", [with_a_fraction, with_a_step, with_a_builtin])
 def test_what_it_does_not_know_is_refused(function):
     with pytest.raises(NotImplementedError, match="beyond the word compiler"):
-        compile_words(function)
+        translate([function])

@@ -11,7 +11,7 @@ import safetensors.numpy
 
 import glowpy
 from glowpy import GlowError, ir
-from glowpy.compiler.options import SAVED, Options
+from glowpy.options import SAVED, Options
 from glowpy.saving import container
 from tests.importer.models import parse
 from tests.saving.models import PRODUCTS, W, X, assert_right, product, product_function
@@ -107,13 +107,13 @@ def test_a_newer_version(path, monkeypatch):
 
 
 def test_every_option_is_saved_or_belongs_to_the_machine():
-    unsaved = {field.name for field in dataclasses.fields(Options)} - set(SAVED)
-    assert unsaved == {"backend", "threads", "has_default_threads", "passes", "memory_limit"}
+    unsaved = set(Options._fields) - set(SAVED)
+    assert unsaved == {"backend", "threads", "passes", "memory_limit"}
 
 
 def test_an_option_of_a_newer_version(path, monkeypatch):
     with monkeypatch.context() as newer:
-        newer.setattr("glowpy.compiler.options.SAVED", ("threads",))
+        newer.setattr("glowpy.options.SAVED", ("threads",))
         glowpy.compile(product(), threads=3).save(path)
     with pytest.raises(GlowError, match="newer glowpy, with the option 'threads'"):
         glowpy.load(path)

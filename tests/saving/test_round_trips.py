@@ -178,7 +178,7 @@ def test_a_session_opens_a_saved_model_and_pickles(tmp_path):
 def test_a_pickle_keeps_the_options_but_not_the_cores_of_this_machine(monkeypatch):
     chosen = glowpy.compile(product(), "interpreter", threads=3, passes=[])
     default = glowpy.compile(product())
-    monkeypatch.setattr("glowpy.compiler.options.usable_cores", lambda: 7)
+    monkeypatch.setattr("glowpy.model.usable_cores", lambda: 7)
     copies = pickle.loads(pickle.dumps([chosen, default]))
     assert [copy.threads for copy in copies] == [3, 7]
     assert str(copies[0].ir) == str(chosen.ir)

@@ -22,7 +22,6 @@ _ROWS = {
     "next_states requirements set_nodes source_kinds starts_as state_updates",
     "Instruction": "member_fields operand_fields resolve uses values_of",
     "Member": "name attribute declared default type coerce",
-    "MemoryPlan": "offsets check_limit",
     "Model": "__init__",
     "Operand": "name attribute role optional variadic scratch is_read is_written is_result coerce",
     "Profile": "__init__ traces model tensors",

@@ -62,8 +62,7 @@ class CpuBackend:
             return None
         if form == "loops":
             return "\n".join(str(part.kernel) for part in parts)
-        sources = (_llvm_source(part.kernel) for part in parts)
-        return "\n".join(Compilation(source, self.target.machine).assembly() for source in sources)
+        return "\n".join(self._compilation(part.kernel).assembly() for part in parts)
 
     def limits(self, threads: int) -> Limits:
         from glowpy_backends.cpu.limits import measure_limits  # Only a profile needs it.
@@ -71,7 +70,10 @@ class CpuBackend:
         return measure_limits(self.target, threads, self._load)
 
     def compile(self, kernel: Kernel) -> ObjectFile:
-        return Compilation(_llvm_source(kernel), self.target.machine).result()
+        return self._compilation(kernel).result()
+
+    def _compilation(self, kernel: Kernel) -> Compilation:
+        return Compilation(_llvm_source(kernel), self.target.machine, is_optimised=True)
 
     def _scheduled(self, op: Instruction) -> list[Launch] | None:
         parts = schedule(op, self.target)
@@ -79,7 +81,8 @@ class CpuBackend:
 
     def _load(self, kernel: Kernel) -> KernelCode:
         description = f"{source_digest(loops.__name__)} {digest(kernel)}"
-        return cached_code(description, partial(_llvm_source, kernel), self.target.machine)
+        source = partial(_llvm_source, kernel)
+        return cached_code(description, source, self.target.machine, is_optimised=True)
 
 
 def _llvm_source(kernel: Kernel) -> str:

@@ -10,6 +10,7 @@ from glowpy.errors import GlowError
 from glowpy.ir import generated as ops
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.scalars import to_element
+from glowpy.support.extensions import note_extension
 from glowpy.types.kinds import HALVES, ElemKind
 from glowpy_backends.cpu import vector_math
 from glowpy_backends.cpu.halves import HALF_BITS, from_half, to_half
@@ -65,6 +66,7 @@ def body(op: type[Instruction]) -> Callable[[B], B]:
 
     def register(function: B) -> B:
         _BODIES[op] = function
+        note_extension(function, lambda: op)
         return function
 
     return register

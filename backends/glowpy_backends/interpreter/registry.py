@@ -9,6 +9,8 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from glowpy.errors import GlowError, unknown
 from glowpy.graph.lowering.expansion import Expansion
 from glowpy.ir.instruction import Instruction
+from glowpy.support.digests import is_own
+from glowpy.support.extensions import note_extension
 from glowpy_backends.interpreter import kernels
 from glowpy_backends.interpreter.views import View, flat
 
@@ -66,7 +68,8 @@ def kernel(
         for op in ops:
             if each is None:
                 _check_parameters(entry, op)
-            _KERNELS[op] = sorted([entry, *_KERNELS[op]], key=lambda k: _is_built_in(k.function))
+            _KERNELS[op] = sorted([entry, *_KERNELS[op]], key=lambda k: is_own(k.function))
+        note_extension(plain, lambda: (ops, entry))
         return function
 
     if not ops or not all(isinstance(op, type) and issubclass(op, Instruction) for op in ops):
@@ -108,7 +111,8 @@ def expands(*ops: type[Instruction]) -> Callable[[F], F]:
 
     def register(rule: F) -> F:
         for op in ops:
-            _EXPANSIONS[op] = sorted([*_EXPANSIONS[op], rule], key=_is_built_in)
+            _EXPANSIONS[op] = sorted([*_EXPANSIONS[op], rule], key=is_own)
+        note_extension(rule, lambda: ops)
         return rule
 
     return register
@@ -128,14 +132,10 @@ def built_in_so_far() -> frozenset[type[Instruction]]:
     """The instructions that have a built-in kernel or expansion among those imported."""
     with_kernels = [(op, k.function) for op, found in list(_KERNELS.items()) for k in found]
     with_rules = [(op, rule) for op, found in list(_EXPANSIONS.items()) for rule in found]
-    return frozenset(op for op, function in (*with_kernels, *with_rules) if _is_built_in(function))
+    return frozenset(op for op, function in (*with_kernels, *with_rules) if is_own(function))
 
 
 def register_built_ins(op: type[Instruction]) -> None:
     """Import the modules that have this instruction's kernels and expansions."""
     if op not in kernels.register_usual():
         kernels.register_all()
-
-
-def _is_built_in(function: object) -> bool:
-    return str(getattr(function, "__module__", "")).startswith("glowpy_backends.")

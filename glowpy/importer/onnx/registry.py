@@ -27,6 +27,7 @@ from glowpy.importer.onnx.forms import Floats as Floats
 from glowpy.importer.onnx.forms import Ints as Ints
 from glowpy.importer.onnx.forms import Strings as Strings
 from glowpy.importer.onnx.source import Node
+from glowpy.support.extensions import note_extension
 
 F = TypeVar("F", bound=Callable[..., Any])
 Trimming = Callable[[Mapping[str, Any]], Sequence[int | None]]
@@ -174,6 +175,7 @@ def imports(
             operator = Operator(function, since, reads_data, trims, is_random, make_step)
             versions = [operator, *_OPERATORS[op_type]]
             _OPERATORS[op_type] = sorted(versions, key=lambda version: -version.since)
+        note_extension(function, lambda: (op_types, since, reads_data, trims, is_random, make_step))
         return function
 
     return register

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, cast
 
 from glowpy.errors import GlowError, unknown
@@ -19,12 +18,9 @@ from glowpy.ir.text.mnemonics import Origin, find_instruction, parse_origins
 from glowpy.ir.text.printer import FORMAT_VERSION
 from glowpy.ir.text.scanner import DIGITS, WORD, Scanner
 from glowpy.ir.value import Storage, Value
-from glowpy.support.files import read_text
 from glowpy.types.conditions import Condition, Relation
 
 _DECLARATION = re.compile(r"(?:input|output|constant|state)\b")
-# A byte-order mark, blank lines and comments may come first.
-_OPENING = re.compile(rb"[\xef\xbb\xbf\xff\xfe]*(?:\s|#[^\r\n]*+)*+(?:glowpy_ir|function)\b")
 _RELATION = re.compile(r"==|!=|<=")
 _ROLE = re.compile(r"(?:inout|in|out)\b")
 _REQUIRE = re.compile(r"require\b(?!\.)")
@@ -40,20 +36,6 @@ def parse(text: str, source: str = "<text>") -> Function:
         return _function(scan)
     except RecursionError:
         raise scan.unexpected("less nesting") from None
-
-
-def parse_file(path: Path) -> Function:
-    return parse(read_text(path), str(path))
-
-
-def is_ir_text(path: Path) -> bool:
-    """Whether the file begins as IR text does, whatever its name."""
-    try:
-        with path.open("rb") as file:
-            start = file.read(1 << 16)
-    except OSError:
-        return False
-    return _OPENING.match(start.replace(b"\0", b"")) is not None
 
 
 def _function(scan: Scanner) -> Function:

@@ -13,6 +13,7 @@ import numpy as np
 
 from glowpy.compiler.backend import Inspectable, Limits, find_backend
 from glowpy.ir.instruction import Instruction
+from glowpy.ir.text.mnemonics import spelling
 from glowpy.model import Model
 from glowpy.runtime.tracing import Trace, tracing
 from glowpy.subject import AnyModel, Feeds, open_subject, shapes_of
@@ -105,7 +106,7 @@ def _rows(
             if op in operations:
                 work = seconds[op], operations[op], moved[op]
                 yield InstructionRow(
-                    *work, stage, position, op.mnemonic, str(op), op.name, fused[op]
+                    *work, stage, position, spelling(type(op)), str(op), op.name, fused[op]
                 )
 
 

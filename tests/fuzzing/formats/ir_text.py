@@ -8,7 +8,7 @@ import numpy as np
 
 import glowpy
 from glowpy import ir
-from glowpy.ir.text.parser import parse_file
+from glowpy.support.files import read_text
 from tests.formats.test_function_v1 import SAMPLE
 from tests.fuzzing import damage, originals
 from tests.fuzzing.damage import REALS, integer
@@ -51,7 +51,7 @@ def _original(random):
 
 def listing(trial):
     text, feeds = _original(trial.random)
-    function = parse_file(trial.write("function.ir", damaged(trial.random, text)))
+    function = ir.parse(read_text(trial.write("function.ir", damaged(trial.random, text))))
     printed = str(function)
     try:
         assert str(ir.parse(printed)) == printed, "it parses back as another function"
