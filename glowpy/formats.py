@@ -17,7 +17,13 @@ from glowpy.errors import GlowError
 from glowpy.support.arrays import Array
 from glowpy.support.external_files import ExternalFiles
 from glowpy.support.files import decode_text
-from glowpy.support.mapped_files import SERIALIZED, check_unchanged, contents_digest, contents_of
+from glowpy.support.mapped_files import (
+    SERIALIZED,
+    check_unchanged,
+    contents_digest,
+    contents_of,
+    reading,
+)
 
 if TYPE_CHECKING:
     from glowpy.compiler.source import Source
@@ -64,7 +70,8 @@ def open_model(model: Openable) -> OpenModel:
         return model
     if isinstance(model, SERIALIZED):
         data, path = contents_of(model)
-        return next(opener for fits, opener in _FILE_FORMATS if fits(data, path))(data, path)
+        with reading(data):
+            return next(opener for fits, opener in _FILE_FORMATS if fits(data, path))(data, path)
     return _open_object(model)
 
 
@@ -72,9 +79,10 @@ def open_saved(source: object) -> OpenModel:
     if not isinstance(source, SERIALIZED):
         raise GlowError(f"expected the path of a saved model, not a {type(source).__name__}")
     data, path = contents_of(source)
-    if not _is_saved(data, path):
-        raise GlowError(saving.NOT_SAVED, path)
-    return _open_saved(data, path)
+    with reading(data):
+        if not _is_saved(data, path):
+            raise GlowError(saving.NOT_SAVED, path)
+        return _open_saved(data, path)
 
 
 def uncached(model: Openable) -> OpenModel:

@@ -332,7 +332,10 @@ def loading(definition, refusal=None):
         ("exec(open('ops.py').read())", "exec(open('a/ops.py').read())", "as the script did"),
     ],
 )
-def test_a_saved_model_loads_with_its_own_instruction_only(project, written, read, refusal):
+def test_a_saved_model_loads_with_its_own_instruction_only(
+    project, written, read, refusal, monkeypatch
+):
+    monkeypatch.setenv("GLOWPY_PLAN_CACHE_MB", "0")  # The cases save the very same file.
     for module in ("a.ops", "b.ops", "vendor.a.ops"):
         project.define(module)
     project.define("ops", doc="Something else.")

@@ -44,7 +44,9 @@ class Compilation:
             machine.cpu, machine.features, 3, "pic", "small"
         )
         self._exports = tuple(exports)
-        self._module = module = llvm.parse_assembly(source, llvm.create_context())
+        self._module = module = llvm.parse_assembly(source, context := llvm.create_context())
+        # In a cycle, the collector would finalise the two in any order.
+        weakref.finalize(self, _close, module, context).atexit = False
         module.triple, module.data_layout = machine.triple, str(self._target.target_data)
         for value in (*module.functions, *module.global_variables):
             if not value.is_declaration and value.name not in exports:
@@ -90,6 +92,11 @@ class Compilation:
         """Instead of `run`."""
         self._passes.run(self._module, self._builder)
         return str(self._target.emit_assembly(self._module))
+
+
+def _close(module: llvm.ModuleRef, context: llvm.ContextRef) -> None:
+    module.close()
+    context.close()
 
 
 def _clean_up() -> llvm.ModulePassManager:

@@ -40,7 +40,7 @@ def lower_stage(source: Graph | Function, options: CompileOptions) -> Function:
 
 
 def evaluator_for(options: CompileOptions) -> Evaluator:
-    """Constants are folded by the model's back end, or by the reference if it is a third party's."""
+    """Constants are folded by the model's back end, or for a third party's by the reference."""
     is_built_in = is_own(type(options.backend))
     return partial(
         evaluate, backend=options.backend if is_built_in else find_backend("interpreter")

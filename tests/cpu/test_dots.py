@@ -193,7 +193,7 @@ def floats():
 def test_other_processors_get_their_instruction(name, features, graph, instruction):
     target = known_targets()[name]
     features = ",".join(filter(None, (target.machine.features, features)))
-    backend = CpuBackend(replace(target, machine=replace(target.machine, features=features)))
+    backend = CpuBackend(replace(target, machine=target.machine._replace(features=features)))
     backend.lower_in_bfloat16(function := emit(graph))
     op = next(op for op in function if op.mnemonic == "cpu_dot_convolution")
     assert re.search(instruction, backend.listing(op, "assembly"))

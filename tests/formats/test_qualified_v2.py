@@ -3,13 +3,14 @@
 import hashlib
 from pathlib import Path
 
+from glowpy.formats import open_model
 from glowpy.ir.bare_mnemonics import BARE_MNEMONICS
 from glowpy.ir.generated import Relu, Tanh
 from tests.formats.module_v1 import KeptBlend
 
 
 def test_the_sample_finds_its_module_inside_a_package():
-    function = parse_file(Path(__file__).with_name("qualified_v2.ir"))
+    function = open_model(Path(__file__).with_name("qualified_v2.ir")).read()
     function.verify()
     assert [type(op) for op in function] == [KeptBlend, Relu, Tanh]
 

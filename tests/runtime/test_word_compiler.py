@@ -71,7 +71,7 @@ def with_a_step(a, b, c, d):
 
 
 def with_a_builtin(a, b, c, d):
-    return max(a, b)
+    return abs(a)
 
 
 @pytest.mark.parametrize("function", [with_a_fraction, with_a_step, with_a_builtin])

@@ -11,6 +11,7 @@ import safetensors.numpy
 
 import glowpy
 from glowpy import GlowError, ir
+from glowpy.formats import open_saved
 from glowpy.options import SAVED, Options
 from glowpy.saving import container
 from tests.importer.models import parse
@@ -74,8 +75,8 @@ def with_text(old, new):
     ],
 )
 def test_damage_that_came_before_the_checksums_is_refused(kind, change, message, tmp_path):
-    with container.opened(FORMATS / f"saved_{kind}_v1.glow") as snapshot:
-        changed = dataclasses.replace(snapshot, **change(snapshot))
+    snapshot = open_saved(FORMATS / f"saved_{kind}_v1.glow").saved
+    changed = dataclasses.replace(snapshot, **change(snapshot))
     container.write_snapshot(changed, tmp_path / "m.glow")
     with pytest.raises(GlowError, match=message):
         glowpy.load(tmp_path / "m.glow")
@@ -182,7 +183,7 @@ def test_a_file_that_is_deleted_or_replaced(mapped, fate):
 
 
 @pytest.mark.parametrize("is_emptied", [False, True])
-def test_a_file_that_is_overwritten(mapped, is_emptied):
+def test_a_file_that_is_overwritten(compilations, mapped, is_emptied):
     model, path = mapped
     path.write_bytes(bytes(0 if is_emptied else path.stat().st_size))
     for read_again in (lambda: assert_scales(model, 1), lambda: model.save(path.parent / "other")):

@@ -186,10 +186,13 @@ def test_every_command_takes_every_form_and_prints_json(command, name, model):
 
 def test_clearing_the_cache_spares_other_files(command, monkeypatch):
     monkeypatch.setenv("GLOWPY_CACHE_DIR", "cache")
-    assert command("cache") == (0, "cache: 0 kernels, 0 B\n", "")
+    monkeypatch.setenv("GLOWPY_PLAN_CACHE_MB", "20")
+    shown = "cache: 0 kernels, 0 B of 256 MB; 0 plans, 0 B of 20 MB\n"
+    assert command("cache") == (0, shown, "")
     glowpy.compile(parse("(float[12345] x) => (y) { y = Neg(x) }"))
     Path("cache/notes.kernel").write_text("mine")
-    assert json.loads(command("cache --json")[1])["kernels"] > 0
+    usage = json.loads(command("cache --json")[1])
+    assert usage["kernels"] > 0 and usage["plans"] == 1 and usage["plan_bytes"] > 0
     assert command("cache clear")[0] == 0
     assert [path.name for path in Path("cache").iterdir()] == ["notes.kernel"]
 

@@ -53,7 +53,7 @@ class _Layer:
 
     @property
     def kernels(self) -> tuple[int, ...]:
-        return self.filter.shape[1:3]
+        return tuple(self.filter.shape[1:3])
 
     @property
     def is_depthwise(self) -> bool:
