@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 
 from xxhash import xxh3_128, xxh3_128_hexdigest
@@ -19,6 +19,8 @@ def digest_of(*parts: object) -> str:
 
 def is_own(definition: object) -> bool:
     """Whether a function or class is part of glowpy."""
+    if isinstance(definition, partial):
+        return is_own(definition.func)
     return str(getattr(definition, "__module__", "")).partition(".")[0] in OWN_PACKAGES
 
 
