@@ -6,19 +6,20 @@ makes it count as absent.
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import shutil
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
 
 from xxhash import xxh3_128
 
 from glowpy.errors import GlowError
 from glowpy.support.environment import cache_folder, kernel_budget, plan_budget
-from glowpy.support.files import PARTIAL_FILES, replacing
+from glowpy.support.files import PARTIAL_FILES, partial_file_in
 
 _CHECKSUM_BYTES = 16
 _KEPT_SHARE, _TRIMS_PER_FILLING = 0.75, 64
@@ -49,28 +50,11 @@ class Store:
         return body if checksum == _checksum(key, body) else None
 
     def write(self, key: str, body: bytes, suffix: str | None = None) -> bool:
-        return self.write_file(self.path(key, suffix), [_checksum(key, body), body])
-
-    def write_file(
-        self, path: Path, pieces: Iterable[bytes | memoryview], yielding: bool = False
-    ) -> bool:
-        """False if the budget or the disk has no room, in which case runs are only slower."""
-        pieces, budget = list(pieces), self.budget()
-        size, room = sum(map(len, pieces)), int(budget * _KEPT_SHARE)
-        if size > room:
-            return False
-        # Listing the folder is slow, and no process knows what the others have written. So each
-        # file draws a lot by its size. The odds that the spare quarter fills untrimmed are e^-16.
-        if int(path.stem, 16) % (budget // _TRIMS_PER_FILLING + 1) < size:
-            self._trim(room - size)
-        with suppress(OSError, GlowError):
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # The program has other uses for the last of the disk.
-            if 2 * size <= shutil.disk_usage(path.parent).free:
-                with replacing(path, yielding=yielding) as file:
-                    file.writelines(pieces)
-                return True
-        return False
+        with suppress(OSError), closing(Draft(self)) as draft:
+            draft.append(_checksum(key, body) + body)
+            draft.publish(self.path(key, suffix))
+            return True
+        return False  # Without a cache, runs are only slower.
 
     def sizes(self) -> dict[Path, int]:
         return {path: status.st_size for path, status in _listed(self._pattern).items()}
@@ -83,7 +67,7 @@ class Store:
             except OSError as error:
                 raise GlowError(f"cannot delete the file: {error.strerror}", path) from error
 
-    def _trim(self, room: int) -> None:
+    def trim(self, room: int) -> None:
         files, unwanted = _listed(self._pattern), _abandoned()
         for path in sorted(files, key=lambda path: -files[path].st_atime_ns):
             room -= files[path].st_size
@@ -92,6 +76,43 @@ class Store:
         for path in unwanted:
             with suppress(OSError):
                 path.unlink()
+
+
+class Draft:
+    """A file of a store, unseen until it is published. A lack of room is an OSError."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._budget = store, store.budget()
+        self._room = int(self._budget * _KEPT_SHARE)
+        if not self._room:
+            raise OSError(errno.EDQUOT, "nothing is to be cached")
+        (folder := cache_folder()).mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._path = partial_file_in(folder)
+        self.file = self._path.open("w+b")
+        self.size = 0
+
+    def append(self, data: bytes | memoryview) -> None:
+        # The program has other uses for the last of the disk.
+        free = shutil.disk_usage(self._path).free
+        if self.size + len(data) > min(self._room, (free + self.size) // 2):
+            raise OSError(errno.ENOSPC, "there is no room in the cache")
+        self.file.write(data)
+        self.file.flush()
+        self.size += len(data)
+
+    def publish(self, path: Path) -> None:
+        # Listing the folder is slow, and no process knows what the others have written. So each
+        # file draws a lot by its size. The odds that the spare quarter fills untrimmed are e^-16.
+        if int(path.stem, 16) % (self._budget // _TRIMS_PER_FILLING + 1) < self.size:
+            self._store.trim(self._room - self.size)
+        self.file.truncate(self.size)
+        self._path.replace(path)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._path.unlink()
+        with suppress(OSError):
+            self.file.close()
 
 
 KERNELS = Store(kernel_budget, "kernel")

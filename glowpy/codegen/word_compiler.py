@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import ast
 import inspect
-import textwrap
+import sys
 from collections.abc import Callable, Sequence
+from functools import cache
 from types import FunctionType
 from typing import Any
 
@@ -41,6 +42,12 @@ def _function_in(module: ir.Module, source: Any) -> ir.Function:
     return module.globals.get(name) or _FunctionWriter(module, source, name).function
 
 
+@cache
+def _definitions(module: str) -> dict[str, ast.FunctionDef]:
+    statements = ast.parse(inspect.getsource(sys.modules[module])).body
+    return {each.name: each for each in statements if isinstance(each, ast.FunctionDef)}
+
+
 def _floor_divide(b: ir.IRBuilder, x: ir.Value, y: ir.Value) -> ir.Value:
     rest = b.srem(x, y)
     is_negative = b.icmp_signed("<", b.xor(x, y), _WORD(0))
@@ -70,9 +77,7 @@ class _FunctionWriter:
         self._loop_exits: list[ir.Block] = []
         for variable, argument in zip(code.co_varnames, self.function.args, strict=False):
             b.store(argument, self._variables[variable])
-        (definition,) = ast.parse(textwrap.dedent(inspect.getsource(source))).body
-        assert isinstance(definition, ast.FunctionDef)
-        self._block(definition.body)
+        self._block(_definitions(source.__module__)[source.__name__].body)
         if not b.block.is_terminated:
             b.ret(_WORD(0))
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from glowpy.codegen.kernel_cache import KernelCode
-from glowpy.compiler.constants import move_derived
 from glowpy.compiler.guards import ShapeEnv, SizesNeeded
 from glowpy.compiler.options import CompileOptions
 from glowpy.compiler.pipeline import lower_stage
@@ -18,8 +17,6 @@ from glowpy.types.dims import Sizes
 
 
 class StageCompiler:
-    move_constants = staticmethod(move_derived)
-
     def __init__(self, builders: Sequence[Build], options: CompileOptions) -> None:
         self._builders, self._options = builders, options
 

@@ -15,7 +15,8 @@ from glowpy.codegen.cache_folder import PLANS
 from glowpy.codegen.machines import chosen_machine
 from glowpy.runtime.plan import Plan
 from glowpy.runtime.specialisations import SpecialisationKey
-from glowpy.runtime.weight_files import WeightFile, load_arrays, store_arrays
+from glowpy.runtime.weight_files import WeightFile, load_arrays
+from glowpy.runtime.weight_writer import WeightWriter
 from glowpy.support.digests import OWN_PACKAGES, digest_of, installed_versions, source_digest
 from glowpy.support.environment import is_checked, plan_budget, target_name
 from glowpy.support.extensions import extensions_digest
@@ -72,23 +73,27 @@ class PlanCache:
         return next(filter(None, fitting), None)
 
     def store(
-        self, stage: int, key: SpecialisationKey, hints: Sizes, plan: Plan | None
+        self,
+        stage: int,
+        key: SpecialisationKey,
+        hints: Sizes,
+        plan: Plan | None,
+        weights: WeightWriter,
     ) -> Entry | None:
         """The entry as another process will find it, or None if it could not be stored."""
         plans, name = self.within(stage, key.identity), sorted(hints.items())
         if plan is None:
             return Entry(None) if plans.write(name, (None, ()), "plan") else None
         # The weights come first. LLVM is at work meanwhile, and pickling waits for it.
-        if not self._may_write() or (stored := store_arrays(plan.constants)) is None:
+        if not self._may_write() or (arrays := weights.finish(plan.constants)) is None:
             return None
-        arrays, files = stored
         if not plans.write(name, (plan._replace(constants=()), arrays), "plan"):
             return None
         if _symbols_of(key):
             # If two processes do this at once, one's row is lost, which only costs a compilation.
             earlier = [row for row in plans.read("guards") or () if row[0] != hints]
             plans.write("guards", [*earlier, (hints, plan.sizes.guards)][-_MOST_INDEXED:])
-        return _entry(plan, arrays) if any(file.is_mapped for file in files) else Entry(plan)
+        return _entry(plan, arrays)
 
     def _load(self, hints: Sizes) -> Entry | None:
         found = self.read(sorted(hints.items()), "plan")

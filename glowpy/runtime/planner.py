@@ -12,10 +12,12 @@ from glowpy.runtime.plan_cache import Entry, PlanCache
 from glowpy.runtime.program import Stage
 from glowpy.runtime.specialisations import SpecialisationKey
 from glowpy.runtime.weight_files import WeightFile
-from glowpy.support.arrays import Array
+from glowpy.runtime.weight_writer import writing_weights
 from glowpy.support.collector import pausing_collector
 from glowpy.support.environment import is_checked
 from glowpy.support.forking import postponing_forks
+from glowpy.support.mapped_files import aligned_copy
+from glowpy.support.system import release_free_memory
 from glowpy.types.dims import Sizes
 
 
@@ -29,11 +31,6 @@ class Compiler(Protocol):
 
     def may_store(self, plan: Plan | None) -> bool:
         """Whether the plan follows from what a cache key covers, and calls nothing in Python."""
-
-    def move_constants(
-        self, old: Sequence[Array], new: Sequence[Array], is_valid: Callable[[], bool]
-    ) -> None:
-        """Let later specialisations share the new arrays, as they would have shared the old."""
 
 
 class Specialisation:
@@ -77,21 +74,22 @@ class Planner:
         return Specialisation(key, executable, entry.files)
 
     def _compile(self, stage: int, key: SpecialisationKey, hints: Sizes) -> tuple[Entry, Any]:
-        compiler = self._compiler()
-        lowered = compiler.lower(stage, key, hints)
-        plan = None if lowered is None else compiler.plan(lowered)
-        stored = None
-        if self._cache and compiler.may_store(plan):
-            stored = self._cache.store(stage, key, hints, plan)
+        """The entry, and the lowered function unless keeping it would hold the weights twice."""
+        compiler, stored = self._compiler(), None
+        cache = self._cache if compiler.may_store(None) else None
+        with writing_weights(is_wanted=cache is not None) as weights:
+            lowered = compiler.lower(stage, key, hints)
+            plan = None if lowered is None else compiler.plan(lowered)
+            if cache and compiler.may_store(plan):
+                stored = cache.store(stage, key, hints, plan, weights)
         self.is_stored &= stored is not None
-        if not (plan and stored and stored.plan and any(f.is_mapped for f in stored.files)):
-            return Entry(plan), lowered
-        # Processes share mapped weights. The function is dropped, since it holds the private ones.
-        files = stored.files
-        compiler.move_constants(
-            plan.constants, stored.plan.constants, lambda: all(map(WeightFile.is_intact, files))
-        )
-        return stored, None
+        if stored and (weights.has_lent or any(file.is_mapped for file in stored.files)):
+            del lowered, plan
+            release_free_memory()
+            return stored, None
+        if plan and weights.has_lent:  # Nothing would watch over the files that they lie in.
+            return Entry(plan._replace(constants=list(map(aligned_copy, plan.constants)))), None
+        return Entry(plan), lowered
 
 
 def _lower(compiler: Callable[[], Compiler], *specialisation: Any) -> Any:

@@ -10,7 +10,7 @@ import math
 import mmap
 import os
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,11 +20,7 @@ from xxhash import xxh3_128_hexdigest
 
 from glowpy.codegen.cache_folder import PLANS, mark_used
 from glowpy.support import mapped_files
-from glowpy.support.arrays import ALIGNMENT, Array, aligned_empty, bytes_of
-from glowpy.support.digests import digest_of
-
-# A smaller array stays in its plan's entry.
-_SMALLEST_SHARED_BYTES = 16 << 10
+from glowpy.support.arrays import Array, aligned_empty
 
 _open_files: weakref.WeakValueDictionary[Path, WeightFile] = weakref.WeakValueDictionary()
 
@@ -74,37 +70,13 @@ class WeightFile:
             if xxh3_128_hexdigest(data.data) != stored.digest:
                 return None
             self.offsets[stored.digest] = stored.offset
+            if self.is_mapped:
+                with suppress(OSError):  # A constant that serves only rare inputs needs no memory.
+                    self._mapping.madvise(mmap.MADV_DONTNEED)
         return data.view(stored.dtype).reshape(stored.shape)
 
-    def holds(self, arrays: Mapping[str, Array], offsets: Mapping[str, int]) -> bool:
-        """It gives the pages back, since the caller has the same weights in memory still."""
-        for digest, data in arrays.items():
-            stored = StoredArray(self.path.stem, offsets[digest], digest, data.dtype, data.shape)
-            if self.array(stored) is None:
-                return False
-            if self.is_mapped:
-                with suppress(OSError):
-                    self._mapping.madvise(mmap.MADV_DONTNEED)
-        return True
-
-
-def store_arrays(
-    arrays: Sequence[Array],
-) -> tuple[list[Array | StoredArray], list[WeightFile]] | None:
-    """What stands for each array in a plan's entry, and the files. None if there is no room."""
-    large = {n: bytes_of(a) for n, a in enumerate(arrays) if a.nbytes >= _SMALLEST_SHARED_BYTES}
-    digests = {number: xxh3_128_hexdigest(data.data) for number, data in large.items()}
-    homes = {digest: file for file in _reusable_files() for digest in list(file.offsets)}
-    if novel := {digests[n]: data for n, data in large.items() if digests[n] not in homes}:
-        if (file := _file_holding(novel)) is None:
-            return None
-        homes |= dict.fromkeys(novel, file)
-    stored: list[Array | StoredArray] = list(arrays)
-    for number, digest in digests.items():
-        array, home = arrays[number], homes[digest]
-        offset = home.offsets[digest]
-        stored[number] = StoredArray(home.path.stem, offset, digest, array.dtype, array.shape)
-    return stored, list({homes[digest] for digest in digests.values()})
+    def array_at(self, offset: int, like: Array) -> Array:
+        return np.ndarray(like.shape, like.dtype, self._data, offset)
 
 
 def load_arrays(
@@ -112,7 +84,7 @@ def load_arrays(
 ) -> tuple[list[Array], list[WeightFile]] | None:
     """The arrays and their files, or None if one is missing or damaged."""
     names = {each.file for each in stored if isinstance(each, StoredArray)}
-    files = {name: file for name in names if (file := _opened(PLANS.path(name, "weights")))}
+    files = {name: file for name in names if (file := open_file(PLANS.path(name, "weights")))}
     if files.keys() != names:
         return None
     arrays = []
@@ -127,37 +99,18 @@ def load_arrays(
     return arrays, list(files.values())
 
 
-def _reusable_files() -> list[WeightFile]:
+def reusable_files() -> list[WeightFile]:
     """Those that another process would find too."""
     files = list(_open_files.values())
     listed = (file for file in files if file.path == PLANS.path(file.path.stem, "weights"))
     return [file for file in listed if file.is_intact() and os.access(file.path, os.R_OK)]
 
 
-def _opened(path: Path) -> WeightFile | None:
+def open_file(path: Path, reuse: bool = True) -> WeightFile | None:
     mark_used(path)
-    if (file := _open_files.get(path)) and file.is_intact():
+    if (file := _open_files.get(path)) and file.is_intact() and reuse:
         return file
     try:
         return WeightFile(path)
     except (OSError, ValueError):
         return None
-
-
-def _file_holding(arrays: Mapping[str, Array]) -> WeightFile | None:
-    """Of several processes that write it at once, all go on with the first one's."""
-    offsets, pieces, size = {}, list[bytes | memoryview](), 0
-    for digest, data in arrays.items():
-        offsets[digest], padding = size, bytes(-data.size % ALIGNMENT)
-        pieces += data.data, padding
-        size += data.size + len(padding)
-    path = PLANS.path(digest_of(*arrays), "weights")
-    _open_files.pop(path, None)
-    if (file := _opened(path)) and file.holds(arrays, offsets):
-        return file
-    _open_files.pop(path, None)
-    is_damaged = file is not None
-    if not PLANS.write_file(path, pieces, yielding=not is_damaged) or not (file := _opened(path)):
-        return None
-    file.offsets.update(offsets)
-    return file

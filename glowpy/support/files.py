@@ -39,17 +39,15 @@ def decode_text(data: bytes, path: object) -> str:
 
 
 @contextmanager
-def replacing(path: Path, durable: bool = False, yielding: bool = False) -> Iterator[BinaryIO]:
+def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it has been written in full.
 
     A link keeps pointing to the file, and a pipe or a device is simply written to. If it is
     `durable`, it is on the disk before it takes that place, so not even a power cut loses both.
-    If it is `yielding`, a file that is there by then stays, and this one is dropped.
     """
     try:
         is_special = path.exists() and not path.is_file()
-        real = Path(os.path.realpath(path))
-        with path.open("wb") if is_special else _swapped_in(real, yielding) as file:
+        with path.open("wb") if is_special else _swapped_in(Path(os.path.realpath(path))) as file:
             yield file
             if durable and not is_special:
                 file.flush()
@@ -58,16 +56,19 @@ def replacing(path: Path, durable: bool = False, yielding: bool = False) -> Iter
         raise GlowError(f"cannot write the file: {error.strerror}", path) from error
 
 
+def partial_file_in(folder: Path) -> Path:
+    return folder / f".{os.urandom(16).hex()}.partial"
+
+
 @contextmanager
-def _swapped_in(path: Path, yielding: bool) -> Iterator[BinaryIO]:
-    partial = path.with_name(f".{os.urandom(16).hex()}.partial")
+def _swapped_in(path: Path) -> Iterator[BinaryIO]:
+    partial = partial_file_in(path.parent)
     file = partial.open("wb")
     try:
         with file:
             with suppress(OSError):
                 shutil.copymode(path, partial)
             yield file
-        if not (yielding and path.exists()):
-            partial.replace(path)
+        partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -92,7 +92,8 @@ def file_contents(path: Path) -> Array:
 
 
 def is_mapped(array: Array) -> bool:
-    return isinstance(owner(array).base, mmap.mmap)
+    """Whether it lies in a file that `file_contents` opened."""
+    return bool(_mappings_of([array]))
 
 
 def check_unchanged(arrays: Iterable[Array]) -> None:

@@ -1,0 +1,133 @@
+"""Puts a stage's constants into the cache, the large ones as soon as they are packed.
+
+A packed weight goes to the file and is mapped from there, so its first copy can be freed at once.
+Holding them all until the end would touch twice the memory, which is most of what packing costs.
+"""
+
+from __future__ import annotations
+
+import mmap
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+
+import numpy as np
+from xxhash import xxh3_128_hexdigest
+
+from glowpy.codegen.cache_folder import PLANS, Draft
+from glowpy.runtime.weight_files import StoredArray, WeightFile, open_file, reusable_files
+from glowpy.support import mapped_files
+from glowpy.support.arrays import ALIGNMENT, Array, bytes_of
+from glowpy.support.digests import digest_of
+
+# A smaller array stays in its plan's entry.
+_SMALLEST_SHARED_BYTES = 16 << 10
+
+current_writer: ContextVar[WeightWriter | None] = ContextVar("current_writer", default=None)
+
+
+@contextmanager
+def writing_weights(is_wanted: bool) -> Iterator[WeightWriter]:
+    """Meanwhile, if that is wanted, the compiler offers the writer each weight that it packs."""
+    writer = WeightWriter()
+    token = current_writer.set(writer if is_wanted else None)
+    try:
+        yield writer
+    finally:
+        current_writer.reset(token)
+        writer.close()
+
+
+class WeightWriter:
+    def __init__(self) -> None:
+        self._has_room = True
+        self._homes = {digest: file for file in reusable_files() for digest in list(file.offsets)}
+        self._draft: Draft | None = None
+        self._offsets: dict[str, int] = {}
+        """Of the arrays in the draft."""
+        self._mapping: mmap.mmap | bytes = b""
+        self._offered_bytes = 0
+        self._lent: dict[int, tuple[str, Array]] = {}
+
+    @property
+    def has_lent(self) -> bool:
+        """Whether the compiler has been given arrays that lie in files."""
+        return bool(self._lent)
+
+    def share(self, array: Array) -> Array:
+        """An equal array that is mapped from the cache, or else the array itself."""
+        if array.nbytes < _SMALLEST_SHARED_BYTES:
+            return array
+        digest, shared = self._digest(array), array
+        self._offered_bytes += array.nbytes
+        if home := self._homes.get(digest):
+            shared = home.array_at(home.offsets[digest], array)
+        elif self._has_room and self._offered_bytes >= mapped_files.SMALLEST_MAPPED_BYTES:
+            try:
+                offset = self._append(digest, array)
+                shared = np.ndarray(array.shape, array.dtype, self._mapped_draft(), offset)
+            except OSError:
+                self._has_room = False
+        if shared is not array:
+            self._lent[id(shared)] = digest, shared
+        return shared
+
+    def finish(self, arrays: Sequence[Array]) -> list[Array | StoredArray] | None:
+        """What stands for each array in a plan's entry. None if there is no room for them."""
+        large = {n: a for n, a in enumerate(arrays) if a.nbytes >= _SMALLEST_SHARED_BYTES}
+        digests = {number: self._digest(array) for number, array in large.items()}
+        if novel := {digests[n]: a for n, a in large.items() if digests[n] not in self._homes}:
+            if not self._has_room or (file := self._published(novel)) is None:
+                return None
+            self._homes |= dict.fromkeys(novel, file)
+        stored: list[Array | StoredArray] = list(arrays)
+        for number, digest in digests.items():
+            array, home = arrays[number], self._homes[digest]
+            offset = home.offsets[digest]
+            stored[number] = StoredArray(home.path.stem, offset, digest, array.dtype, array.shape)
+        return stored
+
+    def close(self) -> None:
+        if self._draft:
+            self._draft.close()
+
+    def _digest(self, array: Array) -> str:
+        lent = self._lent.get(id(array))
+        return lent[0] if lent else xxh3_128_hexdigest(bytes_of(array).data)
+
+    def _append(self, digest: str, array: Array) -> int:
+        if digest not in self._offsets:
+            self._draft = draft = self._draft or Draft(PLANS)
+            if padding := -draft.size % ALIGNMENT:
+                draft.append(bytes(padding))
+            draft.append(bytes_of(array).data)
+            self._offsets[digest] = draft.size - array.nbytes
+        return self._offsets[digest]
+
+    def _mapped_draft(self) -> mmap.mmap | bytes:
+        """Each mapping holds a descriptor, so the file is lengthened ahead of its contents."""
+        assert self._draft is not None
+        if len(self._mapping) < self._draft.size:
+            self._draft.file.truncate(4 * self._draft.size)
+            self._mapping = mmap.mmap(self._draft.file.fileno(), 0, access=mmap.ACCESS_READ)
+        return self._mapping
+
+    def _published(self, arrays: dict[str, Array]) -> WeightFile | None:
+        """Of several processes that write the same file at once, all go on with the first one's."""
+        with suppress(OSError):
+            for digest, array in arrays.items():
+                self._append(digest, array)
+            assert self._draft is not None
+            path = PLANS.path(digest_of(*self._offsets), "weights")
+            expected = (
+                StoredArray(path.stem, self._offsets[digest], digest, array.dtype, array.shape)
+                for digest, array in arrays.items()
+            )
+            earlier = open_file(path, reuse=False)
+            if earlier and all(earlier.array(each) is not None for each in expected):
+                return earlier
+            self._draft.publish(path)
+            if file := open_file(path, reuse=False):
+                file.offsets.update(self._offsets)
+            return file
+        return None
