@@ -16,6 +16,8 @@ import glowpy
 from benchmarks.machine import resident_megabytes
 from glowpy.runtime.planner import Planner
 
+SWEEPS = 5
+
 Feeds = dict[str, np.ndarray]
 
 
@@ -44,15 +46,15 @@ def measure(folder: Path, feeds_for: Callable[[glowpy.Model, int], Feeds], sizes
     with mock.patch.object(
         Planner, "specialise", autospec=True, side_effect=Planner.specialise
     ) as compiler:
-        for _ in range(2):
+        for _ in range(SWEEPS):
             for size in sizes:
                 feeds = feeds_for(model, size)
                 extra.append(seconds(model, feeds) - seconds(model, feeds))
             memory.append(resident_megabytes())
     print(
         f"{folder.name}: {compiler.call_count} more specialisations, "
-        f"{1e3 * statistics.median(extra):.2f} ms more for a new shape (median), "
-        f"{memory[0]:.0f} MB after one sweep and {memory[1]:.0f} MB after two"
+        f"{1e3 * statistics.median(extra):.3f} ms more for a new shape (median), "
+        f"{memory[0]:.0f} MB after one sweep and {memory[-1]:.0f} MB after {SWEEPS}"
     )
 
 

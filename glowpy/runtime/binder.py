@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import ctypes
+import struct
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from itertools import accumulate, chain, pairwise, starmap
+from operator import itemgetter
+from typing import TypeAlias
 
 from glowpy.codegen.primitives import WORD
 from glowpy.errors import GlowError, located
-from glowpy.runtime.plan import FIRST_EXTENT, IS_PARALLEL, KERNEL, MISFIT, Plan
+from glowpy.runtime.plan import FIRST_EXTENT, IS_PARALLEL, KERNEL, MISFIT, ZERO, Plan
 from glowpy.types.dims import Evaluator, Sizes
 from glowpy.types.tensors import check_size
 
@@ -18,14 +21,21 @@ _LARGEST_ESTIMATE = 2**60
 Registers: TypeAlias = "ctypes.Array[ctypes.c_int64]"
 
 
-class Binding(NamedTuple):
+class Binding:
     """A plan at one set of sizes. It is never written, so concurrent calls share it."""
 
-    registers: Registers
-    is_parallel: bool
-    output_shapes: Sequence[tuple[int, ...]]
-    largest_output: int
-    """In bytes."""
+    __slots__ = ("is_parallel", "largest_output", "output_shapes", "registers")
+
+    def __init__(
+        self,
+        registers: Registers,
+        is_parallel: bool,
+        output_shapes: Sequence[tuple[int, ...]],
+        largest_output: int,
+    ) -> None:
+        """`largest_output` is in bytes."""
+        self.registers, self.is_parallel = registers, is_parallel
+        self.output_shapes, self.largest_output = output_shapes, largest_output
 
 
 class Binder:
@@ -45,25 +55,24 @@ class Binder:
         self.address = ctypes.addressof(self._header)
         self._bind, self._lay_out = map(plan.runtime.linked().function, ("bind", "lay_out"))
         self._registers = ctypes.c_int64 * (len(plan.sizes.registers) // WORD)
-        # A decoder has dozens of outputs of one shape.
-        self._shapes = list(dict.fromkeys(plan.output_shapes))
-        self._shape_numbers = list(map(self._shapes.index, plan.output_shapes))
+        # A new shape finds Python's caches cold, so each step of `bind` is one call into C.
+        extents = struct.Struct(f"{sum(type.rank for type in plan.inputs)}q")
+        self._write_extents = extents.pack_into
+        wanted = (*chain(*plan.output_shapes), IS_PARALLEL, ZERO, *plan.output_bytes)
+        self._read_results = itemgetter(*wanted)
+        ends = list(accumulate(map(len, plan.output_shapes), initial=0))
+        self._shape_spans, self._first_other = list(starmap(slice, pairwise(ends))), ends[-1]
 
-    def bind(self, extents: list[int]) -> Binding | None:
+    def bind(self, extents: Sequence[int]) -> Binding | None:
         """Given all the inputs' axes in a row. None if they break the plan's types or guards."""
         registers = self._registers.from_buffer_copy(self._plan.sizes.registers)
-        registers[FIRST_EXTENT : FIRST_EXTENT + len(extents)] = extents  # type: ignore[assignment]
+        self._write_extents(registers, WORD * FIRST_EXTENT, *extents)
         status = self._bind(self.address, ctypes.addressof(registers), 0, 0)
         if status == MISFIT or (status and not self._bind_exactly(registers, extents)):
             return None
-        read = registers.__getitem__
-        shapes = [tuple(map(read, shape)) for shape in self._shapes]
-        return Binding(
-            registers,
-            bool(registers[IS_PARALLEL]),
-            list(map(shapes.__getitem__, self._shape_numbers)),
-            max(map(read, self._plan.output_bytes), default=0),
-        )
+        results, other = self._read_results(registers), self._first_other
+        shapes = [results[span] for span in self._shape_spans]
+        return Binding(registers, results[other] != 0, shapes, max(results[other + 1 :]))
 
     def sizes_in(self, registers: Registers) -> dict[str, int]:
         return {name: registers[number] for name, number in self._plan.sizes.symbols.items()}
@@ -75,11 +84,11 @@ class Binder:
         self._fill(registers, {number: min(value, _LARGEST_ESTIMATE) for number, value in values})
         return registers
 
-    def _bind_exactly(self, registers: Registers, extents: list[int]) -> bool:
+    def _bind_exactly(self, registers: Registers, extents: Sequence[int]) -> bool:
         """Python's integers word a refusal, and get past a term that is too large for 64 bits."""
         program, sizes = self._plan.sizes, self.sizes_in(registers)
         expected = [extent for type in self._plan.inputs for extent in type.shape_at(sizes)]
-        if expected != extents or not all(guard.holds(sizes) for guard in program.guards):
+        if expected != list(extents) or not all(guard.holds(sizes) for guard in program.guards):
             return False
         program.requirements.check(sizes)
         for type, name in program.bounded.items():

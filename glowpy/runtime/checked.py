@@ -26,7 +26,8 @@ class CheckedExecutable(Executable):
     """On each call every buffer gets guarded memory of its own, but a state, which must last."""
 
     def run(self, binding: Binding, inputs: Sequence[Array]) -> list[Array]:
-        plan, registers = self.plan, copy(binding.registers)
+        plan, scattered = self.plan, copy(binding)
+        scattered.registers = registers = copy(binding.registers)
         held = [*map(guarded_copy, plan.constants), *self.states]
         activations = [guarded([registers[size]], np.uint8) for size in plan.arena.sizes]
         outputs = list(map(guarded, binding.output_shapes, self._output_dtypes))
@@ -34,7 +35,7 @@ class CheckedExecutable(Executable):
         for offset, activation in enumerate(activations, plan.arena.first_offset):
             registers[offset] = activation.ctypes.data
         frame = Frame(self, held)
-        frame.follow(scattered := binding._replace(registers=registers))
+        frame.follow(scattered)
         self._call(frame, scattered, list(map(guarded_copy, inputs)), outputs)
         return [output.copy() for output in outputs]
 

@@ -61,7 +61,7 @@ class Executable:
         """The compiler's own record of the plan, with its `function` and its arena's `buffers`."""
         return self._lowered()
 
-    def bind(self, extents: list[int]) -> Binding | None:
+    def bind(self, extents: Sequence[int]) -> Binding | None:
         binding = self.binder.bind(extents)
         limit = self._memory_limit
         if binding and limit is not None and binding.registers[ARENA_BYTES] > limit:
@@ -110,16 +110,18 @@ class Executable:
         frame.set_call(board, trace)
         frame.set_arrays(*map(id, inputs), *map(id, outputs))
         if self._turn is None:
-            self._run_to_end(frame)
+            if step := self._run_steps(frame.address, 0, 0, 0):
+                self._resume(frame, step)
         else:
             with self._turn:
-                self._run_to_end(frame)
+                self._resume(frame, self._run_steps(frame.address, 0, 0, 0))
 
-    def _run_to_end(self, frame: Frame) -> None:
-        step = 0
-        while step := self._run_steps(frame.address, step, 0, 0):
+    def _resume(self, frame: Frame, step: int) -> None:
+        """The loop has returned to Python before this step, unless that is 0."""
+        while step:
             if status := frame.words[dispatch.LAST_STATUS]:
                 self._attend(frame, step - 1, status)
+            step = self._run_steps(frame.address, step, 0, 0)
 
     def _trace(self, binding: Binding, collected: list[Trace]) -> int:
         registers = binding.registers

@@ -6,7 +6,7 @@ import random
 import threading
 from collections import deque
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -33,11 +33,17 @@ _DENSE = 0x101
 Signature = tuple[Any, ...]
 
 
-class _Bound(NamedTuple):
-    specialisation: Specialisation
-    binding: Binding | None
-    carriers: Sequence[Array] = ()
-    """Empty inputs whose shapes give symbols their values."""
+class _Bound:
+    __slots__ = ("binding", "carriers", "specialisation")
+
+    def __init__(
+        self,
+        specialisation: Specialisation,
+        binding: Binding | None,
+        carriers: Sequence[Array] = (),
+    ) -> None:
+        """`carriers` are empty inputs whose shapes give symbols their values."""
+        self.specialisation, self.binding, self.carriers = specialisation, binding, carriers
 
 
 class CompiledStage:
@@ -51,10 +57,9 @@ class CompiledStage:
         self._seeds: dict[str | None, random.Random] = {}
         self._compiling = fork_safe(threading.RLock())
         declared = {name: type for name, type in stage.inputs.items() if type is not None}
-        self._sole_key = self._forms = None
-        if len(declared) == len(stage.inputs) and not stage.fixed:
-            self._sole_key = SpecialisationKey(declared, {})
-            self._forms = [(np.ndarray, t.rank, t.dtype, _DENSE) for t in declared.values()]
+        is_declared = len(declared) == len(stage.inputs) and not stage.fixed
+        self._sole_key = SpecialisationKey(declared, {}) if is_declared else None
+        self._good_forms: object = None
 
     @property
     def executable(self) -> Executable | None:
@@ -118,22 +123,20 @@ class CompiledStage:
 
     def _run_bound(self, bound: _Bound, arrays: list[Array]) -> list[Array]:
         self._latest = bound
-        specialisation, binding, carriers = bound
-        assert binding is not None
-        arrays += carriers
-        return specialisation.executable.run(binding, arrays)
+        assert bound.binding is not None
+        arrays += bound.carriers
+        return bound.specialisation.executable.run(bound.binding, arrays)
 
     def _rebind(self, call: Signature) -> _Bound | None:
         """The short way to a new shape. A decoder takes it at every token."""
-        if self._forms is None:
+        if self._sole_key is None or not call:
             return None
-        forms = [
-            kind is np.ndarray and (kind, len(shape), dtype, flags & _DENSE)
-            for kind, shape, dtype, flags in call
-        ]
-        if forms != self._forms:
-            return None
-        extents = [extent for _, shape, _, _ in call for extent in shape]
+        classes, shapes, dtypes, flags = zip(*call, strict=True)
+        if (forms := (classes, dtypes, flags, *map(len, shapes))) != self._good_forms:
+            if not all(map(_has_form, call, self._sole_key.types.values())):
+                return None
+            self._good_forms = forms
+        extents = sum(shapes, ())
         with self._compiling:
             for known in self._specialisations:
                 if binding := known.executable.bind(extents):
@@ -176,13 +179,20 @@ class CompiledStage:
 
     def _remember(self, call: Signature, bound: _Bound) -> _Bound:
         if len(self._bindings) >= _MOST_BINDINGS:
-            del self._bindings[next(iter(self._bindings))]
+            self._bindings.clear()  # Binding again is cheap, and so is freeing them together.
         self._bindings[call] = bound
         return bound
 
 
 def _signature(arrays: Sequence[Array]) -> Signature:
     return tuple([(type(a), a.shape, a.dtype, a.flags.num) for a in arrays])
+
+
+def _has_form(signature: Signature, type: TensorType) -> bool:
+    """Whether an input is a dense array of this rank and dtype. Binding checks its extents."""
+    cls, shape, dtype, flags = signature
+    is_dense = cls is np.ndarray and flags & _DENSE == _DENSE
+    return is_dense and len(shape) == type.rank and dtype == type.dtype
 
 
 def _is_intact(specialisation: Specialisation) -> bool:
