@@ -44,7 +44,7 @@ def main(
     threads: Annotated[str, typer.Option(help="Comma-separated thread counts.")] = "1,2",
     rounds: Annotated[int, typer.Option(min=1, help="Timed turns for each engine.")] = 5,
     startup: Annotated[
-        bool, typer.Option("--startup", help="Also measure glowpy's start-up time and arena.")
+        bool, typer.Option("--startup", help="Also measure glowpy's start-up time.")
     ] = False,
     chart: Annotated[Path | None, typer.Option(help="Draw the ratios in this image file.")] = None,
     models_dir: Annotated[
@@ -124,7 +124,7 @@ def _report_startup(folders: Sequence[Path], engines: Sequence[str], threads: in
     }
     out.print(startup_table(startups))
     out.print(
-        "cold, warm: process start to first answer, with an empty and a full kernel cache "
+        "cold, warm: process start to first answer, with an empty and a full cache "
         f"(threads={threads})."
     )
     return [(model, engine, result) for (model, engine), result in startups.items()]

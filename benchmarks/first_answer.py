@@ -1,31 +1,13 @@
-"""The process that `startup` times: python -m benchmarks.first_answer FOLDER BACKEND THREADS"""
+"""The process that `startup` times: python -m benchmarks.first_answer FOLDER ENGINE THREADS"""
 
-import json
 import sys
 import time
-from dataclasses import asdict
 from pathlib import Path
 
-import glowpy
-from benchmarks.engines import load_feeds
-from benchmarks.failure import Failure
-
-
-def first_answer(folder: Path, backend: str, threads: int) -> dict[str, float]:
-    model = glowpy.compile(folder / "model.onnx", backend=backend, threads=threads)
-    model.run(load_feeds(folder))
-    answered_at = time.time()  # The one clock that Python promises two processes share.
-    plan = model.memory_plan
-    return {"answered_at": answered_at, "size": plan.size, "lower_bound": plan.lower_bound}
-
-
-def main() -> None:
-    folder, backend, threads = sys.argv[1:]
-    try:
-        print(json.dumps(first_answer(Path(folder), backend, int(threads))))
-    except Exception as error:
-        print(json.dumps({"failure": asdict(Failure.from_error(error))}))
-
+from benchmarks.engines import LOADERS, load_feeds
 
 if __name__ == "__main__":
-    main()
+    folder, engine, threads = Path(sys.argv[1]), sys.argv[2], int(sys.argv[3])
+    run = LOADERS[engine](folder / "model.onnx", threads)
+    run(load_feeds(folder))
+    print(time.time())  # The one clock that Python promises two processes share.

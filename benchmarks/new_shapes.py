@@ -3,7 +3,6 @@
 It needs `minilm` and `gpt2` to have been built there, and reads Linux's /proc for the memory.
 """
 
-import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -34,27 +33,36 @@ def decode_step(model: glowpy.Model, past: int) -> Feeds:
     }
 
 
-def seconds(model: glowpy.Model, feeds: Feeds) -> float:
-    start = time.perf_counter()
+def seconds(model: glowpy.Model, feeds: Feeds) -> np.ndarray:
+    """Of a whole call, and of its part outside the kernels, whose noise would drown the rest."""
+    executable, inside = model._sole_stage.executable, []
+    run_steps = executable._run_steps
+
+    def timed(*arguments: int) -> int:
+        start = time.perf_counter()
+        step = run_steps(*arguments)
+        inside.append(time.perf_counter() - start)
+        return step
+
+    executable._run_steps, start = timed, time.perf_counter()
     model.run(feeds)
-    return time.perf_counter() - start
+    whole, executable._run_steps = time.perf_counter() - start, run_steps
+    return np.array([whole, whole - sum(inside)])
 
 
 def measure(folder: Path, feeds_for: Callable[[glowpy.Model, int], Feeds], sizes: range) -> None:
     """Each shape runs twice, and the difference is what being new cost it."""
     model, extra, memory = glowpy.compile(folder / "model.onnx", threads=1), [], []
-    with mock.patch.object(
-        Planner, "specialise", autospec=True, side_effect=Planner.specialise
-    ) as compiler:
+    with mock.patch.object(Planner, "specialise", side_effect=AssertionError("it compiled again")):
         for _ in range(SWEEPS):
             for size in sizes:
                 feeds = feeds_for(model, size)
                 extra.append(seconds(model, feeds) - seconds(model, feeds))
             memory.append(resident_megabytes())
+    whole, outside = 1e3 * np.median(extra, axis=0)
     print(
-        f"{folder.name}: {compiler.call_count} more specialisations, "
-        f"{1e3 * statistics.median(extra):.3f} ms more for a new shape (median), "
-        f"{memory[0]:.0f} MB after one sweep and {memory[-1]:.0f} MB after {SWEEPS}"
+        f"{folder.name}: a new shape adds {outside:.3f} ms outside the kernels and {whole:.3f} ms "
+        f"in all; {memory[0]:.0f} MB after one sweep and {memory[-1]:.0f} MB after {SWEEPS}"
     )
 
 

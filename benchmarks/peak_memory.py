@@ -1,6 +1,6 @@
 """Peak resident memory from load through ten calls: python -m benchmarks.peak_memory MODELS_DIR
 
-It measures `vit` and `gpt2`, or the models named after the folder, which must have been built
+It measures `resnet50`, `vit` and `gpt2`, or the models named after the folder, once they are built
 there. Each figure is the high-water mark of a new process, imports included, from Linux's /proc.
 """
 
@@ -57,5 +57,5 @@ def measure(folder: Path) -> None:
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    for name in sys.argv[2:] or ["vit", "gpt2"]:
+    for name in sys.argv[2:] or ["resnet50", "vit", "gpt2"]:
         measure(Path(sys.argv[1], name))

@@ -1,6 +1,7 @@
 """The results as tables, in a form that pastes into Markdown."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import astuple
 from statistics import geometric_mean
 
 from rich import box
@@ -33,14 +34,12 @@ def summaries(comparisons: Sequence[Comparison]) -> Iterator[str]:
 
 
 def startup_table(startups: Mapping[tuple[str, str], Startup | Failure]) -> Table:
-    table = _table("cold s", "warm s", "arena bytes", "lower bound")
+    table = _table("cold s", "warm s", "ONNX Runtime s")
     for (model, engine), result in startups.items():
         if isinstance(result, Failure):
             table.add_row(model, engine, result.kind)
         else:
-            seconds = f"{result.cold_seconds:.2f}", f"{result.warm_seconds:.2f}"
-            sizes = f"{result.arena_bytes:,}", f"{result.lower_bound_bytes:,}"
-            table.add_row(model, engine, *seconds, *sizes)
+            table.add_row(model, engine, *(f"{seconds:.2f}" for seconds in astuple(result)))
     return table
 
 

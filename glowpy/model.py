@@ -204,6 +204,11 @@ def is_stored(model: Model) -> bool:
     return model._compiled.planner.is_stored
 
 
+def is_wholly_compiled(model: Model) -> bool:
+    """False while a stage waits for the data of a call that reaches it."""
+    return all(stage.executable for stage in model._compiled.stages)
+
+
 def _copied(value: Any) -> Any:
     """An array, a list of them, or None."""
     if isinstance(value, list):

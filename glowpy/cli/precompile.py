@@ -31,7 +31,7 @@ def precompile(
     must then open it with the same options.
     """
     from glowpy.cli.request import Request
-    from glowpy.model import is_stored
+    from glowpy.model import is_stored, is_wholly_compiled
     from glowpy.support.environment import cache_folder
 
     request, folder = Request(model, compiling, feeding), cache_folder()
@@ -48,7 +48,7 @@ def precompile(
             "calls Python, another's back end and GLOWPY_CHECKED=1 are never cached"
         )
         raise GlowError("the model's plans could not be stored", folder, hint)
-    if None in compiled.outputs.values():
+    if not is_wholly_compiled(compiled):
         typer.echo("Some stages depend on data that no sample gave, and are not cached.", err=True)
     typer.echo(f"Stored the plans in {folder}.", err=True)
     if json:

@@ -70,8 +70,7 @@ class CompiledProgram:
                         )
                         continue
                     case Branch():
-                        is_true = _single(values[step.condition], np.bool_, "the condition")
-                        results = self._call(step.if_true if is_true else step.if_false, values, [])
+                        results = self._branch(step, values)
                     case Loop():
                         results = self._loop(step, values)
                     case Scan():
@@ -81,6 +80,15 @@ class CompiledProgram:
 
     def _call(self, body: Program, outer: Values, arguments: Sequence[Any]) -> list[Any]:
         return self._run(body, outer | dict(zip(body.inputs, arguments, strict=True)))
+
+    def _branch(self, branch: Branch, values: Values) -> list[Any]:
+        is_true = _single(values[branch.condition], np.bool_, "the condition")
+        results = self._call(arm := branch.if_true if is_true else branch.if_false, values, [])
+        # What is symbolic in the arm stays so after it, and a cached plan then fits any size.
+        for inner, outer in zip(arm.outputs, branch.outputs, strict=False):
+            if inner in self.produced:
+                self.produced[outer] = self.produced[inner]
+        return results
 
     def _loop(self, loop: Loop, values: Values) -> list[Any]:
         limit = (
