@@ -35,7 +35,7 @@ class CompiledProgram:
         self.program, self.planner = program, planner
         self.produced: dict[str, TensorType] = {}
         self._stages = {
-            stage.number: CompiledStage(stage, planner, self.produced)
+            stage.number: CompiledStage(stage, planner, self.produced, program.inputs)
             for stage in stages_in(program)
         }
 

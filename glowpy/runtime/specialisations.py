@@ -1,7 +1,7 @@
 """Specialisation keys: what a stage is compiled for, where the model declares nothing.
 
-A size is compiled in until it has been seen to vary. One that an earlier stage left symbolic, or
-computed from data, is symbolic from the start.
+A size is compiled in until it has been seen to vary. One that the model or an earlier stage left
+symbolic, or that was computed from data, is symbolic from the start.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from glowpy.runtime.program import Stage
 from glowpy.support.arrays import Array
 from glowpy.types import dims
 from glowpy.types.dims import Dim, Expr, Sizes
+from glowpy.types.ports import PortType
 from glowpy.types.tensors import TensorType
 
 _MOST_SYMBOLIC_ELEMENTS = 32
@@ -40,10 +41,13 @@ class SpecialisationKey(NamedTuple):
 
 
 class KeyChooser:
-    def __init__(self, stage: Stage, produced: Mapping[str, TensorType]) -> None:
+    def __init__(
+        self, stage: Stage, produced: Mapping[str, TensorType], fed: Mapping[str, PortType | None]
+    ) -> None:
         """`produced` holds the types of the stages' outputs, as they come to be known."""
         self._stage = stage
         self._produced = produced
+        self._fed = {name: type for name, type in fed.items() if isinstance(type, TensorType)}
         self._first_seen: dict[str, int] = {}
         self._varying: set[str] = set()
 
@@ -65,7 +69,7 @@ class KeyChooser:
         return SpecialisationKey(types, contents), sizes, list(carriers.values())
 
     def _type_of(self, name: str, array: Array) -> TensorType:
-        earlier = self._produced.get(name)
+        earlier = self._produced.get(name) or self._fed.get(name)
         is_open = [isinstance(size, Expr) for size in earlier.shape] if earlier else []
         shape = (
             self._size(f"{name}.{axis}", size, is_open[axis : axis + 1] == [True])

@@ -20,6 +20,7 @@ from glowpy.runtime.specialisations import KeyChooser, SpecialisationKey
 from glowpy.runtime.weight_files import WeightFile
 from glowpy.support.arrays import Array
 from glowpy.support.forking import fork_safe
+from glowpy.types.ports import PortType
 from glowpy.types.tensors import TensorType
 
 if TYPE_CHECKING:
@@ -47,10 +48,19 @@ class _Bound:
 
 
 class CompiledStage:
-    def __init__(self, stage: Stage, planner: Planner, produced: dict[str, TensorType]) -> None:
-        """`produced` is where all the stages of a model note their outputs' types."""
+    def __init__(
+        self,
+        stage: Stage,
+        planner: Planner,
+        produced: dict[str, TensorType],
+        fed: Mapping[str, PortType | None] = {},
+    ) -> None:
+        """`produced` is where all the stages of a model note their outputs' types.
+
+        `fed` has the model's inputs, which a branch or a loop may read.
+        """
         self._stage, self._planner, self._produced = stage, planner, produced
-        self._keys = KeyChooser(stage, produced)
+        self._keys = KeyChooser(stage, produced, fed)
         self._specialisations: deque[Specialisation] = deque(maxlen=_MOST_SPECIALISATIONS)
         self._bindings: dict[Hashable, _Bound] = {}
         self._latest: _Bound | None = None
