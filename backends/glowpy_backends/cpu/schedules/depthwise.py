@@ -9,7 +9,6 @@ from glowpy.ir.windows import windows
 from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.instructions import CPUDepthwiseConvolution
-from glowpy_backends.cpu.schedules.addressing import items_by_row
 from glowpy_backends.cpu.schedules.convolution import within, zeros_for_padding
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
@@ -49,7 +48,7 @@ def depthwise_convolution(op: CPUDepthwiseConvolution, target: Target) -> list[S
     outside = zeros_for_padding(k, channels) if set(op.pads) != {0} else filter
     columns_at_once = across.kernel if across.kernel <= _LONGEST_UNROLLED_ROW else 1
 
-    for line, group in items_by_row(k, k.begin, k.end, groups):
+    for line, group in k.item_grid(groups):
         image, oy = k.coordinates(line, image=images, oy=out_height)
         first, row = group * _PIXELS, line * out_width
         for i in k.range("i", down.kernel):

@@ -13,6 +13,7 @@ from glowpy.runtime.plan import Code, StatusTexts
 from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.bodies import ELEMENT_TYPES
+from glowpy_backends.cpu.schedules.addressing import items_by_row
 from glowpy_backends.loops import Buffer, Expr, LoopBuilder, Type
 from glowpy_backends.loops.nodes import Kernel, Require
 
@@ -133,11 +134,4 @@ class KernelBuilder(LoopBuilder):
 
     def item_grid(self, columns: Dim) -> Iterator[tuple[Dim, Dim]]:
         """The loop over work items as rows and columns, with no division for each item."""
-        if columns == 1:
-            for row in self.items():
-                yield row, 0
-            return
-        for row in self.range("row", self.begin // columns, dims.ceil_div(self.end, columns)):
-            first, end = self.begin - row * columns, self.end - row * columns
-            for column in self.range("column", dims.maximum(first, 0), dims.minimum(end, columns)):
-                yield row, column
+        return items_by_row(self, self.begin, self.end, columns)
