@@ -144,8 +144,9 @@ class Model:
 
     def __getstate__(self) -> Pickled:
         snapshot = self._snapshot()
-        has_moved_on = snapshot.kind != "onnx" and any(each.states for each in self._executables)
-        return Pickled(snapshot, self._options, None if has_moved_on else self._loader.identity)
+        # A graph or a function may have moved on since, through its states or its values' data.
+        identity = self._loader.identity if snapshot.kind == "onnx" else None
+        return Pickled(snapshot, self._options, identity)
 
     @postponing_forks()
     def __setstate__(self, state: Pickled) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Mapping, Sequence
-from types import EllipsisType
+from types import EllipsisType, FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from glowpy.errors import GlowError
@@ -68,9 +68,11 @@ class Options(NamedTuple):
     @property
     def cache_key(self) -> object:
         """Of those that decide what is compiled. None with a user's pass, which expects to run."""
-        if self.passes is not ... and not all(map(is_own, self.passes)):
-            return None
-        passes = self.passes if self.passes is ... else [each.__name__ for each in self.passes]
+        passes: object = self.passes
+        if self.passes is not ...:
+            if not all(isinstance(each, FunctionType) and is_own(each) for each in self.passes):
+                return None
+            passes = [each.__name__ for each in self.passes]
         return self.backend, passes, self.weights, self.precision
 
     def for_compiler(self) -> CompileOptions:

@@ -45,7 +45,8 @@ class Store:
             entry = path.read_bytes()
         except OSError:
             return None
-        mark_used(path)
+        with suppress(OSError):
+            os.utime(path)  # What was used last is trimmed last.
         checksum, body = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
         return body if checksum == _checksum(key, body) else None
 
@@ -69,7 +70,10 @@ class Store:
 
     def trim(self, room: int) -> None:
         files, unwanted = _listed(self._pattern), _abandoned()
-        for path in sorted(files, key=lambda path: -files[path].st_atime_ns):
+        # Files with one key count as used together.
+        by_age = sorted(files, key=lambda path: files[path].st_mtime_ns)
+        used = {path.stem: files[path].st_mtime_ns for path in by_age}
+        for path in sorted(files, key=lambda path: (-used[path.stem], -files[path].st_size)):
             room -= files[path].st_size
             if room < 0:
                 unwanted.append(path)
@@ -116,13 +120,7 @@ class Draft:
 
 
 KERNELS = Store(kernel_budget, "kernel")
-PLANS = Store(plan_budget, "plan", "index", "weights")
-
-
-def mark_used(path: Path) -> None:
-    """What was used last is trimmed last. The time of writing stays, for those who watch it."""
-    with suppress(OSError):
-        os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
+PLANS = Store(plan_budget, "plan", "index", "weights", "used")
 
 
 def _abandoned() -> list[Path]:

@@ -21,6 +21,7 @@ from llvmlite.binding import ffi
 from glowpy.codegen.linker import ENTRY, ObjectFile
 from glowpy.codegen.machines import Machine, initialise_llvm
 from glowpy.support.forking import fork_safe
+from glowpy.support.interrupts import postponing_ctrl_c
 from glowpy.support.system import usable_cores
 
 # One Python thread cannot feed more.
@@ -58,6 +59,7 @@ class Compilation:
         options.slp_vectorization = False
         self._builder = llvm.create_pass_builder(self._target, options)
         self._passes = _clean_up() if is_optimised else self._builder.getModulePassManager()
+        self._error = ffi.OutputString()
         self._turn = fork_safe(threading.RLock())
         self._image: ctypes.c_void_p | None = None
 
@@ -70,15 +72,16 @@ class Compilation:
         return self._image is not None
 
     def run(self) -> None:
-        with self._turn, ffi.OutputString() as error:
+        with self._turn:
             if self._image is None:
-                module, lib = self._module, ffi.lib
+                module, error, lib = self._module, self._error, ffi.lib
                 lib.LLVMPY_RunNewModulePassManager._cfn(self._passes, module, self._builder)
                 image = lib.LLVMPY_TargetMachineEmitToMemory._cfn(self._target, module, 1, error)
                 assert image, str(error)
                 weakref.finalize(self, lib.LLVMPY_DisposeMemoryBuffer, image).atexit = False
                 self._image = image
 
+    @postponing_ctrl_c()  # It could leave llvmlite's lock taken.
     def result(self) -> ObjectFile:
         self.run()
         start, size = ffi.lib.LLVMPY_GetBufferStart, ffi.lib.LLVMPY_GetBufferSize

@@ -16,6 +16,7 @@ from glowpy.codegen.linker import ENTRY, NativeCode, ObjectFile
 from glowpy.codegen.machines import Machine
 from glowpy.support.digests import digest_of, source_digest
 from glowpy.support.forking import fork_safe
+from glowpy.support.interrupts import postponing_ctrl_c
 
 if TYPE_CHECKING:
     from glowpy.codegen.compilation import Compilation
@@ -68,7 +69,6 @@ def cached_code(
 ) -> KernelCode:
     """The code of the module that `write_llvm` gives, all of whose causes `description` holds."""
     from glowpy.codegen.compilation import Compilation
-    from glowpy.support.interrupts import postponing_ctrl_c
 
     key = digest_of(llvmlite.__version__, source_digest("glowpy.codegen"), machine, description)
     with _turn:

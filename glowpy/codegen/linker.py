@@ -14,6 +14,7 @@ import llvmlite.binding as llvm
 from glowpy.codegen.machines import initialise_llvm
 from glowpy.errors import GlowError
 from glowpy.support.forking import fork_safe
+from glowpy.support.interrupts import postponing_ctrl_c
 
 ENTRY = "kernel"
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 4)
@@ -36,6 +37,7 @@ class ObjectFile(NamedTuple):
 class NativeCode:
     """A loaded object file. Its memory is freed with this object."""
 
+    @postponing_ctrl_c()  # It could leave llvmlite's lock taken.
     def __init__(self, object_file: ObjectFile) -> None:
         if not all(map(_is_defined, object_file.imports)):
             # Only a kernel that allocates needs numba once it has been compiled.

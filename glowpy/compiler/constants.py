@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Callable, Hashable
 from functools import partial
 
+from glowpy.ir.value import Value
 from glowpy.runtime.weight_writer import current_writer
 from glowpy.support.arrays import Array, owner
 from glowpy.support.mapped_files import aligned_copy, is_mapped, reading
@@ -39,3 +40,14 @@ def resident(constant: Array) -> Array:
     if constant.flags.c_contiguous and constant.flags.aligned and not is_mapped(constant):
         return constant
     return derived(constant, "resident", lambda: aligned_copy(constant))
+
+
+def make_resident(constant: Value, data: Array) -> Array:
+    """A function may outlive its compilation, so it must not go on pointing into a mapped file.
+
+    Nor may it point into the cache, since the model's source shares its values.
+    """
+    array, writer = resident(data), current_writer.get()
+    if not (writer and writer.has_lent(array)):
+        constant.data = array
+    return array

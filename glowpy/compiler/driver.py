@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from glowpy.codegen.kernel_cache import KernelCode
 from glowpy.compiler.guards import ShapeEnv, SizesNeeded
 from glowpy.compiler.options import CompileOptions
 from glowpy.compiler.pipeline import lower_stage
@@ -19,6 +18,8 @@ from glowpy.types.dims import Sizes
 class StageCompiler:
     def __init__(self, builders: Sequence[Build], options: CompileOptions) -> None:
         self._builders, self._options = builders, options
+        # Another's back end may depend on anything, such as the devices that it finds.
+        self.is_reproducible = is_own(type(options.backend))
 
     def lower(self, stage: int, key: SpecialisationKey, hints: Sizes) -> Lowered | None:
         try:
@@ -29,9 +30,3 @@ class StageCompiler:
 
     def plan(self, lowered: Lowered) -> Plan:
         return make_plan(lowered, self._options.backend)
-
-    def may_store(self, plan: Plan | None) -> bool:
-        """Another's back end may depend on anything, such as the devices that it finds."""
-        kernels = plan.kernels if plan else ()
-        is_native = all(isinstance(kernel, KernelCode) for kernel in kernels)
-        return is_native and is_own(type(self._options.backend))

@@ -21,6 +21,7 @@ from glowpy.ir.function import Function
 from glowpy.ir.lineage import Lineage
 from glowpy.ir.observer import passed, verify_after, watching
 from glowpy.runtime.planner import executable_class
+from glowpy.runtime.weight_writer import writing_weights
 from glowpy.support.arrays import Array
 from glowpy.support.digests import is_own
 from glowpy.types.dims import Sizes
@@ -50,10 +51,10 @@ def evaluator_for(options: CompileOptions) -> Evaluator:
 def evaluate(graph: Graph, sizes: Sizes, backend: Backend | None = None) -> list[Array]:
     """The outputs of a graph whose inputs only carry sizes."""
     backend = backend or find_backend("cpu")
-    with watching(None):
+    with watching(None), writing_weights(is_wanted=False):
         expand(function := emit(graph), round_correctly)
         lowered = Lowered(_lower_function(function, CompileOptions(backend)), sizes)
-    executable = executable_class()(make_plan(lowered, backend), lambda: lowered, threads=1)
+        executable = executable_class()(make_plan(lowered, backend), lambda: lowered, threads=1)
     inputs = [np.zeros(type.shape_at(sizes), type.dtype) for type in executable.plan.inputs]
     binding = executable.bind([extent for array in inputs for extent in array.shape])
     assert binding is not None

@@ -12,7 +12,7 @@ from glowpy.codegen.primitives import FLUSHING_MODE, IEEE_MODE, WORD
 from glowpy.compiler.allocator.liveness import live_slots
 from glowpy.compiler.allocator.search import Allocator
 from glowpy.compiler.backend import Argument, Backend, Launch
-from glowpy.compiler.constants import resident
+from glowpy.compiler.constants import make_resident
 from glowpy.compiler.runtime_code import runtime_code
 from glowpy.compiler.size_program import SizeProgramBuilder
 from glowpy.errors import GlowError, located
@@ -171,8 +171,4 @@ def _contents(value: Value) -> Array:
         )
     if (value.data.dtype, value.data.shape) != (value.type.dtype, value.type.shape):
         raise GlowError(f"its data does not have the type {value.type}", where)
-    if value.storage is Storage.STATE:
-        return value.data
-    # The function outlives the compilation, so it must not go on pointing into a mapped file.
-    value.data = resident(value.data)
-    return value.data
+    return value.data if value.storage is Storage.STATE else make_resident(value, value.data)

@@ -12,6 +12,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from glowpy.codegen.cache_folder import PLANS
+from glowpy.codegen.kernel_cache import KernelCode
 from glowpy.codegen.machines import chosen_machine
 from glowpy.runtime.plan import Plan
 from glowpy.runtime.specialisations import SpecialisationKey
@@ -60,10 +61,10 @@ class PlanCache:
     def write(self, name: object, value: object, suffix: str = "index") -> bool:
         return self._may_write() and PLANS.write(self._digest(name), pickle.dumps(value, 5), suffix)
 
-    def find(self, stage: int, key: SpecialisationKey, hints: Sizes) -> Entry | None:
+    def find(self, stage: int, key: SpecialisationKey, hints: Sizes, exactly: bool) -> Entry | None:
         """The plan that was compiled for these hints, or else one whose guards hold at them."""
         plans = self.within(stage, key.identity)
-        if (entry := plans._load(hints)) or not _symbols_of(key) <= hints.keys():
+        if (entry := plans._load(hints)) or exactly:
             return entry
         fitting = (
             plans._load(others)
@@ -84,6 +85,8 @@ class PlanCache:
         plans, name = self.within(stage, key.identity), sorted(hints.items())
         if plan is None:
             return Entry(None) if plans.write(name, (None, ()), "plan") else None
+        if not all(isinstance(kernel, KernelCode) for kernel in plan.kernels):
+            return None
         # The weights come first. LLVM is at work meanwhile, and pickling waits for it.
         if not self._may_write() or (arrays := weights.finish(plan.constants)) is None:
             return None

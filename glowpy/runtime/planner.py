@@ -24,13 +24,14 @@ from glowpy.types.dims import Sizes
 class Compiler(Protocol):
     """What the runtime asks of the compiler. What `lower` returns is for the tools alone."""
 
+    @property
+    def is_reproducible(self) -> bool:
+        """Whether its plans follow from what a cache key covers."""
+
     def lower(self, stage: int, key: SpecialisationKey, hints: Sizes) -> Any:
         """None if the stage cannot be built without more sizes."""
 
     def plan(self, lowered: Any) -> Plan: ...
-
-    def may_store(self, plan: Plan | None) -> bool:
-        """Whether the plan follows from what a cache key covers, and calls nothing in Python."""
 
 
 class Specialisation:
@@ -59,11 +60,17 @@ class Planner:
         """Whether the cache has every plan that has been asked for."""
 
     def specialise(
-        self, stage: Stage, key: SpecialisationKey, hints: Sizes
+        self, stage: Stage, key: SpecialisationKey, hints: Sizes, exactly: bool = False
     ) -> Specialisation | None:
-        """A plan whose guards hold at the hints. None if the stage needs more sizes than those."""
+        """A plan whose guards hold at the hints. None if the stage needs more sizes than those.
+
+        `exactly` asks for one whose arena was laid out for these very hints.
+        """
         with postponing_forks(), pausing_collector():
-            entry, lowered = self._cache and self._cache.find(stage.number, key, hints), None
+            entry, lowered = (
+                self._cache and self._cache.find(stage.number, key, hints, exactly),
+                None,
+            )
             if not entry:
                 entry, lowered = self._compile(stage.number, key, hints)
             if (plan := entry.plan) is None:
@@ -75,20 +82,24 @@ class Planner:
 
     def _compile(self, stage: int, key: SpecialisationKey, hints: Sizes) -> tuple[Entry, Any]:
         """The entry, and the lowered function unless keeping it would hold the weights twice."""
-        compiler, stored = self._compiler(), None
-        cache = self._cache if compiler.may_store(None) else None
+        compiler = self._compiler()
+        cache = self._cache if compiler.is_reproducible else None
         with writing_weights(is_wanted=cache is not None) as weights:
             lowered = compiler.lower(stage, key, hints)
             plan = None if lowered is None else compiler.plan(lowered)
-            if cache and compiler.may_store(plan):
-                stored = cache.store(stage, key, hints, plan, weights)
+            stored = cache and cache.store(stage, key, hints, plan, weights)
         self.is_stored &= stored is not None
-        if stored and (weights.has_lent or any(file.is_mapped for file in stored.files)):
+        if plan is None:
+            return Entry(None), None
+        if stored and any(file.is_mapped for file in stored.files):
             del lowered, plan
             release_free_memory()
             return stored, None
-        if plan and weights.has_lent:  # Nothing would watch over the files that they lie in.
-            return Entry(plan._replace(constants=list(map(aligned_copy, plan.constants)))), None
+        if any(map(weights.has_lent, plan.constants)):
+            # Nothing would watch over the files that they lie in.
+            return stored or Entry(
+                plan._replace(constants=list(map(aligned_copy, plan.constants)))
+            ), None
         return Entry(plan), lowered
 
 

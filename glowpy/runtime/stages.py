@@ -90,7 +90,7 @@ class CompiledStage:
         if (key := self._sole_key) is None:
             return
         hints = solve_sizes(key.types, {name: shapes[name] for name in key.types if name in shapes})
-        if (fresh := self._planner.specialise(self._stage, key, hints)) is None:
+        if (fresh := self._planner.specialise(self._stage, key, hints, exactly=True)) is None:
             return
         self._adopt(fresh)
         binding = None
@@ -163,7 +163,7 @@ class CompiledStage:
                     return _Bound(known, binding, carriers)
                 damaged, sizes = known, known.executable.plan.hints
                 break
-        fresh = self._planner.specialise(self._stage, key, sizes)
+        fresh = self._planner.specialise(self._stage, key, sizes, exactly=damaged is not None)
         assert fresh is not None, "a call gives every size"
         self._adopt(fresh, damaged)
         return _Bound(fresh, fresh.executable.bind(extents), carriers)

@@ -12,13 +12,14 @@ import os
 import weakref
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from xxhash import xxh3_128_hexdigest
 
-from glowpy.codegen.cache_folder import PLANS, mark_used
+from glowpy.codegen.cache_folder import PLANS
 from glowpy.support import mapped_files
 from glowpy.support.arrays import Array, aligned_empty
 
@@ -38,11 +39,11 @@ class WeightFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.offsets: dict[str, int] = {}
+        self.spans: dict[str, slice] = {}
         """Of the arrays that are known to be sound, by their digests."""
         with path.open("rb") as file:
             status = os.fstat(file.fileno())
-            self._stamp = status.st_size, status.st_mtime_ns
+            self._stamp = status.st_size, status.st_ctime_ns
             self.is_mapped = status.st_size >= mapped_files.SMALLEST_MAPPED_BYTES
             if self.is_mapped:
                 self._mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -60,20 +61,29 @@ class WeightFile:
         if not self.is_mapped:
             return True
         status = os.fstat(self._descriptor)
-        return (status.st_size, status.st_mtime_ns) == self._stamp
+        if (stamp := (status.st_size, status.st_ctime_ns)) != self._stamp:
+            # Deleting the file moves its time too, so the contents decide.
+            spans = list(self.spans.items())
+            if status.st_size != self._data.size or not all(starmap(self._holds, spans)):
+                return False
+            self._stamp = stamp
+        return True
 
     def array(self, stored: StoredArray) -> Array | None:
         """None if the file does not hold it."""
         nbytes = stored.dtype.itemsize * math.prod(stored.shape)
-        data = self._data[stored.offset : stored.offset + nbytes]
-        if self.offsets.get(stored.digest) != stored.offset:
-            if xxh3_128_hexdigest(data.data) != stored.digest:
-                return None
-            self.offsets[stored.digest] = stored.offset
-            if self.is_mapped:
-                with suppress(OSError):  # A constant that serves only rare inputs needs no memory.
-                    self._mapping.madvise(mmap.MADV_DONTNEED)
-        return data.view(stored.dtype).reshape(stored.shape)
+        span = slice(stored.offset, stored.offset + nbytes)
+        if self.spans.get(stored.digest) != span and not self._holds(stored.digest, span):
+            return None
+        self.spans[stored.digest] = span
+        return self._data[span].view(stored.dtype).reshape(stored.shape)
+
+    def _holds(self, digest: str, span: slice) -> bool:
+        found = xxh3_128_hexdigest(self._data[span].data)
+        if self.is_mapped:
+            with suppress(OSError):  # A constant that serves only rare inputs needs no memory.
+                self._mapping.madvise(mmap.MADV_DONTNEED)
+        return found == digest
 
     def array_at(self, offset: int, like: Array) -> Array:
         return np.ndarray(like.shape, like.dtype, self._data, offset)
@@ -107,10 +117,12 @@ def reusable_files() -> list[WeightFile]:
 
 
 def open_file(path: Path, reuse: bool = True) -> WeightFile | None:
-    mark_used(path)
-    if (file := _open_files.get(path)) and file.is_intact() and reuse:
-        return file
     try:
-        return WeightFile(path)
+        if not (reuse and (file := _open_files.get(path)) and file.is_intact()):
+            file = WeightFile(path)
     except (OSError, ValueError):
         return None
+    # Touching the file itself would have every process that maps it verify it again.
+    with suppress(OSError):
+        path.with_suffix(".used").touch()
+    return file

@@ -41,18 +41,17 @@ def writing_weights(is_wanted: bool) -> Iterator[WeightWriter]:
 class WeightWriter:
     def __init__(self) -> None:
         self._has_room = True
-        self._homes = {digest: file for file in reusable_files() for digest in list(file.offsets)}
+        self._homes = {digest: file for file in reusable_files() for digest in list(file.spans)}
         self._draft: Draft | None = None
-        self._offsets: dict[str, int] = {}
+        self._spans: dict[str, slice] = {}
         """Of the arrays in the draft."""
         self._mapping: mmap.mmap | bytes = b""
         self._offered_bytes = 0
         self._lent: dict[int, tuple[str, Array]] = {}
 
-    @property
-    def has_lent(self) -> bool:
-        """Whether the compiler has been given arrays that lie in files."""
-        return bool(self._lent)
+    def has_lent(self, array: Array) -> bool:
+        """Whether `share` gave this array, which then lies in a file."""
+        return id(array) in self._lent
 
     def share(self, array: Array) -> Array:
         """An equal array that is mapped from the cache, or else the array itself."""
@@ -61,7 +60,7 @@ class WeightWriter:
         digest, shared = self._digest(array), array
         self._offered_bytes += array.nbytes
         if home := self._homes.get(digest):
-            shared = home.array_at(home.offsets[digest], array)
+            shared = home.array_at(home.spans[digest].start, array)
         elif self._has_room and self._offered_bytes >= mapped_files.SMALLEST_MAPPED_BYTES:
             try:
                 offset = self._append(digest, array)
@@ -83,7 +82,7 @@ class WeightWriter:
         stored: list[Array | StoredArray] = list(arrays)
         for number, digest in digests.items():
             array, home = arrays[number], self._homes[digest]
-            offset = home.offsets[digest]
+            offset = home.spans[digest].start
             stored[number] = StoredArray(home.path.stem, offset, digest, array.dtype, array.shape)
         return stored
 
@@ -96,13 +95,13 @@ class WeightWriter:
         return lent[0] if lent else xxh3_128_hexdigest(bytes_of(array).data)
 
     def _append(self, digest: str, array: Array) -> int:
-        if digest not in self._offsets:
+        if digest not in self._spans:
             self._draft = draft = self._draft or Draft(PLANS)
             if padding := -draft.size % ALIGNMENT:
                 draft.append(bytes(padding))
             draft.append(bytes_of(array).data)
-            self._offsets[digest] = draft.size - array.nbytes
-        return self._offsets[digest]
+            self._spans[digest] = slice(draft.size - array.nbytes, draft.size)
+        return int(self._spans[digest].start)
 
     def _mapped_draft(self) -> mmap.mmap | bytes:
         """Each mapping holds a descriptor, so the file is lengthened ahead of its contents."""
@@ -118,9 +117,9 @@ class WeightWriter:
             for digest, array in arrays.items():
                 self._append(digest, array)
             assert self._draft is not None
-            path = PLANS.path(digest_of(*self._offsets), "weights")
+            path = PLANS.path(digest_of(*self._spans), "weights")
             expected = (
-                StoredArray(path.stem, self._offsets[digest], digest, array.dtype, array.shape)
+                StoredArray(path.stem, self._spans[digest].start, digest, array.dtype, array.shape)
                 for digest, array in arrays.items()
             )
             earlier = open_file(path, reuse=False)
@@ -128,6 +127,6 @@ class WeightWriter:
                 return earlier
             self._draft.publish(path)
             if file := open_file(path, reuse=False):
-                file.offsets.update(self._offsets)
+                file.spans.update(self._spans)
             return file
         return None

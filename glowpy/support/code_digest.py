@@ -10,7 +10,7 @@ import dis
 import io
 import pickle
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from types import BuiltinFunctionType, CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
@@ -62,6 +62,7 @@ class _Pickler(pickle.Pickler):
             case ModuleType():
                 return _library(item.__name__)
             case BuiltinFunctionType() if isinstance(item.__self__, ModuleType):
+                _check_names(item.__name__)
                 return _library(item.__self__.__name__), item.__name__
             case set() | frozenset():
                 return sorted(item, key=repr)
@@ -69,20 +70,23 @@ class _Pickler(pickle.Pickler):
                 return dict(item)
             case property():
                 return item.fget, item.fset
-        if hasattr(item, "__wrapped__"):
+        if hasattr(item, "__wrapped__") and _is_pure(type(item).__module__):
             return type(item), item.__wrapped__, getattr(item, "targetoptions", None)
         return None
 
 
 def _function(function: FunctionType) -> object:
     code, space = function.__code__, function.__globals__
-    names = set(_names_in(code)) if not _is_pure(space.get("__name__", "")) else set()
-    if impure := names & _IMPURE_NAMES:
-        raise pickle.PicklingError(f"{function} uses {impure}")
-    cells = [_used_of(cell.cell_contents, names) for cell in function.__closure__ or ()]
-    used = {name: _used_of(space[name], names) for name in sorted(names & space.keys())}
+    closure = (cell.cell_contents for cell in function.__closure__ or ())
+    cells = dict(zip(code.co_freevars, closure, strict=True))
+    if _is_pure(space.get("__name__", "")):
+        _check_names(function.__name__)
+        used: object = cells
+    else:
+        found = (_followed(cells if is_cell else space, path) for is_cell, path in _loads_in(code))
+        used = [each for each in found if each]
     defaults = function.__defaults__, function.__kwdefaults__
-    return code, used, cells, defaults, repr(function.__annotations__), vars(function)
+    return code, used, defaults, repr(function.__annotations__), vars(function)
 
 
 def _class(cls: type) -> object:
@@ -95,23 +99,40 @@ def _class(cls: type) -> object:
     return cls.__qualname__, cls.__bases__, members
 
 
-def _used_of(item: object, names: Collection[str], outer: Collection[object] = ()) -> object:
-    """A user's module as those of its attributes that the code names, and anything else as is."""
-    if not isinstance(item, ModuleType) or _is_pure(item.__name__):
-        return item
-    if item in outer:
-        return item.__name__
-    found = {name: getattr(item, name) for name in sorted(names) if hasattr(item, name)}
-    return {name: _used_of(each, names, [*outer, item]) for name, each in found.items()}
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _loads_in(code: CodeType) -> list[tuple[bool, list[str]]]:
+    """Each outer variable that it reads, as `a.b.c` is spelled, and whether that is a closure's."""
+    _check_names(*code.co_names)
+    loads, path = list[tuple[bool, list[str]]](), list[str]()
     for instruction in dis.get_instructions(code):
-        if instruction.opname == "IMPORT_NAME":
-            _library(instruction.argval)
-        elif isinstance(instruction.argval, CodeType):
-            yield from _names_in(instruction.argval)
+        name, argument = instruction.opname, instruction.argval
+        if name in ("LOAD_ATTR", "LOAD_METHOD"):
+            path.append(argument)
+        elif name != "EXTENDED_ARG":
+            path = []
+        if name in ("LOAD_GLOBAL", "LOAD_NAME") or name.endswith("DEREF"):
+            loads.append((name.endswith("DEREF"), path := [argument]))
+        elif name == "IMPORT_NAME":
+            _library(argument)
+        elif isinstance(argument, CodeType):
+            loads += _loads_in(argument)
+    return loads
+
+
+def _followed(variables: Mapping[str, object], path: Sequence[str]) -> tuple[object, ...]:
+    """Through users' modules, so that only the attribute counts. A whole one has no digest."""
+    if path[0] not in variables:
+        return ()
+    item = variables[path[0]]
+    for attribute in path[1:]:
+        if not isinstance(item, ModuleType) or _is_pure(item.__name__):
+            break
+        item = getattr(item, attribute)
+    return path, item
+
+
+def _check_names(*names: str) -> None:
+    if impure := _IMPURE_NAMES.intersection(names):
+        raise pickle.PicklingError(f"{impure} may reach outside the program")
 
 
 def _library(module: str) -> str:

@@ -21,7 +21,10 @@ def is_own(definition: object) -> bool:
     """Whether a function or class is part of glowpy."""
     if isinstance(definition, partial):
         return is_own(definition.func)
-    return str(getattr(definition, "__module__", "")).partition(".")[0] in OWN_PACKAGES
+    # `functools.wraps` copies `__module__` onto a user's wrapper, but not the globals.
+    space = getattr(definition, "__globals__", None)
+    module = space.get("__name__") if space else getattr(definition, "__module__", None)
+    return str(module).partition(".")[0] in OWN_PACKAGES
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import os
 import textwrap
+import types
 from functools import partial
 from pathlib import Path
 
@@ -78,6 +79,8 @@ def digest_of(source, **names):
         "import dataclasses\n@dataclasses.dataclass\nclass C:\n  k: int\nc = C({})\nf = lambda: c",
         "import functools\n@functools.cache\ndef g(): return {}\ndef f(): return g()",
         "import numba\n@numba.njit\ndef g(): return {}\ndef f(): return g()",
+        "import functools\nclass D:\n  def __init__(s, f): functools.update_wrapper(s, f)\n"
+        "g = D(lambda: 0)\ng.k = {}\ndef f(): return g.k",
         "import types\nm = types.ModuleType('m')\nm.k = {}\ndef f(): return m.k",
     ],
 )
@@ -97,8 +100,11 @@ def test_the_digest_follows_what_code_can_reach(source):
         "np.random.rand()",
         "generator.random_raw()",
         "import time",
+        "read('k.npy')",
+        "getattr(settings, 'k')",
     ],
 )
 def test_code_that_reaches_outside_the_program_has_no_digest(body):
     names = {"os": os, "getenv": os.getenv, "path": Path("k"), "generator": np.random.PCG64()}
+    names |= {"read": np.load, "settings": types.ModuleType("settings")}
     assert digest_of(f"def f(): {body}", **names) is None

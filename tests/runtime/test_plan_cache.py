@@ -6,6 +6,8 @@ import pickle
 import re
 import resource
 import shutil
+import time
+from functools import partial, wraps
 from pathlib import Path
 
 import numpy as np
@@ -171,8 +173,48 @@ def test_the_key_covers_the_options_that_change_the_code(options, is_new, compil
 def test_a_user_s_pass_always_runs():
     seen = []
     for _ in range(2):
-        glowpy.compile(saved(), passes=[seen.append])
-    assert len(seen) == 2
+        for own in (seen.append, wraps(ir.passes.forward_copies)(lambda f: seen.append(f))):
+            glowpy.compile(saved(), passes=[own])
+    assert len(seen) == 4
+    assert_right(glowpy.compile("m.onnx", passes=[partial(ir.passes.forward_copies)]))
+
+
+def test_shapes_count_though_a_plan_for_others_is_cached():
+    text = "(float[N,96] x) => (y) { h = MatMul(x, w)\n y = Softmax(h) }"
+    for rows in (1, 4096):
+        model = glowpy.compile(saved(text), shapes={"x": (rows, 96)})
+        assert model.memory_plan.size == rows * 80 * 4
+
+
+def table_lookup():
+    b = ir.Builder(function := ir.Function())
+    indices = b.input("i", ir.TensorType("int64", (96,)))
+    table = b.constant("w", W)
+    b.gather(b.output("y", table.type), table, indices)
+    return function, table
+
+
+def test_a_source_never_comes_to_point_into_the_cache(always_mapped, cache):
+    glowpy.compile(table_lookup()[0]).save("m.glow")
+    PLANS.clear()
+    model = glowpy.load("m.glow")
+    overwrite(next(cache.glob("*.weights")), W, -W)
+    time.sleep(0.02)
+    os.utime(next(cache.glob("*.weights")))
+    for each in (model, glowpy.load("m.glow")):
+        np.testing.assert_array_equal(each.run({"i": np.arange(96)})["y"], W)
+
+
+def test_a_pickle_of_an_edited_function_poisons_no_entry():
+    function, table = table_lookup()
+    model = glowpy.compile(function)
+    table.data = -W
+    pickled = pickle.dumps(model)
+    PLANS.clear()
+    pickle.loads(pickled)
+    np.testing.assert_array_equal(
+        glowpy.compile(table_lookup()[0]).run({"i": np.arange(96)})["y"], W
+    )
 
 
 def test_a_named_target_fits_other_processors(compiled, monkeypatch):
@@ -240,7 +282,7 @@ DAMAGE = {
     "emptied": lambda path: path.write_bytes(b""),
     "halved": lambda path: os.truncate(path, path.stat().st_size // 2),
     "zeroed": lambda path: path.write_bytes(bytes(path.stat().st_size)),
-    "flipped": lambda path: path.write_bytes((b := path.read_bytes())[:-1] + bytes([b[-1] ^ 64])),
+    "edited": lambda path: overwrite(path, (b := np.fromfile(path, np.uint8)), b ^ 64),
     "foreign": lambda path: path.write_bytes(min(set(path.parent.iterdir()) - {path}).read_bytes()),
 }
 
@@ -248,10 +290,10 @@ DAMAGE = {
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_entry_is_made_again_even_while_in_use(damage, either_way, compiled):
     expected = glowpy.compile(saved()).run({"x": X})
-    assert {path.suffix for path in PLANS.sizes()} == {".index", ".plan", ".weights"}
+    assert {path.suffix for path in PLANS.sizes()} == {".index", ".plan", ".weights", ".used"}
     for path in PLANS.sizes():
         alive = glowpy.compile("m.onnx")
-        os.utime(path, (1, 1))  # As if it had been written long ago.
+        time.sleep(0.02)  # A file's clock ticks.
         assert_identical(alive.run({"x": X}), expected)
         DAMAGE[damage](path)
         for model in (alive, glowpy.compile("m.onnx")):
@@ -361,12 +403,12 @@ def test_a_cache_that_is_filled_ahead_serves_without_being_written(command, comp
     status, _, remarks = command("precompile m.onnx")
     assert status == 0 and "no sample" in remarks
     assert command("precompile m.onnx a.npz b.npz")[::2] == (0, f"Stored the plans in {cache}.\n")
-    before = {path: path.stat().st_mtime_ns for path in cache.iterdir()}
+    before = {path: path.stat().st_ino for path in cache.iterdir()}
     compiled.clear()
     for c in (False, True):
         glowpy.compile("m.onnx").run({"x": X[:3], "c": c})
     assert not compiled
-    assert before == {path: path.stat().st_mtime_ns for path in cache.iterdir()}
+    assert before == {path: path.stat().st_ino for path in cache.iterdir()}
 
 
 def test_filling_says_so_if_it_cannot(command, cache):
