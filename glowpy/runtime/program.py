@@ -27,6 +27,8 @@ class Stage(NamedTuple):
     outputs: Sequence[str]
     fixed: Sequence[str] = ()
     """The inputs whose contents decide shapes, and so are part of the specialisation key."""
+    is_lenient: bool = False
+    """Whether an exporter declared the types, so that a call may depart from them a little."""
 
 
 class Regrouping(NamedTuple):

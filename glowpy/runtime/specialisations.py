@@ -2,11 +2,14 @@
 
 A size is compiled in until it has been seen to vary. One that an earlier stage left symbolic, or
 computed from data, is symbolic from the start.
+
+Exporters give one name to axes that have nothing to do with each other. So in a lenient stage a
+shared name is only a guard, and a call that breaks it gets a key in which those axes are apart.
 """
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -46,11 +49,27 @@ class KeyChooser:
         self._produced = produced
         self._first_seen: dict[str, int] = {}
         self._varying: set[str] = set()
+        self._declared = {name: type for name, type in stage.inputs.items() if type is not None}
+        self._parted = self._declared
+
+    def declared_for(self, shapes: Mapping[str, Sequence[int]]) -> Mapping[str, TensorType]:
+        """The declared types, loosened where they may be and these shapes need it."""
+
+        def size_of(name: str, axis: int) -> int | None:
+            shape = shapes.get(name, ())
+            return shape[axis] if axis < len(shape) else None
+
+        types = self._declared
+        if self._stage.is_lenient and with_axes_apart(types, size_of) != types:
+            # Axes stay apart, or each chance agreement between sizes would be compiled anew.
+            types = self._parted = with_axes_apart(self._parted, size_of)
+        return types
 
     def of_call(self, tensors: Mapping[str, Array]) -> tuple[SpecialisationKey, Sizes, list[Array]]:
         """The key, its symbols' sizes, and the inputs that the plan takes after the stage's own."""
         arrays = {name: tensors[name] for name in self._stage.inputs}
-        types = {n: type or self._type_of(n, arrays[n]) for n, type in self._stage.inputs.items()}
+        declared = self.declared_for({name: array.shape for name, array in arrays.items()})
+        types = {n: declared.get(n) or self._type_of(n, array) for n, array in arrays.items()}
         for name, type in types.items():
             check_dtype(name, type, arrays[name])
         contents = {name: self._contents_of(name, arrays[name]) for name in self._stage.fixed}
@@ -93,3 +112,24 @@ class KeyChooser:
         if is_open or self._first_seen.setdefault(name, size) != size:
             self._varying.add(name)
         return dims.symbol(name) if name in self._varying else size
+
+
+def with_axes_apart(
+    types: Mapping[str, TensorType], class_of: Callable[[str, int], Hashable]
+) -> dict[str, TensorType]:
+    """Axes go on sharing a symbol only within a class. Those of the class None keep theirs.
+
+    The first class keeps the symbol, and each other one is named after its first axis.
+    """
+    symbols: dict[Dim, dict[Hashable, Dim]] = {}
+    parted = {}
+    for name, type in types.items():
+        shape = list(type.shape)
+        for axis, dim in enumerate(shape):
+            if isinstance(dim, Expr) and (group := class_of(name, axis)) is not None:
+                groups = symbols.setdefault(dim, {group: dim})
+                if group not in groups:
+                    groups[group] = dims.symbol(f"{name}.{axis}")
+                shape[axis] = groups[group]
+        parted[name] = type if tuple(shape) == type.shape else TensorType(type.kind, shape)
+    return parted

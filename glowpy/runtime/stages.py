@@ -77,8 +77,9 @@ class CompiledStage:
 
     def prepare(self, shapes: Mapping[str, Sequence[int]]) -> None:
         """Compile ahead of the first call, unless the stage needs what only a call has."""
-        if (key := self._sole_key) is None:
+        if self._sole_key is None:
             return
+        key = SpecialisationKey(self._keys.declared_for(shapes), {})
         hints = solve_sizes(key.types, {name: shapes[name] for name in key.types if name in shapes})
         if (fresh := self._planner.specialise(self._stage, key, hints)) is None:
             return

@@ -28,7 +28,7 @@ RIGHT = {"y": TABLE[IDS] + X}
         ([X, IDS], "expected a dict of input name to array, not list"),
         (GOOD | {"x": X[0]}, "input 'x': .* its rank is 1, not 2"),
         (GOOD | {"x": noise(2, 4)}, "input 'x': .* axis 1 has size 4, not 3"),
-        (GOOD | {"ids": IDS[:1]}, "input 'ids': .* input 'x' has N = 2"),
+        (GOOD | {"ids": IDS.repeat(2)}, "Add 'y'.* an axis of size 4 with one of size 2"),
         (GOOD | {"x": X.astype(np.float64)}, "input 'x': expected float32, but got float64"),
         (GOOD | {"ids": [0.5, 1.0]}, "input 'ids': expected int64, but got float64"),
         (GOOD | {"ids": [2**63, 0]}, "input 'ids': expected int64"),

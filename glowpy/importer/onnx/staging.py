@@ -19,7 +19,9 @@ from glowpy.importer.onnx.source import Node, SourceGraph, SourceModel
 from glowpy.importer.onnx.splitting import Part, Splitter
 from glowpy.runtime.containers import identity
 from glowpy.runtime.program import Program, Regrouping, Stage, Step
+from glowpy.runtime.specialisations import with_axes_apart
 from glowpy.support.arrays import Array
+from glowpy.types import dims
 from glowpy.types.ports import OptionalOf, PortType, SequenceOf
 from glowpy.types.tensors import TensorType
 
@@ -85,7 +87,8 @@ class Stager:
             inputs = {n: tensors.get(n) for n in names if n not in defined and n not in constants}
             needed = needed.difference(outputs).union(inputs)
             if outputs or (inputs and piece is pieces[0]):
-                steps.append(Stage(len(self._builders), inputs, outputs, list(piece.fixed)))
+                number, fixed = len(self._builders), list(piece.fixed)
+                steps.append(Stage(number, inputs, outputs, fixed, is_lenient=True))
                 self._builders.append(partial(scope._build, graph.name, list(piece.nodes), outputs))
         held = {name: resident(data) for name, data in constants.items() if name in outside}
         return Program(graph.inputs, steps[::-1], graph.outputs, held)
@@ -127,7 +130,7 @@ class Stager:
         try:
             return build(env)
         except GlowError:
-            if _is_a_wrong_guess(env, build):
+            if _is_a_wrong_guess(env, build) or _needs_axes_apart(env, build):
                 raise SizesNeeded from None
             raise
 
@@ -147,6 +150,24 @@ def _is_a_wrong_guess(env: ShapeEnv, build: Callable[[ShapeEnv], Graph]) -> bool
             build(ShapeEnv(env.types, env.contents, {**env.hints, **dict.fromkeys(ones, 1)}))
             return True
     return False
+
+
+def _needs_axes_apart(env: ShapeEnv, build: Callable[[ShapeEnv], Graph]) -> bool:
+    """Whether a stage that failed builds once the axes of unknown size share no symbols."""
+
+    def class_of(name: str, axis: int) -> tuple[str, int] | None:
+        is_known = dims.free_symbols(env.types[name].shape[axis]) <= env.hints.keys()
+        return None if is_known else (name, axis)
+
+    if (types := with_axes_apart(env.types, class_of)) == env.types:
+        return False
+    try:
+        build(apart := ShapeEnv(types, env.contents, env.hints))
+    except GlowError:
+        return _is_a_wrong_guess(apart, build)
+    except SizesNeeded:
+        pass
+    return True
 
 
 def _live_nodes(graph: SourceGraph) -> list[Node]:
