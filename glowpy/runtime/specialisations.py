@@ -5,6 +5,7 @@ computed from data, is symbolic from the start.
 
 Exporters give one name to axes that have nothing to do with each other. So in a lenient stage a
 shared name is only a guard, and a call that breaks it gets a key in which those axes are apart.
+A scalar there may be fed as one element of any rank, which it keeps.
 """
 
 from __future__ import annotations
@@ -60,10 +61,17 @@ class KeyChooser:
             return shape[axis] if axis < len(shape) else None
 
         types = self._declared
-        if self._stage.is_lenient and with_axes_apart(types, size_of) != types:
+        if not self._stage.is_lenient:
+            return types
+        if with_axes_apart(types, size_of) != types:
             # Axes stay apart, or each chance agreement between sizes would be compiled anew.
             types = self._parted = with_axes_apart(self._parted, size_of)
-        return types
+        return {
+            name: type.with_shape(shapes[name])
+            if type.rank == 0 and set(shapes.get(name, ())) == {1}
+            else type
+            for name, type in types.items()
+        }
 
     def of_call(self, tensors: Mapping[str, Array]) -> tuple[SpecialisationKey, Sizes, list[Array]]:
         """The key, its symbols' sizes, and the inputs that the plan takes after the stage's own."""

@@ -59,7 +59,7 @@ class CompiledStage:
         declared = {name: type for name, type in stage.inputs.items() if type is not None}
         is_declared = len(declared) == len(stage.inputs) and not stage.fixed
         self._sole_key = SpecialisationKey(declared, {}) if is_declared else None
-        self._good_forms: object = None
+        self._good_forms: dict[Specialisation, object] = {}
 
     @property
     def executable(self) -> Executable | None:
@@ -133,13 +133,13 @@ class CompiledStage:
         if self._sole_key is None or not call:
             return None
         classes, shapes, dtypes, flags = zip(*call, strict=True)
-        if (forms := (classes, dtypes, flags, *map(len, shapes))) != self._good_forms:
-            if not all(map(_has_form, call, self._sole_key.types.values())):
-                return None
-            self._good_forms = forms
-        extents = sum(shapes, ())
+        forms, extents = (classes, dtypes, flags, *map(len, shapes)), sum(shapes, ())
         with self._compiling:
             for known in self._specialisations:
+                if forms != self._good_forms.get(known):
+                    if not all(map(_has_form, call, known.key.types.values())):
+                        continue
+                    self._good_forms[known] = forms
                 if binding := known.executable.bind(extents):
                     return self._remember(call, _Bound(known, binding))
         return None
@@ -170,6 +170,7 @@ class CompiledStage:
                 words = self._seeds.setdefault(seed, random.Random(seed))
                 executable.states[position][...] = words.getrandbits(64)
         self._specialisations.append(fresh)
+        self._good_forms = {}
         self._produced.update(zip(self._stage.outputs, plan.outputs, strict=True))
         # A binding would keep a specialisation alive after it has been pushed out.
         self._bindings = {

@@ -70,6 +70,24 @@ def test_a_number_is_a_scalar(x):
     assert_same(compiled.run({"x": x}), {"y": np.array(-2, np.float32)})
 
 
+def test_one_element_for_a_scalar_keeps_its_rank(backend, compilations):
+    model = parse("(float[N] x, float gain) => (y, z) { y = Mul(x, gain) \n z = Neg(gain) }")
+    shapes = [(), (1,), (1, 1), (), (1,)]
+    calls = [{"x": noise(n), "gain": noise(*shape)} for n, shape in enumerate(shapes, start=2)]
+    compiled = check(model, *calls, backend=backend)
+    assert len(compilations) == 3
+    for shape in ((2,), (0,), (1, 2)):
+        with pytest.raises(GlowError, match=r"input 'gain': .* its rank is \d, not 0"):
+            compiled.run({"x": noise(2), "gain": noise(*shape)})
+
+
+def test_one_element_for_a_scalar_that_decides_a_shape():
+    model = parse(
+        "(int64 n) => (y) { y = Range(start, n, step) }", start=np.int64(0), step=np.int64(1)
+    )
+    check(model, {"n": np.array([3])}, {"n": np.array(4)}, {"n": np.array([5])})
+
+
 def test_an_input_of_open_rank_takes_any_shape_but_keeps_its_kind():
     model = parse("(float[] a, float[] b) => (y) { y = Div(a, b) }")
     compiled = check(model, {"a": X, "b": noise(3)}, {"a": noise(), "b": noise(1, 2, 2)})
