@@ -29,6 +29,8 @@ class Stage(NamedTuple):
     """The inputs whose contents decide shapes, and so are part of the specialisation key."""
     is_lenient: bool = False
     """Whether an exporter declared the types, so that a call may depart from them a little."""
+    is_conditional: bool = False
+    """Whether it lies in a branch or a loop. It may never run, so it need not be valid."""
 
 
 class Regrouping(NamedTuple):

@@ -77,7 +77,7 @@ class CompiledStage:
 
     def prepare(self, shapes: Mapping[str, Sequence[int]]) -> None:
         """Compile ahead of the first call, unless the stage needs what only a call has."""
-        if self._sole_key is None:
+        if self._sole_key is None or self._stage.is_conditional:
             return
         key = SpecialisationKey(self._keys.declared_for(shapes), {})
         hints = solve_sizes(key.types, {name: shapes[name] for name in key.types if name in shapes})

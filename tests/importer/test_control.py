@@ -166,3 +166,30 @@ def test_an_optional_input_may_be_left_out():
     assert_same(compiled.run({"x": x, "bias": x}), {"y": 2 * x})
     assert_same(compiled.run({"x": x, "bias": None}), {"y": x})
     assert_same(compiled.run({"x": x}), {"y": x})
+
+
+@pytest.mark.parametrize("source", ["w", "x"])
+def test_a_branch_need_not_be_valid_until_it_is_taken(source):
+    model = parse(
+        f"""(float[3] x, bool is_sound) => (y) <int64[1] five = {{5}}> {{
+            y = If(is_sound) <
+                then_branch = sound () => (float[?] a) {{ a = Add(x, w) }},
+                else_branch = unsound () => (float[?] b) {{ b = Reshape({source}, five) }}>
+        }}""",
+        w=noise(3, seed=1),
+    )
+    compiled = check(model, {"x": noise(3), "is_sound": np.array(True)})
+    with pytest.raises(GlowError, match="Reshape 'b'"):
+        compiled.run({"x": noise(3), "is_sound": np.array(False)})
+
+
+def test_the_body_of_a_loop_that_makes_no_round_need_not_be_valid():
+    model = parse(
+        """(float[3] x, int64 rounds) => (y) <int64[1] five = {5}> {
+            y = Loop(rounds, "", x) <body = body (int64 i, bool c, float[?] v) => (c, float[?] b) {
+                b = Reshape(w, five)
+            }>
+        }""",
+        w=noise(3, seed=1),
+    )
+    check(model, {"x": noise(3), "rounds": np.array(0)})

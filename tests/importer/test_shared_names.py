@@ -88,7 +88,7 @@ def test_a_graph_that_was_built_by_hand_means_its_names():
     g = Builder(Graph())
     a, b = (g.input(name, TensorType("float32", ["N"])) for name in "ab")
     g.output("y", g.concat(a, b, axis=0))
-    with pytest.raises(GlowError, match="input 'b': .* input 'a' has N = 2"):
+    with pytest.raises(GlowError, match=r"input 'b': .* input 'a' has N = 2"):
         glowpy.compile(g.graph).run({"a": noise(2), "b": noise(3)})
 
 

@@ -67,7 +67,7 @@ class Stager:
         )
         scope = Stager(self._model, self._evaluate, constants, self.containers, self._builders)
         tensors = {n: t for n, t in (binding or {}).items() if isinstance(t, TensorType)}
-        pieces = scope._split(graph)
+        pieces, is_inner = scope._split(graph), binding is None
 
         needed, outside = set(graph.outputs), set(graph.outputs)
         steps: list[Step] = []
@@ -88,7 +88,9 @@ class Stager:
             needed = needed.difference(outputs).union(inputs)
             if outputs or (inputs and piece is pieces[0]):
                 number, fixed = len(self._builders), list(piece.fixed)
-                steps.append(Stage(number, inputs, outputs, fixed, is_lenient=True))
+                steps.append(
+                    Stage(number, inputs, outputs, fixed, is_lenient=True, is_conditional=is_inner)
+                )
                 self._builders.append(partial(scope._build, graph.name, list(piece.nodes), outputs))
         held = {name: resident(data) for name, data in constants.items() if name in outside}
         return Program(graph.inputs, steps[::-1], graph.outputs, held)
