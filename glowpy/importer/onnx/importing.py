@@ -11,6 +11,7 @@ from glowpy.graph.passes.folding import Evaluator
 from glowpy.importer.onnx.description import describe
 from glowpy.importer.onnx.inlining import with_functions_inlined
 from glowpy.importer.onnx.loading import OnnxSource, load_model
+from glowpy.importer.onnx.opsets import with_domains_declared
 from glowpy.importer.onnx.protos import ModelProto
 from glowpy.importer.onnx.pruning import with_outputs
 from glowpy.importer.onnx.reading import check_header, read_model
@@ -27,7 +28,7 @@ class ImportedModel(Source):
         check_header(loaded)
         with located(loaded.where):
             proto = loaded.proto if outputs is None else with_outputs(loaded.proto, outputs)
-            self._proto = proto = with_functions_inlined(proto)
+            self._proto = proto = with_functions_inlined(with_domains_declared(proto))
         self._model, self._evaluate = read_model(replace(loaded, proto=proto)), evaluate
         self.overridable = list(self._model.graph.overridable)
         self.unneeded = {*loaded.unneeded, *_input_names(loaded.proto)} - _input_names(proto)

@@ -13,6 +13,7 @@ from glowpy.errors import GlowError, combined, located
 from glowpy.importer.onnx.external_data import ExternalData
 from glowpy.importer.onnx.loading import LoadedModel
 from glowpy.importer.onnx.names import domain_of, opsets_of, qualified
+from glowpy.importer.onnx.opsets import NEWEST_OPSET, OLDEST_OPSET
 from glowpy.importer.onnx.ports import hinted_type, port_type
 from glowpy.importer.onnx.protos import AttributeProto, GraphProto, NodeProto
 from glowpy.importer.onnx.registry import check_attribute, find_operator
@@ -21,7 +22,6 @@ from glowpy.importer.onnx.tensors import read_tensor
 from glowpy.support.arrays import Array
 from glowpy.types.ports import PortType
 
-OLDEST_OPSET, NEWEST_OPSET = 7, 29
 _LISTED_NODES = 3
 _PLAIN_ATTRIBUTES: dict[int, Callable[[AttributeProto], Any]] = {
     AttributeProto.INT: lambda proto: proto.i,
