@@ -5,7 +5,7 @@ import pytest
 
 import glowpy
 from glowpy import GlowError
-from tests.importer.models import check, noise, parse
+from tests.importer.models import assert_same, check, noise, parse, reference
 
 X = noise(2, 3)
 
@@ -36,3 +36,24 @@ def test_the_default_domain_is_at_its_newest_unless_it_is_declared():
 def test_an_operator_of_an_unknown_domain_is_still_refused():
     with pytest.raises(GlowError, match=r"unsupported operator own\.Relu"):
         glowpy.compile(parse("(float[2,3] x) => (y) { y = own.Relu(x) }"))
+
+
+@pytest.mark.parametrize("op_type", ["Conv", "ConvTranspose"])
+def test_a_convolution_takes_pads_beside_auto_pad_if_they_agree(op_type):
+    def convolution(padding):
+        node = f"{op_type}<strides = [2], {padding}>(x, w)"
+        return parse(f"(float[1,2,L] x) => (y) {{ y = {node} }}", w=noise(2, 2, 3))
+
+    feeds = {"x": noise(1, 2, 6)}
+    compiled = glowpy.compile(convolution('auto_pad = "SAME_UPPER", pads = [0, 1]'))
+    assert_same(compiled.run(feeds), reference(convolution("pads = [0, 1]"), feeds))
+    with pytest.raises(GlowError, match="pads contradicts auto_pad=SAME_UPPER"):
+        glowpy.compile(convolution('auto_pad = "SAME_UPPER", pads = [1, 0]')).run(feeds)
+
+
+def test_attributes_that_say_nothing():
+    model = parse(
+        '(float[1,2,6] x) => (y) { y = Conv<auto_pad = "", pads = [1, 2], __layer = 3>(x, w) }',
+        w=noise(2, 2, 3),
+    )
+    check(model, {"x": noise(1, 2, 6)})

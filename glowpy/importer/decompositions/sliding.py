@@ -28,16 +28,27 @@ def declared_windows(
     dilations: tuple[int, ...] = (),
     auto_pad: str = "NOTSET",
 ) -> list[Window]:
-    """One for each spatial axis, without the padding that `auto_pad` asks for."""
+    """One for each spatial axis, with no padding yet if `auto_pad` decides it."""
     ones = (1,) * rank
     strides, dilations, pads = strides or ones, dilations or ones, pads or (0, 0) * rank
     if not rank == len(kernels) == len(strides) == len(dilations) == len(pads) / 2:
         raise GlowError(f"kernel_shape, strides, dilations and pads must describe {rank} axes")
     if min(*kernels, *strides, *dilations) < 1 or min(pads) < 0:
         raise GlowError("kernel_shape, strides and dilations must be positive, and no pad negative")
-    if auto_pad != "NOTSET" and any(pads):
-        raise GlowError(f"pads cannot be combined with auto_pad={auto_pad}")
+    if auto_pad != "NOTSET":
+        pads = (0, 0) * rank
     return list(map(Window, kernels, strides, pads[:rank], pads[rank:], dilations))
+
+
+def check_pads_agree(
+    g: GuardedBuilder, windows: Sequence[Window], pads: tuple[int, ...], auto_pad: str
+) -> None:
+    """Runtimes differ on which of the two a convolution follows, so they must say the same."""
+    if auto_pad == "NOTSET" or not any(pads):
+        return
+    implied = [*(w.pad_before for w in windows), *(w.pad_after for w in windows)]
+    for pad, wanted in zip(pads, implied, strict=True):
+        g.require(Condition(pad, "==", wanted), f"pads contradicts auto_pad={auto_pad}")
 
 
 def with_total_padding(window: Window, total: Dim, auto_pad: str) -> Window:

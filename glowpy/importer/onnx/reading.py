@@ -136,7 +136,7 @@ class _Reader:
             outputs,
             attributes,
         )
-        for attribute in proto.attribute[:]:
+        for attribute in filter(_has_meaning, proto.attribute[:]):
             with self._noting(f"{node}, attribute {attribute.name}"):
                 if attribute.name in attributes:
                     raise GlowError("it is given twice")
@@ -194,6 +194,13 @@ class _Noting:
         error.where = error.where or str(self._where)
         self._note(error)
         return True
+
+
+def _has_meaning(proto: AttributeProto) -> bool:
+    """ONNX leaves the names that start with two underscores to tools, for their own notes."""
+    if proto.name == "auto_pad":
+        return proto.type != AttributeProto.STRING or bool(proto.s)
+    return not proto.name.startswith("__")
 
 
 def _trimmed(names: list[str]) -> list[str]:

@@ -14,6 +14,12 @@ PEAKS, PLACES = noise(1, 2, 2, 2), np.array([1, 3, 9, 14, 16, 19, 28, 31]).resha
 ROWS = [
     *(Row(op, X, opset=7, kernel_shape=[2, 3], pads=[1, 0, 0, 2]) for op in POOLS),
     *(Row(op, X, auto_pad="SAME_LOWER", **STRIDED) for op in POOLS),
+    *(
+        Row(op, X, auto_pad=pad, pads=[2, 0, 1, 1], **STRIDED)
+        for op in (*POOLS, "LpPool")
+        for pad in ("SAME_UPPER", "VALID")
+    ),
+    Row("MaxPool", X, auto_pad="", pads=[1, 0, 1, 1], **STRIDED),
     *(Row(op, X, ceil_mode=1, **STRIDED) for op in POOLS),
     # Rounding up would add a window that starts in the padding.
     *(Row(op, LINE, kernel_shape=[2], strides=[2], pads=[1, 1], ceil_mode=1) for op in POOLS),

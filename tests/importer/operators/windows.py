@@ -48,7 +48,7 @@ REFUSED = [
     (Row("Conv", noise(1, 1), noise(1, 1)), "needs a batch, channels and a spatial axis"),
     (Row("Conv", X, W, kernel_shape=[2, 2]), "but the weights are"),
     (Row("Conv", X, W, auto_pad="SAME"), "unknown auto_pad 'SAME'"),
-    (Row("Conv", X, W, auto_pad="VALID", pads=[1, 1, 1, 1]), "cannot be combined"),
+    (Row("Conv", X, W, auto_pad="VALID", pads=[1, 1, 1, 1]), "pads contradicts auto_pad"),
     (Row("Conv", X, W, strides=[1]), "must describe 2 axes"),
     (Row("ConvTranspose", X, UP, output_shape=[9]), "output_shape must describe 2 axes"),
     (Row("ConvTranspose", X, UP, output_padding=[0, -1]), "must not be negative"),

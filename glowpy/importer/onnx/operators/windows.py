@@ -11,6 +11,7 @@ from glowpy.importer.decompositions.phases import convolve_by_phase
 from glowpy.importer.decompositions.sliding import (
     AUTO_PADS,
     auto_padded,
+    check_pads_agree,
     declared_windows,
     kernels_of,
     with_total_padding,
@@ -41,6 +42,7 @@ def conv(
     windows = [
         auto_padded(*axis, auto_pad) for axis in zip(declared, x.type.shape[2:], strict=True)
     ]
+    check_pads_agree(g, windows, pads, auto_pad)
     return convolve(g, x, w, b, windows, group)
 
 
@@ -77,4 +79,5 @@ def conv_transpose(
             )
         g.require(Condition(0, "<=", extent), "pads crop more than the filters cover")
         extents.append(extent)
+    check_pads_agree(g, windows, pads, auto_pad)
     return convolve_by_phase(g, x, w, b, windows, group, extents)
