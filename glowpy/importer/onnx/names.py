@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from glowpy.errors import GlowError
 from glowpy.importer.onnx.protos import GraphProto, ModelProto
+from glowpy.importer.onnx.walking import initializer_names
 
 
 def domain_of(written: str) -> str:
@@ -43,5 +44,5 @@ def check_names(model: ModelProto) -> None:
 def _of_graph(graph: GraphProto) -> Iterator[object]:
     yield graph.name
     yield from (info.name for info in (*graph.input, *graph.output))
-    yield from (tensor.name for tensor in graph.initializer)
+    yield from initializer_names(graph)
     yield from (dim.dim_param for info in graph.input for dim in info.type.tensor_type.shape.dim)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from glowpy.errors import GlowError
 from glowpy.importer.onnx.protos import GraphProto, TypeProto, ValueInfoProto
 from glowpy.importer.onnx.tensors import element_kind
+from glowpy.importer.onnx.walking import initializer_names
 from glowpy.types.ports import AnyRank, OptionalOf, PortType, SequenceOf
 from glowpy.types.tensors import TensorType
 
@@ -49,7 +50,7 @@ def hinted_type(proto: TypeProto, name: str) -> PortType | None:
 
 def declared_inputs(graph: GraphProto) -> dict[str, PortType | None]:
     """The inputs that a call must feed. The type of one that is not supported is None."""
-    initialized = {tensor.name for tensor in graph.initializer}
+    initialized = set(initializer_names(graph))
     return {i.name: hinted_type(i.type, i.name) for i in graph.input if i.name not in initialized}
 
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 
 from glowpy.errors import unknown
 from glowpy.importer.onnx.protos import GraphProto, ModelProto, NodeProto, ValueInfoProto
-from glowpy.importer.onnx.walking import nodes_in, subgraphs_of
+from glowpy.importer.onnx.walking import initializer_names, nodes_in, subgraphs_of
 
 
 def with_outputs(model: ModelProto, outputs: Sequence[str]) -> ModelProto:
     """With only what these tensors depend on, and with them as its outputs."""
     graph = model.graph
     makers = {name: node for node in graph.node for name in node.output if name}
-    known = [*makers, *(info.name for info in graph.input), *(t.name for t in graph.initializer)]
+    known = [*makers, *(info.name for info in graph.input), *initializer_names(graph)]
     for name in set(outputs).difference(known):
         raise unknown("tensor", name, known, "outputs=")
     needed, pending = set(outputs), list(outputs)

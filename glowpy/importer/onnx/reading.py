@@ -18,7 +18,8 @@ from glowpy.importer.onnx.ports import hinted_type, port_type
 from glowpy.importer.onnx.protos import AttributeProto, GraphProto, NodeProto
 from glowpy.importer.onnx.registry import check_attribute, find_operator
 from glowpy.importer.onnx.source import Node, SourceGraph, SourceModel
-from glowpy.importer.onnx.tensors import read_tensor
+from glowpy.importer.onnx.tensors import read_sparse, read_tensor
+from glowpy.importer.onnx.walking import initializer_names
 from glowpy.support.arrays import Array
 from glowpy.types.ports import PortType
 
@@ -33,6 +34,7 @@ _PLAIN_ATTRIBUTES: dict[int, Callable[[AttributeProto], Any]] = {
 }
 _CONSTANT_FORMS = {
     "value": ("Array", None),
+    "sparse_value": ("Array", None),
     "value_float": ("float", np.float32),
     "value_floats": ("Floats", np.float32),
     "value_int": ("int", np.int64),
@@ -82,10 +84,9 @@ class _Reader:
             with self._noting(f"initializer {tensor.name!r}"):
                 constants[tensor.name] = read_tensor(tensor, self.external)
         for sparse in proto.sparse_initializer:
-            self._note(
-                GlowError("sparse tensors are not supported", f"initializer {sparse.values.name!r}")
-            )
-        initialized = {tensor.name for tensor in proto.initializer}
+            with self._noting(f"initializer {sparse.values.name!r}"):
+                constants[sparse.values.name] = read_sparse(sparse, self.external)
+        initialized = set(initializer_names(proto))
         inputs: dict[str, PortType | None] = {}
         overridable: dict[str, PortType] = {}
         for info in proto.input:
@@ -149,6 +150,8 @@ class _Reader:
         match proto.type:
             case AttributeProto.TENSOR:
                 return read_tensor(proto.t, self.external)
+            case AttributeProto.SPARSE_TENSOR:
+                return read_sparse(proto.sparse_tensor, self.external)
             case AttributeProto.GRAPH:
                 return self.graph(proto.g, visible)
             case AttributeProto.TYPE_PROTO:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,10 @@ from glowpy.importer.onnx.external_data import ExternalData
 from glowpy.importer.onnx.protos import TensorProto
 from glowpy.support.arrays import Array
 from glowpy.types.kinds import ElemKind
+from glowpy.types.tensors import check_size
+
+if TYPE_CHECKING:
+    from onnx import SparseTensorProto
 
 DATA_TYPE_NAMES = {number: name for name, number in TensorProto.DataType.items()}
 _BY_NAME = {**ElemKind.__members__, "FLOAT": ElemKind.FLOAT32, "DOUBLE": ElemKind.FLOAT64}
@@ -66,6 +71,31 @@ def read_tensor(proto: TensorProto, external: ExternalData) -> Array:
         raise GlowError(f"its shape {shape} is too large: {error}") from None
     array.flags.writeable = False
     return array
+
+
+def read_sparse(proto: SparseTensorProto, external: ExternalData) -> Array:
+    """Made dense. Each value has a position in the flattened tensor, or a row of coordinates."""
+    values, shape = read_tensor(proto.values, external), tuple(proto.dims[:])
+    if min(shape, default=0) < 0:
+        raise GlowError(f"its shape {shape} has a negative dimension")
+    check_size(shape, values.itemsize)
+    dense = np.zeros(shape, values.dtype)
+    if values.size:
+        dense.reshape(-1)[_positions(read_tensor(proto.indices, external), values, shape)] = values
+    dense.flags.writeable = False
+    return dense
+
+
+def _positions(indices: Array, values: Array, shape: tuple[int, ...]) -> Array:
+    bounds = shape if indices.ndim == 2 else (math.prod(shape),)
+    fits = indices.shape in ((values.size,), (values.size, len(shape)))
+    if values.ndim != 1 or indices.dtype.kind != "i" or not fits:
+        given = f"{indices.dtype} of shape {indices.shape} for values of shape {values.shape}"
+        raise GlowError(f"it needs an integer position for each value, but has {given}")
+    try:
+        return np.asarray(np.ravel_multi_index(tuple(indices.reshape(values.size, -1).T), bounds))
+    except ValueError:
+        raise GlowError(f"one of its indices lies outside its shape {shape}") from None
 
 
 def external_bytes(proto: TensorProto, external: ExternalData) -> Array:

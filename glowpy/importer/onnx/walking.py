@@ -19,9 +19,18 @@ def subgraphs_of(node: NodeProto) -> list[GraphProto]:
     return [attribute.g for attribute in node.attribute[:] if attribute.HasField("g")]
 
 
+def initializer_names(graph: GraphProto) -> list[str]:
+    tensors = (*graph.initializer, *(sparse.values for sparse in graph.sparse_initializer))
+    return [tensor.name for tensor in tensors]
+
+
 def tensors_in(graph: GraphProto) -> Iterator[TensorProto]:
     yield from graph.initializer
-    yield from (a.t for node in graph.node for a in node.attribute if a.HasField("t"))
+    attributes = [attribute for node in graph.node for attribute in node.attribute[:]]
+    yield from (a.t for a in attributes if a.HasField("t"))
+    held = (a.sparse_tensor for a in attributes if a.HasField("sparse_tensor"))
+    for sparse in (*graph.sparse_initializer, *held):
+        yield from (sparse.values, sparse.indices)
     for node in graph.node:
         for inner in subgraphs_of(node):
             yield from tensors_in(inner)
