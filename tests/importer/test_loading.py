@@ -137,7 +137,7 @@ def test_a_graph_that_cannot_run(graph, message):
     assert message in refusal(parse(graph))
 
 
-@pytest.mark.parametrize("opset", [6, onnx.defs.onnx_opset_version() + 1])
+@pytest.mark.parametrize("opset", [0, onnx.defs.onnx_opset_version() + 1])
 def test_an_opset_out_of_range(opset):
     assert f"it uses opset {opset}" in refusal(parse("(float x) => (y) { y = Neg(x) }", opset))
 

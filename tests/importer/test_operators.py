@@ -6,7 +6,7 @@ import onnx
 import pytest
 
 import glowpy
-from glowpy.importer.onnx.opsets import NEWEST_OPSET, OLDEST_OPSET
+from glowpy.importer.onnx.opsets import NEWEST_OPSET
 from glowpy.importer.onnx.registry import find_operator, parameter_name, supported_operators
 from glowpy.importer.onnx.source import Node
 from tests.importer import operators
@@ -57,7 +57,8 @@ def test_every_operator_has_a_row():
 
 @pytest.mark.parametrize("op_type", STANDARD)
 def test_importer_agrees_with_the_schema_at_every_opset(op_type):
-    opsets = [v for v in range(OLDEST_OPSET, NEWEST_OPSET + 1) if onnx.defs.has(op_type, v)]
+    # Older nodes are upgraded before they reach an importer.
+    opsets = [v for v in range(7, NEWEST_OPSET + 1) if onnx.defs.has(op_type, v)]
     if op_type == "Scan":
         opsets.remove(8)  # Another operator of the same name, which no exporter writes.
     assert opsets

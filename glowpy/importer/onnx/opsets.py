@@ -7,7 +7,7 @@ from glowpy.importer.onnx.names import domain_of, opsets_of
 from glowpy.importer.onnx.protos import ModelProto
 from glowpy.importer.onnx.walking import nodes_in
 
-OLDEST_OPSET, NEWEST_OPSET = 7, 29
+OLDEST_OPSET, NEWEST_OPSET = 1, 29
 # The other domains have only ever had version 1.
 _NEWEST = {"": NEWEST_OPSET, "ai.onnx.ml": 5}
 

@@ -19,6 +19,7 @@ from glowpy.importer.onnx.protos import AttributeProto, GraphProto, NodeProto
 from glowpy.importer.onnx.registry import check_attribute, find_operator
 from glowpy.importer.onnx.source import Node, SourceGraph, SourceModel
 from glowpy.importer.onnx.tensors import read_sparse, read_tensor
+from glowpy.importer.onnx.upgrading import upgraded
 from glowpy.importer.onnx.walking import initializer_names
 from glowpy.support.arrays import Array
 from glowpy.types.ports import PortType
@@ -107,14 +108,14 @@ class _Reader:
                 )
             defined.add(name)
         visible = defined.union(outer or ())
-        nodes = []
+        nodes: list[Node] = []
         for node in (self._node(node, names, visible) for node, names in protos):
             with self._noting(node):
                 if node.op_type == "Constant":
                     constants.update(_constant(node))
                 else:
-                    nodes.append(node)
-                    self._check(node, visible)
+                    nodes += (parts := upgraded(node))
+                    self._check(node, parts, visible)
         outputs = [info.name for info in proto.output]
         for name in outputs:
             if name not in visible:
@@ -160,15 +161,17 @@ class _Reader:
             f"attributes of type {AttributeProto.AttributeType.Name(proto.type)} are not supported"
         )
 
-    def _check(self, node: Node, visible: Collection[str]) -> None:
-        operator = find_operator(node)
-        if operator is None:
+    def _check(self, node: Node, parts: list[Node], visible: Collection[str]) -> None:
+        """`parts` are what the node was upgraded to."""
+        operators = list(map(find_operator, parts))
+        if None in operators:
             self._unsupported[f"{node.op_type} (opset {node.opset})"].append(node.name)
         for name in node.inputs:
             if name and name not in visible:
                 raise GlowError(f"it reads {name!r}, which nothing defines")
-        if operator is not None:
-            operator.check(node)
+        for part, operator in zip(parts, operators, strict=True):
+            if operator is not None:
+                operator.check(part)
 
     def _note(self, error: GlowError) -> None:
         # One missing file would otherwise be reported for each of its tensors.
