@@ -18,8 +18,7 @@ FAMILIES = [
 ]
 ROWS = [row for family in FAMILIES for row in family.ROWS]
 REFUSED = [refusal for family in FAMILIES for refusal in family.REFUSED]
-STANDARD = [name for name in supported_operators() if name != "Constant" and "." not in name]
-STANDARD.remove("SimplifiedLayerNormalization")  # ONNX Runtime's own, without a schema in ONNX.
+STANDARD = [name for name in supported_operators() if name != "Constant" and onnx.defs.has(name)]
 
 
 def expected(row):

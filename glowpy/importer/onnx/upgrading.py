@@ -1,4 +1,4 @@
-"""Rewrites the nodes of opsets 1 to 6 into the forms that the importers know.
+"""Rewrites old nodes, mostly of opsets 1 to 6, into the forms that the importers know.
 
 ONNX's version converter is no substitute: it lacks many of these steps, and refuses to convert a
 broadcast between symbolic shapes. A node keeps its opset, so that errors quote the file.
@@ -114,3 +114,9 @@ def _scales_of_an_image(node: Node) -> list[Node]:
         return [node]
     scales = (1.0, 1.0, node.attributes["height_scale"], node.attributes["width_scale"])
     return [_edited(node, "height_scale", "width_scale", scales=scales)]
+
+
+@_upgrades("ThresholdedRelu", until=10)
+def _experiment_that_became_standard(node: Node) -> list[Node]:
+    """It did not change, so this one node takes the opset that has it."""
+    return [replace(node, opset=10)]
