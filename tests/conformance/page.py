@@ -7,7 +7,7 @@ from collections import defaultdict
 import onnx
 
 from glowpy import GlowError
-from glowpy.importer.onnx.opsets import NEWEST_OPSET, OLDEST_OPSET
+from glowpy.importer.onnx.reading import NEWEST_OPSET, OLDEST_OPSET
 from glowpy.importer.onnx.registry import is_imported, supported_operators
 from tests.conformance.suite import BACKENDS, excuse_for, node_tests
 

@@ -6,7 +6,7 @@ import onnx
 import pytest
 
 import glowpy
-from glowpy.importer.onnx.opsets import NEWEST_OPSET
+from glowpy.importer.onnx.reading import NEWEST_OPSET
 from glowpy.importer.onnx.registry import find_operator, parameter_name, supported_operators
 from glowpy.importer.onnx.source import Node
 from tests.importer import operators

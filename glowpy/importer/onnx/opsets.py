@@ -1,13 +1,13 @@
-"""The opsets that are read, and the one to assume where a model names none for a domain."""
+"""The opset to assume where a model names none for a domain."""
 
 from __future__ import annotations
 
 from glowpy.importer.onnx.detaching import copy_of
 from glowpy.importer.onnx.names import domain_of, opsets_of
 from glowpy.importer.onnx.protos import ModelProto
+from glowpy.importer.onnx.reading import NEWEST_OPSET
 from glowpy.importer.onnx.walking import nodes_in
 
-OLDEST_OPSET, NEWEST_OPSET = 1, 29
 # The other domains have only ever had version 1.
 _NEWEST = {"": NEWEST_OPSET, "ai.onnx.ml": 5}
 

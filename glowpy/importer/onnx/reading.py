@@ -13,7 +13,6 @@ from glowpy.errors import GlowError, combined, located
 from glowpy.importer.onnx.external_data import ExternalData
 from glowpy.importer.onnx.loading import LoadedModel
 from glowpy.importer.onnx.names import domain_of, opsets_of, qualified
-from glowpy.importer.onnx.opsets import NEWEST_OPSET, OLDEST_OPSET
 from glowpy.importer.onnx.ports import hinted_type, port_type
 from glowpy.importer.onnx.protos import AttributeProto, GraphProto, NodeProto
 from glowpy.importer.onnx.registry import check_attribute, find_operator
@@ -24,6 +23,7 @@ from glowpy.importer.onnx.walking import initializer_names
 from glowpy.support.arrays import Array
 from glowpy.types.ports import PortType
 
+OLDEST_OPSET, NEWEST_OPSET = 1, 29
 _LISTED_NODES = 3
 _PLAIN_ATTRIBUTES: dict[int, Callable[[AttributeProto], Any]] = {
     AttributeProto.INT: lambda proto: proto.i,
