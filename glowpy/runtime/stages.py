@@ -69,7 +69,7 @@ class CompiledStage:
         declared = {name: type for name, type in stage.inputs.items() if type is not None}
         is_declared = len(declared) == len(stage.inputs) and not stage.fixed
         self._sole_key = SpecialisationKey(declared, {}) if is_declared else None
-        self._good_forms: object = None
+        self._good_forms: dict[Specialisation, object] = {}
 
     @property
     def executable(self) -> Executable | None:
@@ -87,8 +87,9 @@ class CompiledStage:
 
     def prepare(self, shapes: Mapping[str, Sequence[int]]) -> None:
         """Compile ahead of the first call, unless the stage needs what only a call has."""
-        if (key := self._sole_key) is None:
+        if self._sole_key is None or self._stage.is_conditional:
             return
+        key = SpecialisationKey(self._keys.declared_for(shapes), {})
         hints = solve_sizes(key.types, {name: shapes[name] for name in key.types if name in shapes})
         if (fresh := self._planner.specialise(self._stage, key, hints, exactly=True)) is None:
             return
@@ -142,13 +143,13 @@ class CompiledStage:
         if self._sole_key is None or not call:
             return None
         classes, shapes, dtypes, flags = zip(*call, strict=True)
-        if (forms := (classes, dtypes, flags, *map(len, shapes))) != self._good_forms:
-            if not all(map(_has_form, call, self._sole_key.types.values())):
-                return None
-            self._good_forms = forms
-        extents = sum(shapes, ())
+        forms, extents = (classes, dtypes, flags, *map(len, shapes)), sum(shapes, ())
         with self._compiling:
             for known in self._specialisations:
+                if forms != self._good_forms.get(known):
+                    if not all(map(_has_form, call, known.key.types.values())):
+                        continue
+                    self._good_forms[known] = forms
                 if binding := known.executable.bind(extents):
                     return self._remember(call, _Bound(known, binding))
         return None
@@ -179,6 +180,7 @@ class CompiledStage:
                 words = self._seeds.setdefault(seed, random.Random(seed))
                 executable.states[position][...] = words.getrandbits(64)
         self._specialisations.append(fresh)
+        self._good_forms = {}
         self._produced.update(zip(self._stage.outputs, plan.outputs, strict=True))
         # A binding would keep a specialisation alive after it has been pushed out.
         self._bindings = {

@@ -28,7 +28,7 @@ RIGHT = {"y": TABLE[IDS] + X}
         ([X, IDS], "expected a dict of input name to array, not list"),
         (GOOD | {"x": X[0]}, "input 'x': .* its rank is 1, not 2"),
         (GOOD | {"x": noise(2, 4)}, "input 'x': .* axis 1 has size 4, not 3"),
-        (GOOD | {"ids": IDS[:1]}, "input 'ids': .* input 'x' has N = 2"),
+        (GOOD | {"ids": IDS.repeat(2)}, "Add 'y'.* an axis of size 4 with one of size 2"),
         (GOOD | {"x": X.astype(np.float64)}, "input 'x': expected float32, but got float64"),
         (GOOD | {"ids": [0.5, 1.0]}, "input 'ids': expected int64, but got float64"),
         (GOOD | {"ids": [2**63, 0]}, "input 'ids': expected int64"),
@@ -68,6 +68,24 @@ def test_any_layout_of_an_input(x):
 def test_a_number_is_a_scalar(x):
     compiled = glowpy.compile(parse("(float x) => (y) { y = Neg(x) }"))
     assert_same(compiled.run({"x": x}), {"y": np.array(-2, np.float32)})
+
+
+def test_one_element_for_a_scalar_keeps_its_rank(backend, compilations):
+    model = parse("(float[N] x, float gain) => (y, z) { y = Mul(x, gain) \n z = Neg(gain) }")
+    shapes = [(), (1,), (1, 1), (), (1,)]
+    calls = [{"x": noise(n), "gain": noise(*shape)} for n, shape in enumerate(shapes, start=2)]
+    compiled = check(model, *calls, backend=backend)
+    assert len(compilations) == 3
+    for shape in ((2,), (0,), (1, 2)):
+        with pytest.raises(GlowError, match=r"input 'gain': .* its rank is \d, not 0"):
+            compiled.run({"x": noise(2), "gain": noise(*shape)})
+
+
+def test_one_element_for_a_scalar_that_decides_a_shape():
+    model = parse(
+        "(int64 n) => (y) { y = Range(start, n, step) }", start=np.int64(0), step=np.int64(1)
+    )
+    check(model, {"n": np.array([3])}, {"n": np.array(4)}, {"n": np.array([5])})
 
 
 def test_an_input_of_open_rank_takes_any_shape_but_keeps_its_kind():

@@ -6,7 +6,7 @@ import onnx
 import pytest
 
 import glowpy
-from glowpy.importer.onnx.reading import NEWEST_OPSET, OLDEST_OPSET
+from glowpy.importer.onnx.reading import NEWEST_OPSET
 from glowpy.importer.onnx.registry import find_operator, parameter_name, supported_operators
 from glowpy.importer.onnx.source import Node
 from tests.importer import operators
@@ -18,8 +18,7 @@ FAMILIES = [
 ]
 ROWS = [row for family in FAMILIES for row in family.ROWS]
 REFUSED = [refusal for family in FAMILIES for refusal in family.REFUSED]
-STANDARD = [name for name in supported_operators() if name != "Constant" and "." not in name]
-STANDARD.remove("SimplifiedLayerNormalization")  # ONNX Runtime's own, without a schema in ONNX.
+STANDARD = [name for name in supported_operators() if name != "Constant" and onnx.defs.has(name)]
 
 
 def expected(row):
@@ -57,7 +56,8 @@ def test_every_operator_has_a_row():
 
 @pytest.mark.parametrize("op_type", STANDARD)
 def test_importer_agrees_with_the_schema_at_every_opset(op_type):
-    opsets = [v for v in range(OLDEST_OPSET, NEWEST_OPSET + 1) if onnx.defs.has(op_type, v)]
+    # Older nodes are upgraded before they reach an importer.
+    opsets = [v for v in range(7, NEWEST_OPSET + 1) if onnx.defs.has(op_type, v)]
     if op_type == "Scan":
         opsets.remove(8)  # Another operator of the same name, which no exporter writes.
     assert opsets

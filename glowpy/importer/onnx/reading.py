@@ -17,11 +17,13 @@ from glowpy.importer.onnx.ports import hinted_type, port_type
 from glowpy.importer.onnx.protos import AttributeProto, GraphProto, NodeProto
 from glowpy.importer.onnx.registry import check_attribute, find_operator
 from glowpy.importer.onnx.source import Node, SourceGraph, SourceModel
-from glowpy.importer.onnx.tensors import read_tensor
+from glowpy.importer.onnx.tensors import read_sparse, read_tensor
+from glowpy.importer.onnx.upgrading import upgraded
+from glowpy.importer.onnx.walking import initializer_names
 from glowpy.support.arrays import Array
 from glowpy.types.ports import PortType
 
-OLDEST_OPSET, NEWEST_OPSET = 7, 29
+OLDEST_OPSET, NEWEST_OPSET = 1, 29
 _LISTED_NODES = 3
 _PLAIN_ATTRIBUTES: dict[int, Callable[[AttributeProto], Any]] = {
     AttributeProto.INT: lambda proto: proto.i,
@@ -33,6 +35,7 @@ _PLAIN_ATTRIBUTES: dict[int, Callable[[AttributeProto], Any]] = {
 }
 _CONSTANT_FORMS = {
     "value": ("Array", None),
+    "sparse_value": ("Array", None),
     "value_float": ("float", np.float32),
     "value_floats": ("Floats", np.float32),
     "value_int": ("int", np.int64),
@@ -82,10 +85,9 @@ class _Reader:
             with self._noting(f"initializer {tensor.name!r}"):
                 constants[tensor.name] = read_tensor(tensor, self.external)
         for sparse in proto.sparse_initializer:
-            self._note(
-                GlowError("sparse tensors are not supported", f"initializer {sparse.values.name!r}")
-            )
-        initialized = {tensor.name for tensor in proto.initializer}
+            with self._noting(f"initializer {sparse.values.name!r}"):
+                constants[sparse.values.name] = read_sparse(sparse, self.external)
+        initialized = set(initializer_names(proto))
         inputs: dict[str, PortType | None] = {}
         overridable: dict[str, PortType] = {}
         for info in proto.input:
@@ -106,14 +108,14 @@ class _Reader:
                 )
             defined.add(name)
         visible = defined.union(outer or ())
-        nodes = []
+        nodes: list[Node] = []
         for node in (self._node(node, names, visible) for node, names in protos):
             with self._noting(node):
                 if node.op_type == "Constant":
                     constants.update(_constant(node))
                 else:
-                    nodes.append(node)
-                    self._check(node, visible)
+                    nodes += (parts := upgraded(node))
+                    self._check(node, parts, visible)
         outputs = [info.name for info in proto.output]
         for name in outputs:
             if name not in visible:
@@ -136,7 +138,7 @@ class _Reader:
             outputs,
             attributes,
         )
-        for attribute in proto.attribute[:]:
+        for attribute in filter(_has_meaning, proto.attribute[:]):
             with self._noting(f"{node}, attribute {attribute.name}"):
                 if attribute.name in attributes:
                     raise GlowError("it is given twice")
@@ -149,6 +151,8 @@ class _Reader:
         match proto.type:
             case AttributeProto.TENSOR:
                 return read_tensor(proto.t, self.external)
+            case AttributeProto.SPARSE_TENSOR:
+                return read_sparse(proto.sparse_tensor, self.external)
             case AttributeProto.GRAPH:
                 return self.graph(proto.g, visible)
             case AttributeProto.TYPE_PROTO:
@@ -157,15 +161,17 @@ class _Reader:
             f"attributes of type {AttributeProto.AttributeType.Name(proto.type)} are not supported"
         )
 
-    def _check(self, node: Node, visible: Collection[str]) -> None:
-        operator = find_operator(node)
-        if operator is None:
+    def _check(self, node: Node, parts: list[Node], visible: Collection[str]) -> None:
+        """`parts` are what the node was upgraded to."""
+        operators = list(map(find_operator, parts))
+        if None in operators:
             self._unsupported[f"{node.op_type} (opset {node.opset})"].append(node.name)
         for name in node.inputs:
             if name and name not in visible:
                 raise GlowError(f"it reads {name!r}, which nothing defines")
-        if operator is not None:
-            operator.check(node)
+        for part, operator in zip(parts, operators, strict=True):
+            if operator is not None:
+                operator.check(part)
 
     def _note(self, error: GlowError) -> None:
         # One missing file would otherwise be reported for each of its tensors.
@@ -194,6 +200,13 @@ class _Noting:
         error.where = error.where or str(self._where)
         self._note(error)
         return True
+
+
+def _has_meaning(proto: AttributeProto) -> bool:
+    """ONNX leaves the names that start with two underscores to tools, for their own notes."""
+    if proto.name == "auto_pad":
+        return proto.type != AttributeProto.STRING or bool(proto.s)
+    return not proto.name.startswith("__")
 
 
 def _trimmed(names: list[str]) -> list[str]:

@@ -1,0 +1,59 @@
+"""Files that are not valid by the letter of ONNX, but have one plain meaning."""
+
+import numpy as np
+import pytest
+
+import glowpy
+from glowpy import GlowError
+from tests.importer.models import assert_same, check, noise, parse, reference
+
+X = noise(2, 3)
+
+
+def test_a_domain_that_is_not_declared():
+    model = parse("(float[2,3] x) => (y) { y = com.microsoft.Gelu(x) }")
+    check(model, {"x": X})
+    assert len(model.opset_import) == 1
+
+
+def test_a_domain_that_is_not_declared_inside_a_branch():
+    model = parse(
+        """(float[2,3] x, bool c) => (y) {
+            y = If(c) <then_branch = a () => (float[2,3] a) { a = com.microsoft.QuickGelu(x) },
+                       else_branch = b () => (float[2,3] b) { b = Neg(x) }>
+        }"""
+    )
+    check(model, {"x": X, "c": np.array(True)})
+
+
+def test_the_default_domain_is_at_its_newest_unless_it_is_declared():
+    # Until opset 13, Softmax would take the last two axes together.
+    model = parse("(float[2,3,4] x) => (y) { y = Softmax(x) }")
+    model.opset_import[0].domain, model.opset_import[0].version = "com.microsoft", 1
+    check(model, {"x": noise(2, 3, 4)})
+
+
+def test_an_operator_of_an_unknown_domain_is_still_refused():
+    with pytest.raises(GlowError, match=r"unsupported operator own\.Relu"):
+        glowpy.compile(parse("(float[2,3] x) => (y) { y = own.Relu(x) }"))
+
+
+@pytest.mark.parametrize("op_type", ["Conv", "ConvTranspose"])
+def test_a_convolution_takes_pads_beside_auto_pad_if_they_agree(op_type):
+    def convolution(padding):
+        node = f"{op_type}<strides = [2], {padding}>(x, w)"
+        return parse(f"(float[1,2,L] x) => (y) {{ y = {node} }}", w=noise(2, 2, 3))
+
+    feeds = {"x": noise(1, 2, 6)}
+    compiled = glowpy.compile(convolution('auto_pad = "SAME_UPPER", pads = [0, 1]'))
+    assert_same(compiled.run(feeds), reference(convolution("pads = [0, 1]"), feeds))
+    with pytest.raises(GlowError, match="pads contradicts auto_pad=SAME_UPPER"):
+        glowpy.compile(convolution('auto_pad = "SAME_UPPER", pads = [1, 0]')).run(feeds)
+
+
+def test_attributes_that_say_nothing():
+    model = parse(
+        '(float[1,2,6] x) => (y) { y = Conv<auto_pad = "", pads = [1, 2], __layer = 3>(x, w) }',
+        w=noise(2, 2, 3),
+    )
+    check(model, {"x": noise(1, 2, 6)})
