@@ -6,12 +6,13 @@ from typing import Any
 
 from glowpy.importer.onnx.protos import ModelProto, TypeProto, ValueInfoProto
 from glowpy.importer.onnx.tensors import DATA_TYPE_NAMES
+from glowpy.importer.onnx.walking import initializer_names
 
 
 def describe(model: ModelProto) -> dict[str, Any]:
     """Plain data, for the plan cache to keep. Each port is its name, its type and its shape."""
     graph = model.graph
-    initialized = {tensor.name for tensor in graph.initializer}
+    initialized = set(initializer_names(graph))
     return {
         "inputs": [_port(info) for info in graph.input if info.name not in initialized],
         "overridable": [_port(info) for info in graph.input if info.name in initialized],

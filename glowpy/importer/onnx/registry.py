@@ -211,4 +211,4 @@ def is_imported(op_type: str, opset: int) -> bool:
 
 def supported_operators() -> list[str]:
     operators.register_all()
-    return sorted({"Constant", *_OPERATORS} - {"glowpy.Trim"})
+    return sorted(name for name in {"Constant", *_OPERATORS} if not name.startswith("glowpy."))
