@@ -7,10 +7,13 @@ from tests.importer.rows import Row, scalar
 SIZE = 16
 
 
-def step(queries, past, ends, *more, total=None, packed=False, dtype=np.float32, **attributes):
+def step(
+    queries, past, ends, *more, keys=None, total=None, packed=False, dtype=np.float32, **attributes
+):
     """Some new tokens after a cache of `past` rows, which leave the entries `ends` long."""
     batch = len(ends)
     parts = [noise(batch, queries, heads * SIZE, seed=i) for i, heads in enumerate((4, 2, 2))]
+    parts[1:] = (part[:, :keys] for part in parts[1:])
     parts = [np.concatenate(parts, axis=2), None, None] if packed else parts
     cache = [None, None] if past is None else noise(2, batch, 2, past, SIZE)
     return Row(
@@ -40,9 +43,17 @@ ROWS = [
     # Buffers with room left.
     step(3, 8, [3, 2], *ANGLES, do_rotary=1),
     step(1, 8, [5, 3], None, None, None, noise(2, 4, 1, 5)),
+    # Layers that read another layer's cache.
+    step(4, 4, [4], keys=0),
+    step(4, 4, [4, 2], *ANGLES, keys=0, do_rotary=1),
+    step(1, 5, [5, 3], *ANGLES, keys=0, do_rotary=1),
+    step(2, 6, [6], keys=0, local_window_size=3),
+    step(1, 8, [5], keys=0),
 ]
 
 REFUSED = [
+    (step(3, 3, [5], total=5, keys=2), "as long as the query, or empty"),
+    (step(1, 3, [4], total=4, keys=0), "does not fit 3 past and 0 new tokens"),
     (step(1, 3, [5], total=5), "does not fit 3 past and 1 new tokens"),
     (step(1, 3, [4], total=4, do_rotary=1), "needs the inputs cos_cache and sin_cache"),
     (step(1, 3, [4], total=4, local_window_size=2, causal=0), "positive in causal attention"),

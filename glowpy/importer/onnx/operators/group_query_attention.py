@@ -63,7 +63,10 @@ def group_query_attention(
     kv_cache_bit_width: int = 0,
     qk_norm_epsilon: float = 1e-6,
 ) -> list[Value]:
-    """The past is either as long as its longest entry, and grows, or is a buffer with room left."""
+    """The past is either as long as its longest entry, and grows, or is a buffer with room left.
+
+    A layer that only reads another layer's cache has a key and a value of length 0.
+    """
     refused = {
         "a quantized cache": k_scale or v_scale or {k_quant_type, v_quant_type} != {"NONE"},
         "normalizing the heads": q_norm_weight or k_norm_weight,
@@ -81,7 +84,11 @@ def group_query_attention(
     batch, _, queries, _ = query.type.shape
     past = 0 if past_key is None else shape_of_rank(past_key, 4)[2]
     (total,) = total_sequence_length
-    keys = _cache_length(g, total, past, queries)
+    adds_keys = g.holds(key.type.shape[2], "==", queries)
+    if not adds_keys:
+        problem = "the key must be as long as the query, or empty"
+        g.require(Condition(key.type.shape[2], "==", 0), problem)
+    keys = _cache_length(g, total, past, queries, added=queries if adds_keys else 0)
     # Looking a position up among all positions checks its range.
     last = look_up(g, positions(g, keys, axes_after=1), seqlens_k)
     end = g.add(per_entry(g, last, batch), position(g, 1))
@@ -93,9 +100,10 @@ def group_query_attention(
             raise GlowError("do_rotary needs the inputs cos_cache and sin_cache")
         ids = _rotary_positions(g, position_ids, first, total, queries)
         cos, sin = (look_up(g, cache, ids) for cache in (cos_cache, sin_cache))
-        query, key = (rotate(g, x, cos, sin, rotary_interleaved) for x in (query, key))
+        query = rotate(g, query, cos, sin, rotary_interleaved)
+        key = rotate(g, key, cos, sin, rotary_interleaved) if adds_keys else key
     joined = extend_cache(g, key, value, past_key, past_value)
-    key, value = (_without_gap(g, x, first, past, keys) for x in joined)
+    key, value = (_without_gap(g, x, first if adds_keys else end, past, keys) for x in joined)
 
     visible = keys_before(g, end, keys)
     if causal:
@@ -121,10 +129,10 @@ def _as_heads(
     return [split_heads(g, x, count) for x, count in zip((query, key, value), counts, strict=True)]
 
 
-def _cache_length(g: OnnxBuilder, total: Dim, past: Dim, queries: Dim) -> Dim:
-    problem = f"total_sequence_length={total} does not fit {past} past and {queries} new tokens"
+def _cache_length(g: OnnxBuilder, total: Dim, past: Dim, queries: Dim, added: Dim) -> Dim:
+    problem = f"total_sequence_length={total} does not fit {past} past and {added} new tokens"
     g.require(Condition(queries, "<=", total), problem)
-    g.require(Condition(total, "<=", past + queries), problem)
+    g.require(Condition(total, "<=", past + added), problem)
     return total if g.holds(past, "<=", total) else past
 
 
