@@ -43,13 +43,14 @@ def _inlined(model: ModelProto, missing: set[Name]) -> ModelProto | None:
     # Slow to import, and most models have no need of it.
     from onnx import inliner, shape_inference
 
-    own = missing & {(function.domain, function.name) for function in model.functions}
+    own = _outermost(model, missing)
     schemas = {} if own else _schemas_with_bodies(missing, opsets_of(model))
     if not (chosen := sorted(own or schemas)):
         return None
     for node in nodes_in(model.graph.node):
         if schema := schemas.get((node.domain, node.op_type)):
             _check_attributes(node, schema)
+    model = _with_defaults(model, own, schemas)
     try:
         # Some of ONNX's bodies depend on the types of their inputs.
         typed = model if own else shape_inference.infer_shapes(model)
@@ -57,6 +58,43 @@ def _inlined(model: ModelProto, missing: set[Name]) -> ModelProto | None:
     except Exception as error:  # The C++ code raises a variety of classes.
         names = ", ".join(qualified(*operator) for operator in chosen)
         raise GlowError(f"cannot expand the function bodies of {names}: {error}") from error
+
+
+def _outermost(model: ModelProto, operators: set[Name]) -> set[Name]:
+    """The model's own functions among these, less those that the others call.
+
+    A call gets its defaults once it is in the graph, where it is known which attributes it has.
+    """
+    callees: dict[Name, set[Name]] = {}
+    for function in model.functions:
+        called = callees.setdefault((function.domain, function.name), set())
+        called.update((node.domain, node.op_type) for node in nodes_in(function.node))
+    own = operators & callees.keys()
+    inner, reached = set[Name](), own
+    while reached := {name for caller in reached for name in callees.get(caller, ())} - inner:
+        inner |= reached
+    # Only recursion leaves none, and the inliner reports that.
+    return own - inner or own
+
+
+def _with_defaults(model: ModelProto, own: set[Name], schemas: Mapping[Name, Any]) -> ModelProto:
+    """A copy whose calls spell out their default attributes, which ONNX's inliner would drop."""
+    defaults = {
+        (function.domain, function.name, function.overload): list(function.attribute_proto)
+        for function in model.functions
+        if (function.domain, function.name) in own
+    }
+    for name, schema in schemas.items():
+        declared = (attribute.default_value for attribute in schema.attributes.values())
+        defaults[(*name, "")] = [default for default in declared if default.type]
+    completed = ModelProto()
+    completed.CopyFrom(model)
+    for node in nodes_in(completed.graph.node):
+        given = {attribute.name for attribute in node.attribute}
+        for default in defaults.get((node.domain, node.op_type, node.overload), ()):
+            if default.name not in given:
+                node.attribute.add().ParseFromString(default.SerializeToString())
+    return completed
 
 
 def _schemas_with_bodies(operators: Collection[Name], opsets: Mapping[str, int]) -> dict[Name, Any]:
