@@ -30,15 +30,15 @@ def batch_normalization_by_outputs(
     epsilon: float = 1e-5,
     momentum: float = 0.9,
     spatial: bool = True,
-    outputs: int,
 ) -> list[Value]:
     """A node that asks for statistics is training. Unless spatial, each pixel is a channel."""
     rows, parameters = x, [scale, bias, mean, var]
     if not spatial:
         rows = g.reshape(x, (*x.type.shape[:1], dims.product(x.type.shape[1:])))
         parameters = [g.reshape(value, [value.type.size]) for value in parameters]
+    is_training = any(g.node.outputs[1:])
     y, *running = batch_normalization(
-        g, rows, *parameters, epsilon=epsilon, momentum=momentum, training_mode=outputs > 1
+        g, rows, *parameters, epsilon=epsilon, momentum=momentum, training_mode=is_training
     )
     return [g.reshape(y, x.type.shape), *(g.reshape(value, mean.type.shape) for value in running)]
 
