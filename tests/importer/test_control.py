@@ -39,6 +39,31 @@ def test_a_carried_tensor_that_grows_is_compiled_twice_and_no_more(compilations)
     assert len(compilations) == count <= 3
 
 
+@pytest.mark.parametrize("declared", ["", "float[]", "float[?,?]", "float[2,3]"])
+def test_a_loop_of_no_iterations_stacks_the_shape_that_its_body_would_give(declared):
+    model = parse(
+        f"""(int64 n, float[2,500] x) => (rows) {{
+            rows = Loop(n, "") <body = step (int64 i, bool on) => (bool again, {declared} row) {{
+                again = Identity(on)
+                row = MatMul(x, w)
+            }}>
+        }}""",
+        w=noise(500, 3) / 20,
+    )
+    compiled = check(model, *({"n": np.array(n), "x": noise(2, 500)} for n in (0, 2)))
+    assert compiled.run({"n": np.array(0), "x": noise(2, 500)})["rows"].shape == (0, 2, 3)
+
+
+def test_a_scan_of_nothing_stacks_the_shape_that_its_body_would_give():
+    model = parse(
+        """(float[N,3] x) => (columns) {
+            columns = Scan(x) <num_scan_inputs = 1, scan_output_axes = [1],
+                body = step (float[3] row) => (float[] column) { column = Neg(row) }>
+        }"""
+    )
+    assert glowpy.compile(model).run({"x": noise(0, 3)})["columns"].shape == (3, 0)
+
+
 def test_a_slice_by_the_iteration_number_only_binds(compilations):
     model = parse(
         """(int64 n, float[30] x) => (sums) <int64[1] zero = {0}> {

@@ -15,6 +15,7 @@ from glowpy.importer.onnx.protos import ModelProto
 from glowpy.importer.onnx.pruning import with_outputs
 from glowpy.importer.onnx.reading import check_header, read_model
 from glowpy.importer.onnx.snapshots import serialize
+from glowpy.importer.onnx.stacked_types import with_stacked_types
 from glowpy.importer.onnx.staging import stage_model
 from glowpy.support.arrays import Array
 
@@ -27,7 +28,7 @@ class ImportedModel(Source):
         check_header(loaded)
         with located(loaded.where):
             proto = loaded.proto if outputs is None else with_outputs(loaded.proto, outputs)
-            self._proto = proto = with_functions_inlined(proto)
+            self._proto = proto = with_stacked_types(with_functions_inlined(proto))
         self._model, self._evaluate = read_model(replace(loaded, proto=proto)), evaluate
         self.overridable = list(self._model.graph.overridable)
         self.unneeded = {*loaded.unneeded, *_input_names(loaded.proto)} - _input_names(proto)
