@@ -57,3 +57,16 @@ def test_it_is_not_used_where_it_would_be_slow_or_wrong():
     infinite[0, 0, 0, 0] = np.inf
     assert not winograd_of(glowpy.compile(layer(noise(64, 3, 3, 3))))
     assert not winograd_of(glowpy.compile(layer(infinite)))
+
+
+@pytest.mark.parametrize(
+    "w",
+    [np.ones((64, 3, 3, 64)), np.full((64, 3, 3, 64), 1 / 576), np.rint(3 * noise(64, 3, 3, 64))],
+    ids=["ones", "mean", "whole numbers"],
+)
+def test_a_filter_that_counts_gives_exactly_nothing_for_an_empty_window(w):
+    mask = np.ones((1, 32, 32, 64), np.float32)
+    mask[:, 9:22, 6:27] = 0
+    model = glowpy.compile(layer(w.astype(np.float32), (0, 0, 0, 0), mask.shape[:3]))
+    assert not winograd_of(model)
+    np.testing.assert_array_equal(model.run({"x": mask})["y"][:, 9:20, 6:25], 1)  # The bias.

@@ -52,6 +52,19 @@ def transforms(side: int) -> Transforms:
     return Transforms(np.array(image), evaluation(3) / np.c_[divisors], evaluation(side).T)
 
 
+def needs_exact_sums(filter: Array) -> bool:
+    """Whether a model may compare the results with 0 or a count, which the transforms would blur.
+
+    Such a filter counts or averages a mask: its taps are whole numbers, or none is negative. No
+    trained filter is like that, and one row of taps is enough to tell.
+    """
+
+    def counts(taps: Array) -> bool:
+        return bool((taps >= 0).all() or (taps == np.rint(taps)).all())
+
+    return counts(filter[0]) and counts(filter)
+
+
 def packed_filter(filter: Array, side: int, width: int) -> Array:
     """From `[3,3,C,M]` to a packed `C x M` matrix for each position of a tile."""
     g, (*_, channels, filters) = transforms(side).filter, filter.shape

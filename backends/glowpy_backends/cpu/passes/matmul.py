@@ -60,7 +60,7 @@ def _winograd(target: Target, g: Builder, op: Convolution) -> Value | None:
         return None
     filters, *_, channels = data.shape
     side = winograd.best_side(target, op.dest.type.shape, channels, filters)
-    if side is None or not can_skip_padding(channels):
+    if side is None or not can_skip_padding(channels) or winograd.needs_exact_sums(data):
         return None
     width = choose_tile(target, filters).width
     filter = derived(data, "taps first", lambda: aligned_copy(data.transpose(1, 2, 3, 0)))
