@@ -30,6 +30,28 @@ ROWS = [
     ),
     # In float32 this scale is a little less than 0.7.
     resize(X, None, floats(1, 1, 1, 0.7)),
+    # These products fall just short of 31 and 224.
+    resize(noise(1, 7), None, Fixed(floats(1, 31 / 7))),
+    resize(noise(1, 1, 201, 2), None, Fixed(floats(1, 1, 224 / 201, 1))),
+    Row("Resize", noise(1, 1, 23, 22), floats(1, 1, 7 / 23, 13 / 22), opset=10, mode="linear"),
+    # Rounding decides these ties.
+    *(
+        to_size(noise(1, 1, 14, 14), 32, 19, placement=placement, nearest_mode=rounding)
+        for placement in ("half_pixel", "half_pixel_symmetric", "asymmetric")
+        for rounding in ("round_prefer_floor", "round_prefer_ceil", "floor")
+    ),
+    # A blend of integers is truncated.
+    *(
+        to_size(noise(1, 2, 7, 9, dtype=dtype), 11, 13, mode="linear")
+        for dtype in (np.uint8, np.int8)
+    ),
+    Row(
+        "Upsample",
+        noise(1, 1, 4, 5, dtype=np.uint8),
+        opset=7,
+        scales=[1.0, 1.0, 3.0, 1.5],
+        mode="linear",
+    ),
     resize(noise(2, 3, dtype=np.int32), None, None, ints(4, 2)),
     *(resize(X, None, MIXED, mode="linear", placement=placement) for placement in PLACEMENTS),
     *(to_size(X, 1, 7, mode="linear", placement=placement) for placement in PLACEMENTS[1:3]),

@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import reduce
 from itertools import count
 from typing import Annotated
 
@@ -21,7 +22,7 @@ from glowpy.importer.decompositions.filters import LINEAR, Filter, cubic, pixels
 from glowpy.importer.decompositions.images import blend
 from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.positions import positions
-from glowpy.importer.decompositions.precision import as_float, narrowed
+from glowpy.importer.decompositions.precision import FLOAT32_MAX, as_float, narrowed
 from glowpy.importer.decompositions.reducing import sum_over
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Dims, Floats, Ints, imports
@@ -35,7 +36,7 @@ from glowpy.types.kinds import ElemKind
 
 @dataclass(frozen=True)
 class Stretch:
-    """How one axis changes. Its scale is a ratio, so that a tie between two pixels is exact."""
+    """How one axis changes. Its scale is a ratio, so that sizes may stay symbolic."""
 
     axis: int
     old: Dim
@@ -48,8 +49,24 @@ class Stretch:
         """Between the new pixels, as a divisor."""
         return dims.maximum(self.new - 1, 1)
 
+    def scale_like(self, position: Term) -> Term:
+        return _filled(position, self.numerator) / self.denominator
+
     def undo(self, position: Term) -> Term:
-        return position * self.denominator / self.numerator
+        return position / self.scale_like(position)
+
+
+def _filled(like: Term, number: Dim) -> Term:
+    return Term(like.g, like.g.full_like(like.value, number))
+
+
+def _centred(i: Term, s: Stretch) -> Term:
+    """Like half_pixel, but what rounding the size cuts off is shared between both ends."""
+    scale, wide = s.scale_like(i), ElemKind.FLOAT64
+    offset = (1 - _filled(i, s.new) / (scale * s.old)) * s.old / 2
+    return (offset.cast(wide) + (i.cast(wide) + 0.5) / scale.cast(wide) - 0.5).cast(
+        i.value.type.kind
+    )
 
 
 _OLD_MODES = ("nearest", "linear")
@@ -58,15 +75,21 @@ _CROP = "tf_crop_and_resize"
 # Where the new pixel i lies among the old ones.
 _COORDINATES: dict[str, Callable[[Term, Stretch], Term]] = {
     "half_pixel": lambda i, s: s.undo(i + 0.5) - 0.5,
-    "half_pixel_symmetric": lambda i, s: (s.undo(i * 2 + (1 - s.new)) + (s.old - 1)) / 2,
+    "half_pixel_symmetric": _centred,
     "pytorch_half_pixel": lambda i, s: (s.undo(i + 0.5) - 0.5) * dims.minimum(s.new - 1, 1),
     "tf_half_pixel_for_nn": lambda i, s: s.undo(i + 0.5),
     "align_corners": lambda i, s: i * (s.old - 1) / s.gaps,
     "asymmetric": lambda i, s: s.undo(i),
 }
+# ONNX Runtime takes a position this close to halfway for a tie.
+_TIE = 1e-6
 _ROUNDINGS: dict[str, Callable[[Term], Term]] = {
-    "round_prefer_floor": lambda at: (at - 0.5).apply(at.g.element_ceil),
-    "round_prefer_ceil": lambda at: (at + 0.5).apply(at.g.element_floor),
+    "round_prefer_floor": lambda at: (at.cast(ElemKind.FLOAT64) - (0.5 + _TIE)).apply(
+        at.g.element_ceil
+    ),
+    "round_prefer_ceil": lambda at: (at.cast(ElemKind.FLOAT64) + (0.5 + _TIE)).apply(
+        at.g.element_floor
+    ),
     "floor": lambda at: at.apply(at.g.element_floor),
     "ceil": lambda at: at.apply(at.g.element_ceil),
 }
@@ -85,18 +108,14 @@ def upsample(
     g: OnnxBuilder, x: Value, scales: Array, *, mode: Annotated[str, _OLD_MODES] = "nearest"
 ) -> Value:
     """Here the nearest pixel is the one before a position to enlarge, and after it to shrink."""
-    y = x if mode == "nearest" else as_float(g, x)
-    for stretch in _by_scales(x, range(x.type.rank), scales)[::-1]:
-        if stretch.numerator == stretch.denominator:
-            continue
-        at = stretch.undo(_new_pixels(g, stretch))
-        if mode == "nearest":
-            y = _pick(
-                g, y, stretch, _ROUNDINGS["ceil" if scales[stretch.axis] < 1 else "floor"](at)
-            )
-        else:
-            y = _interpolate(g, y, stretch, at, LINEAR)
-    return narrowed(g, y, x.type.kind)
+    if mode == "linear":
+        return resize(g, x, scales=scales, mode=mode, coordinate_transformation_mode="asymmetric")
+    for stretch in _by_scales(g, x, range(x.type.rank), scales)[::-1]:
+        if stretch.numerator != stretch.denominator:
+            at = stretch.undo(_new_pixels(g, stretch, is_discrete=True))
+            rounding = _ROUNDINGS["ceil" if scales[stretch.axis] < 1 else "floor"]
+            x = _pick(g, x, stretch, rounding(at))
+    return x
 
 
 @imports("Resize", since=11)
@@ -125,19 +144,25 @@ def resize(
     elif sizes:
         raise GlowError("it takes scales or sizes, but not both")
     else:
-        stretches = _by_scales(x, resized, scales)
+        stretches = _by_scales(g, x, resized, scales)
 
+    truncates = mode == "linear" and x.type.kind.is_integer and not antialias
+    is_discrete = truncates or mode == "nearest"
     if placement == _CROP:
         placed = list(zip(stretches, _crop_coordinates(g, stretches, roi), strict=True))
     else:
         changed = (s for s in stretches if not _is_identity(g, s))
-        placed = [(s, _COORDINATES[placement](_new_pixels(g, s), s)) for s in changed]
+        placed = [(s, _COORDINATES[placement](_new_pixels(g, s, is_discrete), s)) for s in changed]
     y = x if mode == "nearest" else as_float(g, x)
     # The last axis is the slowest to blend, so it goes before the others have grown.
-    for stretch, at in sorted(placed, key=lambda pair: -pair[0].axis):
-        if mode == "nearest":
+    placed.sort(key=lambda pair: -pair[0].axis)
+    if mode == "nearest":
+        for stretch, at in placed:
             y = _pick(g, y, stretch, _ROUNDINGS[nearest_mode](at))
-        else:
+    elif truncates:
+        y = g.cast(_sum_of_corners(g, y, placed), x.type.kind)
+    else:
+        for stretch, at in placed:
             y = _interpolate(g, y, stretch, at, filters[mode], antialias, exclude_outside)
     for stretch, at in placed if placement == _CROP else ():
         along_axis = at.reshape(stretch.new, *[1] * (x.type.rank - 1 - stretch.axis))
@@ -145,18 +170,36 @@ def resize(
     return narrowed(g, y, x.type.kind)
 
 
-def _by_scales(x: Value, axes: Sequence[int], scales: Array) -> list[Stretch]:
+def _by_scales(g: OnnxBuilder, x: Value, axes: Sequence[int], scales: Array) -> list[Stretch]:
     if scales.shape != (len(axes),) or not all(0 < scale < math.inf for scale in scales):
         raise GlowError(f"scales needs {len(axes)} positive numbers, but is {scales.tolist()}")
     stretches = []
     for axis, scale in zip(axes, scales, strict=True):
-        old, (numerator, denominator) = x.type.shape[axis], _intended(scale).as_integer_ratio()
-        stretches.append(Stretch(axis, old, old * numerator // denominator, numerator, denominator))
+        old, ratio = x.type.shape[axis], _intended(scale)
+        new = _scaled_size(g, old, scale.item(), ratio)
+        stretches.append(Stretch(axis, old, new, ratio.numerator, ratio.denominator))
     return stretches
 
 
+def _scaled_size(g: OnnxBuilder, old: Dim, scale: float, ratio: Fraction) -> Dim:
+    """`floor(old * scale)` with the product rounded to float32, as ONNX Runtime computes it.
+
+    The size stays symbolic wherever `ratio` is sure to give the same.
+    """
+    scaled, shortfall = old * ratio.numerator, 1 - Fraction(scale) / ratio
+    # Below this bound, rounding errors are too small to carry a fraction past a whole number.
+    agrees = shortfall == 0 or g.holds(scaled, "<=", 2**22)
+    if agrees and shortfall > 2**-25:
+        # A product that should be whole may round to just under that.
+        agrees = g.holds(old % ratio.denominator, "!=", 0)
+    if agrees:
+        return scaled // ratio.denominator
+    with np.errstate(over="ignore"):
+        return int(min(np.float32(g.env.fix(old)) * np.float32(scale), FLOAT32_MAX))
+
+
 def _intended(scale: np.generic) -> Fraction:
-    """A simple fraction that is stored as `scale`. As stored, 0.7 would shrink 10 pixels to 6."""
+    """A simple fraction that is stored as `scale`."""
     nearby = (Fraction(scale.item()).limit_denominator(2**bits) for bits in count())
     return next(fraction for fraction in nearby if scale.dtype.type(float(fraction)) == scale)
 
@@ -192,8 +235,10 @@ def _is_identity(g: OnnxBuilder, stretch: Stretch) -> bool:
     return stretch.numerator == stretch.denominator
 
 
-def _new_pixels(g: OnnxBuilder, stretch: Stretch) -> Term:
-    return Term(g, positions(g, stretch.new, axes_after=1, kind=ElemKind.FLOAT64))
+def _new_pixels(g: OnnxBuilder, stretch: Stretch, is_discrete: bool = False) -> Term:
+    """A discrete result hangs on how positions round, so those are float32, as in ONNX Runtime."""
+    kind = ElemKind.FLOAT32 if is_discrete else ElemKind.FLOAT64
+    return Term(g, positions(g, stretch.new, axes_after=1, kind=kind))
 
 
 def _crop_coordinates(
@@ -215,6 +260,26 @@ def _crop_coordinates(
 def _pick(g: OnnxBuilder, x: Value, stretch: Stretch, pixels: Term) -> Value:
     indices = pixels.clamp(0, stretch.old - 1).cast(ElemKind.INT64).reshape(stretch.new)
     return g.gather(x, indices.value, batch_dims=stretch.axis)
+
+
+def _sum_of_corners(g: OnnxBuilder, x: Value, placed: Sequence[tuple[Stretch, Term]]) -> Value:
+    """A linear blend in ONNX Runtime's order of operations, on which a truncated result hangs."""
+    corners = [(x, Term(g, g.splat(x.type.with_shape(()), value=1)))]
+    for stretch, position in placed:
+        at = position.clamp(0, stretch.old - 1)
+        before = at.apply(g.element_floor)
+        after = (before + 1).clamp(0, stretch.old - 1)
+        along_axis = (stretch.new, *[1] * (x.type.rank - 1 - stretch.axis))
+        sides = [
+            (pixels, share.where(before < after, 0.5).cast(x.type.kind).reshape(*along_axis))
+            for pixels, share in ((before, after - at), (after, at - before))
+        ]
+        corners = [
+            (_pick(g, corner, stretch, pixels), weight * share)
+            for pixels, share in sides
+            for corner, weight in corners
+        ]
+    return reduce(g.add, (g.multiply(weight.value, corner) for corner, weight in corners))
 
 
 def _interpolate(
