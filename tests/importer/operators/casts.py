@@ -21,6 +21,10 @@ ROWS = [
     Row("Cast", 3 * X, opset=7, to=TensorProto.INT32),
     Row("Cast", EXTREMES, to=TensorProto.BOOL),
     Row("Cast", WHOLE * 40, to=TensorProto.INT8),
+    *(
+        Row("Cast", floats(-1, 256, 300.5, -200, 70000), to=getattr(TensorProto, name))
+        for name in ("INT8", "UINT8", "INT16", "UINT16", "UINT32")
+    ),
     Row("Cast", X > 0, to=TensorProto.FLOAT),
     Row("Cast", X, to=TensorProto.FLOAT16),
     Row("Cast", X, to=TensorProto.FLOAT),

@@ -14,6 +14,13 @@ from glowpy.types.kinds import ElemKind
 
 # The nearest power of two changes at 1.5 times a power. A factor moves that to the power itself.
 _ROUNDING_FACTORS = {"nearest": 1.0, "down": 0.75, "up": math.nextafter(1.5, 0)}
+# ONNX leaves a float that is out of range open. ONNX Runtime keeps the low bits of a wider integer.
+_WRAPS_FROM = {
+    **dict.fromkeys(
+        (ElemKind.INT8, ElemKind.UINT8, ElemKind.INT16, ElemKind.UINT16), ElemKind.INT32
+    ),
+    ElemKind.UINT32: ElemKind.INT64,
+}
 
 
 @imports("Cast")
@@ -52,6 +59,8 @@ def _converted(g: OnnxBuilder, x: Value, kind: ElemKind, saturate: bool, round_m
         # Integers that float32 would round are beyond these kinds' limits anyway.
         x = x if x.type.kind is ElemKind.FLOAT64 else g.cast(x, ElemKind.FLOAT32)
         x = clamped(g, x, kind)
+    if x.type.kind.is_float and kind in _WRAPS_FROM:
+        x = g.cast(x, _WRAPS_FROM[kind])
     return g.cast(x, kind)
 
 
