@@ -10,6 +10,7 @@ from glowpy.errors import GlowError, combined, located
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes.folding import Evaluator
 from glowpy.importer.builder import GuardedBuilder
+from glowpy.importer.onnx.float16 import Float16Widening
 from glowpy.importer.onnx.registry import Ints, operator_of, parameter_name
 from glowpy.importer.onnx.source import Node
 from glowpy.ir.instruction import Instruction
@@ -24,6 +25,7 @@ class OnnxBuilder(GuardedBuilder):
         self, graph: Graph, env: ShapeEnv, constants: Mapping[str, Array], evaluate: Evaluator
     ) -> None:
         super().__init__(graph, env, evaluate)
+        self.float16 = Float16Widening(self)
         self._constants = constants
         self._node: Node | None = None
         self._tensors = {name: self.input(name, type) for name, type in env.types.items()}
@@ -39,6 +41,9 @@ class OnnxBuilder(GuardedBuilder):
         if name not in self._tensors:
             self._tensors[name] = self.adopt(name, self._constants[name])
         return self._tensors[name]
+
+    def add_node(self, node: Instruction) -> tuple[Value, ...]:
+        return self.float16.replace(node) or super().add_node(node)
 
     def import_nodes(self, nodes: Iterable[Node]) -> None:
         """Goes on after a bad node with those that do not depend on it, to report all at once."""

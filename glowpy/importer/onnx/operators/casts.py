@@ -61,7 +61,7 @@ def _converted(g: OnnxBuilder, x: Value, kind: ElemKind, saturate: bool, round_m
         x = clamped(g, x, kind)
     if x.type.kind.is_float and kind in _WRAPS_FROM:
         x = g.cast(x, _WRAPS_FROM[kind])
-    return g.cast(x, kind)
+    return g.float16.rounded(g.cast(x, kind))
 
 
 def _power_of_two(g: OnnxBuilder, x: Value, saturate: bool, round_mode: str) -> Value:
