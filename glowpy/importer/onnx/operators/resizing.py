@@ -195,7 +195,8 @@ def _scaled_size(g: OnnxBuilder, old: Dim, scale: float, ratio: Fraction) -> Dim
     if agrees:
         return scaled // ratio.denominator
     with np.errstate(over="ignore"):
-        return int(min(np.float32(g.env.fix(old)) * np.float32(scale), FLOAT32_MAX))
+        product = float(np.float32(g.env.fix(old)) * np.float32(scale))
+    return int(min(product, FLOAT32_MAX))
 
 
 def _intended(scale: np.generic) -> Fraction:
