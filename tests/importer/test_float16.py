@@ -74,3 +74,9 @@ def test_weights_stay_in_16_bits():
     assert "weight_only_mat_mul" in mnemonics(compiled)
     gathers = [op for op in compiled.ir if op.mnemonic == "gather"]
     assert [op.data.type.dtype for op in gathers] == [np.float16]
+
+
+def test_quantizing_divides_in_the_precision_of_the_scale():
+    text = "(float16[N] x) => (y) { y = QuantizeLinear(x, scale, zero) }"
+    model = parse(text, opset=23, scale=half(0.0213), zero=np.uint8(128))
+    check(model, {"x": noise(5000, dtype=np.float16)})

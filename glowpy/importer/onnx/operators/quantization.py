@@ -47,7 +47,10 @@ def quantize_linear(
     def laid_out(parameter: Value, kind: ElemKind) -> Value:
         return _spread(g, g.cast(parameter, kind), x.type.shape, axis, block_size)
 
-    steps = g.cast(g.element_div(g.cast(x, divided_as), laid_out(scale, divided_as)), summed_as)
+    # ONNX names the precision of this division, and a whole step hangs on it.
+    operands = (g.cast(x, divided_as), laid_out(scale, divided_as))
+    quotient = g.element_div(*map(g.float16.rounded, operands))
+    steps = g.cast(g.float16.rounded(quotient), summed_as)
     offset = laid_out(zero_point, summed_as) if zero_point else None
     return round_to_quantized(g, steps, offset, kind, saturate)
 
