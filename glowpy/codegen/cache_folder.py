@@ -104,6 +104,10 @@ class Draft:
         self.file.flush()
         self.size += len(data)
 
+    def rewind(self, size: int) -> None:
+        """Take back what was appended after so many bytes."""
+        self.size = self.file.seek(size)
+
     def publish(self, path: Path) -> None:
         # Listing the folder is slow, and no process knows what the others have written. So each
         # file draws a lot by its size. The odds that the spare quarter fills untrimmed are e^-16.

@@ -38,7 +38,7 @@ class Compilation:
         exports: Sequence[str] = (ENTRY,),
         is_optimised: bool = False,
     ) -> None:
-        """`is_optimised` says that the source is already unrolled, hoisted and free of repeats."""
+        """`is_optimised` says that the source needs no inlining, unrolling or hoisting."""
         initialise_llvm(machine.triple)
         target = llvm.Target.from_triple(machine.triple)
         self._target = target.create_target_machine(

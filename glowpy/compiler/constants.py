@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from glowpy.ir.value import Value
 from glowpy.runtime.weight_writer import current_writer
 from glowpy.support.arrays import Array, owner
 from glowpy.support.mapped_files import aligned_copy, is_mapped, reading
 
-_derived: dict[Hashable, tuple[weakref.ref[Array], weakref.ref[Array]]] = {}
+
+class _Derived(NamedTuple):
+    source: weakref.ref[Array]
+    result: weakref.ref[Array]
+    is_lent: bool
+    """It lies in the cache, where a later compilation has to find it anew, by its contents."""
+
+
+_derived: dict[Hashable, _Derived] = {}
 
 
 def placement(array: Array) -> Hashable:
@@ -19,19 +28,28 @@ def placement(array: Array) -> Hashable:
     return array.ctypes.data, array.shape, array.strides, array.dtype
 
 
-def derived(source: Array, recipe: Hashable, make: Callable[[], Array]) -> Array:
-    """`make()`, shared by every specialisation that applies this recipe to this constant."""
-    key = (placement(source), recipe)
-    if (known := _derived.get(key)) and (result := known[1]()) is not None:
+def derived(
+    source: Array,
+    recipe: Hashable,
+    make: Callable[[], Array],
+    parts: Sequence[Callable[[], Array]] = (),
+) -> Array:
+    """`make()`, shared by every specialisation that applies this recipe to this constant.
+
+    `parts` may make a large result piece by piece, along its first axis.
+    """
+    key, writer = (placement(source), recipe), current_writer.get()
+    known = _derived.get(key)
+    result = known.result() if known else None
+    if known and result is not None and (not known.is_lent or _is_lent(result)):
         return result
-    with reading(source):
-        result = make()
-    result.flags.writeable = False
-    if (writer := current_writer.get()) and (shared := writer.share(result)) is not result:
-        return shared  # The next specialisation will find it by its contents.
+    result = writer.share_parts(_made(source, p) for p in parts) if writer and parts else None
+    if result is None:
+        result = writer.share(_made(source, make)) if writer else _made(source, make)
     # It is forgotten with either array, since the source's address may come to hold other data.
     forget = partial(_derived.pop, key)
-    _derived[key] = weakref.ref(owner(source), forget), weakref.ref(result, forget)
+    arrays = weakref.ref(owner(source), forget), weakref.ref(result, forget)
+    _derived[key] = _Derived(*arrays, _is_lent(result))
     return result
 
 
@@ -47,7 +65,17 @@ def make_resident(constant: Value, data: Array) -> Array:
 
     Nor may it point into the cache, since the model's source shares its values.
     """
-    array, writer = resident(data), current_writer.get()
-    if not (writer and writer.has_lent(array)):
+    if not _is_lent(array := resident(data)):
         constant.data = array
     return array
+
+
+def _made(source: Array, make: Callable[[], Array]) -> Array:
+    with reading(source):
+        result = make()
+    result.flags.writeable = False
+    return result
+
+
+def _is_lent(array: Array) -> bool:
+    return (writer := current_writer.get()) is not None and writer.has_lent(array)

@@ -14,7 +14,7 @@ _ROUTINES = (binding.bind, binding.lay_out, binding.place, dispatch.run_steps, d
 
 @cache
 def runtime_code() -> KernelCode:
-    """It gains nothing from vector instructions, so one object serves a whole architecture."""
+    """It does too little to gain from optimising, so one object serves a whole architecture."""
 
     def write_llvm() -> str:
         from glowpy.codegen.word_compiler import translate
@@ -24,4 +24,4 @@ def runtime_code() -> KernelCode:
     machine = host_machine()._replace(cpu="", features="")
     exports = [routine.__name__ for routine in _ROUTINES]
     sources = source_digest("glowpy.runtime", "glowpy.support.arrays")
-    return cached_code(sources, write_llvm, machine, exports)
+    return cached_code(sources, write_llvm, machine, exports, is_optimised=True)

@@ -47,13 +47,13 @@ class WeightFile:
             self.is_mapped = status.st_size >= mapped_files.SMALLEST_MAPPED_BYTES
             if self.is_mapped:
                 self._mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-                self._data: Array = np.ndarray(len(self._mapping), np.uint8, self._mapping)
+                self.data: Array = np.ndarray(len(self._mapping), np.uint8, self._mapping)
                 self._descriptor = os.dup(file.fileno())
                 weakref.finalize(self, os.close, self._descriptor).atexit = False
             else:
-                self._data = aligned_empty([status.st_size], np.uint8)
-                file.readinto(self._data.data)
-                self._data.flags.writeable = False
+                self.data = aligned_empty([status.st_size], np.uint8)
+                file.readinto(self.data.data)
+                self.data.flags.writeable = False
         _open_files[path] = self
 
     def is_intact(self) -> bool:
@@ -64,7 +64,7 @@ class WeightFile:
         if (stamp := (status.st_size, status.st_ctime_ns)) != self._stamp:
             # Deleting the file moves its time too, so the contents decide.
             spans = list(self.spans.items())
-            if status.st_size != self._data.size or not all(starmap(self._holds, spans)):
+            if status.st_size != self.data.size or not all(starmap(self._holds, spans)):
                 return False
             self._stamp = stamp
         return True
@@ -76,17 +76,14 @@ class WeightFile:
         if self.spans.get(stored.digest) != span and not self._holds(stored.digest, span):
             return None
         self.spans[stored.digest] = span
-        return self._data[span].view(stored.dtype).reshape(stored.shape)
+        return self.data[span].view(stored.dtype).reshape(stored.shape)
 
     def _holds(self, digest: str, span: slice) -> bool:
-        found = xxh3_128_hexdigest(self._data[span].data)
+        found = xxh3_128_hexdigest(self.data[span].data)
         if self.is_mapped:
             with suppress(OSError):  # A constant that serves only rare inputs needs no memory.
                 self._mapping.madvise(mmap.MADV_DONTNEED)
         return found == digest
-
-    def array_at(self, offset: int, like: Array) -> Array:
-        return np.ndarray(like.shape, like.dtype, self._data, offset)
 
 
 def load_arrays(

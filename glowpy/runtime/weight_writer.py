@@ -6,13 +6,15 @@ Holding them all until the end would touch twice the memory, which is most of wh
 
 from __future__ import annotations
 
+import errno
 import mmap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from typing import Any
 
 import numpy as np
-from xxhash import xxh3_128_hexdigest
+from xxhash import xxh3_128, xxh3_128_hexdigest
 
 from glowpy.codegen.cache_folder import PLANS, Draft
 from glowpy.runtime.weight_files import StoredArray, WeightFile, open_file, reusable_files
@@ -57,19 +59,31 @@ class WeightWriter:
         """An equal array that is mapped from the cache, or else the array itself."""
         if array.nbytes < _SMALLEST_SHARED_BYTES:
             return array
-        digest, shared = self._digest(array), array
         self._offered_bytes += array.nbytes
-        if home := self._homes.get(digest):
-            shared = home.array_at(home.spans[digest].start, array)
-        elif self._has_room and self._offered_bytes >= mapped_files.SMALLEST_MAPPED_BYTES:
-            try:
-                offset = self._append(digest, array)
-                shared = np.ndarray(array.shape, array.dtype, self._mapped_draft(), offset)
-            except OSError:
-                self._has_room = False
-        if shared is not array:
-            self._lent[id(shared)] = digest, shared
-        return shared
+        digest = self._digest(array)
+        with self._noting_no_room():
+            if self._offered_bytes >= mapped_files.SMALLEST_MAPPED_BYTES:
+                self._append(digest, array)
+            if digest in self._homes or digest in self._spans:
+                return self._lend(digest, array.shape, array.dtype)
+        return array
+
+    def share_parts(self, parts: Iterable[Array]) -> Array | None:
+        """The parts joined along their first axis, without ever being in memory together."""
+        with self._noting_no_room():
+            draft, digest, rows = self._aligned_draft(), xxh3_128(), 0
+            start = draft.size
+            for part in parts:
+                draft.append(data := bytes_of(part).data)
+                digest.update(data)
+                rows += len(part)
+            self._offered_bytes += draft.size - start
+            if (name := digest.hexdigest()) in self._homes or name in self._spans:
+                draft.rewind(start)
+            else:
+                self._spans[name] = slice(start, draft.size)
+            return self._lend(name, (rows, *part.shape[1:]), part.dtype)
+        return None
 
     def finish(self, arrays: Sequence[Array]) -> list[Array | StoredArray] | None:
         """What stands for each array in a plan's entry. None if there is no room for them."""
@@ -94,14 +108,33 @@ class WeightWriter:
         lent = self._lent.get(id(array))
         return lent[0] if lent else xxh3_128_hexdigest(bytes_of(array).data)
 
-    def _append(self, digest: str, array: Array) -> int:
-        if digest not in self._spans:
-            self._draft = draft = self._draft or Draft(PLANS)
-            if padding := -draft.size % ALIGNMENT:
-                draft.append(bytes(padding))
-            draft.append(bytes_of(array).data)
+    def _lend(self, digest: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+        if home := self._homes.get(digest):
+            array: Array = np.ndarray(shape, dtype, home.data, home.spans[digest].start)
+        else:
+            array = np.ndarray(shape, dtype, self._mapped_draft(), self._spans[digest].start)
+        self._lent[id(array)] = digest, array
+        return array
+
+    def _append(self, digest: str, array: Array) -> None:
+        if digest not in self._spans and digest not in self._homes:
+            (draft := self._aligned_draft()).append(bytes_of(array).data)
             self._spans[digest] = slice(draft.size - array.nbytes, draft.size)
-        return int(self._spans[digest].start)
+
+    def _aligned_draft(self) -> Draft:
+        if not self._has_room:
+            raise OSError(errno.ENOSPC, "an earlier write failed")
+        self._draft = draft = self._draft or Draft(PLANS)
+        if padding := -draft.size % ALIGNMENT:
+            draft.append(bytes(padding))
+        return draft
+
+    @contextmanager
+    def _noting_no_room(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError:
+            self._has_room = False
 
     def _mapped_draft(self) -> mmap.mmap | bytes:
         """Each mapping holds a descriptor, so the file is lengthened ahead of its contents."""

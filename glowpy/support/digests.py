@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from xxhash import xxh3_128, xxh3_128_hexdigest
 
 OWN_PACKAGES = ("glowpy", "glowpy_backends")
+_PIECE_BYTES = 1 << 16
 
 
 def digest_of(*parts: object) -> str:
@@ -36,9 +37,14 @@ def source_digest(*names: str) -> str:
         assert spec is not None and spec.origin is not None
         folders = spec.submodule_search_locations
         for path in _sources_in(folders[0]) if folders else [spec.origin]:
-            # Every start reads hundreds of files, which pathlib and buffering would slow threefold.
-            with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-                digest.update(file.readall() + b"\0")
+            # Every start reads hundreds of files, which file objects would take twice as long for.
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                while piece := os.read(descriptor, _PIECE_BYTES):
+                    digest.update(piece)
+            finally:
+                os.close(descriptor)
+            digest.update(b"\0")
     return digest.hexdigest()
 
 

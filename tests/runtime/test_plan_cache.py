@@ -20,6 +20,7 @@ from glowpy.codegen import machines
 from glowpy.codegen.cache_folder import KERNELS, PLANS
 from glowpy.compiler import driver
 from glowpy.graph import Builder, Graph
+from glowpy_backends.cpu.passes import matmul
 from tests.importer.models import noise, parse, reference
 from tests.saving.models import assert_identical
 from tests.test_extending import python
@@ -62,10 +63,13 @@ def compiled(monkeypatch):
     return found
 
 
-@pytest.fixture(params=["read", "mapped"])
-def either_way(request):
-    if request.param == "mapped":
+@pytest.fixture(params=["read", "mapped", "mapped in parts"])
+def either_way(request, monkeypatch):
+    if request.param != "read":
         request.getfixturevalue("always_mapped")
+    if request.param == "mapped in parts":
+        monkeypatch.setattr(matmul, "_LARGEST_PACKED_WHOLE", 0)
+        monkeypatch.setattr(matmul, "_PART_BYTES", 0)
 
 
 def saved(text=PRODUCT, w=W, path="m.onnx", **options):
@@ -380,7 +384,8 @@ def test_a_budget_of_zero_keeps_no_plans(variable, monkeypatch):
 
 
 @pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux's /proc")
-def test_processes_and_specialisations_map_one_copy_of_the_weights(always_mapped, cache):
+@pytest.mark.parametrize("either_way", ["mapped", "mapped in parts"], indirect=True)
+def test_processes_and_specialisations_map_one_copy_of_the_weights(either_way, cache):
     def serve():
         model = glowpy.compile(proto)
         for m, n in ((5, 5), (5, 1)):

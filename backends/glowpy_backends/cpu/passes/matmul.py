@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -31,6 +32,8 @@ from glowpy_backends.cpu.schedules.depthwise import fits_vector
 from glowpy_backends.cpu.target import Target
 
 _FEW_CHANNELS = 16
+# A vocabulary's matrix goes to the cache in parts, each of which reuses the memory of the last.
+_LARGEST_PACKED_WHOLE, _PART_BYTES = 32 << 20, 4 << 20
 
 
 def lower_product(target: Target, g: Builder, op: Instruction) -> Value | None:
@@ -146,9 +149,13 @@ def _packed(
     if source is None or data is None:
         return matrices
     width = choose_tile(target, data.shape[-1]).width
-    return g.adopt(
-        f"{weights.name}.packed", derived(source, (recipe, width), lambda: pack(data, width))
-    )
+    parts = []
+    if data.ndim == 2 and data.nbytes > _LARGEST_PACKED_WHOLE:
+        step = width * max(1, _PART_BYTES // (len(data) * width * data.itemsize))
+        starts = range(0, data.shape[1], step)
+        parts = [partial(pack, data[:, start : start + step], width) for start in starts]
+    packed = derived(source, (recipe, width), partial(pack, data, width), parts)
+    return g.adopt(f"{weights.name}.packed", packed)
 
 
 def plain_epilogue(result: TensorType) -> Formula:
