@@ -60,7 +60,7 @@ class Loader:
             outline = Outline(
                 staged.program, source.overridable, source.unneeded, source.description
             )
-            if cache and not cache.write("outline", outline):
+            if cache and not (cache.may_write() and cache.write("outline", outline)):
                 cache = None
         compiler = _LazyCompiler(self, overridden, outline.program, staged)
         planner = Planner(compiler, cache, threads, self._options.memory_limit)
@@ -78,6 +78,7 @@ class Loader:
             with suppress(GlowError):  # The importer reports it, with whatever else is wrong.
                 return digest_of(own, [contents_digest(files.contents(x)) for x in locations])
         self._load()
+        self._model.check_unchanged()
         cache.write(own, sorted(files.opened))
         return digest_of(own, [contents_digest(files.opened[x]) for x in sorted(files.opened)])
 

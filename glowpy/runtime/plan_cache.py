@@ -43,7 +43,7 @@ def environment_digest() -> str | None:
 
 
 class PlanCache:
-    """The entries under one key. Once the environment has changed it finds and stores no more."""
+    """The entries under one key."""
 
     def __init__(self, environment: str, check_source: Callable[[], None], *key: object) -> None:
         """`check_source` raises if the model's files are no longer what the key says."""
@@ -54,12 +54,11 @@ class PlanCache:
 
     def read(self, name: object, suffix: str = "index") -> Any:
         entry = PLANS.read(self._digest(name), suffix)
-        if entry is None or environment_digest() != self._environment:
-            return None
-        return pickle.loads(entry)
+        return None if entry is None else pickle.loads(entry)
 
     def write(self, name: object, value: object, suffix: str = "index") -> bool:
-        return self._may_write() and PLANS.write(self._digest(name), pickle.dumps(value, 5), suffix)
+        """Ask `may_write` first, once the value has been made."""
+        return PLANS.write(self._digest(name), pickle.dumps(value, 5), suffix)
 
     def find(self, stage: int, key: SpecialisationKey, hints: Sizes, exactly: bool) -> Entry | None:
         """The plan that was compiled for these hints, or else one whose guards hold at them."""
@@ -83,12 +82,14 @@ class PlanCache:
     ) -> Entry | None:
         """The entry as another process will find it, or None if it could not be stored."""
         plans, name = self.within(stage, key.identity), sorted(hints.items())
+        if not self.may_write():
+            return None
         if plan is None:
             return Entry(None) if plans.write(name, (None, ()), "plan") else None
         if not all(isinstance(kernel, KernelCode) for kernel in plan.kernels):
             return None
         # The weights come first. LLVM is at work meanwhile, and pickling waits for it.
-        if not self._may_write() or (arrays := weights.finish(plan.constants)) is None:
+        if (arrays := weights.finish(plan.constants)) is None:
             return None
         if not plans.write(name, (plan._replace(constants=()), arrays), "plan"):
             return None
@@ -105,7 +106,8 @@ class PlanCache:
     def _digest(self, name: object) -> str:
         return digest_of(self._environment, self._key, name)
 
-    def _may_write(self) -> bool:
+    def may_write(self) -> bool:
+        """Whether what has just been compiled is still what the key says."""
         self._check_source()
         return _is_as_imported() and environment_digest() == self._environment
 

@@ -12,6 +12,7 @@ import pickle
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
+from functools import lru_cache
 from types import BuiltinFunctionType, CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
@@ -30,6 +31,7 @@ _IMPURE_NAMES = {
     *("open", "input", "print", "breakpoint", "eval", "exec", "globals", "__import__"),
     *("load", "loadtxt", "genfromtxt", "fromfile", "memmap", "random"),
 }
+_PLAIN = {str, int, float, bool, bytes, tuple, list, dict, type(None)}
 _CLASS_PLUMBING = ("__dict__", "__weakref__", "__slotnames__", "_abc_impl")
 
 
@@ -50,6 +52,8 @@ class _Pickler(pickle.Pickler):
 
     def persistent_id(self, item: Any) -> object:
         """What stands in for the item, or None if it pickles as it is."""
+        if type(item) in _PLAIN:
+            return None
         match item:
             case FunctionType() | type() if item in self._seen:
                 return self._seen[item]
@@ -81,10 +85,9 @@ def _function(function: FunctionType) -> object:
     cells = dict(zip(code.co_freevars, closure, strict=True))
     if _is_pure(space.get("__name__", "")):
         _check_names(function.__name__)
-        used: object = cells
-    else:
-        found = (_followed(cells if is_cell else space, path) for is_cell, path in _loads_in(code))
-        used = [each for each in found if each]
+        return space["__name__"], code.co_firstlineno, cells, function.__defaults__
+    found = (_followed(cells if is_cell else space, path) for is_cell, path in _loads_in(code))
+    used = [each for each in found if each]
     defaults = function.__defaults__, function.__kwdefaults__
     return code, used, defaults, repr(function.__annotations__), vars(function)
 
@@ -99,6 +102,7 @@ def _class(cls: type) -> object:
     return cls.__qualname__, cls.__bases__, members
 
 
+@lru_cache(maxsize=4096)
 def _loads_in(code: CodeType) -> list[tuple[bool, list[str]]]:
     """Each outer variable that it reads, as `a.b.c` is spelled, and whether that is a closure's."""
     _check_names(*code.co_names)
