@@ -17,57 +17,57 @@ FLUSHING_MODE = IEEE_MODE | (0x8040 if _IS_X86 else 1 << 24)
 """Likewise, but subnormal operands and results count as zero."""
 
 
-def _primitive(emit: Callable[..., Any]) -> Callable[..., int]:
+def primitive(emit: Callable[..., Any]) -> Callable[..., int]:
     """The word compiler calls `emit` with an llvmlite builder before the caller's arguments."""
     emit.is_primitive = True  # type: ignore[attr-defined]
     return emit
 
 
-@_primitive
+@primitive
 def get(b: Any, record: Any, index: Any) -> Any:
     """A word of a record that no other thread is writing."""
     return b.load(b.gep(_pointer(b, record), [index]))
 
 
-@_primitive
+@primitive
 def put(b: Any, record: Any, index: Any, value: Any) -> None:
     b.store(value, b.gep(_pointer(b, record), [index]))
 
 
-@_primitive
+@primitive
 def sum_overflows(b: Any, x: Any, y: Any) -> Any:
     return b.zext(b.extract_value(b.sadd_with_overflow(x, y), 1), x.type)
 
 
-@_primitive
+@primitive
 def product_overflows(b: Any, x: Any, y: Any) -> Any:
     return b.zext(b.extract_value(b.smul_with_overflow(x, y), 1), x.type)
 
 
-@_primitive
+@primitive
 def load(b: Any, address: Any) -> Any:
     """Read a word, and see all that was written before it was stored."""
     return b.load_atomic(_pointer(b, address), "acquire", 8)
 
 
-@_primitive
+@primitive
 def store(b: Any, address: Any, value: Any) -> None:
     b.store_atomic(value, _pointer(b, address), "release", 8)
 
 
-@_primitive
+@primitive
 def fetch_add(b: Any, address: Any, value: Any) -> Any:
     """Add to a word atomically, and return what it held."""
     return b.atomic_rmw("add", _pointer(b, address), value, "seq_cst")
 
 
-@_primitive
+@primitive
 def exchange(b: Any, address: Any, value: Any) -> Any:
     """Replace a word atomically, and return what it held."""
     return b.atomic_rmw("xchg", _pointer(b, address), value, "seq_cst")
 
 
-@_primitive
+@primitive
 def call(b: Any, address: Any, *arguments: Any) -> Any:
     """Call a C function whose arguments and result are words."""
     from llvmlite import ir
@@ -76,7 +76,7 @@ def call(b: Any, address: Any, *arguments: Any) -> Any:
     return b.call(b.inttoptr(address, signature.as_pointer()), arguments)
 
 
-@_primitive
+@primitive
 def pause(b: Any) -> None:
     """Tell the core that this is a spin loop."""
     from llvmlite import ir
@@ -87,7 +87,7 @@ def pause(b: Any) -> None:
         _intrinsic(b, "llvm.aarch64.hint", ir.IntType(32)(1))
 
 
-@_primitive
+@primitive
 def swap_float_mode(b: Any, mode: Any) -> Any:
     """Set this thread's floating-point control register, and return what it held."""
     from llvmlite import ir

@@ -26,7 +26,7 @@ class StageCompiler:
             source = self._builders[stage](env := ShapeEnv(key.types, key.contents, hints))
         except SizesNeeded:
             return None
-        return Lowered(lower_stage(source, self._options), hints, list(env.guards))
+        return Lowered(lower_stage(source, self._options), hints, env.guards)
 
     def plan(self, lowered: Lowered) -> Plan:
         return make_plan(lowered, self._options.backend)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from glowpy.support.arrays import Array
 from glowpy.types import dims
@@ -25,7 +26,19 @@ class ShapeEnv:
     """Of the inputs that decide shapes. Where some are symbolic, the array holds `Dim` objects."""
     hints: Sizes
     """The sizes that symbols have in the call at hand or in `shapes=`, as far as they are known."""
-    guards: dict[Condition, None] = field(default_factory=dict)
+    guards: dict[Condition, str] = field(default_factory=dict)
+    """Each with the place that asked for it."""
+    place: object = "the model"
+    """What is being built."""
+
+    def is_carried(self, *sizes: Dim) -> bool:
+        """Whether they depend on an input's contents, which are too erratic to guess at."""
+        return not self._carried.isdisjoint(dims.free_symbols(*sizes))
+
+    @cached_property
+    def _carried(self) -> set[str]:
+        held = (array for array in self.contents.values() if array.dtype == object)
+        return dims.free_symbols(*(element for array in held for element in array.flat))
 
     def holds(self, condition: Condition, likely: bool) -> bool:
         """Decide by proof, else by the hints, else as is likely. All but a proof leave a guard."""
@@ -33,7 +46,7 @@ class ShapeEnv:
         if verdict is None:
             is_hinted = condition.symbols <= self.hints.keys()
             verdict = condition.holds(self.hints) if is_hinted else likely
-            self.guards[condition if verdict else condition.negated()] = None
+            self.guards.setdefault(condition if verdict else condition.negated(), str(self.place))
         return verdict
 
     def fix(self, dim: Dim) -> int:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -42,7 +42,7 @@ class Lowered:
 
     function: Function
     hints: Sizes
-    guards: Sequence[Condition] = ()
+    guards: Mapping[Condition, str] = field(default_factory=dict)
 
     @cached_property
     def buffers(self) -> list[tuple[Value, ...]]:
@@ -69,7 +69,9 @@ def make_plan(lowered: Lowered, backend: Backend) -> Plan:
     launches = _launches(work, backend)
     allocator = Allocator(function, typical := lowered.typical)
 
-    sized = (*function.inputs, *function.outputs, *(v for s in allocator.slots for v in s.buffers))
+    # An input that is always empty only carries a symbol, which may be any word.
+    held = (value for value in function.inputs if value.type.size != 0)
+    sized = (*held, *function.outputs, *(v for s in allocator.slots for v in s.buffers))
     bounded = {value.type: str(value) for value in reversed(sized) if not value.type.is_static}
     inputs, outputs = ([v.type for v in ports] for ports in (function.inputs, function.outputs))
     sizes = SizeProgramBuilder(inputs, lowered.guards, requirements, bounded)

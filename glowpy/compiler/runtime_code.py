@@ -23,5 +23,5 @@ def runtime_code() -> KernelCode:
 
     machine = host_machine()._replace(cpu="", features="")
     exports = [routine.__name__ for routine in _ROUTINES]
-    sources = source_digest("glowpy.runtime", "glowpy.support.arrays")
+    sources = source_digest("glowpy.runtime", "glowpy.support.arrays", "glowpy.types.words")
     return cached_code(sources, write_llvm, machine, exports, is_optimised=True)

@@ -14,8 +14,10 @@ from glowpy.types import dims
 from glowpy.types.conditions import Condition, Requirements
 from glowpy.types.dims import Dim
 from glowpy.types.tensors import MOST_BYTES, TensorType
+from glowpy.types.words import FUNCTIONS
 
 _OPCODES = {"//": plan.DIVIDE, "%": plan.MODULO, "min": plan.MINIMUM, "max": plan.MAXIMUM}
+_FUNCTIONS = {name: opcode for opcode, name in enumerate(FUNCTIONS, plan.FIRST_FUNCTION)}
 _RELATIONS = {"==": plan.EQUAL, "!=": plan.UNEQUAL, "<=": plan.AT_MOST}
 _WORDS = range(-(2**63), 2**63)
 
@@ -26,7 +28,7 @@ class SizeProgramBuilder:
     def __init__(
         self,
         inputs: Sequence[TensorType],
-        guards: Sequence[Condition],
+        guards: Mapping[Condition, str],
         requirements: Requirements,
         bounded: Mapping[TensorType, str],
     ) -> None:
@@ -97,6 +99,9 @@ class SizeProgramBuilder:
     def _atom(self, atom: dims.Atom) -> int:
         if isinstance(atom, dims.Symbol):
             return self._symbols[atom.name]
+        if isinstance(atom, dims.Call):
+            lhs, rhs, *_ = *map(self._polynomial, atom.operands), plan.ZERO
+            return self._apply(_FUNCTIONS[atom.function], lhs, rhs)
         assert isinstance(atom, dims.Operation)
         lhs, rhs = self._polynomial(atom.lhs), self._polynomial(atom.rhs)
         return self._apply(_OPCODES[atom.operator], lhs, rhs)

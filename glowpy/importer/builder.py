@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,8 +12,8 @@ from glowpy.graph.builder import Builder
 from glowpy.graph.constant_views import constant_data
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes.folding import Evaluator, subgraph
+from glowpy.importer.float_values import Real, real_in, whole_number, word_in
 from glowpy.importer.shape_values import SymbolicContents
-from glowpy.ir.generated import ConvertTo
 from glowpy.ir.value import Storage, Value
 from glowpy.ir.verifier import member_dims
 from glowpy.support.arrays import Array
@@ -23,6 +22,7 @@ from glowpy.types.conditions import Condition, Relation
 from glowpy.types.dims import Dim, Shape
 from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import TensorType
+from glowpy.types.words import float_of
 
 
 class GuardedBuilder(Builder):
@@ -32,7 +32,7 @@ class GuardedBuilder(Builder):
         super().__init__(graph)
         self.env = env
         self._evaluate = evaluate
-        self._symbolic = SymbolicContents(graph, env)
+        self._symbolic = SymbolicContents(graph, env, self.require)
 
     def holds(self, lhs: Dim, relation: Relation, rhs: Dim, likely: bool = True) -> bool:
         return self.env.holds(Condition(lhs, relation, rhs), likely)
@@ -62,11 +62,32 @@ class GuardedBuilder(Builder):
             *(self.splat(TensorType("int64", [1]), value=size) for size in sizes), axis=0
         )
 
+    def carried(self, value: Value, words: Array) -> Value:
+        """`value` again, which from now on is known to hold what the key's `words` say."""
+        value = self.reshape(value, words.shape)
+        if value.type.kind.is_float:
+            words = np.array([real_in(word) for word in words.flat], object).reshape(words.shape)
+        self._symbolic.given[value] = words
+        return value
+
     def contents(self, value: Value) -> Array:
-        """What a value holds that depends only on constants and shapes. It fixes those shapes."""
+        """What a value holds that depends only on constants and symbols. It fixes those symbols."""
         if (data := constant_data(value)) is not None:
             return data
+        if (found := self._symbolic.of(value)) is not None:
+            fix = self.env.fix
+            numbers = [
+                fix(x) if isinstance(x, Dim) else float_of(fix(word_in(x))) for x in found.flat
+            ]
+            return np.array(numbers, value.type.dtype).reshape(found.shape)
         part = subgraph(self.graph, self.graph.nodes, [value])
+        read = (v for node in part.nodes for v in self.graph.arguments(node))
+        if given := {
+            v: self.adopt(v.name, self.contents(v)) for v in read if v in self._symbolic.given
+        }:
+            part.starts_as = {new: given.get(old, old) for new, old in part.starts_as.items()}
+            nodes = (node for node in part.nodes if given.keys().isdisjoint(node.results))
+            part = subgraph(part, [node.clone(given) for node in nodes], [value])
         sizes = [
             size
             for node in part.nodes
@@ -79,26 +100,29 @@ class GuardedBuilder(Builder):
         part.inputs["sizes"] = Value("sizes", TensorType("bool", (0, *fixed)), Storage.INPUT)
         return self._evaluate(part, fixed)[0]
 
-    def number_in(self, value: Value) -> Dim | float:
-        """A whole number is a dimension, and stays symbolic even if it was converted to a float."""
-        if value.type.kind in (ElemKind.FLOAT32, ElemKind.FLOAT64):
-            conversion = self.graph.producer(value, ConvertTo)
-            if conversion and conversion.input.type.kind.is_integer:
-                value = conversion.input
+    def numbers_in(self, value: Value) -> list[Dim | Real]:
+        """Its elements, which stay symbolic as far as they can be followed."""
         found = self._symbolic.of(value)
-        contents = self.contents(value) if found is None else found
-        if contents.size != 1:
+        numbers: list[Dim | Real] = (
+            (self.contents(value) if found is None else found).ravel().tolist()
+        )
+        return numbers
+
+    def number_in(self, value: Value) -> Dim | Real:
+        """A whole number is a dimension, even in a float."""
+        if len(numbers := self.numbers_in(value)) != 1:
             raise GlowError(f"expected one number, but {value} is {value.type}")
-        number: Dim | float = contents.item()
-        if isinstance(number, float) and not math.isfinite(number):
-            raise GlowError(f"expected a finite number, but {value} is {number}")
-        return int(number) if isinstance(number, float) and number.is_integer() else number
+        whole = None if isinstance(number := numbers[0], Dim) else whole_number(number)
+        return number if whole is None else whole
 
     def dims_in(self, value: Value) -> Shape:
         if not value.type.kind.is_integer or value.type.rank > 1:
             raise GlowError(f"expected a vector of integers, but {value} is {value.type}")
-        found = self._symbolic.of(value)
-        return tuple((self.contents(value) if found is None else found).reshape(-1).tolist())
+        return tuple(map(self.truncated, self.numbers_in(value)))
+
+    def truncated(self, number: Dim | Real) -> Dim:
+        """A call in which it is not finite is refused."""
+        return number if isinstance(number, Dim) else self._symbolic.integer(number)
 
     def _common_size(self, a: Dim, b: Dim) -> Dim:
         if a == b or self._stretches(b, a):

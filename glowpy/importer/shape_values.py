@@ -1,10 +1,11 @@
-"""The contents of small integer tensors that are made from shapes, as symbolic dimensions."""
+"""The contents of small tensors that are made from shapes, as symbolic numbers."""
 
 from __future__ import annotations
 
 import math
 import operator
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -12,45 +13,78 @@ import numpy as np
 from glowpy.compiler.guards import ShapeEnv
 from glowpy.graph.constant_views import constant_data
 from glowpy.graph.graph import Graph
+from glowpy.importer.float_values import PRECISIONS, FloatArithmetic, Ratio, Real
 from glowpy.ir import generated as ops
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
+from glowpy.runtime.specialisations import MOST_SYMBOLIC_ELEMENTS
 from glowpy.support.arrays import Array
 from glowpy.types import dims
 from glowpy.types.conditions import Condition, Relation
 from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
+from glowpy.types.words import OUT_OF_RANGE
 
-_MOST_ELEMENTS = 256
 _RANGES = {kind: kind.limits for kind in (ElemKind.INT32, ElemKind.INT64)} | {ElemKind.BOOL: (0, 1)}
-_ARITHMETIC: dict[type[Instruction], Callable[..., Any]] = {
+_HIGHEST_POWER = 64
+_Functions = dict[type[Instruction], Callable[..., Any]]
+_ON_INTEGERS: _Functions = {
     ops.ElementAdd: operator.add,
     ops.ElementSub: operator.sub,
     ops.ElementMul: operator.mul,
     ops.ElementNeg: operator.neg,
+    ops.ElementAbs: lambda x: dims.maximum(x, -x),
+    ops.ElementSign: lambda x: dims.maximum(dims.minimum(x, 1), -1),
     ops.ElementMin: dims.minimum,
     ops.ElementMax: dims.maximum,
+    ops.Relu: partial(dims.maximum, 0),
+    **dict.fromkeys((ops.ElementFloor, ops.ElementCeil, ops.ElementRound), lambda x: x),
     ops.ElementNot: lambda x: 1 - x,
-    ops.ElementAnd: operator.mul,
-    ops.ElementSelect: lambda condition, a, b: a if condition else b,
+    ops.ElementAnd: operator.and_,
+    ops.ElementOr: operator.or_,
+    ops.ElementXor: operator.xor,
 }
-_RELATIONS: dict[type[Instruction], Relation] = {
-    ops.ElementCmpEQ: "==",
-    ops.ElementCmpNEQ: "!=",
-    ops.ElementCmpLTE: "<=",
+_ON_FLOATS: _Functions = {
+    ops.ElementAdd: FloatArithmetic.add,
+    ops.ElementSub: FloatArithmetic.subtract,
+    ops.ElementMul: FloatArithmetic.multiply,
+    ops.ElementDiv: FloatArithmetic.divide,
+    ops.ElementFmod: FloatArithmetic.remainder,
+    ops.ElementNeg: FloatArithmetic.negate,
+    ops.ElementAbs: FloatArithmetic.magnitude,
+    ops.ElementMin: FloatArithmetic.minimum,
+    ops.ElementMax: FloatArithmetic.maximum,
+    ops.ElementFloor: FloatArithmetic.floor,
+    ops.ElementCeil: FloatArithmetic.ceil,
+    ops.ElementRound: FloatArithmetic.round,
+    ops.Relu: lambda floats, x: floats.maximum(x, 0.0),
+    ops.ElementReciprocal: lambda floats, x: floats.divide(1.0, x),
+    ops.ElementSqrt: lambda floats, x: floats.call("sqrt", x),
+    ops.ElementExp: lambda floats, x: floats.call("exp", x),
+    ops.ElementLog: lambda floats, x: floats.call("log", x),
+    ops.ElementPow: lambda floats, x, y: floats.call("pow", x, y),
+}
+_REDUCTIONS: dict[type[Instruction], type[Instruction]] = {
+    ops.BatchedReduceAdd: ops.ElementAdd,
+    ops.BatchedReduceProd: ops.ElementMul,
+    ops.BatchedReduceMin: ops.ElementMin,
+    ops.BatchedReduceMax: ops.ElementMax,
 }
 
 
 class SymbolicContents:
     """Evaluates on demand, so that only the comparisons that decide a shape leave guards."""
 
-    def __init__(self, graph: Graph, env: ShapeEnv) -> None:
-        self._graph = graph
-        self._env = env
+    def __init__(
+        self, graph: Graph, env: ShapeEnv, require: Callable[[Condition, str], None]
+    ) -> None:
+        self._graph, self._env, self._require = graph, env, require
         self._known: dict[Value, Array | None] = {}
+        self.given: dict[Value, Array] = {}
+        """What the inputs hold that are carried in as symbols."""
 
     def of(self, wanted: Value) -> Array | None:
-        """An array of `Dim` objects, or None if it takes a kernel to tell."""
+        """An array of `Dim` or of `Real` objects, or None if it takes a kernel to tell."""
         pending = [wanted]
         while pending:
             value = pending[-1]
@@ -60,12 +94,24 @@ class SymbolicContents:
             ]:
                 pending += missing
             elif pending.pop() not in self._known:
-                self._known[value] = self._compute(value, node) if _is_small(value) else None
+                self._known[value] = self._compute(value, node)
         return self._known[wanted]
 
+    def integer(self, x: Real, kind: ElemKind = ElemKind.INT64) -> Dim:
+        """Truncates it. A call in which it is not finite, or too large for `kind`, is refused."""
+        whole, most = FloatArithmetic(self._env).truncated(x), int(kind.limits[1])
+        if not isinstance(x, Ratio) or x.kind is ElemKind.FLOAT64:
+            for magnitude in (whole, -whole):
+                limit = Condition(magnitude, "<=", min(most, OUT_OF_RANGE - 1))
+                self._require(limit, "a float that decides a shape is not finite, or too large")
+        return whole
+
     def _compute(self, value: Value, node: Instruction | None) -> Array | None:
+        if value in self.given or not _is_small(value):
+            return self.given.get(value)
+        kind = value.type.kind
         if (data := constant_data(value)) is not None:
-            return data.astype(np.int64).astype(object)
+            return data.astype(np.float64 if kind.is_float else np.int64).astype(object)
         if node is None or any(self._known.get(operand) is None for operand in node.reads):
             return None
         shape = value.type.shape_at({})
@@ -75,25 +121,32 @@ class SymbolicContents:
         result = np.asarray(found, object)
         if result.shape != shape:
             result = np.broadcast_to(result, shape)
-        is_bool = value.type.kind is ElemKind.BOOL
-        low, high = _RANGES[value.type.kind]
-        # Wrapping around is left to the kernels. A dimension is taken to fit any index type.
-        fits = all(
-            low <= item <= high if isinstance(item, int) else not is_bool for item in result.flat
-        )
-        return result if fits else None
+        return result if all(self._fits(item, kind) for item in result.flat) else None
+
+    def _fits(self, item: Any, kind: ElemKind) -> bool:
+        """Wrapping around is left to the kernels. A shape's size is taken to fit any index type."""
+        if item is None or kind.is_float:
+            return item is not None
+        low, high = map(int, _RANGES[kind])
+        if isinstance(item, int):
+            return low <= item <= high
+        if kind is ElemKind.INT32 and self._env.is_carried(item):
+            return bool(self._test(low, "<=", item) and self._test(item, "<=", high))
+        return kind is not ElemKind.BOOL
 
     def _apply(self, node: Instruction, shape: tuple[int, ...], *arrays: Any) -> Any:
+        kind = node.results[0].type.kind
         match node:
             case ops.Splat():
-                return None if isinstance(node.value, float) else node.value
+                return self._converted(node.value, kind)
             case ops.Iota():
-                return np.arange(math.prod(shape)).reshape(shape).astype(object)
-            case ops.BatchedReduceAdd():
-                return np.reshape(arrays[0].sum(node.axis), shape)
-            case ops.BatchedReduceProd():
-                return np.reshape(arrays[0].prod(node.axis), shape)
-            case ops.Broadcast() | ops.ConvertTo():
+                places = np.arange(math.prod(shape), dtype=float if kind.is_float else int)
+                return places.reshape(shape).astype(object)
+            case ops.BatchedReduceAdd() | ops.BatchedReduceProd():
+                return self._reduced(node, arrays[0], [node.axis], shape)
+            case ops.BatchedReduceMin() | ops.BatchedReduceMax():
+                return self._reduced(node, arrays[0], list(node.axes), shape)
+            case ops.Broadcast():
                 return arrays[0]
             case ops.TensorView() if node.ty.size == node.src.type.size:
                 return arrays[0].reshape(shape)
@@ -111,24 +164,87 @@ class SymbolicContents:
                 ):
                     return np.take(data, arrays[1].astype(np.int64), node.batch_dims)
         function = self._scalar_function(node)
-        return function and np.frompyfunc(function, len(arrays), 1)(*arrays)
+        # numpy would report the floating-point flags that the function left.
+        with np.errstate(all="ignore"):
+            return function and np.frompyfunc(function, len(arrays), 1)(*arrays)
+
+    def _reduced(
+        self, node: Instruction, array: Array, axes: list[int], shape: tuple[int, ...]
+    ) -> Any:
+        combine = self._arithmetic(_REDUCTIONS[type(node)], kind := node.results[0].type.kind)
+        if not array.size:
+            neutral = {ops.BatchedReduceAdd: 0, ops.BatchedReduceProd: 1}.get(type(node))
+            return None if neutral is None else self._converted(neutral, kind)
+        assert combine is not None
+        rows = np.moveaxis(array, axes, range(-len(axes), 0)).reshape(math.prod(shape), -1)
+        return np.array([reduce(combine, row) for row in rows], object).reshape(shape)
 
     def _scalar_function(self, node: Instruction) -> Callable[..., Any] | None:
-        if (relation := _RELATIONS.get(type(node))) is not None:
-            return lambda a, b: self._test(a, relation, b)
+        kind, op = node.results[0].type.kind, type(node)
+        on_floats = any(operand.type.kind.is_float for operand in node.reads)
         match node:
+            case ops.ConvertTo():
+                return lambda x: self._converted(x, kind)
+            case ops.ElementSelect():
+                return lambda condition, a, b: a if condition else b
+            case ops.ElementCmpLTE():
+                return self._at_most
+            case ops.ElementCmpLT() if on_floats:
+                return lambda a, b: self._at_most(a, b) and 1 - self._at_most(b, a)
             case ops.ElementCmpLT():
-                return lambda a, b: self._test(a + 1, "<=", b)
-            case ops.ElementDiv():
+                return lambda a, b: self._at_most(a + 1, b)
+            case ops.ElementCmpEQ():
+                return self._equal
+            case ops.ElementCmpNEQ():
+                return lambda a, b: 1 - self._equal(a, b)
+            case ops.Clip():
+                floats = FloatArithmetic(self._env, kind)
+                low, high = (floats.convert(float(bound)) for bound in (node.min, node.max))
+                return lambda x: floats.minimum(floats.maximum(x, low), high)
+            case ops.ElementDiv() if not on_floats:
                 return self._truncated_quotient
-            case ops.ElementFmod():
+            case ops.ElementFmod() if not on_floats:
                 return lambda a, b: (
                     (a - self._truncated_quotient(a, b) * b) * self._test(b, "!=", 0)
                 )
-        return _ARITHMETIC.get(type(node))
+            case ops.ElementPow() if not on_floats:
+                return lambda a, b: (
+                    math.prod([a] * b) if isinstance(b, int) and 0 <= b < _HIGHEST_POWER else None
+                )
+        return self._arithmetic(op, kind)
+
+    def _arithmetic(self, op: type[Instruction], kind: ElemKind) -> Callable[..., Any] | None:
+        if not kind.is_float:
+            return _ON_INTEGERS.get(op)
+        function = _ON_FLOATS.get(op)
+        return function and partial(function, FloatArithmetic(self._env, kind))
+
+    def _converted(self, x: Dim | Real, kind: ElemKind) -> Dim | Real | None:
+        if kind.is_float:
+            return FloatArithmetic(self._env, kind).convert(x)
+        if kind is ElemKind.BOOL:
+            return 1 - self._equal(x, 0 if isinstance(x, Dim) else 0.0)
+        if isinstance(x, Dim):
+            return x
+        # Exporters spell "to the end" as a huge constant too, which the kernel saturates.
+        return (
+            None
+            if isinstance(x, float) and abs(x) >= kind.limits[1] // 2
+            else self.integer(x, kind)
+        )
 
     def _test(self, a: Dim, relation: Relation, b: Dim) -> int:
         return int(self._env.holds(Condition(a, relation, b), likely=relation != "=="))
+
+    def _at_most(self, a: Any, b: Any) -> int:
+        if isinstance(a, Dim):
+            return self._test(a, "<=", b)
+        return int(self._env.holds(FloatArithmetic(self._env).at_most(a, b), likely=True))
+
+    def _equal(self, a: Any, b: Any) -> int:
+        if isinstance(a, Dim):
+            return self._test(a, "==", b)
+        return int(self._env.holds(FloatArithmetic(self._env).equal(a, b), likely=False))
 
     def _truncated_quotient(self, a: Dim, b: Dim) -> Dim:
         sign_a, sign_b = (2 * self._test(0, "<=", x) - 1 for x in (a, b))
@@ -137,6 +253,5 @@ class SymbolicContents:
 
 def _is_small(value: Value) -> bool:
     type = value.type
-    return (
-        type.kind in _RANGES and type.is_static and dims.evaluate(type.size, {}) <= _MOST_ELEMENTS
-    )
+    is_followed = type.kind in _RANGES or type.kind in PRECISIONS
+    return is_followed and type.is_static and dims.evaluate(type.size, {}) <= MOST_SYMBOLIC_ELEMENTS

@@ -16,6 +16,7 @@ from glowpy.runtime.plan import (
     COST,
     DIVIDE,
     EQUAL,
+    FIRST_FUNCTION,
     FIRST_NEIGHBOUR,
     FIRST_ROW,
     IS_PARALLEL,
@@ -38,6 +39,7 @@ from glowpy.runtime.plan import (
     STEP_WORDS,
     UNEQUAL,
 )
+from glowpy.runtime.word_functions import call_function
 from glowpy.support.arrays import ALIGNMENT
 
 # A linked plan's header: where its tables are, and how long.
@@ -133,7 +135,9 @@ def _operate(operation: int, registers: int) -> int:
     if opcode == AT_MOST:
         return result * (x > y)
     value, overflows = 0, 0
-    if opcode == ADD:
+    if opcode >= FIRST_FUNCTION:
+        value = call_function(opcode - FIRST_FUNCTION, x, y)
+    elif opcode == ADD:
         value, overflows = x + y, sum_overflows(x, y)
     elif opcode == MULTIPLY:
         value, overflows = x * y, product_overflows(x, y)

@@ -21,6 +21,8 @@ ZERO, ARENA_BYTES, CHUNKS, IS_PARALLEL, FIRST_EXTENT = range(5)
 # A row of a size program. A check has no result, and holds there the status that it fails with.
 OPCODE, RESULT, LHS, RHS = range(4)
 ADD, MULTIPLY, DIVIDE, MODULO, MINIMUM, MAXIMUM, EQUAL, UNEQUAL, AT_MOST = range(9)
+FIRST_FUNCTION = 9
+"""The opcode of the first of `words.FUNCTIONS`. The others follow in their order."""
 MISFIT, REFUSED, OVERFLOW = range(1, 4)
 
 # An arena's table has a row for each slot, in the order of placing, and then their neighbours.
@@ -86,7 +88,7 @@ class SizeProgram(NamedTuple):
     symbols: Mapping[str, int]
     results: Mapping[Dim, int]
     """The symbolic sizes that the rest of the plan reads. Both map to registers."""
-    guards: Sequence[Condition]
+    guards: Mapping[Condition, str]
     requirements: Requirements
     bounded: Mapping[TensorType, str]
     """The symbolic types that could pass the limit on a tensor's size, each with a value's name."""

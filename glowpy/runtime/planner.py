@@ -10,6 +10,7 @@ from glowpy.runtime.executable import Executable
 from glowpy.runtime.plan import Plan
 from glowpy.runtime.plan_cache import Entry, PlanCache
 from glowpy.runtime.program import Stage
+from glowpy.runtime.recompilation import RecompilationWatch
 from glowpy.runtime.specialisations import SpecialisationKey
 from glowpy.runtime.weight_files import WeightFile
 from glowpy.runtime.weight_writer import writing_weights
@@ -56,6 +57,7 @@ class Planner:
     ) -> None:
         self._compiler, self._cache = compiler, cache
         self._threads, self._memory_limit = threads, memory_limit
+        self._watch = RecompilationWatch()
         self.is_stored = cache is not None
         """Whether the cache has every plan that has been asked for."""
 
@@ -78,6 +80,7 @@ class Planner:
             again = partial(_lower, self._compiler, stage.number, key, plan.hints)
             recall = cache(again) if lowered is None else lambda: lowered
             executable = executable_class()(plan, recall, self._threads, self._memory_limit)
+        self._watch.note(stage, key, hints, plan.sizes.guards)
         return Specialisation(key, executable, entry.files)
 
     def _compile(self, stage: int, key: SpecialisationKey, hints: Sizes) -> tuple[Entry, Any]:

@@ -10,11 +10,28 @@ Each step reads named values and defines others. An empty name means "absent".
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from enum import IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
 from glowpy.support.arrays import Array
 from glowpy.types.ports import PortType
 from glowpy.types.tensors import TensorType
+
+
+class Role(IntEnum):
+    """What a tensor's contents are to a node. Where it has several roles, the highest counts."""
+
+    OFFSET = 0
+    """Symbols of either sign."""
+    SIZE = 1
+    """Symbols, for which a change of sign is a change of meaning."""
+    MEANING = 2
+    """Constants, such as axes."""
+
+
+class Use(NamedTuple):
+    role: Role
+    where: str
 
 
 class Stage(NamedTuple):
@@ -31,6 +48,8 @@ class Stage(NamedTuple):
     """Whether an exporter declared the types, so that a call may depart from them a little."""
     is_conditional: bool = False
     """Whether it lies in a branch or a loop. It may never run, so it need not be valid."""
+    uses: Mapping[str, Use] = {}
+    """Of each of the `fixed` inputs."""
 
 
 class Regrouping(NamedTuple):

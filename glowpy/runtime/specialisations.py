@@ -1,7 +1,8 @@
 """Specialisation keys: what a stage is compiled for, where the model declares nothing.
 
-A size is compiled in until it has been seen to vary. One that the model or an earlier stage left
-symbolic, or that was computed from data, is symbolic from the start.
+The contents of an input that decides shapes are symbols, one for each element, unless they decide a
+meaning. An axis that the model or an earlier stage left symbolic is a symbol too. One of which
+nothing is known is compiled in until it has been seen to vary.
 
 Exporters give one name to axes that have nothing to do with each other. So in a lenient stage a
 shared name is only a guard, and a call that breaks it gets a key in which those axes are apart.
@@ -11,22 +12,42 @@ A scalar there may be fed as one element of any rank, which it keeps.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from glowpy.errors import located
 from glowpy.runtime.feeds import check_dtype, solve_sizes
-from glowpy.runtime.program import Stage
+from glowpy.runtime.program import Role, Stage
 from glowpy.support.arrays import Array
 from glowpy.types import dims
 from glowpy.types.dims import Dim, Expr, Sizes
 from glowpy.types.ports import PortType
 from glowpy.types.tensors import TensorType
 
-_MOST_SYMBOLIC_ELEMENTS = 32
+MOST_SYMBOLIC_ELEMENTS = 4096
+SYMBOL_BITS = 2**63 - 1
+"""The mask that makes a symbol's size of an element's word."""
 # Exporters write larger numbers to mean "to the end".
-_LARGEST_SIZE = 2**30
+_SIZES, _OFFSETS = range(2**30), range(-(2**62), 2**62)
+_WORDS, _NATURAL_WORDS = range(-(2**63), 2**63), range(2**63)
+
+
+class Carrier(NamedTuple):
+    """An element of a `fixed` input that is a symbol, and so has an empty input of its own.
+
+    The element's *word* is its bytes as a signed integer, even if it is a float.
+    """
+
+    input: str
+    place: int
+    words: range
+    """Those at which a call has this key."""
+
+    @property
+    def symbol(self) -> Expr:
+        return dims.symbol(f"{self.input}[{self.place}]")
 
 
 class SpecialisationKey(NamedTuple):
@@ -34,14 +55,19 @@ class SpecialisationKey(NamedTuple):
 
     types: Mapping[str, TensorType]
     contents: Mapping[str, Array]
-    """Of the inputs that decide shapes. Where some are symbolic, the array holds `Dim` objects."""
+    """Of the inputs that decide shapes. Where some are symbolic, the array holds `Dim` objects,
+    which for floats are as in `glowpy.types.words`."""
+    carriers: Sequence[Carrier] = ()
+    """In the order in which the plan takes them, after the stage's own inputs."""
 
     @property
     def identity(self) -> Hashable:
         """Equal, and equal in print, for keys that mean the same."""
-        held = self.contents.values()
-        contents = ((a.shape, tuple(a.flat) if a.dtype == object else a.tobytes()) for a in held)
-        return *self.types.values(), *contents
+        return *self.types.values(), *map(identity_of, self.contents.values())
+
+
+def identity_of(contents: Array) -> Hashable:
+    return contents.shape, tuple(contents.flat) if contents.dtype == object else contents.tobytes()
 
 
 class KeyChooser:
@@ -84,16 +110,16 @@ class KeyChooser:
         types = {n: declared.get(n) or self._type_of(n, array) for n, array in arrays.items()}
         for name, type in types.items():
             check_dtype(name, type, arrays[name])
-        contents = {name: self._contents_of(name, arrays[name]) for name in self._stage.fixed}
-        # A symbol takes its value from an input's shape, so each gets an empty input of its own.
+        contents, carried = {}, dict[Carrier, int]()
+        for name in self._stage.fixed:
+            contents[name] = _contents_of(name, arrays[name], self._stage.uses[name].role, carried)
+        # A symbol takes its value from an input's shape.
         carriers = {}
-        for name, held in contents.items():
-            for dim, size in zip(held.flat, arrays[name].flat, strict=True):
-                if isinstance(dim, Expr):
-                    types[str(dim)] = TensorType("bool", (0, dim))
-                    carriers[str(dim)] = np.empty((0, int(size)), bool)
+        for carrier, word in carried.items():
+            types[str(carrier.symbol)] = TensorType("bool", (0, carrier.symbol))
+            carriers[str(carrier.symbol)] = np.empty((0, word & SYMBOL_BITS), bool)
         sizes = solve_sizes(types, {name: a.shape for name, a in (arrays | carriers).items()})
-        return SpecialisationKey(types, contents), sizes, list(carriers.values())
+        return SpecialisationKey(types, contents, list(carried)), sizes, list(carriers.values())
 
     def _type_of(self, name: str, array: Array) -> TensorType:
         earlier = self._produced.get(name) or self._fed.get(name)
@@ -105,25 +131,39 @@ class KeyChooser:
         with located(f"input {name!r}"):
             return TensorType(array.dtype, shape)
 
-    def _contents_of(self, name: str, array: Array) -> Array:
-        if array.dtype.kind != "i" or array.size > _MOST_SYMBOLIC_ELEMENTS:
-            return array.copy()
-        sizes = [
-            self._size(f"{name}[{place}]", n, name in self._produced)
-            if 0 <= n < _LARGEST_SIZE
-            else n
-            for place, n in enumerate(array.reshape(-1).tolist())
-        ]
-        return (
-            np.array(sizes, object).reshape(array.shape)
-            if dims.free_symbols(*sizes)
-            else array.copy()
-        )
-
     def _size(self, name: str, size: int, is_open: bool) -> Dim:
         if is_open or self._first_seen.setdefault(name, size) != size:
             self._varying.add(name)
         return dims.symbol(name) if name in self._varying else size
+
+
+def _contents_of(name: str, array: Array, role: Role, carried: dict[Carrier, int]) -> Array:
+    """Adds to `carried` each element that becomes a symbol, with its word."""
+    is_followed = array.dtype.kind == "i" or array.dtype in (np.float32, np.float64)
+    if role is Role.MEANING or not is_followed or array.size > MOST_SYMBOLIC_ELEMENTS:
+        return array.copy()
+    elements: list[Dim] = []
+    for place, word in enumerate(array.reshape(-1).view(f"i{array.itemsize}").tolist()):
+        element = word
+        for words, decode in _encodings(array.dtype, role):
+            if word in words:
+                carried[carrier := Carrier(name, place, words)] = word
+                element = decode(carrier.symbol)
+                break
+        elements.append(element)
+    is_symbolic = dims.free_symbols(*elements)
+    return np.array(elements, object).reshape(array.shape) if is_symbolic else array.copy()
+
+
+def _encodings(dtype: np.dtype[Any], role: Role) -> list[tuple[range, Callable[[Expr], Dim]]]:
+    """Ranges of words, each with how to get the element back from its symbol."""
+    if dtype == np.float32:
+        return [(_WORDS, partial(dims.call, "unpack"))]
+    if dtype == np.float64:
+        return [(_NATURAL_WORDS, lambda x: x), (range(_WORDS.start, 0), lambda x: x + _WORDS.start)]
+    if role is Role.OFFSET:
+        return [(_OFFSETS, partial(dims.call, "signed"))]
+    return [(_SIZES, lambda x: x), (range(_OFFSETS.start, 0), partial(dims.call, "signed"))]
 
 
 def with_axes_apart(

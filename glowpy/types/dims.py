@@ -2,6 +2,7 @@
 
 A `Dim` is an `int` or an `Expr`. Every operation returns the canonical form, and a plain `int`
 where it can, so two dimensions that are the same polynomial compare equal. Division floors.
+A size that passes through floats also calls the functions of `words`.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from glowpy.errors import GlowError
 from glowpy.types.interning import Interned
+from glowpy.types.words import FUNCTIONS, float_of
 
 Sizes: TypeAlias = Mapping[str, int]
 Operator: TypeAlias = Literal["//", "%", "min", "max"]
@@ -32,6 +34,8 @@ class Atom(Interned):
 
     text: str
     """Canonical, so it gives atoms the same order in every process."""
+    nesting = 0
+    has_call = False
 
 
 class Symbol(Atom):
@@ -52,7 +56,6 @@ class Operation(Atom):
     operator: Operator
     lhs: Dim
     rhs: Dim
-    nesting: int
 
     def __new__(cls, operator: Operator, lhs: Dim, rhs: Dim) -> Operation:
         return cls._intern(operator, lhs, rhs)
@@ -64,11 +67,41 @@ class Operation(Atom):
         else:
             left, right = (x if isinstance(x, int) or _sole_atom(x) else f"({x})" for x in operands)
             text = f"({left} {self.operator} {right})"
-        atoms = (atom for x in operands for monomial, _ in terms_of(x) for atom in monomial)
-        nesting = 1 + max((a.nesting for a in atoms if isinstance(a, Operation)), default=0)
-        if nesting > _MOST_NESTING or len(text) > _MOST_CHARACTERS:
-            raise _too_intricate(*operands)
-        vars(self).update(text=text, nesting=nesting)
+        _describe(self, text)
+
+    @property
+    def operands(self) -> tuple[Dim, ...]:
+        return self.lhs, self.rhs
+
+    def with_operands(self, *operands: Dim) -> Dim:
+        return _APPLY[self.operator](*operands)
+
+
+class Call(Atom):
+    """One of `words.FUNCTIONS`. Only binding computes these, and kernels are given the results."""
+
+    __match_args__ = ("function", "operands")
+    function: str
+    operands: tuple[Dim, ...]
+
+    def __new__(cls, function: str, operands: tuple[Dim, ...]) -> Call:
+        return cls._intern(function, operands)
+
+    def _complete(self) -> None:
+        pairs = zip(FUNCTIONS[self.function].takes, self.operands, strict=True)
+        texts = (float_of(x) if t is float and isinstance(x, int) else x for t, x in pairs)
+        _describe(self, f"{self.function}({', '.join(map(str, texts))})")
+
+    def with_operands(self, *operands: Dim) -> Dim:
+        return call(self.function, *operands)
+
+
+def _describe(atom: Operation | Call, text: str) -> None:
+    nesting = 1 + max(map(nesting_of, atom.operands))
+    if nesting > _MOST_NESTING or len(text) > _MOST_CHARACTERS:
+        raise _too_intricate(*atom.operands)
+    has_call = isinstance(atom, Call) or has_calls(*atom.operands)
+    vars(atom).update(text=text, nesting=nesting, has_call=has_call)
 
 
 Monomial: TypeAlias = tuple[Atom, ...]
@@ -133,8 +166,8 @@ class Expr(Interned):
         names: set[str] = set()
         for monomial, _ in self.terms:
             for atom in monomial:
-                if isinstance(atom, Operation):
-                    names |= free_symbols(atom.lhs, atom.rhs)
+                if isinstance(atom, Operation | Call):
+                    names |= free_symbols(*atom.operands)
                 elif isinstance(atom, Symbol):
                     names.add(atom.name)
         return frozenset(names)
@@ -169,6 +202,14 @@ def terms_of(dim: Dim) -> tuple[Term, ...]:
     if isinstance(dim, Expr):
         return dim.terms
     return (((), dim),) if dim else ()
+
+
+def nesting_of(dim: Dim) -> int:
+    return max((atom.nesting for atom in _atoms_of(dim)), default=0)
+
+
+def has_calls(*dims: Dim) -> bool:
+    return any(atom.has_call for dim in dims for atom in _atoms_of(dim))
 
 
 def product(dims: Iterable[Dim]) -> Dim:
@@ -232,6 +273,14 @@ def maximum(a: Dim, b: Dim) -> Dim:
     return a if provably_at_most(b, a) else _operation("max", *sorted((a, b), key=str))
 
 
+def call(function: str, *operands: Dim) -> Dim:
+    """One of `words.FUNCTIONS`."""
+    known = [x for x in operands if isinstance(x, int)]
+    if len(known) == len(operands):
+        return FUNCTIONS[function](*known)
+    return _single(Call(function, operands))
+
+
 _APPLY: dict[Operator, Callable[[Dim, Dim], Dim]] = {
     "//": floor_div,
     "%": modulo,
@@ -244,18 +293,34 @@ def substitute(dim: Dim, values: Mapping[str, Dim]) -> Dim:
     """`dim` with the symbols named in `values` replaced."""
     if isinstance(dim, int) or dim._symbols.isdisjoint(values):
         return dim
-    total: Dim = 0
-    for monomial, coefficient in dim.terms:
-        term: Dim = coefficient
-        for atom in monomial:
-            if isinstance(atom, Operation):
-                lhs, rhs = substitute(atom.lhs, values), substitute(atom.rhs, values)
-                term = term * _APPLY[atom.operator](lhs, rhs)
-            else:
-                assert isinstance(atom, Symbol)
-                term = term * (values[atom.name] if atom.name in values else _single(atom))
-        total = total + term
-    return total
+
+    def replaced(atom: Atom) -> Dim:
+        if isinstance(atom, Symbol):
+            return values[atom.name] if atom.name in values else _single(atom)
+        assert isinstance(atom, Operation | Call)
+        return atom.with_operands(*(substitute(x, values) for x in atom.operands))
+
+    return _with_atoms(dim, replaced)
+
+
+def without_calls(dim: Dim, symbol_for: Callable[[Dim], Dim]) -> Dim:
+    """`dim` with symbols in place of the parts that call functions. No such part is negative."""
+
+    def replaced(atom: Atom) -> Dim:
+        whole = _single(atom)
+        if not atom.has_call:
+            return whole
+        if provably_at_most(0, whole):
+            return symbol_for(whole)
+        if isinstance(atom, Operation):
+            return atom.with_operands(*(without_calls(x, symbol_for) for x in atom.operands))
+        return symbol_for(maximum(whole, 0)) - symbol_for(maximum(-whole, 0))
+
+    return _with_atoms(dim, replaced) if has_calls(dim) else dim
+
+
+def _with_atoms(dim: Dim, replaced: Callable[[Atom], Dim]) -> Dim:
+    return sum(math.prod(map(replaced, monomial), start=n) for monomial, n in terms_of(dim))
 
 
 def evaluate(dim: Dim, sizes: Sizes) -> int:
@@ -285,8 +350,8 @@ class Evaluator:
         if isinstance(atom, Symbol):
             assert atom.name in self._sizes, f"{atom.text} has no size"
             return self._sizes[atom.name]
-        assert isinstance(atom, Operation)
-        value = _APPLY[atom.operator](self(atom.lhs), self(atom.rhs))
+        assert isinstance(atom, Operation | Call)
+        value = atom.with_operands(*map(self, atom.operands))
         assert isinstance(value, int)
         return value
 
@@ -339,6 +404,10 @@ def _provably_natural(dim: Dim, splits: Iterator[int]) -> bool:
 
 @_remembered
 def _atom_bounds(atom: Atom) -> tuple[float, float]:
+    if isinstance(atom, Call):
+        keeps_sign = FUNCTIONS[atom.function].keeps_sign
+        is_natural = keeps_sign and all(provably_at_most(0, x) for x in atom.operands)
+        return 0 if is_natural else -math.inf, math.inf
     if not isinstance(atom, Operation):
         return 0, math.inf
     (low, high), (rhs_low, rhs_high) = bounds(atom.lhs), bounds(atom.rhs)
@@ -381,6 +450,10 @@ def _long_division(dividend: Dim, divisor: Dim) -> tuple[Dim, Dim]:
                 return quotient + term // divisor, remainder + term % divisor
             remainder, dividend = remainder + term, dividend - term
     return quotient, remainder
+
+
+def _atoms_of(dim: Dim) -> Iterator[Atom]:
+    return (atom for monomial, _ in terms_of(dim) for atom in monomial)
 
 
 def _text(atom: Atom) -> str:

@@ -16,6 +16,8 @@ instructions:
       The rest repeat the weakest selection, or are `(batch, 0, 0)` only if there is none, which
       Glow does not always get right. If IsTFVersion4, Boxes is `[n, 4]`, Scores is `[n]`, and
       Indices is m box numbers.
+
+      IouBound, which is not in Glow, is a scalar that takes the place of IouThreshold.
     operands:
       Indices: Out
       NumberOfSelectedIndices: Out
@@ -23,6 +25,7 @@ instructions:
       Scores: In
       Corners: Out scratch
       Order: Out scratch
+      IouBound: In optional
     members:
       CenterPointBox: int = 0
       MaxOutputBoxesPerClass: dim

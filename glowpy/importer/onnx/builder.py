@@ -16,6 +16,9 @@ from glowpy.importer.onnx.source import Node
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
 from glowpy.support.arrays import Array
+from glowpy.types import dims
+from glowpy.types.conditions import Condition
+from glowpy.types.tensors import MOST_BYTES, TensorType
 
 
 class OnnxBuilder(GuardedBuilder):
@@ -61,7 +64,7 @@ class OnnxBuilder(GuardedBuilder):
             raise combined(errors)
 
     def _import_node(self, node: Node) -> None:
-        self._node, self.origin = node, node.name
+        self._node, self.origin, self.env.place = node, node.name, node
         self.graph.source_kinds[node.name] = node.op_type
         known = len(self.graph.nodes)
         with located(node):
@@ -73,6 +76,8 @@ class OnnxBuilder(GuardedBuilder):
                 raise GlowError(
                     f"only its first {len(results)} of {len(node.outputs)} outputs are supported"
                 )
+            for value in results if operator_of(node).deciding_inputs(node) else ():
+                self._require_possible(value.type)
         fresh = {value for made in self.graph.nodes[known:] for value in made.results}
         for name, value in zip(node.outputs, results, strict=False):
             self._tensors[name] = value
@@ -82,8 +87,15 @@ class OnnxBuilder(GuardedBuilder):
     def _known(self, name: str, contents: Array) -> Value:
         if contents.dtype != object:
             return self.adopt(name, contents)
-        sizes = self.reshape(self.dims_tensor(list(contents.flat)), contents.shape)
-        return self.cast(sizes, self.env.types[name].kind)
+        return self.carried(self._tensors[name], contents)
+
+    def _require_possible(self, type: TensorType) -> None:
+        """Binding would refuse such a shape in any case, but could not name the node."""
+        if self.env.is_carried(*type.shape) or dims.has_calls(*type.shape):
+            for size in type.shape:
+                self.require(Condition(0, "<=", size), "a size of its result is negative")
+            span = dims.product(dims.maximum(size, 1) for size in type.shape) * type.kind.itemsize
+            self.require(Condition(span, "<=", MOST_BYTES), "its result is too large")
 
     def _ints_in(self, value: Value) -> Ints:
         return tuple(self.env.fix(size) for size in self.dims_in(value))
@@ -94,7 +106,7 @@ class OnnxBuilder(GuardedBuilder):
         named = {parameter_name(attribute): value for attribute, value in node.attributes.items()}
         for name, parameter in operator.inputs(node):
             given: Any = self.tensor(name)
-            if parameter.form == "Dims":
+            if parameter.form in ("Dims", "Offsets"):
                 given = self.dims_in(given)
             elif parameter.form == "Ints":
                 given = self._ints_in(given)

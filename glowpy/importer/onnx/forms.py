@@ -18,17 +18,26 @@ import numpy as np
 from glowpy.errors import GlowError
 from glowpy.importer.onnx.source import SourceGraph
 from glowpy.ir.value import Value
+from glowpy.runtime.program import Role
 from glowpy.support.arrays import Array
 from glowpy.types.dims import Dim
 
 Ints = tuple[int, ...]
 Dims = tuple[Dim, ...]
+Offsets: TypeAlias = Annotated[Dims, "may be negative"]
+"""Sizes that are as likely to be negative as not."""
 Floats = tuple[float, ...]
 Strings = tuple[str, ...]
 Deciding: TypeAlias = Annotated[Value, "decides a shape"]
 """An input that decides a shape, so that its contents are known, but arrives as a value."""
 
-DECIDING_FORMS = frozenset(["Dims", "Ints", "Array", "Deciding"])
+DECIDING_FORMS = {
+    "Deciding": Role.OFFSET,
+    "Offsets": Role.OFFSET,
+    "Dims": Role.SIZE,
+    "Ints": Role.MEANING,
+    "Array": Role.MEANING,
+}
 """Those of the inputs whose contents must be known before the node can be built."""
 
 
@@ -44,6 +53,7 @@ ATTRIBUTE_FORMS: dict[str, Callable[[Any], bool]] = {
     "str": lambda value: isinstance(value, str),
     "Ints": _all_of(int),
     "Dims": _all_of(int),
+    "Offsets": _all_of(int),
     "Floats": _all_of(float),
     "Strings": _all_of(str),
     "Array": lambda value: isinstance(value, np.ndarray),
@@ -57,6 +67,7 @@ _USUAL_NAMES = vars(typing) | {
     "Array": Array,
     "Ints": Ints,
     "Dims": Dims,
+    "Offsets": Offsets,
     "Floats": Floats,
     "Strings": Strings,
     "Deciding": Deciding,
@@ -111,7 +122,8 @@ def _evaluated(parameter: inspect.Parameter, function: Callable[..., Any]) -> An
 def _form_of_type(hint: Any) -> str | None:
     origin, arguments = get_origin(hint) or hint, get_args(hint)
     if origin is Annotated:
-        return "Deciding" if hint == Deciding else _form_of_type(arguments[0])
+        named = (name for name in ("Deciding", "Offsets") if hint == _USUAL_NAMES[name])
+        return next(named, None) or _form_of_type(arguments[0])
     if origin is Literal:
         return "str" if all(isinstance(choice, str) for choice in arguments) else None
     if origin in (tuple, list, Sequence):

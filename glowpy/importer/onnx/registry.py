@@ -4,7 +4,8 @@
     def gather(g: OnnxBuilder, data: Value, indices: Value, *, axis: int = 0) -> Value: ...
 
 Positional parameters are the node's inputs, and keywords its attributes in snake case. An input
-annotated `Dims`, `Ints` or `Array` arrives by its contents, because it decides a shape. As in older
+annotated `Dims` or `Offsets` arrives by its contents, which may be symbolic, because it decides a
+shape. One annotated `Ints` or `Array` is compiled in, because it decides a meaning. As in older
 opsets, an attribute of the same name may stand in for it. `outputs` receives their number.
 `Annotated[str, choices]` lists the values that a string may have.
 """
@@ -25,8 +26,10 @@ from glowpy.importer.onnx.forms import Deciding as Deciding
 from glowpy.importer.onnx.forms import Dims as Dims
 from glowpy.importer.onnx.forms import Floats as Floats
 from glowpy.importer.onnx.forms import Ints as Ints
+from glowpy.importer.onnx.forms import Offsets as Offsets
 from glowpy.importer.onnx.forms import Strings as Strings
 from glowpy.importer.onnx.source import Node
+from glowpy.runtime.program import Role
 from glowpy.support.extensions import note_extension
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -112,9 +115,10 @@ class Operator:
                 raise GlowError(f"one of its {parameter.name} is left out")
         return [pair for pair in pairs if pair[0]]
 
-    def deciding_inputs(self, node: Node) -> list[str]:
+    def deciding_inputs(self, node: Node) -> list[tuple[str, Role]]:
         """The inputs whose contents must be known before the node can be built."""
-        return [name for name, parameter in self.inputs(node) if parameter.form in DECIDING_FORMS]
+        forms = ((name, parameter.form) for name, parameter in self.inputs(node))
+        return [(name, DECIDING_FORMS[form]) for name, form in forms if form in DECIDING_FORMS]
 
     def check(self, node: Node) -> None:
         given = {parameter.name for _, parameter in self.inputs(node)}

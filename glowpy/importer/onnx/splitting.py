@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from glowpy.importer.onnx.registry import operator_of
 from glowpy.importer.onnx.source import Node
+from glowpy.runtime.program import Role, Use
+from glowpy.types.kinds import ElemKind
+from glowpy.types.tensors import TensorType
 
 # No input of these is larger than the result or of another kind. So whatever a shape is made from
 # through them is as small as a shape, and a stage can be specialised on that instead.
@@ -22,6 +25,14 @@ _SHAPE_ARITHMETIC = {
     "Div",
     "Neg",
 }
+# Through these too a size can be followed to a few fed numbers, whose type is declared.
+_FED_ARITHMETIC = {
+    *_SHAPE_ARITHMETIC,
+    *("Cast", "Floor", "Ceil", "Round", "Abs", "Min", "Max", "Clip", "Reciprocal", "Sqrt"),
+}
+# By ONNX's numbers for them.
+_FOLLOWED_TYPES = {1: ElemKind.FLOAT32, 6: ElemKind.INT32, 7: ElemKind.INT64, 11: ElemKind.FLOAT64}
+_MOST_FED_NUMBERS = 16
 
 
 @dataclass
@@ -29,45 +40,51 @@ class Part:
     """The nodes of one stage."""
 
     nodes: dict[Node, None] = field(default_factory=dict)
-    fixed: dict[str, None] = field(default_factory=dict)
+    fixed: dict[str, Use] = field(default_factory=dict)
     """Tensors from outside whose contents decide shapes."""
-    decided: set[str] = field(default_factory=set)
+    decided: dict[str, Role] = field(default_factory=dict)
     """Tensors whose contents will be known while the stage is built."""
 
 
 class Splitter:
     """Takes nodes in order. Work on shapes is free, so each stage that needs it repeats it."""
 
-    def __init__(self, constants: Collection[str]) -> None:
+    def __init__(self, constants: Collection[str], fed: Mapping[str, TensorType]) -> None:
         self._constants = constants
         self._position: dict[Node, int] = {}
         self._makers: dict[str, Node] = {}
         self._from_shapes: set[str] = set()
+        self._from_feeds = {name for name, type in fed.items() if _is_a_few_numbers(type)}
         self._part = Part()
 
     def add(self, node: Node) -> Iterator[Part]:
         """Yields each part that this node brings to an end."""
         for piece in _with_trimming(node):
             operator = operator_of(piece)
-            if deciding := operator.deciding_inputs(piece):
-                yield from self._decide(deciding)
+            yield from self._decide(piece)
             self._part.nodes[piece] = None
             self._position[piece] = len(self._position)
             for name in filter(None, piece.outputs):
                 self._makers[name] = piece
-            read = piece.dependencies if operator.reads_data else deciding
-            if all(map(self._is_static, read)) and not operator.is_random:
+            if operator.is_random:
+                continue
+            if all(map(self._is_static, _data_inputs(piece))):
                 self._from_shapes.update(piece.outputs)
+            elif self._follows_feeds(piece):
+                self._from_feeds.update(piece.outputs)
 
-    def _decide(self, names: list[str]) -> Iterator[Part]:
-        """Make these tensors' contents known to the part, in a new one if they depend on it."""
-        helpers, roots = self._trace(names)
+    def _decide(self, node: Node) -> Iterator[Part]:
+        """Make what decides its shapes known to the part, or to a new one if it depends on that."""
+        deciding = operator_of(node).deciding_inputs(node)
+        roots = (root for name, role in deciding for root in self._trace(name, role)[1])
         if any(self._makers.get(root) in self._part.nodes for root in roots):
             yield self.finish()
-            helpers, roots = self._trace(names)
-        self._part.nodes.update(dict.fromkeys(helpers))
-        self._part.fixed.update(dict.fromkeys(roots))
-        self._part.decided.update(roots, *(helper.outputs for helper in helpers))
+        for name, role in deciding:
+            helpers, read = self._trace(name, role)
+            self._part.nodes.update(dict.fromkeys(helpers))
+            self._part.fixed.update(dict.fromkeys(read, Use(role, str(node))))
+            made = (output for helper in helpers for output in helper.outputs)
+            self._part.decided.update(dict.fromkeys((*read, *made), role))
 
     def finish(self) -> Part:
         part, self._part = self._part, Part()
@@ -77,16 +94,30 @@ class Splitter:
     def _is_static(self, name: str) -> bool:
         return name in self._constants or name in self._from_shapes
 
-    def _trace(self, names: Iterable[str]) -> tuple[list[Node], list[str]]:
-        """The nodes that give these tensors while a stage is built, and the data they read."""
-        helpers, roots, pending, seen = [], [], list(names), set[str]()
+    def _follows_feeds(self, node: Node) -> bool:
+        if node.op_type in ("Gather", "Slice"):
+            return node.inputs[0] in self._from_feeds and all(
+                map(self._is_static, node.dependencies[1:])
+            )
+        if node.op_type == "Cast" and node.attributes.get("to") not in _FOLLOWED_TYPES:
+            return False
+        return node.op_type in _FED_ARITHMETIC and all(
+            name in self._from_feeds or self._is_static(name) for name in node.dependencies
+        )
+
+    def _trace(self, wanted: str, role: Role) -> tuple[list[Node], list[str]]:
+        """The nodes that give this tensor while a stage is built, and the data that they read."""
+        helpers, roots, pending, seen = [], [], [wanted], set[str]()
         while pending:
             name = pending.pop()
-            if name in seen or name in self._constants or name in self._part.decided:
+            if name in seen or name in self._constants or self._part.decided.get(name, -1) >= role:
                 continue
             seen.add(name)
-            maker = self._makers.get(name)
-            if maker is None or not (self._is_static(name) or maker.op_type in _SHAPE_ARITHMETIC):
+            maker, is_known = (
+                self._makers.get(name),
+                self._is_static(name) or name in self._from_feeds,
+            )
+            if maker is None or not (is_known or maker.op_type in _SHAPE_ARITHMETIC):
                 roots.append(name)
             else:
                 helpers.append(maker)
@@ -94,10 +125,16 @@ class Splitter:
         return helpers, roots
 
 
+def _is_a_few_numbers(type: TensorType) -> bool:
+    is_small = isinstance(type.size, int) and type.size <= _MOST_FED_NUMBERS
+    return is_small and type.kind in _FOLLOWED_TYPES.values()
+
+
 def _data_inputs(node: Node) -> list[str]:
     """The inputs on whose contents the node's results depend."""
-    operator = operator_of(node)
-    return node.dependencies if operator.reads_data else operator.deciding_inputs(node)
+    if (operator := operator_of(node)).reads_data:
+        return node.dependencies
+    return [name for name, _ in operator.deciding_inputs(node)]
 
 
 def _with_trimming(node: Node) -> Iterator[Node]:

@@ -67,7 +67,7 @@ class Stager:
         )
         scope = Stager(self._model, self._evaluate, constants, self.containers, self._builders)
         tensors = {n: t for n, t in (binding or {}).items() if isinstance(t, TensorType)}
-        pieces, is_inner = scope._split(graph), binding is None
+        pieces, is_inner = scope._split(graph, tensors), binding is None
 
         needed, outside = set(graph.outputs), set(graph.outputs)
         steps: list[Step] = []
@@ -87,16 +87,18 @@ class Stager:
             inputs = {n: tensors.get(n) for n in names if n not in defined and n not in constants}
             needed = needed.difference(outputs).union(inputs)
             if outputs or (inputs and piece is pieces[0]):
-                number, fixed = len(self._builders), list(piece.fixed)
+                stage = Stage(len(self._builders), inputs, outputs, list(piece.fixed))
                 steps.append(
-                    Stage(number, inputs, outputs, fixed, is_lenient=True, is_conditional=is_inner)
+                    stage._replace(is_lenient=True, is_conditional=is_inner, uses=piece.fixed)
                 )
                 self._builders.append(partial(scope._build, graph.name, list(piece.nodes), outputs))
         held = {name: resident(data) for name, data in constants.items() if name in outside}
         return Program(graph.inputs, steps[::-1], graph.outputs, held)
 
-    def _split(self, graph: SourceGraph) -> list[Part | tuple[Node, Step]]:
-        splitter = Splitter(self._constants)
+    def _split(
+        self, graph: SourceGraph, fed: Mapping[str, TensorType]
+    ) -> list[Part | tuple[Node, Step]]:
+        splitter = Splitter(self._constants, fed)
         pieces: list[Part | tuple[Node, Step]] = []
         for node in _live_nodes(graph):
             if (step := self._as_step(node)) is None:

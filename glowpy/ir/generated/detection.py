@@ -21,6 +21,8 @@ class NonMaxSuppression(Instruction):
     selections. The rest repeat the weakest selection, or are `(batch, 0, 0)` only if there is
     none, which Glow does not always get right. If IsTFVersion4, Boxes is `[n, 4]`, Scores is
     `[n]`, and Indices is m box numbers.
+
+    IouBound, which is not in Glow, is a scalar that takes the place of IouThreshold.
     """
 
     indices = Operand[Value]("Indices", Role.OUT)
@@ -29,6 +31,7 @@ class NonMaxSuppression(Instruction):
     scores = Operand[Value]("Scores", Role.IN)
     corners = Operand[Value]("Corners", Role.OUT, scratch=True)
     order = Operand[Value]("Order", Role.OUT, scratch=True)
+    iou_bound = Operand[Value | None]("IouBound", Role.IN, optional=True)
     center_point_box = Member[int]("CenterPointBox", "int", default=0)
     max_output_boxes_per_class = Member[Dim]("MaxOutputBoxesPerClass", "dim")
     iou_threshold = Member[float]("IouThreshold", "float", default=0.5)
@@ -199,6 +202,7 @@ class DetectionMethods(BuilderBase):
         scores: Value,
         corners: Value | None = None,
         order: Value | None = None,
+        iou_bound: Value | None = None,
         *,
         center_point_box: int = 0,
         max_output_boxes_per_class: Dim,
@@ -217,6 +221,7 @@ class DetectionMethods(BuilderBase):
             scores=scores,
             corners=corners,
             order=order,
+            iou_bound=iou_bound,
             center_point_box=center_point_box,
             max_output_boxes_per_class=max_output_boxes_per_class,
             iou_threshold=iou_threshold,

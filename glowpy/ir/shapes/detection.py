@@ -52,6 +52,9 @@ def non_max_suppression(op: NonMaxSuppression, check: Checker) -> list[TensorTyp
     limit = op.max_output_boxes_per_class
     _at_least_one(check, MaxOutputBoxesPerClass=limit)
     check.that(op.center_point_box in (0, 1), "CenterPointBox must be 0 or 1")
+    if op.iou_bound is not None:
+        check.rank(op.iou_bound, 0)
+        check.kind(op.iou_bound, "float32")
     if op.is_tf_version4:
         (count,) = check.rank(op.scores, 1)
         check.shape(op.boxes, (count, 4))

@@ -17,11 +17,13 @@ from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import TensorType
+from glowpy.types.words import FUNCTIONS, word_of
 
 FLOAT = re.compile(r"[-+]?(?:(?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+|inf\b|nan\b)")
 INTEGER = re.compile(r"[-+]?[0-9]{1,40}")
 _FLAG = re.compile(r"(?:true|false)\b")
 _EXTREMUM = re.compile(r"(?:min|max)(?=\s*\()")
+_FUNCTION = re.compile(rf"(?:{'|'.join(FUNCTIONS)})(?=\()")
 _FACTOR_OPERATOR = re.compile(r"\*|//|%")
 _RUN_TOGETHER = re.compile(r"[A-Za-z_]\w*x\w", re.ASCII)
 _SIGN = re.compile(r"[-+]")
@@ -66,7 +68,19 @@ def _factor(scan: Scanner) -> Dim:
         scan.expect("(")
         lhs, _, rhs, _ = dimension(scan), scan.expect(","), dimension(scan), scan.expect(")")
         return (dims.minimum if extremum == "min" else dims.maximum)(lhs, rhs)
+    if function := scan.accept(_FUNCTION):
+        return _call(scan, function)
     return dims.symbol(scan.string() if scan.sees('"') else scan.expect(WORD, "a dimension"))
+
+
+def _call(scan: Scanner, function: str) -> Dim:
+    operands: list[Dim] = []
+    for taken in FUNCTIONS[function].takes:
+        scan.expect("," if operands else "(")
+        text = scan.accept(FLOAT) if taken is float else None
+        operands.append(word_of(float(text)) if text else dimension(scan))
+    scan.expect(")")
+    return dims.call(function, *operands)
 
 
 def tensor_type(scan: Scanner) -> TensorType:

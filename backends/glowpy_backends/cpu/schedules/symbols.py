@@ -22,7 +22,8 @@ class CanonicalForm:
     """`op` is the given instruction over the symbols `n0`, `n1` and so on, in order of appearance.
 
     A size that shares no symbol with any other, such as `batch * length`, becomes a single symbol.
-    Its constant factor stays, since that can spare a loop its tail.
+    Its constant factor stays, since that can spare a loop its tail. So does each part of a size
+    that only binding can compute.
     """
 
     def __init__(self, op: Instruction) -> None:
@@ -47,7 +48,14 @@ class CanonicalForm:
 
     def _name_sizes(self, op: Instruction) -> None:
         extents = (size for v in op.operands for size in v.type.shape if isinstance(size, Expr))
-        symbols = {size: sorted(dims.free_symbols(size)) for size in (*extents, *member_dims(op))}
+        hidden: dict[Dim, Dim] = {}
+
+        def hide(part: Dim) -> Dim:
+            return hidden.setdefault(part, dims.symbol(f"\0{len(hidden)}"))
+
+        plain = {size: dims.without_calls(size, hide) for size in (*extents, *member_dims(op))}
+        parts = {dims.symbol_name(symbol) or "": part for part, symbol in hidden.items()}
+        symbols = {size: sorted(dims.free_symbols(form)) for size, form in plain.items()}
         uses = Counter(name for names in symbols.values() for name in names)
         renamed: dict[str, Dim] = {}
         # Within a size only their names order the symbols, so sizes with fewer of them go first.
@@ -58,8 +66,8 @@ class CanonicalForm:
                 continue
             for name in names:
                 if name not in renamed:
-                    renamed[name] = self._symbol_for(dims.symbol(name))
-            self._sizes[size] = dims.substitute(size, renamed)
+                    renamed[name] = self._symbol_for(parts.get(name, dims.symbol(name)))
+            self._sizes[size] = dims.substitute(plain[size], renamed)
 
     def _symbol_for(self, meaning: Dim) -> Dim:
         name = f"n{len(self._meanings)}"

@@ -71,6 +71,11 @@ def _by_batch_entry(op: NonMaxSuppression) -> Seen:
     return Seen(op.indices, (batch, classes * op.max_output_boxes_per_class, columns))
 
 
+def _iou_bound(op: NonMaxSuppression) -> Seen:
+    """Empty if there is none."""
+    return Seen(op.scores, (0,)) if op.iou_bound is None else Seen(op.iou_bound, (1,))
+
+
 @kernel(
     NonMaxSuppression,
     indices=_by_batch_entry,
@@ -78,6 +83,7 @@ def _by_batch_entry(op: NonMaxSuppression) -> Seen:
     scores=_batched,
     corners=lambda op: Seen(op.corners, op.boxes.type.shape[-2:]),
     limit=lambda op: op.max_output_boxes_per_class,
+    iou_bound=_iou_bound,
 )
 def non_max_suppression(
     indices: Array,
@@ -86,11 +92,14 @@ def non_max_suppression(
     scores: Array,
     corners: Array,
     order: Array,
+    iou_bound: Array,
     center_point_box: int,
     limit: int,
     iou_threshold: float,
     score_threshold: float,
 ) -> None:
+    if iou_bound.size:
+        iou_threshold = iou_bound[0]
     for batch in range(len(scores)):
         _find_corners(corners, boxes[batch], center_point_box)
         total, weakest = 0, (batch, 0, 0)

@@ -10,7 +10,7 @@ from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.precision import widened
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.movement import strided_slice
-from glowpy.importer.onnx.registry import Dims, Floats, Ints, imports
+from glowpy.importer.onnx.registry import Floats, Ints, Offsets, imports
 from glowpy.ir.value import Value
 from glowpy.types.conditions import Condition
 
@@ -63,7 +63,7 @@ def crop(g: OnnxBuilder, x: Value, *, border: Ints, scale: Ints = ()) -> Value:
 
 @imports("DynamicSlice")
 def dynamic_slice(
-    g: OnnxBuilder, x: Value, starts: Dims, ends: Dims, axes: Ints | None = None
+    g: OnnxBuilder, x: Value, starts: Offsets, ends: Offsets, axes: Ints | None = None
 ) -> Value:
     return strided_slice(g, x, starts, ends, axes)
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
 from itertools import accumulate, chain
 
 from glowpy.errors import GlowError
 from glowpy.importer.decompositions.moving import take
+from glowpy.importer.decompositions.positions import multiples
 from glowpy.importer.onnx.builder import OnnxBuilder
-from glowpy.importer.onnx.registry import Dims, Ints, imports
+from glowpy.importer.onnx.registry import Dims, Ints, Offsets, imports
 from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.conditions import Condition
@@ -55,10 +57,10 @@ def tile(g: OnnxBuilder, x: Value, repeats: Dims) -> Value:
 def strided_slice(
     g: OnnxBuilder,
     x: Value,
-    starts: Dims,
-    ends: Dims,
+    starts: Offsets,
+    ends: Offsets,
     axes: Ints | None = None,
-    steps: Ints | None = None,
+    steps: Dims | None = None,
 ) -> Value:
     cut_axes = g.axes(range(len(starts)) if axes is None else axes, x.type.rank)
     steps = (1,) * len(starts) if steps is None else steps
@@ -66,16 +68,41 @@ def strided_slice(
         raise GlowError("starts, ends, axes and steps must be equally long, and no step may be 0")
     cuts = {}
     for axis, start, end, step in zip(cut_axes, starts, ends, steps, strict=True):
-        size = x.type.shape[axis]
-        if step > 0:
-            start, end = _clamped(g, start, size, 0, size), _clamped(g, end, size, 0, size)
+        g.require(Condition(step, "!=", 0), "no step may be 0")
+        direction = 1 if g.holds(0, "<=", step) else -1
+        start, distance = _span(g, start, end, x.type.shape[axis], direction)
+        count = dims.ceil_div(distance, step * direction)
+        if isinstance(step, int):
+            cuts[axis] = (start, count, step if count not in (0, 1) else 1)
         else:
-            start, end = _clamped(g, start, size, 0, size - 1), _clamped(g, end, size, -1, size - 1)
-        distance = end - start if step > 0 else start - end
-        is_empty = dims.provably_at_most(distance, 0) or not g.holds(0, "<=", distance)
-        count = 0 if is_empty else dims.ceil_div(distance, abs(step))
-        cuts[axis] = (start, count, step if count not in (0, 1) else 1)
+            places = multiples(g, count, step)
+            x = g.gather(x, g.element_add(places, g.full_like(places, start)), batch_dims=axis)
     return take(g, x, cuts)
+
+
+def _span(g: OnnxBuilder, start: Dim, end: Dim, size: Dim, direction: int) -> tuple[Dim, Dim]:
+    """Where a slice starts, and how far it goes in its direction."""
+    is_carried = g.env.is_carried(start, end)
+    # A window that moves, as with a loop's counter, is worth a guard that keeps its width static.
+    is_window = is_carried and direction > 0 and isinstance(end - start, int)
+    if is_window and g.holds(0, "<=", dims.minimum(dims.minimum(start, end - start), size - end)):
+        return start, end - start
+    clamp = _clamped_anywhere if is_carried else partial(_clamped, g)
+    low, high = (0, size) if direction > 0 else (-1, size - 1)
+    start, end = clamp(start, size, 0, high), clamp(end, size, low, high)
+    distance = (end - start) * direction
+    if is_carried:
+        return start, dims.maximum(distance, 0)
+    is_empty = dims.provably_at_most(distance, 0) or not g.holds(0, "<=", distance)
+    return start, 0 if is_empty else distance
+
+
+def _clamped_anywhere(position: Dim, size: Dim, low: Dim, high: Dim) -> Dim:
+    """A position that may count from the end, with no guard."""
+    if isinstance(position, int) and abs(position) >= _BEYOND_ANY_SIZE:
+        return high if position > 0 else dims.minimum(low, high)
+    is_negative = dims.minimum(dims.maximum(-position, 0), 1)
+    return dims.minimum(dims.maximum(position + size * is_negative, low), high)
 
 
 def _clamped(g: OnnxBuilder, position: Dim, size: Dim, low: Dim, high: Dim) -> Dim:

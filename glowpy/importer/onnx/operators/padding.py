@@ -10,7 +10,7 @@ from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.positions import positions
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.elementwise import modulo
-from glowpy.importer.onnx.registry import Dims, Ints, imports
+from glowpy.importer.onnx.registry import Ints, Offsets, imports
 from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.conditions import Condition
@@ -42,7 +42,7 @@ _SOURCES = {"edge": _edge, "wrap": _wrap, "reflect": _reflect}
 def pad(
     g: OnnxBuilder,
     x: Value,
-    pads: Dims,
+    pads: Offsets,
     constant_value: Value | None = None,
     axes: Ints | None = None,
     *,
@@ -53,6 +53,9 @@ def pad(
     if len(pads) != 2 * len(padded_axes):
         raise GlowError(f"pads needs {2 * len(padded_axes)} entries, but has {len(pads)}")
     margins = {axis: (pads[i], pads[i + len(padded_axes)]) for i, axis in enumerate(padded_axes)}
+    for axis, (before, after) in margins.items():
+        left = Condition(0, "<=", x.type.shape[axis] + before + after)
+        g.require(left, f"the pads leave axis {axis} a negative size")
     if mode == "constant":
         if constant_value is None:
             constant_value = g.splat(x.type.with_shape(()), value=value)
@@ -61,6 +64,8 @@ def pad(
 
 
 def _gains(g: OnnxBuilder, *margins: Dim) -> list[Dim]:
+    if g.env.is_carried(*margins):
+        return [dims.maximum(margin, 0) for margin in margins]
     return [margin if g.holds(0, "<=", margin) else 0 for margin in margins]
 
 

@@ -2,34 +2,33 @@
 
 from __future__ import annotations
 
-import math
-
 from glowpy.errors import GlowError
 from glowpy.importer.decompositions.checks import shape_of_rank
 from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.positions import positions
+from glowpy.importer.float_values import FloatArithmetic, Real
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Deciding, imports
 from glowpy.importer.onnx.tensors import element_kind
 from glowpy.ir.value import Value
 from glowpy.types import dims
+from glowpy.types.conditions import Condition
 from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 
 
-def _step_count(g: OnnxBuilder, start: Dim | float, limit: Dim | float, delta: Dim | float) -> Dim:
-    def fixed(number: Dim | float) -> float:
-        return number if isinstance(number, float) else g.env.fix(number)
-
-    if (step := fixed(delta)) == 0:
-        raise GlowError("delta must not be 0")
-    if isinstance(start, float) or isinstance(limit, float) or not isinstance(step, int):
-        steps = max((float(fixed(limit)) - fixed(start)) / step, 0)
-        if math.isinf(steps):
-            raise GlowError("the range has too many elements to count")
-        return math.ceil(steps)
-    distance = limit - start if step > 0 else start - limit
-    return dims.ceil_div(distance, abs(step)) if g.holds(0, "<=", distance) else 0
+def _step_count(g: OnnxBuilder, start: Dim | Real, limit: Dim | Real, delta: Dim | Real) -> Dim:
+    if isinstance(start, Dim) and isinstance(limit, Dim) and isinstance(delta, Dim):
+        g.require(Condition(delta, "!=", 0), "delta must not be 0")
+        if not isinstance(delta, int) or g.env.is_carried(start, limit):
+            return dims.maximum(-dims.floor_div(start - limit, delta), 0)
+        distance = limit - start if delta > 0 else start - limit
+        return dims.ceil_div(distance, abs(delta)) if g.holds(0, "<=", distance) else 0
+    floats = FloatArithmetic(g.env)
+    first, last, step = map(floats.convert, (start, limit, delta))
+    g.require(floats.equal(step, 0.0).negated(), "delta must not be 0")
+    steps = floats.ceil(floats.divide(floats.subtract(last, first), step))
+    return dims.maximum(g.truncated(steps), 0)
 
 
 @imports("Range", since=11)
@@ -93,5 +92,4 @@ def one_hot(
 
 
 def _class_count(g: OnnxBuilder, depth: Deciding) -> Dim:
-    number = g.number_in(depth)
-    return int(number) if isinstance(number, float) else number
+    return g.truncated(g.number_in(depth))

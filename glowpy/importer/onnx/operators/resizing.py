@@ -7,6 +7,7 @@ are static, that part folds into tables.
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -22,12 +23,12 @@ from glowpy.importer.decompositions.filters import LINEAR, Filter, cubic, pixels
 from glowpy.importer.decompositions.images import blend
 from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.positions import positions
-from glowpy.importer.decompositions.precision import FLOAT32_MAX, as_float, narrowed
+from glowpy.importer.decompositions.precision import as_float, narrowed
 from glowpy.importer.decompositions.reducing import sum_over
+from glowpy.importer.float_values import FloatArithmetic, Real
 from glowpy.importer.onnx.builder import OnnxBuilder
-from glowpy.importer.onnx.registry import Dims, Floats, Ints, imports
+from glowpy.importer.onnx.registry import Deciding, Dims, Floats, Ints, imports
 from glowpy.ir.value import Value
-from glowpy.support.arrays import Array
 from glowpy.types import dims
 from glowpy.types.conditions import Condition
 from glowpy.types.dims import Dim
@@ -35,25 +36,68 @@ from glowpy.types.kinds import ElemKind
 
 
 @dataclass(frozen=True)
-class Stretch:
-    """How one axis changes. Its scale is a ratio, so that sizes may stay symbolic."""
+class Stretch(ABC):
+    """How one axis changes."""
 
     axis: int
     old: Dim
     new: Dim
-    numerator: Dim
-    denominator: Dim
 
     @property
     def gaps(self) -> Dim:
         """Between the new pixels, as a divisor."""
         return dims.maximum(self.new - 1, 1)
 
+    def undo(self, position: Term) -> Term:
+        return position / self.scale_like(position)
+
+    @abstractmethod
+    def scale_like(self, position: Term) -> Term: ...
+
+    @abstractmethod
+    def is_unit(self, g: OnnxBuilder) -> Condition:
+        """That the scale is 1."""
+
+    @abstractmethod
+    def widened(self, g: OnnxBuilder, radius: int) -> Dim:
+        """A filter's radius, grown by as much as the axis shrinks."""
+
+
+@dataclass(frozen=True)
+class ByRatio(Stretch):
+    numerator: Dim
+    denominator: Dim
+
     def scale_like(self, position: Term) -> Term:
         return _filled(position, self.numerator) / self.denominator
 
-    def undo(self, position: Term) -> Term:
-        return position / self.scale_like(position)
+    def is_unit(self, g: OnnxBuilder) -> Condition:
+        return Condition(self.numerator, "==", self.denominator)
+
+    def widened(self, g: OnnxBuilder, radius: int) -> Dim:
+        return dims.ceil_div(
+            radius * dims.maximum(self.denominator, self.numerator), self.numerator
+        )
+
+
+@dataclass(frozen=True)
+class ByFactor(Stretch):
+    """By a scale that only a call will tell, which the kernels read and binding computes with."""
+
+    operand: Term
+    scale: Real
+
+    def scale_like(self, position: Term) -> Term:
+        return self.operand.cast(position.value.type.kind) * _filled(position, 1)
+
+    def is_unit(self, g: OnnxBuilder) -> Condition:
+        return FloatArithmetic(g.env).equal(self.scale, 1.0)
+
+    def widened(self, g: OnnxBuilder, radius: int) -> Dim:
+        floats = FloatArithmetic(g.env)
+        reach = floats.ceil(floats.divide(float(radius), self.scale))
+        # An axis that vanishes has no need of a filter that could be of any width.
+        return dims.maximum(g.truncated(reach) * dims.minimum(self.new, 1), radius)
 
 
 def _filled(like: Term, number: Dim) -> Term:
@@ -99,22 +143,22 @@ _ROUNDINGS: dict[str, Callable[[Term], Term]] = {
 def upsample_by_attribute(
     g: OnnxBuilder, x: Value, *, scales: Floats, mode: Annotated[str, _OLD_MODES] = "nearest"
 ) -> Value:
-    return upsample(g, x, np.array(scales, np.float32), mode=mode)
+    return upsample(g, x, g.constant("scales", np.array(scales, np.float32)), mode=mode)
 
 
 @imports("Upsample", since=9)
 @imports("Resize", since=10)
 def upsample(
-    g: OnnxBuilder, x: Value, scales: Array, *, mode: Annotated[str, _OLD_MODES] = "nearest"
+    g: OnnxBuilder, x: Value, scales: Deciding, *, mode: Annotated[str, _OLD_MODES] = "nearest"
 ) -> Value:
     """Here the nearest pixel is the one before a position to enlarge, and after it to shrink."""
     if mode == "linear":
         return resize(g, x, scales=scales, mode=mode, coordinate_transformation_mode="asymmetric")
     for stretch in _by_scales(g, x, range(x.type.rank), scales)[::-1]:
-        if stretch.numerator != stretch.denominator:
+        if not _is_identity(g, stretch):
             at = stretch.undo(_new_pixels(g, stretch, is_discrete=True))
-            rounding = _ROUNDINGS["ceil" if scales[stretch.axis] < 1 else "floor"]
-            x = _pick(g, x, stretch, rounding(at))
+            after, before = (_ROUNDINGS[name](at) for name in ("ceil", "floor"))
+            x = _pick(g, x, stretch, after.where(stretch.scale_like(at) < 1, before))
     return x
 
 
@@ -123,7 +167,7 @@ def resize(
     g: OnnxBuilder,
     x: Value,
     roi: Value | None = None,
-    scales: Array | None = None,
+    scales: Deciding | None = None,
     sizes: Dims = (),
     *,
     antialias: bool = False,
@@ -139,7 +183,7 @@ def resize(
     filters = {"linear": LINEAR, "cubic": cubic(cubic_coeff_a)}
     placement, policy = coordinate_transformation_mode, keep_aspect_ratio_policy
     resized = g.axes(range(x.type.rank) if axes is None else axes, x.type.rank)
-    if scales is None or scales.size == 0:
+    if scales is None or scales.type.size == 0:
         stretches = _by_sizes(g, x, resized, sizes, policy)
     elif sizes:
         raise GlowError("it takes scales or sizes, but not both")
@@ -152,7 +196,7 @@ def resize(
         placed = list(zip(stretches, _crop_coordinates(g, stretches, roi), strict=True))
     else:
         changed = (s for s in stretches if not _is_identity(g, s))
-        placed = [(s, _COORDINATES[placement](_new_pixels(g, s, is_discrete), s)) for s in changed]
+        placed = [(s, _coordinates(g, s, placement, is_discrete)) for s in changed]
     y = x if mode == "nearest" else as_float(g, x)
     # The last axis is the slowest to blend, so it goes before the others have grown.
     placed.sort(key=lambda pair: -pair[0].axis)
@@ -170,33 +214,41 @@ def resize(
     return narrowed(g, y, x.type.kind)
 
 
-def _by_scales(g: OnnxBuilder, x: Value, axes: Sequence[int], scales: Array) -> list[Stretch]:
-    if scales.shape != (len(axes),) or not all(0 < scale < math.inf for scale in scales):
-        raise GlowError(f"scales needs {len(axes)} positive numbers, but is {scales.tolist()}")
-    stretches = []
-    for axis, scale in zip(axes, scales, strict=True):
-        old, ratio = x.type.shape[axis], _intended(scale)
-        new = _scaled_size(g, old, scale.item(), ratio)
-        stretches.append(Stretch(axis, old, new, ratio.numerator, ratio.denominator))
+def _by_scales(g: OnnxBuilder, x: Value, axes: Sequence[int], scales: Value) -> list[Stretch]:
+    problem = f"scales needs {len(axes)} positive numbers"
+    numbers = [FloatArithmetic(g.env).convert(number) for number in g.numbers_in(scales)]
+    known = [number for number in numbers if isinstance(number, float)]
+    if scales.type.shape != (len(axes),) or not all(0 < scale < math.inf for scale in known):
+        raise GlowError(f"{problem}, but is {known if known == numbers else scales.type}")
+    stretches: list[Stretch] = []
+    for place, (axis, scale) in enumerate(zip(axes, numbers, strict=True)):
+        old = x.type.shape[axis]
+        if isinstance(scale, float):
+            ratio = _intended(scales.type.dtype.type(scale))
+            new = _scaled_by_constant(g, old, scale, ratio)
+            stretches.append(ByRatio(axis, old, new, ratio.numerator, ratio.denominator))
+        else:
+            g.require(FloatArithmetic(g.env).at_most(scale, 0.0).negated(), problem)
+            operand = Term(g, take(g, scales, {0: (place, 1, 1)}))
+            stretches.append(ByFactor(axis, old, _scaled(g, old, scale), operand, scale))
     return stretches
 
 
-def _scaled_size(g: OnnxBuilder, old: Dim, scale: float, ratio: Fraction) -> Dim:
-    """`floor(old * scale)` with the product rounded to float32, as ONNX Runtime computes it.
+def _scaled(g: OnnxBuilder, old: Dim, scale: Real) -> Dim:
+    """`floor(old * scale)` with the product rounded to float32, as ONNX Runtime computes it."""
+    floats = FloatArithmetic(g.env, ElemKind.FLOAT32)
+    return dims.maximum(g.truncated(floats.multiply(floats.convert(old), floats.convert(scale))), 0)
 
-    The size stays symbolic wherever `ratio` is sure to give the same.
-    """
+
+def _scaled_by_constant(g: OnnxBuilder, old: Dim, scale: float, ratio: Fraction) -> Dim:
+    """It is a plain fraction of `old` wherever `ratio` is sure to give the same."""
     scaled, shortfall = old * ratio.numerator, 1 - Fraction(scale) / ratio
-    # Below this bound, rounding errors are too small to carry a fraction past a whole number.
-    agrees = shortfall == 0 or g.holds(scaled, "<=", 2**22)
-    if agrees and shortfall > 2**-25:
-        # A product that should be whole may round to just under that.
-        agrees = g.holds(old % ratio.denominator, "!=", 0)
-    if agrees:
+    # With a greater shortfall, a product that should be whole may round to just under that. Up to
+    # 2**22, rounding errors are too small to carry a fraction past a whole number.
+    is_simple = shortfall <= 2**-25 and ratio.numerator <= 2**10
+    if is_simple and (shortfall == 0 or g.holds(scaled, "<=", 2**22)):
         return scaled // ratio.denominator
-    with np.errstate(over="ignore"):
-        product = float(np.float32(g.env.fix(old)) * np.float32(scale))
-    return int(min(product, FLOAT32_MAX))
+    return _scaled(g, old, scale)
 
 
 def _intended(scale: np.generic) -> Fraction:
@@ -207,7 +259,7 @@ def _intended(scale: np.generic) -> Fraction:
 
 def _by_sizes(
     g: OnnxBuilder, x: Value, axes: Sequence[int], sizes: Dims, policy: str
-) -> list[Stretch]:
+) -> Sequence[Stretch]:
     if len(sizes) != len(axes):
         raise GlowError(f"scales or sizes must have {len(axes)} entries")
     stretches = []
@@ -215,7 +267,7 @@ def _by_sizes(
         old = x.type.shape[axis]
         g.require(Condition(0, "<=", new), "sizes must not be negative")
         g.require(Condition(dims.minimum(new, 1), "<=", old), "an empty axis cannot be enlarged")
-        stretches.append(Stretch(axis, old, new, new, old))
+        stretches.append(ByRatio(axis, old, new, new, old))
     if policy == "stretch" or not stretches:
         return stretches
     leader = stretches[0]
@@ -225,15 +277,22 @@ def _by_sizes(
     new, old = leader.new, leader.old
     g.require(Condition(1, "<=", old), "an empty axis has no aspect ratio to keep")
     return [
-        Stretch(s.axis, s.old, (2 * s.old * new + old) // (2 * old), new, old) for s in stretches
+        ByRatio(s.axis, s.old, (2 * s.old * new + old) // (2 * old), new, old) for s in stretches
     ]
 
 
 def _is_identity(g: OnnxBuilder, stretch: Stretch) -> bool:
     """The batch and the channels are hardly ever resized, so they are worth a guard."""
-    if stretch.axis < 2:
-        return g.holds(stretch.numerator, "==", stretch.denominator)
-    return stretch.numerator == stretch.denominator
+    is_unit = stretch.is_unit(g)
+    return g.env.holds(is_unit, likely=True) if stretch.axis < 2 else bool(is_unit.decide())
+
+
+def _coordinates(g: OnnxBuilder, stretch: Stretch, placement: str, is_discrete: bool) -> Term:
+    pixels = _new_pixels(g, stretch, is_discrete)
+    at = _COORDINATES[placement](pixels, stretch)
+    if isinstance(stretch, ByFactor):  # A scale of 1 leaves an axis as it is, in any placement.
+        return pixels.where(stretch.operand.equals(1), at)
+    return at
 
 
 def _new_pixels(g: OnnxBuilder, stretch: Stretch, is_discrete: bool = False) -> Term:
@@ -293,10 +352,11 @@ def _interpolate(
     exclude_outside: bool = False,
 ) -> Value:
     # Against aliasing, the filter widens by as much as the axis shrinks.
-    unit = stretch.numerator if antialias else 1
-    width = dims.maximum(stretch.denominator, unit) if antialias else 1
-    pixels = pixels_around(at, dims.ceil_div(filter.radius * width, unit))
-    weights = filter.weight(abs(pixels - at) * unit / width)
+    pixels = pixels_around(at, stretch.widened(g, filter.radius) if antialias else filter.radius)
+    distances = abs(pixels - at)
+    weights = filter.weight(
+        distances * stretch.scale_like(at).clamp(0, 1) if antialias else distances
+    )
     if exclude_outside:
         weights = weights.where(pixels.is_within(0, stretch.old - 1), 0)
     if antialias or exclude_outside:

@@ -9,6 +9,7 @@ from glowpy.importer.decompositions.checks import shape_of_rank, sole
 from glowpy.importer.decompositions.moving import moved_axis, take
 from glowpy.importer.decompositions.positions import positions
 from glowpy.importer.decompositions.precision import FLOAT32_MAX
+from glowpy.importer.float_values import FloatArithmetic
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Deciding, Dims, imports
 from glowpy.ir.value import Value
@@ -88,18 +89,23 @@ def non_max_suppression(
 ) -> list[Value]:
     batch, classes, box_count = shape_of_rank(scores, 3)
     most = sole("max_output_boxes_per_class", max_output_boxes_per_class)
-    overlap = 0 if iou_threshold is None else g.number_in(iou_threshold)
-    if not isinstance(overlap, int | float) or not 0 <= overlap <= 1:
-        raise GlowError(f"iou_threshold must be from 0 to 1, not {overlap}")
+    floats = FloatArithmetic(g.env, ElemKind.FLOAT32)
+    overlap = floats.convert(0 if iou_threshold is None else g.number_in(iou_threshold))
+    for low, high in ((0.0, overlap), (overlap, 1.0)):
+        g.require(floats.at_most(low, high), "iou_threshold must be from 0 to 1")
+    bound = None
+    if iou_threshold is not None and not isinstance(overlap, float):
+        bound = g.cast(g.reshape(iou_threshold, ()), ElemKind.FLOAT32)
     if not g.holds(1, "<=", most):
         return [g.splat(TensorType("int64", shape), value=0) for shape in ((0, 3), ())]
     limit = dims.minimum(most, dims.maximum(box_count, 1))
     selections, totals = g.non_max_suppression(
         boxes,
         _eligible(g, scores, score_threshold),
+        bound,
         center_point_box=center_point_box,
         max_output_boxes_per_class=limit,
-        iou_threshold=overlap,
+        iou_threshold=overlap if isinstance(overlap, float) else 1.0,
         score_threshold=-math.inf,
     )
     # The instruction pads the selections of each batch entry.
