@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from glowpy.compiler.guards import ShapeEnv
 from glowpy.types import dims
@@ -135,16 +135,20 @@ class FloatArithmetic:
     def call(self, function: str, *operands: Real) -> Real:
         return self._rounded(dims.call(function, *map(word_in, operands)))
 
-    def at_most(self, x: Real, y: Real) -> Condition:
+    def compare(self, x: Real, relation: Literal["<", "<=", "=="], y: Real) -> Condition:
+        """It does not hold if either is a NaN."""
         if (a := _exact(x)) and (b := _exact(y)):
-            return Condition(a[0] * b[1], "<=", b[0] * a[1])
-        return Condition(dims.call("fle", word_in(x), word_in(y)), "==", 1)
-
-    def equal(self, x: Real, y: Real) -> Condition:
-        if (a := _exact(x)) and (b := _exact(y)):
-            return Condition(a[0] * b[1], "==", b[0] * a[1])
+            left, right = a[0] * b[1], b[0] * a[1]
+            return (
+                Condition(left + 1, "<=", right)
+                if relation == "<"
+                else Condition(left, relation, right)
+            )
         left, right = word_in(x), word_in(y)
-        return Condition(dims.call("fle", left, right) + dims.call("fle", right, left), "==", 2)
+        # Each outcome is one condition, so that it takes one version and not several.
+        weight, total = {"<": (-1, 1), "<=": (0, 1), "==": (1, 2)}[relation]
+        forth, back = dims.call("fle", left, right), dims.call("fle", right, left)
+        return Condition(forth + weight * back, "==", total)
 
     def truncated(self, x: Real) -> Dim:
         """Towards zero. It is `OUT_OF_RANGE` where no integer will do."""

@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -188,15 +188,13 @@ class SymbolicContents:
             case ops.ElementSelect():
                 return lambda condition, a, b: a if condition else b
             case ops.ElementCmpLTE():
-                return self._at_most
-            case ops.ElementCmpLT() if on_floats:
-                return lambda a, b: self._at_most(a, b) and 1 - self._at_most(b, a)
+                return lambda a, b: self._compare(a, "<=", b)
             case ops.ElementCmpLT():
-                return lambda a, b: self._at_most(a + 1, b)
+                return lambda a, b: self._compare(a, "<", b)
             case ops.ElementCmpEQ():
-                return self._equal
+                return lambda a, b: self._compare(a, "==", b)
             case ops.ElementCmpNEQ():
-                return lambda a, b: 1 - self._equal(a, b)
+                return lambda a, b: 1 - self._compare(a, "==", b)
             case ops.Clip():
                 floats = FloatArithmetic(self._env, kind)
                 low, high = (floats.convert(float(bound)) for bound in (node.min, node.max))
@@ -220,10 +218,12 @@ class SymbolicContents:
         return function and partial(function, FloatArithmetic(self._env, kind))
 
     def _converted(self, x: Dim | Real, kind: ElemKind) -> Dim | Real | None:
+        if isinstance(x, Dim) and kind.is_float and not dims.has_room_to_grow(x):
+            return None
         if kind.is_float:
             return FloatArithmetic(self._env, kind).convert(x)
         if kind is ElemKind.BOOL:
-            return 1 - self._equal(x, 0 if isinstance(x, Dim) else 0.0)
+            return 1 - self._compare(x, "==", 0 if isinstance(x, Dim) else 0.0)
         if isinstance(x, Dim):
             return x
         # Exporters spell "to the end" as a huge constant too, which the kernel saturates.
@@ -236,15 +236,11 @@ class SymbolicContents:
     def _test(self, a: Dim, relation: Relation, b: Dim) -> int:
         return int(self._env.holds(Condition(a, relation, b), likely=relation != "=="))
 
-    def _at_most(self, a: Any, b: Any) -> int:
+    def _compare(self, a: Any, relation: Literal["<", "<=", "=="], b: Any) -> int:
         if isinstance(a, Dim):
-            return self._test(a, "<=", b)
-        return int(self._env.holds(FloatArithmetic(self._env).at_most(a, b), likely=True))
-
-    def _equal(self, a: Any, b: Any) -> int:
-        if isinstance(a, Dim):
-            return self._test(a, "==", b)
-        return int(self._env.holds(FloatArithmetic(self._env).equal(a, b), likely=False))
+            return self._test(a + 1, "<=", b) if relation == "<" else self._test(a, relation, b)
+        condition = FloatArithmetic(self._env).compare(a, relation, b)
+        return int(self._env.holds(condition, likely=relation != "=="))
 
     def _truncated_quotient(self, a: Dim, b: Dim) -> Dim:
         sign_a, sign_b = (2 * self._test(0, "<=", x) - 1 for x in (a, b))

@@ -97,7 +97,7 @@ class Call(Atom):
 
 
 def _describe(atom: Operation | Call, text: str) -> None:
-    nesting = 1 + max(map(nesting_of, atom.operands))
+    nesting = 1 + max(map(_nesting_of, atom.operands))
     if nesting > _MOST_NESTING or len(text) > _MOST_CHARACTERS:
         raise _too_intricate(*atom.operands)
     has_call = isinstance(atom, Call) or has_calls(*atom.operands)
@@ -204,8 +204,9 @@ def terms_of(dim: Dim) -> tuple[Term, ...]:
     return (((), dim),) if dim else ()
 
 
-def nesting_of(dim: Dim) -> int:
-    return max((atom.nesting for atom in _atoms_of(dim)), default=0)
+def has_room_to_grow(dim: Dim) -> bool:
+    """Whether it is far from being too intricate."""
+    return _nesting_of(dim) < _MOST_NESTING // 2 and len(str(dim)) < _MOST_CHARACTERS // 16
 
 
 def has_calls(*dims: Dim) -> bool:
@@ -399,6 +400,14 @@ def _provably_natural(dim: Dim, splits: Iterator[int]) -> bool:
                     _provably_natural(rest + coefficient * x, splits) for x in (atom.lhs, atom.rhs)
                 )
                 return any(cases) if (atom.operator == "max") == (coefficient > 0) else all(cases)
+            case (Operation(operator="//", rhs=int(divisor)) as atom,) if (
+                coefficient % divisor == 0 and next(splits, None) is not None
+            ):
+                # Rounding down to a multiple takes off less than the divisor.
+                least = atom.lhs - (divisor - 1 if coefficient > 0 else 0)
+                rest = dim - coefficient * _single(atom)
+                if _provably_natural(rest + coefficient // divisor * least, splits):
+                    return True
     return False
 
 
@@ -450,6 +459,10 @@ def _long_division(dividend: Dim, divisor: Dim) -> tuple[Dim, Dim]:
                 return quotient + term // divisor, remainder + term % divisor
             remainder, dividend = remainder + term, dividend - term
     return quotient, remainder
+
+
+def _nesting_of(dim: Dim) -> int:
+    return max((atom.nesting for atom in _atoms_of(dim)), default=0)
 
 
 def _atoms_of(dim: Dim) -> Iterator[Atom]:

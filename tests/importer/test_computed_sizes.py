@@ -75,7 +75,8 @@ def test_a_choice_between_floats_is_a_change_of_meaning(compilations):
 
 def test_the_ir_of_such_a_size_reads_back(backend):
     compiled = check(model := sized_by("size = Mul(n, most)"), *lengths([10]), backend=backend)
-    assert "trunc(float32(fmul(float(N), 0.699999988079071)))" in (text := compiled.ir.dump())
+    text = compiled.ir.dump()
+    assert "trunc(float32(fmul(float(N), 0.699999988079071)))" in text
     (feeds,) = lengths([90])
     assert_same(glowpy.compile(ir.parse(text), backend).run(feeds), reference(model, feeds))
 
@@ -281,8 +282,8 @@ def padding(*pads):
 @pytest.mark.parametrize(
     ("model", "good", "bad", "message"),
     [
-        *((RESIZE, scaling(2), scaling(s), "Resize 'grow' .* positive") for s in (0, -1)),
-        *((RESIZE, scaling(2), scaling(s), "Resize 'grow' .* finite") for s in (np.nan, np.inf)),
+        *((RESIZE, scaling(2), scaling(s), "Resize 'grow' .* positive") for s in (0, -1, np.nan)),
+        (RESIZE, scaling(2), scaling(np.inf), "Resize 'grow' .* finite"),
         (RESIZE, scaling(2), scaling(1e15), "Resize 'grow' .* too large"),
         (PAD, padding(1, -1), padding(-3, -2), "Pad 'frame' .* negative"),
         (PAD, padding(1, -1), padding(2**61, 2**61), "Pad 'frame' .* too large"),

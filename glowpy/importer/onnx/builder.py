@@ -91,9 +91,9 @@ class OnnxBuilder(GuardedBuilder):
 
     def _require_possible(self, type: TensorType) -> None:
         """Binding would refuse such a shape in any case, but could not name the node."""
+        for size in type.shape:
+            self.require(Condition(0, "<=", size), "a size of its result is negative")
         if self.env.is_carried(*type.shape) or dims.has_calls(*type.shape):
-            for size in type.shape:
-                self.require(Condition(0, "<=", size), "a size of its result is negative")
             span = dims.product(dims.maximum(size, 1) for size in type.shape) * type.kind.itemsize
             self.require(Condition(span, "<=", MOST_BYTES), "its result is too large")
 

@@ -26,7 +26,7 @@ def _step_count(g: OnnxBuilder, start: Dim | Real, limit: Dim | Real, delta: Dim
         return dims.ceil_div(distance, abs(delta)) if g.holds(0, "<=", distance) else 0
     floats = FloatArithmetic(g.env)
     first, last, step = map(floats.convert, (start, limit, delta))
-    g.require(floats.equal(step, 0.0).negated(), "delta must not be 0")
+    g.require(floats.compare(step, "==", 0.0).negated(), "delta must not be 0")
     steps = floats.ceil(floats.divide(floats.subtract(last, first), step))
     return dims.maximum(g.truncated(steps), 0)
 

@@ -91,7 +91,7 @@ class ByFactor(Stretch):
         return self.operand.cast(position.value.type.kind) * _filled(position, 1)
 
     def is_unit(self, g: OnnxBuilder) -> Condition:
-        return FloatArithmetic(g.env).equal(self.scale, 1.0)
+        return FloatArithmetic(g.env).compare(self.scale, "==", 1.0)
 
     def widened(self, g: OnnxBuilder, radius: int) -> Dim:
         floats = FloatArithmetic(g.env)
@@ -228,7 +228,7 @@ def _by_scales(g: OnnxBuilder, x: Value, axes: Sequence[int], scales: Value) -> 
             new = _scaled_by_constant(g, old, scale, ratio)
             stretches.append(ByRatio(axis, old, new, ratio.numerator, ratio.denominator))
         else:
-            g.require(FloatArithmetic(g.env).at_most(scale, 0.0).negated(), problem)
+            g.require(FloatArithmetic(g.env).compare(0.0, "<", scale), problem)
             operand = Term(g, take(g, scales, {0: (place, 1, 1)}))
             stretches.append(ByFactor(axis, old, _scaled(g, old, scale), operand, scale))
     return stretches

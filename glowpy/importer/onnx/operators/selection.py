@@ -92,7 +92,7 @@ def non_max_suppression(
     floats = FloatArithmetic(g.env, ElemKind.FLOAT32)
     overlap = floats.convert(0 if iou_threshold is None else g.number_in(iou_threshold))
     for low, high in ((0.0, overlap), (overlap, 1.0)):
-        g.require(floats.at_most(low, high), "iou_threshold must be from 0 to 1")
+        g.require(floats.compare(low, "<=", high), "iou_threshold must be from 0 to 1")
     bound = None
     if iou_threshold is not None and not isinstance(overlap, float):
         bound = g.cast(g.reshape(iou_threshold, ()), ElemKind.FLOAT32)
