@@ -28,8 +28,11 @@ class Source:
     unneeded: Collection[str] = ()
     description: Mapping[str, Any] | None = None
 
-    def staged(self, overridden: Collection[str]) -> Staged:
-        """Given the names among `overridable` that a call feeds."""
+    def staged(self, overridden: Collection[str], is_whole: bool = False) -> Staged:
+        """Given the names among `overridable` that a call feeds.
+
+        With `is_whole`, a size that only kernels can compute is compiled in, and cuts no stage.
+        """
         raise NotImplementedError
 
 
@@ -51,5 +54,5 @@ class BuiltSource(Source):
         types = {value.name: value.type for value in inputs}
         self.program = Program(types, [Stage(0, types, outputs)], list(wanted or outputs))
 
-    def staged(self, overridden: Collection[str]) -> Staged:
+    def staged(self, overridden: Collection[str], is_whole: bool = False) -> Staged:
         return Staged(self.program, [lambda env: self.built.clone()])

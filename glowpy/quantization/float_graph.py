@@ -31,7 +31,7 @@ def read_source(model: AnyModel) -> Source:
 
 def sole_stage(source: Source) -> Staged:
     """It has one step, a stage, whose inputs are all the program's and have shapes."""
-    program, _ = staged = source.staged(())
+    program, _ = staged = source.staged((), is_whole=True)
     for name, type in program.inputs.items():
         if not isinstance(type, TensorType):
             problem = f"it is {type}, but quantizing needs a tensor with a declared shape"

@@ -29,8 +29,12 @@ def fault(case, backends=BACKENDS):
     for backend in backends if calls else ():
         try:
             model = glowpy.compile(case.model, backend, threads=2)
-            for feeds, expected in calls:
-                actual = model.run(feeds)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("error", "glowpy keeps compiling")
+                runs = [[model.run(feeds) for feeds, _ in calls] for _ in range(2)]
+            for (feeds, expected), actual, again in zip(calls, *runs, strict=True):
+                if any(actual[name].tobytes() != again[name].tobytes() for name in actual):
+                    return f"{backend} does not repeat its bits: {list(actual)}"
                 problem = difference(actual, expected)
                 if problem and not _has_second_opinion(case.model, feeds, actual):
                     shapes = {name: array.shape for name, array in feeds.items()}

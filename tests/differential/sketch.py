@@ -10,7 +10,6 @@ import onnx
 from onnx import helper, numpy_helper
 
 OPSET = 21
-_CALLS = 3
 # Around the widths of vectors, tiles and blocks.
 SMALL = (1, 1, 2, 2, 3, 4, 5)
 WIDE = (1, 2, 3, 7, 8, 15, 16, 17, 31, 32, 33, 48, 64, 65, 95, 96, 97, 130, 200)
@@ -55,6 +54,8 @@ class Sketch(random.Random):
     def __init__(self, seed):
         super().__init__(seed)
         self.computed, self.outputs = [], []
+        self.calls = 3
+        """A motif may ask for more, before it draws anything."""
         self._generator = np.random.default_rng(seed)
         self._graph = helper.make_graph([], f"seed_{seed}", [], [])
         self._feeds, self._sizes, self._constants = {}, {}, {}
@@ -68,10 +69,14 @@ class Sketch(random.Random):
     def size(self, choices=SMALL, static=False):
         """One of the choices, now and then zero, or a symbol that is another on each call."""
         sizes = [
-            0 if self.chance(self._empty_share) else self.choice(choices) for _ in range(_CALLS)
+            0 if self.chance(self._empty_share) else self.choice(choices) for _ in range(self.calls)
         ]
         if static or not self.chance(self._symbolic_share):
             return sizes[0]
+        return self.symbol(sizes)
+
+    def symbol(self, sizes):
+        """One that has these sizes, call by call."""
         self._sizes[name := f"n{len(self._sizes)}"] = sizes
         return name
 
@@ -95,7 +100,7 @@ class Sketch(random.Random):
         ]
         type = replace(tensor, shape=declared).type
         self._graph.input.append(helper.make_value_info(tensor.name, type))
-        shapes = ([self.size_in(call, size) for size in shape] for call in range(_CALLS))
+        shapes = ([self.size_in(call, size) for size in shape] for call in range(self.calls))
         self._feeds[tensor.name] = [
             np.array(fill(self._generator, shape, call), dtype) for call, shape in enumerate(shapes)
         ]
@@ -181,7 +186,7 @@ class Sketch(random.Random):
         model = helper.make_model(
             graph, ir_version=10, opset_imports=[helper.make_opsetid("", OPSET)]
         )
-        calls = range(_CALLS if self._sizes else 1)
+        calls = range(self.calls if self._sizes else 1)
         return Case(model, [{name: a[call] for name, a in self._feeds.items()} for call in calls])
 
 

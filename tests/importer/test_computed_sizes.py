@@ -257,12 +257,52 @@ def test_a_long_list_of_parts(compilations):
     assert len(compilations) == 1
 
 
-def test_a_fed_number_beside_one_that_takes_a_kernel():
-    graph = """(float[N] x, float[1] k) => (y) {
-        shape = Shape(x) \n n = Cast<to=1>(shape) \n bent = Atan(n) \n size = Mul(bent, k)
-        whole = Cast<to=7>(size) \n y = ConstantOfShape(whole)
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "a = Atan(n) \n size = Mul(a, step)",
+        "a = Cast<to=10>(n) \n b = Cast<to=1>(a) \n size = Mul(b, most)",
+        "a = Squeeze(n) \n b = Range(half, a, two) \n size = ReduceSum(b)",
+    ],
+)
+def test_a_size_that_takes_kernels_has_a_stage_of_its_own(nodes, compilations):
+    check(sized_by(nodes), *lengths(range(1, 20)))
+    assert len(compilations) == 2
+
+
+def test_no_stage_is_cut_for_a_size_that_cannot_vary():
+    model = sized_by("a = Atan(n) \n size = Mul(a, step)")
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 5
+    assert len(check(model, *lengths([5])).functions) == 1
+
+
+def test_no_stage_is_cut_for_axes_that_follow_from_a_rank():
+    graph = """(float[N,3,4] x) => (y) {
+        shape = Shape(x) \n rank = Size(shape) \n axes = Range(one, rank, one)
+        y = ReduceSum(x, axes)
     }"""
-    check(parse(graph), *({"x": noise(n), "k": f32(k)} for n, k in [(1, 9), (1, 20), (5, 20)]))
+    assert len(check(parse(graph, one=1), {"x": noise(2, 3, 4)}).functions) == 1
+
+
+POWER = """(float[N] x, int64[1] k) => (y) {
+    n = Shape(x) \n power = Pow(two, n) \n size = Add(power, k) \n [fill] y = ConstantOfShape(size)
+}"""
+
+
+def test_a_fed_number_beside_one_that_is_compiled_in():
+    calls = ({"x": noise(n), "k": np.array([k])} for n, k in [(1, 9), (1, 20), (5, 20)])
+    check(parse(POWER, two=[2]), *calls)
+
+
+@pytest.mark.parametrize("node", ["Conv(t, w)", "ConvTranspose(t, w)", "MatMul(t, m)"])
+def test_weights_tell_the_channels_of_a_fed_shape(node):
+    graph = f"(float[N] x, int64[4] shape) => (y) {{ t = Reshape(x, shape) \n [layer] y = {node} }}"
+    model = parse(graph, w=noise(4, 4, 3, 3), m=noise(4, 5))
+    compiled = check(model, {"x": noise(96), "shape": np.array([2, 4, 3, 4])})
+    product = next(op for op in compiled.ir if op.mnemonic in ("cpu_convolution", "cpu_mat_mul"))
+    assert isinstance(product.reads[0].type.shape[-1], int)
+    with pytest.raises(GlowError, match=r"'layer' .* must have size 4"):
+        compiled.run({"x": noise(96), "shape": np.array([1, 8, 4, 3])})
 
 
 RESIZE = parse("(float[1,1,4] x, float[3] s) => (y) { [grow] y = Resize(x, , s) }")
@@ -313,8 +353,9 @@ def test_an_impossible_size_names_its_node(model, good, bad, message, is_first):
 
 
 def test_a_size_that_cannot_be_followed_warns_once():
+    calls = ({"x": noise(n), "k": np.array([0])} for n in range(1, 13))
     with pytest.warns(UserWarning, match=r"'fill' .* for N == 8, but now N = 9") as caught:
-        check(sized_by("a = Atan(n) \n size = Mul(a, two)"), *lengths(range(1, 13)))
+        check(parse(POWER, two=[2]), *calls)
     assert len(caught) == 1
 
 

@@ -145,15 +145,3 @@ def test_a_shape_chosen_by_comparison(compilations):
     }"""
     check(parse(graph, minus_one=[-1], one=[1], row=noise(1, 5)), *rows(3, 1, 6))
     assert len(compilations) == 1
-
-
-def test_a_shape_computed_in_floats_is_compiled_for_each_size(compilations):
-    graph = """(float[N,4] x) => (y) <float factor = {1.5}> {
-        shape = Shape(x)
-        real = Cast<to=1>(shape)
-        scaled = Mul(real, factor)
-        whole = Cast<to=7>(scaled)
-        y = ConstantOfShape(whole)
-    }"""
-    check(parse(graph), *rows(3, 4, 3))
-    assert len(compilations) == 2

@@ -29,7 +29,7 @@ def both_ways(x=X):
 
 def test_a_shape_that_arrives_as_an_input(compilations, backend):
     check(RESHAPE, shaped(3, 4), shaped(-1), shaped(4, 3), shaped(3, 4), backend=backend)
-    assert len(compilations) == 3
+    assert len(compilations) == 2  # One for each rank.
 
 
 def test_such_a_model_has_no_ir_until_it_has_run():
@@ -38,7 +38,7 @@ def test_such_a_model_has_no_ir_until_it_has_run():
     with pytest.raises(GlowError, match="run it first"):
         str(compiled.ir)
     compiled.run(shaped(3, 4))
-    assert compiled.outputs["y"].shape == (3, 4)
+    assert compiled.outputs["y"].rank == 2
 
 
 def test_a_shape_may_be_overwritten_between_calls():
@@ -56,8 +56,10 @@ def test_a_bad_shape_leaves_the_model_usable():
 
 
 def test_more_specialisations_than_are_kept():
-    model = parse("(int64[1] shape) => (y) { y = ConstantOfShape(shape) }")
-    check(model, *({"shape": np.array([n])} for n in [*range(12), 0, 11]), backend="interpreter")
+    model = parse("(int64[R] shape) => (y) { y = ConstantOfShape(shape) }")
+    calls = ({"shape": np.full(rank, 2)} for rank in [*range(1, 11), 1, 10])
+    with pytest.warns(UserWarning, match="keeps compiling"):
+        check(model, *calls, backend="interpreter")
 
 
 def test_a_shape_computed_from_data_cuts_a_stage(backend):

@@ -176,3 +176,11 @@ def test_a_proof_with_too_many_cases_is_given_up():
     pairs = [(dims.symbol(f"a{i}"), dims.symbol(f"b{i}")) for i in range(40)]
     largest, total = sum(dims.maximum(a, b) for a, b in pairs), sum(a + b for a, b in pairs)
     assert Condition(largest, "<=", total).decide() is None
+
+
+@pytest.mark.parametrize("step", [2, 7, 32])
+def test_what_rounding_to_a_multiple_can_change(step):
+    up, down = dims.ceil_div(n, step) * step, n // step * step
+    for low, high in (n, up), (up, n + step - 1), (down, n), (n - step + 1, down):
+        assert dims.provably_at_most(low, high)
+        assert not dims.provably_at_most(low + 1, high)

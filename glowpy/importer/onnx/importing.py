@@ -36,8 +36,8 @@ class ImportedModel(Source):
         self.unneeded = {*loaded.unneeded, *_input_names(loaded.proto)} - _input_names(proto)
         self.description = describe(loaded.proto)
 
-    def staged(self, overridden: Collection[str]) -> Staged:
-        return stage_model(self._model, self._evaluate, overridden)
+    def staged(self, overridden: Collection[str], is_whole: bool = False) -> Staged:
+        return stage_model(self._model, self._evaluate, overridden, is_whole)
 
     def serialized(self) -> tuple[bytes, dict[str, Array]]:
         return serialize(self._proto, self._model.external)

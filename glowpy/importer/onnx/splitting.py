@@ -1,4 +1,4 @@
-"""Cuts a list of nodes into stages, wherever a shape depends on data."""
+"""Cuts a list of nodes into stages, wherever a shape depends on what only kernels can compute."""
 
 from __future__ import annotations
 
@@ -28,10 +28,20 @@ _SHAPE_ARITHMETIC = {
 # Through these too a size can be followed to a few fed numbers, whose type is declared.
 _FED_ARITHMETIC = {
     *_SHAPE_ARITHMETIC,
-    *("Cast", "Floor", "Ceil", "Round", "Abs", "Min", "Max", "Clip", "Reciprocal", "Sqrt"),
+    *("Cast", "Gather", "Slice", "Floor", "Ceil", "Round", "Abs", "Min", "Max", "Clip"),
+    *("Reciprocal", "Sqrt"),
+}
+# And through these to shapes. Some of them leave guards, which fed numbers would keep breaking.
+_FOLLOWED = {
+    *_FED_ARITHMETIC,
+    *("CastLike", "Flatten", "Transpose", "Split", "Expand", "Tile", "ConstantOfShape"),
+    *("Mod", "Pow", "Exp", "Log", "Relu", "Sum", "Mean", "Where", "Not", "And", "Or", "Xor"),
+    *("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"),
+    *("ReduceSum", "ReduceProd", "ReduceMin", "ReduceMax"),
 }
 # By ONNX's numbers for them.
 _FOLLOWED_TYPES = {1: ElemKind.FLOAT32, 6: ElemKind.INT32, 7: ElemKind.INT64, 11: ElemKind.FLOAT64}
+_BOOL = 9
 _MOST_FED_NUMBERS = 16
 
 
@@ -49,29 +59,45 @@ class Part:
 class Splitter:
     """Takes nodes in order. Work on shapes is free, so each stage that needs it repeats it."""
 
-    def __init__(self, constants: Collection[str], fed: Mapping[str, TensorType]) -> None:
-        self._constants = constants
+    def __init__(
+        self, constants: Collection[str], fed: Mapping[str, TensorType], shapes_vary: bool
+    ) -> None:
+        """`shapes_vary` says whether those of the first stage may differ between calls."""
+        self._constants, self._shapes_vary = constants, shapes_vary
         self._position: dict[Node, int] = {}
         self._makers: dict[str, Node] = {}
         self._from_shapes: set[str] = set()
+        self._varying: set[str] = set()
+        """Those of `_from_shapes` that may differ between calls."""
         self._from_feeds = {name for name, type in fed.items() if _is_a_few_numbers(type)}
         self._part = Part()
 
     def add(self, node: Node) -> Iterator[Part]:
         """Yields each part that this node brings to an end."""
         for piece in _with_trimming(node):
-            operator = operator_of(piece)
             yield from self._decide(piece)
             self._part.nodes[piece] = None
             self._position[piece] = len(self._position)
             for name in filter(None, piece.outputs):
                 self._makers[name] = piece
-            if operator.is_random:
-                continue
-            if all(map(self._is_static, _data_inputs(piece))):
-                self._from_shapes.update(piece.outputs)
-            elif self._follows_feeds(piece):
-                self._from_feeds.update(piece.outputs)
+            if not operator_of(piece).is_random:
+                self._classify(piece)
+
+    def _classify(self, node: Node) -> None:
+        """Note its results if they can be known while a stage is built."""
+        read = _data_inputs(node)
+        if not all(name in self._from_feeds or self._is_static(name) for name in read):
+            return
+        unknown = [name for name in read if name in self._from_feeds or name in self._varying]
+        if not self._from_feeds.isdisjoint(read):
+            if node.op_type in _FED_ARITHMETIC and _is_followed(node, unknown, _FOLLOWED_TYPES):
+                self._from_feeds.update(node.outputs)
+        elif not unknown or _is_followed(node, unknown, (*_FOLLOWED_TYPES, _BOOL)):
+            self._from_shapes.update(node.outputs)
+            # The length of a shape is a rank.
+            measures = not all(map(self._is_static, node.dependencies))
+            if unknown or (measures and self._shapes_vary):
+                self._varying.update(node.outputs)
 
     def _decide(self, node: Node) -> Iterator[Part]:
         """Make what decides its shapes known to the part, or to a new one if it depends on that."""
@@ -87,23 +113,12 @@ class Splitter:
             self._part.decided.update(dict.fromkeys((*read, *made), role))
 
     def finish(self) -> Part:
-        part, self._part = self._part, Part()
+        part, self._part, self._shapes_vary = self._part, Part(), True
         part.nodes = dict.fromkeys(sorted(part.nodes, key=self._position.__getitem__))
         return part
 
     def _is_static(self, name: str) -> bool:
         return name in self._constants or name in self._from_shapes
-
-    def _follows_feeds(self, node: Node) -> bool:
-        if node.op_type in ("Gather", "Slice"):
-            return node.inputs[0] in self._from_feeds and all(
-                map(self._is_static, node.dependencies[1:])
-            )
-        if node.op_type == "Cast" and node.attributes.get("to") not in _FOLLOWED_TYPES:
-            return False
-        return node.op_type in _FED_ARITHMETIC and all(
-            name in self._from_feeds or self._is_static(name) for name in node.dependencies
-        )
 
     def _trace(self, wanted: str, role: Role) -> tuple[list[Node], list[str]]:
         """The nodes that give this tensor while a stage is built, and the data that they read."""
@@ -123,6 +138,15 @@ class Splitter:
                 helpers.append(maker)
                 pending += _data_inputs(maker)
         return helpers, roots
+
+
+def _is_followed(node: Node, unknown: list[str], types: Collection[int]) -> bool:
+    """Whether `shape_values` can tell its results, given that these inputs are symbolic."""
+    if node.op_type in ("Gather", "Slice"):
+        return unknown == [node.inputs[0]]
+    if node.op_type == "Cast":
+        return node.attributes.get("to") in types
+    return node.op_type in _FOLLOWED
 
 
 def _is_a_few_numbers(type: TensorType) -> bool:

@@ -26,13 +26,15 @@ from glowpy.types.ports import OptionalOf, PortType, SequenceOf
 from glowpy.types.tensors import TensorType
 
 
-def stage_model(model: SourceModel, evaluate: Evaluator, overridden: Collection[str]) -> Staged:
+def stage_model(
+    model: SourceModel, evaluate: Evaluator, overridden: Collection[str], is_whole: bool
+) -> Staged:
     model.external.check_unchanged()
     graph = model.graph
     inputs = {**graph.inputs, **{name: graph.overridable[name] for name in sorted(overridden)}}
     constants = {name: data for name, data in graph.constants.items() if name not in overridden}
     stager = Stager(model, evaluate, {}, set(), builders := list[Build]())
-    program = stager.program(replace(graph, inputs=inputs, constants=constants), inputs)
+    program = stager.program(replace(graph, inputs=inputs, constants=constants), inputs, is_whole)
     return Staged(program, builders)
 
 
@@ -55,7 +57,10 @@ class Stager:
         """The names that hold sequences or optionals, and so never enter a stage."""
 
     def program(
-        self, graph: SourceGraph, binding: Mapping[str, PortType | None] | None = None
+        self,
+        graph: SourceGraph,
+        binding: Mapping[str, PortType | None] | None = None,
+        is_whole: bool = False,
     ) -> Program:
         """`binding` has the inputs whose declared types hold. A body's are often wrong."""
         captured = {
@@ -67,7 +72,10 @@ class Stager:
         )
         scope = Stager(self._model, self._evaluate, constants, self.containers, self._builders)
         tensors = {n: t for n, t in (binding or {}).items() if isinstance(t, TensorType)}
-        pieces, is_inner = scope._split(graph, tensors), binding is None
+        is_inner = binding is None
+        is_static = all(isinstance(t, TensorType) and t.is_static for t in graph.inputs.values())
+        shapes_vary = is_inner or not (is_static or is_whole)
+        pieces = scope._split(graph, Splitter(constants, tensors, shapes_vary))
 
         needed, outside = set(graph.outputs), set(graph.outputs)
         steps: list[Step] = []
@@ -95,10 +103,7 @@ class Stager:
         held = {name: resident(data) for name, data in constants.items() if name in outside}
         return Program(graph.inputs, steps[::-1], graph.outputs, held)
 
-    def _split(
-        self, graph: SourceGraph, fed: Mapping[str, TensorType]
-    ) -> list[Part | tuple[Node, Step]]:
-        splitter = Splitter(self._constants, fed)
+    def _split(self, graph: SourceGraph, splitter: Splitter) -> list[Part | tuple[Node, Step]]:
         pieces: list[Part | tuple[Node, Step]] = []
         for node in _live_nodes(graph):
             if (step := self._as_step(node)) is None:

@@ -51,7 +51,8 @@ class WeightedModel:
         held = (tensor for tensor in model.graph.initializer if tensor.name in weights)
         model.graph.input.extend(declaration(t.name, t.data_type, t.dims) for t in held)
         source = ImportedModel(replace(self._loaded, proto=model), outputs, evaluate)
-        program, builders = source.staged([name for name in weights if name in source.overridable])
+        fed = [name for name in weights if name in source.overridable]
+        program, builders = source.staged(fed, is_whole=True)
         match program.steps:
             case [Stage() as stage] if None not in stage.inputs.values():
                 return stage, builders[stage.number]

@@ -1,6 +1,15 @@
 """Pieces of graphs that the passes look for, and near misses of them."""
 
-from tests.differential.motifs import attention, images, layouts, products, quantized, rows, steps
+from tests.differential.motifs import (
+    attention,
+    images,
+    layouts,
+    products,
+    quantized,
+    rows,
+    sizes,
+    steps,
+)
 from tests.differential.sketch import Sketch
 
 MOTIFS = {
@@ -19,6 +28,7 @@ MOTIFS = {
     "quantized": (quantized.layers, 3),
     "integer": (quantized.integer_operator, 2),
     "weight_only": (quantized.weight_only, 1),
+    "sizes": (sizes.computed_sizes, 2),
 }
 """Each with its weight."""
 

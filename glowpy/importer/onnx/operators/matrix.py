@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from glowpy.errors import GlowError
+from glowpy.importer.decompositions.checks import with_known_size
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import imports
 from glowpy.ir.value import Value
@@ -14,6 +15,7 @@ def mat_mul(g: OnnxBuilder, a: Value, b: Value) -> Value:
     """As in numpy: a vector is a matrix for the moment, and batch axes broadcast."""
     if a.type.rank == 0 or b.type.rank == 0:
         raise GlowError(f"cannot multiply {a.type} by {b.type}: a scalar is no matrix")
+    a = with_known_size(g, a, -1, b.type.shape[-2:][0])
     rows, columns = a.type.shape[-2:-1], b.type.shape[1:][-1:]
     a = g.reshape(a, (*a.type.shape[:-2], dims.product(rows), a.type.shape[-1]))
     b = g.reshape(b, (*b.type.shape, 1)) if b.type.rank == 1 else b
@@ -43,6 +45,8 @@ def gemm(
 ) -> Value:
     a = g.transpose(a, shuffle=(1, 0)) if trans_a else a
     b = g.transpose(b, shuffle=(1, 0)) if trans_b else b
+    if a.type.rank == b.type.rank == 2:
+        a = with_known_size(g, a, 1, b.type.shape[0])
     if c is not None and alpha == beta == 1 and c.type.shape == b.type.shape[1:]:
         return g.fully_connected(a, b, c)
     product = _scaled(g, g.mat_mul(a, b), alpha)

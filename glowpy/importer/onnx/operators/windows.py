@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Annotated
 
 from glowpy.errors import GlowError
+from glowpy.importer.decompositions.checks import with_known_size
 from glowpy.importer.decompositions.convolving import convolve
 from glowpy.importer.decompositions.images import spatial_rank
 from glowpy.importer.decompositions.phases import convolve_by_phase
@@ -43,6 +44,7 @@ def conv(
         auto_padded(*axis, auto_pad) for axis in zip(declared, x.type.shape[2:], strict=True)
     ]
     check_pads_agree(g, windows, pads, auto_pad)
+    x = with_known_size(g, x, 1, w.type.shape[1] * group)
     return convolve(g, x, w, b, windows, group)
 
 
@@ -80,4 +82,5 @@ def conv_transpose(
         g.require(Condition(0, "<=", extent), "pads crop more than the filters cover")
         extents.append(extent)
     check_pads_agree(g, windows, pads, auto_pad)
+    x = with_known_size(g, x, 1, w.type.shape[0])
     return convolve_by_phase(g, x, w, b, windows, group, extents)
