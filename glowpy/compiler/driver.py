@@ -9,10 +9,11 @@ from glowpy.compiler.options import CompileOptions
 from glowpy.compiler.pipeline import lower_stage
 from glowpy.compiler.planning import Lowered, make_plan
 from glowpy.compiler.source import Build
+from glowpy.errors import GlowError
 from glowpy.runtime.plan import Plan
 from glowpy.runtime.specialisations import SpecialisationKey
 from glowpy.support.digests import is_own
-from glowpy.types.dims import Sizes
+from glowpy.types.dims import Sizes, TooIntricate
 
 
 class StageCompiler:
@@ -23,10 +24,18 @@ class StageCompiler:
 
     def lower(self, stage: int, key: SpecialisationKey, hints: Sizes) -> Lowered | None:
         try:
-            source = self._builders[stage](env := ShapeEnv(key.types, key.contents, hints))
+            return self._lower(stage, ShapeEnv(key.types, key.contents, hints))
+        except GlowError as error:
+            if not any(isinstance(part, TooIntricate) for part in (error, *error.parts)):
+                raise
+        return self._lower(stage, ShapeEnv(key.types, key.contents, hints, follows_floats=False))
+
+    def _lower(self, stage: int, env: ShapeEnv) -> Lowered | None:
+        try:
+            source = self._builders[stage](env)
         except SizesNeeded:
             return None
-        return Lowered(lower_stage(source, self._options), hints, env.guards)
+        return Lowered(lower_stage(source, self._options), env.hints, env.guards)
 
     def plan(self, lowered: Lowered) -> Plan:
         return make_plan(lowered, self._options.backend)

@@ -26,6 +26,8 @@ class ShapeEnv:
     """Of the inputs that decide shapes. Where some are symbolic, the array holds `Dim` objects."""
     hints: Sizes
     """The sizes that symbols have in the call at hand or in `shapes=`, as far as they are known."""
+    follows_floats: bool = True
+    """Otherwise a size that is converted to a float is compiled in."""
     guards: dict[Condition, str] = field(default_factory=dict)
     """Each with the place that asked for it."""
     place: object = "the model"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -69,6 +69,10 @@ class GuardedBuilder(Builder):
             words = np.array([real_in(word) for word in words.flat], object).reshape(words.shape)
         self._symbolic.given[value] = words
         return value
+
+    def amounts_to(self, value: Value, formula: Callable[..., Dim], *operands: Value) -> None:
+        """If these integers decide a shape, the formula gives them, and leaves no guards."""
+        self._symbolic.formulas[value] = formula, operands
 
     def contents(self, value: Value) -> Array:
         """What a value holds that depends only on constants and symbols. It fixes those symbols."""

@@ -71,6 +71,7 @@ class FloatArithmetic:
 
     def convert(self, x: Dim | Real) -> Real:
         if isinstance(x, Dim):
+            x = x if self._env.follows_floats else self._env.fix(x)
             return self._ratio(x, 1) or self._rounded(dims.call("float", x))
         if isinstance(x, Ratio) and PRECISIONS[x.kind] <= PRECISIONS[self._kind]:
             return x
@@ -89,10 +90,17 @@ class FloatArithmetic:
         return (a and b and self._ratio(a[0] * b[0], a[1] * b[1])) or self.call("fmul", x, y)
 
     def divide(self, x: Real, y: Real) -> Real:
-        a, b, ratio = _exact(x), _exact(y), None
-        if a and b and isinstance(b[0], int) and b[0]:
-            ratio = self._ratio(a[0] * b[1] * (1 if b[0] > 0 else -1), a[1] * abs(b[0]))
-        return ratio or self.call("fdiv", x, y)
+        if not ((a := _exact(x)) and (b := _exact(y))) or b[0] == 0:
+            return self.call("fdiv", x, y)
+        dividend, divisor = a[0] * b[1], a[1] * b[0]
+        if isinstance(divisor, int):
+            ratio = self._ratio(dividend if divisor > 0 else -dividend, abs(divisor))
+            return ratio or self.call("fdiv", x, y)
+        # As where a model finds its batch again from a number of windows.
+        whole = dims.exact_quotient(dividend, divisor)
+        if whole is not None and self._env.holds(Condition(divisor, "!=", 0), likely=True):
+            return self.convert(whole)
+        return self.call("fdiv", x, y)
 
     def remainder(self, x: Real, y: Real) -> Real:
         """It has the sign of `x`."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any, Literal
 
@@ -40,9 +40,9 @@ _ON_INTEGERS: _Functions = {
     ops.Relu: partial(dims.maximum, 0),
     **dict.fromkeys((ops.ElementFloor, ops.ElementCeil, ops.ElementRound), lambda x: x),
     ops.ElementNot: lambda x: 1 - x,
-    ops.ElementAnd: operator.and_,
-    ops.ElementOr: operator.or_,
-    ops.ElementXor: operator.xor,
+    ops.ElementAnd: dims.minimum,
+    ops.ElementOr: dims.maximum,
+    ops.ElementXor: lambda a, b: a + b - 2 * a * b,
 }
 _ON_FLOATS: _Functions = {
     ops.ElementAdd: FloatArithmetic.add,
@@ -82,6 +82,8 @@ class SymbolicContents:
         self._known: dict[Value, Array | None] = {}
         self.given: dict[Value, Array] = {}
         """What the inputs hold that are carried in as symbols."""
+        self.formulas: dict[Value, tuple[Callable[..., Dim], Sequence[Value]]] = {}
+        """For values that have a simpler rule than the nodes that give them."""
 
     def of(self, wanted: Value) -> Array | None:
         """An array of `Dim` or of `Real` objects, or None if it takes a kernel to tell."""
@@ -89,12 +91,13 @@ class SymbolicContents:
         while pending:
             value = pending[-1]
             node = self._graph.producers.get(value) if _is_small(value) else None
-            if missing := [
-                v for v in (node.reads if node else ()) if v not in self._known and v is not value
-            ]:
+            reads = (
+                self.formulas[value][1] if value in self.formulas else node.reads if node else ()
+            )
+            if missing := [v for v in reads if v not in self._known and v is not value]:
                 pending += missing
             elif pending.pop() not in self._known:
-                self._known[value] = self._compute(value, node)
+                self._known[value] = self._compute(value, node, reads)
         return self._known[wanted]
 
     def integer(self, x: Real, kind: ElemKind = ElemKind.INT64) -> Dim:
@@ -106,16 +109,22 @@ class SymbolicContents:
                 self._require(limit, "a float that decides a shape is not finite, or too large")
         return whole
 
-    def _compute(self, value: Value, node: Instruction | None) -> Array | None:
+    def _compute(
+        self, value: Value, node: Instruction | None, reads: Sequence[Value]
+    ) -> Array | None:
         if value in self.given or not _is_small(value):
             return self.given.get(value)
         kind = value.type.kind
         if (data := constant_data(value)) is not None:
             return data.astype(np.float64 if kind.is_float else np.int64).astype(object)
-        if node is None or any(self._known.get(operand) is None for operand in node.reads):
+        arrays = [self._known.get(operand) for operand in reads]
+        if node is None or any(array is None for array in arrays):
             return None
         shape = value.type.shape_at({})
-        found = self._apply(node, shape, *(self._known[operand] for operand in node.reads))
+        if value in self.formulas:
+            found = np.frompyfunc(self.formulas[value][0], len(arrays), 1)(*arrays)
+        else:
+            found = self._apply(node, shape, *arrays)
         if found is None:
             return None
         result = np.asarray(found, object)
@@ -132,7 +141,7 @@ class SymbolicContents:
             return low <= item <= high
         if kind is ElemKind.INT32 and self._env.is_carried(item):
             return bool(self._test(low, "<=", item) and self._test(item, "<=", high))
-        return kind is not ElemKind.BOOL
+        return True
 
     def _apply(self, node: Instruction, shape: tuple[int, ...], *arrays: Any) -> Any:
         kind = node.results[0].type.kind
@@ -186,7 +195,9 @@ class SymbolicContents:
             case ops.ConvertTo():
                 return lambda x: self._converted(x, kind)
             case ops.ElementSelect():
-                return lambda condition, a, b: a if condition else b
+                return self._select
+            case ops.ElementCmpEQ() if node.lhs.type.kind is ElemKind.BOOL:
+                return lambda a, b: 1 - _ON_INTEGERS[ops.ElementXor](a, b)
             case ops.ElementCmpLTE():
                 return lambda a, b: self._compare(a, "<=", b)
             case ops.ElementCmpLT():
@@ -202,9 +213,7 @@ class SymbolicContents:
             case ops.ElementDiv() if not on_floats:
                 return self._truncated_quotient
             case ops.ElementFmod() if not on_floats:
-                return lambda a, b: (
-                    (a - self._truncated_quotient(a, b) * b) * self._test(b, "!=", 0)
-                )
+                return self._truncated_remainder
             case ops.ElementPow() if not on_floats:
                 return lambda a, b: (
                     math.prod([a] * b) if isinstance(b, int) and 0 <= b < _HIGHEST_POWER else None
@@ -218,8 +227,6 @@ class SymbolicContents:
         return function and partial(function, FloatArithmetic(self._env, kind))
 
     def _converted(self, x: Dim | Real, kind: ElemKind) -> Dim | Real | None:
-        if isinstance(x, Dim) and kind.is_float and not dims.has_room_to_grow(x):
-            return None
         if kind.is_float:
             return FloatArithmetic(self._env, kind).convert(x)
         if kind is ElemKind.BOOL:
@@ -236,15 +243,30 @@ class SymbolicContents:
     def _test(self, a: Dim, relation: Relation, b: Dim) -> int:
         return int(self._env.holds(Condition(a, relation, b), likely=relation != "=="))
 
-    def _compare(self, a: Any, relation: Literal["<", "<=", "=="], b: Any) -> int:
+    def _select(self, condition: Dim, a: Any, b: Any) -> Any:
+        if isinstance(condition, int) or not isinstance(a, Dim):
+            return a if self._test(1, "<=", condition) else b
+        return b + condition * (a - b)
+
+    def _compare(self, a: Any, relation: Literal["<", "<=", "=="], b: Any) -> Dim:
+        """0 or 1. A test of a remainder stays symbolic, since its guard would keep breaking."""
         if isinstance(a, Dim):
-            return self._test(a + 1, "<=", b) if relation == "<" else self._test(a, relation, b)
+            low = a + 1 if relation == "<" else a
+            test: Relation = "==" if relation == "==" else "<="
+            if Condition(low, test, b).decide() is not None or not dims.has_remainder(b - low):
+                return self._test(low, test, b)
+            excess = dims.maximum(low - b, 0 if test == "<=" else b - low)
+            return 1 - dims.minimum(excess, 1)
         condition = FloatArithmetic(self._env).compare(a, relation, b)
         return int(self._env.holds(condition, likely=relation != "=="))
 
     def _truncated_quotient(self, a: Dim, b: Dim) -> Dim:
         sign_a, sign_b = (2 * self._test(0, "<=", x) - 1 for x in (a, b))
         return dims.floor_div(a * sign_a, b * sign_b) * sign_a * sign_b
+
+    def _truncated_remainder(self, a: Dim, b: Dim) -> Dim:
+        sign_a, sign_b = (2 * self._test(0, "<=", x) - 1 for x in (a, b))
+        return dims.modulo(a * sign_a, b * sign_b) * sign_a
 
 
 def _is_small(value: Value) -> bool:

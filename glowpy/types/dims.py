@@ -29,6 +29,10 @@ _MOST_SPLITS = 128
 _RESERVED_NAMES = ("min", "max", "inf", "nan")
 
 
+class TooIntricate(GlowError):
+    """An expression has outgrown the limits above."""
+
+
 class Atom(Interned):
     """A factor that is not a polynomial."""
 
@@ -204,9 +208,8 @@ def terms_of(dim: Dim) -> tuple[Term, ...]:
     return (((), dim),) if dim else ()
 
 
-def has_room_to_grow(dim: Dim) -> bool:
-    """Whether it is far from being too intricate."""
-    return _nesting_of(dim) < _MOST_NESTING // 2 and len(str(dim)) < _MOST_CHARACTERS // 16
+def has_remainder(dim: Dim) -> bool:
+    return any(isinstance(atom, Operation) and atom.operator == "%" for atom in _atoms_of(dim))
 
 
 def has_calls(*dims: Dim) -> bool:
@@ -529,4 +532,4 @@ def _json_string(text: str) -> str:
 def _too_intricate(*dims: Dim) -> GlowError:
     names = ", ".join(sorted(free_symbols(*dims)))
     problem = f"a size has become too intricate an expression of {names}"
-    return GlowError(problem, hint="export the model with fixed sizes for these")
+    return TooIntricate(problem, hint="export the model with fixed sizes for these")

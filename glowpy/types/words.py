@@ -44,8 +44,15 @@ class Function(NamedTuple):
 
 
 def _from_libm(name: str, total: np.ufunc) -> Callable[..., float]:
-    """numpy may differ from the C library in the last bit, and `math` raises at the edges."""
-    return lambda *xs: getattr(math, name)(*xs) if math.isfinite(edge := total(*xs)) else edge
+    """numpy may differ from the C library in the last bit, but `math` raises at the edges."""
+
+    def compute(*operands: float) -> float:
+        try:
+            return float(getattr(math, name)(*operands))
+        except (ValueError, OverflowError):
+            return float(total(*operands))
+
+    return compute
 
 
 _ONE, _TWO = (float,), (float, float)

@@ -57,6 +57,24 @@ def test_a_size_through_floats_rounds_as_the_model_does(nodes, to, compilations)
     assert len(compilations) == 1
 
 
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "a = Neg(n) \n size = Mod(a, seven)",
+        "a = Sub(n, seven) \n size = Mod(a, n)",
+        "a = Mod<fmod=1>(n, seven) \n fits = Equal(a, zero) \n size = Where(fits, n, a)",
+        "a = Mod(n, seven) \n b = Less(a, two) \n c = Not(b) \n size = Cast<to=7>(c)",
+        # A division that floors, as PyTorch writes it.
+        """q = Div(n, seven) \n r = Mod(n, seven) \n some = Cast<to=9>(r) \n below = Less(n, zero)
+        both = And(below, some) \n fix = Cast<to=7>(both) \n size = Sub(q, fix)""",
+    ],
+)
+def test_a_remainder_leaves_no_guard(nodes, compilations):
+    graph = f"(float[N] x) => (y) {{ n = Shape(x) \n {nodes} \n y = ConstantOfShape(size) }}"
+    check(parse(graph, zero=[0], two=[2], seven=[7]), *lengths(range(1, 30)))
+    assert len(compilations) == 1
+
+
 def test_a_size_that_float32_cannot_hold(compilations):
     graph = """(bool[0,N] x) => (y) {
         shape = Shape(x) \n n = Cast<to=1>(shape) \n whole = Cast<to=7>(n)
@@ -71,6 +89,16 @@ def test_a_choice_between_floats_is_a_change_of_meaning(compilations):
     nodes = "a = Mul(n, most) \n few = Less(a, seven) \n size = Where(few, n, a)"
     check(sized_by(nodes), *lengths(range(1, 30)))
     assert len(compilations) == 2
+
+
+def test_a_quotient_of_sizes_that_is_whole_stays_plain():
+    compiled = check(sized_by("a = Mul(n, n) \n size = Div(a, n)"), *lengths([3, 5]))
+    assert str(compiled.outputs["y"]) == "f32<(N)>"
+
+
+def test_a_size_that_grows_too_intricate_is_compiled_in():
+    nodes = " ".join(f"n{'_' * (k + 1)} = Mul(n{'_' * k}, wide)" for k in range(60))
+    check(sized_by(f"{nodes} size = Sqrt(n{'_' * 60})"), *lengths([3, 5]))
 
 
 def test_the_ir_of_such_a_size_reads_back(backend):

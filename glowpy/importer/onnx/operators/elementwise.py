@@ -12,6 +12,7 @@ from glowpy.importer.decompositions.precision import widened_for_sum
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import imports
 from glowpy.ir.value import Value
+from glowpy.types import dims
 from glowpy.types.kinds import ElemKind
 
 _UNARY = {
@@ -131,11 +132,14 @@ def modulo(g: OnnxBuilder, a: Value, b: Value, *, fmod: bool = False) -> Value:
     zero = g.full_like(rest, 0)
     is_divisor_negative = g.element_cmp_lt(b, zero)
     signs_differ = g.element_cmp_neq(g.element_cmp_lt(rest, zero), is_divisor_negative)
-    return g.element_select(
+    result = g.element_select(
         g.element_cmp_eq(rest, zero),
         g.element_select(is_divisor_negative, g.element_neg(zero), zero),
         g.element_select(signs_differ, g.element_add(rest, b), rest),
     )
+    if a.type.kind.is_integer:
+        g.amounts_to(result, dims.modulo, a, b)
+    return result
 
 
 @imports("Where")
