@@ -13,7 +13,7 @@ from glowpy.formats import OpenModel, open_model, snapshot_of
 from glowpy.loading import Loader
 from glowpy.options import Options
 from glowpy.runtime.feeds import check_known, dense_values
-from glowpy.runtime.program import Stage
+from glowpy.runtime.program import PythonStep, Stage
 from glowpy.support.arrays import Array
 from glowpy.support.collector import pausing_collector
 from glowpy.support.forking import postponing_forks
@@ -62,13 +62,17 @@ class Model:
         self._options = options._replace(shapes=shapes or None)
         stages = [step for step in program.steps if isinstance(step, Stage)]
         self._computed = {name for stage in stages for name in stage.outputs}
+        self._computed |= {
+            s.output for s in program.steps if isinstance(s, PythonStep) and s.is_fresh
+        }
         for stage in self._compiled.stages:
             stage.prepare(shapes)
 
     def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
         """The outputs by name, in order. They are new arrays, and the feeds are never written.
 
-        An ONNX sequence is a list of arrays, and an empty optional is None.
+        An ONNX sequence is a list, a map is a dict, and an empty optional is None. Strings are
+        object arrays of `str`.
         """
         stage = self._sole_stage
         if stage and type(feeds) is dict and (outputs := stage.run_directly(feeds)) is not None:
@@ -79,7 +83,7 @@ class Model:
             if overridden := frozenset(feeds).intersection(self._outline.overridable):
                 _, compiled = self._overriding(overridden)
         results = compiled.run(dense_values(compiled.program.inputs, feeds))
-        # Whatever no stage has just computed may be a feed, a constant or another output.
+        # Whatever no step has just computed may be a feed, a constant or another output.
         return {
             name: result if name in self._computed else _copied(result)
             for name, result in zip(compiled.program.outputs, results, strict=True)
@@ -116,9 +120,12 @@ class Model:
         """The type of each output, or None where it depends on data that only a call provides."""
         program, produced = self._compiled.program, self._compiled.produced
         types = {
-            name: TensorType(data.dtype, data.shape) for name, data in program.constants.items()
+            name: TensorType(data.dtype, data.shape)
+            for name, data in program.constants.items()
+            if not data.dtype.hasobject
         }
         known = {**program.inputs, **types, **{name: produced.get(name) for name in self._computed}}
+        known |= program.declared
         return MappingProxyType({name: known.get(name) for name in program.outputs})
 
     @property
@@ -211,7 +218,7 @@ def is_wholly_compiled(model: Model) -> bool:
 
 
 def _copied(value: Any) -> Any:
-    """An array, a list of them, or None."""
+    """An array, a dict, a list of them, or None."""
     if isinstance(value, list):
         return list(map(_copied, value))
     return None if value is None else value.copy()

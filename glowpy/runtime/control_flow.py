@@ -13,7 +13,7 @@ from glowpy.runtime.program import (
     Branch,
     Loop,
     Program,
-    Regrouping,
+    PythonStep,
     Scan,
     Stacking,
     Stage,
@@ -64,7 +64,7 @@ class CompiledProgram:
                 continue
             with located(step.where):
                 match step:
-                    case Regrouping():
+                    case PythonStep():
                         values[step.output] = step.function(
                             *(values[n] if n else None for n in step.inputs)
                         )

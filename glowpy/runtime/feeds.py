@@ -11,8 +11,14 @@ from glowpy.errors import GlowError, located, unknown
 from glowpy.support.arrays import Array
 from glowpy.types import dims
 from glowpy.types.kinds import ElemKind
-from glowpy.types.ports import AnyRank, OptionalOf, PortType, SequenceOf
+from glowpy.types.ports import AnyRank, MapOf, OptionalOf, PortType, SequenceOf, StringTensor
 from glowpy.types.tensors import TensorType
+
+
+class FedMap(dict[Any, Any]):
+    """A map that knows the type of its values, even if it has none."""
+
+    dtype: np.dtype[Any]
 
 
 def dense_values(
@@ -99,10 +105,62 @@ def _conformed(name: str, fed: Any, type: PortType | None) -> Any:
             if not isinstance(fed, list | tuple):
                 raise GlowError(f"expected {type} as a list, not {fed.__class__.__name__}")
             return [_conformed(name, item, type.element) for item in fed]
+        case StringTensor():
+            return _shaped(_strings(fed), type)
+        case MapOf():
+            return _map(name, fed, type)
     assert type is not None
     array = _converted(fed, type.kind)
     check_dtype(name, type, array)
     return array
+
+
+def _strings(fed: Any) -> Array:
+    """As in ONNX Runtime, any object in an object array stands for its text, as NaN for "nan"."""
+    array = np.asarray(fed, object if isinstance(fed, list | tuple) else None)
+    if array.dtype.kind not in "OSTU":
+        hint = "convert it with .astype(str)"
+        raise GlowError(f"expected strings, but got {array.dtype}", hint=hint)
+    texts = [item if type(item) is str else _text(item) for item in array.ravel().tolist()]
+    return np.array(texts, object).reshape(array.shape)
+
+
+def _text(item: Any) -> str:
+    if isinstance(item, list | tuple | dict | np.ndarray):
+        raise GlowError(f"expected a string as each element, not a {item.__class__.__name__}")
+    try:
+        return item.decode() if isinstance(item, bytes) else str(item)
+    except UnicodeDecodeError:
+        raise GlowError(f"the string {item!r} is not UTF-8") from None
+
+
+def _shaped(array: Array, type: StringTensor) -> Array:
+    if type.shape is not None and (
+        array.ndim != len(type.shape)
+        or any(isinstance(n, int) and n != m for n, m in zip(type.shape, array.shape, strict=True))
+    ):
+        raise GlowError(f"the shape {array.shape} does not fit {type}")
+    return array
+
+
+def _map(name: str, fed: Any, type: MapOf) -> FedMap:
+    if not isinstance(fed, Mapping):
+        hint = "a call takes one sample" if isinstance(fed, list) else None
+        raise GlowError(f"expected {type} as a dict, not {fed.__class__.__name__}", hint=hint)
+
+    def column(items: list[Any], kind: str, classes: Any) -> Array:
+        for item in items:
+            if not isinstance(item, str if kind == "string" else classes):
+                raise GlowError(f"expected {type}, but it holds {item!r}")
+        port = StringTensor(None) if kind == "string" else AnyRank(ElemKind.of(kind))
+        array: Array = _conformed(name, items, port)
+        return array
+
+    keys = column(list(fed), type.key, int | np.integer)
+    values = column(list(fed.values()), type.value, int | float | np.number | np.bool_)
+    conformed = FedMap(zip(keys.tolist(), values.tolist(), strict=True))
+    conformed.dtype = values.dtype
+    return conformed
 
 
 def _converted(given: Any, kind: ElemKind) -> Array:

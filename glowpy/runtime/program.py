@@ -33,14 +33,16 @@ class Stage(NamedTuple):
     """Whether it lies in a branch or a loop. It may never run, so it need not be valid."""
 
 
-class Regrouping(NamedTuple):
-    """Puts tensors into a sequence or an optional, or takes them out. It does no arithmetic."""
+class PythonStep(NamedTuple):
+    """Works on what no stage can hold: sequences, optionals, maps and the text of strings."""
 
     where: str
     function: Callable[..., Any]
-    """One of `containers`, which pickles by its name."""
+    """It pickles by its name, as do those of `containers`, `maps` and `strings`."""
     inputs: Sequence[str]
     output: str
+    is_fresh: bool = False
+    """Whether the result shares nothing with another value, so that a caller may have it."""
 
 
 class Branch(NamedTuple):
@@ -97,7 +99,7 @@ class Scan(NamedTuple):
     outputs: Sequence[str]
 
 
-Step: TypeAlias = Stage | Regrouping | Branch | Loop | Scan
+Step: TypeAlias = Stage | PythonStep | Branch | Loop | Scan
 
 
 class Program(NamedTuple):
@@ -106,6 +108,8 @@ class Program(NamedTuple):
     outputs: Sequence[str]
     constants: Mapping[str, Array] = {}
     """Those that are read outside the stages, which hold their own."""
+    declared: Mapping[str, PortType] = {}
+    """The types of the outputs that hold strings or maps, which no stage can tell."""
 
 
 class Outline(NamedTuple):

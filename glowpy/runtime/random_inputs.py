@@ -10,7 +10,7 @@ from glowpy.errors import GlowError
 from glowpy.runtime.feeds import check_known, solve_sizes
 from glowpy.support.arrays import Array
 from glowpy.types import dims
-from glowpy.types.ports import AnyRank, OptionalOf, PortType
+from glowpy.types.ports import AnyRank, OptionalOf, PortType, StringTensor
 from glowpy.types.tensors import TensorType
 
 # For the symbols that no shape settles: a batch, and a length that image and text models both take.
@@ -20,7 +20,7 @@ _BATCH, _LENGTH = 1, 64
 def random_feeds(
     inputs: Mapping[str, PortType | None], shapes: Mapping[str, Sequence[int]] | None
 ) -> dict[str, Array]:
-    """Seeded. Integers are 0 or 1, since they are most often indices or masks."""
+    """Seeded. Integers are 0 or 1, since they are most often indices or masks. So are strings."""
     shapes = shapes or {}
     check_known(inputs, shapes)
     needed = {name: type for name, type in inputs.items() if not isinstance(type, OptionalOf)}
@@ -35,6 +35,8 @@ def random_feeds(
                 generator.standard_normal(shape) if is_float else generator.integers(0, 2, shape)
             )
             feeds[name] = np.asarray(drawn).astype(type.dtype)
+            if isinstance(needed[name], StringTensor):
+                feeds[name] = feeds[name].astype(str).astype(object)
         except (MemoryError, ValueError):
             raise GlowError(f"the shape {shape} is too large", f"input {name!r}") from None
     return feeds
@@ -45,9 +47,12 @@ def _tensor_type(
 ) -> TensorType:
     if isinstance(type, TensorType):
         return type
-    if isinstance(type, AnyRank) and name in shapes:
-        return TensorType(type.kind, shapes[name])
-    hint = "give its shape, or its data" if isinstance(type, AnyRank) else "give its data"
+    if isinstance(type, StringTensor) and type.shape is not None:
+        return TensorType("int64", type.shape)
+    is_tensor = isinstance(type, AnyRank | StringTensor)
+    if is_tensor and name in shapes:
+        return TensorType(type.kind if isinstance(type, AnyRank) else "int64", shapes[name])
+    hint = "give its shape, or its data" if is_tensor else "give its data"
     raise GlowError(f"it is {type}, which cannot be made up", f"input {name!r}", hint)
 
 

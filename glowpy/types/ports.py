@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Self, TypeAlias
 
+from glowpy.types.dims import Shape
 from glowpy.types.interning import Interned
 from glowpy.types.kinds import ElemKind
-from glowpy.types.tensors import TensorType
+from glowpy.types.tensors import TensorType, shape_text
 
 
 class AnyRank(Interned):
@@ -22,8 +23,35 @@ class AnyRank(Interned):
         return f"{self.kind.text} of any shape"
 
 
+class StringTensor(Interned):
+    """An object array of `str`. Its shape is None if that is not declared."""
+
+    __match_args__ = ("shape",)
+    shape: Shape | None
+
+    def __new__(cls, shape: Shape | None) -> Self:
+        return cls._intern(shape)
+
+    def __str__(self) -> str:
+        return "string of any shape" if self.shape is None else f"string<{shape_text(self.shape)}>"
+
+
+class MapOf(Interned):
+    """A dict. The type of its keys and of its values is "string", or the name of a kind."""
+
+    __match_args__ = ("key", "value")
+    key: str
+    value: str
+
+    def __new__(cls, key: str, value: str) -> Self:
+        return cls._intern(key, value)
+
+    def __str__(self) -> str:
+        return f"a map of {self.key} to {self.value}"
+
+
 class SequenceOf(Interned):
-    """A list of arrays."""
+    """A list of arrays, or of dicts."""
 
     __match_args__ = ("element",)
     element: PortType
@@ -48,4 +76,4 @@ class OptionalOf(Interned):
         return f"an optional {self.element}"
 
 
-PortType: TypeAlias = TensorType | AnyRank | SequenceOf | OptionalOf
+PortType: TypeAlias = TensorType | AnyRank | StringTensor | MapOf | SequenceOf | OptionalOf

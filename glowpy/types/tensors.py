@@ -101,11 +101,12 @@ class TensorType(Interned):
 
     @cached_property
     def _text(self) -> str:
-        shape = "x".join(
-            f"({size})" if isinstance(size, Expr) else str(size) for size in self.shape
-        )
         mapping = f"[{self.scale!r}, {self.offset}]" if self.kind.is_quantized else ""
-        return f"{self.kind.text}{mapping}<{shape}>"
+        return f"{self.kind.text}{mapping}<{shape_text(self.shape)}>"
+
+
+def shape_text(shape: Shape) -> str:
+    return "x".join(f"({size})" if isinstance(size, Expr) else str(size) for size in shape)
 
 
 def check_size(shape: Shape, itemsize: int) -> None:

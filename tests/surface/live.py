@@ -27,7 +27,7 @@ PACKAGES = [ROOT / "glowpy", ROOT / "instrgen", ROOT / "backends" / "glowpy_back
 RESULTS = {
     "glowpy": {
         "glowpy.runtime.memory_plan": "MemoryPlan Placement",
-        "glowpy.types.ports": "AnyRank OptionalOf SequenceOf",
+        "glowpy.types.ports": "AnyRank MapOf OptionalOf SequenceOf StringTensor",
         "glowpy.ort.session": "ModelMetadata NodeArg",
     },
     "glowpy.quantization": {"glowpy.quantization.report": "Report LayerReport"},

@@ -4,6 +4,7 @@ from glowpy.graph.generated.activation import ActivationMethods
 from glowpy.graph.generated.arithmetic import ArithmeticMethods
 from glowpy.graph.generated.attention import AttentionMethods
 from glowpy.graph.generated.audio import AudioMethods
+from glowpy.graph.generated.classical import ClassicalMethods
 from glowpy.graph.generated.conversion import ConversionMethods
 from glowpy.graph.generated.convolution import ConvolutionMethods
 from glowpy.graph.generated.debugging import DebuggingMethods
@@ -39,6 +40,7 @@ class NodeMethods(
     ArithmeticMethods,
     AttentionMethods,
     AudioMethods,
+    ClassicalMethods,
     ConversionMethods,
     ConvolutionMethods,
     DebuggingMethods,

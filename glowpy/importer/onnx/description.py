@@ -40,4 +40,11 @@ def _type_name(proto: TypeProto) -> str:
         return f"seq({_type_name(proto.sequence_type.elem_type)})"
     if proto.HasField("optional_type"):
         return f"optional({_type_name(proto.optional_type.elem_type)})"
-    return f"tensor({DATA_TYPE_NAMES.get(proto.tensor_type.elem_type, 'undefined').lower()})"
+    if proto.HasField("map_type"):
+        key, value = proto.map_type.key_type, proto.map_type.value_type
+        return f"map({_element_name(key)},{_type_name(value)})"
+    return f"tensor({_element_name(proto.tensor_type.elem_type)})"
+
+
+def _element_name(data_type: int) -> str:
+    return str(DATA_TYPE_NAMES.get(data_type, "undefined")).lower()

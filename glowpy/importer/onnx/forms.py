@@ -25,6 +25,9 @@ Ints = tuple[int, ...]
 Dims = tuple[Dim, ...]
 Floats = tuple[float, ...]
 Strings = tuple[str, ...]
+Code: TypeAlias = int
+Codes = tuple[int, ...]
+"""Attributes that are strings in the file, and arrive as the codes that stages know them by."""
 Deciding: TypeAlias = Annotated[Value, "decides a shape"]
 """An input that decides a shape, so that its contents are known, but arrives as a value."""
 
@@ -46,6 +49,8 @@ ATTRIBUTE_FORMS: dict[str, Callable[[Any], bool]] = {
     "Dims": _all_of(int),
     "Floats": _all_of(float),
     "Strings": _all_of(str),
+    "Code": lambda value: isinstance(value, str),
+    "Codes": _all_of(str),
     "Array": lambda value: isinstance(value, np.ndarray),
     "SourceGraph": lambda value: isinstance(value, SourceGraph),
 }

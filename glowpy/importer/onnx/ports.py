@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from glowpy.errors import GlowError
-from glowpy.importer.onnx.protos import GraphProto, TypeProto, ValueInfoProto
+from glowpy.importer.onnx.protos import GraphProto, TensorProto, TypeProto, ValueInfoProto
 from glowpy.importer.onnx.tensors import element_kind
 from glowpy.importer.onnx.walking import initializer_names
-from glowpy.types.ports import AnyRank, OptionalOf, PortType, SequenceOf
+from glowpy.types.ports import AnyRank, MapOf, OptionalOf, PortType, SequenceOf, StringTensor
 from glowpy.types.tensors import TensorType
 
 _MEANINGLESS_NAMES = ("", "?", "None", "-1", "unk")
@@ -21,14 +21,18 @@ def port_type(proto: TypeProto, name: str) -> PortType:
             return SequenceOf(port_type(proto.sequence_type.elem_type, name))
         case "optional_type":
             return OptionalOf(port_type(proto.optional_type.elem_type, name))
+        case "map_type" if proto.map_type.value_type.HasField("tensor_type"):
+            value = proto.map_type.value_type.tensor_type.elem_type
+            return MapOf(_element_name(proto.map_type.key_type), _element_name(value))
         case "tensor_type":
             tensor = proto.tensor_type
         case form:
-            problem = "only tensors, sequences and optionals are supported"
+            problem = "only tensors, sequences, optionals and maps of scalars are supported"
             raise GlowError(f"{problem}, and this is {form or 'untyped'}")
-    kind = element_kind(tensor.elem_type)
+    is_string = tensor.elem_type == TensorProto.STRING
+    kind = element_kind(TensorProto.INT64 if is_string else tensor.elem_type)
     if not tensor.HasField("shape"):
-        return AnyRank(kind)
+        return StringTensor(None) if is_string else AnyRank(kind)
     shape: list[int | str] = []
     for axis, dim in enumerate(tensor.shape.dim):
         if dim.HasField("dim_value") and dim.dim_value >= 0:
@@ -37,7 +41,12 @@ def port_type(proto: TypeProto, name: str) -> PortType:
             shape.append(
                 f"{name}.{axis}" if dim.dim_param in _MEANINGLESS_NAMES else str(dim.dim_param)
             )
-    return TensorType(kind, shape)
+    type = TensorType(kind, shape)
+    return StringTensor(type.shape) if is_string else type
+
+
+def _element_name(data_type: int) -> str:
+    return "string" if data_type == TensorProto.STRING else str(element_kind(data_type))
 
 
 def hinted_type(proto: TypeProto, name: str) -> PortType | None:

@@ -40,6 +40,8 @@ _CONSTANT_FORMS = {
     "value_floats": ("Floats", np.float32),
     "value_int": ("int", np.int64),
     "value_ints": ("Ints", np.int64),
+    "value_string": ("str", object),
+    "value_strings": ("Strings", object),
 }
 
 
@@ -221,9 +223,7 @@ def _constant(node: Node) -> dict[str, Array]:
             wanted, dtype = _CONSTANT_FORMS[form]
             check_attribute(form, value, wanted)
             return {name: np.asarray(value, dtype)}
-    raise GlowError(
-        f"it needs one output, and one numeric attribute among {', '.join(_CONSTANT_FORMS)}"
-    )
+    raise GlowError(f"it needs one output, and one attribute among {', '.join(_CONSTANT_FORMS)}")
 
 
 def _in_order(nodes: list[Node]) -> list[Node]:

@@ -6,7 +6,8 @@
 Positional parameters are the node's inputs, and keywords its attributes in snake case. An input
 annotated `Dims`, `Ints` or `Array` arrives by its contents, because it decides a shape. As in older
 opsets, an attribute of the same name may stand in for it. `outputs` receives their number.
-`Annotated[str, choices]` lists the values that a string may have.
+`Annotated[str, choices]` lists the values that a string may have. An importer that looks
+strings up has the keyword `reads_strings`, which says whether its input holds their codes.
 """
 
 from __future__ import annotations
@@ -96,6 +97,9 @@ class Operator:
     @cached_property
     def _positional(self) -> list[Parameter]:
         return [parameter for parameter in self._described.values() if parameter.is_positional]
+
+    def form_of(self, name: str) -> str | None:
+        return self._described[name].form if name in self._described else None
 
     def inputs(self, node: Node) -> list[tuple[str, Parameter]]:
         """Each input that the node has, with its parameter."""

@@ -17,12 +17,13 @@ from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import operator_of, parameter_name
 from glowpy.importer.onnx.source import Node, SourceGraph, SourceModel
 from glowpy.importer.onnx.splitting import Part, Splitter
+from glowpy.importer.onnx.string_coding import outputs_of_objects, with_strings_coded
 from glowpy.runtime.containers import identity
-from glowpy.runtime.program import Program, Regrouping, Stage, Step
+from glowpy.runtime.program import Program, PythonStep, Stage, Step
 from glowpy.runtime.specialisations import with_axes_apart
 from glowpy.support.arrays import Array
 from glowpy.types import dims
-from glowpy.types.ports import OptionalOf, PortType, SequenceOf
+from glowpy.types.ports import MapOf, OptionalOf, PortType, SequenceOf
 from glowpy.types.tensors import TensorType
 
 
@@ -32,8 +33,10 @@ def stage_model(model: SourceModel, evaluate: Evaluator, overridden: Collection[
     inputs = {**graph.inputs, **{name: graph.overridable[name] for name in sorted(overridden)}}
     constants = {name: data for name, data in graph.constants.items() if name not in overridden}
     stager = Stager(model, evaluate, {}, set(), builders := list[Build]())
-    program = stager.program(replace(graph, inputs=inputs, constants=constants), inputs)
-    return Staged(program, builders)
+    first, coded = with_strings_coded(replace(graph, inputs=inputs, constants=constants))
+    program = stager.program(coded, coded.inputs)
+    steps, declared = [*first, *program.steps], outputs_of_objects(graph)
+    return Staged(program._replace(inputs=inputs, steps=steps, declared=declared), builders)
 
 
 class Stager:
@@ -52,7 +55,7 @@ class Stager:
         self._constants = constants
         self._builders = builders
         self.containers = containers
-        """The names that hold sequences or optionals, and so never enter a stage."""
+        """The names that hold sequences, optionals or maps, and so never enter a stage."""
 
     def program(
         self, graph: SourceGraph, binding: Mapping[str, PortType | None] | None = None
@@ -63,7 +66,9 @@ class Stager:
         }
         constants = {**captured, **graph.constants}
         self.containers.update(
-            n for n, type in graph.inputs.items() if isinstance(type, SequenceOf | OptionalOf)
+            n
+            for n, type in graph.inputs.items()
+            if isinstance(type, SequenceOf | OptionalOf | MapOf)
         )
         scope = Stager(self._model, self._evaluate, constants, self.containers, self._builders)
         tensors = {n: t for n, t in (binding or {}).items() if isinstance(t, TensorType)}
@@ -108,7 +113,7 @@ class Stager:
     def _as_step(self, node: Node) -> Step | None:
         if node.op_type == "Identity" and node.inputs[0] in self.containers:
             self.containers.update(node.outputs)
-            return Regrouping(str(node), identity, node.inputs, node.outputs[0])
+            return PythonStep(str(node), identity, node.inputs, node.outputs[0])
         operator = operator_of(node)
         if operator.make_step is None:
             return None

@@ -45,9 +45,12 @@ def data_type_of(kind: ElemKind) -> int:
 
 
 def read_tensor(proto: TensorProto, external: ExternalData) -> Array:
-    kind, shape = element_kind(proto.data_type), tuple(proto.dims[:])
+    shape = tuple(proto.dims[:])
     if min(shape, default=0) < 0:
         raise GlowError(f"its shape {shape} has a negative dimension")
+    if proto.data_type == TensorProto.STRING:
+        return _read_strings(proto, shape)
+    kind = element_kind(proto.data_type)
     count, bits = math.prod(shape), kind.bits
     if proto.data_location == _EXTERNAL:
         raw = external_bytes(proto, external)
@@ -73,13 +76,21 @@ def read_tensor(proto: TensorProto, external: ExternalData) -> Array:
     return array
 
 
+def _read_strings(proto: TensorProto, shape: tuple[int, ...]) -> Array:
+    check_size(shape, np.dtype(object).itemsize)
+    if (count := len(proto.string_data)) != math.prod(shape):
+        raise GlowError(f"it has {count} strings, which do not fill its shape {shape}")
+    strings = [data.decode(errors="replace") for data in proto.string_data]
+    return np.array(strings, object).reshape(shape)
+
+
 def read_sparse(proto: SparseTensorProto, external: ExternalData) -> Array:
     """Made dense. Each value has a position in the flattened tensor, or a row of coordinates."""
     values, shape = read_tensor(proto.values, external), tuple(proto.dims[:])
     if min(shape, default=0) < 0:
         raise GlowError(f"its shape {shape} has a negative dimension")
     check_size(shape, values.itemsize)
-    dense = np.zeros(shape, values.dtype)
+    dense = np.full(shape, "", object) if values.dtype.hasobject else np.zeros(shape, values.dtype)
     if values.size:
         dense.reshape(-1)[_positions(read_tensor(proto.indices, external), values, shape)] = values
     dense.flags.writeable = False

@@ -35,6 +35,7 @@ from glowpy.ir.generated.arithmetic import (
 )
 from glowpy.ir.generated.attention import Attention, AttentionMethods
 from glowpy.ir.generated.audio import MFCC, AudioMethods, AudioSpectrogram
+from glowpy.ir.generated.classical import ClassicalMethods, CouplePairs, TreeAggregate, TreeEnsemble
 from glowpy.ir.generated.conversion import BitCast, ConversionMethods, ConvertTo
 from glowpy.ir.generated.convolution import (
     ChannelwiseQuantizedConvolution,
@@ -279,6 +280,7 @@ class InstructionMethods(
     ArithmeticMethods,
     AttentionMethods,
     AudioMethods,
+    ClassicalMethods,
     ConversionMethods,
     ConvolutionMethods,
     DebuggingMethods,
@@ -357,6 +359,7 @@ __all__ = [
     "ConvolutionGrad",
     "ConvolutionLayout",
     "Copy",
+    "CouplePairs",
     "CrossEntropyLoss",
     "CrossEntropyLossGrad",
     "CumLogSumExp",
@@ -514,6 +517,8 @@ __all__ = [
     "Touch",
     "TraceEvent",
     "Transpose",
+    "TreeAggregate",
+    "TreeEnsemble",
     "WeightOnlyMatMul",
     "WeightedGather",
     "WeightsPlacement",

@@ -39,6 +39,7 @@ from glowpy_backends.cpu.schedules import (
     reductions,
     rows,
     scans,
+    trees,
     updates,
     winograd,
 )
@@ -67,6 +68,7 @@ _SCHEDULES: dict[type[Instruction], Schedule] = {
     ops.ArgMax: ordering.arg_extreme,
     ops.ArgMin: ordering.arg_extreme,
     ops.TopK: ordering.top_k,
+    ops.TreeEnsemble: trees.tree_ensemble,
     ops.NonZero: indexing.non_zero,
     ops.GatherND: indexing.gather_nd,
     ops.ScatterData: indexing.scatter_data,

@@ -12,7 +12,7 @@ from glowpy.importer.onnx.registry import imports
 from glowpy.importer.onnx.source import Node
 from glowpy.importer.onnx.staging import Stager
 from glowpy.runtime import containers
-from glowpy.runtime.program import Regrouping, Step
+from glowpy.runtime.program import PythonStep, Step
 
 _GIVING_CONTAINERS: dict[str, Callable[..., Any]] = {
     "SequenceEmpty": containers.sequence_empty,
@@ -22,6 +22,7 @@ _GIVING_CONTAINERS: dict[str, Callable[..., Any]] = {
     "SplitToSequence": containers.split_to_sequence,
     "Optional": containers.optional,
     "OptionalGetElement": containers.optional_get_element,
+    "glowpy.Identity": containers.identity,
 }
 _GIVING_TENSORS: dict[str, Callable[..., Any]] = {
     "SequenceAt": containers.sequence_at,
@@ -37,7 +38,7 @@ def _register(op_type: str, function: Callable[..., Any]) -> None:
         if len(node.outputs) != 1:
             raise GlowError(f"it has one output, not {len(node.outputs)}")
         stager.containers.update(node.outputs if op_type in _GIVING_CONTAINERS else ())
-        return Regrouping(str(node), partial(function, **attributes), node.inputs, node.outputs[0])
+        return PythonStep(str(node), partial(function, **attributes), node.inputs, node.outputs[0])
 
     # An importer's signature declares its inputs and attributes, after a first parameter.
     first = inspect.Parameter("stager", inspect.Parameter.POSITIONAL_ONLY)
