@@ -8,17 +8,14 @@ from typing import TYPE_CHECKING, Any
 from glowpy.errors import GlowError
 
 if TYPE_CHECKING:
-    from glowpy import graph, ir, quantization, tools, training
+    from glowpy import graph, ir, ort, quantization, tools, training
     from glowpy.api import compile, load
     from glowpy.ir.hooks import external_function, set_instrument_hook
     from glowpy.model import Model
-    from glowpy.ort.session import (
-        ExecutionMode,
-        GraphOptimizationLevel,
-        InferenceSession,
-        SessionOptions,
-        get_available_providers,
-    )
+    from glowpy.ort.enums import ExecutionMode, GraphOptimizationLevel
+    from glowpy.ort.environment import get_available_providers
+    from glowpy.ort.options import SessionOptions
+    from glowpy.ort.session import InferenceSession
 
 __version__ = "0.1.0"
 
@@ -36,6 +33,7 @@ __all__ = [
     "graph",
     "ir",
     "load",
+    "ort",
     "quantization",
     "set_instrument_hook",
     "tools",
@@ -49,15 +47,13 @@ _HOMES = {
     "Model": "model",
     "external_function": "ir.hooks",
     "set_instrument_hook": "ir.hooks",
-    "ExecutionMode": "ort.session",
-    "GraphOptimizationLevel": "ort.session",
-    "InferenceSession": "ort.session",
-    "SessionOptions": "ort.session",
-    "get_available_providers": "ort.session",
 }
 
 
 def __getattr__(name: str) -> Any:
+    # All of ONNX Runtime's names are here too, for `import glowpy as ort`.
+    if name not in _HOMES and (interface := import_module("glowpy.ort"))._offers(name):
+        return getattr(interface, name)
     if name not in __all__:
         raise AttributeError(f"module 'glowpy' has no attribute {name!r}")
     module = import_module(f"glowpy.{_HOMES.get(name, name)}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from glowpy.errors import GlowError
 from glowpy.formats import OpenModel, source_of
@@ -16,7 +16,7 @@ from glowpy.runtime.planner import Planner
 from glowpy.runtime.program import Outline, Program, stages_in
 from glowpy.support.collector import pausing_collector
 from glowpy.support.digests import digest_of
-from glowpy.support.forking import fork_safe
+from glowpy.support.forking import fork_safe, postponing_forks
 from glowpy.support.mapped_files import contents_digest
 
 if TYPE_CHECKING:
@@ -65,6 +65,19 @@ class Loader:
         compiler = _LazyCompiler(self, overridden, outline.program, staged)
         planner = Planner(compiler, cache, threads, self._options.memory_limit)
         return outline, CompiledProgram(outline.program, planner)
+
+    @postponing_forks()
+    def inferred_outputs(self, outline: Outline) -> Sequence[Any]:
+        """Inference needs the `onnx` package, so it waits to be asked for, and is then cached."""
+        assert outline.description is not None
+        if outline.description["are_outputs_static"]:
+            return list(outline.description["outputs"])
+        cache = self._cache
+        if (ports := cache and cache.read("inferred outputs")) is None:
+            ports = self.source.inferred_outputs()
+            if cache and cache.may_write():
+                cache.write("inferred outputs", ports)
+        return list(ports)
 
     def compile_options(self) -> CompileOptions:
         return self._load()[0]

@@ -200,6 +200,20 @@ def description_of(model: Model) -> Mapping[str, Any] | None:
     return model._outline.description
 
 
+def inferred_outputs(model: Model) -> Sequence[Any]:
+    """The description's outputs, with what ONNX can infer of them."""
+    return model._loader.inferred_outputs(model._outline)
+
+
+def run_into(model: Model, feeds: Mapping[str, Any], into: Mapping[str, Array]) -> dict[str, Any]:
+    """As `run`, but where it is safe an output is computed in the array that `into` has for it."""
+    if (stage := model._sole_stage) and type(feeds) is dict:
+        offered = list(map(into.get, model._compiled.program.outputs))
+        if (outputs := stage.run_directly(feeds, offered)) is not None:
+            return outputs
+    return model.run(feeds)
+
+
 def is_stored(model: Model) -> bool:
     """Whether the plan cache has all that the model has compiled so far."""
     return model._compiled.planner.is_stored

@@ -41,7 +41,7 @@ RULES = {
     ),
     "no peer computes a result": (
         PRODUCT,
-        ["glowpy.tools.peers"],
+        ["glowpy.tools.peers", "glowpy.ort.transformers.io_binding_helper"],  # It names dtypes.
         ["onnxruntime", "openvino", "torch", "onnx.reference"],
         [],
     ),

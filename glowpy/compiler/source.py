@@ -32,6 +32,10 @@ class Source:
         """Given the names among `overridable` that a call feeds."""
         raise NotImplementedError
 
+    def inferred_outputs(self) -> Sequence[Any]:
+        """The description's outputs, with what can be inferred of them. It must have one."""
+        raise NotImplementedError
+
 
 class BuiltSource(Source):
     """A graph or a function, which is one stage."""

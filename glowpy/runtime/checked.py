@@ -25,7 +25,9 @@ _NO_ACCESS = 0
 class CheckedExecutable(Executable):
     """On each call every buffer gets guarded memory of its own, but a state, which must last."""
 
-    def run(self, binding: Binding, inputs: Sequence[Array]) -> list[Array]:
+    def run(
+        self, binding: Binding, inputs: Sequence[Array], into: Sequence[Array | None] = ()
+    ) -> list[Array]:
         plan, scattered = self.plan, copy(binding)
         scattered.registers = registers = copy(binding.registers)
         held = [*map(guarded_copy, plan.constants), *self.states]

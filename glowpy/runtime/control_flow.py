@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from glowpy.errors import GlowError, located
+from glowpy.runtime.cancellation import stop_if_cancelled
 from glowpy.runtime.planner import Planner
 from glowpy.runtime.program import (
     Branch,
@@ -79,6 +80,7 @@ class CompiledProgram:
         return [values[name] for name in program.outputs]
 
     def _call(self, body: Program, outer: Values, arguments: Sequence[Any]) -> list[Any]:
+        stop_if_cancelled()
         return self._run(body, outer | dict(zip(body.inputs, arguments, strict=True)))
 
     def _branch(self, branch: Branch, values: Values) -> list[Any]:

@@ -16,7 +16,8 @@ from glowpy.codegen.primitives import WORD
 from glowpy.errors import GlowError
 from glowpy.runtime import dispatch
 from glowpy.runtime.binder import Binder, Binding, Registers
-from glowpy.runtime.outputs import SMALLEST_RECYCLED_BYTES, OutputMemory
+from glowpy.runtime.cancellation import stop_if_cancelled
+from glowpy.runtime.outputs import SMALLEST_RECYCLED_BYTES, OutputMemory, outputs_in
 from glowpy.runtime.plan import (
     ARENA_BASE,
     ARENA_BYTES,
@@ -76,14 +77,21 @@ class Executable:
         lowered = self._lowered
         return memory_plan_of(self.plan, registers, lambda: lowered().buffers)
 
-    def run(self, binding: Binding, inputs: Sequence[Array]) -> list[Array]:
-        """`inputs` must be dense, aligned numpy arrays of the types that were bound."""
+    def run(
+        self, binding: Binding, inputs: Sequence[Array], into: Sequence[Array | None] = ()
+    ) -> list[Array]:
+        """`inputs` must be dense, aligned numpy arrays of the types that were bound.
+
+        `into` may offer an array for each output. Those that can serve are among the results.
+        """
         try:
             frame = self._idle_frames.pop()
         except IndexError:
             frame = Frame(self, [*self.plan.constants, *self.states])
         try:
-            if binding.largest_output < SMALLEST_RECYCLED_BYTES:
+            if into:
+                outputs = outputs_in(into, inputs, self._output_memory, binding.output_shapes)
+            elif binding.largest_output < SMALLEST_RECYCLED_BYTES:
                 outputs = list(map(np.empty, binding.output_shapes, self._output_dtypes))
             else:
                 outputs = list(map(OutputMemory.empty, self._output_memory, binding.output_shapes))
@@ -121,6 +129,8 @@ class Executable:
         while step:
             if status := frame.words[dispatch.LAST_STATUS]:
                 self._attend(frame, step - 1, status)
+            if step <= self.plan.last_pause:
+                stop_if_cancelled()
             step = self._run_steps(frame.address, step, 0, 0)
 
     def _trace(self, binding: Binding, collected: list[Trace]) -> int:

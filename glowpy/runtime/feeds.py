@@ -19,14 +19,9 @@ def dense_values(
     declared: Mapping[str, PortType | None], feeds: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The feeds in the form that kernels read, copied only if they are not in it already."""
-    if not isinstance(feeds, Mapping):
-        problem = f"expected a dict of input name to array, not {feeds.__class__.__name__}"
-        raise GlowError(problem, hint=f"the inputs are {', '.join(declared)}")
-    if feeds.keys() != declared.keys():
+    if not isinstance(feeds, Mapping) or feeds.keys() != declared.keys():
+        check_complete(declared, feeds)
         check_known(declared, feeds)
-        absent = {n: type for n, type in declared.items() if n not in feeds}
-        if missing := [f"{n!r} ({t})" for n, t in absent.items() if not isinstance(t, OptionalOf)]:
-            raise GlowError(f"missing input {', '.join(missing)}")
     values = {}
     for name, type in declared.items():
         fed = feeds.get(name)
@@ -37,6 +32,16 @@ def dense_values(
             with located(f"input {name!r}"):
                 values[name] = _conformed(name, fed, type)
     return values
+
+
+def check_complete(declared: Mapping[str, PortType | None], feeds: Mapping[str, Any]) -> None:
+    if not isinstance(feeds, Mapping):
+        problem = f"expected a dict of input name to array, not {feeds.__class__.__name__}"
+        raise GlowError(problem, hint=f"the inputs are {', '.join(declared)}")
+    absent = {name: type for name, type in declared.items() if name not in feeds}
+    if missing := [f"{n!r} ({t})" for n, t in absent.items() if not isinstance(t, OptionalOf)]:
+        check_known(declared, feeds)  # A misspelt name is the likelier cause.
+        raise GlowError(f"missing input {', '.join(missing)}")
 
 
 def check_known(known: Collection[str], given: Iterable[str], what: str = "input") -> None:

@@ -1,4 +1,4 @@
-"""Memory for large outputs, which is used again once the caller has dropped them.
+"""Memory for outputs: the caller's own, or for large ones what the caller has since dropped.
 
 Fresh memory costs a page fault for each 4 KiB, several times what it costs to fill it.
 """
@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 import weakref
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -36,8 +37,45 @@ class OutputMemory:
         weakref.finalize(lease, self._spares.append, block).atexit = False
         return lease.view(self._dtype).reshape(shape)
 
+    def fits(self, array: Array, shape: tuple[int, ...]) -> bool:
+        """Whether kernels can write the output to this array."""
+        is_alike = type(array) is np.ndarray and array.shape == shape and array.dtype == self._dtype
+        return is_alike and array.flags.carray
+
     def _block(self, nbytes: int) -> Array:
         with suppress(IndexError):
             if nbytes <= (spare := self._spares.pop()).size <= 2 * nbytes:
                 return spare
         return aligned_empty([int(nbytes * _HEADROOM)], np.uint8)
+
+
+def outputs_in(
+    offered: Sequence[Array | None],
+    inputs: Sequence[Array],
+    memories: Sequence[OutputMemory],
+    shapes: Sequence[tuple[int, ...]],
+) -> list[Array]:
+    """For each output the offered array, if it fits and overlaps no other, and else new memory."""
+    fitting = {
+        place: array
+        for place, array in enumerate(offered)
+        if array is not None and memories[place].fits(array, shapes[place])
+    }
+    shared = _overlapping([*fitting.values(), *inputs])
+    usable = {place: fitting[place] for index, place in enumerate(fitting) if index not in shared}
+    return [
+        usable[place] if place in usable else memory.empty(shapes[place])
+        for place, memory in enumerate(memories)
+    ]
+
+
+def _overlapping(arrays: Sequence[Array]) -> set[int]:
+    """The positions of those that share a byte with another. All are contiguous."""
+    spans = sorted((a.ctypes.data, a.nbytes, index) for index, a in enumerate(arrays) if a.size)
+    found, reach, furthest = set[int](), 0, 0
+    for start, nbytes, index in spans:
+        if start < reach:
+            found |= {index, furthest}
+        if start + nbytes > reach:
+            reach, furthest = start + nbytes, index
+    return found

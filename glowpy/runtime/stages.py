@@ -16,6 +16,7 @@ from glowpy.runtime.executable import Executable
 from glowpy.runtime.feeds import solve_sizes
 from glowpy.runtime.planner import Planner, Specialisation
 from glowpy.runtime.program import Stage
+from glowpy.runtime.seeding import generator_for
 from glowpy.runtime.specialisations import KeyChooser, SpecialisationKey
 from glowpy.runtime.weight_files import WeightFile
 from glowpy.support.arrays import Array
@@ -117,7 +118,9 @@ class CompiledStage:
                 bound = self._remember(call, self._bind(values, arrays))
         values.update(zip(stage.outputs, self._run_bound(bound, arrays), strict=True))
 
-    def run_directly(self, feeds: dict[str, Any]) -> dict[str, Array] | None:
+    def run_directly(
+        self, feeds: dict[str, Any], into: Sequence[Array | None] = ()
+    ) -> dict[str, Array] | None:
         """The outputs, unless the feeds need converting, refusing or another specialisation."""
         stage = self._stage
         try:
@@ -130,13 +133,15 @@ class CompiledStage:
             return None
         if bound.specialisation.files and not _is_intact(bound.specialisation):
             return None
-        return dict(zip(stage.outputs, self._run_bound(bound, arrays), strict=True))
+        return dict(zip(stage.outputs, self._run_bound(bound, arrays, into), strict=True))
 
-    def _run_bound(self, bound: _Bound, arrays: list[Array]) -> list[Array]:
+    def _run_bound(
+        self, bound: _Bound, arrays: list[Array], into: Sequence[Array | None] = ()
+    ) -> list[Array]:
         self._latest = bound
         assert bound.binding is not None
         arrays += bound.carriers
-        return bound.specialisation.executable.run(bound.binding, arrays)
+        return bound.specialisation.executable.run(bound.binding, arrays, into)
 
     def _rebind(self, call: Signature) -> _Bound | None:
         """The short way to a new shape. A decoder takes it at every token."""
@@ -177,7 +182,7 @@ class CompiledStage:
         else:
             # Each specialisation takes the next words, so that none repeats what another drew.
             for position, seed in plan.seeds.items():
-                words = self._seeds.setdefault(seed, random.Random(seed))
+                words = self._seeds.setdefault(seed, generator_for(seed))
                 executable.states[position][...] = words.getrandbits(64)
         self._specialisations.append(fresh)
         self._good_forms = {}

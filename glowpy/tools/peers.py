@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from glowpy import ort
 from glowpy.errors import GlowError, unknown
 from glowpy.importer.onnx.attaching import attached
 from glowpy.importer.onnx.loading import LoadedModel
@@ -18,7 +19,10 @@ Run = Callable[[Mapping[str, Any]], Mapping[str, Any]]
 
 
 def installed_peers() -> list[str]:
-    return [name for name in _LOADERS if find_spec(name) is not None]
+    """Without an `onnxruntime` that is `glowpy.ort` in its place, which would always agree."""
+    specs = {name: find_spec(name) for name in _LOADERS}
+    ours = Path(ort.__file__).parent
+    return [n for n, s in specs.items() if s and not Path(s.origin or "").is_relative_to(ours)]
 
 
 def check_peer(name: str, source: object) -> None:

@@ -28,7 +28,7 @@ RESULTS = {
     "glowpy": {
         "glowpy.runtime.memory_plan": "MemoryPlan Placement",
         "glowpy.types.ports": "AnyRank OptionalOf SequenceOf",
-        "glowpy.ort.session": "ModelMetadata NodeArg",
+        "glowpy.ort.metadata": "ModelMetadata NodeArg",
     },
     "glowpy.quantization": {"glowpy.quantization.report": "Report LayerReport"},
     "glowpy.tools": {

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
 from glowpy.compiler.source import Source, Staged
 from glowpy.errors import located
 from glowpy.graph.passes.folding import Evaluator
-from glowpy.importer.onnx.description import describe
+from glowpy.importer.onnx.description import describe, inferred_outputs
 from glowpy.importer.onnx.inlining import with_functions_inlined
 from glowpy.importer.onnx.loading import OnnxSource, load_model
 from glowpy.importer.onnx.opsets import with_domains_declared
@@ -38,6 +39,9 @@ class ImportedModel(Source):
 
     def staged(self, overridden: Collection[str]) -> Staged:
         return stage_model(self._model, self._evaluate, overridden)
+
+    def inferred_outputs(self) -> Sequence[Any]:
+        return inferred_outputs(self._proto)
 
     def serialized(self) -> tuple[bytes, dict[str, Array]]:
         return serialize(self._proto, self._model.external)

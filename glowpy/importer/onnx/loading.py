@@ -24,6 +24,7 @@ _LOOKALIKES = {
     b"PK\x03\x04": "it is a zip archive, such as a PyTorch checkpoint: export the model to ONNX",
     b"<": "it looks like a web page: download the raw file instead",
 }
+_ORT_MARK_BYTES = slice(4, 8)
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,9 @@ def parse_model(data: Array, path: Path | None, detach: bool) -> LoadedModel:
     model, detached = LoadedModel(ModelProto(), path), {}
     if not data.size:
         raise GlowError("it is empty, so it is not an ONNX model", model.where)
+    if data[_ORT_MARK_BYTES].tobytes() == b"ORTM":
+        problem = "it is in ONNX Runtime's own .ort format, which glowpy does not read"
+        raise GlowError(problem, model.where, "pass the .onnx file that it was converted from")
     try:
         with reading(data):
             if detach:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from glowpy.errors import unknown
-from glowpy.importer.onnx.protos import GraphProto, ModelProto, NodeProto, ValueInfoProto
-from glowpy.importer.onnx.walking import initializer_names, nodes_in, subgraphs_of
+from glowpy.importer.onnx.protos import GraphProto, ModelProto, ValueInfoProto
+from glowpy.importer.onnx.walking import initializer_names, names_read
 
 
 def with_outputs(model: ModelProto, outputs: Sequence[str]) -> ModelProto:
@@ -19,7 +19,7 @@ def with_outputs(model: ModelProto, outputs: Sequence[str]) -> ModelProto:
     needed, pending = set(outputs), list(outputs)
     while pending:
         maker = makers.get(pending.pop())
-        fresh = set(_names_read(maker) if maker is not None else ()) - needed
+        fresh = set(names_read(maker) if maker is not None else ()) - needed
         needed |= fresh
         pending += fresh
     declared = {info.name: info for info in (*graph.value_info, *graph.output)}
@@ -37,10 +37,3 @@ def with_outputs(model: ModelProto, outputs: Sequence[str]) -> ModelProto:
         functions=model.functions,
         graph=pruned,
     )
-
-
-def _names_read(node: NodeProto) -> Iterator[str]:
-    """Its subgraphs' too."""
-    for inner in nodes_in([node]):
-        yield from inner.input
-        yield from (info.name for graph in subgraphs_of(inner) for info in graph.output)

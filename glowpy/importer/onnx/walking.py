@@ -34,3 +34,10 @@ def tensors_in(graph: GraphProto) -> Iterator[TensorProto]:
     for node in graph.node:
         for inner in subgraphs_of(node):
             yield from tensors_in(inner)
+
+
+def names_read(node: NodeProto) -> Iterator[str]:
+    """Its subgraphs' too."""
+    for inner in nodes_in([node]):
+        yield from inner.input
+        yield from (info.name for graph in subgraphs_of(inner) for info in graph.output)

@@ -1,0 +1,59 @@
+"""ONNX Runtime's exceptions. Each is a `GlowError` too."""
+
+from __future__ import annotations
+
+from typing import TypeVar
+
+from glowpy.errors import GlowError
+
+E = TypeVar("E", bound=GlowError)
+
+
+# fmt: off
+class DeviceReset(GlowError): ...
+class EngineError(GlowError): ...
+class EPFail(GlowError): ...
+class Fail(GlowError): ...
+class InvalidArgument(GlowError): ...
+class InvalidGraph(GlowError): ...
+class InvalidProtobuf(GlowError): ...
+class ModelLoadCanceled(GlowError): ...
+class ModelLoaded(GlowError): ...
+class ModelRequiresCompilation(GlowError): ...
+class NoModel(GlowError): ...
+class NoSuchFile(GlowError): ...
+class NotFound(GlowError): ...
+class NotImplemented(GlowError): ...
+class RuntimeException(GlowError): ...
+# fmt: on
+
+
+# ONNX Runtime's choice among these bases depends on which of its parts meets the fault. A handler
+# for any of them must see it.
+class BadFile(InvalidProtobuf, InvalidArgument, Fail):
+    """It does not hold a model."""
+
+
+class BadModel(InvalidGraph, NotImplemented, InvalidArgument, Fail, RuntimeException):
+    """It cannot be compiled."""
+
+
+class FailedRun(InvalidArgument, Fail, RuntimeException):
+    """A feed does not fit the model, or a node cannot take it."""
+
+
+# Where ONNX Runtime raises one of Python's own.
+class BadType(GlowError, TypeError): ...
+
+
+class BadValue(GlowError, ValueError): ...
+
+
+class BadUse(GlowError, RuntimeError): ...
+
+
+def recast(error: GlowError, cls: type[E]) -> E:
+    """The same error, as another class."""
+    twin = cls(error.problem, error.where, error.hint)
+    twin.parts = error.parts
+    return twin.with_traceback(error.__traceback__)
