@@ -28,6 +28,7 @@ def compile(
     memory_limit: int | None = None,
     weights: str | None = None,
     precision: str | None = None,
+    total_memory_limit: int | None = None,
 ) -> Model:
     """Compile ONNX, a saved model or IR text (a path or bytes), a ModelProto, Graph or Function.
 
@@ -36,12 +37,15 @@ def compile(
     - `outputs` names the tensors to return, which may be intermediate ones.
     - `passes` are the IR passes to run before the back end's own, by default `ir.passes.DEFAULT`.
     - `memory_limit` is the most bytes that the arena of one call may take.
+    - `total_memory_limit` is the most that all its tensors may take at once, outputs included.
     - `weights` rounds the constant matrices of products to "bfloat16", "float16", "int8" or "int4".
     - `precision="bfloat16"` lets products round both operands, where the processor gains by it.
 
     `model` itself is not changed. What was compiled before comes from the plan cache.
     """
-    options = Options(backend, threads, shapes, passes, memory_limit, weights, precision).checked()
+    options = Options(
+        backend, threads, shapes, passes, memory_limit, weights, precision, total_memory_limit
+    ).checked()
     is_listed = isinstance(outputs, list | tuple) and all(isinstance(name, str) for name in outputs)
     if outputs is not None and not (is_listed and outputs):
         raise GlowError(f"outputs must be a list of one or more names, not {outputs!r}")

@@ -29,7 +29,7 @@ def located(where: object) -> Iterator[None]:
     try:
         yield
     except GlowError as error:
-        if error.where is None:
+        if error.where is None and where is not None:
             error.where = str(where)
         raise
     except MemoryError as error:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from glowpy.errors import GlowError
 from glowpy.formats import OpenModel, source_of
 from glowpy.options import Options
-from glowpy.runtime.control_flow import CompiledProgram
+from glowpy.runtime.compiled_program import CompiledProgram
+from glowpy.runtime.limits import MemoryLimits
 from glowpy.runtime.plan_cache import PlanCache, environment_digest
 from glowpy.runtime.planner import Planner
 from glowpy.runtime.program import Outline, Program, stages_in
@@ -63,7 +64,8 @@ class Loader:
             if cache and not (cache.may_write() and cache.write("outline", outline)):
                 cache = None
         compiler = _LazyCompiler(self, overridden, outline.program, staged)
-        planner = Planner(compiler, cache, threads, self._options.memory_limit)
+        limits = MemoryLimits(self._options.memory_limit, self._options.total_memory_limit)
+        planner = Planner(compiler, cache, threads, limits)
         return outline, CompiledProgram(outline.program, planner)
 
     @postponing_forks()

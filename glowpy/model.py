@@ -13,7 +13,7 @@ from glowpy.formats import OpenModel, open_model, snapshot_of
 from glowpy.loading import Loader
 from glowpy.options import Options
 from glowpy.runtime.feeds import check_known, dense_values
-from glowpy.runtime.program import PythonStep, Stage
+from glowpy.runtime.program import Stage
 from glowpy.support.arrays import Array
 from glowpy.support.collector import pausing_collector
 from glowpy.support.forking import postponing_forks
@@ -60,11 +60,6 @@ class Model:
         shapes = {n: shape for n, shape in (options.shapes or {}).items() if n not in unneeded}
         check_known(program.inputs, shapes)
         self._options = options._replace(shapes=shapes or None)
-        stages = [step for step in program.steps if isinstance(step, Stage)]
-        self._computed = {name for stage in stages for name in stage.outputs}
-        self._computed |= {
-            s.output for s in program.steps if isinstance(s, PythonStep) and s.is_fresh
-        }
         for stage in self._compiled.stages:
             stage.prepare(shapes)
 
@@ -83,11 +78,7 @@ class Model:
             if overridden := frozenset(feeds).intersection(self._outline.overridable):
                 _, compiled = self._overriding(overridden)
         results = compiled.run(dense_values(compiled.program.inputs, feeds))
-        # Whatever no step has just computed may be a feed, a constant or another output.
-        return {
-            name: result if name in self._computed else _copied(result)
-            for name, result in zip(compiled.program.outputs, results, strict=True)
-        }
+        return dict(zip(compiled.program.outputs, results, strict=True))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file that `glowpy.load` opens on any machine, with the state as it is now.
@@ -118,13 +109,14 @@ class Model:
     @property
     def outputs(self) -> Mapping[str, PortType | None]:
         """The type of each output, or None where it depends on data that only a call provides."""
-        program, produced = self._compiled.program, self._compiled.produced
+        program, produced = self._compiled.program, self._compiled.known.produced
         types = {
             name: TensorType(data.dtype, data.shape)
             for name, data in program.constants.items()
             if not data.dtype.hasobject
         }
-        known = {**program.inputs, **types, **{name: produced.get(name) for name in self._computed}}
+        computed = (n for step in program.steps if isinstance(step, Stage) for n in step.outputs)
+        known = {**program.inputs, **types, **{name: produced.get(name) for name in computed}}
         known |= program.declared
         return MappingProxyType({name: known.get(name) for name in program.outputs})
 
@@ -229,13 +221,6 @@ def is_stored(model: Model) -> bool:
 def is_wholly_compiled(model: Model) -> bool:
     """False while a stage waits for the data of a call that reaches it."""
     return all(stage.executable for stage in model._compiled.stages)
-
-
-def _copied(value: Any) -> Any:
-    """An array, a dict, a list of them, or None."""
-    if isinstance(value, list):
-        return list(map(_copied, value))
-    return None if value is None else value.copy()
 
 
 def _not_yet_compiled() -> GlowError:

@@ -33,16 +33,18 @@ class Options(NamedTuple):
     memory_limit: int | None = None
     weights: str | None = None
     precision: str | None = None
+    total_memory_limit: int | None = None
 
     def checked(self) -> Options:
         """Names are left to the compiler. The plan cache has no entry under a wrong one."""
-        threads, limit, passes = self.threads, self.memory_limit, self.passes
+        threads, passes = self.threads, self.passes
         if threads is not None and not (_is_count(threads) and 1 <= threads <= _MOST_THREADS):
             raise GlowError(
                 f"threads must be a whole number from 1 to {_MOST_THREADS}, not {threads!r}"
             )
-        if limit is not None and not _is_count(limit):
-            raise GlowError(f"memory_limit must be a whole number of bytes, not {limit!r}")
+        for name in ("memory_limit", "total_memory_limit"):
+            if (limit := getattr(self, name)) is not None and not _is_count(limit):
+                raise GlowError(f"{name} must be a whole number of bytes, not {limit!r}")
         if passes is not ... and not (isinstance(passes, Sequence) and all(map(callable, passes))):
             hint = "write passes=[*ir.passes.DEFAULT, my_pass]"
             raise GlowError(f"passes must be a list of functions, not {passes!r}", hint=hint)

@@ -34,6 +34,26 @@ def put(b: Any, record: Any, index: Any, value: Any) -> None:
     b.store(value, b.gep(_pointer(b, record), [index]))
 
 
+def _narrow_getter(bits: int) -> Callable[..., int]:
+    def get_narrow(b: Any, array: Any, index: Any) -> Any:
+        pointer = b.inttoptr(array, type(array.type)(bits).as_pointer())
+        return b.sext(b.load(b.gep(pointer, [index])), array.type)
+
+    return primitive(get_narrow)
+
+
+get_int8, get_int16, get_int32 = map(_narrow_getter, (8, 16, 32))
+
+
+@primitive
+def move_bytes(b: Any, destination: Any, source: Any, count: Any) -> None:
+    """The two may overlap."""
+    from llvmlite import ir
+
+    pointers = [b.inttoptr(each, ir.IntType(8).as_pointer()) for each in (destination, source)]
+    _intrinsic(b, "llvm.memmove.p0.p0.i64", *pointers, count, ir.IntType(1)(0))
+
+
 @primitive
 def sum_overflows(b: Any, x: Any, y: Any) -> Any:
     return b.zext(b.extract_value(b.sadd_with_overflow(x, y), 1), x.type)

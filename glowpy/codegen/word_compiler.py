@@ -31,15 +31,13 @@ def translate(functions: Sequence[Callable[..., int]]) -> str:
     """A module that holds these functions under their own names, and those that they call."""
     module = ir.Module()
     for function in functions:
-        _function_in(module, function)
+        _function_in(module, function, functions)
     return str(module)
 
 
-def _function_in(module: ir.Module, source: Any) -> ir.Function:
-    name = source.__name__
-    if name.startswith("_"):
-        name = f"{source.__module__}.{name}"
-    return module.globals.get(name) or _FunctionWriter(module, source, name).function
+def _function_in(module: ir.Module, source: Any, exports: Sequence[object]) -> ir.Function:
+    name = source.__name__ if source in exports else f"{source.__module__}.{source.__name__}"
+    return module.globals.get(name) or _FunctionWriter(module, source, name, exports).function
 
 
 @cache
@@ -58,6 +56,7 @@ def _floor_divide(b: ir.IRBuilder, x: ir.Value, y: ir.Value) -> ir.Value:
 _ARITHMETIC: dict[type[ast.operator], Callable[..., ir.Value]] = {
     ast.Add: ir.IRBuilder.add,
     ast.Sub: ir.IRBuilder.sub,
+    ast.BitAnd: ir.IRBuilder.and_,
     ast.Mult: ir.IRBuilder.mul,
     ast.FloorDiv: _floor_divide,
     ast.Mod: lambda b, x, y: b.sub(x, b.mul(y, _floor_divide(b, x, y))),
@@ -67,8 +66,10 @@ _ARITHMETIC: dict[type[ast.operator], Callable[..., ir.Value]] = {
 class _FunctionWriter:
     """Keeps each variable on the stack, from where LLVM lifts it into a register."""
 
-    def __init__(self, module: ir.Module, source: FunctionType, name: str) -> None:
-        code, self._globals = source.__code__, source.__globals__
+    def __init__(
+        self, module: ir.Module, source: FunctionType, name: str, exports: Sequence[object]
+    ) -> None:
+        code, self._globals, self._exports = source.__code__, source.__globals__, exports
         self.function = ir.Function(
             module, ir.FunctionType(_WORD, [_WORD] * code.co_argcount), name
         )
@@ -110,8 +111,8 @@ class _FunctionWriter:
                 self._count(target, [_WORD(0), *map(self._value, bounds)][-2:], body)
             case ast.Break():
                 b.branch(self._loop_exits[-1])
-            case ast.Return(ast.expr() as value):
-                b.ret(self._value(value))
+            case ast.Return(value):
+                b.ret(_WORD(0) if value is None else self._value(value))
             case _:
                 raise _unsupported(node)
 
@@ -161,10 +162,19 @@ class _FunctionWriter:
             case ast.Compare(x, [relation], [y]) if type(relation) in _COMPARISONS:
                 holds = b.icmp_signed(_COMPARISONS[type(relation)], self._value(x), self._value(y))
                 return b.zext(holds, _WORD)
-            case ast.BoolOp(ast.And(), [x, y, *rest]):
+            case ast.Compare(x, [first, second], [ast.Name() as y, z]):
+                halves: list[ast.expr] = [
+                    ast.Compare(x, [first], [y]),
+                    ast.Compare(y, [second], [z]),
+                ]
+                return self._value(ast.BoolOp(ast.And(), halves))
+            case ast.UnaryOp(ast.Not(), operand):
+                return b.zext(b.not_(self._is_true(self._value(operand))), _WORD)
+            case ast.BoolOp(operator, [x, y, *rest]):
                 b.store(first := self._value(x), result := self._temporary())
-                with b.if_then(self._is_true(first)):
-                    b.store(self._value(ast.BoolOp(ast.And(), [y, *rest]) if rest else y), result)
+                holds = self._is_true(first)
+                with b.if_then(holds if isinstance(operator, ast.And) else b.not_(holds)):
+                    b.store(self._value(ast.BoolOp(operator, [y, *rest]) if rest else y), result)
                 return b.load(result)
             case ast.Call(ast.Name("min" | "max" as name), [x, y], []):
                 lhs, rhs = self._value(x), self._value(y)
@@ -176,7 +186,7 @@ class _FunctionWriter:
     def _call(self, callee: FunctionType, arguments: Sequence[ir.Value]) -> ir.Value:
         if getattr(callee, "is_primitive", False):
             return callee(self._b, *arguments) or _WORD(0)
-        return self._b.call(_function_in(self.function.module, callee), arguments)
+        return self._b.call(_function_in(self.function.module, callee, self._exports), arguments)
 
     def _is_true(self, value: ir.Value) -> ir.Value:
         return self._b.icmp_signed("!=", value, _WORD(0))

@@ -15,7 +15,6 @@ from glowpy.runtime.plan import FIRST_EXTENT, IS_PARALLEL, KERNEL, MISFIT, ZERO,
 from glowpy.types.dims import Evaluator, Sizes
 from glowpy.types.tensors import check_size
 
-_CHUNKS_PER_THREAD = 16
 _LARGEST_ESTIMATE = 2**60
 
 Registers: TypeAlias = "ctypes.Array[ctypes.c_int64]"
@@ -49,7 +48,7 @@ class Binder:
         header = (
             *(operations.ctypes.data, len(operations), arena.table.ctypes.data, arena.first_offset),
             *(steps.ctypes.data, len(steps), plan.arguments.ctypes.data, plan.last_pause),
-            threads * _CHUNKS_PER_THREAD if threads > 1 else 1,
+            threads,
         )
         self._header = (ctypes.c_int64 * len(header))(*header)
         self.address = ctypes.addressof(self._header)
@@ -70,6 +69,9 @@ class Binder:
         status = self._bind(self.address, ctypes.addressof(registers), 0, 0)
         if status == MISFIT or (status and not self._bind_exactly(registers, extents)):
             return None
+        return self.binding_of(registers)
+
+    def binding_of(self, registers: Registers) -> Binding:
         results, other = self._read_results(registers), self._first_other
         shapes = [results[span] for span in self._shape_spans]
         return Binding(registers, results[other] != 0, shapes, max(results[other + 1 :]))

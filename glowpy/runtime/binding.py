@@ -44,10 +44,14 @@ from glowpy.support.arrays import ALIGNMENT
 
 # A linked plan's header: where its tables are, and how long.
 OPERATIONS, OPERATION_COUNT, ARENA, FIRST_OFFSET = range(4)
-STEPS, STEP_COUNT, ARGUMENTS, LAST_PAUSE, MOST_CHUNKS = range(4, 9)
+STEPS, STEP_COUNT, ARGUMENTS, LAST_PAUSE, THREADS = range(4, 9)
+
+BURST_COST = 400_000_000
+"""In cycles, the most work between two returns to Python, which must run to hear Ctrl-C."""
 
 # In cycles, the least work that repays handing it to another thread.
 _CHUNK_COST = 12_000
+_CHUNKS_PER_THREAD = 16
 _LOWEST = -(2**63)
 # No such arena can be allocated, and stopping here keeps sums of sizes from wrapping.
 _HIGHEST_OFFSET = 2**61
@@ -69,8 +73,10 @@ def lay_out(plan: int, registers: int, _: int, __: int) -> int:
     put(registers, ARENA_BYTES, place(get(plan, ARENA), registers, offsets, 0))
     total, most = 0, 0
     for index in range(get(plan, STEP_COUNT)):
-        chunks = chunks_of(plan, step_at(plan, index), registers)
-        total, most = total + max(chunks, 1), max(most, chunks)
+        step = step_at(plan, index)
+        chunks = chunks_of(plan, step, registers)
+        bursts = get(registers, get(step, ITEMS)) // items_per_burst(step, registers) + 1
+        total, most = total + max(chunks, 1) * bursts, max(most, chunks)
     put(registers, CHUNKS, total)
     put(registers, IS_PARALLEL, most > 1)
     return 0
@@ -106,8 +112,19 @@ def step_at(plan: int, index: int) -> int:
 
 def chunks_of(plan: int, step: int, registers: int) -> int:
     """Into how many parts a step's work is cut for the threads."""
+    if get(plan, THREADS) == 1:
+        return 1
     worthwhile = get(registers, get(step, COST)) // _CHUNK_COST
-    return min(min(get(registers, get(step, ITEMS)), worthwhile), get(plan, MOST_CHUNKS))
+    most = get(plan, THREADS) * _CHUNKS_PER_THREAD
+    return min(min(get(registers, get(step, ITEMS)), worthwhile), most)
+
+
+def items_per_burst(step: int, registers: int) -> int:
+    """How many of a step's work items one thread does before the call may pause."""
+    items, cost = get(registers, get(step, ITEMS)), get(registers, get(step, COST))
+    if cost < BURST_COST:
+        return max(items, 1)
+    return max(items // (cost // BURST_COST + 1), 1)
 
 
 def _sort_placed(table: int, row: int, offsets: int, found: int) -> int:

@@ -21,7 +21,16 @@ from glowpy.codegen.primitives import (
     store,
     swap_float_mode,
 )
-from glowpy.runtime.binding import ARGUMENTS, LAST_PAUSE, STEP_COUNT, chunks_of, step_at
+from glowpy.runtime.binding import (
+    ARGUMENTS,
+    BURST_COST,
+    LAST_PAUSE,
+    STEP_COUNT,
+    THREADS,
+    chunks_of,
+    items_per_burst,
+    step_at,
+)
 from glowpy.runtime.plan import (
     ARGUMENT_WORDS,
     ARGUMENTS_BASE,
@@ -35,16 +44,19 @@ from glowpy.runtime.plan import (
     OFFSET,
     START,
 )
+from glowpy.support.arrays import ARRAY_DATA
 
 LINE_WORDS = 8
 
 # A frame: one call in progress. Its last bases are those of the arrays that were passed, whose
-# objects follow them.
-PLAN, REGISTERS, FIRST_PASSED, PASSED, LAST_STATUS, BOARD, TRACE, BASES = range(8)
+# objects follow them. The call goes on from its next step and work item.
+PLAN, REGISTERS, FIRST_PASSED, PASSED, LAST_STATUS = range(5)
+BOARD, TRACE, NEXT_STEP, NEXT_ITEM, BASES = range(5, 10)
+STOPPED = -1
 
 # A board, where a caller offers work to a pool. Each row is one cache line. A line for each queue
 # follows, which holds how many of its chunks are unclaimed.
-JOB_NUMBER, JOB_FRAME, JOB_INDEX, JOB_ITEMS, JOB_CHUNKS, STATUS, QUEUES = range(7)
+JOB_NUMBER, JOB_FRAME, JOB_INDEX, JOB_BEGIN, JOB_ITEMS, JOB_CHUNKS, STATUS, QUEUES = range(8)
 UNFINISHED = 8
 IN_USE, SLEEPERS, WAKE_READ_END, WAKE_WRITE_END, READ, WRITE, YIELD, DISCARD = range(16, 24)
 FIRST_QUEUE = 24
@@ -53,50 +65,65 @@ FIRST_QUEUE = 24
 CLOCK, EVENT_COUNT, FIRST_EVENT = range(3)
 EVENT_WORDS = 6
 
-# In cycles, the most work that is done without returning to Python, which must run to hear Ctrl-C.
-_BURST_COST = 500_000_000
 _MONOTONIC = time.CLOCK_MONOTONIC
-# numpy's C interface puts an array's address right behind the header of its object.
-_ARRAY_DATA = object.__basicsize__
 _SPINS_PER_YIELD = 64
 _SPINS_BEFORE_SLEEP = 400 * _SPINS_PER_YIELD
 
 
-def run_steps(frame: int, begin: int, _: int, __: int) -> int:
-    """Run the steps from `begin` on. Returns 0 at the end, or else the step to go on from.
-
-    If the one before that failed or is Python's to do, the frame has its status.
-    """
+def run_steps(frame: int, _: int, __: int, ___: int) -> int:
+    """`walk_steps`, for a call from Python."""
     first_passed, passed = get(frame, FIRST_PASSED), get(frame, PASSED)
     for word in range(first_passed, first_passed + passed):
-        put(frame, word, load(get(frame, word + passed) + _ARRAY_DATA))
+        put(frame, word, load(get(frame, word + passed) + ARRAY_DATA))
+    callers_mode = swap_float_mode(IEEE_MODE)
+    outcome = walk_steps(frame, 0)
+    swap_float_mode(callers_mode)
+    return outcome
+
+
+def walk_steps(frame: int, spent: int) -> int:
+    """Go on with a call. `spent` is the work since Python last ran, and is returned at the end.
+
+    Otherwise it returns `STOPPED`. If the step before the next failed or is Python's to do, the
+    frame then has its status. The floating-point mode is IEEE's before and after.
+    """
     plan, registers, board = get(frame, PLAN), get(frame, REGISTERS), get(frame, BOARD)
-    mode, callers_mode = IEEE_MODE, swap_float_mode(IEEE_MODE)
+    mode = IEEE_MODE
     has_pool = board != 0 and exchange(board + WORD * IN_USE, 1) == 0
-    status, spent, following = 0, 0, 0
-    for index in range(begin, get(plan, STEP_COUNT)):
+    index, begin, status = get(frame, NEXT_STEP), get(frame, NEXT_ITEM), 0
+    while index < get(plan, STEP_COUNT) and status == 0:
         step = step_at(plan, index)
-        spent += min(get(registers, get(step, COST)), _BURST_COST)
-        if spent >= _BURST_COST and index > begin and index <= get(plan, LAST_PAUSE):
-            following = index
+        cost = min(get(registers, get(step, COST)), BURST_COST)
+        if spent > 0 and spent + cost >= BURST_COST and index <= get(plan, LAST_PAUSE):
             break
+        spent = min(spent + cost + 1, BURST_COST)
         _fill_arguments(frame, step)
         if get(step, FLOAT_MODE) != mode:
             mode = get(step, FLOAT_MODE)
             swap_float_mode(mode)
-        items = get(registers, get(step, ITEMS))
-        if has_pool and chunks_of(plan, step, registers) > 1:
-            status = _share(board, frame, index, items, chunks_of(plan, step, registers))
-        elif items > 0:
-            status = _run_items(frame, index, 0, items, 0)
-        if status != 0:
-            following = index + 1
-            break
+        items, chunks, threads = get(registers, get(step, ITEMS)), 1, 1
+        if has_pool:
+            chunks, threads = chunks_of(plan, step, registers), get(plan, THREADS)
+        count = items - begin
+        if index < get(plan, LAST_PAUSE):
+            count = min(count, items_per_burst(step, registers) * threads)
+        if min(chunks, count) > 1:
+            status = _share(board, frame, index, begin, count, min(chunks, count))
+        elif count > 0:
+            status = _run_items(frame, index, begin, begin + count, 0)
+        begin += count
+        if begin >= items or status != 0:
+            index, begin = index + 1, 0
+    put(frame, NEXT_STEP, index)
+    put(frame, NEXT_ITEM, begin)
     put(frame, LAST_STATUS, status)
     if has_pool:
         _set(board, IN_USE, 0)
-    swap_float_mode(callers_mode)
-    return following
+    if mode != IEEE_MODE:
+        swap_float_mode(IEEE_MODE)
+    if status != 0 or index < get(plan, STEP_COUNT):
+        return STOPPED
+    return spent
 
 
 def serve(board: int, worker: int, _: int, __: int) -> int:
@@ -125,10 +152,11 @@ def _fill_arguments(frame: int, step: int) -> None:
         put(block, index - first, get(frame, BASES + get(argument, BASE)) + start)
 
 
-def _share(board: int, frame: int, index: int, items: int, chunks: int) -> int:
+def _share(board: int, frame: int, index: int, begin: int, items: int, chunks: int) -> int:
     queues = _get(board, QUEUES)
     _set(board, JOB_FRAME, frame)
     _set(board, JOB_INDEX, index)
+    _set(board, JOB_BEGIN, begin)
     _set(board, JOB_ITEMS, items)
     _set(board, JOB_CHUNKS, chunks)
     _set(board, STATUS, 0)
@@ -166,7 +194,8 @@ def _run_chunks(board: int, worker: int) -> None:
             items, chunks = _get(board, JOB_ITEMS), _get(board, JOB_CHUNKS)
             chunk = chunks * (number + 1) // queues - ticket
             begin, end = items * chunk // chunks, items * (chunk + 1) // chunks
-            status = _run_items(frame, index, begin, end, worker)
+            first = _get(board, JOB_BEGIN)
+            status = _run_items(frame, index, first + begin, first + end, worker)
             if status != 0:
                 _set(board, STATUS, status)
             done += 1

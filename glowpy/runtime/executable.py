@@ -17,6 +17,7 @@ from glowpy.errors import GlowError
 from glowpy.runtime import dispatch
 from glowpy.runtime.binder import Binder, Binding, Registers
 from glowpy.runtime.cancellation import stop_if_cancelled
+from glowpy.runtime.limits import NO_LIMITS, MemoryLimits
 from glowpy.runtime.outputs import SMALLEST_RECYCLED_BYTES, OutputMemory, outputs_in
 from glowpy.runtime.plan import (
     ARENA_BASE,
@@ -43,18 +44,18 @@ class Executable:
     """Holds a plan's kernels, constants and state. Threads may call it at once."""
 
     def __init__(
-        self, plan: Plan, lowered: Callable[[], Any], threads: int, memory_limit: int | None = None
+        self, plan: Plan, lowered: Callable[[], Any], threads: int, limits: MemoryLimits = NO_LIMITS
     ) -> None:
         """`lowered` gives the function that the plan was made from. Running never asks for it."""
         self.plan, self.binder = plan, Binder(plan, threads)
         self._lowered = lowered
-        self._threads, self._memory_limit = threads, memory_limit
+        self._threads, self._limits = threads, limits
         self._runtime = plan.runtime.linked()
         self._run_steps = self._runtime.function("run_steps")
         self.states = [s if isinstance(s, LentArray) else aligned_copy(s) for s in plan.states]
         self._turn = fork_safe(threading.RLock()) if plan.states else None
         self._output_dtypes = [type.dtype for type in plan.outputs]
-        self._output_memory = list(map(OutputMemory, self._output_dtypes))
+        self.output_memory = list(map(OutputMemory, self._output_dtypes))
         self._idle_frames: list[Frame] = []
 
     @property
@@ -64,11 +65,8 @@ class Executable:
 
     def bind(self, extents: Sequence[int]) -> Binding | None:
         binding = self.binder.bind(extents)
-        limit = self._memory_limit
-        if binding and limit is not None and binding.registers[ARENA_BYTES] > limit:
-            from glowpy.runtime.memory_plan import over_limit
-
-            raise over_limit(self.plan, binding.registers, limit)
+        if binding and self._limits != NO_LIMITS:
+            self._limits.check(self.plan, binding)
         return binding
 
     def memory_plan(self, registers: Registers) -> MemoryPlan:
@@ -90,11 +88,11 @@ class Executable:
             frame = Frame(self, [*self.plan.constants, *self.states])
         try:
             if into:
-                outputs = outputs_in(into, inputs, self._output_memory, binding.output_shapes)
+                outputs = outputs_in(into, inputs, self.output_memory, binding.output_shapes)
             elif binding.largest_output < SMALLEST_RECYCLED_BYTES:
                 outputs = list(map(np.empty, binding.output_shapes, self._output_dtypes))
             else:
-                outputs = list(map(OutputMemory.empty, self._output_memory, binding.output_shapes))
+                outputs = list(map(OutputMemory.empty, self.output_memory, binding.output_shapes))
             if frame.binding is not binding:
                 frame.prepare(binding)
         except (MemoryError, ValueError) as error:
@@ -104,6 +102,14 @@ class Executable:
         finally:
             self._idle_frames.append(frame)
         return outputs
+
+    def attend(self, frame: Frame) -> None:
+        """The compiled loop has paused, or stopped after a step that failed or that Python does."""
+        following = frame.words[dispatch.NEXT_STEP]
+        if status := frame.words[dispatch.LAST_STATUS]:
+            self._finish_step(frame, following - 1, status)
+        if following <= self.plan.last_pause:
+            stop_if_cancelled()
 
     def copy_states(self) -> list[Array]:
         """As they are between two calls."""
@@ -115,23 +121,15 @@ class Executable:
     ) -> None:
         board = board_for(self._threads, self._runtime) if binding.is_parallel else 0
         trace = 0 if (collected := traces.get()) is None else self._trace(binding, collected)
-        frame.set_call(board, trace)
+        frame.set_call(board, trace, 0, 0)
         frame.set_arrays(*map(id, inputs), *map(id, outputs))
         if self._turn is None:
-            if step := self._run_steps(frame.address, 0, 0, 0):
-                self._resume(frame, step)
+            while self._run_steps(frame.address, 0, 0, 0) == dispatch.STOPPED:
+                self.attend(frame)
         else:
             with self._turn:
-                self._resume(frame, self._run_steps(frame.address, 0, 0, 0))
-
-    def _resume(self, frame: Frame, step: int) -> None:
-        """The loop has returned to Python before this step, unless that is 0."""
-        while step:
-            if status := frame.words[dispatch.LAST_STATUS]:
-                self._attend(frame, step - 1, status)
-            if step <= self.plan.last_pause:
-                stop_if_cancelled()
-            step = self._run_steps(frame.address, step, 0, 0)
+                while self._run_steps(frame.address, 0, 0, 0) == dispatch.STOPPED:
+                    self.attend(frame)
 
     def _trace(self, binding: Binding, collected: list[Trace]) -> int:
         registers = binding.registers
@@ -139,8 +137,7 @@ class Executable:
         collected.append(Trace(self.plan, self._lowered, sizes, memory, registers[CHUNKS]))
         return collected[-1].address
 
-    def _attend(self, frame: Frame, step: int, status: int) -> None:
-        """The loop stopped after a step that failed, or that Python does."""
+    def _finish_step(self, frame: Frame, step: int, status: int) -> None:
         kernel, origin = self.plan.kernels[step], self.plan.origins[step]
         if not isinstance(kernel, PythonCode):
             problem = f"{origin.explain(status)} ({origin.operand_types})"
@@ -168,7 +165,7 @@ class Frame:
         words[dispatch.FIRST_PASSED], words[dispatch.PASSED] = first_passed, passed
         words[dispatch.BASES + ARGUMENTS_BASE] = self.arguments.ctypes.data
         words[first_held:first_passed] = [array.ctypes.data for array in held]
-        self.set_call = self._setter(dispatch.BOARD, 2)
+        self.set_call = self._setter(dispatch.BOARD, 4)
         self.set_arrays = self._setter(first_passed + passed, passed)
 
     def _setter(self, first: int, count: int) -> Callable[..., None]:

@@ -10,6 +10,7 @@ import weakref
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -79,3 +80,10 @@ def _overlapping(arrays: Sequence[Array]) -> set[int]:
         if start + nbytes > reach:
             reach, furthest = start + nbytes, index
     return found
+
+
+def copy_of(value: Any) -> Any:
+    """Of an array, a dict, a list of them, or None."""
+    if isinstance(value, list):
+        return list(map(copy_of, value))
+    return None if value is None else value.copy()

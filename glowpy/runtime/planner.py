@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import Any, Protocol
 
 from glowpy.runtime.executable import Executable
+from glowpy.runtime.limits import NO_LIMITS, MemoryLimits
 from glowpy.runtime.plan import Plan
 from glowpy.runtime.plan_cache import Entry, PlanCache
 from glowpy.runtime.program import Stage
@@ -43,6 +44,10 @@ class Specialisation:
         self.files = [file for file in files if file.is_mapped]
         """Those that the constants are mapped from."""
         self._read_files = files  # Later specialisations find their constants through them.
+        self.last_use = 0
+
+    def is_intact(self) -> bool:
+        return all(map(WeightFile.is_intact, self.files))
 
 
 class Planner:
@@ -53,10 +58,10 @@ class Planner:
         compiler: Callable[[], Compiler],
         cache: PlanCache | None,
         threads: int,
-        memory_limit: int | None = None,
+        limits: MemoryLimits = NO_LIMITS,
     ) -> None:
         self._compiler, self._cache = compiler, cache
-        self._threads, self._memory_limit = threads, memory_limit
+        self.threads, self.limits = threads, limits
         self._watch = RecompilationWatch()
         self.is_stored = cache is not None
         """Whether the cache has every plan that has been asked for."""
@@ -79,7 +84,7 @@ class Planner:
                 return None
             again = partial(_lower, self._compiler, stage.number, key, plan.hints)
             recall = cache(again) if lowered is None else lambda: lowered
-            executable = executable_class()(plan, recall, self._threads, self._memory_limit)
+            executable = executable_class()(plan, recall, self.threads, self.limits)
         self._watch.note(stage, key, hints, plan.sizes.guards)
         return Specialisation(key, executable, entry.files)
 

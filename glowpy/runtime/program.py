@@ -52,12 +52,24 @@ class Stage(NamedTuple):
     """Of each of the `fixed` inputs."""
 
 
+class Regrouping(NamedTuple):
+    """Joins or cuts tensors, or moves them in and out of sequences and optionals."""
+
+    where: str
+    opcode: int
+    """Of `control.layout`. Those that change a value take it as their first input."""
+    inputs: Sequence[str]
+    output: str
+    axis: int = 0
+    flag: bool = False
+
+
 class PythonStep(NamedTuple):
-    """Works on what no stage can hold: sequences, optionals, maps and the text of strings."""
+    """Works on what compiled code cannot read: maps, and the text of strings."""
 
     where: str
     function: Callable[..., Any]
-    """It pickles by its name, as do those of `containers`, `maps` and `strings`."""
+    """It pickles by its name, as do those of `maps` and `strings`."""
     inputs: Sequence[str]
     output: str
     is_fresh: bool = False
@@ -97,6 +109,15 @@ class Loop(NamedTuple):
     stacked: Sequence[Stacking]
     outputs: Sequence[str]
 
+    @property
+    def carried_in(self) -> list[str]:
+        """The body's names for the carried values, as it takes them."""
+        return list(self.body.inputs)[2:]
+
+    @property
+    def carried_out(self) -> Sequence[str]:
+        return self.body.outputs[1 : 1 + len(self.carried)]
+
 
 class Slicing(NamedTuple):
     tensor: str
@@ -117,8 +138,16 @@ class Scan(NamedTuple):
     stacked: Sequence[Stacking]
     outputs: Sequence[str]
 
+    @property
+    def carried_in(self) -> list[str]:
+        return list(self.body.inputs)[: len(self.carried)]
 
-Step: TypeAlias = Stage | PythonStep | Branch | Loop | Scan
+    @property
+    def carried_out(self) -> Sequence[str]:
+        return self.body.outputs[: len(self.carried)]
+
+
+Step: TypeAlias = Stage | Regrouping | PythonStep | Branch | Loop | Scan
 
 
 class Program(NamedTuple):
@@ -143,9 +172,13 @@ class Outline(NamedTuple):
     """What an ONNX model declares about itself."""
 
 
-def stages_in(program: Program) -> Iterator[Stage]:
+def steps_in(program: Program) -> Iterator[Step]:
+    """Those of its branches and loops too."""
     for step in program.steps:
-        if isinstance(step, Stage):
-            yield step
+        yield step
         for inner in step:
-            yield from stages_in(inner) if isinstance(inner, Program) else ()
+            yield from steps_in(inner) if isinstance(inner, Program) else ()
+
+
+def stages_in(program: Program) -> Iterator[Stage]:
+    return (step for step in steps_in(program) if isinstance(step, Stage))

@@ -19,11 +19,11 @@ import numpy as np
 
 from glowpy.errors import located
 from glowpy.runtime.feeds import check_dtype, solve_sizes
+from glowpy.runtime.known_types import KnownTypes
 from glowpy.runtime.program import Role, Stage
 from glowpy.support.arrays import Array
 from glowpy.types import dims
 from glowpy.types.dims import Dim, Expr, Sizes
-from glowpy.types.ports import PortType
 from glowpy.types.tensors import TensorType
 
 MOST_SYMBOLIC_ELEMENTS = 4096
@@ -71,13 +71,8 @@ def identity_of(contents: Array) -> Hashable:
 
 
 class KeyChooser:
-    def __init__(
-        self, stage: Stage, produced: Mapping[str, TensorType], fed: Mapping[str, PortType | None]
-    ) -> None:
-        """`produced` holds the types of the stages' outputs, as they come to be known."""
-        self._stage = stage
-        self._produced = produced
-        self._fed = {name: type for name, type in fed.items() if isinstance(type, TensorType)}
+    def __init__(self, stage: Stage, known: KnownTypes) -> None:
+        self._stage, self._known = stage, known
         self._first_seen: dict[str, int] = {}
         self._varying: set[str] = set()
         self._declared = {name: type for name, type in stage.inputs.items() if type is not None}
@@ -122,10 +117,9 @@ class KeyChooser:
         return SpecialisationKey(types, contents, list(carried)), sizes, list(carriers.values())
 
     def _type_of(self, name: str, array: Array) -> TensorType:
-        earlier = self._produced.get(name) or self._fed.get(name)
-        is_open = [isinstance(size, Expr) for size in earlier.shape] if earlier else []
+        open_axes = self._known.open_axes(name, array.ndim)
         shape = (
-            self._size(f"{name}.{axis}", size, is_open[axis : axis + 1] == [True])
+            self._size(f"{name}.{axis}", size, axis in open_axes)
             for axis, size in enumerate(array.shape)
         )
         with located(f"input {name!r}"):

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import random
 import threading
-from collections import deque
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import count
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 import numpy as np
 
@@ -14,14 +16,14 @@ from glowpy.errors import GlowError
 from glowpy.runtime.binder import Binding
 from glowpy.runtime.executable import Executable
 from glowpy.runtime.feeds import solve_sizes
+from glowpy.runtime.known_types import KnownTypes
+from glowpy.runtime.plan import Plan
 from glowpy.runtime.planner import Planner, Specialisation
 from glowpy.runtime.program import Stage
 from glowpy.runtime.seeding import generator_for
 from glowpy.runtime.specialisations import KeyChooser, SpecialisationKey
-from glowpy.runtime.weight_files import WeightFile
 from glowpy.support.arrays import Array
 from glowpy.support.forking import fork_safe
-from glowpy.types.ports import PortType
 from glowpy.types.tensors import TensorType
 
 if TYPE_CHECKING:
@@ -33,9 +35,10 @@ _MOST_BINDINGS = 64
 _DENSE = 0x101
 
 Signature = tuple[Any, ...]
+_clock = count(1)
 
 
-class _Bound:
+class Bound:
     __slots__ = ("binding", "carriers", "specialisation")
 
     def __init__(
@@ -49,23 +52,15 @@ class _Bound:
 
 
 class CompiledStage:
-    def __init__(
-        self,
-        stage: Stage,
-        planner: Planner,
-        produced: dict[str, TensorType],
-        fed: Mapping[str, PortType | None] = {},
-    ) -> None:
-        """`produced` is where all the stages of a model note their outputs' types.
-
-        `fed` has the model's inputs, which a branch or a loop may read.
-        """
-        self._stage, self._planner, self._produced = stage, planner, produced
-        self._keys = KeyChooser(stage, produced, fed)
-        self._specialisations: deque[Specialisation] = deque(maxlen=_MOST_SPECIALISATIONS)
-        self._bindings: dict[Hashable, _Bound] = {}
-        self._latest: _Bound | None = None
+    def __init__(self, stage: Stage, planner: Planner, known: KnownTypes | None = None) -> None:
+        """`known` is shared by all the stages of a model."""
+        self._stage, self._planner, self._known = stage, planner, known or KnownTypes()
+        self._keys = KeyChooser(stage, self._known)
+        self.specialisations: list[Specialisation] = []
+        self._bindings: dict[Hashable, Bound] = {}
+        self._latest: Bound | None = None
         self._seeds: dict[str | None, random.Random] = {}
+        self._seeded = WeakSet[Specialisation]()
         self._compiling = fork_safe(threading.RLock())
         declared = {name: type for name, type in stage.inputs.items() if type is not None}
         is_declared = len(declared) == len(stage.inputs) and not stage.fixed
@@ -99,10 +94,16 @@ class CompiledStage:
         if fresh.executable.plan.typical == hints:  # Whatever a call would refuse is refused now.
             extents = [extent for type in key.types.values() for extent in type.shape_at(hints)]
             binding = fresh.executable.bind(extents)
-        self._latest = _Bound(fresh, binding)
+        self._latest = Bound(fresh, binding)
 
     def run(self, values: dict[str, Any]) -> None:
         """Add the stage's outputs to `values`, which holds its inputs."""
+        arrays = [values[name] for name in self._stage.inputs]
+        results = self._run_bound(self.bound_to(values), arrays)
+        values.update(zip(self._stage.outputs, results, strict=True))
+
+    def bound_to(self, values: Mapping[str, Any]) -> Bound:
+        """A specialisation that fits these inputs. It is compiled if need be."""
         stage = self._stage
         arrays = [values[name] for name in stage.inputs]
         try:
@@ -113,10 +114,22 @@ class CompiledStage:
                 f"{name!r} is used as a tensor, but is a sequence or an empty optional"
             ) from None
         bound = self._bindings.get(call) or self._rebind(call)
-        if bound is None or not _is_intact(bound.specialisation):
+        if bound is None or not bound.specialisation.is_intact():
             with self._compiling:
                 bound = self._remember(call, self._bind(values, arrays))
-        values.update(zip(stage.outputs, self._run_bound(bound, arrays), strict=True))
+        return bound
+
+    def note_use(self, bound: Bound) -> None:
+        self._latest, bound.specialisation.last_use = bound, next(_clock)
+
+    def seeds_for_a_frame(self, specialisation: Specialisation) -> list[Array]:
+        """Random states that no other call has, so that calls need not take turns."""
+        states = specialisation.executable.states
+        with self._compiling:
+            if specialisation in self._seeded:
+                self._draw(specialisation.executable.plan, states := [s.copy() for s in states])
+            self._seeded.add(specialisation)
+        return states
 
     def run_directly(
         self, feeds: dict[str, Any], into: Sequence[Array | None] = ()
@@ -131,70 +144,78 @@ class CompiledStage:
             return None
         if len(feeds) != len(arrays) or (bound is None and (bound := self._rebind(call)) is None):
             return None
-        if bound.specialisation.files and not _is_intact(bound.specialisation):
+        if bound.specialisation.files and not bound.specialisation.is_intact():
             return None
         return dict(zip(stage.outputs, self._run_bound(bound, arrays, into), strict=True))
 
     def _run_bound(
-        self, bound: _Bound, arrays: list[Array], into: Sequence[Array | None] = ()
+        self, bound: Bound, arrays: list[Array], into: Sequence[Array | None] = ()
     ) -> list[Array]:
-        self._latest = bound
+        if self._latest is not bound:
+            self.note_use(bound)
         assert bound.binding is not None
         arrays += bound.carriers
         return bound.specialisation.executable.run(bound.binding, arrays, into)
 
-    def _rebind(self, call: Signature) -> _Bound | None:
+    def _rebind(self, call: Signature) -> Bound | None:
         """The short way to a new shape. A decoder takes it at every token."""
         if self._sole_key is None or not call:
             return None
         classes, shapes, dtypes, flags = zip(*call, strict=True)
         forms, extents = (classes, dtypes, flags, *map(len, shapes)), sum(shapes, ())
         with self._compiling:
-            for known in self._specialisations:
+            for known in self.specialisations:
                 if forms != self._good_forms.get(known):
                     if not all(map(_has_form, call, known.key.types.values())):
                         continue
                     self._good_forms[known] = forms
                 if binding := known.executable.bind(extents):
-                    return self._remember(call, _Bound(known, binding))
+                    return self._remember(call, Bound(known, binding))
         return None
 
-    def _bind(self, tensors: Mapping[str, Array], arrays: Sequence[Array]) -> _Bound:
+    def _bind(self, tensors: Mapping[str, Array], arrays: Sequence[Array]) -> Bound:
         key, sizes, carriers = self._keys.of_call(tensors)
         extents = [extent for array in (*arrays, *carriers) for extent in array.shape]
         identity, damaged = key.identity, None
-        for known in self._specialisations:
+        for known in self.specialisations:
             if known.key.identity == identity and (binding := known.executable.bind(extents)):
-                if _is_intact(known):
-                    return _Bound(known, binding, carriers)
+                if known.is_intact():
+                    return Bound(known, binding, carriers)
                 damaged, sizes = known, known.executable.plan.hints
                 break
         fresh = self._planner.specialise(self._stage, key, sizes, exactly=damaged is not None)
         assert fresh is not None, "a call gives every size"
         self._adopt(fresh, damaged)
-        return _Bound(fresh, fresh.executable.bind(extents), carriers)
+        return Bound(fresh, fresh.executable.bind(extents), carriers)
 
     def _adopt(self, fresh: Specialisation, replaced: Specialisation | None = None) -> None:
         executable, plan = fresh.executable, fresh.executable.plan
         if replaced:
-            self._specialisations.remove(replaced)
+            self.specialisations.remove(replaced)
             executable.states = replaced.executable.states
         else:
-            # Each specialisation takes the next words, so that none repeats what another drew.
-            for position, seed in plan.seeds.items():
-                words = self._seeds.setdefault(seed, generator_for(seed))
-                executable.states[position][...] = words.getrandbits(64)
-        self._specialisations.append(fresh)
+            self._draw(plan, executable.states)
+        if len(self.specialisations) >= _MOST_SPECIALISATIONS:
+            self.specialisations.remove(min(self.specialisations, key=attrgetter("last_use")))
+        self.specialisations.append(fresh)
+        fresh.last_use = next(_clock)
         self._good_forms = {}
-        self._produced.update(zip(self._stage.outputs, plan.outputs, strict=True))
+        self._known.produced.update(zip(self._stage.outputs, plan.outputs, strict=True))
         # A binding would keep a specialisation alive after it has been pushed out.
         self._bindings = {
             call: bound
             for call, bound in self._bindings.items()
-            if bound.specialisation in self._specialisations
+            if bound.specialisation in self.specialisations
         }
 
-    def _remember(self, call: Signature, bound: _Bound) -> _Bound:
+    def _draw(self, plan: Plan, states: Sequence[Array]) -> None:
+        """Each taker gets the next words, so that none repeats what another drew."""
+        for position, seed in plan.seeds.items():
+            if seed not in self._seeds:
+                self._seeds[seed] = generator_for(seed)
+            states[position][...] = self._seeds[seed].getrandbits(64)
+
+    def _remember(self, call: Signature, bound: Bound) -> Bound:
         if len(self._bindings) >= _MOST_BINDINGS:
             self._bindings.clear()  # Binding again is cheap, and so is freeing them together.
         self._bindings[call] = bound
@@ -210,7 +231,3 @@ def _has_form(signature: Signature, type: TensorType) -> bool:
     cls, shape, dtype, flags = signature
     is_dense = cls is np.ndarray and flags & _DENSE == _DENSE
     return is_dense and len(shape) == type.rank and dtype == type.dtype
-
-
-def _is_intact(specialisation: Specialisation) -> bool:
-    return all(map(WeightFile.is_intact, specialisation.files))

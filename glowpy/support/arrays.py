@@ -11,6 +11,8 @@ import numpy as np
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
 ALIGNMENT = 64
+ARRAY_DATA = object.__basicsize__
+"""numpy's C interface puts an array's address right behind the header of its object."""
 
 
 class LentArray(np.ndarray):

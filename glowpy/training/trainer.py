@@ -88,7 +88,7 @@ class Trainer:
         # Its states are this trainer's own arrays, so its plans are not for the cache.
         compiler = StageCompiler([self._step_for], compile_options)
         planner = Planner(lambda: compiler, None, threads or usable_cores())
-        self._stage = CompiledStage(Stage(0, self._inputs, [LOSS]), planner, {})
+        self._stage = CompiledStage(Stage(0, self._inputs, [LOSS]), planner)
         self._stage.prepare(options.shapes or {})
 
     def step(self, feeds: Mapping[str, Any]) -> float:

@@ -9,10 +9,10 @@ from random import Random
 from unittest import mock
 
 import numpy as np
+from glowpy.runtime.control_flow import CompiledProgram
 
 import glowpy
 from glowpy import ir
-from glowpy.runtime.control_flow import CompiledProgram
 from glowpy.types import dims
 from glowpy.types.ports import AnyRank, OptionalOf, SequenceOf
 

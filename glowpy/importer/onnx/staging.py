@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any, TypeVar
 
 from glowpy.compiler.constants import resident
 from glowpy.compiler.guards import ShapeEnv, SizesNeeded
@@ -14,17 +15,19 @@ from glowpy.errors import GlowError, located
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes.folding import Evaluator
 from glowpy.importer.onnx.builder import OnnxBuilder
-from glowpy.importer.onnx.registry import operator_of, parameter_name
+from glowpy.importer.onnx.registry import imports, operator_of, parameter_name
 from glowpy.importer.onnx.source import Node, SourceGraph, SourceModel
 from glowpy.importer.onnx.splitting import Part, Splitter
 from glowpy.importer.onnx.string_coding import outputs_of_objects, with_strings_coded
-from glowpy.runtime.containers import identity
-from glowpy.runtime.program import Program, PythonStep, Stage, Step
+from glowpy.runtime.control import layout
+from glowpy.runtime.program import Program, Regrouping, Stage, Step
 from glowpy.runtime.specialisations import with_axes_apart
 from glowpy.support.arrays import Array
 from glowpy.types import dims
 from glowpy.types.ports import MapOf, OptionalOf, PortType, SequenceOf
 from glowpy.types.tensors import TensorType
+
+F = TypeVar("F", bound=Callable[..., Step])
 
 
 def stage_model(model: SourceModel, evaluate: Evaluator, overridden: Collection[str]) -> Staged:
@@ -32,7 +35,7 @@ def stage_model(model: SourceModel, evaluate: Evaluator, overridden: Collection[
     graph = model.graph
     inputs = {**graph.inputs, **{name: graph.overridable[name] for name in sorted(overridden)}}
     constants = {name: data for name, data in graph.constants.items() if name not in overridden}
-    stager = Stager(model, evaluate, {}, set(), builders := list[Build]())
+    stager = Stager(model, evaluate, {}, set(), set(), builders := list[Build]())
     first, coded = with_strings_coded(replace(graph, inputs=inputs, constants=constants))
     program = stager.program(coded, coded.inputs)
     steps, declared = [*first, *program.steps], outputs_of_objects(graph)
@@ -48,6 +51,7 @@ class Stager:
         evaluate: Evaluator,
         constants: Mapping[str, Array],
         containers: set[str],
+        growing: set[str],
         builders: list[Build],
     ) -> None:
         self._model = model
@@ -56,11 +60,15 @@ class Stager:
         self._builders = builders
         self.containers = containers
         """The names that hold sequences, optionals or maps, and so never enter a stage."""
+        self.growing = growing
+        """The names that loops carry. What a round joins to one is appended in place."""
 
     def program(
         self, graph: SourceGraph, binding: Mapping[str, PortType | None] | None = None
     ) -> Program:
         """`binding` has the inputs whose declared types hold. A body's are often wrong."""
+        if binding is None:
+            graph = _without_last_copies(graph)
         captured = {
             name: self._constants[name] for name in graph.captured if name in self._constants
         }
@@ -70,7 +78,9 @@ class Stager:
             for n, type in graph.inputs.items()
             if isinstance(type, SequenceOf | OptionalOf | MapOf)
         )
-        scope = Stager(self._model, self._evaluate, constants, self.containers, self._builders)
+        scope = Stager(
+            self._model, self._evaluate, constants, self.containers, self.growing, self._builders
+        )
         tensors = {n: t for n, t in (binding or {}).items() if isinstance(t, TensorType)}
         pieces, is_inner = scope._split(graph, tensors), binding is None
 
@@ -106,16 +116,23 @@ class Stager:
         splitter = Splitter(self._constants, fed)
         pieces: list[Part | tuple[Node, Step]] = []
         for node in _live_nodes(graph):
-            if (step := self._as_step(node)) is None:
+            if (step := self._as_step(node, graph)) is None:
                 pieces += splitter.add(node)
             else:
                 pieces += (splitter.finish(), (node, step))
         return [*pieces, splitter.finish()]
 
-    def _as_step(self, node: Node) -> Step | None:
+    def _as_step(self, node: Node, graph: SourceGraph) -> Step | None:
         if node.op_type == "Identity" and node.inputs[0] in self.containers:
             self.containers.update(node.outputs)
-            return PythonStep(str(node), identity, node.inputs, node.outputs[0])
+            return Regrouping(str(node), layout.COPY, node.inputs, node.outputs[0])
+        if (
+            node.op_type == "Concat"
+            and node.inputs[0] in self.growing
+            and node.outputs[0] in graph.outputs
+        ):
+            axis = node.attributes["axis"]
+            return Regrouping(str(node), layout.APPEND, node.inputs, node.outputs[0], axis)
         operator = operator_of(node)
         if operator.make_step is None:
             return None
@@ -142,6 +159,18 @@ class Stager:
             if _is_a_wrong_guess(env, build) or _needs_axes_apart(env, build):
                 raise SizesNeeded from None
             raise
+
+
+def imports_step(*op_types: str, since: int = 1) -> Callable[[F], F]:
+    """Decorator for an operator that becomes a step. Its inputs arrive by name, after its place."""
+
+    def register(function: F) -> F:
+        def make_step(stager: Stager, node: Node, attributes: dict[str, Any]) -> Step:
+            return function((stager, node), *node.inputs, **attributes)
+
+        return imports(*op_types, since=since, make_step=make_step)(function)
+
+    return register
 
 
 def _is_a_wrong_guess(env: ShapeEnv, build: Callable[[ShapeEnv], Graph]) -> bool:
@@ -177,6 +206,15 @@ def _needs_axes_apart(env: ShapeEnv, build: Callable[[ShapeEnv], Graph]) -> bool
     except SizesNeeded:
         pass
     return True
+
+
+def _without_last_copies(graph: SourceGraph) -> SourceGraph:
+    """A branch or a body may hand on a value that it was given, where ONNX makes it copy that."""
+    sources: dict[str, str] = {}
+    for node in graph.nodes:
+        if node.op_type == "Identity":
+            sources[node.outputs[0]] = sources.get(node.inputs[0], node.inputs[0])
+    return replace(graph, outputs=[sources.get(name, name) for name in graph.outputs])
 
 
 def _live_nodes(graph: SourceGraph) -> list[Node]:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
 
 from glowpy.errors import GlowError
 from glowpy.importer.decompositions.checks import sole
@@ -11,24 +10,12 @@ from glowpy.importer.decompositions.moving import take
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Dims, Ints, imports
 from glowpy.importer.onnx.source import Node, SourceGraph
-from glowpy.importer.onnx.staging import Stager
+from glowpy.importer.onnx.staging import Stager, imports_step
 from glowpy.ir.value import Value
 from glowpy.runtime.program import Branch, Loop, Program, Scan, Slicing, Stacking, Step
 
-F = TypeVar("F", bound=Callable[..., Step])
 
-
-def _step(op_type: str, since: int = 1) -> Callable[[F], F]:
-    def register(function: F) -> F:
-        def make_step(stager: Stager, node: Node, attributes: dict[str, Any]) -> Step:
-            return function((stager, node), *node.inputs, **attributes)
-
-        return imports(op_type, since=since, make_step=make_step)(function)
-
-    return register
-
-
-@_step("If")
+@imports_step("If")
 def branch(
     place: tuple[Stager, Node],
     condition: str,
@@ -47,7 +34,7 @@ def branch(
     return Branch(str(node), condition, if_true, if_false, node.outputs)
 
 
-@_step("Loop")
+@imports_step("Loop")
 def loop(
     place: tuple[Stager, Node],
     trip_count: str = "",
@@ -61,7 +48,7 @@ def loop(
     return Loop(str(node), trip_count, condition, carried, program, stacked, node.outputs)
 
 
-@_step("Scan", since=9)
+@imports_step("Scan", since=9)
 def scan(
     place: tuple[Stager, Node],
     *inputs: str,
@@ -120,6 +107,7 @@ def _body(
             f"its body needs {inputs} inputs and {least} outputs, and a value for each input"
         )
     _pass_on_containers(stager, carried, list(body.inputs)[leading_inputs:])
+    stager.growing.update(list(body.inputs)[leading_inputs:][: len(carried)])
     program = stager.program(body)
     _pass_on_containers(stager, results, node.outputs)
     return program

@@ -1,0 +1,1 @@
+"""Runs a program of several steps in compiled code, over one heap."""

@@ -1,0 +1,146 @@
+"""Describes a stage's specialisations to a machine, which then finds and binds them by itself."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Iterator, Sequence
+from copy import copy
+from itertools import accumulate, chain
+
+import numpy as np
+
+from glowpy.runtime import dispatch
+from glowpy.runtime.control import layout
+from glowpy.runtime.control.assembler import Call
+from glowpy.runtime.control.memory import kind_code
+from glowpy.runtime.executable import Frame
+from glowpy.runtime.plan import FIRST_EXTENT
+from glowpy.runtime.program import Stage
+from glowpy.runtime.specialisations import SpecialisationKey
+from glowpy.runtime.stages import Bound, CompiledStage
+from glowpy.support.arrays import Array
+
+NO_LIMIT = 2**62
+
+
+class Link:
+    """One specialisation in one machine, with a frame and registers of its own."""
+
+    def __init__(self, call: Call, stage: CompiledStage, bound: Bound, arena_limit: int) -> None:
+        assert isinstance(call.step, Stage) and bound.binding is not None
+        self.specialisation, self._carriers = bound.specialisation, bound.carriers
+        key, executable = self.specialisation.key, self.specialisation.executable
+        plan, slots = executable.plan, dict(zip(call.step.inputs, call.inputs, strict=True))
+        self._seeds = stage.seeds_for_a_frame(self.specialisation)
+        self.frame = frame = Frame(executable, [*plan.constants, *self._seeds])
+        self.registers = copy(bound.binding.registers)
+        frame.words[dispatch.REGISTERS] = ctypes.addressof(self.registers)
+        self._shapes = np.array([*chain(*plan.output_shapes)], np.int64)
+        starts = accumulate(map(len, plan.output_shapes), initial=0)
+        outputs = [
+            (
+                slot,
+                kind_code(type.dtype),
+                type.rank,
+                self._shapes[start:].ctypes.data,
+                name in call.escaping,
+            )
+            for name, slot, type, start in zip(
+                call.step.outputs, call.outputs, plan.outputs, starts, strict=False
+            )
+        ]
+        inputs = [(slot,) for slot in call.inputs]
+        self._tables = list(
+            map(_table, (_checks(key, slots), inputs, _elements(key, slots), outputs))
+        )
+        first_output = frame.words[dispatch.FIRST_PASSED] + len(plan.inputs)
+        words = (
+            0,
+            frame.address,
+            True,
+            arena_limit,
+            first_output,
+            *(t.ctypes.data for t in self._tables),
+        )
+        self.words = (ctypes.c_int64 * len(words))(*words)
+        self.address = ctypes.addressof(self.words)
+
+    def follow(self, bound: Bound) -> None:
+        """Take over a binding that Python has made."""
+        assert bound.binding is not None
+        self.registers[:] = bound.binding.registers[:]
+        self.words[layout.IS_BOUND] = True
+
+    @property
+    def bound(self) -> Bound | None:
+        """What it ran at last, unless it has since been tried at sizes that it does not fit."""
+        if not self.words[layout.IS_BOUND]:
+            return None
+        binding = self.specialisation.executable.binder.binding_of(copy(self.registers))
+        return Bound(self.specialisation, binding, self._carriers)
+
+
+class StageLinks:
+    """The list of a stage's links in one machine."""
+
+    def __init__(self, call: Call, stage: CompiledStage, head: int, arena_limit: int) -> None:
+        """`head` is the address of the word that points to the first."""
+        self._call, self._stage, self._arena_limit = call, stage, arena_limit
+        self._head = ctypes.c_int64.from_address(head)
+        self.by_address: dict[int, Link] = {}
+
+    def link_for(self, bound: Bound) -> Link:
+        """It comes to the front, bound so. Those that the stage has evicted are dropped."""
+        kept = [
+            link for link in self._in_order() if link.specialisation in self._stage.specialisations
+        ]
+        link = next((link for link in kept if link.specialisation is bound.specialisation), None)
+        link = link or Link(self._call, self._stage, bound, self._arena_limit)
+        link.follow(bound)
+        self.relink([link, *(other for other in kept if other is not link)])
+        return link
+
+    def relink(self, links: Sequence[Link]) -> None:
+        self._head.value = 0
+        self.by_address = {link.address: link for link in links}
+        for link in reversed(links):
+            link.words[layout.NEXT_LINK], self._head.value = self._head.value, link.address
+
+    def report_uses(self) -> None:
+        """Tell the stage in which order they were last used."""
+        for link in reversed(self._in_order()):
+            self._stage.note_use(link.bound or Bound(link.specialisation, None))
+
+    def _in_order(self) -> list[Link]:
+        links, address = [], self._head.value
+        while address:
+            links.append(link := self.by_address[address])
+            address = link.words[layout.NEXT_LINK]
+        return links
+
+
+def _checks(key: SpecialisationKey, slots: dict[str, int]) -> Iterator[tuple[int, ...]]:
+    for name, slot in slots.items():
+        yield slot, layout.KIND, kind_code(key.types[name].dtype)
+        yield slot, layout.RANK, key.types[name].rank
+        for axis, extent in enumerate(key.contents[name].shape if name in key.contents else ()):
+            yield slot, layout.EXTENTS + axis, extent
+
+
+def _elements(key: SpecialisationKey, slots: dict[str, int]) -> Iterator[tuple[int, ...]]:
+    # A carrier has the shape (0, symbol), and the carriers' extents follow the inputs'.
+    first = FIRST_EXTENT + sum(key.types[name].rank for name in slots) + 1
+    carried = {(each.input, each.place): n for n, each in enumerate(key.carriers)}
+    for name, contents in key.contents.items():
+        flat = contents.reshape(-1)
+        words = flat if flat.dtype.hasobject else flat.view(f"i{min(flat.itemsize, 8)}")
+        for place, word in enumerate(words.tolist()):
+            if (number := carried.get((name, place))) is None:
+                yield slots[name], place, word, word, 0
+            else:
+                span = key.carriers[number].words
+                yield slots[name], place, span.start, span.stop - 1, first + 2 * number
+
+
+def _table(rows: Iterator[tuple[int, ...]] | Sequence[tuple[int, ...]]) -> Array:
+    return np.array([*chain(*rows), layout.ABSENT], np.int64)

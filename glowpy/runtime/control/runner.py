@@ -1,0 +1,225 @@
+"""Runs a program on machines, and answers their requests for plans, memory and Python steps."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from glowpy.codegen.kernel_cache import KernelCode, cached_code
+from glowpy.codegen.machines import host_machine
+from glowpy.codegen.primitives import WORD
+from glowpy.errors import located
+from glowpy.runtime.cancellation import stop_if_cancelled
+from glowpy.runtime.control import layout
+from glowpy.runtime.control.assembler import Assembly, Call, assemble
+from glowpy.runtime.control.faults import fault
+from glowpy.runtime.control.links import NO_LIMIT, Link, StageLinks
+from glowpy.runtime.control.memory import Loan, Memory
+from glowpy.runtime.executable import Executable
+from glowpy.runtime.limits import MemoryLimits
+from glowpy.runtime.outputs import SMALLEST_RECYCLED_BYTES
+from glowpy.runtime.pool import board_for
+from glowpy.runtime.program import Program, PythonStep, Stage
+from glowpy.runtime.stages import CompiledStage
+from glowpy.runtime.tracing import traces
+from glowpy.runtime.weight_files import WeightFile
+from glowpy.support.digests import source_digest
+
+
+@cache
+def machine_code() -> KernelCode:
+    """It has its own copy of binding and dispatch, optimised because short rounds wait on them."""
+
+    def write_llvm() -> str:
+        from glowpy.codegen.word_compiler import translate
+        from glowpy.runtime.control import heap, machine
+
+        return translate([machine.run_rows, heap.add_block])
+
+    sources = source_digest("glowpy.runtime", "glowpy.support.arrays", "glowpy.types")
+    target = host_machine()._replace(cpu="", features="")
+    return cached_code(f"machine {sources}", write_llvm, target, ["run_rows", "add_block"])
+
+
+class Runner:
+    """Each call has a machine to itself, which is kept for the next."""
+
+    def __init__(
+        self,
+        program: Program,
+        stages: Mapping[int, CompiledStage],
+        threads: int,
+        limits: MemoryLimits,
+    ) -> None:
+        machine_code()  # LLVM can be at work on it while the first stage is compiled.
+        self._arguments = assemble(program), stages, threads, limits
+        self._inputs = list(program.inputs)
+        self._idle: list[Machine] = []
+
+    def run(self, values: Mapping[str, Any]) -> list[Any]:
+        machine = self._take() or Machine(*self._arguments)
+        try:
+            return machine.run([values[name] for name in self._inputs])
+        finally:
+            machine.reset()
+            self._idle.append(machine)
+
+    def report_uses(self) -> None:
+        """Let the stages know what the latest call ran."""
+        if machine := self._take():
+            for links in machine.links.values():
+                links.report_uses()
+            self._idle.append(machine)
+
+    def _take(self) -> Machine | None:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return None
+
+
+class Machine:
+    def __init__(
+        self,
+        assembly: Assembly,
+        stages: Mapping[int, CompiledStage],
+        threads: int,
+        limits: MemoryLimits,
+    ) -> None:
+        self._assembly, self._stages, self._threads, self._limits = (
+            assembly,
+            stages,
+            threads,
+            limits,
+        )
+        code = machine_code().linked()
+        self._run_rows = code.function("run_rows")
+        self._words = words = (ctypes.c_int64 * layout.MACHINE_WORDS)()
+        self._slots = (ctypes.c_int64 * assembly.slot_count)()
+        self._heads = (ctypes.c_int64 * len(assembly.calls))()
+        self._no_heads = (ctypes.c_int64 * len(assembly.calls))()
+        constants = {slot: Loan(data) for slot, data in assembly.constants.items()}
+        for slot, loan in constants.items():
+            self._slots[slot], loan.record[layout.REFERENCES] = loan.address, NO_LIMIT
+        self._first_slots = bytes(self._slots)
+        self._memory = Memory(words, code.function("add_block"), list(constants.values()), limits)
+        words[layout.ROWS], words[layout.SLOTS] = (
+            assembly.rows.ctypes.data,
+            ctypes.addressof(self._slots),
+        )
+        arena_limit, words[layout.BYTE_LIMIT] = (
+            NO_LIMIT if limit is None else min(limit, NO_LIMIT) for limit in limits
+        )
+        heads = ctypes.addressof(self._heads)
+        self.links = {
+            number: StageLinks(call, stages[call.step.number], heads + WORD * number, arena_limit)
+            for number, call in enumerate(assembly.calls)
+            if isinstance(call.step, Stage)
+        }
+        self._files: set[WeightFile] = set()
+        self._pool_code: KernelCode | None = None
+
+    def run(self, inputs: list[Any]) -> list[Any]:
+        words, slots, memory, assembly = self._words, self._slots, self._memory, self._assembly
+        if not all(map(WeightFile.is_intact, self._files)):
+            for links in self.links.values():
+                links.relink([])
+            self._files.clear()
+        # Only Python can trace a stage, so a machine that traces finds no links.
+        words[layout.LINKS] = ctypes.addressof(
+            self._heads if traces.get() is None else self._no_heads
+        )
+        self._find_pool()
+        for slot, value in zip(assembly.inputs, inputs, strict=True):
+            slots[slot] = memory.lend(value)
+        while (status := self._run_rows(ctypes.addressof(words), 0, 0, 0)) != layout.FINISHED:
+            memory.drop_returned_loans()
+            with located(assembly.places[words[layout.NEXT_ROW]]):
+                self._attend(status)
+            stop_if_cancelled()
+        return [memory.result(n, slots[slot]) for n, slot in enumerate(assembly.outputs)]
+
+    def reset(self) -> None:
+        words = self._words
+        words[layout.NEXT_ROW] = words[layout.LINK] = words[layout.ARENA] = 0
+        ctypes.memmove(self._slots, self._first_slots, len(self._first_slots))
+        self._memory.reset()
+
+    def _attend(self, status: int) -> None:
+        words = self._words
+        number = int(self._assembly.rows[words[layout.NEXT_ROW], layout.NUMBER])
+        match status:
+            case layout.PAUSED:
+                pass
+            case layout.NEEDS_MEMORY:
+                self._memory.grow(words[layout.DETAIL])
+            case layout.NEEDS_PLAN:
+                self._plan(self._assembly.calls[number], self.links[number])
+            case layout.NEEDS_OUTPUTS:
+                self._provide_outputs(self._assembly.calls[number], self._link(number))
+            case layout.STAGE_STOPPED:
+                link = self._link(number)
+                link.specialisation.executable.attend(link.frame)
+            case layout.NEEDS_PYTHON:
+                step, inputs, *_ = call = self._assembly.calls[number]
+                assert isinstance(step, PythonStep)
+                result = step.function(*(self._memory.lasting(self._slots[n]) for n in inputs))
+                self._finish(call, [result], step.is_fresh)
+            case layout.OVER_LIMIT:
+                raise self._limits.exceeded(words[layout.BYTES_IN_USE] + words[layout.DETAIL])
+            case _:
+                raise fault(status, words[layout.CULPRIT], words[layout.DETAIL], self._memory.view)
+
+    def _plan(self, call: Call, links: StageLinks) -> None:
+        """No link fits. The stage finds a specialisation that does, or says why there is none."""
+        assert isinstance(call.step, Stage)
+        stage, slots = (
+            self._stages[call.step.number],
+            zip(call.step.inputs, call.inputs, strict=True),
+        )
+        values = {name: self._memory.view(self._slots[slot]) for name, slot in slots}
+        links.report_uses()
+        bound = stage.bound_to(values)
+        executable = bound.specialisation.executable
+        if traces.get() is not None or not _can_be_linked(executable):
+            stage.run(values)
+            self._finish(call, [values[name] for name in call.step.outputs], is_fresh=True)
+            return
+        self._words[layout.LINK] = links.link_for(bound).address
+        self._files.update(bound.specialisation.files)
+        self._pool_code = executable.plan.runtime
+        self._find_pool()
+
+    def _provide_outputs(self, call: Call, link: Link) -> None:
+        """Large ones are computed where the caller will find them."""
+        assert isinstance(call.step, Stage)
+        executable, registers = link.specialisation.executable, link.registers
+        plan = executable.plan
+        for place, (name, slot) in enumerate(zip(call.step.outputs, call.outputs, strict=True)):
+            shape = tuple([registers[number] for number in plan.output_shapes[place]])
+            nbytes = math.prod(shape) * plan.outputs[place].kind.itemsize
+            if name in call.escaping and nbytes >= SMALLEST_RECYCLED_BYTES:
+                output = executable.output_memory[place].empty(shape)
+                self._slots[slot] = self._memory.lend(output, is_made=True, is_fresh=True)
+
+    def _finish(self, call: Call, results: list[Any], is_fresh: bool) -> None:
+        """Python has done the row."""
+        for slot, result in zip(call.outputs, results, strict=True):
+            self._slots[slot] = self._memory.lend(result, is_made=True, is_fresh=is_fresh)
+        self._words[layout.NEXT_ROW] += 1
+
+    def _link(self, number: int) -> Link:
+        return self.links[number].by_address[self._words[layout.LINK]]
+
+    def _find_pool(self) -> None:
+        """A forked child has another."""
+        if self._threads > 1 and self._pool_code:
+            self._words[layout.BOARD] = board_for(self._threads, self._pool_code.linked())
+
+
+def _can_be_linked(executable: Executable) -> bool:
+    """The checked mode gives each buffer guarded memory, and calls take turns at a state."""
+    return type(executable) is Executable and len(executable.states) == len(executable.plan.seeds)
