@@ -47,11 +47,19 @@ instructions:
     doc: >
       List the flat positions at which Cond holds, and fill the rest of Dest with zeros.
 
-      Dest has any shape with room for all the positions, and is an int32 column by default. Glow
-      declares it data-parallel and in-place, but it is neither.
+      Dest has any shape with room for all the positions, and is an int32 column by default. Under
+      Truncates it may have less room, and takes the first. Glow declares it data-parallel and
+      in-place, but it is neither.
     operands: {Dest: Out, Cond: In}
+    members: {Truncates: bool = false}
     shape_rule: ordering.non_zero
     checks: [elem_kind Dest index, elem_kind Cond bool]
+
+  - name: CountNonZero
+    doc: Count the positions at which Cond holds. Dest is an int64 scalar.
+    operands: {Dest: Out, Cond: In}
+    shape_rule: ordering.count_non_zero
+    checks: [elem_kind Cond bool]
 
   - name: Bucketize
     doc: >

@@ -139,7 +139,7 @@ def test_scatter_elements(reduction):
 def test_non_zero_and_iota():
     def positions(g, x):
         ranges = (g.iota(x.type.with_kind(kind)) for kind in ("int8", "float32"))
-        return g.non_zero(x), *ranges
+        return g.non_zero(x), g.count_non_zero(x), *ranges
 
     pair = Pair(positions, x=("bool", ["n"]))
     for n, share in itertools.product(LENGTHS, (0, 0.5, 1)):

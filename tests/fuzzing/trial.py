@@ -1,23 +1,22 @@
 """One damaged file's way through glowpy."""
 
 import math
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from random import Random
-from unittest import mock
 
 import numpy as np
-from glowpy.runtime.control_flow import CompiledProgram
 
 import glowpy
 from glowpy import ir
+from glowpy.runtime.cancellation import stop_check
 from glowpy.types import dims
 from glowpy.types.ports import AnyRank, OptionalOf, SequenceOf
 
 _MOST_ELEMENTS = 1 << 20
-_MOST_ROUNDS = 1000
+_MOST_SECONDS = 1
 
 
 class Unfinished(Exception):
@@ -74,12 +73,15 @@ def _fitted(type, usual, sizes):
 @contextmanager
 def _few_rounds():
     """A loop that goes on finishing its rounds is no hang, whatever its trip count."""
-    call, calls = CompiledProgram._call, count()
+    started = []
 
-    def counted(*arguments):
-        if next(calls) > _MOST_ROUNDS:
+    def check():
+        started.append(time.thread_time())
+        if started[-1] - started[0] > _MOST_SECONDS:
             raise Unfinished
-        return call(*arguments)
 
-    with mock.patch.object(CompiledProgram, "_call", counted):
+    token = stop_check.set(check)
+    try:
         yield
+    finally:
+        stop_check.reset(token)

@@ -23,7 +23,8 @@ from glowpy import ir
 from glowpy.codegen.kernel_cache import cached_code
 from glowpy.codegen.machines import host_machine
 from glowpy.compiler.planning import Lowered, make_plan
-from glowpy.runtime import Launch, dispatch, python_launch
+from glowpy.runtime import Launch, python_launch
+from glowpy.runtime.binding import BURST_COST
 from glowpy.runtime.executable import Executable
 from glowpy.runtime.tracing import tracing
 from glowpy.support.forking import fork_safe
@@ -151,7 +152,7 @@ def test_ctrl_c_in_a_kernel_is_heard_before_a_python_step():
 def test_ctrl_c_leaves_all_states_updated_or_none(first, expected):
     def launches(op):
         launch = pressing_ctrl_c() if op.value == 0 else cpu.launches(op)[0]
-        return [replace(launch, cost=dispatch._BURST_COST)]
+        return [replace(launch, cost=BURST_COST)]
 
     cpu = glowpy.compiler.backend.find_backend("cpu")
     declared = "%y = output f32<1>", "%a = state f32<1> [0]", "%b = state f32<1> [0]"

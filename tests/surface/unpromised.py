@@ -32,7 +32,7 @@ _ROWS = {
     "Value": "__init__",
     "View": "of regroup",
     "glowpy.ir.generated": "InstructionMethods",
-    "imports": "reads_data trims make_step",
+    "imports": "reads_data trims selects make_step",
     "parse": "source",
 }
 

@@ -2,7 +2,15 @@
 
 from collections.abc import Sequence
 
-from glowpy.ir.generated.ordering import ArgMax, ArgMin, Bucketize, NonZero, RankRows, TopK
+from glowpy.ir.generated.ordering import (
+    ArgMax,
+    ArgMin,
+    Bucketize,
+    CountNonZero,
+    NonZero,
+    RankRows,
+    TopK,
+)
 from glowpy.ir.prelude import BuilderBase, Dim, TensorType, Value
 
 
@@ -86,11 +94,23 @@ class OrderingMethods(BuilderBase):
         self,
         cond: Value,
         *,
+        truncates: bool = False,
         dest_type: TensorType | None = None,
         name: str = "",
     ) -> Value:
         """List the flat positions at which Cond holds, and fill the rest of Dest with zeros."""
-        built: Value = self._build(NonZero, name, dest=dest_type, cond=cond)
+        built: Value = self._build(NonZero, name, dest=dest_type, cond=cond, truncates=truncates)
+        return built
+
+    def count_non_zero(
+        self,
+        cond: Value,
+        *,
+        dest_type: TensorType | None = None,
+        name: str = "",
+    ) -> Value:
+        """Count the positions at which Cond holds. Dest is an int64 scalar."""
+        built: Value = self._build(CountNonZero, name, dest=dest_type, cond=cond)
         return built
 
     def bucketize(

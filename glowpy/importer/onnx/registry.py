@@ -64,6 +64,7 @@ class Operator:
         since: int,
         reads_data: bool,
         trims: Trimming | None,
+        selects: str | None,
         is_random: bool,
         make_step: Callable[..., Any] | None,
     ) -> None:
@@ -71,6 +72,7 @@ class Operator:
         self.since = since
         self.reads_data = reads_data
         self.trims = trims
+        self.selects = selects
         self.is_random = is_random
         self.make_step = make_step
         self._choices: dict[str, Collection[str]] = {}
@@ -164,6 +166,7 @@ def imports(
     since: int = 1,
     reads_data: bool = True,
     trims: Trimming | None = None,
+    selects: str | None = None,
     is_random: bool = False,
     make_step: Callable[..., Any] | None = None,
 ) -> Callable[[F], F]:
@@ -176,14 +179,19 @@ def imports(
     `trims` is for results whose length depends on data. Given the attributes, it lists the axis on
     which each output is cut short, or None. The function then returns all of those outputs at full
     capacity, followed by an int64 count, and a later stage cuts them to that count.
+
+    `selects` spares the full capacity. The function returns flags and how many are set, and the
+    operator of this name makes the result from those two and the node's own inputs.
     """
 
     def register(function: F) -> F:
         for op_type in op_types:
-            operator = Operator(function, since, reads_data, trims, is_random, make_step)
+            operator = Operator(function, since, reads_data, trims, selects, is_random, make_step)
             versions = [operator, *_OPERATORS[op_type]]
             _OPERATORS[op_type] = sorted(versions, key=lambda version: -version.since)
-        note_extension(function, lambda: (op_types, since, reads_data, trims, is_random, make_step))
+        note_extension(
+            function, lambda: (op_types, since, reads_data, trims, selects, is_random, make_step)
+        )
         return function
 
     return register

@@ -59,7 +59,7 @@ class Splitter:
 
     def add(self, node: Node) -> Iterator[Part]:
         """Yields each part that this node brings to an end."""
-        for piece in _with_trimming(node):
+        for piece in _with_counting(node):
             operator = operator_of(piece)
             yield from self._decide(piece)
             self._part.nodes[piece] = None
@@ -137,12 +137,20 @@ def _data_inputs(node: Node) -> list[str]:
     return [name for name, _ in operator.deciding_inputs(node)]
 
 
-def _with_trimming(node: Node) -> Iterator[Node]:
-    """A node whose results' lengths depend on data gives them at full capacity, to be cut later."""
-    if (trims := operator_of(node).trims) is None:
+def _with_counting(node: Node) -> Iterator[Node]:
+    """A node whose results' lengths depend on data gives a count, for a later stage to bind."""
+    operator = operator_of(node)
+    if not (operator.trims or operator.selects):
         yield node
         return
-    axes, count = trims(node.attributes), f"{node.name} (count of {node.outputs[0]})"
+    count = f"{node.name} (count of {node.outputs[0]})"
+    if operator.selects:
+        flags = f"{node.name} (flags of {node.outputs[0]})"
+        yield replace(node, outputs=[flags, count])
+        yield replace(node, op_type=operator.selects, inputs=[flags, count, *node.inputs])
+        return
+    assert operator.trims
+    axes = operator.trims(node.attributes)
     wanted = [*node.outputs, *[""] * len(axes)][: len(axes)]
     padded = [
         f"{n} (padded)" if n and axis is not None else n

@@ -84,15 +84,28 @@ class NonZero(Instruction):
     """List the flat positions at which Cond holds, and fill the rest of Dest with zeros.
 
     Dest has any shape with room for all the positions, and is an int32 column by default.
-    Glow declares it data-parallel and in-place, but it is neither.
+    Under Truncates it may have less room, and takes the first. Glow declares it data-parallel
+    and in-place, but it is neither.
     """
 
     dest = Operand[Value]("Dest", Role.OUT)
     cond = Operand[Value]("Cond", Role.IN)
+    truncates = Member[bool]("Truncates", "bool", default=False)
 
     mnemonic = "non_zero"
     shape_rule = "ordering.non_zero"
     checks = (Check("elem_kind", ("Dest",), ("index",)), Check("elem_kind", ("Cond",), ("bool",)))
+
+
+class CountNonZero(Instruction):
+    """Count the positions at which Cond holds. Dest is an int64 scalar."""
+
+    dest = Operand[Value]("Dest", Role.OUT)
+    cond = Operand[Value]("Cond", Role.IN)
+
+    mnemonic = "count_non_zero"
+    shape_rule = "ordering.count_non_zero"
+    checks = (Check("elem_kind", ("Cond",), ("bool",)),)
 
 
 class Bucketize(Instruction):
@@ -189,9 +202,21 @@ class OrderingMethods(BuilderBase):
         built: RankRows = self._build(RankRows, name, dest=dest, src=src, order=order)
         return built
 
-    def non_zero(self, dest: Value, cond: Value, *, name: str = "") -> NonZero:
+    def non_zero(
+        self,
+        dest: Value,
+        cond: Value,
+        *,
+        truncates: bool = False,
+        name: str = "",
+    ) -> NonZero:
         """List the flat positions at which Cond holds, and fill the rest of Dest with zeros."""
-        built: NonZero = self._build(NonZero, name, dest=dest, cond=cond)
+        built: NonZero = self._build(NonZero, name, dest=dest, cond=cond, truncates=truncates)
+        return built
+
+    def count_non_zero(self, dest: Value, cond: Value, *, name: str = "") -> CountNonZero:
+        """Count the positions at which Cond holds. Dest is an int64 scalar."""
+        built: CountNonZero = self._build(CountNonZero, name, dest=dest, cond=cond)
         return built
 
     def bucketize(

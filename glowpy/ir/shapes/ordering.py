@@ -7,7 +7,15 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from glowpy.ir.checker import Checker
-from glowpy.ir.generated.ordering import ArgMax, ArgMin, Bucketize, NonZero, RankRows, TopK
+from glowpy.ir.generated.ordering import (
+    ArgMax,
+    ArgMin,
+    Bucketize,
+    CountNonZero,
+    NonZero,
+    RankRows,
+    TopK,
+)
 from glowpy.ir.shapes import shaped
 from glowpy.ir.value import PENDING, Value
 from glowpy.types.dims import Dim
@@ -49,8 +57,13 @@ def non_zero(op: NonZero, check: Checker) -> TensorType:
     size = op.cond.type.size
     shape = (size, 1) if op.dest.type is PENDING else op.dest.type.shape
     dest = _positions(check, op.dest, shape, among=size, default="int32")
-    check.at_most(size, dest.size, f"{op.dest} has no room for all the positions in {op.cond}")
+    if not op.truncates:
+        check.at_most(size, dest.size, f"{op.dest} has no room for all the positions in {op.cond}")
     return dest
+
+
+def count_non_zero(op: CountNonZero, check: Checker) -> TensorType:
+    return TensorType("int64", ())
 
 
 def bucketize(op: Bucketize, check: Checker) -> TensorType:

@@ -139,7 +139,6 @@ class Machine:
             memory.drop_returned_loans()
             with located(assembly.places[words[layout.NEXT_ROW]]):
                 self._attend(status)
-            stop_if_cancelled()
         return [memory.result(n, slots[slot]) for n, slot in enumerate(assembly.outputs)]
 
     def reset(self) -> None:
@@ -153,7 +152,7 @@ class Machine:
         number = int(self._assembly.rows[words[layout.NEXT_ROW], layout.NUMBER])
         match status:
             case layout.PAUSED:
-                pass
+                stop_if_cancelled()
             case layout.NEEDS_MEMORY:
                 self._memory.grow(words[layout.DETAIL])
             case layout.NEEDS_PLAN:
@@ -207,6 +206,7 @@ class Machine:
 
     def _finish(self, call: Call, results: list[Any], is_fresh: bool) -> None:
         """Python has done the row."""
+        stop_if_cancelled()
         for slot, result in zip(call.outputs, results, strict=True):
             self._slots[slot] = self._memory.lend(result, is_made=True, is_fresh=is_fresh)
         self._words[layout.NEXT_ROW] += 1

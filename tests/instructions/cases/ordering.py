@@ -56,7 +56,7 @@ def rank_rows(src, **row):
 
 def non_zero(cond, shape, kinds=("int32",), **row):
     def oracle(x):
-        found = np.flatnonzero(x)
+        found = np.flatnonzero(x)[: np.prod(shape)]
         return np.pad(found, (0, np.prod(shape) - found.size)).reshape(shape)
 
     return Case("NonZero", {"cond": cond}, oracle, kinds=kinds, free_shapes=("dest",), **row)
@@ -94,6 +94,17 @@ CASES = [
     non_zero(np.ones(5, bool), (5, 1), label="all"),
     non_zero(np.zeros(5, bool), (5, 1), label="none"),
     non_zero(np.zeros(0, bool), (2,), label="empty"),
+    non_zero(np.arange(100) % 45 == 3, (2,), label="truncated", members={"truncates": True}),
+    *(
+        Case(
+            "CountNonZero",
+            {"cond": Draw(shape, "bool")},
+            np.count_nonzero,
+            kinds=("int64",),
+            free_shapes=("cond",),
+        )
+        for shape in ((), (0,), (3, 37))
+    ),
     bucketize((3, 37), (-3, -0.5, 0, 1.25, 2), kinds=FLOATS[:2]),
     bucketize(AWKWARD, (-INF, 0, 1, 1, 3), label="awkward"),
     bucketize(Draw(values=[0.1, 0.7, 0.3]), (0.1, 0.3, 0.7), np.float32, label="on-the-boundary"),

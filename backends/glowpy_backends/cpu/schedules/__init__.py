@@ -70,6 +70,7 @@ _SCHEDULES: dict[type[Instruction], Schedule] = {
     ops.TopK: ordering.top_k,
     ops.TreeEnsemble: trees.tree_ensemble,
     ops.NonZero: indexing.non_zero,
+    ops.CountNonZero: indexing.count_non_zero,
     ops.GatherND: indexing.gather_nd,
     ops.ScatterData: indexing.scatter_data,
     ops.GatherElements: indexing.gather_elements,

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Iterator, Sequence
 
 from glowpy.ir.generated import (
+    CountNonZero,
     GatherElements,
     GatherND,
     NonZero,
@@ -22,10 +23,11 @@ from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import I64, Type, cast
 from glowpy_backends.loops.builder import Span
-from glowpy_backends.loops.expressions import binary, index
+from glowpy_backends.loops.expressions import binary, index, minimum, reduce
 from glowpy_backends.loops.nodes import BinaryOp
 
 _CYCLES_PER_SLICE, _CYCLES_PER_ELEMENT = 10, 2
+_BYTE, _FLAGS_PER_BLOCK = Type("u", 8), 32
 _REDUCTIONS: dict[ScatterReduction, BinaryOp] = {
     ScatterReduction.ADD: "add",
     ScatterReduction.MUL: "mul",
@@ -98,19 +100,35 @@ def scatter_elements(op: ScatterElements, target: Target) -> list[Scheduled] | N
 
 
 def non_zero(op: NonZero, target: Target) -> list[Scheduled]:
+    """It passes over a block of false at once, and has no branch that depends on one flag."""
     k = KernelBuilder(op, sizes=())
-    dest, condition = k.operand("dest", op.dest), k.operand("condition", op.cond)
+    dest, flags = k.operand("dest", op.dest), k.operand("flags", op.cond, _BYTE)
     size, room = k.argument("size", op.cond.type.size), k.argument("room", op.dest.type.size)
     found = k.allocate("found", I64)
     for _ in k.items():
         found[0] = 0
-        for position in k.range("position", size):
-            with k.when(condition[position]):
-                dest[k.as_index("next", found[0])] = cast(index(position), dest.element)
-                found[0] += 1
+        for span in k.spans("block", size, _FLAGS_PER_BLOCK):
+            with k.when(reduce("max", span.or_else(flags[span], 0)) > 0):
+                for position in k.range(
+                    "position", span.start, span.start + (span.count or span.lanes)
+                ):
+                    with k.when(found[0] < index(room)):
+                        dest[k.as_index("next", found[0])] = cast(index(position), dest.element)
+                        found[0] += cast(flags[position] > 0, I64)
         for position in k.range("position", k.as_index("count", found[0]), room):
             dest[position] = 0
     return [k.scheduled(items=1, cost=size + room)]
+
+
+def count_non_zero(op: CountNonZero, target: Target) -> list[Scheduled]:
+    k = KernelBuilder(op, sizes=())
+    dest, flags = k.operand("dest", op.dest), k.operand("flags", op.cond, _BYTE)
+    size = k.argument("size", op.cond.type.size)
+    for _ in k.items():
+        dest[0] = 0
+        for span in k.spans("block", size, _FLAGS_PER_BLOCK):
+            dest[0] += cast(reduce("add", minimum(span.or_else(flags[span], 0), 1)), I64)
+    return [k.scheduled(items=1, cost=size // 4)]
 
 
 class _Elements:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from glowpy.ir.generated import ArgMax, ArgMin, Bucketize, NonZero, RankRows, TopK
+from glowpy.ir.generated import ArgMax, ArgMin, Bucketize, CountNonZero, NonZero, RankRows, TopK
 from glowpy.ir.instruction import Instruction
 from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.common import Scalar
@@ -102,11 +102,18 @@ def rank_rows(dest: Array, src: Array, order: Array) -> None:
 def non_zero(dest: Array, cond: Array) -> None:
     count = 0
     for i in range(cond.size):
-        if cond[i]:
+        if cond[i] and count < dest.size:
             dest[count] = i
             count += 1
     for i in range(count, dest.size):
         dest[i] = 0
+
+
+@kernel(CountNonZero)
+def count_non_zero(dest: Array, cond: Array) -> None:
+    dest[0] = 0
+    for holds in cond:
+        dest[0] += holds
 
 
 @kernel(Bucketize)

@@ -1,4 +1,4 @@
-"""Operators that select as many elements as their data decides. See `trims` in the registry."""
+"""Operators that select as many elements as their data decides. See `imports` for how."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Deciding, Dims, imports
 from glowpy.ir.value import Value
 from glowpy.types import dims
+from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import TensorType
 
@@ -22,21 +23,24 @@ def _flat(g: OnnxBuilder, x: Value) -> Value:
     return g.reshape(x, [x.type.size])
 
 
-def _where_true(g: OnnxBuilder, flags: Value) -> tuple[Value, Value]:
-    """The flat positions of the flags that are set, followed by zeros, and their number."""
-    flags = _flat(g, flags)
-    count = g.batched_reduce_add(g.cast(flags, ElemKind.INT64), axis=0)
-    return g.non_zero(flags, dest_type=flags.type.with_kind("int64")), count
+def _places(g: OnnxBuilder, flags: Value, count: Dim) -> Value:
+    """The flat positions of so many of the flags that are set, followed by zeros."""
+    return g.non_zero(flags, dest_type=TensorType("int64", (count,)), truncates=True)
 
 
-@imports("NonZero", since=9, trims=lambda attributes: [1])
+@imports("NonZero", since=9, selects="glowpy.Coordinates")
 def non_zero(g: OnnxBuilder, x: Value) -> list[Value]:
-    places, count = _where_true(g, g.cast(x, ElemKind.BOOL))
+    flags = g.cast(x, ElemKind.BOOL)
+    return [flags, g.count_non_zero(flags)]
+
+
+@imports("glowpy.Coordinates")
+def coordinates(g: OnnxBuilder, flags: Value, count: Dims, x: Value) -> Value:
     strides, sizes = (
         g.reshape(g.dims_tensor(numbers), (x.type.rank, 1))
         for numbers in (x.type.strides, x.type.shape)
     )
-    return [g.remainder(g.divide(places, strides), sizes), count]
+    return g.remainder(g.divide(_places(g, flags, sole("the count", count)), strides), sizes)
 
 
 def _along(g: OnnxBuilder, x: Value, axis: int | None) -> tuple[Value, int]:
@@ -44,14 +48,27 @@ def _along(g: OnnxBuilder, x: Value, axis: int | None) -> tuple[Value, int]:
     return (_flat(g, x), 0) if axis is None else (x, g.axis(axis, x.type.rank))
 
 
-@imports("Compress", since=9, trims=lambda attributes: [attributes.get("axis", 0)])
+@imports("Compress", since=9, selects="glowpy.Compressed")
 def compress(g: OnnxBuilder, x: Value, condition: Value, *, axis: int | None = None) -> list[Value]:
     if condition.type.rank != 1:
         raise GlowError(f"the condition is {condition.type}, but its rank must be 1")
     x, axis = _along(g, x, axis)
-    length = dims.minimum(condition.type.size, x.type.shape[axis])
-    places, count = _where_true(g, take(g, condition, {0: (0, length, 1)}))
-    return [g.gather(x, places, batch_dims=axis), count]
+    flags = take(g, condition, {0: (0, dims.minimum(condition.type.size, x.type.shape[axis]), 1)})
+    return [flags, g.count_non_zero(flags)]
+
+
+@imports("glowpy.Compressed")
+def compressed(
+    g: OnnxBuilder,
+    flags: Value,
+    count: Dims,
+    x: Value,
+    condition: Value,
+    *,
+    axis: int | None = None,
+) -> Value:
+    x, axis = _along(g, x, axis)
+    return g.gather(x, _places(g, flags, sole("the count", count)), batch_dims=axis)
 
 
 @imports("Unique", since=11, trims=lambda attributes: [attributes.get("axis", 0), 0, None, 0])
@@ -110,8 +127,8 @@ def non_max_suppression(
     )
     # The instruction pads the selections of each batch entry.
     totals = take(g, g.reshape(totals, (batch, limit)), {1: (0, 1, 1)})
-    rows, count = _where_true(g, g.compare(positions(g, classes * limit), totals, direction="LT"))
-    return [g.gather(selections, rows), count]
+    is_kept = g.compare(positions(g, classes * limit), totals, direction="LT")
+    return [g.gather(selections, _places(g, is_kept, is_kept.type.size)), g.count_non_zero(is_kept)]
 
 
 def _eligible(g: OnnxBuilder, scores: Value, threshold: Value | None) -> Value:
