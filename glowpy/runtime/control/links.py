@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from itertools import accumulate, chain
 
@@ -68,7 +68,7 @@ class Link:
     def follow(self, bound: Bound) -> None:
         """Take over a binding that Python has made."""
         assert bound.binding is not None
-        self.registers[:] = bound.binding.registers[:]
+        ctypes.memmove(self.registers, bound.binding.registers, ctypes.sizeof(self.registers))
         self.words[layout.IS_BOUND] = True
 
     @property
@@ -142,5 +142,5 @@ def _elements(key: SpecialisationKey, slots: dict[str, int]) -> Iterator[tuple[i
                 yield slots[name], place, span.start, span.stop - 1, first + 2 * number
 
 
-def _table(rows: Iterator[tuple[int, ...]] | Sequence[tuple[int, ...]]) -> Array:
+def _table(rows: Iterable[tuple[int, ...]]) -> Array:
     return np.array([*chain(*rows), layout.ABSENT], np.int64)
