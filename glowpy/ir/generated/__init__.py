@@ -35,6 +35,7 @@ from glowpy.ir.generated.arithmetic import (
 )
 from glowpy.ir.generated.attention import Attention, AttentionMethods
 from glowpy.ir.generated.audio import MFCC, AudioMethods, AudioSpectrogram
+from glowpy.ir.generated.classical import ClassicalMethods, CouplePairs, TreeAggregate, TreeEnsemble
 from glowpy.ir.generated.conversion import BitCast, ConversionMethods, ConvertTo
 from glowpy.ir.generated.convolution import (
     ChannelwiseQuantizedConvolution,
@@ -188,6 +189,7 @@ from glowpy.ir.generated.ordering import (
     ArgMax,
     ArgMin,
     Bucketize,
+    CountNonZero,
     NonZero,
     OrderingMethods,
     RankRows,
@@ -279,6 +281,7 @@ class InstructionMethods(
     ArithmeticMethods,
     AttentionMethods,
     AudioMethods,
+    ClassicalMethods,
     ConversionMethods,
     ConvolutionMethods,
     DebuggingMethods,
@@ -357,6 +360,8 @@ __all__ = [
     "ConvolutionGrad",
     "ConvolutionLayout",
     "Copy",
+    "CountNonZero",
+    "CouplePairs",
     "CrossEntropyLoss",
     "CrossEntropyLossGrad",
     "CumLogSumExp",
@@ -514,6 +519,8 @@ __all__ = [
     "Touch",
     "TraceEvent",
     "Transpose",
+    "TreeAggregate",
+    "TreeEnsemble",
     "WeightOnlyMatMul",
     "WeightedGather",
     "WeightsPlacement",
