@@ -23,7 +23,7 @@ _COMBINING = {
 
 
 class Branches(NamedTuple):
-    """The inner nodes. A node's number is its place after all of the leaves."""
+    """The inner nodes. They are known by their places, and the leaf `n` as `~n`."""
 
     features: Array
     thresholds: Array
@@ -57,19 +57,23 @@ def scores_of(g: GuardedBuilder, rows: Term, forest: Forest, aggregate: TreeAggr
     needed = int(features.max(initial=0)) + 1
     problem = f"its trees need {needed} features, but its input is {type}"
     g.require(Condition(needed, "<=", type.shape[1]), problem)
-    nodes, thresholds = _node_table(forest)
+    nodes, thresholds = _node_table(forest.branches)
+    depth = _depth(forest.roots, nodes)
+    roots, nodes[:, 1:] = (
+        np.where(n < 0, len(nodes) + ~n, n) for n in (forest.roots, nodes[:, 1:])
+    )
     first_targets, weights = _leaf_table(forest, aggregate)
     scores = Term(
         g,
         g.tree_ensemble(
             rows.value,
-            table(g, forest.roots.astype(np.int32)).value,
+            table(g, roots.astype(np.int32)).value,
             table(g, nodes.astype(np.int32)).value,
             table(g, thresholds.astype(type.dtype)).value,
             table(g, first_targets.astype(np.int32)).value,
             table(g, weights.astype(type.dtype)).value,
             targets=forest.target_count,
-            depth=_depth(forest, nodes),
+            depth=depth,
             aggregate=aggregate,
         ),
     )
@@ -80,12 +84,9 @@ def scores_of(g: GuardedBuilder, rows: Term, forest: Forest, aggregate: TreeAggr
     )
 
 
-def _node_table(forest: Forest) -> tuple[Array, Array]:
-    branches, leaves = forest.branches, np.arange(forest.leaf_count)
+def _node_table(branches: Branches) -> tuple[Array, Array]:
     successors = np.where(branches.passes, branches.if_true[:, None], branches.if_false[:, None])
-    successors = np.concatenate([np.repeat(leaves[:, None], 4, axis=1), successors])
-    nodes = np.column_stack([np.append(np.zeros_like(leaves), branches.features), successors])
-    thresholds = np.append(np.zeros(leaves.size), branches.thresholds)
+    nodes, thresholds = np.column_stack([branches.features, successors]), branches.thresholds.copy()
     added: list[tuple[float, list[int]]] = []
 
     def search(members: Array, feature: int, hit: int, miss: int) -> int:
@@ -102,8 +103,8 @@ def _node_table(forest: Forest) -> tuple[Array, Array]:
     # Such a node itself only sets NaN apart.
     for place, members in branches.members.items():
         ends = branches.if_true[place], branches.if_false[place]
-        nodes[leaves.size + place, 2:] = search(np.unique(members), branches.features[place], *ends)
-        thresholds[leaves.size + place] = 0
+        nodes[place, 2:] = search(np.unique(members), branches.features[place], *ends)
+        thresholds[place] = 0
     if not added:
         return nodes, thresholds
     members, rows = zip(*added, strict=True)
@@ -125,11 +126,11 @@ def _leaf_table(forest: Forest, aggregate: TreeAggregate) -> tuple[Array, Array]
     return firsts, rows
 
 
-def _depth(forest: Forest, nodes: Array) -> int:
+def _depth(roots: Array, nodes: Array) -> int:
     """The most steps from a root to a leaf."""
-    level = forest.roots
+    level = roots
     for depth in range(len(nodes) + 1):
-        if not (level := level[level >= forest.leaf_count]).size:
+        if not (level := level[level >= 0]).size:
             return depth
         level = np.unique(nodes[level, 1:])
     raise GlowError("one of its trees has a cycle")

@@ -15,12 +15,13 @@ class TreeEnsemble(Instruction):
     """Take each row of Src down every decision tree, and combine what the leaves hold. Not in
     Glow.
 
-    A walk starts at one of Roots and takes Depth steps. A row of Nodes has a column of Src,
-    and then four nodes to go on to: if that element and the node's threshold are unordered,
-    if the element is less, if it is greater, and if they are equal. The first nodes are the
-    leaves, which lead to themselves. A leaf's row of Weights goes to the columns of Dest from
+    A walk starts at one of Roots, and takes at most Depth steps. A row of Nodes has a column
+    of Src, and then where to go on to: if that element and the node's threshold are
+    unordered, if the element is less, if it is greater, and if they are equal. The leaves are
+    numbered on after the last node. A leaf's row of Weights goes to the columns of Dest from
     its entry in FirstTargets on. Trees are combined in order, starting from 0, or from an
-    infinity under MIN and MAX. A node, a column or a leaf that does not exist is an error.
+    infinity under MIN and MAX. A walk that ends at no leaf is an error, and so is a column
+    that does not exist.
     """
 
     dest = Operand[Value]("Dest", Role.OUT)

@@ -17,7 +17,7 @@ def tree_ensemble(op: TreeEnsemble, check: Checker) -> TensorType:
     check.shape(op.nodes, (nodes, NODE_WORDS))
     leaves, width = check.rank(op.weights, 2)
     check.shape(op.first_targets, (leaves,))
-    check.at_most(nodes, 2**31 - 1, f"int32 cannot number the nodes in {op.nodes}")
+    check.at_most(nodes + leaves, 2**31, "int32 cannot number so many nodes and leaves")
     check.at_most(width, op.targets, f"a row of {op.weights} is longer than Targets")
     check.at_most(0, op.depth, "Depth is negative")
     check.at_most(op.depth, nodes, "Depth exceeds the number of nodes")

@@ -16,14 +16,12 @@ _MOST_SWEEPS, _TOLERANCE = 100, 0.005
 def _walk(features: Array, node: int, nodes: Array, thresholds: Array, depth: int) -> int:
     for _ in range(depth):
         if not 0 <= node < len(nodes):
-            raise ValueError("a tree leads to a node that does not exist")
+            break
         column = nodes[node, 0]
         if not 0 <= column < features.size:
             raise ValueError("a tree tests a feature that its input does not have")
         x, threshold = features[column], thresholds[node]
         outcome = 2 if x < threshold else 3 if x > threshold else 4 if x == threshold else 1
-        if nodes[node, outcome] == node:
-            break
         node = nodes[node, outcome]
     return node
 
@@ -45,9 +43,9 @@ def tree_ensemble(
         scores = dest[row]
         scores[:] = 0 if aggregate == _SUM else math.inf if aggregate == _MIN else -math.inf
         for root in roots:
-            leaf = _walk(src[row], root, nodes, thresholds, depth)
+            leaf = _walk(src[row], root, nodes, thresholds, depth) - len(nodes)
             if not 0 <= leaf < leaves:
-                raise ValueError("a tree ends at a node that is no leaf")
+                raise ValueError("a tree does not end at a leaf")
             first = first_targets[leaf]
             if not 0 <= first <= scores.size - width:
                 raise ValueError("a leaf names a target that does not exist")

@@ -74,7 +74,7 @@ def tree_ensemble(
     def numbered(places: Array, is_leaf: Array | bool) -> Array:
         if ((places < 0) | (places >= np.where(is_leaf, targets.size, features.size))).any():
             raise GlowError("it refers to a node or a leaf that it does not have")
-        return np.where(is_leaf, places, places + targets.size)
+        return np.where(is_leaf, ~places, places)
 
     successors = numbered(*ends[:2]), numbered(*ends[2:])
     members = _sets(modes, membership_values)
@@ -183,7 +183,7 @@ def _binary_classifier(
 
     The score is the second class's, and a probability unless some weight is negative.
     """
-    votes, voted = forest.votes, int(forest.votes.targets[0])
+    votes, voted = forest.votes, int(forest.votes.targets.max(initial=0))
     alone = forest._replace(votes=votes._replace(targets=votes.targets - voted), target_count=1)
     own_base = base[voted : voted + 1] if base.size == 2 else base
     score = _with_base(g, _scores(g, x, alone, "SUM"), own_base)
@@ -211,8 +211,8 @@ def _always_voted(forest: Forest) -> bool:
     """Whether each class has a tree in which every leaf votes for it."""
     branches, (leaves, targets, _) = forest.branches, forest.votes
     is_sure = np.zeros((forest.leaf_count + branches.features.size, forest.target_count), bool)
-    is_sure[leaves, targets] = True
-    inner = is_sure[forest.leaf_count :]
+    is_sure[~leaves, targets] = True
+    inner = is_sure[: branches.features.size]
     while not np.array_equal(inner, both := is_sure[branches.if_true] & is_sure[branches.if_false]):
         inner[:] = both
     return bool(is_sure[forest.roots].any(axis=0).all())
@@ -255,9 +255,11 @@ def _by_ids(
         missing or (0,) * len(mode_names),
     )
     is_inner = modes != _LEAF
-    order, leaf_count = np.argsort(is_inner, kind="stable"), int((~is_inner).sum())
-    names = zip(trees[order].tolist(), ids[order].tolist(), strict=True)
-    if len(numbers := {name: number for number, name in enumerate(names)}) < trees.size:
+    places = np.where(is_inner, np.cumsum(is_inner) - 1, -np.cumsum(~is_inner))
+    numbers = dict(
+        zip(zip(trees.tolist(), ids.tolist(), strict=True), places.tolist(), strict=True)
+    )
+    if len(numbers) < trees.size:
         raise GlowError("two nodes of one tree have the same id")
 
     def numbered(trees: Array, ids: Array) -> Array:
@@ -273,11 +275,15 @@ def _by_ids(
         _passes(modes[is_inner], tracks[is_inner]),
         *(numbered(trees[is_inner], each[is_inner]) for each in (if_true, if_false)),
     )
-    firsts = np.sort(np.unique(trees, return_index=True)[1])
-    voters = numbered(*votes[:2])
+    roots = places[np.sort(np.unique(trees, return_index=True)[1])]
+    leaves = ~numbered(*votes[:2])
     # Old exporters gave weights to inner nodes too.
-    kept = Votes(*(column[voters < leaf_count] for column in (voters, *votes[2:])))
-    return Forest(numbered(trees[firsts], ids[firsts]), leaf_count, branches, kept, target_count)
+    kept = np.flatnonzero(leaves >= 0)
+    if target_count == 1:
+        # ONNX Runtime then reads one vote of each leaf, and skl2onnx repeats them.
+        kept = kept[np.unique(leaves[kept], return_index=True)[1]]
+    counted = Votes(*(column[kept] for column in (leaves, *votes[2:])))
+    return Forest(roots, int((~is_inner).sum()), branches, counted, target_count)
 
 
 def _passes(modes: Array, missing_passes: Array) -> Array:
