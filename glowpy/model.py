@@ -12,6 +12,7 @@ from glowpy.errors import GlowError
 from glowpy.formats import OpenModel, open_model, snapshot_of
 from glowpy.loading import Loader
 from glowpy.options import Options
+from glowpy.runtime.direct import direct_run
 from glowpy.runtime.feeds import check_known, dense_values
 from glowpy.runtime.program import PythonStep, Stage
 from glowpy.support.arrays import Array
@@ -55,7 +56,7 @@ class Model:
         load_program = postponing_forks()(partial(self._loader.program, self._threads))
         self._outline, self._compiled = load_program(())
         self._overriding = lru_cache(_MOST_OVERRIDINGS)(load_program)
-        self._sole_stage = self._compiled.sole_stage
+        self._sole_stage, self._direct = self._compiled.sole_stage, direct_run(self._compiled)
         program, unneeded = self._compiled.program, self._outline.unneeded
         shapes = {n: shape for n, shape in (options.shapes or {}).items() if n not in unneeded}
         check_known(program.inputs, shapes)
@@ -74,8 +75,8 @@ class Model:
         An ONNX sequence is a list, a map is a dict, and an empty optional is None. Strings are
         object arrays of `str`.
         """
-        stage = self._sole_stage
-        if stage and type(feeds) is dict and (outputs := stage.run_directly(feeds)) is not None:
+        direct = self._direct
+        if direct and type(feeds) is dict and (outputs := direct(feeds)) is not None:
             return outputs
         compiled = self._compiled
         if isinstance(feeds, Mapping) and feeds.keys() != compiled.program.inputs.keys():

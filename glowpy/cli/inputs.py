@@ -9,13 +9,14 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from glowpy.errors import GlowError
 from glowpy.importer.onnx.tensor_files import read_tensor_file
 from glowpy.support.arrays import Array
-from glowpy.types.ports import PortType
+from glowpy.types.ports import MapOf, PortType
 from glowpy.types.tensors import TensorType
 
 _SUFFIXES = (".npz", ".npy", ".pb")
@@ -68,11 +69,26 @@ def _input_for(own: str, path: Path, inputs: list[str]) -> str:
     raise GlowError(problem, path)
 
 
-def _as_declared(array: Array, type: PortType | None) -> Array:
-    """numpy's files hold the kinds that numpy lacks, such as bfloat16, as plain bytes."""
+def _as_declared(array: Array, type: PortType | None) -> Any:
+    """numpy's files hold the kinds that numpy lacks, such as bfloat16, as plain bytes.
+
+    A map is a matrix with a row for each key and its value.
+    """
+    if isinstance(type, MapOf):
+        return _as_map(array, type)
     if isinstance(type, TensorType) and array.dtype == f"V{type.kind.itemsize}":
         return array.view(type.dtype)
     return array
+
+
+def _as_map(pairs: Array, type: MapOf) -> dict[Any, Any]:
+    try:
+        keys, values = pairs.T
+        columns = zip((keys, values), (type.key, type.value), strict=True)
+        typed = (each.astype(str if name == "string" else name).tolist() for each, name in columns)
+        return dict(zip(*typed, strict=True))
+    except (ValueError, TypeError):
+        raise GlowError(f"give {type} as a matrix whose rows are a key and its value") from None
 
 
 def _read(path: Path) -> dict[str, Array]:
@@ -85,5 +101,6 @@ def _read(path: Path) -> dict[str, Array]:
     except OSError as error:
         raise GlowError(f"cannot read the file: {error.strerror or error}", path) from None
     except (ValueError, EOFError, MemoryError, tokenize.TokenError, zipfile.BadZipFile, zlib.error):
-        problem = "this is not an .npz or .npy file of numeric arrays, or it is damaged"
-        raise GlowError(problem, path, "write it with np.savez(path, input_name=array)") from None
+        problem = "this is not an .npz or .npy file of numbers or strings, or it is damaged"
+        hint = "write it with np.savez(path, input_name=array), and strings as array.astype(str)"
+        raise GlowError(problem, path, hint) from None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,15 @@ from glowpy.support.arrays import Array
 
 def zip_map(keys: Sequence[Any], columns: Array | None, scores: Array) -> list[dict[Any, float]]:
     """A dict for each row. `columns` has the column of each key, unless they are in order."""
-    if getattr(scores, "ndim", 0) not in (1, 2) or scores.shape[-1] != len(keys):
-        given = f"the shape {scores.shape}" if isinstance(scores, np.ndarray) else "no tensor"
-        raise GlowError(f"it needs rows of {len(keys)} scores, one for each label, but got {given}")
-    flat = (scores if columns is None else scores[..., columns]).ravel().tolist()
-    # Each zip takes the next row from the one iterator. A keyword would double its time.
-    numbers = iter(flat)
-    return [dict(zip(keys, numbers)) for _ in range(len(flat) // len(keys))]  # noqa: B905
+    shape: Sequence[int] = getattr(scores, "shape", ())
+    if len(shape) not in (1, 2) or shape[-1] != len(keys):
+        raise GlowError(f"it needs rows of {len(keys)} scores, but got the shape {list(shape)}")
+    rows = (scores if columns is None else scores[..., columns]).tolist()
+    rows = rows if len(shape) == 2 else [rows]
+    if len(keys) == 2:  # The commonest case, which is several times faster when spelled out.
+        first, second = keys
+        return [{first: p, second: q} for p, q in rows]
+    return list(map(dict, map(zip, repeat(keys), rows)))
 
 
 def vectorize(columns: Mapping[Any, Sequence[int]], width: int, features: Any) -> Array:

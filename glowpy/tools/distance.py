@@ -31,9 +31,11 @@ def difference(tensor: str, got: Any, expected: Any, tolerance: float) -> Differ
         pairs = enumerate(zip(got, expected, strict=True))
         parts = (difference(f"{tensor}[{place}]", *pair, tolerance) for place, pair in pairs)
         return max(parts, key=severity)
+    if isinstance(got, dict) and isinstance(expected, dict) and got.keys() == expected.keys():
+        got, expected = (np.array([each[key] for key in got]) for each in (got, expected))
     if _form(got) != _form(expected):
         return Difference(tensor, math.inf, f"{_form(got)}, not {_form(expected)}", True)
-    if not isinstance(got, np.ndarray) or got.tobytes() == expected.tobytes():
+    if not isinstance(got, np.ndarray) or _is_identical(got, expected):
         return Difference(tensor, 0.0, "identical", False)
     if _is_whole(got):
         errors = _whole_errors(got, expected)
@@ -54,11 +56,20 @@ def severity(found: Difference) -> tuple[bool, float]:
 def _form(value: Any) -> str:
     if isinstance(value, np.ndarray):
         return f"{value.dtype} {value.shape}"
+    if isinstance(value, dict):
+        return f"a map with the keys {list(value)}"
     return "nothing" if value is None else f"a sequence of {len(value)}"
 
 
+def _is_identical(got: Array, expected: Array) -> bool:
+    is_text = got.dtype.hasobject
+    return (
+        bool(got.tolist() == expected.tolist()) if is_text else got.tobytes() == expected.tobytes()
+    )
+
+
 def _is_whole(array: Array) -> bool:
-    return array.dtype.name.startswith(("int", "uint", "bool"))
+    return array.dtype.name.startswith(("int", "uint", "bool", "object", "str"))
 
 
 def _precision(dtype: np.dtype[Any]) -> np.finfo[Any]:

@@ -33,11 +33,14 @@ def operator_tables():
         "Expanded from ONNX's function body": [
             name for name in others if first_opset_of_body(name)
         ],
-        "From `com.microsoft`": [
-            name.removeprefix("com.microsoft.")
-            for name in supported_operators()
-            if name.startswith("com.microsoft.")
-        ],
+        **{
+            f"From `{domain}`": [
+                name.removeprefix(f"{domain}.")
+                for name in supported_operators()
+                if name.startswith(f"{domain}.")
+            ]
+            for domain in ("ai.onnx.ml", "ai.onnx.preview.training", "com.microsoft")
+        },
         "Not supported": [name for name in others if not first_opset_of_body(name)],
     }
     return "\n".join(

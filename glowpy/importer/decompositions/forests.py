@@ -107,8 +107,8 @@ def _node_table(branches: Branches) -> tuple[Array, Array]:
         thresholds[place] = 0
     if not added:
         return nodes, thresholds
-    members, rows = zip(*added, strict=True)
-    return np.concatenate([nodes, rows]), np.append(thresholds, members)
+    tested, rows = zip(*added, strict=True)
+    return np.concatenate([nodes, rows]), np.append(thresholds, tested)
 
 
 def _leaf_table(forest: Forest, aggregate: TreeAggregate) -> tuple[Array, Array]:

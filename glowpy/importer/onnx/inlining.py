@@ -9,7 +9,8 @@ from glowpy.errors import GlowError, located, unknown
 from glowpy.importer.onnx.limits import MOST_NESTING
 from glowpy.importer.onnx.names import domain_of, opsets_of, qualified
 from glowpy.importer.onnx.protos import AttributeProto, ModelProto, NodeProto
-from glowpy.importer.onnx.registry import is_imported
+from glowpy.importer.onnx.registry import is_alike, is_imported
+from glowpy.importer.onnx.upgrading import FIRST_WITHOUT_UPGRADES
 from glowpy.importer.onnx.walking import nodes_in
 
 Name = tuple[str, str]
@@ -51,6 +52,7 @@ def _inlined(model: ModelProto, missing: set[Name]) -> ModelProto | None:
         if schema := schemas.get((node.domain, node.op_type)):
             _check_attributes(node, schema)
     model = _with_defaults(model, own, schemas)
+    _align_opsets(model)
     try:
         # Some of ONNX's bodies depend on the types of their inputs.
         typed = model if own else shape_inference.infer_shapes(model)
@@ -95,6 +97,19 @@ def _with_defaults(model: ModelProto, own: set[Name], schemas: Mapping[Name, Any
             if default.name not in given:
                 node.attribute.add().ParseFromString(default.SerializeToString())
     return completed
+
+
+def _align_opsets(model: ModelProto) -> None:
+    """ONNX's inliner needs a function to have the model's opset. It may, if no meaning changes."""
+    opsets = opsets_of(model)
+    for function in model.functions:
+        for entry in function.opset_import:
+            domain = domain_of(entry.domain)
+            versions = entry.version, opsets.get(domain, entry.version)
+            used = {n.op_type for n in nodes_in(function.node) if domain_of(n.domain) == domain}
+            is_recent = domain or min(versions) >= FIRST_WITHOUT_UPGRADES
+            if is_recent and all(is_alike(qualified(domain, name), *versions) for name in used):
+                entry.version = versions[1]
 
 
 def _schemas_with_bodies(operators: Collection[Name], opsets: Mapping[str, int]) -> dict[Name, Any]:

@@ -213,6 +213,11 @@ def is_imported(op_type: str, opset: int) -> bool:
     return op_type == "Constant" or _find(op_type, opset) is not None
 
 
+def is_alike(op_type: str, opset: int, other: int) -> bool:
+    """Whether one importer serves the operator in both opsets."""
+    return is_imported(op_type, opset) and _find(op_type, opset) is _find(op_type, other)
+
+
 def supported_operators() -> list[str]:
     operators.register_all()
     return sorted(name for name in {"Constant", *_OPERATORS} if not name.startswith("glowpy."))

@@ -52,7 +52,7 @@ def with_strings_coded(graph: SourceGraph) -> tuple[list[PythonStep], SourceGrap
     coded = _Coder(graph, vocabulary, strings=()).coded()
     steps, inputs, nodes = list[PythonStep](), dict(graph.inputs), []
     if any(_NOVEL in node.dependencies for node in coded.nodes):
-        steps.append(PythonStep("the table of strings", dict, (), _NOVEL))
+        steps.append(PythonStep("the table of strings", dict, (), _NOVEL, is_fresh=True))
     for node in coded.nodes:
         fed = graph.inputs.get(node.inputs[0]) if node.op_type == "glowpy.Encode" else None
         if isinstance(fed, StringTensor) and fed.shape is not None:

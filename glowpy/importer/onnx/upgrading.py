@@ -120,3 +120,6 @@ def _scales_of_an_image(node: Node) -> list[Node]:
 def _experiment_that_became_standard(node: Node) -> list[Node]:
     """It did not change, so this one node takes the opset that has it."""
     return [replace(node, opset=10)]
+
+
+FIRST_WITHOUT_UPGRADES = max(until for until, _ in _UPGRADES.values())

@@ -147,13 +147,15 @@ def tf_idf_vectorizer(
     pool = np.array(sole_list(pool_int64s=pool_int64s, pool_strings=pool_strings), np.int64)
     if not 1 <= min_gram_length <= max_gram_length or max_skip_count < 0:
         raise GlowError("it needs 1 <= min_gram_length <= max_gram_length, and no negative skip")
+    if min(ngram_indexes, default=-1) < 0:
+        raise GlowError("ngram_indexes needs a column for each n-gram, and none that is negative")
     if not x.type.kind.is_integer:
         raise GlowError(f"it takes integers or strings, not {x.type.kind}")
     *samples, length = shape_of_rank(x, 1, 2)
     rows = Term(g, x).cast(ElemKind.INT64).reshape(dims.product(samples), length)
     vocabulary, words = np.unique(pool, return_inverse=True)
     numbered = mapped(g, rows, vocabulary, np.arange(vocabulary.size), -1)
-    width = max(ngram_indexes, default=0) + 1
+    width = max(ngram_indexes) + 1
     counts = g.splat(TensorType("float32", (dims.product(samples), width)), value=0)
     for ngrams, columns in _ngrams(words, ngram_counts, ngram_indexes):
         if min_gram_length <= ngrams.shape[1] <= max_gram_length:
@@ -165,9 +167,7 @@ def tf_idf_vectorizer(
             )
     result = Term(g, counts).clamp(0, 1) if mode == "IDF" else Term(g, counts)
     if weights and mode != "TF":
-        if len(weights) < width:
-            raise GlowError(f"it has {len(weights)} weights for {width} columns")
-        result *= table(g, np.array(weights[:width], np.float32))
+        result *= table(g, _by_column(weights, ngram_indexes, width))
     return result.reshape(*samples, width).value
 
 
@@ -177,11 +177,22 @@ def _ngrams(words: Array, starts: Ints, columns: Ints) -> Iterator[tuple[Array, 
     for length, (start, end) in enumerate(pairwise((*starts, words.size)), start=1):
         count, rest = divmod(end - start, length)
         own = np.array(columns[first : first + count], np.int64)
-        if rest or not 0 <= start <= end <= words.size or own.size < count or (own < 0).any():
+        if rest or not 0 <= start <= end <= words.size or own.size < count:
             raise GlowError("ngram_counts and ngram_indexes do not describe its pool")
         if count:
             yield words[start:end].reshape(count, length), own
         first += count
+
+
+def _by_column(weights: Floats, columns: Ints, width: int) -> Array:
+    """The weights are listed in the order of the pool."""
+    if len(weights) != len(columns) or len(set(zip(columns, weights, strict=True))) > len(
+        set(columns)
+    ):
+        raise GlowError("it needs a weight for each n-gram, and the same for those of one column")
+    placed = np.zeros(width, np.float32)
+    placed[list(columns)] = weights
+    return placed
 
 
 def _columns_found(

@@ -161,7 +161,7 @@ def _linear(g: OnnxBuilder, x: Value, coefficients: Floats, intercepts: Floats, 
 
 
 def _kernel(g: OnnxBuilder, rows: Term, vectors: Array, type: KernelType, params: Floats) -> Term:
-    gamma, offset, degree = ml.floats("kernel_params", params, 3).tolist()
+    gamma, offset, degree = map(float, ml.floats("kernel_params", params, 3))
     if type == "RBF":
         return (_squared_distances(g, rows, table(g, vectors)) * -gamma).apply(g.element_exp)
     products = ml.affine(g, rows, vectors, np.zeros(len(vectors)))
@@ -180,7 +180,7 @@ def _squared_distances(g: OnnxBuilder, a: Term, b: Term) -> Term:
 
 
 def _by_pair(coefficients: Floats, counts: Ints) -> Array:
-    """A row of weights for each pair. libsvm lists each vector's weight against each other class."""
+    """A row of weights for each pair. libsvm has each vector's against each other class."""
     against = ml.floats("coefficients", coefficients, len(counts) - 1, sum(counts))
     own = [slice(end - count, end) for count, end in zip(counts, accumulate(counts), strict=True)]
     pairs = list(combinations(range(len(counts)), 2))

@@ -13,7 +13,7 @@ from glowpy.importer.onnx.python_steps import Run, python_step
 from glowpy.importer.onnx.registry import Strings
 from glowpy.importer.onnx.source import Node
 from glowpy.importer.onnx.tensors import element_kind
-from glowpy.runtime import strings
+from glowpy.runtime import hashing, strings
 from glowpy.runtime.string_codes import Vocabulary
 from glowpy.support import patterns
 
@@ -85,6 +85,11 @@ def tokenizer(
         mark=mark,
         pad=pad_value,
     )
+
+
+@python_step("com.microsoft.MurmurHash3")
+def murmur_hash(node: Node, x: str, *, positive: bool = True, seed: int = 0) -> Run:
+    return partial(hashing.murmur_hash, seed=seed, is_unsigned=positive)
 
 
 @python_step("glowpy.StringCast")

@@ -273,7 +273,8 @@ def _by_ids(
         features[is_inner],
         splits[is_inner],
         _passes(modes[is_inner], tracks[is_inner]),
-        *(numbered(trees[is_inner], each[is_inner]) for each in (if_true, if_false)),
+        numbered(trees[is_inner], if_true[is_inner]),
+        numbered(trees[is_inner], if_false[is_inner]),
     )
     roots = places[np.sort(np.unique(trees, return_index=True)[1])]
     leaves = ~numbered(*votes[:2])
