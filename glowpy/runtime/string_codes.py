@@ -27,12 +27,12 @@ class Vocabulary:
         return [self._codes.setdefault(string, len(self._codes)) for string in strings]
 
     def encode(self, strings: Array, novel: dict[str, int]) -> Array:
-        known, count = self._codes, len(self._codes)
-        codes = [
-            known[string] if string in known else novel.setdefault(string, count + len(novel))
-            for string in strings.ravel().tolist()
-        ]
-        return np.array(codes, np.int64).reshape(strings.shape)
+        known, texts = self._codes, strings.ravel().tolist()
+        codes = {
+            text: known[text] if text in known else novel.setdefault(text, len(known) + len(novel))
+            for text in set(texts)
+        }
+        return np.fromiter(map(codes.__getitem__, texts), np.int64).reshape(strings.shape)
 
     def decode(self, codes: Array, novel: dict[str, int]) -> Array:
         strings = self._strings

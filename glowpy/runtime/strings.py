@@ -66,9 +66,7 @@ def tokenize(
 
     def tokens_of(text: str) -> list[str]:
         if token:
-            return [
-                text[start:end] for start, end in patterns.compiled(token).spans(text, shortest)
-            ]
+            return patterns.compiled(token).find_all(text, shortest)
         tokens = [text] if separators else list(text)
         for separator in map(patterns.compiled, separators):
             tokens = [t for each in tokens for t in _between(separator, each) if len(t) >= shortest]

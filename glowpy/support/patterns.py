@@ -59,7 +59,12 @@ class Pattern:
     def matches(self, text: str) -> bool:
         return self._regex.fullmatch(text) is not None
 
-    def spans(self, text: str, shortest: int = 0) -> Iterator[tuple[int, int]]:
+    def find_all(self, text: str, shortest: int) -> list[str]:
+        if shortest == 1 and self._first_is_longest:
+            return list(filter(None, self._regex.findall(text)))
+        return [text[start:end] for start, end in self.spans(text, shortest)]
+
+    def spans(self, text: str, shortest: int) -> Iterator[tuple[int, int]]:
         """The matches of at least this length, from the left. Each is as long as it can be."""
         position = 0
         while position <= len(text) and (found := self._regex.search(text, position)):

@@ -55,6 +55,7 @@ ROWS = [
     normalizer("The", "Cat", "", stopwords=["THE"], case_change_action="UPPER"),
     normalizer("the", "the", stopwords=["the"], is_case_sensitive=1),
     tokenizer(tokenexp=".", mark=1),
+    tokenizer(tokenexp=r"[a-c]*"),
     tokenizer(TEXTS[1:2], tokenexp="a", mark=1),
     tokenizer(TEXTS.reshape(2, 2), separators=[" ", "[,.]", "a|ab"], mincharnum=2),
     *(
