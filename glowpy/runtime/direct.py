@@ -25,7 +25,9 @@ def direct_run(compiled: CompiledProgram) -> DirectRun | None:
         case [Stage(inputs=inputs, outputs=computed, fixed=[])] if inputs == program.inputs:
             made = {*computed, *(step.output for step in steps)}
             read = (name for step in steps for name in step.inputs)
-            if made.issuperset([*read, *program.outputs]):
+            if made.issuperset([*read, *program.outputs]) and all(
+                len(s.inputs) == 1 for s in steps
+            ):
                 return _followed_by(compiled.stages[0].run_directly, steps, program.outputs)
     return None
 
@@ -33,17 +35,20 @@ def direct_run(compiled: CompiledProgram) -> DirectRun | None:
 def _followed_by(
     stage: DirectRun, steps: Sequence[PythonStep], outputs: Sequence[str]
 ) -> DirectRun:
-    calls = [(step.where, step.function, step.inputs, step.output) for step in steps]
+    calls = [(step.function, step.inputs[0], step.output, step.where) for step in steps]
 
     def run(feeds: dict[str, Any]) -> dict[str, Any] | None:
         if (values := stage(feeds)) is None:
             return None
-        for where, function, inputs, output in calls:
+        for function, source, output, where in calls:
             try:
-                values[output] = function(*map(values.__getitem__, inputs))
+                values[output] = function(values[source])
             except GlowError as error:
                 error.where = error.where or where
                 raise
-        return {name: values[name] for name in outputs}
+        results = {}
+        for name in outputs:  # Before Python 3.12, a comprehension costs a call.
+            results[name] = values[name]
+        return results
 
     return run

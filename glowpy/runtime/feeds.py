@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -60,6 +60,13 @@ def check_dtype(name: str, type: TensorType | AnyRank, array: Array) -> None:
     if array.dtype != (dtype := type.kind.dtype):
         hint = f"convert it with .astype({str(dtype)!r})"
         raise GlowError(f"expected {dtype}, but got {array.dtype}", f"input {name!r}", hint)
+
+
+def on_tensors(function: Callable[..., Any], *values: Any) -> Any:
+    """For a step that takes tensors, and perhaps the call's plain dict of novel strings."""
+    if not all(isinstance(value, np.ndarray) or type(value) is dict for value in values):
+        raise GlowError("expected a tensor, but got a sequence, a map or an empty optional")
+    return function(*values)
 
 
 def solve_sizes(

@@ -24,7 +24,7 @@ def pillow() -> Any:
 
 def decode(file: Array, *, pixel_format: str) -> Array:
     """Height, width and channels. As ONNX specifies, a file that cannot be read has no pixels."""
-    if not isinstance(file, np.ndarray) or file.dtype != np.uint8:
+    if file.dtype != np.uint8:
         raise GlowError("its input must be the bytes of a file, as a tensor of uint8")
     image, is_grey = pillow(), pixel_format == "Grayscale"
     try:

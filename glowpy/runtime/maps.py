@@ -16,7 +16,7 @@ from glowpy.support.arrays import Array
 
 def zip_map(keys: Sequence[Any], columns: Array | None, scores: Array) -> list[dict[Any, float]]:
     """A dict for each row. `columns` has the column of each key, unless they are in order."""
-    shape: Sequence[int] = getattr(scores, "shape", ())
+    shape = scores.shape
     if len(shape) not in (1, 2) or shape[-1] != len(keys):
         raise GlowError(f"it needs rows of {len(keys)} scores, but got the shape {list(shape)}")
     rows = (scores if columns is None else scores[..., columns]).tolist()

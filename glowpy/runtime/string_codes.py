@@ -34,7 +34,7 @@ class Vocabulary:
         }
         return np.fromiter(map(codes.__getitem__, texts), np.int64).reshape(strings.shape)
 
-    def decode(self, codes: Array, novel: dict[str, int]) -> Array:
+    def decode(self, codes: Array, novel: dict[str, int] | None = None) -> Array:
         strings = self._strings
         if novel and codes.max(initial=0) >= len(strings):
             strings = np.concatenate([strings, np.array(list(novel), object)])

@@ -14,7 +14,7 @@ import glowpy
 from glowpy import ir
 from glowpy.runtime.control_flow import CompiledProgram
 from glowpy.types import dims
-from glowpy.types.ports import AnyRank, OptionalOf, SequenceOf
+from glowpy.types.ports import AnyRank, MapOf, OptionalOf, SequenceOf, StringTensor
 
 _MOST_ELEMENTS = 1 << 20
 _MOST_ROUNDS = 1000
@@ -55,6 +55,11 @@ def _fitted(type, usual, sizes):
         case SequenceOf():
             items = usual if isinstance(usual, list) else [usual]
             return [_fitted(type.element, item, {}) for item in items]
+        case StringTensor(shape):
+            numbers = AnyRank(ir.ElemKind.INT64) if shape is None else ir.TensorType("int64", shape)
+            return _fitted(numbers, usual, sizes).astype(str)
+        case MapOf():
+            return {}
     if not isinstance(usual, np.ndarray) or usual.dtype == object:
         usual = np.array([1, 0, 2])
     if isinstance(type, AnyRank):

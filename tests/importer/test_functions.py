@@ -3,6 +3,7 @@
 import onnx
 import pytest
 
+import glowpy
 from tests.importer.models import check, noise, parse
 
 FUNCTIONS = """
@@ -40,3 +41,17 @@ def test_an_attribute_that_a_call_leaves_out_has_its_default(nodes):
     before = model.SerializeToString()
     check(model, {"x": -abs(noise(6))}, backend="interpreter")
     assert model.SerializeToString() == before
+
+
+@pytest.mark.parametrize(("opset", "is_alike"), [(21, True), (12, False)])
+def test_a_function_may_have_another_opset_if_its_operators_mean_the_same(opset, is_alike):
+    model = onnx.parser.parse_model(f"""
+        <ir_version: 10, opset_import: ["" : 22, "own" : 1]>
+        model (float[2, 3, 4] x) => (float[2, 3, 4] y) {{ y = own.F(x) }}
+        <domain: "own", opset_import: ["" : {opset}]>
+        F (a) => (b) {{ b = Softmax(a) }}""")
+    if is_alike:
+        check(model, {"x": noise(2, 3, 4)})
+    else:
+        with pytest.raises(glowpy.GlowError, match="incompatible opset"):
+            glowpy.compile(model)

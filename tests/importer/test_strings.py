@@ -139,6 +139,13 @@ def test_strings_pass_through_branches_loops_and_sequences():
     check(model, *({"x": WORDS[n], "flag": np.array(bool(n))} for n in (0, 1)))
 
 
+@pytest.mark.parametrize("node", ["StringConcat(x, x)", "Transpose(x)"])
+def test_a_sequence_of_strings_is_no_tensor(node):
+    model = glowpy.compile(parse(f"(seq(string[n]) x) => (string[n] y) {{ y = {node} }}"))
+    with pytest.raises(GlowError, match="expected a tensor"):
+        model.run({"x": [TEXTS]})
+
+
 def test_a_pipeline_is_one_stage_with_typed_ports():
     model = glowpy.compile(PIPELINE)
     assert len(model.functions) == 1

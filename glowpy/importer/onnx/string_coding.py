@@ -51,13 +51,17 @@ def with_strings_coded(graph: SourceGraph) -> tuple[list[PythonStep], SourceGrap
     vocabulary = Vocabulary()
     coded = _Coder(graph, vocabulary, strings=()).coded()
     steps, inputs, nodes = list[PythonStep](), dict(graph.inputs), []
-    if any(_NOVEL in node.dependencies for node in coded.nodes):
-        steps.append(PythonStep("the table of strings", dict, (), _NOVEL, is_fresh=True))
+    # Strings that are only labels are all in the vocabulary.
+    meets_novel = any(node.op_type == "glowpy.Encode" or node.subgraphs for node in coded.nodes)
+    if meets_novel and any(_NOVEL in node.dependencies for node in coded.nodes):
+        steps.append(PythonStep("the table of strings", dict, (), _NOVEL))
     for node in coded.nodes:
         fed = graph.inputs.get(node.inputs[0]) if node.op_type == "glowpy.Encode" else None
         if isinstance(fed, StringTensor) and fed.shape is not None:
             steps.append(PythonStep(str(node), vocabulary.encode, node.inputs, node.outputs[0]))
             inputs[node.outputs[0]] = TensorType("int64", fed.shape)
+        elif node.op_type == "glowpy.Decode" and not meets_novel:
+            nodes.append(replace(node, inputs=node.inputs[:1]))
         else:
             nodes.append(node)
     return steps, replace(coded, inputs=inputs, nodes=_in_fewest_stages(nodes))

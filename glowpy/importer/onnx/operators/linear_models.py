@@ -150,7 +150,11 @@ def pairwise_distances(
     *,
     metric: Literal["sqeuclidean", "euclidean"] = "sqeuclidean",
 ) -> Value:
-    squares = _squared_distances(g, Term(g, a), Term(g, b))
+    """By expanding the square, as ONNX Runtime does, so that a matmul does the work."""
+    require_shape(g, a, (shape_of_rank(a, 2)[0], shape_of_rank(b, 2)[1]))
+    columns = g.transpose(b, shuffle=(1, 0))
+    x, y, products = Term(g, a), Term(g, columns), Term(g, g.mat_mul(a, columns))
+    squares = ((x * x).sum(1) + (y * y).sum(0) - products * 2).at_least(0)
     return (squares.apply(g.element_sqrt) if metric == "euclidean" else squares).value
 
 
@@ -163,7 +167,7 @@ def _linear(g: OnnxBuilder, x: Value, coefficients: Floats, intercepts: Floats, 
 def _kernel(g: OnnxBuilder, rows: Term, vectors: Array, type: KernelType, params: Floats) -> Term:
     gamma, offset, degree = map(float, ml.floats("kernel_params", params, 3))
     if type == "RBF":
-        return (_squared_distances(g, rows, table(g, vectors)) * -gamma).apply(g.element_exp)
+        return (_squared_distances(g, rows, vectors) * -gamma).apply(g.element_exp)
     products = ml.affine(g, rows, vectors, np.zeros(len(vectors)))
     if type == "LINEAR":
         return products
@@ -171,11 +175,11 @@ def _kernel(g: OnnxBuilder, rows: Term, vectors: Array, type: KernelType, params
     return shifted**degree if type == "POLY" else shifted.apply(g.tanh)
 
 
-def _squared_distances(g: OnnxBuilder, a: Term, b: Term) -> Term:
+def _squared_distances(g: OnnxBuilder, rows: Term, vectors: Array) -> Term:
     """From the differences. Expanding the square would lose the digits of a short distance."""
-    (count, features), (others, _) = shape_of_rank(a.value, 2), shape_of_rank(b.value, 2)
-    require_shape(g, a.value, (count, b.value.type.shape[1]))
-    differences = a.reshape(count, 1, features) - b
+    count, (others, features) = rows.value.type.shape[0], vectors.shape
+    require_shape(g, rows.value, (count, features))
+    differences = rows.reshape(count, 1, features) - table(g, vectors)
     return (differences * differences).sum(2).reshape(count, others)
 
 

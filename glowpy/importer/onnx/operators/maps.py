@@ -31,7 +31,7 @@ def zip_map(
     )
 
 
-@python_step("ai.onnx.ml.DictVectorizer")
+@python_step("ai.onnx.ml.DictVectorizer", takes_maps=True)
 def dict_vectorizer(
     node: Node, x: str, *, int64_vocabulary: Ints = (), string_vocabulary: Strings = ()
 ) -> Run:
@@ -42,7 +42,7 @@ def dict_vectorizer(
     return partial(maps.vectorize, columns, len(keys))
 
 
-@python_step("ai.onnx.ml.CastMap")
+@python_step("ai.onnx.ml.CastMap", takes_maps=True)
 def cast_map(
     node: Node,
     x: str,

@@ -109,5 +109,5 @@ def encode(node: Node, text: str, novel: str, *, vocabulary: Vocabulary) -> Run:
 
 
 @python_step("glowpy.Decode")
-def decode(node: Node, codes: str, novel: str, *, vocabulary: Vocabulary) -> Run:
+def decode(node: Node, codes: str, novel: str = "", *, vocabulary: Vocabulary) -> Run:
     return vocabulary.decode
