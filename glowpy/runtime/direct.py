@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from glowpy.errors import GlowError
-from glowpy.runtime.control_flow import CompiledProgram
+from glowpy.runtime.compiled_program import CompiledProgram
 from glowpy.runtime.program import PythonStep, Stage
 
 DirectRun: TypeAlias = Callable[[dict[str, Any]], dict[str, Any] | None]

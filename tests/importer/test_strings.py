@@ -193,6 +193,11 @@ def test_the_command_line_reads_and_writes_strings_and_maps(tmp_path):
     assert command("info")["call"]["shapes"] == {"city": [1, 1], "age": [1, 1]}
 
 
+def test_a_pipeline_is_compared_node_by_node():
+    comparison = glowpy.tools.compare(PIPELINE, FEEDS, against="onnxruntime")
+    assert comparison.agrees and len(comparison.nodes) == len(PIPELINE.graph.node)
+
+
 def test_feeds_of_strings():
     model = glowpy.compile(parse("(string[n] x) => (string[n] y) { y = Identity(x) }"))
     for fed in (["a", "nan"], np.array([b"a", b"nan"]), np.array(["a", np.nan], object)):

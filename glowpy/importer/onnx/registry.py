@@ -4,7 +4,8 @@
     def gather(g: OnnxBuilder, data: Value, indices: Value, *, axis: int = 0) -> Value: ...
 
 Positional parameters are the node's inputs, and keywords its attributes in snake case. An input
-annotated `Dims`, `Ints` or `Array` arrives by its contents, because it decides a shape. As in older
+annotated `Dims` or `Offsets` arrives by its contents, which may be symbolic, because it decides a
+shape. One annotated `Ints` or `Array` is compiled in, because it decides a meaning. As in older
 opsets, an attribute of the same name may stand in for it. `outputs` receives their number.
 `Annotated[str, choices]` lists the values that a string may have. An importer that looks
 strings up has the keyword `reads_strings`, which says whether its input holds their codes.
@@ -26,8 +27,10 @@ from glowpy.importer.onnx.forms import Deciding as Deciding
 from glowpy.importer.onnx.forms import Dims as Dims
 from glowpy.importer.onnx.forms import Floats as Floats
 from glowpy.importer.onnx.forms import Ints as Ints
+from glowpy.importer.onnx.forms import Offsets as Offsets
 from glowpy.importer.onnx.forms import Strings as Strings
 from glowpy.importer.onnx.source import Node
+from glowpy.runtime.program import Role
 from glowpy.support.extensions import note_extension
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -61,6 +64,7 @@ class Operator:
         since: int,
         reads_data: bool,
         trims: Trimming | None,
+        selects: str | None,
         is_random: bool,
         make_step: Callable[..., Any] | None,
     ) -> None:
@@ -68,6 +72,7 @@ class Operator:
         self.since = since
         self.reads_data = reads_data
         self.trims = trims
+        self.selects = selects
         self.is_random = is_random
         self.make_step = make_step
         self._choices: dict[str, Collection[str]] = {}
@@ -116,9 +121,10 @@ class Operator:
                 raise GlowError(f"one of its {parameter.name} is left out")
         return [pair for pair in pairs if pair[0]]
 
-    def deciding_inputs(self, node: Node) -> list[str]:
+    def deciding_inputs(self, node: Node) -> list[tuple[str, Role]]:
         """The inputs whose contents must be known before the node can be built."""
-        return [name for name, parameter in self.inputs(node) if parameter.form in DECIDING_FORMS]
+        forms = ((name, parameter.form) for name, parameter in self.inputs(node))
+        return [(name, DECIDING_FORMS[form]) for name, form in forms if form in DECIDING_FORMS]
 
     def check(self, node: Node) -> None:
         given = {parameter.name for _, parameter in self.inputs(node)}
@@ -160,6 +166,7 @@ def imports(
     since: int = 1,
     reads_data: bool = True,
     trims: Trimming | None = None,
+    selects: str | None = None,
     is_random: bool = False,
     make_step: Callable[..., Any] | None = None,
 ) -> Callable[[F], F]:
@@ -172,14 +179,19 @@ def imports(
     `trims` is for results whose length depends on data. Given the attributes, it lists the axis on
     which each output is cut short, or None. The function then returns all of those outputs at full
     capacity, followed by an int64 count, and a later stage cuts them to that count.
+
+    `selects` spares the full capacity. The function returns flags and how many are set, and the
+    operator of this name makes the result from those two and the node's own inputs.
     """
 
     def register(function: F) -> F:
         for op_type in op_types:
-            operator = Operator(function, since, reads_data, trims, is_random, make_step)
+            operator = Operator(function, since, reads_data, trims, selects, is_random, make_step)
             versions = [operator, *_OPERATORS[op_type]]
             _OPERATORS[op_type] = sorted(versions, key=lambda version: -version.since)
-        note_extension(function, lambda: (op_types, since, reads_data, trims, is_random, make_step))
+        note_extension(
+            function, lambda: (op_types, since, reads_data, trims, selects, is_random, make_step)
+        )
         return function
 
     return register
