@@ -17,4 +17,8 @@ def write_npz(path: Path, arrays: Mapping[str, Array]) -> None:
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, array, allow_pickle=False)
+                np.save(
+                    member,
+                    array.astype(str) if array.dtype.hasobject else array,
+                    allow_pickle=False,
+                )

@@ -12,12 +12,11 @@ from glowpy.importer.onnx.attaching import attached
 from glowpy.importer.onnx.inlining import with_functions_inlined
 from glowpy.importer.onnx.loading import LoadedModel
 from glowpy.importer.onnx.ports import declaration
-from glowpy.importer.onnx.protos import GraphProto, ModelProto, ValueInfoProto
+from glowpy.importer.onnx.protos import GraphProto, ModelProto, TensorProto, ValueInfoProto
 from glowpy.importer.onnx.reading import read_model
 from glowpy.importer.onnx.registry import operator_of
 from glowpy.importer.onnx.source import Node
 from glowpy.importer.onnx.tensors import data_type_of
-from glowpy.support.arrays import Array
 from glowpy.types.kinds import ElemKind
 
 # Before this version, every initializer had to be declared as an input.
@@ -71,5 +70,13 @@ class OnnxNetwork:
         return bytes(model.SerializeToString())
 
 
-def _declared(name: str, array: Array) -> ValueInfoProto:
-    return declaration(name, data_type_of(ElemKind.of(array.dtype)), array.shape)
+def _declared(name: str, value: Any) -> ValueInfoProto:
+    if not (isinstance(value, list) and value and isinstance(value[0], dict)):
+        is_text = value.dtype.hasobject
+        data_type = TensorProto.STRING if is_text else data_type_of(ElemKind.of(value.dtype))
+        return declaration(name, data_type, value.shape)
+    info, is_text = ValueInfoProto(name=name), all(isinstance(key, str) for key in value[0])
+    rows = info.type.sequence_type.elem_type.map_type  # Only a ZipMap makes a list of maps.
+    rows.key_type = TensorProto.STRING if is_text else TensorProto.INT64
+    rows.value_type.tensor_type.elem_type = TensorProto.FLOAT
+    return info

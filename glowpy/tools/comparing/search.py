@@ -153,7 +153,9 @@ def _first_to_make(
     def is_tainted(value: Any) -> bool:
         if isinstance(value, list):
             return any(map(is_tainted, value))
-        return value is not None and bool(is_bad(value).any())
+        if isinstance(value, dict):
+            value = np.array(list(value.values()))
+        return value is not None and value.dtype.kind not in "OU" and bool(is_bad(value).any())
 
     for node in nodes:
         if any(is_tainted(values[name]) for name in outputs_of(node)):
