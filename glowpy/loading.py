@@ -73,7 +73,7 @@ class Loader:
         if outline.description["are_outputs_static"]:
             return list(outline.description["outputs"])
         cache = self._cache
-        if (ports := cache and cache.read("inferred outputs")) is None:
+        if (ports := cache.read("inferred outputs") if cache else None) is None:
             ports = self.source.inferred_outputs()
             if cache and cache.may_write():
                 cache.write("inferred outputs", ports)

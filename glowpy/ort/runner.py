@@ -68,11 +68,15 @@ class Runner:
         return self.run(names, conformed, options, into)
 
     def check_complete(self, feeds: Mapping[str, Any]) -> None:
+        needed = self.model.inputs
+        if not isinstance(feeds, Mapping):
+            problem = f"expected a dict of input name to array, not {type(feeds).__name__}"
+            raise errors.BadType(problem, hint=f"the inputs are {', '.join(needed)}")
+        optional = self.input_names.keys() - needed.keys()
         try:
-            check_complete(self.model.inputs, feeds)
+            check_complete(needed, {n: fed for n, fed in feeds.items() if n not in optional})
         except GlowError as error:
-            cls = errors.BadValue if isinstance(feeds, Mapping) else errors.BadType
-            raise errors.recast(error, cls) from None
+            raise errors.recast(error, errors.BadValue) from None
 
     def _run_watched(
         self, feeds: Mapping[str, Any], options: RunOptions | None, into: Mapping[str, Array] | None

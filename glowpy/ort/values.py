@@ -185,7 +185,8 @@ def array_at(address: int, shape: Iterable[int], element_type: Any) -> Array:
         return np.empty(sizes, dtype)
     if not isinstance(address, int | np.integer) or address <= 0:
         raise BadUse(f"{address!r} is not the address of a buffer")
-    return np.ndarray(sizes, dtype, (ctypes.c_char * nbytes).from_address(int(address)))
+    memory = (ctypes.c_char * nbytes).from_address(int(address))
+    return np.ndarray(sizes, dtype, memoryview(memory))
 
 
 def _checked_shape(shape: Iterable[int]) -> tuple[int, ...]:
