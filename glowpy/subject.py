@@ -21,6 +21,7 @@ from glowpy.model import Model
 from glowpy.options import check_saved_options
 from glowpy.runtime.feeds import check_known, solve_sizes
 from glowpy.runtime.random_inputs import random_feeds
+from glowpy.runtime.specialisations import loosened
 from glowpy.support.arguments import check_names
 from glowpy.types.ports import PortType
 from glowpy.types.tensors import TensorType
@@ -76,7 +77,10 @@ class Subject:
         inputs, shapes = self.inputs, self.options.get("shapes") or {}
         check_known(inputs, shapes)
         types = {name: type for name in shapes if isinstance(type := inputs[name], TensorType)}
-        solve_sizes(types, {name: shapes[name] for name in types})
+        is_lenient = isinstance(self.source, LoadedModel)
+        solve_sizes(
+            loosened(types, shapes) if is_lenient else types, {name: shapes[name] for name in types}
+        )
 
     def source_behind(self, compiled: Model) -> LoadedModel | Graph | Function:
         """A compiled model's own source ends at the outputs that were chosen."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from glowpy.errors import GlowError
 from glowpy.runtime.feeds import check_dtype, dense_values, solve_sizes
+from glowpy.runtime.specialisations import parted_for
 from glowpy.support.arrays import Array
 from glowpy.types.ports import PortType
 from glowpy.types.tensors import TensorType
@@ -17,7 +18,7 @@ Feeds = dict[str, Array]
 
 
 def checked_batches(
-    inputs: Mapping[str, PortType | None], batches: Iterable[Mapping[str, Any]]
+    inputs: Mapping[str, PortType | None], batches: Iterable[Mapping[str, Any]], is_lenient: bool
 ) -> list[Feeds]:
     """Returns copies: the batches are run several times, and a loader may reuse its arrays."""
     if isinstance(batches, Mapping | str | np.ndarray) or not isinstance(batches, Iterable):
@@ -27,7 +28,7 @@ def checked_batches(
     checked = []
     for index, feeds in enumerate(batches):
         try:
-            checked.append(_checked(inputs, feeds))
+            checked.append(_checked(inputs, feeds, is_lenient))
         except GlowError as error:
             where = ", ".join(filter(None, [f"calibration batch {index}", error.where]))
             raise GlowError(error.problem, where, error.hint) from None
@@ -37,12 +38,15 @@ def checked_batches(
     return checked
 
 
-def _checked(inputs: Mapping[str, PortType | None], feeds: Mapping[str, Any]) -> Feeds:
+def _checked(
+    inputs: Mapping[str, PortType | None], feeds: Mapping[str, Any], is_lenient: bool
+) -> Feeds:
     arrays = {name: np.array(array) for name, array in dense_values(inputs, feeds).items()}
     types = {name: type for name, type in inputs.items() if isinstance(type, TensorType)}
     for name, type in types.items():
         check_dtype(name, type, arrays[name])
-    solve_sizes(types, {name: arrays[name].shape for name in types})
+    shapes = {name: arrays[name].shape for name in types}
+    solve_sizes(parted_for(types, shapes) if is_lenient else types, shapes)
     for name, array in arrays.items():
         if (unusable := np.argwhere(~np.isfinite(array))).shape[0]:
             what = "NaN" if np.isnan(array[tuple(unusable[0])]) else "an infinity"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from glowpy.compiler.guards import ShapeEnv, SizesNeeded
@@ -17,6 +17,7 @@ from glowpy.graph.graph import Graph
 from glowpy.quantization.batches import Feeds
 from glowpy.runtime.feeds import solve_sizes
 from glowpy.runtime.program import Stage
+from glowpy.runtime.specialisations import parted_for
 from glowpy.saving.listings import initial_contents
 from glowpy.subject import AnyModel, open_subject
 from glowpy.support.mapped_files import in_pieces
@@ -44,13 +45,15 @@ def sole_stage(source: Source) -> Staged:
     raise GlowError(problem, "cannot quantize the model", hint)
 
 
-def graph_of(staged: Staged, example: Feeds | None) -> Graph:
+def graph_of(staged: Staged, batches: Sequence[Feeds]) -> Graph:
     """It has no source to specialise from again, so what would be guards are its requirements."""
     program, (build,) = staged
     (stage,) = program.steps
     assert isinstance(stage, Stage)
     types = {name: type for name, type in stage.inputs.items() if type is not None}
-    sizes = solve_sizes(types, {name: array.shape for name, array in (example or {}).items()})
+    calls = [{name: array.shape for name, array in feeds.items()} for feeds in batches]
+    types = parted_for(types, *calls)
+    sizes = solve_sizes(types, calls[0] if calls else {})
     graph = _most_general(build, types, sizes)
     g, computed = Builder(graph), graph.outputs
     passed_on = {name: g.adopt(name, data) for name, data in program.constants.items()}

@@ -27,6 +27,7 @@ from glowpy.quantization.report import Report
 from glowpy.quantization.rewriting import Plan
 from glowpy.quantization.settings import Settings
 from glowpy.quantization.weights import Weights
+from glowpy.runtime.program import stages_in
 from glowpy.subject import AnyModel
 
 
@@ -71,8 +72,9 @@ def quantize(
         purpose = "quantizing without a profile" if profile is None else "max_error"
         raise GlowError(f"{purpose} needs calibration data")
     staged = sole_stage(source := read_source(model))
-    data = [] if batches is None else checked_batches(staged.program.inputs, batches)
-    written = graph_of(staged, next(iter(data), None))
+    is_lenient = all(stage.is_lenient for stage in stages_in(staged.program))
+    data = [] if batches is None else checked_batches(staged.program.inputs, batches, is_lenient)
+    written = graph_of(staged, data)
     optimise(graph := written.clone(), evaluate)
     excluded = excluded_nodes(written, graph, exclude or ())
 

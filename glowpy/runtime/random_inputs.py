@@ -8,6 +8,7 @@ import numpy as np
 
 from glowpy.errors import GlowError
 from glowpy.runtime.feeds import check_known, solve_sizes
+from glowpy.runtime.specialisations import loosened
 from glowpy.support.arrays import Array
 from glowpy.types import dims
 from glowpy.types.ports import AnyRank, OptionalOf, PortType
@@ -25,6 +26,7 @@ def random_feeds(
     check_known(inputs, shapes)
     needed = {name: type for name, type in inputs.items() if not isinstance(type, OptionalOf)}
     types = {name: _tensor_type(name, type, shapes) for name, type in needed.items()}
+    types = loosened(types, shapes)  # If the model is not so lenient, running it says so.
     sizes = _sizes(types, shapes)
     generator, feeds = np.random.default_rng(0), {}
     for name, type in types.items():

@@ -59,23 +59,13 @@ class KeyChooser:
 
     def declared_for(self, shapes: Mapping[str, Sequence[int]]) -> Mapping[str, TensorType]:
         """The declared types, loosened where they may be and these shapes need it."""
-
-        def size_of(name: str, axis: int) -> int | None:
-            shape = shapes.get(name, ())
-            return shape[axis] if axis < len(shape) else None
-
         types = self._declared
         if not self._stage.is_lenient:
             return types
-        if with_axes_apart(types, size_of) != types:
+        if parted_for(types, shapes) != types:
             # Axes stay apart, or each chance agreement between sizes would be compiled anew.
-            types = self._parted = with_axes_apart(self._parted, size_of)
-        return {
-            name: type.with_shape(shapes[name])
-            if type.rank == 0 and set(shapes.get(name, ())) == {1}
-            else type
-            for name, type in types.items()
-        }
+            types = self._parted = parted_for(self._parted, shapes)
+        return _with_scalars_ranked(types, shapes)
 
     def of_call(self, tensors: Mapping[str, Array]) -> tuple[SpecialisationKey, Sizes, list[Array]]:
         """The key, its symbols' sizes, and the inputs that the plan takes after the stage's own."""
@@ -124,6 +114,36 @@ class KeyChooser:
         if is_open or self._first_seen.setdefault(name, size) != size:
             self._varying.add(name)
         return dims.symbol(name) if name in self._varying else size
+
+
+def loosened(
+    types: Mapping[str, TensorType], shapes: Mapping[str, Sequence[int]]
+) -> dict[str, TensorType]:
+    """The types that a lenient stage has for a call of these shapes."""
+    return _with_scalars_ranked(parted_for(types, shapes), shapes)
+
+
+def parted_for(
+    types: Mapping[str, TensorType], *calls: Mapping[str, Sequence[int]]
+) -> dict[str, TensorType]:
+    """Axes go on sharing a symbol only if their sizes agree in every call."""
+
+    def sizes_of(name: str, axis: int) -> tuple[int, ...] | None:
+        shapes = (call.get(name, ()) for call in calls)
+        return tuple(shape[axis] for shape in shapes if axis < len(shape)) or None
+
+    return with_axes_apart(types, sizes_of)
+
+
+def _with_scalars_ranked(
+    types: Mapping[str, TensorType], shapes: Mapping[str, Sequence[int]]
+) -> dict[str, TensorType]:
+    return {
+        name: type.with_shape(shapes[name])
+        if type.rank == 0 and set(shapes.get(name, ())) == {1}
+        else type
+        for name, type in types.items()
+    }
 
 
 def with_axes_apart(

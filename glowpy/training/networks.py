@@ -15,6 +15,7 @@ from glowpy.graph.graph import Graph
 from glowpy.graph.passes.rewriting import sweep
 from glowpy.ir.generated import TensorView
 from glowpy.ir.value import Storage, holding
+from glowpy.runtime.specialisations import loosened
 from glowpy.support.arguments import check_names
 from glowpy.support.arrays import Array
 from glowpy.training.losses import Loss, with_loss
@@ -88,7 +89,14 @@ class GraphNetwork:
 class OnnxNetwork:
     """By default its weights are the float initializers that have an axis and decide no shape."""
 
-    def __init__(self, source: OnnxSource, choice: Choice, outputs: Sequence[str] | None) -> None:
+    def __init__(
+        self,
+        source: OnnxSource,
+        choice: Choice,
+        outputs: Sequence[str] | None,
+        shapes: Mapping[str, Sequence[int]],
+    ) -> None:
+        """Axes that share a name are apart where `shapes` gives them different sizes."""
         from glowpy.importer.onnx.weights import WeightedModel  # A graph needs none of ONNX.
 
         self.model = WeightedModel(source)
@@ -101,7 +109,8 @@ class OnnxNetwork:
                 raise GlowError(problem, hint="export the model with a constant there")
             chosen = {name: data for name, data in chosen.items() if name not in deciding}
             self._stage, self._build = self.model.stage(chosen, outputs, evaluate)
-        self._types = {name: type for name, type in self._stage.inputs.items() if type is not None}
+        declared = {name: type for name, type in self._stage.inputs.items() if type is not None}
+        self._types = loosened(declared, shapes)
         self.inputs = {name: type for name, type in self._types.items() if name not in chosen}
         self.weights = {name: data for name, data in chosen.items() if name in self._types}
 

@@ -74,7 +74,7 @@ class Trainer:
         self._network = (
             GraphNetwork(model, choice)
             if isinstance(model, Graph)
-            else OnnxNetwork(model, choice, needed_outputs(loss))
+            else OnnxNetwork(model, choice, needed_outputs(loss), options.shapes or {})
         )
         self._loss, self._optimizer = loss, optimizer
         self._backend, self._threads = backend, threads

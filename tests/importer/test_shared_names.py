@@ -9,6 +9,8 @@ import pytest
 import glowpy
 from glowpy import GlowError
 from glowpy.graph import Builder, Graph
+from glowpy.subject import open_subject
+from glowpy.training import SGD, SquaredError, Trainer
 from glowpy.types.tensors import TensorType
 from tests.importer.models import assert_same, check, noise, parse, reference
 
@@ -108,3 +110,33 @@ print("glowpy.importer.onnx.importing" in sys.modules)
         printed = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
         assert printed.strip() == has_imported
         assert_same({"y": np.load(tmp_path / "y.npy")}, reference(SCORES, feeds))
+
+
+def test_the_tools_take_sizes_that_differ():
+    shapes = {"queries": (2, 3, 4), "keys": (2, 5, 4)}
+    open_subject(SCORES, {"shapes": shapes}).check_options()
+    model, feeds = open_subject(SCORES, {"shapes": shapes}).ready(None)
+    assert model.run(feeds)["y"].shape == (2, 3, 5)
+
+
+PROJECTED = parse(
+    """(float[B,T,4] queries, float[B,T,4] keys) => (y) {
+        projected = MatMul(queries, w)
+        turned = Transpose<perm = [0, 2, 1]>(keys)
+        y = MatMul(projected, turned)
+    }""",
+    w=noise(4, 4),
+)
+
+
+def test_the_quantizer_parts_the_axes_that_differ_in_any_batch():
+    quantized = glowpy.quantization.quantize(PROJECTED, [lengths(6, 6), feeds := lengths(3, 5)])
+    answer, expected = glowpy.compile(quantized).run(feeds)["y"], reference(PROJECTED, feeds)["y"]
+    assert np.linalg.norm(answer - expected) < 0.05 * np.linalg.norm(expected)
+
+
+def test_the_trainer_parts_the_axes_that_its_shapes_do():
+    shapes, feeds = {"queries": (2, 3, 4), "keys": (2, 5, 4)}, lengths(4, 7)
+    trainer = Trainer(PROJECTED, SquaredError("y"), SGD(0.1), shapes=shapes)
+    loss = trainer.step(feeds | {"targets": np.zeros((2, 4, 7), np.float32)})
+    assert loss == pytest.approx(np.mean(reference(PROJECTED, feeds)["y"] ** 2), rel=1e-4)

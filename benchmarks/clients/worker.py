@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.client_data import Data
-from benchmarks.client_programs import PROGRAMS
+from benchmarks.clients.data import Data
+from benchmarks.clients.programs import PROGRAMS
 
 
 class Measurement(NamedTuple):

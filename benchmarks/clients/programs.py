@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.client_data import CHAT_MODEL, SENTENCES, SPEECH_RATE, Data, from_hub, load_piper
+from benchmarks.clients.data import CHAT_MODEL, SENTENCES, SPEECH_RATE, Data, from_hub, load_piper
 
 Started = tuple[Sequence[Any], Callable[[Any], object]]
 

@@ -1,4 +1,4 @@
-"""The models and inputs of the client programs: python -m benchmarks.client_data FOLDER ITEM
+"""The models and inputs of the client programs: python -m benchmarks.clients.data FOLDER ITEM
 
 An item that is missing is made in a process of its own, where no engine is being timed.
 """
@@ -29,7 +29,7 @@ class Data:
 
     def path(self, item: str) -> Path:
         if not (path := self._folder / item).exists():
-            _run_module("benchmarks.client_data", self._folder, item)
+            _run_module("benchmarks.clients.data", self._folder, item)
         return path
 
     def speech(self) -> list[np.ndarray]:
@@ -50,13 +50,8 @@ def load_piper():
 
     file = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
     model, settings = (from_hub("rhasspy/piper-voices", name) for name in (file, f"{file}.json"))
-    voice, config = (
-        PiperVoice.load(model, settings),
-        SynthesisConfig(noise_scale=0, noise_w_scale=0),
-    )
-    return lambda text: np.hstack(
-        [part.audio_float_array for part in voice.synthesize(text, config)]
-    )
+    voice, plain = PiperVoice.load(model, settings), SynthesisConfig(noise_scale=0, noise_w_scale=0)
+    return lambda text: np.hstack([s.audio_float_array for s in voice.synthesize(text, plain)])
 
 
 def _speak(path: Path) -> None:
@@ -77,10 +72,8 @@ def _export(repository: str, path: Path) -> None:
 
 def _build_int4(path: Path) -> None:
     options = "--precision", "int4", "--execution_provider", "cpu", "--cache_dir", path.parent / "c"
-    builder = "onnxruntime_genai.models.builder"
-    _run_module(
-        builder, "-m", CHAT_MODEL, "-o", path, *options, "--extra_options", "hf_token=false"
-    )
+    options += "--extra_options", "hf_token=false"
+    _run_module("onnxruntime_genai.models.builder", "-m", CHAT_MODEL, "-o", path, *options)
 
 
 def _fetch_kokoro_voice(path: Path) -> None:

@@ -1,4 +1,4 @@
-"""Other people's packages, on ONNX Runtime and on glowpy.ort: python -m benchmarks.clients [NAME...]
+"""Packages from PyPI, on ONNX Runtime and on glowpy.ort: python -m benchmarks.clients [NAME...]
 
 Each program runs in new processes: once on glowpy to fill an empty cache, and then on each engine
 in turn. docs/onnxruntime.md says what to install. The first run downloads and exports the models.
@@ -19,8 +19,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks import ROOT
-from benchmarks.client_programs import PROGRAMS
-from benchmarks.client_worker import Measurement
+from benchmarks.clients.programs import PROGRAMS
+from benchmarks.clients.worker import Measurement
 from benchmarks.engines import REFERENCE
 from benchmarks.failure import Failure
 from benchmarks.machine import describe_machine
@@ -79,7 +79,7 @@ class Bench:
         with TemporaryDirectory() as scratch:
             result = Path(scratch, "result.pickle")
             words = name, engine, self._data.absolute(), self._threads, seconds, result
-            command = [sys.executable, "-m", "benchmarks.client_worker", *map(str, words)]
+            command = [sys.executable, "-m", "benchmarks.clients.worker", *map(str, words)]
             subprocess.run(
                 command, cwd=ROOT, env=environment, capture_output=True, text=True, check=True
             )

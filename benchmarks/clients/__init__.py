@@ -1,0 +1,1 @@
+"""Packages from PyPI that use ONNX Runtime, timed on it and on `glowpy.ort`."""
