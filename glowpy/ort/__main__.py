@@ -13,13 +13,20 @@ def main(arguments: list[str]) -> None:
     if not arguments or arguments[0] in ("-h", "--help"):
         print(__doc__, end="", file=sys.stdout if arguments else sys.stderr)
         sys.exit(0 if arguments else 2)
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [STAND_IN, os.getenv("PYTHONPATH")]))
-    # Python itself starts the program, so its arguments, path and tracebacks are the usual ones.
-    ours = sys.orig_argv[1 : -len(arguments)]
-    flags = ours[:-2] if ours[-2:-1] == ["-m"] else ours[:-1]
     if sys.flags.ignore_environment:
         sys.exit("python -m glowpy.ort needs PYTHONPATH: drop -E and -I, or call ort.install()")
-    os.execv(sys.executable, [sys.executable, *flags, *arguments])
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [STAND_IN, os.getenv("PYTHONPATH")]))
+    # Python itself starts the program, so its arguments, path and tracebacks are the usual ones.
+    os.execv(sys.executable, [sys.executable, *_python_flags(len(arguments)), *arguments])
+
+
+def _python_flags(arguments: int) -> list[str]:
+    """Those before `-m glowpy.ort`, which may have been run together with it, as in `-um`."""
+    *flags, last = sys.orig_argv[1:-arguments]
+    if not last.startswith("-"):
+        last = flags.pop()
+    last = last.partition("m")[0]
+    return flags if last == "-" else [*flags, last]
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from glowpy import ort
@@ -25,11 +26,10 @@ def get_ort_device_type(device_type: str) -> int:
     return _TYPES[device_type]
 
 
-def check_cpu(device: str | OrtDevice, where: object = None) -> None:
-    is_named = isinstance(device, str)
-    if device.lower() != "cpu" if isinstance(device, str) else device.device_type() != 0:
-        problem = f"glowpy has no memory on {repr(device) if is_named else 'that device'}"
-        raise BadUse(problem, where, "keep the tensor on 'cpu'")
+def check_cpu(device: str | OrtDevice) -> None:
+    kind = device.device_type() if isinstance(device, OrtDevice) else str(device).lower()
+    if kind not in ("cpu", _TYPES["cpu"]):
+        raise BadUse(f"glowpy has no memory on the device {kind!r}", hint="keep tensors on 'cpu'")
 
 
 class OrtDevice:
@@ -61,8 +61,8 @@ class OrtDevice:
     vendor_id, mem_type = device_vendor_id, device_mem_type
 
 
-for _name, _number in _TYPES.items():  # As in OrtDevice.cpu().
-    setattr(OrtDevice, _name, staticmethod(lambda number=_number: number))
+for _name in _TYPES:  # As in OrtDevice.cpu().
+    setattr(OrtDevice, _name, staticmethod(partial(get_ort_device_type, _name)))
 
 
 class OrtMemoryInfo:

@@ -39,7 +39,7 @@ class BadModel(InvalidGraph, NotImplemented, InvalidArgument, Fail, RuntimeExcep
 
 
 class FailedRun(InvalidArgument, Fail, RuntimeException):
-    """A feed does not fit the model, or a node cannot take it."""
+    """A node cannot take its inputs."""
 
 
 # Where ONNX Runtime raises one of Python's own.

@@ -8,6 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from glowpy.api import compile
 from glowpy.errors import GlowError
 from glowpy.formats import Openable, OpenModel, open_model
@@ -48,7 +50,7 @@ def compile_for_session(source: Openable, options: SessionOptions) -> Model:
 
 
 def _means_all(threads: object) -> bool:
-    return not threads or (isinstance(threads, int) and threads < 0)
+    return not threads or (isinstance(threads, int | np.integer) and int(threads) < 0)
 
 
 def _check_not_cancelled(options: SessionOptions) -> None:

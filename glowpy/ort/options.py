@@ -6,7 +6,7 @@ import operator
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from glowpy.ort.enums import (
     GraphOptimizationLevel,
     OrtExecutionProviderDevicePolicy,
 )
-from glowpy.ort.errors import BadUse, BadValue, InvalidArgument
+from glowpy.ort.errors import BadType, BadUse, BadValue, InvalidArgument
 from glowpy.ort.providers import CPU, check_and_normalize_provider_args
 from glowpy.support.arrays import Array
 
@@ -106,10 +106,19 @@ class SessionOptions:
     def clear_ep_context_data_read_func(self) -> None:
         pass
 
-    def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update({k: dict(v) if type(v) is dict else v for k, v in vars(self).items()})
-        return twin
+
+def snapshot_of(given: object) -> SessionOptions:
+    """A copy that later changes do not reach. Of ONNX Runtime's own, only attributes are read."""
+    options = SessionOptions()
+    if isinstance(given, SessionOptions):
+        vars(options).update({k: dict(v) if type(v) is dict else v for k, v in vars(given).items()})
+    elif hasattr(given, "intra_op_num_threads"):
+        for name in dir(options):
+            if not name.startswith("_") and not callable(default := getattr(options, name)):
+                setattr(options, name, getattr(given, name, default))
+    elif given is not None:
+        raise BadType(f"sess_options must be a SessionOptions, not a {type(given).__name__}")
+    return options
 
 
 class RunOptions:

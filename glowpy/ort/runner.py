@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from glowpy.errors import GlowError, unknown
+from glowpy.errors import GlowError
 from glowpy.model import Model, description_of, run_into
 from glowpy.ort import errors
 from glowpy.ort.options import RunOptions
 from glowpy.runtime.cancellation import stop_check
-from glowpy.runtime.feeds import check_complete
+from glowpy.runtime.feeds import check_complete, check_known
 from glowpy.support.arguments import check_names
 from glowpy.support.arrays import Array
 from glowpy.types.ports import AnyRank, PortType
@@ -47,11 +47,11 @@ class Runner:
         into: Mapping[str, Array] | None = None,
     ) -> list[Any]:
         """An output may be computed straight into the array that `into` has for it."""
+        if not names:
+            names = self.output_names
+        elif type(names) is not list or not self._known_outputs.issuperset(names):
+            self._check_outputs(names)
         try:
-            if not names:
-                names = self.output_names
-            elif type(names) is not list or not self._known_outputs.issuperset(names):
-                self._check_outputs(names)
             if options is None and into is None and self.profiler is None:
                 results = self.model.run(feeds)
             else:
@@ -62,7 +62,7 @@ class Runner:
             # Feeds are refused before anything runs, so the usual call pays nothing for leniency.
             if (conformed := self._conformed(feeds)) is None:
                 self.check_complete(feeds)
-                raise errors.recast(error, errors.FailedRun) from None
+                raise errors.recast(error, self._class_of(error, feeds)) from None
         else:
             return [results[name] for name in names]
         return self.run(names, conformed, options, into)
@@ -89,11 +89,17 @@ class Runner:
         finally:
             stop_check.reset(token)
 
+    def _class_of(self, error: GlowError, feeds: Mapping[str, Any]) -> type[GlowError]:
+        are_known = feeds.keys() <= self.input_names.keys()
+        is_of_a_feed = any(error.where == f"input {n!r}" and feeds[n] is not None for n in feeds)
+        return errors.InvalidArgument if is_of_a_feed or not are_known else errors.FailedRun
+
     def _check_outputs(self, names: Sequence[str]) -> None:
-        check_names("output_names", names)
-        for name in names:
-            if name not in self._known_outputs:
-                raise unknown("output", name, self.output_names)
+        try:
+            check_names("output_names", names)
+            check_known(self.output_names, names, "output")
+        except GlowError as error:
+            raise errors.recast(error, errors.InvalidArgument) from None
 
     def _conformed(self, feeds: Mapping[str, Any]) -> dict[str, Any] | None:
         """With what only ONNX Runtime accepts made fit for `Model.run`, if there is any."""

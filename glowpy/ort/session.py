@@ -5,17 +5,16 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Mapping, Sequence
-from copy import copy
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from glowpy import ort
 from glowpy.formats import Openable
 from glowpy.model import Model, inferred_outputs
-from glowpy.ort.errors import BadType, BadUse
+from glowpy.ort.errors import BadUse
 from glowpy.ort.metadata import ModelMetadata, NodeArg
 from glowpy.ort.opening import compile_for_session
-from glowpy.ort.options import RunOptions, SessionOptions
+from glowpy.ort.options import RunOptions, SessionOptions, snapshot_of
 from glowpy.ort.providers import (
     CPU,
     Providers,
@@ -46,11 +45,8 @@ class InferenceSession:
         started_at = time.monotonic_ns()
         if isinstance(sess_options, list | tuple | str):
             raise misplaced_providers()
-        if not isinstance(sess_options, SessionOptions | None):
-            hint = "make them with glowpy's SessionOptions, or call ort.install() sooner"
-            raise BadType(f"sess_options is a {type(sess_options)}", hint=hint)
         check_and_normalize_provider_args(providers, provider_options, [CPU])
-        self._sess_options = options = copy(sess_options or SessionOptions())
+        self._sess_options = options = snapshot_of(sess_options)
         self._model_bytes = path_or_bytes if isinstance(path_or_bytes, bytes) else None
         self._model_path = (
             os.fspath(path_or_bytes) if isinstance(path_or_bytes, str | os.PathLike) else None
@@ -90,7 +86,9 @@ class InferenceSession:
         from glowpy.ort.background import start
 
         self._sess.check_complete(input_feed)
-        run = partial(self._sess.run, copy(output_names), dict(input_feed), run_options)
+        run = partial(
+            self._sess.run, output_names and output_names[:], dict(input_feed), run_options
+        )
         start(run, callback, user_data)
 
     def run_with_ort_values(

@@ -105,7 +105,7 @@ def test_children_of_multiprocessing_follow(python):
     assert python("script.py", script=script).stdout == "glowpy.ort\n"
 
 
-@pytest.mark.parametrize("words", [["script.py"], ["-m", "script"]])
+@pytest.mark.parametrize("words", ["-B -m glowpy.ort script.py", "-Bm glowpy.ort -m script"])
 def test_the_command_runs_a_program_and_its_children(python, words):
     script = f"""{LIBRARY}
     import subprocess, sys
@@ -113,7 +113,7 @@ def test_the_command_runs_a_program_and_its_children(python, words):
     print(__name__, sys.argv[1:], sys.flags.dont_write_bytecode)
     sys.exit(3)
     """
-    done = python("-B", "-m", "glowpy.ort", *words, "-m", "a b", script=script, status=3)
+    done = python(*words.split(), "-m", "a b", script=script, status=3)
     assert done.stdout == "glowpy.ort\n__main__ ['-m', 'a b'] 1\n"
 
 

@@ -142,7 +142,7 @@ def test_bad_bindings():
     binding = session(ort).io_binding()
     for complaint, bind in {
         "unknown input 'z'": lambda: binding.bind_cpu_input("z", X),
-        "no memory on 'cuda'": lambda: binding.bind_input("x", "cuda", 0, np.float32, [1], 64),
+        "the device 'cuda'": lambda: binding.bind_input("x", "cuda", 0, np.float32, [1], 64),
         "not the address": lambda: binding.bind_input("x", "cpu", 0, np.float32, [1], 0),
         "list of sizes": lambda: binding.bind_input("x", "cpu", 0, np.float32, ["N"], 64),
         "cannot be laid out": lambda: binding.bind_input("x", "cpu", 0, object, [1], 64),

@@ -48,6 +48,12 @@ def test_the_usual_script(tmp_path):
         assert plain(script(glowpy, model)) == plain(script(onnxruntime, model))
 
 
+def test_onnx_runtimes_own_options_are_read():
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 3
+    assert session(ort, options=options).model.threads == 3
+
+
 def test_providers():
     with pytest.warns(UserWarning, match="ignores CUDAExecutionProvider") as caught:
         ort.InferenceSession(SCALING, providers=[("CUDAExecutionProvider", {"device_id": 0})])
@@ -196,8 +202,8 @@ def test_terminate_is_heard_between_kernels():
             self.looks += 1
             return self.looks > 1
 
-    products = " ".join(f"t{n + 1} = MatMul(t{n}, t0)" for n in range(12))
-    opened = session(ort, f"(float[n,n] t0) => (t12) {{ {products} }}")
+    products = " ".join(f"t{n + 1} = MatMul(t{n}, t0)" for n in range(40))
+    opened = session(ort, f"(float[n,n] t0) => (t40) {{ {products} }}")
     with pytest.raises(GlowError, match="terminate flag"):
         opened.run(None, {"t0": np.eye(1024, dtype=np.float32)}, Soon())
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -9,6 +10,7 @@ del sys.modules[__name__]
 if find_spec("glowpy"):
     import_module("glowpy.ort").install()
 else:  # The Python of another environment keeps whatever ONNX Runtime it has.
+    warnings.warn(f"{sys.executable} has no glowpy to put in ONNX Runtime's place", stacklevel=2)
     folder = os.path.dirname(__file__)  # noqa: PTH120
     sys.path[:] = [entry for entry in sys.path if entry != folder]
     import_module(__name__)
