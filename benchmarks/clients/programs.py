@@ -192,7 +192,9 @@ def openwakeword(data: Data) -> Started:
 
     def scores(samples: np.ndarray) -> np.ndarray:
         frames = np.int16(samples * 32_767)[: samples.size // 1280 * 1280].reshape(-1, 1280)
-        return np.array([list(listener.predict(frame).values()) for frame in frames])
+        heard = np.array([list(listener.predict(frame).values()) for frame in frames])
+        # With their complements, since ONNX Runtime's sigmoid has few right digits near 0.
+        return np.stack([heard, 1 - heard])
 
     return data.speech(), scores
 

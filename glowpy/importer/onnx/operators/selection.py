@@ -1,4 +1,4 @@
-"""Operators that select as many elements as their data decides. See `trims` in the registry."""
+"""Operators that select as many elements as their data decides. See `imports` for how."""
 
 from __future__ import annotations
 
@@ -9,10 +9,12 @@ from glowpy.importer.decompositions.checks import shape_of_rank, sole
 from glowpy.importer.decompositions.moving import moved_axis, take
 from glowpy.importer.decompositions.positions import positions
 from glowpy.importer.decompositions.precision import FLOAT32_MAX
+from glowpy.importer.float_values import FloatArithmetic
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Deciding, Dims, imports
 from glowpy.ir.value import Value
 from glowpy.types import dims
+from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import TensorType
 
@@ -21,21 +23,24 @@ def _flat(g: OnnxBuilder, x: Value) -> Value:
     return g.reshape(x, [x.type.size])
 
 
-def _where_true(g: OnnxBuilder, flags: Value) -> tuple[Value, Value]:
-    """The flat positions of the flags that are set, followed by zeros, and their number."""
-    flags = _flat(g, flags)
-    count = g.batched_reduce_add(g.cast(flags, ElemKind.INT64), axis=0)
-    return g.non_zero(flags, dest_type=flags.type.with_kind("int64")), count
+def _places(g: OnnxBuilder, flags: Value, count: Dim) -> Value:
+    """The flat positions of so many of the flags that are set, followed by zeros."""
+    return g.non_zero(flags, dest_type=TensorType("int64", (count,)), truncates=True)
 
 
-@imports("NonZero", since=9, trims=lambda attributes: [1])
+@imports("NonZero", since=9, selects="glowpy.Coordinates")
 def non_zero(g: OnnxBuilder, x: Value) -> list[Value]:
-    places, count = _where_true(g, g.cast(x, ElemKind.BOOL))
+    flags = g.cast(x, ElemKind.BOOL)
+    return [flags, g.count_non_zero(flags)]
+
+
+@imports("glowpy.Coordinates")
+def coordinates(g: OnnxBuilder, flags: Value, count: Dims, x: Value) -> Value:
     strides, sizes = (
         g.reshape(g.dims_tensor(numbers), (x.type.rank, 1))
         for numbers in (x.type.strides, x.type.shape)
     )
-    return [g.remainder(g.divide(places, strides), sizes), count]
+    return g.remainder(g.divide(_places(g, flags, sole("the count", count)), strides), sizes)
 
 
 def _along(g: OnnxBuilder, x: Value, axis: int | None) -> tuple[Value, int]:
@@ -43,14 +48,27 @@ def _along(g: OnnxBuilder, x: Value, axis: int | None) -> tuple[Value, int]:
     return (_flat(g, x), 0) if axis is None else (x, g.axis(axis, x.type.rank))
 
 
-@imports("Compress", since=9, trims=lambda attributes: [attributes.get("axis", 0)])
+@imports("Compress", since=9, selects="glowpy.Compressed")
 def compress(g: OnnxBuilder, x: Value, condition: Value, *, axis: int | None = None) -> list[Value]:
     if condition.type.rank != 1:
         raise GlowError(f"the condition is {condition.type}, but its rank must be 1")
     x, axis = _along(g, x, axis)
-    length = dims.minimum(condition.type.size, x.type.shape[axis])
-    places, count = _where_true(g, take(g, condition, {0: (0, length, 1)}))
-    return [g.gather(x, places, batch_dims=axis), count]
+    flags = take(g, condition, {0: (0, dims.minimum(condition.type.size, x.type.shape[axis]), 1)})
+    return [flags, g.count_non_zero(flags)]
+
+
+@imports("glowpy.Compressed")
+def compressed(
+    g: OnnxBuilder,
+    flags: Value,
+    count: Dims,
+    x: Value,
+    condition: Value,
+    *,
+    axis: int | None = None,
+) -> Value:
+    x, axis = _along(g, x, axis)
+    return g.gather(x, _places(g, flags, sole("the count", count)), batch_dims=axis)
 
 
 @imports("Unique", since=11, trims=lambda attributes: [attributes.get("axis", 0), 0, None, 0])
@@ -88,24 +106,29 @@ def non_max_suppression(
 ) -> list[Value]:
     batch, classes, box_count = shape_of_rank(scores, 3)
     most = sole("max_output_boxes_per_class", max_output_boxes_per_class)
-    overlap = 0 if iou_threshold is None else g.number_in(iou_threshold)
-    if not isinstance(overlap, int | float) or not 0 <= overlap <= 1:
-        raise GlowError(f"iou_threshold must be from 0 to 1, not {overlap}")
+    floats = FloatArithmetic(g.env, ElemKind.FLOAT32)
+    overlap = floats.convert(0 if iou_threshold is None else g.number_in(iou_threshold))
+    for low, high in ((0.0, overlap), (overlap, 1.0)):
+        g.require(floats.at_most(low, high), "iou_threshold must be from 0 to 1")
+    bound = None
+    if iou_threshold is not None and not isinstance(overlap, float):
+        bound = g.cast(g.reshape(iou_threshold, ()), ElemKind.FLOAT32)
     if not g.holds(1, "<=", most):
         return [g.splat(TensorType("int64", shape), value=0) for shape in ((0, 3), ())]
     limit = dims.minimum(most, dims.maximum(box_count, 1))
     selections, totals = g.non_max_suppression(
         boxes,
         _eligible(g, scores, score_threshold),
+        bound,
         center_point_box=center_point_box,
         max_output_boxes_per_class=limit,
-        iou_threshold=overlap,
+        iou_threshold=overlap if isinstance(overlap, float) else 1.0,
         score_threshold=-math.inf,
     )
     # The instruction pads the selections of each batch entry.
     totals = take(g, g.reshape(totals, (batch, limit)), {1: (0, 1, 1)})
-    rows, count = _where_true(g, g.compare(positions(g, classes * limit), totals, direction="LT"))
-    return [g.gather(selections, rows), count]
+    is_kept = g.compare(positions(g, classes * limit), totals, direction="LT")
+    return [g.gather(selections, _places(g, is_kept, is_kept.type.size)), g.count_non_zero(is_kept)]
 
 
 def _eligible(g: OnnxBuilder, scores: Value, threshold: Value | None) -> Value:
