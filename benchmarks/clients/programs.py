@@ -130,27 +130,33 @@ def optimum(data: Data, **options: Any) -> Started:
     return prompts, reply
 
 
-def chat(data: Data) -> Started:
-    """A decoding loop of the program's own."""
+def chat(folder: str, data: Data) -> Started:
+    """A decoding loop of the program's own.
+
+    The reply is dictated, since after one different token the engines could not be compared.
+    """
     from onnxruntime import InferenceSession
 
-    session, (tokenizer, prompts) = InferenceSession(data.path("smol4") / "model.onnx"), _chats()
-    config = json.loads((data.path("smol4") / "genai_config.json").read_text())["model"]["decoder"]
-    empty = np.zeros((1, config["num_key_value_heads"], 0, config["head_size"]), np.float32)
-    pasts = [port.name for port in session.get_inputs() if port.name.startswith("past")]
+    session, (tokenizer, prompts) = InferenceSession(data.path(folder) / "model.onnx"), _chats()
+    config = json.loads(from_hub(CHAT_MODEL, "config.json").read_text())
+    width = config["hidden_size"] // config["num_attention_heads"]
+    empty = np.zeros((1, config["num_key_value_heads"], 0, width), np.float32)
+    inputs = [port.name for port in session.get_inputs()]
+    pasts = [name for name in inputs if name.startswith("past")]
     wanted = ["logits", *(name.replace("past_key_values", "present") for name in pasts)]
+    reply = tokenizer.encode(" ".join(SENTENCES))[: _NEW_TOKENS - 1]
 
-    def reply(prompt: list[int]) -> str:
-        tokens, seen, caches = list(prompt), 0, [empty] * len(pasts)
-        for _ in range(_NEW_TOKENS):
-            feeds = dict(zip(pasts, caches, strict=True))
-            feeds["input_ids"] = np.int64([tokens[seen:]])
-            feeds["attention_mask"] = np.ones((1, seen := len(tokens)), np.int64)
-            logits, *caches = session.run(wanted, feeds)
-            tokens.append(int(logits[0, -1].argmax()))
-        return tokenizer.decode(tokens)
+    def logits_of(prompt: list[int]) -> np.ndarray:
+        seen, caches, rows = 0, [empty] * len(pasts), []
+        for tokens in (prompt, *([token] for token in reply)):
+            feeds = dict(zip(pasts, caches, strict=True), input_ids=np.int64([tokens]))
+            feeds["position_ids"] = np.arange(seen, seen := seen + len(tokens))[None]
+            feeds["attention_mask"] = np.ones((1, seen), np.int64)
+            logits, *caches = session.run(wanted, {name: feeds[name] for name in inputs})
+            rows.append(logits[0, -1])
+        return np.stack(rows)
 
-    return prompts, reply
+    return prompts, logits_of
 
 
 def classifier(file: str, data: Data) -> Started:
@@ -247,7 +253,8 @@ PROGRAMS = {
     "onnx_asr": Program("onnx-asr, Whisper", onnx_asr),
     "optimum": Program("Optimum, SmolLM2", optimum),
     "optimum_bound": Program("The same with IOBinding", partial(optimum, use_io_binding=True)),
-    "chat4": Program("SmolLM2, 4 bits", chat),
+    "chat": Program("SmolLM2, a loop by hand", partial(chat, "smol")),
+    "chat4": Program("The same, 4 bits", partial(chat, "smol4"), quantized_from="chat"),
     "sklearn": Program("scikit-learn, logistic", partial(classifier, "logistic.onnx")),
     "lightgbm": Program("LightGBM, 100 trees", partial(classifier, "trees.onnx")),
     "ddddocr": Program("ddddocr", ddddocr),
