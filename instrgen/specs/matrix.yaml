@@ -16,6 +16,26 @@ instructions:
     shape_rule: matrix.batch_mat_mul
     checks: [same_elem_kind Dest LHS RHS, elem_kind LHS numeric]
 
+  - name: GatherMatMul
+    doc: >
+      Multiply each row of LHS `[M,K]` by the matrix of Weights `[E,K,N]` that Indices `[M]` names.
+
+      This is the layer of a mixture of experts. Indices are read as Gather reads them. Scales and
+      Offsets have a matrix for each of Weights, and apply as in WeightOnlyMatMul. Not in Glow.
+    operands:
+      Dest: Out
+      LHS: In
+      Weights: In
+      Indices: In
+      Scales: In optional
+      Offsets: In optional
+    members: {BlockSize: int = 1}
+    shape_rule: matrix.gather_mat_mul
+    checks:
+      - elem_kind LHS Scales Offsets float32
+      - elem_kind Weights float32 float16 bfloat16 int8 uint8
+      - elem_kind Indices index
+
   - name: FullyConnected
     doc: >
       Multiply Src `[M,K]` by Weights `[K,N]`, and add Bias `[N]` to each row.

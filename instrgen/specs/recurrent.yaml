@@ -74,7 +74,8 @@ instructions:
       a p for each of the first three. Cell `[B,H]` goes from the first c to the last. A step takes
       `i = Gate(s + p * c)`, f likewise or with InputForget `f = 1 - i`, and `n = Candidate(s)`.
       Then `c = f * c + i * n`, `o = Gate(s + p * c)` and `h = o * Readout(c)`. Clip does not apply
-      to Readout.
+      to Readout. With QuantizeHidden, the h in `h @ Weights` is first rounded to 256 even steps,
+      which span 0 and all of that sequence's h, and of which one is 0.
     operands:
       Dest: Out
       Hidden: InOut
@@ -94,6 +95,7 @@ instructions:
       Clip: float = .inf
       Reverse: bool = false
       InputForget: bool = false
+      QuantizeHidden: bool = false
     shape_rule: recurrent.lstm
     checks:
       - same_elem_kind Hidden Weights Bias Inputs

@@ -172,14 +172,24 @@ def dot_convolution(g: Builder, op: CPUDotConvolution) -> Value:
 
 @expands(CPUWeightOnlyMatMul)
 def weight_only_mat_mul(g: Builder, op: CPUWeightOnlyMatMul) -> Value:
+    weights, scales, offsets = _unpacked_weights(g, op, op.epilogue.shape[-1])
+    product = g.weight_only_mat_mul(op.lhs, weights, scales, offsets, block_size=op.block_size)
+    return apply_formula(g, op.epilogue, (product, *op.inputs), op.dest)
+
+
+@expands(ops.CPUGatherMatMul)
+def gather_mat_mul(g: Builder, op: ops.CPUGatherMatMul) -> Value:
+    weights, scales, offsets = _unpacked_weights(g, op, op.dest.type.shape[-1])
+    return g.gather_mat_mul(op.lhs, weights, op.indices, scales, offsets, block_size=op.block_size)
+
+
+def _unpacked_weights(
+    g: Builder, op: CPUWeightOnlyMatMul | ops.CPUGatherMatMul, columns: Dim
+) -> tuple[Value, Value | None, Value | None]:
     panels = op.weights
     if op.nibbles:
         four = g.full_like(panels, 4)
-        at_top = g.concat(g.element_shift_left(panels, four), panels, axis=2)
+        at_top = g.concat(g.element_shift_left(panels, four), panels, axis=panels.type.rank - 1)
         panels = g.element_shift_right_arithmetic(at_top, g.full_like(at_top, 4))
-    columns = op.epilogue.shape[-1]
     scales, offsets = (v and unpacked(g, v, columns) for v in (op.scales, op.offsets))
-    product = g.weight_only_mat_mul(
-        op.lhs, unpacked(g, panels, columns), scales, offsets, block_size=op.block_size
-    )
-    return apply_formula(g, op.epilogue, (product, *op.inputs), op.dest)
+    return unpacked(g, panels, columns), scales, offsets

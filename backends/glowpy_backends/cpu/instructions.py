@@ -291,6 +291,29 @@ class CPUWeightOnlyMatMul(Instruction):
     )
 
 
+class CPUGatherMatMul(Instruction):
+    """Do a GatherMatMul whose Weights, Scales and Offsets are packed, each matrix as for
+    CPUWeightOnlyMatMul. Weights in float32 have neither Scales nor Offsets.
+    """
+
+    dest = Operand[Value]("Dest", Role.OUT)
+    lhs = Operand[Value]("LHS", Role.IN)
+    weights = Operand[Value]("Weights", Role.IN)
+    indices = Operand[Value]("Indices", Role.IN)
+    scales = Operand[Value | None]("Scales", Role.IN, optional=True)
+    offsets = Operand[Value | None]("Offsets", Role.IN, optional=True)
+    block_size = Member[int]("BlockSize", "int", default=1)
+    nibbles = Member[bool]("Nibbles", "bool", default=False)
+
+    mnemonic = "cpu_gather_mat_mul"
+    shape_rule = "glowpy_backends.cpu.shapes:gather_mat_mul"
+    checks = (
+        Check("elem_kind", ("Dest", "LHS", "Scales", "Offsets"), ("float32",)),
+        Check("elem_kind", ("Weights",), ("float32", "float16", "bfloat16", "int8")),
+        Check("elem_kind", ("Indices",), ("index",)),
+    )
+
+
 @ir.Builder.extend
 class InstructionMethods(BuilderBase):
     """Methods of the IR builder."""
@@ -612,6 +635,36 @@ class InstructionMethods(BuilderBase):
         )
         return built
 
+    def cpu_gather_mat_mul(
+        self,
+        dest: Value,
+        lhs: Value,
+        weights: Value,
+        indices: Value,
+        scales: Value | None = None,
+        offsets: Value | None = None,
+        *,
+        block_size: int = 1,
+        nibbles: bool = False,
+        name: str = "",
+    ) -> CPUGatherMatMul:
+        """Do a GatherMatMul whose Weights, Scales and Offsets are packed, each matrix as for
+        CPUWeightOnlyMatMul. Weights in float32 have neither Scales nor Offsets.
+        """
+        built: CPUGatherMatMul = self._build(
+            CPUGatherMatMul,
+            name,
+            dest=dest,
+            lhs=lhs,
+            weights=weights,
+            indices=indices,
+            scales=scales,
+            offsets=offsets,
+            block_size=block_size,
+            nibbles=nibbles,
+        )
+        return built
+
 
 @graph.Builder.extend
 class NodeMethods(BuilderBase):
@@ -919,5 +972,35 @@ class NodeMethods(BuilderBase):
             block_size=block_size,
             nibbles=nibbles,
             epilogue=epilogue,
+        )
+        return built
+
+    def cpu_gather_mat_mul(
+        self,
+        lhs: Value,
+        weights: Value,
+        indices: Value,
+        scales: Value | None = None,
+        offsets: Value | None = None,
+        *,
+        dest_type: TensorType,
+        block_size: int = 1,
+        nibbles: bool = False,
+        name: str = "",
+    ) -> Value:
+        """Do a GatherMatMul whose Weights, Scales and Offsets are packed, each matrix as for
+        CPUWeightOnlyMatMul. Weights in float32 have neither Scales nor Offsets.
+        """
+        built: Value = self._build(
+            CPUGatherMatMul,
+            name,
+            dest=dest_type,
+            lhs=lhs,
+            weights=weights,
+            indices=indices,
+            scales=scales,
+            offsets=offsets,
+            block_size=block_size,
+            nibbles=nibbles,
         )
         return built

@@ -196,3 +196,24 @@ instructions:
     shape_rule: glowpy_backends.cpu.shapes:weight_only_mat_mul
     given: [Dest]
     checks: [elem_kind LHS Scales Offsets float32, elem_kind Weights float16 bfloat16 int8]
+
+  - name: CPUGatherMatMul
+    doc: >
+      Do a GatherMatMul whose Weights, Scales and Offsets are packed, each matrix as for
+      CPUWeightOnlyMatMul. Weights in float32 have neither Scales nor Offsets.
+    operands:
+      Dest: Out
+      LHS: In
+      Weights: In
+      Indices: In
+      Scales: In optional
+      Offsets: In optional
+    members:
+      BlockSize: int = 1
+      Nibbles: bool = false
+    shape_rule: glowpy_backends.cpu.shapes:gather_mat_mul
+    given: [Dest]
+    checks:
+      - elem_kind Dest LHS Scales Offsets float32
+      - elem_kind Weights float32 float16 bfloat16 int8
+      - elem_kind Indices index

@@ -22,6 +22,7 @@ from glowpy_backends.cpu.instructions import (
     CPUElementwise,
     CPUFilterGrad,
     CPUGatherColumns,
+    CPUGatherMatMul,
     CPUMatMul,
     CPURowReduction,
     CPUWeightOnlyMatMul,
@@ -202,15 +203,34 @@ def dot_convolution(op: CPUDotConvolution, check: Checker) -> TensorType:
 
 def weight_only_mat_mul(op: CPUWeightOnlyMatMul, check: Checker) -> TensorType:
     rows, depth = check.rank(op.lhs, 2)
-    columns, stored = check_epilogue(check, op, rows), check.rank(op.weights, 3)[-1]
+    _check_packed_weights(check, op, (), depth, check_epilogue(check, op, rows))
+    return op.dest.type
+
+
+def gather_mat_mul(op: CPUGatherMatMul, check: Checker) -> TensorType:
+    (rows, depth), (_, columns) = check.rank(op.lhs, 2), check.rank(op.dest, 2)
+    check.shape(op.indices, [rows])
+    _check_packed_weights(check, op, check.rank(op.weights, 4)[:1], depth, columns)
+    is_scaled = op.weights.type.kind is ElemKind.FLOAT32 and bool(op.scales or op.offsets)
+    check.that(not is_scaled, "float32 Weights take neither Scales nor Offsets")
+    return op.lhs.type.with_shape((rows, columns))
+
+
+def _check_packed_weights(
+    check: Checker,
+    op: CPUWeightOnlyMatMul | CPUGatherMatMul,
+    matrices: Sequence[Dim],
+    depth: Dim,
+    columns: Dim,
+) -> None:
+    stored = check.rank(op.weights, len(matrices) + 3)[-1]
     check.that(isinstance(stored, int) and stored > 0, "a panel's width must be a positive number")
     check.that(op.block_size >= 1, "BlockSize must be at least 1")
     check.that(
         not op.nibbles or op.weights.type.kind is ElemKind.INT8, "Nibbles needs int8 Weights"
     )
     width = stored * (1 + op.nibbles)
-    panels = dims.ceil_div(columns, width)
-    check.shape(op.weights, (panels, depth, stored))
+    panels = (*matrices, dims.ceil_div(columns, width))
+    check.shape(op.weights, (*panels, depth, stored))
     for parameter in filter(None, (op.scales, op.offsets)):
-        check.shape(parameter, (panels, dims.ceil_div(depth, op.block_size), width))
-    return op.dest.type
+        check.shape(parameter, (*panels, dims.ceil_div(depth, op.block_size), width))

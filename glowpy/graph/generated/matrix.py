@@ -6,6 +6,7 @@ from glowpy.ir.generated.matrix import (
     DynamicQuantizedFullyConnected,
     DynamicRowwiseQuantizedFullyConnected,
     FullyConnected,
+    GatherMatMul,
     MatMul,
     RowwiseQuantizedFullyConnected,
 )
@@ -37,6 +38,34 @@ class MatrixMethods(BuilderBase):
     ) -> Value:
         """Multiply each matrix of LHS `[B,M,K]` by its partner in RHS `[B,K,N]`."""
         built: Value = self._build(BatchMatMul, name, dest=dest_type, lhs=lhs, rhs=rhs)
+        return built
+
+    def gather_mat_mul(
+        self,
+        lhs: Value,
+        weights: Value,
+        indices: Value,
+        scales: Value | None = None,
+        offsets: Value | None = None,
+        *,
+        block_size: int = 1,
+        dest_type: TensorType | None = None,
+        name: str = "",
+    ) -> Value:
+        """Multiply each row of LHS `[M,K]` by the matrix of Weights `[E,K,N]` that Indices `[M]`
+        names.
+        """
+        built: Value = self._build(
+            GatherMatMul,
+            name,
+            dest=dest_type,
+            lhs=lhs,
+            weights=weights,
+            indices=indices,
+            scales=scales,
+            offsets=offsets,
+            block_size=block_size,
+        )
         return built
 
     def fully_connected(

@@ -99,6 +99,7 @@ class RecurrentMethods(BuilderBase):
         clip: float = float("inf"),
         reverse: bool = False,
         input_forget: bool = False,
+        quantize_hidden: bool = False,
         dest_type: TensorType | None = None,
         name: str = "",
     ) -> tuple[Value, Value, Value]:
@@ -122,5 +123,6 @@ class RecurrentMethods(BuilderBase):
             clip=clip,
             reverse=reverse,
             input_forget=input_forget,
+            quantize_hidden=quantize_hidden,
         )
         return built

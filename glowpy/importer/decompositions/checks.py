@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from glowpy.errors import GlowError
@@ -26,6 +26,14 @@ def require_shape(g: GuardedBuilder, x: Value, shape: Sequence[Dim], reason: str
         raise GlowError(problem)
     for size, wanted in zip(x.type.shape, shape, strict=True):
         g.require(Condition(size, "==", wanted), problem)
+
+
+def refuse(features: Mapping[str, object], hint: str | None = None) -> None:
+    """Names all the inputs and attributes among these that a node makes use of."""
+    if used := [name for name, value in features.items() if value]:
+        raise GlowError(
+            f"{' and '.join(used)} {'are' if used[1:] else 'is'} not supported", hint=hint
+        )
 
 
 def sole(name: str, contents: Sequence[T]) -> T:

@@ -8,15 +8,38 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.typing as npt
 
-from glowpy.errors import GlowError
+from glowpy.errors import GlowError, unknown
 from glowpy.importer.builder import GuardedBuilder
-from glowpy.importer.decompositions.moving import repeated
+from glowpy.importer.decompositions.moving import cropped, repeated
 from glowpy.importer.decompositions.reducing import sum_over
 from glowpy.ir.value import Value
 from glowpy.types import dims
+from glowpy.types.conditions import Condition
+from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 
 EVERY_BYTE = np.arange(256)
+
+
+def unpacked_codes(g: GuardedBuilder, packed: Value, bits: int, count: Dim | None = None) -> Value:
+    """The fields of each byte along the last axis, from the lowest up, or the first `count`."""
+    if bits not in (2, 4, 8):
+        raise unknown("number of bits", str(bits), ["2", "4", "8"])
+    if packed.type.kind is not ElemKind.UINT8 or packed.type.rank == 0:
+        raise GlowError(f"packed data must be uint8 with at least one axis, not {packed.type}")
+    *leading, width = packed.type.shape
+    codes = packed
+    if bits < 8:
+        apart = g.reshape(packed, (*leading, width, 1))
+        mask, shifts = g.full_like(apart, 2**bits - 1), range(0, 8, bits)
+        moved = (g.element_shift_right_logical(apart, g.full_like(apart, n)) for n in shifts)
+        fields = g.concat(*(g.element_bitwise_and(x, mask) for x in moved), axis=len(leading) + 1)
+        codes = g.reshape(fields, (*leading, width * len(shifts)))
+    if count is None:
+        return codes
+    problem = f"{packed} is {packed.type}, but its last axis must hold {count} codes of {bits} bits"
+    g.require(Condition(width, "==", dims.ceil_div(count * bits, 8)), problem)
+    return cropped(g, codes, (*leading, count))
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ _MOVING = (
     *(ops.TensorView, ops.Transpose, ops.Broadcast, ops.Concat, ops.Slice, ops.Flip),
     *(ops.InsertTensor, ops.ExtractTensor, ops.Gather, ops.GatherND, ops.GatherElements),
 )
-# Their results are defined in terms of float16 itself.
-_BOUND_TO_THE_TYPE = (ops.BitCast, ops.RandomUniform)
+# They are defined in terms of float16 itself.
+_BOUND_TO_THE_TYPE = (ops.BitCast, ops.RandomUniform, ops.GatherMatMul)
 
 
 class Float16Widening:

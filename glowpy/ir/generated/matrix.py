@@ -38,6 +38,32 @@ class BatchMatMul(Instruction):
     )
 
 
+class GatherMatMul(Instruction):
+    """Multiply each row of LHS `[M,K]` by the matrix of Weights `[E,K,N]` that Indices `[M]`
+    names.
+
+    This is the layer of a mixture of experts. Indices are read as Gather reads them. Scales
+    and Offsets have a matrix for each of Weights, and apply as in WeightOnlyMatMul. Not in
+    Glow.
+    """
+
+    dest = Operand[Value]("Dest", Role.OUT)
+    lhs = Operand[Value]("LHS", Role.IN)
+    weights = Operand[Value]("Weights", Role.IN)
+    indices = Operand[Value]("Indices", Role.IN)
+    scales = Operand[Value | None]("Scales", Role.IN, optional=True)
+    offsets = Operand[Value | None]("Offsets", Role.IN, optional=True)
+    block_size = Member[int]("BlockSize", "int", default=1)
+
+    mnemonic = "gather_mat_mul"
+    shape_rule = "matrix.gather_mat_mul"
+    checks = (
+        Check("elem_kind", ("LHS", "Scales", "Offsets"), ("float32",)),
+        Check("elem_kind", ("Weights",), ("float32", "float16", "bfloat16", "int8", "uint8")),
+        Check("elem_kind", ("Indices",), ("index",)),
+    )
+
+
 class FullyConnected(Instruction):
     """Multiply Src `[M,K]` by Weights `[K,N]`, and add Bias `[N]` to each row.
 
@@ -177,6 +203,34 @@ class MatrixMethods(BuilderBase):
     def batch_mat_mul(self, dest: Value, lhs: Value, rhs: Value, *, name: str = "") -> BatchMatMul:
         """Multiply each matrix of LHS `[B,M,K]` by its partner in RHS `[B,K,N]`."""
         built: BatchMatMul = self._build(BatchMatMul, name, dest=dest, lhs=lhs, rhs=rhs)
+        return built
+
+    def gather_mat_mul(
+        self,
+        dest: Value,
+        lhs: Value,
+        weights: Value,
+        indices: Value,
+        scales: Value | None = None,
+        offsets: Value | None = None,
+        *,
+        block_size: int = 1,
+        name: str = "",
+    ) -> GatherMatMul:
+        """Multiply each row of LHS `[M,K]` by the matrix of Weights `[E,K,N]` that Indices `[M]`
+        names.
+        """
+        built: GatherMatMul = self._build(
+            GatherMatMul,
+            name,
+            dest=dest,
+            lhs=lhs,
+            weights=weights,
+            indices=indices,
+            scales=scales,
+            offsets=offsets,
+            block_size=block_size,
+        )
         return built
 
     def fully_connected(

@@ -107,7 +107,9 @@ class LSTM(Instruction):
     has a p for each of the first three. Cell `[B,H]` goes from the first c to the last. A
     step takes `i = Gate(s + p * c)`, f likewise or with InputForget `f = 1 - i`, and `n =
     Candidate(s)`. Then `c = f * c + i * n`, `o = Gate(s + p * c)` and `h = o * Readout(c)`.
-    Clip does not apply to Readout.
+    Clip does not apply to Readout. With QuantizeHidden, the h in `h @ Weights` is first
+    rounded to 256 even steps, which span 0 and all of that sequence's h, and of which one is
+    0.
     """
 
     dest = Operand[Value]("Dest", Role.OUT)
@@ -139,6 +141,7 @@ class LSTM(Instruction):
     clip = Member[float]("Clip", "float", default=float("inf"))
     reverse = Member[bool]("Reverse", "bool", default=False)
     input_forget = Member[bool]("InputForget", "bool", default=False)
+    quantize_hidden = Member[bool]("QuantizeHidden", "bool", default=False)
 
     mnemonic = "lstm"
     shape_rule = "recurrent.lstm"
@@ -249,6 +252,7 @@ class RecurrentMethods(BuilderBase):
         clip: float = float("inf"),
         reverse: bool = False,
         input_forget: bool = False,
+        quantize_hidden: bool = False,
         name: str = "",
     ) -> LSTM:
         """Run a long short-term memory along each sequence, as RNN runs its cell. Not in Glow."""
@@ -272,5 +276,6 @@ class RecurrentMethods(BuilderBase):
             clip=clip,
             reverse=reverse,
             input_forget=input_forget,
+            quantize_hidden=quantize_hidden,
         )
         return built

@@ -12,11 +12,13 @@ from glowpy.ir.generated.matrix import (
     DynamicQuantizedFullyConnected,
     DynamicRowwiseQuantizedFullyConnected,
     FullyConnected,
+    GatherMatMul,
     MatMul,
     RowwiseQuantizedFullyConnected,
 )
 from glowpy.ir.shapes import shaped
 from glowpy.ir.value import Value
+from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy.types.tensors import TensorType
 
@@ -47,6 +49,16 @@ def mat_mul(op: MatMul, check: Checker) -> TensorType:
 
 def batch_mat_mul(op: BatchMatMul, check: Checker) -> TensorType:
     return _matmul_type(check, op.dest, op.lhs, op.rhs, rank=3)
+
+
+def gather_mat_mul(op: GatherMatMul, check: Checker) -> TensorType:
+    (rows, depth), (matrices, _, columns) = check.rank(op.lhs, 2), check.rank(op.weights, 3)
+    check.shape(op.weights, (matrices, depth, columns))
+    check.shape(op.indices, [rows])
+    check.that(op.block_size >= 1, "BlockSize must be at least 1")
+    for parameter in filter(None, (op.scales, op.offsets)):
+        check.shape(parameter, (matrices, dims.ceil_div(depth, op.block_size), columns))
+    return op.lhs.type.with_shape((rows, columns))
 
 
 def fully_connected(op: FullyConnected, check: Checker) -> TensorType:

@@ -20,7 +20,7 @@ from glowpy_backends.cpu.passes.fusion import fuse
 from glowpy_backends.cpu.passes.gradients import lower_gradient
 from glowpy_backends.cpu.passes.matmul import lower_product
 from glowpy_backends.cpu.passes.tied_embeddings import lower_tied_lookup, multiplied_tables
-from glowpy_backends.cpu.passes.weight_only import lower_weight_only
+from glowpy_backends.cpu.passes.weight_only import lower_gather_mat_mul, lower_weight_only
 from glowpy_backends.cpu.schedules import attention
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.interpreter.lowering import lower_one_step
@@ -32,7 +32,7 @@ def optimise(function: Function, target: Target, may_round: bool = False) -> Non
     """With `may_round`, matmuls may take their operands in bfloat16."""
     while expand(function, _lower_unscheduled):
         pass
-    narrow = [lower_conversion, lower_integer_product, lower_weight_only]
+    narrow = [lower_conversion, lower_integer_product, lower_weight_only, lower_gather_mat_mul]
     expand(function, partial(_first_of, [lower_to_bfloat16] * may_round + narrow, target))
     expand(function, lower_gradient)
     tied = partial(lower_tied_lookup, multiplied_tables(function))

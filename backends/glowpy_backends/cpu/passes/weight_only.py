@@ -1,15 +1,16 @@
-"""Packs the weights of a weight-only matmul, in as few bits as they need."""
+"""Packs the weights of weight-only matmuls and of experts, in as few bits as they need."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from glowpy.compiler.constants import derived
 from glowpy.graph.builder import Builder
 from glowpy.graph.constant_views import constant_data
-from glowpy.ir.generated import WeightOnlyMatMul
+from glowpy.ir.generated import GatherMatMul, WeightOnlyMatMul
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
 from glowpy.support.arrays import Array
@@ -25,48 +26,107 @@ _SMALLEST_BLOCK = 16
 
 
 def lower_weight_only(target: Target, g: Builder, op: Instruction) -> Value | None:
-    if not isinstance(op, WeightOnlyMatMul) or op.dest.type.size == 0:
+    if not isinstance(op, WeightOnlyMatMul) or (stored := _constant_weights(op)) is None:
         return None
-    weights, kind = constant_data(op.weights), op.weights.type.kind
-    if weights is None or weights.size == 0 or any(constant_data(v) is None for v in op.reads[2:]):
+    if not stored.suits(target):
+        return g.mat_mul(op.lhs, g.adopt(op.weights.name, stored.decoded()))
+    weights, scales, offsets, nibbles = _in_panels(target, g, op.weights.name, stored)
+    return extended(g).cpu_weight_only_mat_mul(
+        op.lhs,
+        weights,
+        scales,
+        offsets,
+        dest_type=op.dest.type,
+        block_size=op.block_size,
+        nibbles=nibbles,
+        epilogue=plain_epilogue(op.dest.type),
+    )
+
+
+def lower_gather_mat_mul(target: Target, g: Builder, op: Instruction) -> Value | None:
+    if not isinstance(op, GatherMatMul) or (stored := _constant_weights(op)) is None:
+        return None
+    if not stored.suits(target):
+        stored = _Weights(stored.decoded())
+    weights, scales, offsets, nibbles = _in_panels(target, g, op.weights.name, stored)
+    return extended(g).cpu_gather_mat_mul(
+        op.lhs,
+        weights,
+        op.indices,
+        scales,
+        offsets,
+        dest_type=op.dest.type,
+        block_size=op.block_size,
+        nibbles=nibbles,
+    )
+
+
+class _Weights(NamedTuple):
+    """One matrix or a stack of them."""
+
+    values: Array
+    scales: Array | None = None
+    offsets: Array | None = None
+    block_size: int = 1
+
+    def suits(self, target: Target) -> bool:
+        """Whether a kernel should read them as they are stored."""
+        if self.values.dtype == np.float16 and not target.converts_float16:
+            return False
+        if self.scales is None and self.offsets is None:
+            return True
+        has_tiny_blocks = self.block_size < min(_SMALLEST_BLOCK, self.values.shape[-2])
+        return not has_tiny_blocks and self.values.dtype != np.float32
+
+    def decoded(self) -> Array:
+        real = self.values.astype(np.float32)
+        blocks = np.arange(real.shape[-2]) // self.block_size
+        real -= 0 if self.offsets is None else self.offsets[..., blocks, :]
+        real *= 1 if self.scales is None else self.scales[..., blocks, :]
+        return real
+
+
+def _constant_weights(op: WeightOnlyMatMul | GatherMatMul) -> _Weights | None:
+    values = constant_data(op.weights)
+    if values is None or values.size == 0 or op.dest.type.size == 0:
+        return None
+    if any(v and constant_data(v) is None for v in (op.scales, op.offsets)):
         return None
     scales, offsets = (None if v is None else constant_data(v) for v in (op.scales, op.offsets))
-    has_tiny_blocks = op.reads[2:] and op.block_size < min(_SMALLEST_BLOCK, len(weights))
-    if has_tiny_blocks or (kind is ElemKind.FLOAT16 and not target.converts_float16):
-        return g.mat_mul(op.lhs, g.adopt(op.weights.name, _decoded(op, weights, scales, offsets)))
+    return _Weights(values, scales, offsets, op.block_size)
 
+
+def _in_panels(
+    target: Target, g: Builder, name: str, stored: _Weights
+) -> tuple[Value, Value | None, Value | None, bool]:
+    """The packed weights, scales and offsets, and whether the weights are nibbles."""
+    weights, scales, offsets, block_size = stored
+    kind, (*matrices, depth, columns) = ElemKind.of(weights.dtype), weights.shape
     shift, nibbles = 0, False
     if kind.is_integer:
         low, high = int(weights.min()), int(weights.max())
         if kind is ElemKind.UINT8:
             shift = -_LOWEST_NIBBLE if high <= _HIGHEST_NIBBLE - _LOWEST_NIBBLE else 128
         nibbles = low - shift >= _LOWEST_NIBBLE and high - shift <= _HIGHEST_NIBBLE
-    tile = choose_tile(target, weights.shape[1], 4 if nibbles else kind.bits)
+    tile = choose_tile(target, columns, 4 if nibbles else kind.bits)
     if shift:
-        blocks = (-(-len(weights) // op.block_size), weights.shape[1])
+        blocks = (*matrices, -(-depth // block_size), columns)
         offsets = (np.zeros(blocks, np.float32) if offsets is None else offsets) - np.float32(shift)
 
     def adopted(role: str, source: Array, make: Callable[[], Array]) -> Value:
-        return g.adopt(f"{op.weights.name}.{role}", derived(source, (role, tile.width), make))
+        return g.adopt(f"{name}.{role}", derived(source, (role, tile.width), make))
 
     def by_panel(role: str, parameter: Array | None) -> Value | None:
         if parameter is None:
             return None
         return adopted(role, parameter, lambda: pack(parameter, tile.width))
 
-    return extended(g).cpu_weight_only_mat_mul(
-        op.lhs,
-        adopted(
-            f"packed{4 if nibbles else ''}",
-            weights,
-            lambda: _packed(weights, shift, nibbles, tile.width),
-        ),
+    role = f"packed{4 if nibbles else ''}"
+    return (
+        adopted(role, weights, lambda: _packed(weights, shift, nibbles, tile.width)),
         by_panel("scales", scales),
         by_panel("offsets", offsets if offsets is not None and offsets.any() else None),
-        dest_type=op.dest.type,
-        block_size=op.block_size,
-        nibbles=nibbles,
-        epilogue=plain_epilogue(op.dest.type),
+        nibbles,
     )
 
 
@@ -77,12 +137,3 @@ def _packed(weights: Array, shift: int, nibbles: bool, width: int) -> Array:
         return panels
     low, high = np.split(panels, 2, axis=-1)
     return aligned_copy((low & 0xF) | (high << 4))
-
-
-def _decoded(
-    op: WeightOnlyMatMul, weights: Array, scales: Array | None, offsets: Array | None
-) -> Array:
-    real, blocks = weights.astype(np.float32), np.arange(len(weights)) // op.block_size
-    real -= 0 if offsets is None else offsets[blocks]
-    real *= 1 if scales is None else scales[blocks]
-    return real

@@ -72,6 +72,20 @@ def multiply_here(k: KernelBuilder, product: Product, epilogue: Epilogue, target
     gemm.build(0, gemm.items)
 
 
+def multiply_panels(
+    k: KernelBuilder,
+    product: Product,
+    epilogue: Epilogue,
+    target: Target,
+    batch: Dim,
+    panels: tuple[Dim, Dim],
+) -> None:
+    """A range of the panels of one batch, for all of its rows."""
+    gemm = _Gemm(k, product, epilogue, choose_blocking(product, target))
+    for number in k.range("number", batch * gemm.blocks, (batch + 1) * gemm.blocks):
+        gemm.build_block(number, k.range("panel", *panels))
+
+
 @dataclass(frozen=True)
 class _Block:
     batch: Dim
@@ -137,10 +151,13 @@ class _Gemm:
     def build(self, begin: Dim, end: Dim) -> None:
         k, panels = self.k, self.panels
         for number in k.range("number", begin // panels, dims.ceil_div(end, panels)):
-            block = self._locate_block(number)
-            for panel in columns_in_row(k, number, begin, end, panels):
-                for part in self._passes():
-                    self._sweep(block, panel, part)
+            self.build_block(number, columns_in_row(k, number, begin, end, panels))
+
+    def build_block(self, number: Dim, panels: Iterator[Dim]) -> None:
+        block = self._locate_block(number)
+        for panel in panels:
+            for part in self._passes():
+                self._sweep(block, panel, part)
 
     def _locate_block(self, number: Dim) -> _Block:
         k, product = self.k, self.product

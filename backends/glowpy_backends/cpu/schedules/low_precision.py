@@ -7,7 +7,7 @@ from dataclasses import replace
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.bodies import ELEMENT_TYPES
 from glowpy_backends.cpu.halves import from_half
-from glowpy_backends.cpu.instructions import CPUDotConvolution, CPUWeightOnlyMatMul
+from glowpy_backends.cpu.instructions import CPUDotConvolution, CPUGatherMatMul, CPUWeightOnlyMatMul
 from glowpy_backends.cpu.layout.dots import Dot, excess, find_dot, sum_kind, terms_per_word
 from glowpy_backends.cpu.layout.tiles import Tile
 from glowpy_backends.cpu.schedules.arithmetic import Arithmetic
@@ -43,7 +43,7 @@ def weight_only_mat_mul(op: CPUWeightOnlyMatMul, target: Target) -> list[Schedul
     def build(variant: Variant) -> Scheduled:
         k = KernelBuilder(op)
         product = of_matrices(k, op.lhs, op.weights, op.epilogue.shape[-1])
-        product = replace(product, arithmetic=_WeightOnly(k, op))
+        product = replace(product, arithmetic=WeightOnly(k, op))
         return variant(k, product, FormulaWriter(k, op.epilogue, op.dest, op.inputs), target)
 
     return by_rows(op.lhs.type.shape[0], build)
@@ -72,17 +72,22 @@ class _Dots(Arithmetic):
         return self._dot(sums, word, weights)
 
 
-class _WeightOnly(Arithmetic):
-    """Weights become float32 in registers. A block's scale is applied once, to the block's sum."""
+class WeightOnly(Arithmetic):
+    """Weights become float32 in registers. A block's scale is applied once, to the block's sum.
+
+    In a stack of matrices, `first_panel` is where the one at hand starts.
+    """
 
     unroll = 2
 
-    def __init__(self, k: KernelBuilder, op: CPUWeightOnlyMatMul) -> None:
-        self._op, self._kind = op, op.weights.type.kind
+    def __init__(
+        self, k: KernelBuilder, op: CPUWeightOnlyMatMul | CPUGatherMatMul, first_panel: Dim = 0
+    ) -> None:
+        self._op, self._kind, self._first_panel = op, op.weights.type.kind, first_panel
         self._scales = k.operand("scales", op.scales) if op.scales else None
         self._offsets = k.operand("offsets", op.offsets) if op.offsets else None
         self.weight_bits = 4 if op.nibbles else self._kind.bits
-        if op.scales and op.scales.type.shape[1] != 1:
+        if op.scales and op.scales.type.shape[-2] != 1:
             self.block_size = op.block_size
 
     def weights(self, tile: Tile, row: Buffer, panel: Dim, step: Dim) -> list[Expr]:
@@ -98,8 +103,10 @@ class _WeightOnly(Arithmetic):
         return sums * self._scales[Span(self._block_start(panel, step) + column, sums.type.lanes)]
 
     def _block_start(self, panel: Dim, step: Dim) -> Dim:
-        _, blocks, width = self._op.reads[2].type.shape
-        return (panel * blocks + step // self._op.block_size) * width
+        parameter = self._op.scales or self._op.offsets
+        assert parameter is not None
+        blocks, width = parameter.type.shape[-2:]
+        return ((self._first_panel + panel) * blocks + step // self._op.block_size) * width
 
     def _as_floats(self, tile: Tile, row: Buffer) -> list[Expr]:
         if self._kind.is_float:

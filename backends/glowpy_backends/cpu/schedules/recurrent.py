@@ -13,9 +13,9 @@ from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu import vector_math
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.loops import F32, I64, Buffer, Expr, cast, fma, maximum, minimum
+from glowpy_backends.loops import F32, I64, Buffer, Expr, cast, fma, maximum, minimum, select, unary
 from glowpy_backends.loops.builder import Span
-from glowpy_backends.loops.expressions import index
+from glowpy_backends.loops.expressions import index, reduce
 
 _ACTIVATIONS: dict[RecurrentActivation, Callable[[Expr], Expr]] = {
     RecurrentActivation.SIGMOID: vector_math.sigmoid,
@@ -69,6 +69,8 @@ def lstm(op: LSTM, target: Target) -> list[Scheduled] | None:
     cells, peepholes = k.operand("cell", op.cell), k.operand("peepholes", op.peepholes)
     for sequence, x, h in layer.steps():
         c = cells + sequence * size
+        if op.quantize_hidden:
+            layer.round_to_bytes(h)
         layer.project(h, parts=range(4))
         for unit in layer.units():
             places = [unit + part * size for part in range(4)]
@@ -129,6 +131,21 @@ class _Layer:
         if (clip := self._op.clip) != math.inf:
             x = minimum(maximum(x, -clip), clip)
         return self.k.let("activated", _ACTIVATIONS[function](x))
+
+    def round_to_bytes(self, h: Buffer) -> None:
+        """Quantize to uint8 over the range of `h` and 0, and dequantize."""
+        k = self.k
+        bounds = k.allocate("bounds", F32.with_lanes(self._lanes), 2)
+        bounds[0] = bounds[1] = 0.0
+        for unit in self.units():
+            x = unit.or_else(h[unit], 0.0)
+            bounds[0], bounds[1] = minimum(bounds[0], x), maximum(bounds[1], x)
+        low, high = k.let("low", reduce("min", bounds[0])), k.let("high", reduce("max", bounds[1]))
+        scale = k.let("scale", select(low < high, (high - low) / 255.0, 1.0))
+        lowest = k.let("lowest", unary("rint", low / scale))
+        for unit in self.units():
+            steps = unary("rint", h[unit] / scale)
+            h[unit] = scale * minimum(maximum(steps, lowest), lowest + 255.0)
 
     def project(self, state: Buffer, parts: range) -> None:
         """`sums = state @ weights + bias` on these parts, reading the weights' rows in order."""

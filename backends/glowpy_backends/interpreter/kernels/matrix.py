@@ -4,9 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from glowpy.ir.generated import BatchMatMul, FullyConnected, IntegerMatMul, MatMul, WeightOnlyMatMul
+from glowpy.ir.generated import (
+    BatchMatMul,
+    FullyConnected,
+    GatherMatMul,
+    IntegerMatMul,
+    MatMul,
+    WeightOnlyMatMul,
+)
 from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.codings import Coding, coding_of, decode
+from glowpy_backends.interpreter.kernels.common import wrap_index
 from glowpy_backends.interpreter.registry import kernel
 from glowpy_backends.interpreter.views import whole
 
@@ -70,4 +78,30 @@ def weight_only_mat_mul(
                     weight -= offsets[block, column]
                 if scales is not None:
                     weight *= scales[block, column]
+                dest[row, column] += factor * weight
+
+
+@kernel(GatherMatMul, view=whole, keeps=["half"], coding=coding_of("weights"))
+def gather_mat_mul(
+    dest: Array,
+    lhs: Array,
+    weights: Array,
+    indices: Array,
+    scales: Array | None,
+    offsets: Array | None,
+    block_size: int,
+    coding: Coding,
+) -> None:
+    for row in range(dest.shape[0]):
+        matrix = wrap_index(indices[row], len(weights))
+        for column in range(dest.shape[1]):
+            dest[row, column] = 0
+        for k in range(lhs.shape[1]):
+            factor, block = lhs[row, k], k // block_size
+            for column in range(dest.shape[1]):
+                weight = np.float32(decode(weights[matrix, k, column], coding))
+                if offsets is not None:
+                    weight -= offsets[matrix, block, column]
+                if scales is not None:
+                    weight *= scales[matrix, block, column]
                 dest[row, column] += factor * weight

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from glowpy.ir.generated import GRU, LSTM, RNN
 from glowpy.ir.generated.recurrent import RecurrentActivation as Function
 from glowpy.support.arrays import Array
@@ -63,6 +65,17 @@ def _project(sums: Array, h: Array, weights: Array, bias: Array, begin: int, end
         factor, row = h[k], weights[k][begin:end]
         for j in range(part.size):  # Innermost, so that it vectorises.
             part[j] += factor * row[j]
+
+
+def _round_to_bytes(h: Array) -> None:
+    """Quantize to uint8 over the range of `h` and 0, and dequantize."""
+    low = high = np.float32(0)
+    for j in range(h.size):
+        low, high = min(low, np.float32(h[j])), max(high, np.float32(h[j]))
+    scale = (high - low) / np.float32(255) if low < high else np.float32(1)
+    lowest = np.rint(low / scale)
+    for j in range(h.size):
+        h[j] = scale * smaller(larger(np.rint(h[j] / scale), lowest), lowest + np.float32(255))
 
 
 @kernel(RNN, view=whole, sums=flat)
@@ -149,6 +162,7 @@ def lstm(
     clip: float,
     reverse: bool,
     input_forget: bool,
+    quantize_hidden: bool,
 ) -> None:
     batch, size = hidden.shape
     as_gate = (gate, alphas[0], betas[0], clip)
@@ -157,6 +171,8 @@ def lstm(
     for b in range(batch):
         h, c = hidden[b], cell[b]
         for step in _begin_sequence(dest[:, b], lengths[b], reverse):
+            if quantize_hidden:
+                _round_to_bytes(h)
             _project(sums, h, weights, bias, 0, 4 * size)
             for j in range(4 * size):
                 sums[j] += inputs[step, b, j]

@@ -1,13 +1,15 @@
-"""The activations and matmuls that ONNX Runtime's optimizers write."""
+"""The activations, matmuls and convolutions that ONNX Runtime's optimizers write."""
 
 from __future__ import annotations
 
 from typing import Annotated
 
 from glowpy.errors import GlowError
+from glowpy.importer.decompositions.sliding import AUTO_PADS
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.matrix import gemm, mat_mul
-from glowpy.importer.onnx.registry import imports, operator_of
+from glowpy.importer.onnx.operators.windows import conv
+from glowpy.importer.onnx.registry import Floats, Ints, imports, operator_of
 from glowpy.importer.onnx.source import Node
 from glowpy.ir.value import Value
 
@@ -16,6 +18,16 @@ _ACTIVATIONS = (
     *("Elu", "HardSigmoid", "LeakyRelu", "Relu", "Selu"),
     *("Sigmoid", "Softplus", "Softsign", "Tanh", "ThresholdedRelu"),
 )
+# Each with the attributes that `activation_params` lists.
+_CONV_ACTIVATIONS = {
+    "Clip": ("min", "max"),
+    "HardSigmoid": ("alpha", "beta"),
+    "HardSwish": (),
+    "LeakyRelu": ("alpha",),
+    "Relu": (),
+    "Sigmoid": (),
+    "Tanh": (),
+}
 
 
 @imports("com.microsoft.Gelu")
@@ -38,7 +50,7 @@ def quick_gelu(g: OnnxBuilder, x: Value, *, alpha: float = 1.702) -> Value:
     return g.element_mul(x, g.sigmoid(g.element_mul(x, g.full_like(x, alpha))))
 
 
-@imports("com.microsoft.FusedMatMul")
+@imports("com.microsoft.FusedMatMul", "com.microsoft.TransposeMatMul")
 def fused_mat_mul(
     g: OnnxBuilder,
     a: Value,
@@ -86,6 +98,46 @@ def fused_gemm(
     given = {"alpha": activation_alpha, "beta": activation_beta, "gamma": activation_gamma}
     attributes = {name: number for name, number in given.items() if number is not None}
     return _activated(g, product, activation, attributes)
+
+
+@imports("com.microsoft.FusedConv")
+def fused_conv(
+    g: OnnxBuilder,
+    x: Value,
+    w: Value,
+    b: Value | None = None,
+    z: Value | None = None,
+    *,
+    activation: Annotated[str, _CONV_ACTIVATIONS] = "",
+    activation_params: Floats = (),
+    auto_pad: Annotated[str, AUTO_PADS] = "NOTSET",
+    dilations: Ints = (),
+    group: int = 1,
+    kernel_shape: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Value:
+    """Z is added before the activation."""
+    y = conv(
+        g,
+        x,
+        w,
+        b,
+        auto_pad=auto_pad,
+        dilations=dilations,
+        group=group,
+        kernel_shape=kernel_shape,
+        pads=pads,
+        strides=strides,
+    )
+    y = y if z is None else g.element_add(y, z)
+    names = _CONV_ACTIVATIONS.get(activation, ())
+    if len(activation_params) != len(names):
+        raise GlowError(f"activation_params needs {len(names)} entries for {activation!r}")
+    attributes = dict(zip(names, activation_params, strict=True))
+    if activation == "Clip":
+        return g.clip(y, min=attributes["min"], max=attributes["max"])
+    return _activated(g, y, activation, attributes) if activation else y
 
 
 def _activated(g: OnnxBuilder, x: Value, op_type: str, attributes: dict[str, float]) -> Value:

@@ -11,6 +11,7 @@ from glowpy.importer.onnx.operators.normalization import (
     layer_normalization,
     simplified_layer_normalization,
 )
+from glowpy.importer.onnx.operators.quantization import dequantize_linear
 from glowpy.importer.onnx.operators.reduction import reduce_sum
 from glowpy.importer.onnx.registry import imports
 from glowpy.ir.value import Value
@@ -85,6 +86,54 @@ def embed_layer_normalization(
         counts = reduce_sum(g, g.cast(is_token, ElemKind.INT32), (1,), keepdims=False)
     kind = word_embedding.type.kind
     return [g.cast(y, kind), counts, g.cast(total, kind)]
+
+
+@imports("com.microsoft.QEmbedLayerNormalization")
+def q_embed_layer_normalization(
+    g: OnnxBuilder,
+    input_ids: Value,
+    segment_ids: Value | None = None,
+    words: Value | None = None,
+    places: Value | None = None,
+    segments: Value | None = None,
+    gamma: Value | None = None,
+    beta: Value | None = None,
+    mask: Value | None = None,
+    words_scale: Value | None = None,
+    places_scale: Value | None = None,
+    segments_scale: Value | None = None,
+    gamma_scale: Value | None = None,
+    beta_scale: Value | None = None,
+    words_zero: Value | None = None,
+    places_zero: Value | None = None,
+    segments_zero: Value | None = None,
+    gamma_zero: Value | None = None,
+    beta_zero: Value | None = None,
+    *,
+    epsilon: float = 1e-12,
+) -> list[Value]:
+    """A graph pass moves each lookup before its dequantization, so the tables stay in bytes."""
+
+    def real(codes: Value | None, scale: Value | None, zero: Value | None) -> Value | None:
+        if codes is None:
+            return None
+        if scale is None:
+            raise GlowError(f"{codes} has no scale")
+        return dequantize_linear(g, codes, g.reshape(scale, ()), zero and g.reshape(zero, ()))
+
+    y, counts, _ = embed_layer_normalization(
+        g,
+        input_ids,
+        segment_ids,
+        real(words, words_scale, words_zero),
+        real(places, places_scale, places_zero),
+        real(segments, segments_scale, segments_zero),
+        real(gamma, gamma_scale, gamma_zero),
+        real(beta, beta_scale, beta_zero),
+        mask,
+        epsilon=epsilon,
+    )
+    return [y, counts]
 
 
 def _sum(g: OnnxBuilder, x: Value, *others: Value | None) -> Value:

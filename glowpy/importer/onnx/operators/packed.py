@@ -7,15 +7,28 @@ import math
 import numpy as np
 
 from glowpy.errors import GlowError, unknown
+from glowpy.graph.terms import Term
+from glowpy.importer.decompositions.checks import require_shape
 from glowpy.importer.decompositions.gguf import FORMATS
-from glowpy.importer.decompositions.moving import cropped
-from glowpy.importer.decompositions.packed_rows import PackedRows
+from glowpy.importer.decompositions.moving import cropped, repeated
+from glowpy.importer.decompositions.packed_rows import PackedRows, unpacked_codes
 from glowpy.importer.onnx.builder import OnnxBuilder
+from glowpy.importer.onnx.operators.matrix import mat_mul
+from glowpy.importer.onnx.operators.quantization import dequantize_linear
 from glowpy.importer.onnx.registry import Ints, imports
 from glowpy.importer.onnx.tensors import element_kind
 from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.kinds import ElemKind
+
+# The values of bitsandbytes' 4-bit codes. FP4 has a sign bit, and NF4 is quantiles of a normal curve.
+_FP4 = np.outer((1, -1), (0, 1 / 16, 8, 12, 4, 6, 2, 3)).ravel() / 12
+_NF4 = np.array([
+    -1.0, -0.6961928009986877, -0.5250730514526367, -0.39491748809814453,
+    -0.28444138169288635, -0.18477343022823334, -0.09105003625154495, 0.0,
+    0.07958029955625534, 0.16093020141124725, 0.24611230194568634, 0.33791524171829224,
+    0.44070982933044434, 0.5626170039176941, 0.7229568362236023, 1.0,
+])  # fmt: skip
 
 
 @imports("DequantizePacked")
@@ -57,8 +70,7 @@ def mat_mul_n_bits(
     """`accuracy_level` only permits rounding A, which is not done here."""
     if bits not in (2, 4, 8):
         raise unknown("number of bits", str(bits), ["2", "4", "8"])
-    if block_size < 16 or block_size.bit_count() != 1:
-        raise GlowError(f"block_size={block_size} must be a power of two, and at least 16")
+    _check_block_size(block_size)
     if weight_prepacked:
         raise GlowError("the weights are packed for a GPU", hint="export with weight_prepacked=0")
     if g.holds(b.type.size, "==", 0, likely=False):  # Stands for a projection that was left out.
@@ -67,8 +79,8 @@ def mat_mul_n_bits(
     blocks = dims.ceil_div(k, block_size)
 
     def unpacked(packed: Value, stored: dims.Dim, wanted: dims.Dim) -> Value:
-        rows = PackedRows(g, g.reshape(packed, (n, dims.ceil_div(stored * bits, 8))))
-        return cropped(g, rows.fields(bits).value, (n, wanted))
+        rows = g.reshape(packed, (n, dims.ceil_div(stored * bits, 8)))
+        return cropped(g, unpacked_codes(g, rows, bits), (n, wanted))
 
     def by_row_block(parameter: Value) -> Value:
         by_block = g.cast(g.reshape(parameter, (n, blocks)), ElemKind.FLOAT32)
@@ -76,7 +88,7 @@ def mat_mul_n_bits(
             by_block = g.gather(by_block, cropped(g, g_idx, (k,)), batch_dims=1)
         return g.transpose(by_block, shuffle=(1, 0))
 
-    quantized = g.cast(unpacked(b, blocks * block_size, k), ElemKind.UINT8)
+    quantized = unpacked(b, blocks * block_size, k)
     if zero_points is None:
         zero_points = g.constant("zero", np.full((n, blocks), 2 ** (bits - 1), np.float32))
     elif not zero_points.type.kind.is_float:
@@ -93,3 +105,86 @@ def mat_mul_n_bits(
     )
     product = g.cast(g.reshape(rows, (*leading, n)), a.type.kind)
     return g.add(product, bias) if bias else product
+
+
+@imports("com.microsoft.MatMulBnb4")
+def mat_mul_bnb4(
+    g: OnnxBuilder,
+    a: Value,
+    b: Value,
+    absmax: Value,
+    *,
+    k: int,
+    n: int,
+    block_size: int,
+    quant_type: int,
+    training_mode: bool = False,
+    trans_b: bool = True,
+) -> Value:
+    """The blocks run on across the rows of `[N, K]`. `training_mode` changes no result."""
+    if quant_type not in (0, 1):
+        raise GlowError(f"quant_type must be 0 for FP4 or 1 for NF4, not {quant_type}")
+    _check_block_size(block_size)
+    table, size, blocks = (_FP4, _NF4)[quant_type], n * k, dims.ceil_div(n * k, block_size)
+    pairs = np.column_stack([np.repeat(table, 16), np.tile(table, 16)])  # The high half is first.
+    units = PackedRows(g, g.reshape(b, (1, dims.ceil_div(size, 2)))).through(pairs).value
+    scales = repeated(g, g.cast(g.reshape(absmax, (1, blocks)), ElemKind.FLOAT32), 1, block_size)
+    flat = g.element_mul(*(cropped(g, x, (1, size)) for x in (units, scales)))
+    weights = g.cast(g.reshape(flat, (n, k)), a.type.kind)
+    return mat_mul(g, a, g.transpose(weights, shuffle=(1, 0)) if trans_b else weights)
+
+
+@imports("com.microsoft.GatherBlockQuantized")
+def gather_block_quantized(
+    g: OnnxBuilder,
+    data: Value,
+    indices: Value,
+    scales: Value,
+    zero_points: Value | None = None,
+    *,
+    bits: int = 4,
+    block_size: int = 128,
+    gather_axis: int = 0,
+    quantize_axis: int = 1,
+) -> Value:
+    """Only what is picked is dequantized. An index that is out of range gives zeros."""
+    shape, is_packed = list(data.type.shape), data.type.kind is ElemKind.UINT8
+    picked, blocked = (g.axis(axis, len(shape)) for axis in (gather_axis, quantize_axis))
+    if is_packed and not 0 == picked < blocked == len(shape) - 1:
+        raise GlowError("for uint8 data, gather_axis must be 0 and quantize_axis the last other")
+    if data.type.kind.is_narrow_float:
+        block_size = block_size or g.env.fix(shape[blocked])
+    else:
+        _check_block_size(block_size)
+    size, ids = shape[picked], Term(g, g.cast(indices, ElemKind.INT64)).reshape(indices.type.size)
+    is_valid = ids.is_within(-size, size - 1)
+    ids = (ids + size).where(ids < 0, ids).where(is_valid, 0)
+
+    codes = g.gather(data, ids.value, batch_dims=picked)
+    if is_packed:
+        codes = unpacked_codes(g, codes, bits)
+        shape[-1] = codes.type.shape[-1]
+    blocks = [*shape[:blocked], dims.ceil_div(shape[blocked], block_size), *shape[blocked + 1 :]]
+    if data.type.kind.is_narrow_float:
+        scales = g.broadcast_to(scales, blocks)
+    require_shape(g, scales, blocks, f"an entry for each block of {block_size}")
+
+    owners = (ids / block_size if picked == blocked else ids).value
+    scales = g.gather(scales, owners, batch_dims=picked)
+    zero_points = zero_points and g.gather(zero_points, owners, batch_dims=picked)
+    if is_packed and zero_points:
+        zero_points = unpacked_codes(g, zero_points, bits, blocks[-1])
+    elif is_packed:
+        zero_points = g.splat(scales.type.with_kind("uint8"), value=2 ** (bits - 1))
+    shared = 1 if picked == blocked else block_size
+    real = Term(
+        g, dequantize_linear(g, codes, scales, zero_points, axis=blocked, block_size=shared)
+    )
+    after = shape[picked + 1 :]
+    real = real.where(is_valid.reshape(indices.type.size, *(1 for _ in after)), 0)
+    return real.reshape(*shape[:picked], *indices.type.shape, *after).value
+
+
+def _check_block_size(block_size: int) -> None:
+    if block_size < 16 or block_size.bit_count() != 1:
+        raise GlowError(f"block_size={block_size} must be a power of two, and at least 16")

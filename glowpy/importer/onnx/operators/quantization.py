@@ -23,7 +23,7 @@ from glowpy.types.kinds import ElemKind
 _QUANTIZED_TYPES = ("int8", "uint8", "int16", "uint16", "narrow")
 
 
-@imports("QuantizeLinear")
+@imports("QuantizeLinear", "com.microsoft.QuantizeLinear")
 def quantize_linear(
     g: OnnxBuilder,
     x: Value,
@@ -55,7 +55,7 @@ def quantize_linear(
     return round_to_quantized(g, steps, offset, kind, saturate)
 
 
-@imports("DequantizeLinear")
+@imports("DequantizeLinear", "com.microsoft.DequantizeLinear")
 def dequantize_linear(
     g: OnnxBuilder,
     x: Value,

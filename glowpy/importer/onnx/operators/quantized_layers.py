@@ -17,13 +17,13 @@ from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.elementwise import where
 from glowpy.importer.onnx.operators.matrix import gemm
 from glowpy.importer.onnx.operators.movement import concat
-from glowpy.importer.onnx.operators.pooling import average_pool, global_average_pool
+from glowpy.importer.onnx.operators.pooling import average_pool, global_average_pool, max_pool
 from glowpy.importer.onnx.operators.quantization import (
     dequantize_linear,
     dynamic_quantize_linear,
     quantize_linear,
 )
-from glowpy.importer.onnx.operators.quantized_products import mat_mul_integer
+from glowpy.importer.onnx.operators.quantized_products import mat_mul_integer, q_linear_conv
 from glowpy.importer.onnx.reading import NEWEST_OPSET
 from glowpy.importer.onnx.registry import Ints, find_operator, imports
 from glowpy.importer.onnx.source import Node
@@ -124,10 +124,10 @@ def q_linear_softmax(
 
 
 def _in_layout(
-    g: OnnxBuilder, pool: Callable[[Value], Value], channels_last: bool, x: Value
+    g: OnnxBuilder, layer: Callable[[Value], Value], channels_last: bool, x: Value
 ) -> Value:
     spatial_rank(x)
-    return to_channels_last(g, pool(to_channels_first(g, x))) if channels_last else pool(x)
+    return to_channels_last(g, layer(to_channels_first(g, x))) if channels_last else layer(x)
 
 
 @imports("com.microsoft.QLinearGlobalAveragePool")
@@ -174,6 +174,67 @@ def q_linear_average_pool(
     )
     function = partial(_in_layout, g, pool, channels_last)
     return _between_qdq(g, function, x, x_scale, x_zero, y_scale, y_zero)
+
+
+@imports("com.microsoft.NhwcMaxPool")
+def nhwc_max_pool(
+    g: OnnxBuilder,
+    x: Value,
+    *,
+    kernel_shape: Ints,
+    auto_pad: Annotated[str, AUTO_PADS] = "NOTSET",
+    ceil_mode: bool = False,
+    dilations: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Value:
+    pool = partial(
+        max_pool,
+        g,
+        kernel_shape=kernel_shape,
+        auto_pad=auto_pad,
+        ceil_mode=ceil_mode,
+        dilations=dilations,
+        pads=pads,
+        strides=strides,
+        outputs=1,
+    )
+    return _in_layout(g, lambda image: pool(image)[0], True, x)
+
+
+@imports("com.microsoft.QLinearConv")
+def q_linear_conv_in_either_layout(
+    g: OnnxBuilder,
+    x: Value,
+    x_scale: Value,
+    x_zero: Value,
+    w: Value,
+    w_scale: Value,
+    w_zero: Value,
+    y_scale: Value,
+    y_zero: Value,
+    b: Value | None = None,
+    *,
+    auto_pad: Annotated[str, AUTO_PADS] = "NOTSET",
+    channels_last: bool = False,
+    dilations: Ints = (),
+    group: int = 1,
+    kernel_shape: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Value:
+    """The filters have their channels first in both."""
+    convolve = partial(
+        q_linear_conv,
+        auto_pad=auto_pad,
+        dilations=dilations,
+        group=group,
+        kernel_shape=kernel_shape,
+        pads=pads,
+        strides=strides,
+    )
+    others = x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero, b
+    return _in_layout(g, lambda image: convolve(g, image, *others), channels_last, x)
 
 
 @imports("com.microsoft.QLinearConcat")

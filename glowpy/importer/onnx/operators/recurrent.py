@@ -8,9 +8,11 @@ from functools import partial
 from typing import Annotated, Any
 
 from glowpy.errors import GlowError
-from glowpy.importer.decompositions.moving import take
+from glowpy.importer.decompositions.checks import require_shape, shape_of_rank
+from glowpy.importer.decompositions.moving import repeated, take
 from glowpy.importer.decompositions.precision import widened
 from glowpy.importer.onnx.builder import OnnxBuilder
+from glowpy.importer.onnx.operators.quantization import dequantize_linear, dynamic_quantize_linear
 from glowpy.importer.onnx.recurrent_activations import activation_members
 from glowpy.importer.onnx.registry import Floats, Strings, imports
 from glowpy.ir.value import Value
@@ -95,13 +97,77 @@ def lstm(
     input_forget: bool = False,
 ) -> list[Value]:
     layer = _Layer(g, x, w, r, b, sequence_lens, direction, hidden_size, layout, parts=4)
-    roles = ["gate", "candidate", "readout"]
-    members = activation_members(
-        roles, layer.directions, activations, activation_alpha, activation_beta
+    cell = partial(g.lstm, clip=clip, input_forget=input_forget)
+    return _run_lstm(
+        layer, cell, initial_h, initial_c, p, activations, activation_alpha, activation_beta
     )
+
+
+@imports("com.microsoft.DynamicQuantizeLSTM")
+def dynamic_quantize_lstm(
+    g: OnnxBuilder,
+    x: Value,
+    w: Value,
+    r: Value,
+    b: Value | None = None,
+    sequence_lens: Value | None = None,
+    initial_h: Value | None = None,
+    initial_c: Value | None = None,
+    p: Value | None = None,
+    w_scale: Value | None = None,
+    w_zero: Value | None = None,
+    r_scale: Value | None = None,
+    r_zero: Value | None = None,
+    *,
+    activations: Strings = (),
+    activation_alpha: Floats = (),
+    activation_beta: Floats = (),
+    clip: float = math.inf,
+    direction: Annotated[str, _REVERSED] = "forward",
+    hidden_size: int | None = None,
+    input_forget: bool = False,
+) -> list[Value]:
+    """X is quantized once, for an integer matmul, and each sequence's h in every step."""
+    if not (w_scale and w_zero and r_scale and r_zero):
+        raise GlowError("it needs a scale and a zero point for each of W and R")
+    w, r = _dequantized(g, w, w_scale, w_zero), _dequantized(g, r, r_scale, r_zero)
+    x = dequantize_linear(g, *dynamic_quantize_linear(g, x))
+    layer = _Layer(g, x, w, r, b, sequence_lens, direction, hidden_size, False, parts=4)
+    cell = partial(g.lstm, clip=clip, input_forget=input_forget, quantize_hidden=True)
+    return _run_lstm(
+        layer, cell, initial_h, initial_c, p, activations, activation_alpha, activation_beta
+    )
+
+
+def _dequantized(g: OnnxBuilder, codes: Value, scale: Value, zero: Value) -> Value:
+    """From `[directions, inputs, columns]` to LSTM's layout. A scale may be one column's."""
+    directions, inputs, columns = shape_of_rank(codes, 3)
+    is_by_column = len(shape_of_rank(scale, 1, 2)) == 2
+    require_shape(g, scale, (directions, columns) if is_by_column else [directions])
+    require_shape(g, zero, scale.type.shape)
+    scale, zero = (
+        g.reshape(y, [y.type.size]) if is_by_column else repeated(g, y, 0, columns)
+        for y in (scale, zero)
+    )
+    rows = g.reshape(g.transpose(codes, shuffle=(0, 2, 1)), (directions * columns, inputs))
+    return g.reshape(dequantize_linear(g, rows, scale, zero, axis=0), (directions, columns, inputs))
+
+
+def _run_lstm(
+    layer: _Layer,
+    cell: Callable[..., Sequence[Value]],
+    initial_h: Value | None,
+    initial_c: Value | None,
+    p: Value | None,
+    activations: Strings,
+    alphas: Floats,
+    betas: Floats,
+) -> list[Value]:
+    roles = ["gate", "candidate", "readout"]
+    members = activation_members(roles, layer.directions, activations, alphas, betas)
     peepholes = layer.per_direction("P", p, [3 * layer.size])
     return layer.run(
-        partial(g.lstm, clip=clip, input_forget=input_forget),
+        cell,
         {"initial_h": initial_h, "initial_c": initial_c},
         (own | {"peepholes": peephole} for own, peephole in zip(members, peepholes, strict=True)),
     )

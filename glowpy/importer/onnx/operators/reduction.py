@@ -29,9 +29,8 @@ def _reduces(op_type: str) -> Callable[[Reduction], Callable[..., Value]]:
             noop_with_empty_axes: bool = False,
         ) -> Value:
             kind, shape = x.type.kind, x.type.shape
-            reduced = g.axes(
-                axes if axes or noop_with_empty_axes else range(len(shape)), len(shape)
-            )
+            listed = axes if axes or noop_with_empty_axes else range(len(shape))
+            reduced = sorted({g.axis(axis, len(shape)) for axis in listed})
             # A sum in 16 bits would overflow, and a bool has no order.
             wide = g.cast(x, ElemKind.UINT8) if kind is ElemKind.BOOL else widened(g, x)
             result = g.cast(reduction(g, wide, reduced), kind)

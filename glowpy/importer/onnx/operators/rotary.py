@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from glowpy.errors import GlowError
+from glowpy.graph.terms import Term
 from glowpy.importer.decompositions.attention import unflatten_heads
-from glowpy.importer.decompositions.checks import shape_of_rank
+from glowpy.importer.decompositions.checks import refuse, require_shape, shape_of_rank
+from glowpy.importer.decompositions.moving import cropped
 from glowpy.importer.decompositions.positions import look_up, positions
 from glowpy.importer.decompositions.rotation import rotate
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.shapes import unsqueeze
-from glowpy.importer.onnx.registry import imports
+from glowpy.importer.onnx.registry import Ints, imports
 from glowpy.ir.value import Value
 from glowpy.types.conditions import Condition
+from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 
 
@@ -65,14 +70,75 @@ def microsoft_rotary_embedding(
         first = g.reshape(g.cast(position_ids, ElemKind.INT64), (1, 1))
         position_ids = g.add(first, positions(g, length))
     if x.type.rank == 3 and not num_heads:
-        num_heads = g.env.fix(channels) // max(2 * g.env.fix(shape_of_rank(cos_cache, 2)[1]), 1)
+        num_heads = _heads_by_cache(g, channels, cos_cache)
+    cos, sin = (
+        _first_angles(g, look_up(g, cache, position_ids), rotary_embedding_dim)
+        for cache in (cos_cache, sin_cache)
+    )
     return rotary_embedding(
         g,
         x,
-        cos_cache,
-        sin_cache,
-        position_ids,
+        cos,
+        sin,
         interleaved=interleaved,
         num_heads=num_heads,
         rotary_embedding_dim=rotary_embedding_dim,
     )
+
+
+@imports("com.microsoft.MRotaryEmbedding")
+def multimodal_rotary_embedding(
+    g: OnnxBuilder,
+    x: Value,
+    position_ids: Value,
+    cos_cache: Value,
+    sin_cache: Value,
+    *,
+    mrope_section: Ints,
+    interleaved: bool = False,
+    is_packed_batching: bool = False,
+    mrope_layout: int = 0,
+    num_heads: int = 0,
+    rotary_embedding_dim: int = 0,
+    scale: float = 1.0,
+) -> Value:
+    """A token has a position in time, height and width. Each angle follows one of the three."""
+    refuse({"is_packed_batching": is_packed_batching})
+    if len(mrope_section) != 3 or min(mrope_section) < 0 or mrope_layout not in (0, 1):
+        raise GlowError("mrope_section needs three sizes, and mrope_layout must be 0 or 1")
+    if rotary_embedding_dim and not num_heads:
+        raise GlowError("rotary_embedding_dim needs num_heads")
+    length, channels = shape_of_rank(x, 3, 4)[-2:]
+    require_shape(g, position_ids, (3, x.type.shape[0], length))
+    if x.type.rank == 3 and not num_heads:
+        num_heads = _heads_by_cache(g, channels, cos_cache)
+    followed = np.repeat(range(3), mrope_section)
+    if mrope_layout == 1:
+        turn, axis = np.divmod(range(len(followed)), 3)
+        followed = np.where(turn < np.take(mrope_section, axis), axis, 0)
+
+    def angles(cache: Value) -> Value:
+        rows = _first_angles(g, look_up(g, cache, position_ids), rotary_embedding_dim)
+        shape = (1, *position_ids.type.shape[1:], len(followed))
+        require_shape(g, rows, (3, *shape[1:]), "an angle for each that mrope_section counts")
+        axes = g.broadcast_to(g.constant("followed", followed.astype(np.int64)), shape)
+        return (Term(g, g.gather_elements(rows, axes, dim=0)) * scale).reshape(*shape[1:]).value
+
+    return rotary_embedding(
+        g,
+        x,
+        angles(cos_cache),
+        angles(sin_cache),
+        interleaved=interleaved,
+        num_heads=num_heads,
+        rotary_embedding_dim=rotary_embedding_dim,
+    )
+
+
+def _heads_by_cache(g: OnnxBuilder, channels: Dim, cache: Value) -> int:
+    return g.env.fix(channels) // max(2 * g.env.fix(shape_of_rank(cache, 2)[1]), 1)
+
+
+def _first_angles(g: OnnxBuilder, rows: Value, width: int) -> Value:
+    """A cache may have angles for a whole head, where only `width` channels are rotated."""
+    return cropped(g, rows, (*rows.type.shape[:-1], width // 2)) if width else rows
