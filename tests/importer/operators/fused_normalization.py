@@ -2,7 +2,8 @@ import numpy as np
 
 from tests.importer.models import noise
 from tests.importer.operators.fused import fused
-from tests.importer.rows import Fixed, Row
+from tests.importer.operators.quantization import codes
+from tests.importer.rows import Fixed, Row, scalar
 
 X, SKIP = noise(2, 3, 8), noise(2, 3, 8, seed=1)
 GAMMA, BETA, BIAS = noise(3, 8)
@@ -19,7 +20,18 @@ def embedding(*inputs, **keywords):
     return fused("EmbedLayerNormalization", IDS, *inputs, **keywords)
 
 
+def quantized_embedding(segment_ids, mask):
+    shapes = (10, 8), (12, 8), segment_ids is not None and (2, 8), (8,), (8,)
+    tables = [Fixed(codes(*shape, seed=n)) if shape else None for n, shape in enumerate(shapes)]
+    scales = [table and scalar(0.01 + n / 300) for n, table in enumerate(tables)]
+    zeros = [table and scalar(120 + n, np.uint8) for n, table in enumerate(tables)]
+    inputs = IDS, segment_ids, *tables, mask, *scales, *zeros
+    return fused("QEmbedLayerNormalization", *inputs, outputs=2)
+
+
 ROWS = [
+    quantized_embedding(IDS % 2, MASK),
+    quantized_embedding(None, None),
     Row("LayerNormalization", X, GAMMA, BETA, opset=11),
     Row("SimplifiedLayerNormalization", X, Fixed(GAMMA)),
     Row("SimplifiedLayerNormalization", X, noise(3, 8), axis=1, epsilon=0.1, outputs=2),

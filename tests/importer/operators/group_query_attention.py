@@ -1,6 +1,7 @@
 import numpy as np
 
 from tests.importer.models import noise
+from tests.importer.operators.quantization import codes, scales
 from tests.importer.operators.rotary import caches
 from tests.importer.rows import Row, scalar
 
@@ -28,7 +29,37 @@ def step(
 
 ANGLES = caches(12, SIZE // 2)
 
+
+def windowed(queries, room, ends, *more, **attributes):
+    """ONNX Runtime leaves old rows after an entry's last, so these end with a full cache."""
+    return step(
+        queries, room, ends, *more, sliding_window_cache=1, local_window_size=4, **attributes
+    )
+
+
+def quantized(queries, past, ends, bits, *shape, **attributes):
+    kind = "PER_CHANNEL" if shape else "PER_TENSOR"
+    types = {"k_quant_type": kind, "v_quant_type": kind, "kv_cache_bit_width": bits}
+    scale = scales(2, *(shape or [1]), size=2.0 ** (2 - bits))
+    row = step(queries, past, ends, *[None] * 5, *scale, **types, **attributes)
+    stored = codes(
+        2, len(ends), 2, past, SIZE * bits // 8, dtype=np.int8 if bits == 8 else np.uint8
+    )
+    row.inputs[3:5] = caches = list(zip(("x3", "x4"), stored, strict=True))
+    row.feeds.update(caches)
+    return row
+
+
 ROWS = [
+    windowed(1, 4, [7, 4], *ANGLES, do_rotary=1),
+    windowed(1, 6, [9, 6], None, None, None, noise(1, 4, 1, 9)),
+    windowed(9, 6, [9], *ANGLES, do_rotary=1),
+    windowed(5, 6, [12], None, None, None, noise(1, 1, 5, 12), noise(4)),
+    quantized(1, 4, [5, 5], 8),
+    quantized(3, 2, [5], 8, 2, 1, SIZE),
+    quantized(3, 2, [5], 4),
+    quantized(1, 4, [9], 8, sliding_window_cache=1, local_window_size=4),
+    step(2, 3, [5], *ANGLES, *[None] * 5, *noise(2, SIZE), do_rotary=1, qk_norm_epsilon=0.1),
     step(3, None, [3, 3]),
     step(4, 0, [4, 2], *ANGLES, do_rotary=1),
     step(1, 5, [6, 3], *ANGLES, packed=True, do_rotary=1, rotary_interleaved=1),
@@ -58,6 +89,8 @@ REFUSED = [
     (step(1, 3, [4], total=4, do_rotary=1), "needs the inputs cos_cache and sin_cache"),
     (step(1, 3, [4], total=4, local_window_size=2, causal=0), "positive in causal attention"),
     (step(1, 3, [4], total=4, packed=True, num_heads=3), "cannot split .* into 7 heads"),
-    (step(1, 3, [4], total=4, k_quant_type="PER_TENSOR"), "a quantized cache is not supported"),
-    (step(1, 3, [4], total=4, sliding_window_cache=1), "sliding_window_cache is not supported"),
+    (step(1, 3, [4], total=4, k_quant_type="PER_TENSOR"), "needs a scale if it is quantized"),
+    (step(1, 3, [4], total=4, sliding_window_cache=1), "needs a local_window_size"),
+    (windowed(1, 3, [4], total=4), "a cache of 3 cannot hold a window of 4"),
+    (step(1, 3, [4], total=4, qk_output=1), "qk_output is not supported"),
 ]

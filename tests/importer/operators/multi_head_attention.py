@@ -1,7 +1,11 @@
+from itertools import zip_longest
+
 import numpy as np
+import onnxruntime
 
 from tests.importer.models import noise, reference
-from tests.importer.rows import Fixed, Row
+from tests.importer.operators.quantization import codes, scales
+from tests.importer.rows import Fixed, Row, scalar
 
 Q, K, V = noise(2, 3, 8), noise(2, 5, 8), noise(2, 5, 12)
 SELF = [noise(2, 3, 8, seed=seed) for seed in range(3)]
@@ -35,7 +39,70 @@ def unpacked_answer(*_):
     return reference(row.model("static"), row.feeds)["y0"]
 
 
+def one_query(*inputs, **keywords):
+    name = "com.microsoft.DecoderMaskedMultiHeadAttention"
+    return Row(name, *inputs, opset=1, num_heads=2, **keywords)
+
+
+def quantized(scale, *more, **keywords):
+    # ONNX Runtime's sums cannot saturate on these weights.
+    operands = codes(2, 3, 8), Fixed(codes(8, 24, dtype=np.int8) // 2), Fixed(BIAS)
+    inputs = *operands, scalar(0.01), Fixed(scale), *more
+    return Row("com.microsoft.QAttention", *inputs, opset=1, num_heads=2, **keywords)
+
+
+def in_place(row, *pasts):
+    """ONNX Runtime writes into a shared buffer only if it is bound to both the past and present."""
+
+    def oracle(*_):
+        session = onnxruntime.InferenceSession(row.model("static").SerializeToString())
+        values = {
+            n: onnxruntime.OrtValue.ortvalue_from_numpy(x.copy()) for n, x in row.feeds.items()
+        }
+        binding = session.io_binding()
+        for name, value in values.items():
+            binding.bind_ortvalue_input(name, value)
+        for name, past in zip_longest(row.outputs, (None, *pasts)):
+            binding.bind_ortvalue_output(name, values[f"x{past}"]) if past else binding.bind_output(
+                name
+            )
+        session.run_with_iobinding(binding)
+        return binding.copy_outputs_to_cpu()
+
+    row.oracle = oracle
+    return row
+
+
+BUFFERS, STEP = noise(2, 2, 2, 6, 4), [x[:, :1] for x in SELF]
+BEAMS = flags(1, 2, 6)
+SHARED = {"past_present_share_buffer": 1, "outputs": 3}
+
 ROWS = [
+    quantized(scales(size=0.01), int32(3, 2), scalar(128, np.uint8)),
+    quantized(
+        scales(24, size=0.01), None, scalar(99, np.uint8), None, PAST, unidirectional=1, outputs=2
+    ),
+    in_place(multi_head(*STEP, BIAS, None, None, *BUFFERS, int32(3), BEAMS, outputs=3), 6, 7),
+    in_place(
+        multi_head(
+            *SELF,
+            None,
+            None,
+            None,
+            *BUFFERS,
+            int32(2),
+            BEAMS * 0 + int32(0, 1)[:, None],
+            unidirectional=1,
+            outputs=3,
+        ),
+        6,
+        7,
+    ),
+    in_place(one_query(*STEP, flags(2, 4), noise(1, 2, 1, 4), *BUFFERS, int32(3), **SHARED), 5, 6),
+    in_place(
+        one_query(*STEP, None, None, *BUFFERS, int32(5), int32(2), BEAMS, BIAS, **SHARED), 5, 6
+    ),
+    one_query(STEP[0], *PAST, flags(2, 4)),
     multi_head(Q, K, V, noise(28), scale=0.3),
     multi_head(Q, *PAST, BIAS),
     multi_head(Q, K, V, None, int32(5, 2), noise(1, 2, 3, 5)),
@@ -59,9 +126,9 @@ REFUSED = [
     (multi_head(Q, K, V, BIAS), "do not add up"),
     (multi_head(*SELF, BIAS.reshape(24, 1, 1, 1, 1)), "must have rank 1"),
     (multi_head(Q, K, V, None, int32(1, 2, 3)), "3 positions does not fit a batch of 2"),
-    (multi_head(*SELF, None, None, None, *PAST, int32(2)), "past and present share"),
+    (multi_head(*SELF, None, None, None, *PAST, Fixed(int32(2))), "no room for 5 rows"),
     (projecting(WEIGHTS[:, :23]), "do not add up"),
     (projecting(WEIGHTS, BIAS, flags(2, 1, 3, 3)), "must have rank 1 or 2 or 3"),
     (projecting(WEIGHTS, do_rotary=1), "do_rotary is not supported"),
-    (projecting(WEIGHTS, past_present_share_buffer=1), "past and present share"),
+    (projecting(WEIGHTS, None, None, PAST, past_present_share_buffer=1), "given together"),
 ]

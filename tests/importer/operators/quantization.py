@@ -26,6 +26,8 @@ def both_ways(x, shape, dtype, **attributes):
 
 
 ROWS = [
+    Row("com.microsoft.QuantizeLinear", X, scales(5), codes(5, dtype=np.int16), opset=1, axis=1),
+    Row("com.microsoft.DequantizeLinear", codes(3, dtype=np.uint16), scalar(0.5), opset=1),
     *both_ways(X, (), np.uint8, opset=10),
     *both_ways(noise(), (), np.int16),
     *both_ways(noise(4), (1,), np.uint16),

@@ -28,7 +28,15 @@ def softmax_row(opset=13):
     return made
 
 
+def convolution(**attributes):
+    filters, bias = Fixed(codes(4, 6, 2, 2, dtype=np.int8) // 2), Fixed(np.int32([9, -7, 0, 400]))
+    scale = Fixed(PER_COLUMN[0].data / 20)
+    return row("QLinearConv", IMAGE, *IN, filters, scale, PER_COLUMN[1], *OUT, bias, **attributes)
+
+
 ROWS = [
+    convolution(channels_last=1, pads=[1, 0, 0, 1]),
+    row("NhwcMaxPool", IMAGE, kernel_shape=[2, 3], strides=[2, 2], ceil_mode=1),
     row("QLinearAdd", A, *IN, B, *OTHER, *OUT),
     row("QLinearMul", A.view(np.int8), *SIGNED, B.view(np.int8), *SIGNED, SIGNED[0]),
     row("QLinearSigmoid", A, *IN, *OTHER),

@@ -1,7 +1,8 @@
 import numpy as np
 
 from tests.importer.models import noise, reference
-from tests.importer.rows import Row
+from tests.importer.operators.quantization import codes, scales
+from tests.importer.rows import Fixed, Row
 
 PARTS = {"RNN": 1, "GRU": 3, "LSTM": 4}
 STEPS, BATCH, FEATURES, SIZE = 5, 4, 2, 3
@@ -44,7 +45,24 @@ def in_half_precision(op):
     return layer(op, halves, oracle=lambda *_: [y.astype(np.float16) for y in run(wide)])
 
 
+def quantized_lstm(directions, by_column, dtype, *more, **attributes):
+    """ONNX Runtime's sums cannot saturate on these weights."""
+    shape = (directions, 20) if by_column else [directions]
+    weights = [Fixed(codes(directions, rows, 20, dtype=dtype) // 2) for rows in (3, 5)]
+    zero = Fixed(np.full(shape, 64 if dtype == np.uint8 else 0, dtype))
+    coding = [x for size in (0.01, 0.004) for x in (Fixed(scales(*shape, size=size)), zero)]
+    inputs = noise(4, 1, 3), *weights, *more, *[None] * (5 - len(more)), *coding
+    name = "com.microsoft.DynamicQuantizeLSTM"
+    return Row(name, *inputs, opset=1, outputs=3, hidden_size=5, **attributes)
+
+
 ROWS = [
+    quantized_lstm(1, False, np.uint8),
+    quantized_lstm(
+        1, True, np.int8, noise(1, 40), None, *noise(2, 1, 1, 5), noise(1, 15), clip=2.0
+    ),
+    quantized_lstm(2, False, np.int8, noise(2, 40), direction="bidirectional"),
+    quantized_lstm(2, True, np.int8, direction="bidirectional"),
     *(layer(op, inputs(op)[:3], opset=7) for op in PARTS),
     *(layer(op, direction=way) for op in PARTS for way in ("forward", "reverse", "bidirectional")),
     *(layer(op, clip=0.4, opset=22) for op in PARTS),

@@ -20,7 +20,16 @@ def microsoft(*inputs, **attributes):
     return Row(MICROSOFT, *inputs, opset=1, **attributes)
 
 
+def multimodal(x, pairs, **attributes):
+    ids = np.abs(noise(3, 2, 5, dtype=np.int64))
+    return Row("com.microsoft.MRotaryEmbedding", x, ids, *caches(10, pairs), opset=1, **attributes)
+
+
 ROWS = [
+    microsoft(FLAT, IDS, *caches(10, 4), num_heads=3, rotary_embedding_dim=4),
+    multimodal(HEADS, 4, mrope_section=[1, 2, 1], scale=0.5),
+    multimodal(FLAT, 12, mrope_section=[7, 3, 2], mrope_layout=1, interleaved=1),
+    multimodal(FLAT, 3, mrope_section=[1, 0, 2], num_heads=3, rotary_embedding_dim=6),
     standard(HEADS, *caches(10, 4), IDS),
     standard(HEADS.astype(np.float16), *caches(10, 4, dtype=np.float16), IDS, interleaved=1),
     standard(FLAT, *caches(2, 5, 4), num_heads=3),
@@ -31,6 +40,7 @@ ROWS = [
 ]
 
 REFUSED = [
+    (multimodal(HEADS, 4, mrope_section=[1, 1, 1]), "an angle for each that mrope_section counts"),
     (standard(FLAT, *caches(10, 4), IDS), "into 0 heads"),
     (standard(HEADS, *caches(10, 3), IDS), "one angle for each pair of 8 channels"),
     (standard(HEADS, *caches(10, 5), IDS, rotary_embedding_dim=10), "too many for 8 channels"),

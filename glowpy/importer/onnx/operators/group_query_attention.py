@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Annotated
+
 from glowpy.errors import GlowError
 from glowpy.importer.decompositions.attention import (
     attend,
@@ -14,16 +16,20 @@ from glowpy.importer.decompositions.attention import (
     per_entry,
     split_heads,
 )
-from glowpy.importer.decompositions.checks import shape_of_rank
+from glowpy.importer.decompositions.caches import CacheFormat, WindowCache
+from glowpy.importer.decompositions.checks import refuse, shape_of_rank
 from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.positions import look_up, position, positions
 from glowpy.importer.decompositions.rotation import rotate
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.movement import split
+from glowpy.importer.onnx.operators.normalization import rms_normalization
 from glowpy.importer.onnx.registry import Dims, imports
 from glowpy.ir.value import Value
 from glowpy.types.conditions import Condition
 from glowpy.types.dims import Dim
+
+_QUANTIZATIONS = ("NONE", "PER_TENSOR", "PER_CHANNEL")
 
 
 @imports("com.microsoft.GroupQueryAttention")
@@ -58,29 +64,32 @@ def group_query_attention(
     softcap: float = 0.0,
     qk_output: int = 0,
     sliding_window_cache: bool = False,
-    k_quant_type: str = "NONE",
-    v_quant_type: str = "NONE",
+    k_quant_type: Annotated[str, _QUANTIZATIONS] = "NONE",
+    v_quant_type: Annotated[str, _QUANTIZATIONS] = "NONE",
     kv_cache_bit_width: int = 0,
     qk_norm_epsilon: float = 1e-6,
+    q_norm_epsilon: float | None = None,
+    k_norm_epsilon: float | None = None,
 ) -> list[Value]:
     """The past is either as long as its longest entry, and grows, or is a buffer with room left.
 
-    A layer that only reads another layer's cache has a key and a value of length 0.
+    With `sliding_window_cache` it holds only the latest rows. A layer that only reads another
+    layer's cache has a key and a value of length 0.
     """
-    refused = {
-        "a quantized cache": k_scale or v_scale or {k_quant_type, v_quant_type} != {"NONE"},
-        "normalizing the heads": q_norm_weight or k_norm_weight,
-        "query_seqlens": query_seqlens,
-        "qk_output": qk_output,
-        "sliding_window_cache": sliding_window_cache,
-    }
-    for feature in filter(refused.get, refused):
-        raise GlowError(f"{feature} is not supported")
+    refuse({"query_seqlens": query_seqlens, "qk_output": qk_output})
+    if (k_scale is None, v_scale is None) != (k_quant_type == "NONE", v_quant_type == "NONE"):
+        raise GlowError("a cache needs a scale if it is quantized, and none if it is not")
     if seqlens_k is None or len(total_sequence_length) != 1:
         raise GlowError("it needs seqlens_k, and one number as total_sequence_length")
     if local_window_size != -1 and (local_window_size < 1 or not causal):
         raise GlowError("local_window_size must be -1, or positive in causal attention")
     query, key, value = _as_heads(g, query, key, value, num_heads, kv_num_heads)
+    if q_norm_weight:
+        query = rms_normalization(
+            g, query, q_norm_weight, epsilon=q_norm_epsilon or qk_norm_epsilon
+        )
+    if k_norm_weight:
+        key = rms_normalization(g, key, k_norm_weight, epsilon=k_norm_epsilon or qk_norm_epsilon)
     batch, _, queries, _ = query.type.shape
     past = 0 if past_key is None else shape_of_rank(past_key, 4)[2]
     (total,) = total_sequence_length
@@ -88,9 +97,11 @@ def group_query_attention(
     if not adds_keys:
         problem = "the key must be as long as the query, or empty"
         g.require(Condition(key.type.shape[2], "==", 0), problem)
-    keys = _cache_length(g, total, past, queries, added=queries if adds_keys else 0)
+    window = _window_cache(g, past, local_window_size, adds_keys) if sliding_window_cache else None
+    added = queries if adds_keys else 0
+    keys = past + queries if window else _cache_length(g, total, past, queries, added)
     # Looking a position up among all positions checks its range.
-    last = look_up(g, positions(g, keys, axes_after=1), seqlens_k)
+    last = look_up(g, positions(g, total if window else keys, axes_after=1), seqlens_k)
     end = g.add(per_entry(g, last, batch), position(g, 1))
     # An entry that is shorter than the queries is a first prompt, padded on the right.
     first = g.max(g.subtract(end, position(g, queries)), position(g, 0))
@@ -102,8 +113,17 @@ def group_query_attention(
         cos, sin = (look_up(g, cache, ids) for cache in (cos_cache, sin_cache))
         query = rotate(g, query, cos, sin, rotary_interleaved)
         key = rotate(g, key, cos, sin, rotary_interleaved) if adds_keys else key
-    joined = extend_cache(g, key, value, past_key, past_value)
-    key, value = (_without_gap(g, x, first if adds_keys else end, past, keys) for x in joined)
+    if window:  # From here on, positions count from the cache's first row.
+        origin = window.oldest(first)
+        kept_from = g.subtract(window.oldest(end), origin)
+        first, end = g.subtract(first, origin), g.subtract(end, origin)
+        attention_bias = attention_bias and window.columns_from(attention_bias, origin, keys)
+    of_keys, of_values = (CacheFormat(g, x, kv_cache_bit_width) for x in (k_scale, v_scale))
+    joined = extend_cache(g, of_keys.encoded(key), of_values.encoded(value), past_key, past_value)
+    present = [_without_gap(g, x, first if adds_keys else end, past, keys) for x in joined]
+    key, value = of_keys.decoded(present[0]), of_values.decoded(present[1])
+    if window:
+        present = [window.rows_from(x, kept_from) for x in present]
 
     visible = keys_before(g, end, keys)
     if causal:
@@ -115,7 +135,7 @@ def group_query_attention(
     found = attend(
         g, query, key, value, biases, scale=scale or None, softcap=softcap, sinks=head_sink
     )
-    return [join_heads(g, found.output), key, value]
+    return [join_heads(g, found.output), *present]
 
 
 def _as_heads(
@@ -127,6 +147,13 @@ def _as_heads(
     if key is None or value is None:
         raise GlowError("key and value must be given together, or be packed into query")
     return [split_heads(g, x, count) for x, count in zip((query, key, value), counts, strict=True)]
+
+
+def _window_cache(g: OnnxBuilder, room: Dim, window: int, adds_keys: bool) -> WindowCache:
+    if window < 1 or not adds_keys:
+        raise GlowError("sliding_window_cache needs a local_window_size, and a key for each query")
+    g.require(Condition(window, "<=", room), f"a cache of {room} cannot hold a window of {window}")
+    return WindowCache(g, room, window)
 
 
 def _cache_length(g: OnnxBuilder, total: Dim, past: Dim, queries: Dim, added: Dim) -> Dim:

@@ -25,12 +25,24 @@ def transpose(g: OnnxBuilder, x: Value, *, perm: Ints | None = None) -> Value:
 
 @imports("Concat")
 def concat(g: OnnxBuilder, *inputs: Value, axis: int) -> Value:
-    """Exporters start from an empty tensor of any shape, and ONNX Runtime lets them."""
-    fullest = max(inputs, key=lambda x: (x.type.size != 0, x.type.rank))
+    """Exporters start from an empty tensor of any shape, and ONNX Runtime lets them.
+
+    So do loops that made no round. One that fits the others stays, so that it costs no guard.
+    """
+
+    def hinted(x: Value) -> list[Dim]:
+        return [dims.substitute(size, g.env.hints) for size in x.type.shape]
+
+    fullest = max(inputs, key=lambda x: (0 not in hinted(x), x.type.rank))
     axis = g.axis(axis, fullest.type.rank)
 
     def adds_nothing(x: Value) -> bool:
-        return x.type.size == 0 and (x.type.rank != fullest.type.rank or x.type.shape[axis] == 0)
+        own, full = hinted(x), hinted(fullest)
+        if len(own) != len(full):
+            return 0 in own and g.holds(x.type.size, "==", 0)
+        if own[:axis] + own[axis + 1 :] == full[:axis] + full[axis + 1 :]:
+            return x.type.shape[axis] == 0
+        return own[axis] == 0 and g.holds(x.type.shape[axis], "==", 0)
 
     return g.concat(*(x for x in inputs if x is fullest or not adds_nothing(x)), axis=axis)
 

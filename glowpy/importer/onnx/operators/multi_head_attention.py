@@ -1,4 +1,4 @@
-"""ONNX Runtime's Attention and MultiHeadAttention, whose masks add a finite penalty."""
+"""ONNX Runtime's Attention, MultiHeadAttention and their kin, whose masks add a finite penalty."""
 
 from __future__ import annotations
 
@@ -15,20 +15,20 @@ from glowpy.importer.decompositions.attention import (
     per_entry,
     split_heads,
 )
-from glowpy.importer.decompositions.checks import shape_of_rank
+from glowpy.importer.decompositions.caches import filled_rows, with_new_rows
+from glowpy.importer.decompositions.checks import refuse, shape_of_rank, sole
 from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.positions import position, positions
 from glowpy.importer.decompositions.precision import FLOAT32_MAX
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.matrix import mat_mul
 from glowpy.importer.onnx.operators.movement import split
+from glowpy.importer.onnx.operators.quantization import dequantize_linear
 from glowpy.importer.onnx.operators.shapes import squeeze, unsqueeze
-from glowpy.importer.onnx.registry import Ints, imports
+from glowpy.importer.onnx.registry import Dims, Ints, imports
 from glowpy.ir.value import Value
 from glowpy.types.conditions import Condition
 from glowpy.types.dims import Dim
-
-_NO_SHARED_BUFFER = "a buffer that past and present share is not supported"
 
 
 @imports("com.microsoft.MultiHeadAttention")
@@ -42,7 +42,7 @@ def multi_head_attention(
     attention_bias: Value | None = None,
     past_key: Value | None = None,
     past_value: Value | None = None,
-    past_sequence_length: Value | None = None,
+    past_sequence_length: Dims | None = None,
     cache_indirection: Value | None = None,
     *,
     num_heads: int,
@@ -50,8 +50,13 @@ def multi_head_attention(
     scale: float = 0.0,
     unidirectional: bool = False,
 ) -> list[Value]:
-    if past_sequence_length is not None or cache_indirection is not None:
-        raise GlowError(_NO_SHARED_BUFFER)
+    """With `past_sequence_length`, the past is a buffer of which only that much is filled."""
+    buffers = [x for x in (past_key, past_value) if x and past_sequence_length is not None]
+    if len(buffers) == 2:
+        filled = sole("past_sequence_length", past_sequence_length or ())
+        past_key, past_value = (filled_rows(g, x, filled, cache_indirection) for x in buffers)
+    elif cache_indirection and past_key:
+        raise GlowError("cache_indirection needs past_sequence_length")
     if key is None:
         query, key, value = _unpacked(g, query, 3)
     elif value is None:
@@ -69,7 +74,53 @@ def multi_head_attention(
         future = bias_of(g, _causal(g, past, queries, keys), -FLOAT32_MAX)
         penalties = future if penalties is None else g.min(penalties, future)
     found = attend(g, query, key, value, [attention_bias, penalties], scale=scale or None)
+    if buffers:
+        key, value = (with_new_rows(g, *x, filled) for x in zip(buffers, (key, value), strict=True))
     return [join_heads(g, found.output), key, value, found.biased]
+
+
+@imports("com.microsoft.DecoderMaskedMultiHeadAttention")
+def decoder_masked_multi_head_attention(
+    g: OnnxBuilder,
+    query: Value,
+    key: Value | None = None,
+    value: Value | None = None,
+    mask_index: Value | None = None,
+    attention_bias: Value | None = None,
+    past_key: Value | None = None,
+    past_value: Value | None = None,
+    past_sequence_length: Dims | None = None,
+    beam_width: Value | None = None,
+    cache_indirection: Value | None = None,
+    bias: Value | None = None,
+    *,
+    num_heads: int,
+    mask_filter_value: float = -10000.0,
+    output_qk: bool = False,
+    past_present_share_buffer: bool = False,
+    scale: float = 0.0,
+) -> list[Value]:
+    """MultiHeadAttention for one query. The shape of `cache_indirection` tells the beam width."""
+    _check_sharing(past_key, past_present_share_buffer, past_sequence_length)
+    if key is None and value is None:
+        query, key, value = split(g, query, axis=2, outputs=3)
+    found = multi_head_attention(
+        g,
+        query,
+        key,
+        value,
+        bias,
+        mask_index,
+        attention_bias,
+        past_key,
+        past_value,
+        past_sequence_length,
+        cache_indirection,
+        num_heads=num_heads,
+        mask_filter_value=mask_filter_value,
+        scale=scale,
+    )
+    return found if output_qk else found[:3]
 
 
 @imports("com.microsoft.Attention")
@@ -81,7 +132,7 @@ def projecting_attention(
     mask_index: Value | None = None,
     past: Value | None = None,
     attention_bias: Value | None = None,
-    past_sequence_length: Value | None = None,
+    past_sequence_length: Dims | None = None,
     *,
     num_heads: int,
     do_rotary: bool = False,
@@ -94,10 +145,8 @@ def projecting_attention(
     outputs: int,
 ) -> list[Value]:
     """Projects the input to queries, keys and values. One tensor holds both halves of the cache."""
-    if past_present_share_buffer or past_sequence_length is not None:
-        raise GlowError(_NO_SHARED_BUFFER)
-    if do_rotary:
-        raise GlowError("do_rotary is not supported")
+    refuse({"do_rotary": do_rotary})
+    _check_sharing(past, past_present_share_buffer, past_sequence_length)
     # Constant weights are split once, which is cheaper than splitting each matmul's result.
     matrices = split(g, weights, qkv_hidden_sizes, axis=1, outputs=3)
     query, key, value = (mat_mul(g, x, matrix) for matrix in matrices)
@@ -112,6 +161,7 @@ def projecting_attention(
         attention_bias,
         past_key,
         past_value,
+        past_sequence_length,
         num_heads=num_heads,
         mask_filter_value=mask_filter_value,
         scale=scale,
@@ -120,6 +170,50 @@ def projecting_attention(
     if outputs == 1:
         return [output]
     return [output, g.concat(unsqueeze(g, key, (0,)), unsqueeze(g, value, (0,)), axis=0)]
+
+
+@imports("com.microsoft.QAttention")
+def quantized_attention(
+    g: OnnxBuilder,
+    x: Value,
+    weights: Value,
+    bias: Value,
+    x_scale: Value,
+    weights_scale: Value,
+    mask_index: Value | None = None,
+    x_zero: Value | None = None,
+    weights_zero: Value | None = None,
+    past: Value | None = None,
+    *,
+    num_heads: int,
+    do_rotary: bool = False,
+    mask_filter_value: float = -10000.0,
+    past_present_share_buffer: bool = False,
+    scale: float = 0.0,
+    unidirectional: bool = False,
+    outputs: int,
+) -> list[Value]:
+    """Attention of dequantized operands, whose projections a graph pass makes integer matmuls."""
+    return projecting_attention(
+        g,
+        dequantize_linear(g, x, g.reshape(x_scale, ()), x_zero and g.reshape(x_zero, ())),
+        dequantize_linear(g, weights, weights_scale, weights_zero, axis=1),
+        bias,
+        mask_index,
+        past,
+        num_heads=num_heads,
+        do_rotary=do_rotary,
+        mask_filter_value=mask_filter_value,
+        past_present_share_buffer=past_present_share_buffer,
+        scale=scale,
+        unidirectional=unidirectional,
+        outputs=outputs,
+    )
+
+
+def _check_sharing(past: Value | None, is_shared: bool, filled: Dims | None) -> None:
+    if past and is_shared != (filled is not None):
+        raise GlowError("past_present_share_buffer and past_sequence_length must be given together")
 
 
 def _unstacked(g: OnnxBuilder, x: Value, count: int, axis: int) -> list[Value]:

@@ -21,7 +21,7 @@ from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.kinds import ElemKind
 
-# The values of bitsandbytes' 4-bit codes. FP4 has a sign bit, and NF4 is quantiles of a normal curve.
+# What bitsandbytes' codes stand for. FP4 has a sign bit, and NF4 has a normal curve's quantiles.
 _FP4 = np.outer((1, -1), (0, 1 / 16, 8, 12, 4, 6, 2, 3)).ravel() / 12
 _NF4 = np.array([
     -1.0, -0.6961928009986877, -0.5250730514526367, -0.39491748809814453,
