@@ -28,6 +28,7 @@ def compile(
     memory_limit: int | None = None,
     weights: str | None = None,
     precision: str | None = None,
+    winograd: bool | None = None,
 ) -> Model:
     """Compile ONNX, a saved model or IR text (a path or bytes), a ModelProto, Graph or Function.
 
@@ -38,10 +39,12 @@ def compile(
     - `memory_limit` is the most bytes that the arena of one call may take.
     - `weights` rounds the constant matrices of products to "bfloat16", "float16", "int8" or "int4".
     - `precision="bfloat16"` lets products round both operands, where the processor gains by it.
+    - `winograd=False` sums every convolution directly, which is slower but rounds less.
 
     `model` itself is not changed. What was compiled before comes from the plan cache.
     """
-    options = Options(backend, threads, shapes, passes, memory_limit, weights, precision).checked()
+    options = Options(backend, threads, shapes, passes, memory_limit, weights, precision, winograd)
+    options = options.checked()
     is_listed = isinstance(outputs, list | tuple) and all(isinstance(name, str) for name in outputs)
     if outputs is not None and not (is_listed and outputs):
         raise GlowError(f"outputs must be a list of one or more names, not {outputs!r}")

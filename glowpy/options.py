@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from glowpy.compiler.options import CompileOptions
     from glowpy.ir.passes import Pass
 
-SAVED = ("shapes", "weights", "precision")
+SAVED = ("shapes", "weights", "precision", "winograd")
 """The options that belong to a model and not to a machine, and so go into its saved file.
 
 Any that changes the arithmetic is listed here. Each is a JSON value, and is saved if it is given.
@@ -33,6 +33,7 @@ class Options(NamedTuple):
     memory_limit: int | None = None
     weights: str | None = None
     precision: str | None = None
+    winograd: bool | None = None
 
     def checked(self) -> Options:
         """Names are left to the compiler. The plan cache has no entry under a wrong one."""
@@ -46,6 +47,8 @@ class Options(NamedTuple):
         if passes is not ... and not (isinstance(passes, Sequence) and all(map(callable, passes))):
             hint = "write passes=[*ir.passes.DEFAULT, my_pass]"
             raise GlowError(f"passes must be a list of functions, not {passes!r}", hint=hint)
+        if not isinstance(self.winograd, bool | None):
+            raise GlowError(f"winograd must be True or False, not {self.winograd!r}")
         shapes = {} if self.shapes is None else self.shapes
         if not isinstance(shapes, Mapping) or not all(map(_is_shape, shapes.values())):
             hint = 'write shapes={"input_ids": (1, 128)}'
@@ -73,14 +76,17 @@ class Options(NamedTuple):
             if not all(isinstance(each, FunctionType) and is_own(each) for each in self.passes):
                 return None
             passes = [each.__name__ for each in self.passes]
-        return self.backend, passes, self.weights, self.precision
+        return self.backend, passes, self.weights, self.precision, self.winograd is not False
 
     def for_compiler(self) -> CompileOptions:
-        from glowpy.compiler.backend import find_backend
+        from glowpy.compiler.backend import UsingWinograd, find_backend
         from glowpy.compiler.options import CompileOptions
 
         passes = CompileOptions.passes if self.passes is ... else self.passes
-        return CompileOptions(find_backend(self.backend), passes, self.weights, self.precision)
+        backend = find_backend(self.backend)
+        if isinstance(backend, UsingWinograd):
+            backend.allows_winograd = self.winograd is not False
+        return CompileOptions(backend, passes, self.weights, self.precision)
 
 
 def check_saved_options(saved: Mapping[str, Any]) -> None:

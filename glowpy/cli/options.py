@@ -33,6 +33,10 @@ class Compiling:
         str | None,
         Option(metavar="NAME", help="bfloat16 lets products use the CPU's dot products."),
     ] = None
+    winograd: Annotated[
+        bool | None,
+        Option("--winograd/--no-winograd", help="Whether convolutions may use Winograd's method."),
+    ] = None
 
     @property
     def options(self) -> dict[str, Any]:

@@ -76,6 +76,13 @@ class Rounding(Protocol):
         """Like `lower`, but products may round their operands."""
 
 
+@runtime_checkable
+class UsingWinograd(Protocol):
+    """What a back end that has Winograd's method offers for `winograd=False`."""
+
+    allows_winograd: bool
+
+
 def find_backend(name: str) -> Backend:
     """A new instance of the class that the `glowpy.backends` entry point gives this name."""
     if not isinstance(name, str) or name not in _installed().names:

@@ -102,3 +102,23 @@ instructions:
       - same_elem_kind Cell Peepholes Inputs
       - floating Inputs
       - elem_kind Lengths index
+
+  - name: LinearAttention
+    doc: >
+      Run attention whose memory is a matrix S for each head, along T steps. Not in Glow.
+
+      State `[B,H,K,V]` goes from the first S to the last. A step multiplies the rows of S by its
+      Decay `[B,T,H,K]`, and adds the outer product of its Key `[B,T,H,K]` and its Values
+      `[B,T,H,V]`. With Rate `[B,T,H]`, `Rate * (Values - Key @ S)` takes the place of Values, which
+      is the delta rule. Then Dest `[B,T,H,G,V]` gets `Query @ S`, for the G rows of Query
+      `[B,T,H,G,K]`.
+    operands:
+      Dest: Out
+      State: InOut
+      Query: In
+      Key: In
+      Values: In
+      Decay: In
+      Rate: In optional
+    shape_rule: recurrent.linear_attention
+    checks: [elem_kind State Query Key Values Decay Rate float32]

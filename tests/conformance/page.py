@@ -5,6 +5,7 @@ import textwrap
 from collections import defaultdict
 
 import onnx
+from onnxruntime.capi._pybind_state import get_all_opkernel_def
 
 from glowpy import GlowError
 from glowpy.importer.onnx.reading import NEWEST_OPSET, OLDEST_OPSET
@@ -25,6 +26,15 @@ def first_opset_of_body(name):
     return min(versions, default=None)
 
 
+def missing_contrib():
+    on_cpu = {
+        kernel.op_name
+        for kernel in get_all_opkernel_def()
+        if (kernel.domain, kernel.provider) == ("com.microsoft", "CPUExecutionProvider")
+    }
+    return sorted(name for name in on_cpu if not is_imported(f"com.microsoft.{name}", 1))
+
+
 def operator_tables():
     standard = sorted({s.name for s in onnx.defs.get_all_schemas_with_history() if not s.domain})
     others = [name for name in standard if not is_imported(name, NEWEST_OPSET)]
@@ -39,6 +49,7 @@ def operator_tables():
             if name.startswith("com.microsoft.")
         ],
         "Not supported": [name for name in others if not first_opset_of_body(name)],
+        "Not supported from `com.microsoft`, of what ONNX Runtime runs on a CPU": missing_contrib(),
     }
     return "\n".join(
         f"## {title}\n\n{textwrap.fill(', '.join(names), 100)}\n" for title, names in groups.items()

@@ -59,7 +59,7 @@ def test_importer_agrees_with_the_schema_at_every_opset(op_type):
     # Older nodes are upgraded before they reach an importer.
     opsets = [v for v in range(7, NEWEST_OPSET + 1) if onnx.defs.has(op_type, v)]
     if op_type == "Scan":
-        opsets.remove(8)  # Another operator of the same name, which no exporter writes.
+        opsets.remove(8)
     assert opsets
     for opset in opsets:
         schema = onnx.defs.get_schema(op_type, opset)

@@ -11,7 +11,7 @@ _ROWS = {
     "BuilderBase": "__init__ extend",
     "Check": "name operands kinds",
     "Checker": "__init__ where known requirements require",
-    "CpuBackend": "__init__ target compile limits listing lower_in_bfloat16",
+    "CpuBackend": "__init__ target compile limits listing lower_in_bfloat16 allows_winograd",
     "ElemKind": "text group storage bits glow_name limits values_by_byte "
     "is_narrow is_narrow_float is_narrow_integer",
     "Expr": "__init__ children fields",

@@ -29,6 +29,7 @@ class CpuBackend:
 
     def __init__(self, target: Target | None = None) -> None:
         self.target = target or chosen_target()
+        self.allows_winograd = True
         self._interpreter = Interpreter()
         self._earlier: dict[object, tuple[Sequence[Value], list[Launch] | None]] = {}
 
@@ -40,7 +41,7 @@ class CpuBackend:
 
     def _lower(self, function: Function, may_round: bool) -> None:
         self._earlier = {}  # It would keep the last function's constants alive.
-        optimise(function, self.target, may_round)
+        optimise(function, self.target, may_round, self.allows_winograd)
 
     def launches(self, op: Instruction) -> Sequence[Launch]:
         """A network repeats its layers, and scheduling one costs more than loading its code."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from glowpy.ir.generated.recurrent import GRU, LSTM, RNN, RecurrentActivation
+from glowpy.ir.generated.recurrent import GRU, LSTM, RNN, LinearAttention, RecurrentActivation
 from glowpy.ir.prelude import BuilderBase, TensorType, Value
 
 
@@ -124,5 +124,31 @@ class RecurrentMethods(BuilderBase):
             reverse=reverse,
             input_forget=input_forget,
             quantize_hidden=quantize_hidden,
+        )
+        return built
+
+    def linear_attention(
+        self,
+        state: Value,
+        query: Value,
+        key: Value,
+        values: Value,
+        decay: Value,
+        rate: Value | None = None,
+        *,
+        dest_type: TensorType | None = None,
+        name: str = "",
+    ) -> tuple[Value, Value]:
+        """Run attention whose memory is a matrix S for each head, along T steps. Not in Glow."""
+        built: tuple[Value, Value] = self._build(
+            LinearAttention,
+            name,
+            dest=dest_type,
+            state=state,
+            query=query,
+            key=key,
+            values=values,
+            decay=decay,
+            rate=rate,
         )
         return built

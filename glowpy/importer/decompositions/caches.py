@@ -22,7 +22,7 @@ from glowpy.types.kinds import ElemKind
 
 def filled_rows(g: GuardedBuilder, buffer: Value, count: Dim, beams: Value | None) -> Value:
     """The first rows of a buffer. `beams` is `[batch, beams, rows]`, and says whose row each is."""
-    entries, heads, room, size = shape_of_rank(buffer, 4)
+    entries, _, room, _ = shape_of_rank(buffer, 4)
     for low, high in ((0, count), (count, room)):
         g.require(Condition(low, "<=", high), f"a past of {count} rows does not fit {buffer.type}")
     rows = take(g, buffer, {2: (0, count, 1)})

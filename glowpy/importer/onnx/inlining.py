@@ -7,20 +7,16 @@ from typing import Any
 
 from glowpy.errors import GlowError, located, unknown
 from glowpy.importer.onnx.limits import MOST_NESTING
-from glowpy.importer.onnx.names import domain_of, opsets_of, qualified
+from glowpy.importer.onnx.names import OWN_OPSET, domain_of, opsets_of, qualified
 from glowpy.importer.onnx.protos import AttributeProto, ModelProto, NodeProto
 from glowpy.importer.onnx.registry import is_imported
-from glowpy.importer.onnx.walking import nodes_in
+from glowpy.importer.onnx.walking import nodes_in, subgraphs_of
 
 Name = tuple[str, str]
 """An operator's domain, and its name there."""
 
 # ONNX's bodies make something of any other value too, which is not what was meant.
-_CHOICES = {
-    "align_corners": ("0", "1"),
-    "periodic": ("0", "1"),
-    "reduction": ("none", "sum", "mean"),
-}
+_CHOICES = {"periodic": ("0", "1")}
 
 
 def with_functions_inlined(model: ModelProto) -> ModelProto:
@@ -52,12 +48,46 @@ def _inlined(model: ModelProto, missing: set[Name]) -> ModelProto | None:
             _check_attributes(node, schema)
     model = _with_defaults(model, own, schemas)
     try:
-        # Some of ONNX's bodies depend on the types of their inputs.
-        typed = model if own else shape_inference.infer_shapes(model)
+        typed = (
+            _in_one_opset(model) if own else _with_all_types(shape_inference.infer_shapes(model))
+        )
         return inliner.inline_selected_functions(typed, chosen, inline_schema_functions=not own)
     except Exception as error:  # The C++ code raises a variety of classes.
         names = ", ".join(qualified(*operator) for operator in chosen)
-        raise GlowError(f"cannot expand the function bodies of {names}: {error}") from error
+        problem = f"cannot expand the function bodies of {names}: {error}"
+        hint = "declare that tensor in value_info" if "Type unknown" in str(error) else None
+        raise GlowError(problem, hint=hint) from error
+
+
+def _in_one_opset(model: ModelProto) -> ModelProto:
+    """The inliner takes only functions of the model's opsets, so a node notes any other itself."""
+    opsets = opsets_of(model)
+    for function in model.functions:
+        for entry in function.opset_import:
+            domain = domain_of(entry.domain)
+            if opsets.get(domain, entry.version) == entry.version:
+                continue
+            for node in nodes_in(function.node):
+                if domain_of(node.domain) == domain:
+                    node.attribute.add(name=OWN_OPSET, type=AttributeProto.INT, i=entry.version)
+            entry.version = opsets[domain]
+    return model
+
+
+def _with_all_types(model: ModelProto) -> ModelProto:
+    """Some bodies depend on their inputs' types, which the inliner seeks only in the main graph."""
+    from onnx import helper
+
+    main = model.graph
+    inner = [graph for node in nodes_in(main.node) for graph in subgraphs_of(node)]
+    for graph in inner:
+        main.value_info.extend([*graph.input, *graph.value_info, *graph.output])
+    declared = {info.name for info in (*main.input, *main.value_info)}
+    for tensor in (tensor for graph in (main, *inner) for tensor in graph.initializer):
+        if tensor.name not in declared:
+            info = helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
+            main.value_info.add().ParseFromString(info.SerializeToString())
+    return model
 
 
 def _outermost(model: ModelProto, operators: set[Name]) -> set[Name]:

@@ -8,6 +8,9 @@ from glowpy.errors import GlowError
 from glowpy.importer.onnx.protos import GraphProto, ModelProto
 from glowpy.importer.onnx.walking import initializer_names
 
+OWN_OPSET = "__glowpy_opset"
+"""The attribute of a node that comes from a function whose opset is not the model's."""
+
 
 def domain_of(written: str) -> str:
     """The default domain has two spellings."""

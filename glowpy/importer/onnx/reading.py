@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from glowpy.errors import GlowError, combined, located
+from glowpy.importer.onnx.cures import cure_for
 from glowpy.importer.onnx.external_data import ExternalData
 from glowpy.importer.onnx.loading import LoadedModel
-from glowpy.importer.onnx.names import domain_of, opsets_of, qualified
+from glowpy.importer.onnx.names import OWN_OPSET, domain_of, opsets_of, qualified
 from glowpy.importer.onnx.ports import hinted_type, port_type
 from glowpy.importer.onnx.protos import AttributeProto, GraphProto, NodeProto
 from glowpy.importer.onnx.registry import check_attribute, find_operator
@@ -68,14 +69,15 @@ class _Reader:
         self.external = external
         self._opsets = opsets
         self._errors: dict[str, GlowError] = {}
-        self._unsupported: defaultdict[str, list[str]] = defaultdict(list)
+        self._unsupported: defaultdict[tuple[str, int], list[str]] = defaultdict(list)
 
     def problems(self) -> list[GlowError]:
         unsupported = []
-        for operator, names in self._unsupported.items():
+        for (op_type, opset), names in self._unsupported.items():
             listed = ", ".join(map(repr, names[:_LISTED_NODES]))
             more = f" and {len(names) - _LISTED_NODES} more" if len(names) > _LISTED_NODES else ""
-            unsupported.append(GlowError(f"unsupported operator {operator}, at {listed}{more}"))
+            problem = f"unsupported operator {op_type} (opset {opset}), at {listed}{more}"
+            unsupported.append(GlowError(problem, hint=cure_for(op_type)))
         return unsupported + list(self._errors.values())
 
     def graph(self, proto: GraphProto, outer: Collection[str] | None) -> SourceGraph:
@@ -130,15 +132,17 @@ class _Reader:
     def _node(self, proto: NodeProto, outputs: list[str], visible: Collection[str]) -> Node:
         name, domain = proto.name or next(iter(outputs), ""), proto.domain
         attributes: dict[str, Any] = {}
+        given = proto.attribute[:]
+        own_opset = (attribute.i for attribute in given if attribute.name == OWN_OPSET)
         node = Node(
             qualified(domain, proto.op_type),
-            self._opsets.get(domain_of(domain), 0),
+            next(own_opset, self._opsets.get(domain_of(domain), 0)),
             name,
             _trimmed(proto.input[:]),
             outputs,
             attributes,
         )
-        for attribute in filter(_has_meaning, proto.attribute[:]):
+        for attribute in filter(_has_meaning, given):
             with self._noting(f"{node}, attribute {attribute.name}"):
                 if attribute.name in attributes:
                     raise GlowError("it is given twice")
@@ -165,7 +169,7 @@ class _Reader:
         """`parts` are what the node was upgraded to."""
         operators = list(map(find_operator, parts))
         if None in operators:
-            self._unsupported[f"{node.op_type} (opset {node.opset})"].append(node.name)
+            self._unsupported[node.op_type, node.opset].append(node.name)
         for name in node.inputs:
             if name and name not in visible:
                 raise GlowError(f"it reads {name!r}, which nothing defines")

@@ -12,7 +12,8 @@ from typing import Any
 
 from glowpy.errors import GlowError, unknown
 from glowpy.importer.onnx.protos import TensorProto
-from glowpy.importer.onnx.source import Node
+from glowpy.importer.onnx.registry import operator_of
+from glowpy.importer.onnx.source import Node, SourceGraph
 
 Upgrade = Callable[[Node], list[Node]]
 
@@ -120,3 +121,32 @@ def _scales_of_an_image(node: Node) -> list[Node]:
 def _experiment_that_became_standard(node: Node) -> list[Node]:
     """It did not change, so this one node takes the opset that has it."""
     return [replace(node, opset=10)]
+
+
+@_upgrades("Split", until=2)
+def _lengths_as_floats(node: Node) -> list[Node]:
+    if len(node.inputs) != 2 or not node.outputs:
+        return [node]
+    lengths = f"{node.outputs[0]} (lengths)"
+    cast = Node(
+        "Cast", node.opset, node.name, node.inputs[1:], [lengths], {"to": TensorProto.INT64}
+    )
+    return [cast, replace(node, inputs=[node.inputs[0], lengths])]
+
+
+@_upgrades("Scan", until=9)
+def _scan_of_a_batch(node: Node) -> list[Node]:
+    """Every input and output has a batch axis in front, so it is a Scan within one over that."""
+    lengths, *inputs = node.inputs or [""]
+    if lengths:
+        raise GlowError("sequence_lens is not supported", hint="export it for opset 9 or later")
+    entries = [f"{node.name} (input {number})" for number in range(len(inputs))]
+    results = [f"{node.name} (output {number})" for number in range(len(node.outputs))]
+    directions = node.attributes.get("directions", ())
+    inner = _edited(node, "directions", scan_input_directions=directions)
+    inner = replace(inner, opset=9, inputs=entries, outputs=results)
+    operator_of(inner).check(inner)
+    unknown_types = [None] * len(results)
+    body = SourceGraph(node.name, dict.fromkeys(entries), {}, {}, [inner], results, unknown_types)
+    attributes = {"body": body, "num_scan_inputs": len(inputs)}
+    return [replace(node, opset=9, inputs=inputs, attributes=attributes)]

@@ -225,7 +225,14 @@ from glowpy.ir.generated.randomness import (
     RandomnessMethods,
     RandomUniform,
 )
-from glowpy.ir.generated.recurrent import GRU, LSTM, RNN, RecurrentActivation, RecurrentMethods
+from glowpy.ir.generated.recurrent import (
+    GRU,
+    LSTM,
+    RNN,
+    LinearAttention,
+    RecurrentActivation,
+    RecurrentMethods,
+)
 from glowpy.ir.generated.reduction import (
     BatchedReduceAdd,
     BatchedReduceMax,
@@ -462,6 +469,7 @@ __all__ = [
     "LengthsRangeFill",
     "LengthsSum",
     "LengthsToRanges",
+    "LinearAttention",
     "LocalResponseNormalization",
     "LocalResponseNormalizationGrad",
     "LogSoftMax",

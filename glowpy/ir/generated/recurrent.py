@@ -153,6 +153,31 @@ class LSTM(Instruction):
     )
 
 
+class LinearAttention(Instruction):
+    """Run attention whose memory is a matrix S for each head, along T steps. Not in Glow.
+
+    State `[B,H,K,V]` goes from the first S to the last. A step multiplies the rows of S by
+    its Decay `[B,T,H,K]`, and adds the outer product of its Key `[B,T,H,K]` and its Values
+    `[B,T,H,V]`. With Rate `[B,T,H]`, `Rate * (Values - Key @ S)` takes the place of Values,
+    which is the delta rule. Then Dest `[B,T,H,G,V]` gets `Query @ S`, for the G rows of Query
+    `[B,T,H,G,K]`.
+    """
+
+    dest = Operand[Value]("Dest", Role.OUT)
+    state = Operand[Value]("State", Role.INOUT)
+    query = Operand[Value]("Query", Role.IN)
+    key = Operand[Value]("Key", Role.IN)
+    values = Operand[Value]("Values", Role.IN)
+    decay = Operand[Value]("Decay", Role.IN)
+    rate = Operand[Value | None]("Rate", Role.IN, optional=True)
+
+    mnemonic = "linear_attention"
+    shape_rule = "recurrent.linear_attention"
+    checks = (
+        Check("elem_kind", ("State", "Query", "Key", "Values", "Decay", "Rate"), ("float32",)),
+    )
+
+
 class RecurrentMethods(BuilderBase):
     """Methods of the IR builder."""
 
@@ -277,5 +302,31 @@ class RecurrentMethods(BuilderBase):
             reverse=reverse,
             input_forget=input_forget,
             quantize_hidden=quantize_hidden,
+        )
+        return built
+
+    def linear_attention(
+        self,
+        dest: Value,
+        state: Value,
+        query: Value,
+        key: Value,
+        values: Value,
+        decay: Value,
+        rate: Value | None = None,
+        *,
+        name: str = "",
+    ) -> LinearAttention:
+        """Run attention whose memory is a matrix S for each head, along T steps. Not in Glow."""
+        built: LinearAttention = self._build(
+            LinearAttention,
+            name,
+            dest=dest,
+            state=state,
+            query=query,
+            key=key,
+            values=values,
+            decay=decay,
+            rate=rate,
         )
         return built

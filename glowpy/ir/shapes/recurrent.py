@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from glowpy.ir.checker import Checker
-from glowpy.ir.generated.recurrent import GRU, LSTM, RNN
+from glowpy.ir.generated.recurrent import GRU, LSTM, RNN, LinearAttention
 from glowpy.types.tensors import TensorType
 
 
@@ -36,3 +36,14 @@ def lstm(op: LSTM, check: Checker) -> list[TensorType]:
     check.shape(op.cell, hidden.shape)
     check.shape(op.peepholes, [3 * dest.shape[2]])
     return [dest, hidden, op.cell.type, sums]
+
+
+def linear_attention(op: LinearAttention, check: Checker) -> tuple[TensorType, TensorType]:
+    batch, steps, heads, groups, depth = check.rank(op.query, 5)
+    width = check.rank(op.values, 4)[3]
+    check.shape(op.state, (batch, heads, depth, width))
+    for operand, size in ((op.key, depth), (op.decay, depth), (op.values, width)):
+        check.shape(operand, (batch, steps, heads, size))
+    if op.rate:
+        check.shape(op.rate, (batch, steps, heads))
+    return op.query.type.with_shape((batch, steps, heads, groups, width)), op.state.type

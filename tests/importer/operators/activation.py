@@ -6,6 +6,13 @@ from tests.importer.rows import EXTREMES, Row, scalar
 X = 3 * noise(3, 7)
 
 ROWS = [
+    Row(
+        "GeGLU",
+        *noise(2, 3, 4),
+        opset=29,
+        approximate="tanh",
+        oracle=lambda a, b: a / 2 * (1 + np.tanh(0.7978846 * (a + 0.044715 * a**3))) * b,
+    ),
     *(Row("Celu", X, alpha=alpha) for alpha in (2.0, -1.0)),
     *(Row(op, x) for op in ("Relu", "Sigmoid", "Tanh", "Softplus") for x in (X, EXTREMES)),
     Row("Relu", noise(), opset=7),

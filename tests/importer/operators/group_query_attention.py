@@ -1,9 +1,10 @@
 import numpy as np
 
-from tests.importer.models import noise
+from tests.importer.models import noise, reference
+from tests.importer.operators.multi_head_attention import in_place
 from tests.importer.operators.quantization import codes, scales
 from tests.importer.operators.rotary import caches
-from tests.importer.rows import Row, scalar
+from tests.importer.rows import Fixed, Row, scalar
 
 SIZE = 16
 
@@ -50,7 +51,38 @@ def quantized(queries, past, ends, bits, *shape, **attributes):
     return row
 
 
+def normalized(*weights):
+    """ONNX Runtime normalizes the heads only on a GPU, so its operands are normalized here."""
+
+    def oracle(*_):
+        plain = step(2, 3, [5], *ANGLES, do_rotary=1)
+        for name, weight in zip(("x0", "x1"), weights, strict=True):
+            heads = plain.feeds[name].reshape(1, 2, -1, SIZE)
+            unit = heads / np.sqrt((heads**2).mean(-1, keepdims=True) + 0.1)
+            plain.feeds[name] = (unit * weight).reshape(1, 2, -1)
+        return reference(plain.model("static"), plain.feeds).values()
+
+    more = *ANGLES, *[None] * 5, *weights
+    return step(2, 3, [5], *more, do_rotary=1, qk_norm_epsilon=0.1, oracle=oracle)
+
+
+def block_sparse(queries, ends, *more, **attributes):
+    rows = np.int32([[0, 1, 3, 5], [0, 1, 2, 4]])
+    columns = np.int32([[0, 0, 1, 1, 2], [0, 1, 0, 2, -1]])
+    parts = [noise(len(ends), queries, heads * SIZE, seed=i) for i, heads in enumerate((4, 2, 2))]
+    # The rows that are not filled are zeros, as this leaves them.
+    filled = np.arange(48)[:, None] < np.reshape(ends, (-1, 1, 1, 1)) - queries
+    cache = noise(2, len(ends), 2, 48, SIZE) * filled
+    inputs = *parts, *cache, Fixed(rows), Fixed(columns), np.int32([max(ends)]), np.int32(ends)
+    attributes |= {"num_heads": 4, "kv_num_heads": 2, "sparse_block_size": 16, "outputs": 3}
+    return in_place(
+        Row("com.microsoft.SparseAttention", *inputs, *more, opset=1, **attributes), 3, 4
+    )
+
+
 ROWS = [
+    block_sparse(40, [40]),
+    block_sparse(1, [20, 37], *caches(48, SIZE // 2), do_rotary=1, scale=0.3),
     windowed(1, 4, [7, 4], *ANGLES, do_rotary=1),
     windowed(1, 6, [9, 6], None, None, None, noise(1, 4, 1, 9)),
     windowed(9, 6, [9], *ANGLES, do_rotary=1),
@@ -59,7 +91,7 @@ ROWS = [
     quantized(3, 2, [5], 8, 2, 1, SIZE),
     quantized(3, 2, [5], 4),
     quantized(1, 4, [9], 8, sliding_window_cache=1, local_window_size=4),
-    step(2, 3, [5], *ANGLES, *[None] * 5, *noise(2, SIZE), do_rotary=1, qk_norm_epsilon=0.1),
+    normalized(*noise(2, SIZE)),
     step(3, None, [3, 3]),
     step(4, 0, [4, 2], *ANGLES, do_rotary=1),
     step(1, 5, [6, 3], *ANGLES, packed=True, do_rotary=1, rotary_interleaved=1),

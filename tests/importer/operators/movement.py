@@ -1,7 +1,7 @@
 import numpy as np
 
 from tests.importer.models import noise
-from tests.importer.rows import Fixed, Row, ints
+from tests.importer.rows import Fixed, Row, ints, scalar
 
 X = noise(3, 4, 5)
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
@@ -20,6 +20,14 @@ CUTS = [
 ]
 
 ROWS = [
+    Row("Tile", noise(2, 3), scalar(2), scalar(1), opset=1, oracle=lambda x: np.tile(x, (1, 2))),
+    Row(
+        "Split",
+        *(noise(3, 2), Fixed(np.float32([1, 2]))),
+        opset=1,
+        outputs=2,
+        oracle=lambda x: (x[:1], x[1:]),
+    ),
     Row("Transpose", X, opset=7),
     Row("Transpose", X, perm=[1, 2, 0]),
     Row("Transpose", noise(1, 4, 1), perm=[2, 0, 1]),

@@ -4,7 +4,7 @@ from onnx import TensorProto
 from onnx.reference import ReferenceEvaluator
 
 from glowpy.importer.decompositions.gguf import FORMATS
-from tests.importer.models import noise
+from tests.importer.models import noise, reference
 from tests.importer.operators.quantization import codes, scales
 from tests.importer.rows import Fixed, Row
 
@@ -33,6 +33,12 @@ def bnb4(a, k, n, **attributes):
     )
 
 
+def times_untransposed(a):
+    """ONNX Runtime's CPU transposes the weights whatever `transB` says."""
+    row = bnb4(np.eye(32, dtype=np.float32), 32, 5, quant_type=1)
+    return a @ reference(row.model("static"), row.feeds)["y0"].T
+
+
 def gathered(data, ids, scales, zeros=None, **attributes):
     stored = Fixed(data), np.array(ids), Fixed(scales), zeros if zeros is None else Fixed(zeros)
     attributes = {"block_size": 16} | attributes
@@ -45,7 +51,7 @@ def nibbles(*shape):
 
 ROWS = [
     *(bnb4(noise(2, 3, k), k, 5, quant_type=type) for k in (32, 21) for type in (0, 1)),
-    bnb4(noise(2, 5), 32, 5, quant_type=1, transB=0),
+    bnb4(noise(2, 5), 32, 5, quant_type=1, transB=0, oracle=times_untransposed),
     gathered(codes(5, 24), [[0, 4], [-2, 1]], scales(5, 3)),
     gathered(codes(5, 24), [5, 2, -6], scales(5, 3), codes(5, 2)),
     gathered(codes(5, 12), 3, scales(5, 3), codes(5, 1), bits=2),

@@ -18,6 +18,8 @@ def beyond_its_size(shape, mode):
 
 
 ROWS = [
+    Row("CenterCropPad", noise(5, 4, 3), ints(2, 7, 3)),
+    Row("CenterCropPad", noise(5, 4, 3), np.array([6, 1]), axes=[-1, 1]),
     Row("Pad", X, opset=7, pads=[0, 1, 2, 1, 0, 3], value=1.5),
     Row("Pad", X, ints(0, 1, 2, 1, 0, 3), opset=11),
     Row("Pad", X, ints(0, 0, 0, 0, 0, 0)),
@@ -33,6 +35,7 @@ ROWS = [
 ]
 
 REFUSED = [
+    (Row("CenterCropPad", noise(5, 4), ints(2)), "shape needs 2 entries"),
     (Row("Pad", X, ints(0, 0, 1, 0, 0, 1), mode="symmetric"), "unknown mode 'symmetric'"),
     (Row("Pad", noise(0), ints(1, 1), mode="edge"), "cannot continue the empty axis 0"),
     (Row("Pad", X, ints(1, 1)), "pads needs 6 entries"),

@@ -15,6 +15,7 @@ FAR_APART = np.array(
 )
 
 ROWS = [
+    Row("ReduceMean", noise(2, 3), ints(1, -1), keepdims=0),
     *(Row(op, X, opset=7) for op in REDUCTIONS),
     *(Row(op, X, opset=11, axes=[-1, 0], keepdims=0) for op in REDUCTIONS),
     *(Row(op, X, ints(1)) for op in REDUCTIONS),

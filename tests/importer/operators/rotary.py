@@ -28,7 +28,7 @@ def multimodal(x, pairs, **attributes):
 ROWS = [
     microsoft(FLAT, IDS, *caches(10, 4), num_heads=3, rotary_embedding_dim=4),
     multimodal(HEADS, 4, mrope_section=[1, 2, 1], scale=0.5),
-    multimodal(FLAT, 12, mrope_section=[7, 3, 2], mrope_layout=1, interleaved=1),
+    multimodal(FLAT, 12, mrope_section=[7, 3, 2], mrope_layout=1, interleaved=1, num_heads=1),
     multimodal(FLAT, 3, mrope_section=[1, 0, 2], num_heads=3, rotary_embedding_dim=6),
     standard(HEADS, *caches(10, 4), IDS),
     standard(HEADS.astype(np.float16), *caches(10, 4, dtype=np.float16), IDS, interleaved=1),

@@ -18,7 +18,7 @@ from glowpy_backends.cpu.passes.dot_products import lower_integer_product, lower
 from glowpy_backends.cpu.passes.fold_transposes import read_through_transposes
 from glowpy_backends.cpu.passes.fusion import fuse
 from glowpy_backends.cpu.passes.gradients import lower_gradient
-from glowpy_backends.cpu.passes.matmul import lower_product
+from glowpy_backends.cpu.passes.matmul import lower_product, lower_winograd
 from glowpy_backends.cpu.passes.tied_embeddings import lower_tied_lookup, multiplied_tables
 from glowpy_backends.cpu.passes.weight_only import lower_gather_mat_mul, lower_weight_only
 from glowpy_backends.cpu.schedules import attention
@@ -28,7 +28,9 @@ from glowpy_backends.interpreter.lowering import lower_one_step
 _Rule = Callable[[Target, Builder, Instruction], Value | None]
 
 
-def optimise(function: Function, target: Target, may_round: bool = False) -> None:
+def optimise(
+    function: Function, target: Target, may_round: bool = False, allows_winograd: bool = True
+) -> None:
     """With `may_round`, matmuls may take their operands in bfloat16."""
     while expand(function, _lower_unscheduled):
         pass
@@ -36,7 +38,10 @@ def optimise(function: Function, target: Target, may_round: bool = False) -> Non
     expand(function, partial(_first_of, [lower_to_bfloat16] * may_round + narrow, target))
     expand(function, lower_gradient)
     tied = partial(lower_tied_lookup, multiplied_tables(function))
-    expand(function, partial(_first_of, [tied, lower_product], target))
+    expand(
+        function,
+        partial(_first_of, [tied, *[lower_winograd] * allows_winograd, lower_product], target),
+    )
     passed("lower_products", function)
     read_through_transposes(function)
     fuse(function)

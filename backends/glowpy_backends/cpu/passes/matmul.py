@@ -37,9 +37,7 @@ _LARGEST_PACKED_WHOLE, _PART_BYTES = 32 << 20, 4 << 20
 
 
 def lower_product(target: Target, g: Builder, op: Instruction) -> Value | None:
-    if any(value.type.kind is not ElemKind.FLOAT32 for value in op.operands):
-        return None
-    if any(value.type.size == 0 for value in op.writes):
+    if not _suits_gemm(op):
         return None
     match op:
         case MatMul() | BatchMatMul():
@@ -47,8 +45,20 @@ def lower_product(target: Target, g: Builder, op: Instruction) -> Value | None:
         case FullyConnected():
             return g.add(_product(target, g, op.src, op.weights, op.dest.type), op.bias)
         case Convolution() if math.prod(op.kernels) <= MOST_TAPS:
-            return g.add(_winograd(target, g, op) or _convolution(target, g, op), op.bias)
+            return g.add(_convolution(target, g, op), op.bias)
     return None
+
+
+def lower_winograd(target: Target, g: Builder, op: Instruction) -> Value | None:
+    if not isinstance(op, Convolution) or not _suits_gemm(op):
+        return None
+    sums = _winograd(target, g, op)
+    return sums and g.add(sums, op.bias)
+
+
+def _suits_gemm(op: Instruction) -> bool:
+    is_float32 = all(value.type.kind is ElemKind.FLOAT32 for value in op.operands)
+    return is_float32 and all(value.type.size != 0 for value in op.writes)
 
 
 def _product(target: Target, g: Builder, lhs: Value, rhs: Value, result: TensorType) -> Value:

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from glowpy.ir.generated import GRU, LSTM, RNN
+from glowpy.ir.generated import GRU, LSTM, RNN, LinearAttention
 from glowpy.ir.generated.recurrent import RecurrentActivation as Function
 from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.activation import sigmoid, soft_plus
@@ -186,3 +186,31 @@ def lstm(
                 c[j] = kept * c[j] + admitted * _activate(as_candidate, sums[n])
                 shown = _activate(as_gate, sums[o] + peepholes[o] * c[j])
                 dest[step, b, j] = h[j] = shown * _activate(as_readout, c[j])
+
+
+@kernel(LinearAttention, view=whole)
+def linear_attention(
+    dest: Array,
+    state: Array,
+    query: Array,
+    key: Array,
+    values: Array,
+    decay: Array,
+    rate: Array | None,
+) -> None:
+    batch, steps, heads, groups, depth = query.shape
+    for b, h, step, j in np.ndindex(batch, heads, steps, values.shape[3]):
+        column, k = state[b, h, :, j], key[b, step, h]
+        update, recalled = values[b, step, h, j], np.float32(0)
+        for i in range(depth):
+            column[i] *= decay[b, step, h, i]
+            recalled += k[i] * column[i]
+        if rate is not None:
+            update = rate[b, step, h] * (update - recalled)
+        for i in range(depth):
+            column[i] += k[i] * update
+        for row in range(groups):
+            total = np.float32(0)
+            for i in range(depth):
+                total += query[b, step, h, row, i] * column[i]
+            dest[b, step, h, row, j] = total

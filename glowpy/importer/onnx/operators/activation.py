@@ -62,6 +62,13 @@ def gelu(
     return g.gelu(x, approximate=approximate == "tanh")
 
 
+@imports("GeGLU", since=29)
+def gelu_gated_linear_unit(
+    g: OnnxBuilder, a: Value, b: Value, *, approximate: Annotated[str, ("none", "tanh")] = "none"
+) -> Value:
+    return g.element_mul(gelu(g, a, approximate=approximate), b)
+
+
 @imports("HardSigmoid")
 def hard_sigmoid(g: OnnxBuilder, x: Value, *, alpha: float = 0.2, beta: float = 0.5) -> Value:
     line = g.element_add(g.element_mul(x, g.full_like(x, alpha)), g.full_like(x, beta))

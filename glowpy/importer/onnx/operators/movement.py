@@ -5,10 +5,12 @@ from __future__ import annotations
 from itertools import accumulate, chain
 
 from glowpy.errors import GlowError
+from glowpy.importer.decompositions.checks import sole
 from glowpy.importer.decompositions.moving import take
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Dims, Ints, imports
 from glowpy.ir.value import Value
+from glowpy.support.arrays import Array
 from glowpy.types import dims
 from glowpy.types.conditions import Condition
 from glowpy.types.dims import Dim
@@ -53,6 +55,17 @@ def expand(g: OnnxBuilder, x: Value, shape: Dims) -> Value:
 
 
 @imports("Tile")
+def tile_along_an_axis(g: OnnxBuilder, x: Value, tiles: Array, axis: Array) -> Value:
+    """The count and the axis have the element type of the data."""
+    count, along = (
+        int(sole("tiles", tiles.ravel().tolist())),
+        int(sole("axis", axis.ravel().tolist())),
+    )
+    along = g.axis(along, x.type.rank)
+    return tile(g, x, tuple(count if each == along else 1 for each in range(x.type.rank)))
+
+
+@imports("Tile", since=6)
 def tile(g: OnnxBuilder, x: Value, repeats: Dims) -> Value:
     """Broadcasts along a new axis before each of its own."""
     if len(repeats) != x.type.rank:

@@ -38,6 +38,21 @@ _SOURCES = {"edge": _edge, "wrap": _wrap, "reflect": _reflect}
 """For each mode, the positions that are read for places that may lie outside the axis."""
 
 
+@imports("CenterCropPad", since=18)
+def center_crop_pad(g: OnnxBuilder, x: Value, shape: Dims, *, axes: Ints | None = None) -> Value:
+    """Of an odd difference, the larger part is at the end."""
+    chosen = g.axes(range(x.type.rank) if axes is None else axes, x.type.rank)
+    if len(shape) != len(chosen):
+        raise GlowError(f"shape needs {len(chosen)} entries, but has {len(shape)}")
+    margins = {}
+    for axis, wanted in zip(chosen, shape, strict=True):
+        size = x.type.shape[axis]
+        g.require(Condition(0, "<=", wanted), "shape has a negative size")
+        before = (wanted - size) // 2 if g.holds(size, "<=", wanted) else -((size - wanted) // 2)
+        margins[axis] = (before, wanted - size - before)
+    return _filled(g, x, margins, g.splat(x.type.with_shape(()), value=0))
+
+
 @imports("Pad")
 def pad(
     g: OnnxBuilder,

@@ -16,7 +16,6 @@ from glowpy.importer.onnx.operators.shapes import unsqueeze
 from glowpy.importer.onnx.registry import Ints, imports
 from glowpy.ir.value import Value
 from glowpy.types.conditions import Condition
-from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 
 
@@ -70,16 +69,13 @@ def microsoft_rotary_embedding(
         first = g.reshape(g.cast(position_ids, ElemKind.INT64), (1, 1))
         position_ids = g.add(first, positions(g, length))
     if x.type.rank == 3 and not num_heads:
-        num_heads = _heads_by_cache(g, channels, cos_cache)
-    cos, sin = (
-        _first_angles(g, look_up(g, cache, position_ids), rotary_embedding_dim)
-        for cache in (cos_cache, sin_cache)
-    )
+        num_heads = g.env.fix(channels) // max(2 * g.env.fix(shape_of_rank(cos_cache, 2)[1]), 1)
     return rotary_embedding(
         g,
         x,
-        cos,
-        sin,
+        _in_rows_of(g, cos_cache, rotary_embedding_dim // 2),
+        _in_rows_of(g, sin_cache, rotary_embedding_dim // 2),
+        position_ids,
         interleaved=interleaved,
         num_heads=num_heads,
         rotary_embedding_dim=rotary_embedding_dim,
@@ -108,17 +104,14 @@ def multimodal_rotary_embedding(
         raise GlowError("mrope_section needs three sizes, and mrope_layout must be 0 or 1")
     if rotary_embedding_dim and not num_heads:
         raise GlowError("rotary_embedding_dim needs num_heads")
-    length, channels = shape_of_rank(x, 3, 4)[-2:]
-    require_shape(g, position_ids, (3, x.type.shape[0], length))
-    if x.type.rank == 3 and not num_heads:
-        num_heads = _heads_by_cache(g, channels, cos_cache)
+    require_shape(g, position_ids, (3, shape_of_rank(x, 3, 4)[0], x.type.shape[-2]))
     followed = np.repeat(range(3), mrope_section)
     if mrope_layout == 1:
         turn, axis = np.divmod(range(len(followed)), 3)
         followed = np.where(turn < np.take(mrope_section, axis), axis, 0)
 
     def angles(cache: Value) -> Value:
-        rows = _first_angles(g, look_up(g, cache, position_ids), rotary_embedding_dim)
+        rows = look_up(g, cache, position_ids)
         shape = (1, *position_ids.type.shape[1:], len(followed))
         require_shape(g, rows, (3, *shape[1:]), "an angle for each that mrope_section counts")
         axes = g.broadcast_to(g.constant("followed", followed.astype(np.int64)), shape)
@@ -135,10 +128,9 @@ def multimodal_rotary_embedding(
     )
 
 
-def _heads_by_cache(g: OnnxBuilder, channels: Dim, cache: Value) -> int:
-    return g.env.fix(channels) // max(2 * g.env.fix(shape_of_rank(cache, 2)[1]), 1)
-
-
-def _first_angles(g: OnnxBuilder, rows: Value, width: int) -> Value:
-    """A cache may have angles for a whole head, where only `width` channels are rotated."""
-    return cropped(g, rows, (*rows.type.shape[:-1], width // 2)) if width else rows
+def _in_rows_of(g: OnnxBuilder, cache: Value, pairs: int) -> Value:
+    """ONNX Runtime steps through a cache by the number of pairs, even if its rows are longer."""
+    rows, width = shape_of_rank(cache, 2)
+    if not pairs or g.holds(width, "<=", pairs):
+        return cache
+    return g.reshape(cropped(g, g.reshape(cache, [rows * width]), (rows * pairs,)), (rows, pairs))
