@@ -52,6 +52,19 @@ def test_a_residual_of_its_own_input_and_its_text_on_the_interpreter():
         assert_close(each, convolved(x, w, pads=(1, 1, 1, 1)) + 1 + x, x=x)
 
 
+def test_users_can_turn_it_off_and_a_saved_model_remembers(tmp_path):
+    w, x = noise(64, 3, 3, 64), noise(1, 16, 16, 64)
+    x[:, 5:11, 5:11] = 0
+    model = glowpy.compile(layer(w, (0, 0, 0, 0), x.shape[:3]), winograd=False)
+    assert not winograd_of(model)
+    assert (model.run({"x": x})["y"][:, 5:9, 5:9] == 1).all()
+    model.save(path := tmp_path / "m.glow")
+    assert not winograd_of(glowpy.load(path))
+    assert winograd_of(glowpy.load(path, winograd=True))
+    with pytest.raises(glowpy.GlowError, match="winograd must be True or False, not 'off'"):
+        glowpy.load(path, winograd="off")
+
+
 def test_it_is_not_used_where_it_would_be_slow_or_wrong():
     infinite = noise(64, 3, 3, 64)
     infinite[0, 0, 0, 0] = np.inf

@@ -218,3 +218,17 @@ def test_the_body_of_a_loop_that_makes_no_round_need_not_be_valid():
         w=noise(3, seed=1),
     )
     check(model, {"x": noise(3), "rounds": np.array(0)})
+
+
+def test_what_an_idle_loop_stacked_joins_any_tensor():
+    model = parse(
+        """(float[N,W] extra, float[2,W] boxes, int64 count) => (float[?,W] y) <bool go = {1}> {
+            rows = Loop(count, go) <body = body (int64 i, bool c) => (bool more, float[W] row) {
+                more = Identity(c)
+                row = Gather(extra, i)
+            }>
+            y = Concat<axis = 0>(rows, boxes)
+        }"""
+    )
+    feeds = {"extra": noise(3, 4), "boxes": noise(2, 4)}
+    check(model, *(feeds | {"count": np.array(count)} for count in (0, 3, 0, 1)))

@@ -9,7 +9,7 @@ from glowpy import GlowError
 from glowpy.importer.onnx.registry import find_operator, parameter_name
 from glowpy.importer.onnx.source import Node
 from glowpy.importer.onnx.upgrading import upgraded
-from tests.importer.models import assert_same, noise, parse, reference
+from tests.importer.models import assert_same, check, noise, parse, reference
 
 X = noise(2, 3, 3, 3)
 HELD = {
@@ -93,3 +93,20 @@ def test_every_attribute_of_an_old_schema_is_upgraded_or_known():
         for node in upgraded(old) if find_operator(old) else ():
             known = find_operator(node).parameters
             assert set(map(parameter_name, node.attributes)) <= known.keys(), str(node)
+
+
+SCAN = """(float[2,3] start, float[2,4,3] x, int64[2] lengths)
+    => (float[2,3] last, float[2,4,3] all) {{
+    last, all = Scan({}, start, x) <num_scan_inputs = 1, directions = [1],
+        body = step (float[3] sum, float[3] row) => (float[3] next, float[3] shown) {{
+            next = Add(sum, row)
+            shown = Mul(next, row)
+        }}>
+}}"""
+
+
+def test_scan_of_opset_8_has_a_batch_axis():
+    feeds = {"start": noise(2, 3), "x": noise(2, 4, 3), "lengths": np.array([4, 4])}
+    check(parse(SCAN.format('""'), opset=8), feeds, backend="interpreter")
+    with pytest.raises(GlowError, match="sequence_lens is not supported"):
+        glowpy.compile(parse(SCAN.format("lengths"), opset=8))

@@ -163,6 +163,8 @@ def test_specialisations_are_found_by_their_guards(compiled):
         ({"backend": "interpreter"}, True),
         ({"weights": "int8"}, True),
         ({"precision": "bfloat16"}, True),
+        ({"winograd": False}, True),
+        ({"winograd": True}, False),
         ({"outputs": ["h"]}, True),
         ({"passes": []}, True),
     ],

@@ -1,6 +1,15 @@
 """Pieces of graphs that the passes look for, and near misses of them."""
 
-from tests.differential.motifs import attention, images, layouts, products, quantized, rows, steps
+from tests.differential.motifs import (
+    attention,
+    images,
+    layouts,
+    products,
+    quantized,
+    rows,
+    spectra,
+    steps,
+)
 from tests.differential.sketch import Sketch
 
 MOTIFS = {
@@ -14,6 +23,7 @@ MOTIFS = {
     "bag": (rows.embedding_bag, 2),
     "reduction": (rows.reduction, 2),
     "normalization": (rows.layer_norm, 1),
+    "phase": (spectra.phase, 1),
     "chain": (steps.chain, 2),
     "movement": (steps.movement, 1),
     "quantized": (quantized.layers, 3),

@@ -82,7 +82,7 @@ def block_sparse(queries, ends, *more, **attributes):
 
 ROWS = [
     block_sparse(40, [40]),
-    block_sparse(1, [20, 37], *caches(48, SIZE // 2), do_rotary=1, scale=0.3),
+    block_sparse(1, [37, 37], *caches(48, SIZE // 2), do_rotary=1, scale=0.3),
     windowed(1, 4, [7, 4], *ANGLES, do_rotary=1),
     windowed(1, 6, [9, 6], None, None, None, noise(1, 4, 1, 9)),
     windowed(9, 6, [9], *ANGLES, do_rotary=1),

@@ -32,7 +32,35 @@ def from_nibbles(lhs, weights, scales, offsets, inputs):
     return (lhs @ real + inputs[0]).clip(0)
 
 
+def gathered(lhs, weights, indices, *parameters):
+    if parameters:
+        weights = np.stack(list(map(in_blocks_of_4, weights, *parameters)))
+    return np.einsum("mk,mkn->mn", lhs, weights[indices])
+
+
+def gathered_from_panels(lhs, weights, indices, *parameters):
+    return gathered(lhs, unpacked(weights, 5), indices, *(unpacked(x, 5) for x in parameters))
+
+
+EXPERTS = np.array([2, -3, 2, 1])
+
 CASES = [
+    Case("GatherMatMul", {"lhs": (4, 7), "weights": (3, 7, 5), "indices": EXPERTS}, gathered),
+    Case(
+        "GatherMatMul",
+        {"lhs": (4, 7), "weights": Draw((3, 7, 5), "int8"), "indices": EXPERTS}
+        | dict.fromkeys(("scales", "offsets"), (3, 2, 5)),
+        gathered,
+        {"block_size": 4},
+        label="blocks",
+    ),
+    Case(
+        "CPUGatherMatMul",
+        {"lhs": (4, 7), "weights": Draw((3, 2, 7, 4), "int8"), "indices": EXPERTS}
+        | dict.fromkeys(("scales", "offsets"), (3, 2, 2, 4)),
+        gathered_from_panels,
+        {"block_size": 4},
+    ),
     Case(
         "IntegerMatMul",
         {"lhs": Draw((3, 7), **WIDE), "rhs": (7, 5), "lhs_offset": (), "rhs_offsets": (5,)},

@@ -52,9 +52,23 @@ def gru(hidden, inputs, weights, bias, lengths, linear_before_reset=False, rever
 
 
 def lstm(
-    hidden, memory, inputs, weights, bias, lengths, peepholes, input_forget=False, clip=np.inf
+    hidden,
+    memory,
+    inputs,
+    weights,
+    bias,
+    lengths,
+    peepholes,
+    input_forget=False,
+    clip=np.inf,
+    quantize_hidden=False,
 ):
     def cell(x, h, c):
+        if quantize_hidden:
+            low, high = h.min(1, keepdims=True, initial=0), h.max(1, keepdims=True, initial=0)
+            scale = (high - low) / 255
+            zero = np.rint(-low / scale)
+            h = (np.clip(np.rint(h / scale) + zero, 0, 255) - zero) * scale
         (i, o, f, n), (pi, po, pf) = np.hsplit(x + h @ weights + bias, 4), np.split(peepholes, 3)
         i, f = expit(np.clip([i + pi * c, f + pf * c], -clip, clip))
         c = (1 - i if input_forget else f) * c + i * np.tanh(np.clip(n, -clip, clip))
@@ -77,7 +91,29 @@ def layer(op, label, kinds=("float32",), lengths=(4, 0, 2), **members):
     return Case(op, inputs, partial(oracle, **members), members, kinds, label=label)
 
 
+def linear_attention(state, query, key, values, decay, rate=None):
+    outputs = np.zeros((*query.shape[:-1], values.shape[-1]))
+    for step in range(query.shape[1]):
+        state, k, v = state * decay[:, step, ..., None], key[:, step], values[:, step]
+        if rate is not None:
+            v = rate[:, step, :, None] * (v - np.einsum("bhk,bhkv->bhv", k, state))
+        state = state + k[..., None] * v[..., None, :]
+        outputs[:, step] = query[:, step] @ state
+    return outputs, state
+
+
+def heads(label, steps, width, **more):
+    shapes = {"state": (2, 2, 4, width), "query": (2, steps, 2, 3, 4), "key": (2, steps, 2, 4)}
+    shapes |= {"values": (2, steps, 2, width), "decay": (2, steps, 2, 4), **more}
+    inputs = {name: Draw(shape, low=-1, high=1) for name, shape in shapes.items()}
+    return Case("LinearAttention", inputs, linear_attention, label=label)
+
+
 CASES = [
+    heads("", 3, 5),
+    heads("delta", 3, 85, rate=(2, 3, 2)),
+    heads("no-steps", 0, 5),
+    layer("LSTM", "quantized", quantize_hidden=True),
     *(layer(op, "", FLOATS) for op in ("RNN", "GRU", "LSTM")),
     *(layer("RNN", name, candidate=name, alphas=[ALPHA], betas=[BETA]) for name in FUNCTIONS),
     layer("RNN", "reverse-clip", reverse=True, clip=0.5),

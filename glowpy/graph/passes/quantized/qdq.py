@@ -125,13 +125,23 @@ def repeated_constant(g: Builder, value: Value) -> Array | None:
 
 
 def rearranged(g: Builder, node: Instruction, repeated: Array | None) -> Array | None:
-    """What a view or a transpose gives, if `repeated` fills its operand."""
+    """What a view, a slice or a transpose gives, if `repeated` fills its operand."""
     source = node.reads[0]
     if repeated is None or not source.type.is_static:
         return None
     spread = g.adopt(source.name, np.broadcast_to(repeated, source.type.shape_at({})))
     data = rearranged_constant(node.clone({source: spread}))
-    return None if data is None else _compact(data)
+    return None if data is None else _compact(_found_repeating(data))
+
+
+def _found_repeating(data: Array) -> Array:
+    """numpy copies where it cannot reshape a broadcast, and that hides the repetitions."""
+    for axis, stride in enumerate(data.strides):
+        lines = np.moveaxis(data, axis, 0)
+        # The last line alone usually tells.
+        if stride and all((part == lines[:1]).all() for part in (lines[-1:], lines)):
+            data = np.moveaxis(lines[:1], 0, axis)
+    return data
 
 
 def _compact(data: Array) -> Array:

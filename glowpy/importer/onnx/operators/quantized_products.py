@@ -1,4 +1,4 @@
-"""Quantized matmuls and convolutions. Their integer sums are exact."""
+"""Quantized matmuls and convolutions."""
 
 from __future__ import annotations
 
@@ -53,7 +53,9 @@ def q_linear_mat_mul(
     for quantized, zero in ((a, a_zero), (b, b_zero), (y_zero, None)):
         check_quantized_type(quantized.type.kind, zero, *_BYTES, "narrow_float")
     are_integers = a.type.kind.is_integer and b.type.kind.is_integer
-    sums = _integer_matmul(g, a, b, a_zero, b_zero, ElemKind.INT32 if are_integers else _EXACT)
+    # Batches, as in attention, have a fast kernel only in float32. It rounds sums beyond 2^24.
+    of_integers = ElemKind.FLOAT32 if b.type.rank > 2 else ElemKind.INT32
+    sums = _integer_matmul(g, a, b, a_zero, b_zero, of_integers if are_integers else _EXACT)
     # The scales need the axes that the matmul drops for a vector.
     batch = g.broadcast_shape(a.type.shape[:-2], b.type.shape[:-2])
     rows, columns = dims.product(a.type.shape[-2:-1]), dims.product(b.type.shape[1:][-1:])
