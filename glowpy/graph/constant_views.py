@@ -34,7 +34,7 @@ def rearranged_constant(node: Instruction) -> Array | None:
 
 
 def _sliced(node: Slice, data: Array) -> Array | None:
-    if dims.free_symbols(*node.starts, *node.dest.type.shape) or data.ndim == 0:
+    if dims.free_symbols(*node.starts, *node.dest.type.shape) or 0 in node.steps or not node.steps:
         return None
     from_starts = data[
         tuple(slice(a, None, b) for a, b in zip(node.starts, node.steps, strict=True))
