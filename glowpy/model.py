@@ -60,15 +60,14 @@ class Model:
         shapes = {n: shape for n, shape in (options.shapes or {}).items() if n not in unneeded}
         check_known(program.inputs, shapes)
         self._options = options._replace(shapes=shapes or None)
-        stages = [step for step in program.steps if isinstance(step, Stage)]
-        self._computed = {name for stage in stages for name in stage.outputs}
         for stage in self._compiled.stages:
             stage.prepare(shapes)
 
     def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
         """The outputs by name, in order. They are new arrays, and the feeds are never written.
 
-        An ONNX sequence is a list of arrays, and an empty optional is None.
+        An ONNX sequence is a list, a map is a dict, and an empty optional is None. Strings are
+        object arrays of `str`.
         """
         stage = self._sole_stage
         if stage and type(feeds) is dict and (outputs := stage.run_directly(feeds)) is not None:
@@ -79,11 +78,7 @@ class Model:
             if overridden := frozenset(feeds).intersection(self._outline.overridable):
                 _, compiled = self._overriding(overridden)
         results = compiled.run(dense_values(compiled.program.inputs, feeds))
-        # Whatever no stage has just computed may be a feed, a constant or another output.
-        return {
-            name: result if name in self._computed else _copied(result)
-            for name, result in zip(compiled.program.outputs, results, strict=True)
-        }
+        return dict(zip(compiled.program.outputs, results, strict=True))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file that `glowpy.load` opens on any machine, with the state as it is now.
@@ -114,11 +109,15 @@ class Model:
     @property
     def outputs(self) -> Mapping[str, PortType | None]:
         """The type of each output, or None where it depends on data that only a call provides."""
-        program, produced = self._compiled.program, self._compiled.produced
+        program, produced = self._compiled.program, self._compiled.known.produced
         types = {
-            name: TensorType(data.dtype, data.shape) for name, data in program.constants.items()
+            name: TensorType(data.dtype, data.shape)
+            for name, data in program.constants.items()
+            if not data.dtype.hasobject
         }
-        known = {**program.inputs, **types, **{name: produced.get(name) for name in self._computed}}
+        computed = (n for step in program.steps if isinstance(step, Stage) for n in step.outputs)
+        known = {**program.inputs, **types, **{name: produced.get(name) for name in computed}}
+        known |= program.declared
         return MappingProxyType({name: known.get(name) for name in program.outputs})
 
     @property
@@ -200,6 +199,20 @@ def description_of(model: Model) -> Mapping[str, Any] | None:
     return model._outline.description
 
 
+def inferred_outputs(model: Model) -> Sequence[Any]:
+    """The description's outputs, with what ONNX can infer of them."""
+    return model._loader.inferred_outputs(model._outline)
+
+
+def run_into(model: Model, feeds: Mapping[str, Any], into: Mapping[str, Array]) -> dict[str, Any]:
+    """As `run`, but where it is safe an output is computed in the array that `into` has for it."""
+    if (stage := model._sole_stage) and type(feeds) is dict:
+        offered = list(map(into.get, model._compiled.program.outputs))
+        if (outputs := stage.run_directly(feeds, offered)) is not None:
+            return outputs
+    return model.run(feeds)
+
+
 def is_stored(model: Model) -> bool:
     """Whether the plan cache has all that the model has compiled so far."""
     return model._compiled.planner.is_stored
@@ -208,13 +221,6 @@ def is_stored(model: Model) -> bool:
 def is_wholly_compiled(model: Model) -> bool:
     """False while a stage waits for the data of a call that reaches it."""
     return all(stage.executable for stage in model._compiled.stages)
-
-
-def _copied(value: Any) -> Any:
-    """An array, a list of them, or None."""
-    if isinstance(value, list):
-        return list(map(_copied, value))
-    return None if value is None else value.copy()
 
 
 def _not_yet_compiled() -> GlowError:

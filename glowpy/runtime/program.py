@@ -10,11 +10,28 @@ Each step reads named values and defines others. An empty name means "absent".
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from enum import IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
 from glowpy.support.arrays import Array
 from glowpy.types.ports import PortType
 from glowpy.types.tensors import TensorType
+
+
+class Role(IntEnum):
+    """What a tensor's contents are to a node. Where it has several roles, the highest counts."""
+
+    OFFSET = 0
+    """Symbols of either sign."""
+    SIZE = 1
+    """Symbols, for which a change of sign is a change of meaning."""
+    MEANING = 2
+    """Constants, such as axes."""
+
+
+class Use(NamedTuple):
+    role: Role
+    where: str
 
 
 class Stage(NamedTuple):
@@ -31,16 +48,32 @@ class Stage(NamedTuple):
     """Whether an exporter declared the types, so that a call may depart from them a little."""
     is_conditional: bool = False
     """Whether it lies in a branch or a loop. It may never run, so it need not be valid."""
+    uses: Mapping[str, Use] = {}
+    """Of each of the `fixed` inputs."""
 
 
 class Regrouping(NamedTuple):
-    """Puts tensors into a sequence or an optional, or takes them out. It does no arithmetic."""
+    """Joins or cuts tensors, or moves them in and out of sequences and optionals."""
+
+    where: str
+    opcode: int
+    """Of `control.layout`. Those that change a value take it as their first input."""
+    inputs: Sequence[str]
+    output: str
+    axis: int = 0
+    flag: bool = False
+
+
+class PythonStep(NamedTuple):
+    """Works on what compiled code cannot read: maps, and the text of strings."""
 
     where: str
     function: Callable[..., Any]
-    """One of `containers`, which pickles by its name."""
+    """It pickles by its name, as do those of `maps` and `strings`."""
     inputs: Sequence[str]
     output: str
+    is_fresh: bool = False
+    """Whether the result shares nothing with another value, so that a caller may have it."""
 
 
 class Branch(NamedTuple):
@@ -76,6 +109,15 @@ class Loop(NamedTuple):
     stacked: Sequence[Stacking]
     outputs: Sequence[str]
 
+    @property
+    def carried_in(self) -> list[str]:
+        """The body's names for the carried values, as it takes them."""
+        return list(self.body.inputs)[2:]
+
+    @property
+    def carried_out(self) -> Sequence[str]:
+        return self.body.outputs[1 : 1 + len(self.carried)]
+
 
 class Slicing(NamedTuple):
     tensor: str
@@ -96,8 +138,16 @@ class Scan(NamedTuple):
     stacked: Sequence[Stacking]
     outputs: Sequence[str]
 
+    @property
+    def carried_in(self) -> list[str]:
+        return list(self.body.inputs)[: len(self.carried)]
 
-Step: TypeAlias = Stage | Regrouping | Branch | Loop | Scan
+    @property
+    def carried_out(self) -> Sequence[str]:
+        return self.body.outputs[: len(self.carried)]
+
+
+Step: TypeAlias = Stage | Regrouping | PythonStep | Branch | Loop | Scan
 
 
 class Program(NamedTuple):
@@ -106,6 +156,8 @@ class Program(NamedTuple):
     outputs: Sequence[str]
     constants: Mapping[str, Array] = {}
     """Those that are read outside the stages, which hold their own."""
+    declared: Mapping[str, PortType] = {}
+    """The types of the outputs that hold strings or maps, which no stage can tell."""
 
 
 class Outline(NamedTuple):
@@ -120,9 +172,13 @@ class Outline(NamedTuple):
     """What an ONNX model declares about itself."""
 
 
-def stages_in(program: Program) -> Iterator[Stage]:
+def steps_in(program: Program) -> Iterator[Step]:
+    """Those of its branches and loops too."""
     for step in program.steps:
-        if isinstance(step, Stage):
-            yield step
+        yield step
         for inner in step:
-            yield from stages_in(inner) if isinstance(inner, Program) else ()
+            yield from steps_in(inner) if isinstance(inner, Program) else ()
+
+
+def stages_in(program: Program) -> Iterator[Stage]:
+    return (step for step in steps_in(program) if isinstance(step, Stage))

@@ -35,6 +35,7 @@ from glowpy.ir.generated.arithmetic import (
 )
 from glowpy.ir.generated.attention import Attention, AttentionMethods
 from glowpy.ir.generated.audio import MFCC, AudioMethods, AudioSpectrogram
+from glowpy.ir.generated.classical import ClassicalMethods, CouplePairs, TreeAggregate, TreeEnsemble
 from glowpy.ir.generated.conversion import BitCast, ConversionMethods, ConvertTo
 from glowpy.ir.generated.convolution import (
     ChannelwiseQuantizedConvolution,
@@ -189,6 +190,7 @@ from glowpy.ir.generated.ordering import (
     ArgMax,
     ArgMin,
     Bucketize,
+    CountNonZero,
     NonZero,
     OrderingMethods,
     RankRows,
@@ -287,6 +289,7 @@ class InstructionMethods(
     ArithmeticMethods,
     AttentionMethods,
     AudioMethods,
+    ClassicalMethods,
     ConversionMethods,
     ConvolutionMethods,
     DebuggingMethods,
@@ -365,6 +368,8 @@ __all__ = [
     "ConvolutionGrad",
     "ConvolutionLayout",
     "Copy",
+    "CountNonZero",
+    "CouplePairs",
     "CrossEntropyLoss",
     "CrossEntropyLossGrad",
     "CumLogSumExp",
@@ -524,6 +529,8 @@ __all__ = [
     "Touch",
     "TraceEvent",
     "Transpose",
+    "TreeAggregate",
+    "TreeEnsemble",
     "WeightOnlyMatMul",
     "WeightedGather",
     "WeightsPlacement",
