@@ -74,7 +74,8 @@ instructions:
       a p for each of the first three. Cell `[B,H]` goes from the first c to the last. A step takes
       `i = Gate(s + p * c)`, f likewise or with InputForget `f = 1 - i`, and `n = Candidate(s)`.
       Then `c = f * c + i * n`, `o = Gate(s + p * c)` and `h = o * Readout(c)`. Clip does not apply
-      to Readout.
+      to Readout. With QuantizeHidden, the h in `h @ Weights` is first rounded to 256 even steps,
+      which span 0 and all of that sequence's h, and of which one is 0.
     operands:
       Dest: Out
       Hidden: InOut
@@ -94,9 +95,30 @@ instructions:
       Clip: float = .inf
       Reverse: bool = false
       InputForget: bool = false
+      QuantizeHidden: bool = false
     shape_rule: recurrent.lstm
     checks:
       - same_elem_kind Hidden Weights Bias Inputs
       - same_elem_kind Cell Peepholes Inputs
       - floating Inputs
       - elem_kind Lengths index
+
+  - name: LinearAttention
+    doc: >
+      Run attention whose memory is a matrix S for each head, along T steps. Not in Glow.
+
+      State `[B,H,K,V]` goes from the first S to the last. A step multiplies the rows of S by its
+      Decay `[B,T,H,K]`, and adds the outer product of its Key `[B,T,H,K]` and its Values
+      `[B,T,H,V]`. With Rate `[B,T,H]`, `Rate * (Values - Key @ S)` takes the place of Values, which
+      is the delta rule. Then Dest `[B,T,H,G,V]` gets `Query @ S`, for the G rows of Query
+      `[B,T,H,G,K]`.
+    operands:
+      Dest: Out
+      State: InOut
+      Query: In
+      Key: In
+      Values: In
+      Decay: In
+      Rate: In optional
+    shape_rule: recurrent.linear_attention
+    checks: [elem_kind State Query Key Values Decay Rate float32]

@@ -1,10 +1,11 @@
 """A model's own functions, and their default attributes."""
 
+import numpy as np
 import onnx
 import pytest
 
 import glowpy
-from tests.importer.models import check, noise, parse
+from tests.importer.models import assert_same, check, noise, parse
 
 FUNCTIONS = """
     <domain: "local", opset_import: ["" : 17]>
@@ -43,15 +44,28 @@ def test_an_attribute_that_a_call_leaves_out_has_its_default(nodes):
     assert model.SerializeToString() == before
 
 
-@pytest.mark.parametrize(("opset", "is_alike"), [(21, True), (12, False)])
-def test_a_function_may_have_another_opset_if_its_operators_mean_the_same(opset, is_alike):
-    model = onnx.parser.parse_model(f"""
-        <ir_version: 10, opset_import: ["" : 22, "own" : 1]>
-        model (float[2, 3, 4] x) => (float[2, 3, 4] y) {{ y = own.F(x) }}
-        <domain: "own", opset_import: ["" : {opset}]>
-        F (a) => (b) {{ b = Softmax(a) }}""")
-    if is_alike:
-        check(model, {"x": noise(2, 3, 4)})
-    else:
-        with pytest.raises(glowpy.GlowError, match="incompatible opset"):
-            glowpy.compile(model)
+def test_a_function_keeps_the_meaning_of_its_own_opset():
+    """Softmax flattens its input before opset 13."""
+    model = parse(
+        """(float[2,3,4] x) => (float[2,3,4] y) { t = local.old(x)  y = Softmax<axis = 1>(t) }
+        <domain: "local", opset_import: ["" : 11]> old (a) => (b) { b = Softmax<axis = 1>(a) }"""
+    )
+    model.opset_import.append(onnx.helper.make_opsetid("local", 1))
+    powers = np.exp(x := noise(2, 3, 4))
+    powers = np.exp(powers / powers.sum((1, 2), keepdims=True))
+    expected = {"y": powers / powers.sum(1, keepdims=True)}
+    assert_same(glowpy.compile(model, "interpreter").run({"x": x}), expected)
+
+
+def test_a_body_of_onnx_gets_the_types_of_initializers_and_of_a_branch():
+    model = parse(
+        """(uint8[4] x, bool c) => (uint8[?] y) {
+            y = If(c) <then_branch = a () => (uint8[?] p) { t = Add(x, x)  p = Pack<bits = 4>(t) },
+                       else_branch = b () => (uint8[?] q) { q = Pack<bits = 4>(held) }>
+        }""",
+        opset=29,
+        held=np.uint8([1, 2]),
+    )
+    compiled, x = glowpy.compile(model, "interpreter"), np.uint8([1, 2, 3, 4])
+    found = [compiled.run({"x": x, "c": np.array(c)})["y"].tolist() for c in (True, False)]
+    assert found == [[0x42, 0x86], [0x21]]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from glowpy.errors import GlowError
@@ -37,6 +37,14 @@ def with_known_size(g: GuardedBuilder, x: Value, axis: int, size: Dim) -> Value:
     g.require(Condition(shape[axis], "==", size), problem)
     shape[axis] = size
     return g.reshape(x, shape)
+
+
+def refuse(features: Mapping[str, object], hint: str | None = None) -> None:
+    """Names all the inputs and attributes among these that a node makes use of."""
+    if used := [name for name, value in features.items() if value]:
+        raise GlowError(
+            f"{' and '.join(used)} {'are' if used[1:] else 'is'} not supported", hint=hint
+        )
 
 
 def sole(name: str, contents: Sequence[T]) -> T:

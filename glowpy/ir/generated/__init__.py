@@ -152,6 +152,7 @@ from glowpy.ir.generated.matrix import (
     DynamicQuantizedFullyConnected,
     DynamicRowwiseQuantizedFullyConnected,
     FullyConnected,
+    GatherMatMul,
     MatMul,
     MatrixMethods,
     RowwiseQuantizedFullyConnected,
@@ -226,7 +227,14 @@ from glowpy.ir.generated.randomness import (
     RandomnessMethods,
     RandomUniform,
 )
-from glowpy.ir.generated.recurrent import GRU, LSTM, RNN, RecurrentActivation, RecurrentMethods
+from glowpy.ir.generated.recurrent import (
+    GRU,
+    LSTM,
+    RNN,
+    LinearAttention,
+    RecurrentActivation,
+    RecurrentMethods,
+)
 from glowpy.ir.generated.reduction import (
     BatchedReduceAdd,
     BatchedReduceMax,
@@ -444,6 +452,7 @@ __all__ = [
     "FusedRowwiseQuantizedSparseLengthsWeightedSum",
     "Gather",
     "GatherElements",
+    "GatherMatMul",
     "GatherND",
     "GatherRanges",
     "GaussianFill",
@@ -465,6 +474,7 @@ __all__ = [
     "LengthsRangeFill",
     "LengthsSum",
     "LengthsToRanges",
+    "LinearAttention",
     "LocalResponseNormalization",
     "LocalResponseNormalizationGrad",
     "LogSoftMax",

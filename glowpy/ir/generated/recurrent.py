@@ -107,7 +107,9 @@ class LSTM(Instruction):
     has a p for each of the first three. Cell `[B,H]` goes from the first c to the last. A
     step takes `i = Gate(s + p * c)`, f likewise or with InputForget `f = 1 - i`, and `n =
     Candidate(s)`. Then `c = f * c + i * n`, `o = Gate(s + p * c)` and `h = o * Readout(c)`.
-    Clip does not apply to Readout.
+    Clip does not apply to Readout. With QuantizeHidden, the h in `h @ Weights` is first
+    rounded to 256 even steps, which span 0 and all of that sequence's h, and of which one is
+    0.
     """
 
     dest = Operand[Value]("Dest", Role.OUT)
@@ -139,6 +141,7 @@ class LSTM(Instruction):
     clip = Member[float]("Clip", "float", default=float("inf"))
     reverse = Member[bool]("Reverse", "bool", default=False)
     input_forget = Member[bool]("InputForget", "bool", default=False)
+    quantize_hidden = Member[bool]("QuantizeHidden", "bool", default=False)
 
     mnemonic = "lstm"
     shape_rule = "recurrent.lstm"
@@ -147,6 +150,31 @@ class LSTM(Instruction):
         Check("same_elem_kind", ("Cell", "Peepholes", "Inputs")),
         Check("floating", ("Inputs",)),
         Check("elem_kind", ("Lengths",), ("index",)),
+    )
+
+
+class LinearAttention(Instruction):
+    """Run attention whose memory is a matrix S for each head, along T steps. Not in Glow.
+
+    State `[B,H,K,V]` goes from the first S to the last. A step multiplies the rows of S by
+    its Decay `[B,T,H,K]`, and adds the outer product of its Key `[B,T,H,K]` and its Values
+    `[B,T,H,V]`. With Rate `[B,T,H]`, `Rate * (Values - Key @ S)` takes the place of Values,
+    which is the delta rule. Then Dest `[B,T,H,G,V]` gets `Query @ S`, for the G rows of Query
+    `[B,T,H,G,K]`.
+    """
+
+    dest = Operand[Value]("Dest", Role.OUT)
+    state = Operand[Value]("State", Role.INOUT)
+    query = Operand[Value]("Query", Role.IN)
+    key = Operand[Value]("Key", Role.IN)
+    values = Operand[Value]("Values", Role.IN)
+    decay = Operand[Value]("Decay", Role.IN)
+    rate = Operand[Value | None]("Rate", Role.IN, optional=True)
+
+    mnemonic = "linear_attention"
+    shape_rule = "recurrent.linear_attention"
+    checks = (
+        Check("elem_kind", ("State", "Query", "Key", "Values", "Decay", "Rate"), ("float32",)),
     )
 
 
@@ -249,6 +277,7 @@ class RecurrentMethods(BuilderBase):
         clip: float = float("inf"),
         reverse: bool = False,
         input_forget: bool = False,
+        quantize_hidden: bool = False,
         name: str = "",
     ) -> LSTM:
         """Run a long short-term memory along each sequence, as RNN runs its cell. Not in Glow."""
@@ -272,5 +301,32 @@ class RecurrentMethods(BuilderBase):
             clip=clip,
             reverse=reverse,
             input_forget=input_forget,
+            quantize_hidden=quantize_hidden,
+        )
+        return built
+
+    def linear_attention(
+        self,
+        dest: Value,
+        state: Value,
+        query: Value,
+        key: Value,
+        values: Value,
+        decay: Value,
+        rate: Value | None = None,
+        *,
+        name: str = "",
+    ) -> LinearAttention:
+        """Run attention whose memory is a matrix S for each head, along T steps. Not in Glow."""
+        built: LinearAttention = self._build(
+            LinearAttention,
+            name,
+            dest=dest,
+            state=state,
+            query=query,
+            key=key,
+            values=values,
+            decay=decay,
+            rate=rate,
         )
         return built

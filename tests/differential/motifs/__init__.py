@@ -8,6 +8,7 @@ from tests.differential.motifs import (
     quantized,
     rows,
     sizes,
+    spectra,
     steps,
 )
 from tests.differential.sketch import Sketch
@@ -23,6 +24,7 @@ MOTIFS = {
     "bag": (rows.embedding_bag, 2),
     "reduction": (rows.reduction, 2),
     "normalization": (rows.layer_norm, 1),
+    "phase": (spectra.phase, 1),
     "chain": (steps.chain, 2),
     "movement": (steps.movement, 1),
     "quantized": (quantized.layers, 3),

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 
-from glowpy.ir.generated import GRU, LSTM, RNN
+import numpy as np
+
+from glowpy.ir.generated import GRU, LSTM, RNN, LinearAttention
 from glowpy.ir.generated.recurrent import RecurrentActivation as Function
 from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.activation import sigmoid, soft_plus
@@ -63,6 +65,17 @@ def _project(sums: Array, h: Array, weights: Array, bias: Array, begin: int, end
         factor, row = h[k], weights[k][begin:end]
         for j in range(part.size):  # Innermost, so that it vectorises.
             part[j] += factor * row[j]
+
+
+def _round_to_bytes(h: Array) -> None:
+    """Quantize to uint8 over the range of `h` and 0, and dequantize."""
+    low = high = np.float32(0)
+    for j in range(h.size):
+        low, high = min(low, np.float32(h[j])), max(high, np.float32(h[j]))
+    scale = (high - low) / np.float32(255) if low < high else np.float32(1)
+    lowest = np.rint(low / scale)
+    for j in range(h.size):
+        h[j] = scale * smaller(larger(np.rint(h[j] / scale), lowest), lowest + np.float32(255))
 
 
 @kernel(RNN, view=whole, sums=flat)
@@ -149,6 +162,7 @@ def lstm(
     clip: float,
     reverse: bool,
     input_forget: bool,
+    quantize_hidden: bool,
 ) -> None:
     batch, size = hidden.shape
     as_gate = (gate, alphas[0], betas[0], clip)
@@ -157,6 +171,8 @@ def lstm(
     for b in range(batch):
         h, c = hidden[b], cell[b]
         for step in _begin_sequence(dest[:, b], lengths[b], reverse):
+            if quantize_hidden:
+                _round_to_bytes(h)
             _project(sums, h, weights, bias, 0, 4 * size)
             for j in range(4 * size):
                 sums[j] += inputs[step, b, j]
@@ -170,3 +186,31 @@ def lstm(
                 c[j] = kept * c[j] + admitted * _activate(as_candidate, sums[n])
                 shown = _activate(as_gate, sums[o] + peepholes[o] * c[j])
                 dest[step, b, j] = h[j] = shown * _activate(as_readout, c[j])
+
+
+@kernel(LinearAttention, view=whole)
+def linear_attention(
+    dest: Array,
+    state: Array,
+    query: Array,
+    key: Array,
+    values: Array,
+    decay: Array,
+    rate: Array | None,
+) -> None:
+    batch, steps, heads, groups, depth = query.shape
+    for b, h, step, j in np.ndindex(batch, heads, steps, values.shape[3]):
+        column, k = state[b, h, :, j], key[b, step, h]
+        update, recalled = values[b, step, h, j], np.float32(0)
+        for i in range(depth):
+            column[i] *= decay[b, step, h, i]
+            recalled += k[i] * column[i]
+        if rate is not None:
+            update = rate[b, step, h] * (update - recalled)
+        for i in range(depth):
+            column[i] += k[i] * update
+        for row in range(groups):
+            total = np.float32(0)
+            for i in range(depth):
+                total += query[b, step, h, row, i] * column[i]
+            dest[b, step, h, row, j] = total

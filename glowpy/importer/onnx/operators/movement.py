@@ -6,11 +6,13 @@ from functools import partial
 from itertools import accumulate, chain
 
 from glowpy.errors import GlowError
+from glowpy.importer.decompositions.checks import sole
 from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.positions import multiples
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Dims, Ints, Offsets, imports
 from glowpy.ir.value import Value
+from glowpy.support.arrays import Array
 from glowpy.types import dims
 from glowpy.types.conditions import Condition
 from glowpy.types.dims import Dim
@@ -27,12 +29,24 @@ def transpose(g: OnnxBuilder, x: Value, *, perm: Ints | None = None) -> Value:
 
 @imports("Concat")
 def concat(g: OnnxBuilder, *inputs: Value, axis: int) -> Value:
-    """Exporters start from an empty tensor of any shape, and ONNX Runtime lets them."""
-    fullest = max(inputs, key=lambda x: (x.type.size != 0, x.type.rank))
+    """Exporters start from an empty tensor of any shape, and ONNX Runtime lets them.
+
+    So do loops that made no round. One that fits the others stays, so that it costs no guard.
+    """
+
+    def hinted(x: Value) -> list[Dim]:
+        return [dims.substitute(size, g.env.hints) for size in x.type.shape]
+
+    fullest = max(inputs, key=lambda x: (0 not in hinted(x), x.type.rank))
     axis = g.axis(axis, fullest.type.rank)
 
     def adds_nothing(x: Value) -> bool:
-        return x.type.size == 0 and (x.type.rank != fullest.type.rank or x.type.shape[axis] == 0)
+        own, full = hinted(x), hinted(fullest)
+        if len(own) != len(full):
+            return 0 in own and g.holds(x.type.size, "==", 0)
+        if own[:axis] + own[axis + 1 :] == full[:axis] + full[axis + 1 :]:
+            return x.type.shape[axis] == 0
+        return own[axis] == 0 and g.holds(x.type.shape[axis], "==", 0)
 
     return g.concat(*(x for x in inputs if x is fullest or not adds_nothing(x)), axis=axis)
 
@@ -43,6 +57,17 @@ def expand(g: OnnxBuilder, x: Value, shape: Dims) -> Value:
 
 
 @imports("Tile")
+def tile_along_an_axis(g: OnnxBuilder, x: Value, tiles: Array, axis: Array) -> Value:
+    """The count and the axis have the element type of the data."""
+    count, along = (
+        int(sole("tiles", tiles.ravel().tolist())),
+        int(sole("axis", axis.ravel().tolist())),
+    )
+    along = g.axis(along, x.type.rank)
+    return tile(g, x, tuple(count if each == along else 1 for each in range(x.type.rank)))
+
+
+@imports("Tile", since=6)
 def tile(g: OnnxBuilder, x: Value, repeats: Dims) -> Value:
     """Broadcasts along a new axis before each of its own."""
     if len(repeats) != x.type.rank:
