@@ -14,6 +14,14 @@ instructions:
       Masks apply in order: a float one is added, and a bool one puts Fill where it is false. They
       repeat along axes of size 1, but not the last, to the shape Scores. By default that is the
       shape of Query with L for D. With ZeroUndefined, a row whose softmax is NaN gives zeros.
+
+      Causal and Window confine each query to a band of the keys. With i and j on the last two axes
+      of Scores, Causal keeps `j <= i + Diagonal`, and a Window other than 0 keeps
+      `j > i + Diagonal - Window`. After a cache, Diagonal is its length. Where that differs from
+      row to row, an int64 mask whose last axis is 1 is added to Diagonal.
+
+      The band acts as a last bool mask, unless Banded lists some of the Masks by position. Then it
+      acts through those: outside it, a bool one counts as false and a float one as Fill.
     operands: {Dest: Out, Query: In, Key: In, Values: In, Masks: In optional variadic}
     members:
       Scale: float = 1.0
@@ -24,5 +32,9 @@ instructions:
       KeyShuffle: list[int] = []
       ValuesShuffle: list[int] = []
       DestShuffle: list[int] = []
+      Causal: bool = false
+      Window: int = 0
+      Diagonal: dim = 0
+      Banded: list[int] = []
     shape_rule: attention.attention
     checks: [same_elem_kind Dest Query Key Values, elem_kind Query float]

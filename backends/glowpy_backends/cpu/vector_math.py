@@ -77,6 +77,9 @@ _ROUNDER = 1.5 * 2**23
 _FRACTION_BITS, _BIAS = 23, 127
 _BITS_OF_SQRT_HALF = 0x3F3504F3
 
+VANISHING_EXPONENT = -87.0
+"""Below this, `exp_below_one` is exactly 0."""
+
 
 def exp(x: Expr) -> Expr:
     # Masked attention scores land far below. Underflowing on the way to 0 is slow on some cores.
@@ -89,7 +92,7 @@ def exp(x: Expr) -> Expr:
 
 def exp_below_one(x: Expr) -> Expr:
     """For `x <= 0`. It is cheaper than `exp`, and gives 0 where that nears the subnormals."""
-    return select(x < -87.0, 0.0, _quick_exp(x))
+    return select(x < VANISHING_EXPONENT, 0.0, _quick_exp(x))
 
 
 def log(x: Expr) -> Expr:

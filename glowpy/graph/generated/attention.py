@@ -23,6 +23,10 @@ class AttentionMethods(BuilderBase):
         key_shuffle: Sequence[int] = (),
         values_shuffle: Sequence[int] = (),
         dest_shuffle: Sequence[int] = (),
+        causal: bool = False,
+        window: int = 0,
+        diagonal: Dim = 0,
+        banded: Sequence[int] = (),
         dest_type: TensorType | None = None,
         name: str = "",
     ) -> Value:
@@ -45,5 +49,9 @@ class AttentionMethods(BuilderBase):
             key_shuffle=key_shuffle,
             values_shuffle=values_shuffle,
             dest_shuffle=dest_shuffle,
+            causal=causal,
+            window=window,
+            diagonal=diagonal,
+            banded=banded,
         )
         return built

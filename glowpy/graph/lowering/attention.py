@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from glowpy.graph.builder import Builder
+from glowpy.graph.terms import Term
 from glowpy.ir.generated import Attention
-from glowpy.ir.shapes.attention import AttentionSizes, shuffled
+from glowpy.ir.shapes.attention import FARTHEST_SHIFT, AttentionSizes, has_band, is_shift, shuffled
 from glowpy.ir.value import Value
 from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
-from glowpy.types.tensors import inverse_of
+from glowpy.types.tensors import TensorType, inverse_of
 
 
 def masked_scores(g: Builder, op: Attention) -> Value:
@@ -21,7 +22,7 @@ def masked_scores(g: Builder, op: Attention) -> Value:
     scaled = g.element_mul(query, g.full_like(query, op.scale))
     product = g.batch_mat_mul(scaled, g.transpose(key, shuffle=(0, 2, 1)))
     scores = g.reshape(product, sizes.scores)
-    for mask in op.masks:
+    for mask in _spelled_masks(g, op):
         full = g.broadcast_to(mask, sizes.scores)
         if mask.type.kind is ElemKind.BOOL:
             scores = g.element_select(full, scores, g.full_like(scores, op.fill))
@@ -45,6 +46,35 @@ def weighted_values(g: Builder, op: Attention, weights: Value) -> Value:
     )
     undo = inverse_of(op.dest_shuffle)
     return g.transpose(result, shuffle=undo) if undo else result
+
+
+def _spelled_masks(g: Builder, op: Attention) -> Sequence[Value]:
+    """Bool and float masks that have the band in them."""
+    if not has_band(op):
+        return op.masks
+    band = _band(g, op)
+
+    def confined(mask: Value) -> Value:
+        return Term(g, mask).where(band, 0 if mask.type.kind is ElemKind.BOOL else op.fill).value
+
+    masks = [
+        confined(mask) if place in op.banded else mask
+        for place, mask in enumerate(op.masks)
+        if not is_shift(mask)
+    ]
+    return masks if op.banded else [*masks, band.value]
+
+
+def _band(g: Builder, op: Attention) -> Term:
+    *_, queries, keys = AttentionSizes.of(op).scores
+    query, key = (Term(g, g.iota(TensorType("int64", shape))) for shape in ((queries, 1), (keys,)))
+    diagonal = query + op.diagonal
+    for shift in filter(is_shift, op.masks):
+        diagonal += Term(g, shift).clamp(-FARTHEST_SHIFT, FARTHEST_SHIFT)
+    if not op.window:
+        return key <= diagonal
+    is_recent = key > diagonal - op.window
+    return is_recent & (key <= diagonal) if op.causal else is_recent
 
 
 def _matrices(g: Builder, value: Value, shuffle: Sequence[int], batches: Dim, rows: Dim) -> Value:

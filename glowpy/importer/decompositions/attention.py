@@ -2,6 +2,8 @@
 
 Queries, keys and values are `[batch, heads, length, head size]`. Masks and biases broadcast to the
 scores, which are `[batch, heads, queries, keys]`. Positions are int64.
+
+All is spelled out, since the scores may be outputs. Graph passes make Attention and its band of it.
 """
 
 from __future__ import annotations
@@ -12,17 +14,20 @@ from dataclasses import dataclass
 from functools import reduce
 
 from glowpy.errors import GlowError
+from glowpy.graph.terms import Term
 from glowpy.importer.builder import GuardedBuilder
 from glowpy.importer.decompositions.checks import shape_of_rank
 from glowpy.importer.decompositions.moving import take
-from glowpy.importer.decompositions.positions import positions
+from glowpy.importer.decompositions.positions import position, positions
 from glowpy.importer.decompositions.precision import widened
 from glowpy.importer.decompositions.reducing import max_over
+from glowpy.ir.shapes.attention import FARTHEST_DIAGONAL
 from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.conditions import Condition
 from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
+from glowpy.types.tensors import TensorType
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,36 @@ class Attended:
     weights: Value
 
 
+@dataclass(frozen=True)
+class Band:
+    """The keys within these distances of each query. A negative distance sets no limit.
+
+    The queries have consecutive positions, from `first` on. A causal mask has `ahead=0`.
+    """
+
+    first: Value | Dim
+    behind: int = -1
+    ahead: int = -1
+
+    def edges(self, g: GuardedBuilder, queries: Dim) -> tuple[Term | None, Term | None]:
+        """Each query's first key and its last, whether or not there are such keys."""
+        first = self.first if isinstance(self.first, Value) else position(g, self.first)
+        own = Term(g, g.add(first, positions(g, queries, axes_after=1)))
+        behind, ahead = (min(each, FARTHEST_DIAGONAL // 4) for each in (self.behind, self.ahead))
+        return own - behind if behind >= 0 else None, own + ahead if ahead >= 0 else None
+
+    def visible(self, g: GuardedBuilder, queries: Dim, keys: Dim) -> Value:
+        (first, last), key = self.edges(g, queries), Term(g, positions(g, keys))
+        tests = (first and key >= first, last and key <= last)
+        return reduce(g.and_, (test.value for test in tests if test))
+
+    def is_never_empty(self, queries: Dim, keys: Dim) -> bool:
+        """Whether each query has a key, if there are any."""
+        if isinstance(self.first, Value) or not dims.provably_at_most(0, self.first):
+            return False
+        return self.behind < 0 or dims.provably_at_most(self.first + queries, keys + self.behind)
+
+
 def attend(
     g: GuardedBuilder,
     query: Value,
@@ -43,6 +78,8 @@ def attend(
     value: Value,
     biases: Iterable[Value | None],
     *,
+    band: Band | None = None,
+    can_hide_all: bool = True,
     scale: float | None = None,
     softcap: float = 0.0,
     sinks: Value | None = None,
@@ -50,7 +87,8 @@ def attend(
 ) -> Attended:
     """A query whose every key has the bias -inf gives zeros. 16-bit floats are rounded only once.
 
-    `sinks` holds, for each head, the score of one more key, whose value is zero.
+    `sinks` holds, for each head, the score of one more key, whose value is zero. Keys
+    outside `band` get the bias -inf too. Without `can_hide_all`, the biases must be finite.
     """
     given_kind = query.type.kind
     if not given_kind.is_float:
@@ -65,13 +103,14 @@ def attend(
     scaled = _grouped_matmul(g, query, g.transpose(key, shuffle=(0, 1, 3, 2)))
     biased = capped = _soft_capped(g, scaled, softcap) if softcap > 0 else scaled
     terms = [g.cast(term, kind) for term in biases if term is not None]
-    if terms:
-        bias = reduce(g.add, terms)
-        biased = g.element_add(capped, g.broadcast_to(bias, capped.type.shape))
+    bias, (*_, queries, keys) = reduce(g.add, terms) if terms else None, capped.type.shape
+    of_band = bias_of(g, band.visible(g, queries, keys)) if band else None
+    for term in filter(None, (bias, of_band)):
+        biased = g.element_add(biased, g.broadcast_to(g.cast(term, kind), capped.type.shape))
     weights = g.cast(_soft_max(g, g.cast(biased, softmax_kind or kind), sinks), kind)
     output = _grouped_matmul(g, weights, g.cast(value, kind))
-    if terms:
-        output, weights = (_zero_where_blind(g, x, bias) for x in (output, weights))
+    if is_blind := _blind_queries(g, bias if can_hide_all else None, band, queries, keys):
+        output, weights = (_zero_where(g, is_blind, x) for x in (output, weights))
     return Attended(*(g.cast(x, given_kind) for x in (output, scaled, capped, biased, weights)))
 
 
@@ -111,23 +150,6 @@ def per_entry(g: GuardedBuilder, numbers: Value, batch: Dim) -> Value:
 
 def keys_before(g: GuardedBuilder, end: Value, keys: Dim) -> Value:
     return g.compare(positions(g, keys), end, direction="LT")
-
-
-def keys_near(
-    g: GuardedBuilder, first: Value, queries: Dim, keys: Dim, *, behind: int = -1, ahead: int = -1
-) -> Value:
-    """Which keys lie within these distances of each query. A negative distance sets no limit.
-
-    The queries have consecutive positions, from `first` on. A causal mask has `ahead=0`.
-    """
-    own = g.add(first, positions(g, queries, axes_after=1))
-    lead = g.subtract(positions(g, keys), own)
-    near = g.splat(lead.type.with_kind("bool"), value=1)
-    if behind >= 0:
-        near = g.element_and(near, g.element_cmp_lte(g.full_like(lead, -behind), lead))
-    if ahead >= 0:
-        near = g.element_and(near, g.element_cmp_lte(lead, g.full_like(lead, ahead)))
-    return near
 
 
 def bias_of(g: GuardedBuilder, visible: Value, penalty: float = -math.inf) -> Value:
@@ -181,7 +203,40 @@ def _soft_max(g: GuardedBuilder, scores: Value, sinks: Value | None) -> Value:
     return take(g, g.soft_max(extended), {3: (0, keys, 1)})
 
 
-def _zero_where_blind(g: GuardedBuilder, rows: Value, bias: Value) -> Value:
+def _blind_queries(
+    g: GuardedBuilder, bias: Value | None, band: Band | None, queries: Dim, keys: Dim
+) -> Value | None:
+    """Which queries have the bias -inf for every key, or None if none can."""
+    if bias is None:
+        if band is None or band.is_never_empty(queries, keys):
+            return None
+        bias = g.splat(TensorType("float32", (keys,)), value=0)
+    if band and bias.type.shape[-2:-1] in ((), (1,)):
+        return _sees_no_key(g, bias, band, queries, keys)
+    if band:
+        bias = Term(g, bias).where(Term(g, band.visible(g, queries, keys)), -math.inf).value
     highest = max_over(g, bias, [bias.type.rank - 1]) if bias.type.rank else bias
-    is_blind = g.element_cmp_eq(highest, g.full_like(highest, -math.inf))
-    return g.element_select(g.broadcast_to(is_blind, rows.type.shape), g.full_like(rows, 0), rows)
+    return g.element_cmp_eq(highest, g.full_like(highest, -math.inf))
+
+
+def _sees_no_key(g: GuardedBuilder, bias: Value, band: Band, queries: Dim, keys: Dim) -> Value:
+    """For a bias that all queries share, a running count of its open keys tells in linear time."""
+    first, last = band.edges(g, queries)
+    begin, end = first or Term(g, position(g, 0)), last + 1 if last else Term(g, position(g, keys))
+    shapes = (x.type.shape[:-2] for x in (bias, begin.value, end.value))
+    leading = g.broadcast_shape(*shapes)
+    row = g.broadcast_to(bias, (*leading, 1, keys))
+    is_open = g.cast(g.element_cmp_neq(row, g.full_like(row, -math.inf)), ElemKind.INT64)
+    none = g.splat(is_open.type.with_shape((*leading, 1, 1)), value=0)
+    counts = g.concat(none, g.cum_sum(is_open, dim=-1), axis=len(leading) + 1)
+
+    def open_before(edge: Term) -> Value:
+        each = g.broadcast_to(edge.clamp(0, keys).value, (*leading, queries, 1))
+        column = g.reshape(counts, (*leading, keys + 1, 1))
+        return g.gather_elements(column, each, dim=len(leading))
+
+    return g.element_cmp_eq(open_before(begin), open_before(end))
+
+
+def _zero_where(g: GuardedBuilder, condition: Value, rows: Value) -> Value:
+    return g.element_select(g.broadcast_to(condition, rows.type.shape), g.full_like(rows, 0), rows)

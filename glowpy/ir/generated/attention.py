@@ -18,6 +18,14 @@ class Attention(Instruction):
     They repeat along axes of size 1, but not the last, to the shape Scores. By default that
     is the shape of Query with L for D. With ZeroUndefined, a row whose softmax is NaN gives
     zeros.
+
+    Causal and Window confine each query to a band of the keys. With i and j on the last two
+    axes of Scores, Causal keeps `j <= i + Diagonal`, and a Window other than 0 keeps `j > i +
+    Diagonal - Window`. After a cache, Diagonal is its length. Where that differs from row to
+    row, an int64 mask whose last axis is 1 is added to Diagonal.
+
+    The band acts as a last bool mask, unless Banded lists some of the Masks by position. Then
+    it acts through those: outside it, a bool one counts as false and a float one as Fill.
     """
 
     dest = Operand[Value]("Dest", Role.OUT)
@@ -33,6 +41,10 @@ class Attention(Instruction):
     key_shuffle = Member[tuple[int, ...]]("KeyShuffle", "list[int]", default=())
     values_shuffle = Member[tuple[int, ...]]("ValuesShuffle", "list[int]", default=())
     dest_shuffle = Member[tuple[int, ...]]("DestShuffle", "list[int]", default=())
+    causal = Member[bool]("Causal", "bool", default=False)
+    window = Member[int]("Window", "int", default=0)
+    diagonal = Member[Dim]("Diagonal", "dim", default=0)
+    banded = Member[tuple[int, ...]]("Banded", "list[int]", default=())
 
     mnemonic = "attention"
     shape_rule = "attention.attention"
@@ -60,6 +72,10 @@ class AttentionMethods(BuilderBase):
         key_shuffle: Sequence[int] = (),
         values_shuffle: Sequence[int] = (),
         dest_shuffle: Sequence[int] = (),
+        causal: bool = False,
+        window: int = 0,
+        diagonal: Dim = 0,
+        banded: Sequence[int] = (),
         name: str = "",
     ) -> Attention:
         """Compute `SoftMax(Scale * Query @ transpose(Key)) @ Values`, with Masks on the scores.
@@ -81,5 +97,9 @@ class AttentionMethods(BuilderBase):
             key_shuffle=key_shuffle,
             values_shuffle=values_shuffle,
             dest_shuffle=dest_shuffle,
+            causal=causal,
+            window=window,
+            diagonal=diagonal,
+            banded=banded,
         )
         return built

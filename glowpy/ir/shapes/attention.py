@@ -11,9 +11,15 @@ from glowpy.ir.generated.attention import Attention
 from glowpy.ir.value import PENDING, Value
 from glowpy.types import dims
 from glowpy.types.dims import Dim, Shape
+from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import TensorType
 
 T = TypeVar("T")
+
+FARTHEST_DIAGONAL = 2**60
+"""The limit of Diagonal and Window."""
+FARTHEST_SHIFT = 2**62
+"""Clamping a shift of the diagonal to this changes no band, and keeps its edges within int64."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,15 @@ class AttentionSizes:
         return cls(batches, queries, keys, depth, op.values.type.shape[-1], scores)
 
 
+def has_band(op: Attention) -> bool:
+    return op.causal or op.window != 0
+
+
+def is_shift(mask: Value) -> bool:
+    """Whether the mask moves the band's diagonal, and does not apply to the scores itself."""
+    return mask.type.kind is ElemKind.INT64
+
+
 def shuffled(axes: Sequence[T], shuffle: Sequence[int]) -> tuple[T, ...]:
     return tuple(axes[axis] for axis in shuffle) if shuffle else tuple(axes)
 
@@ -52,14 +67,31 @@ def attention(op: Attention, check: Checker) -> TensorType:
 
     _check_rows(check, "Scores", sizes.scores, rows, sizes.keys)
     for mask in op.masks:
-        check.kind(mask, "bool", str(op.query.type.kind))
+        check.kind(mask, "bool", str(op.query.type.kind), *["int64"] * has_band(op))
         axes = zip(check.rank(mask, len(sizes.scores))[:-1], sizes.scores, strict=False)
-        check.shape(mask, (*(1 if own == 1 else full for own, full in axes), sizes.keys))
+        length = 1 if is_shift(mask) else sizes.keys
+        check.shape(mask, (*(1 if own == 1 else full for own, full in axes), length))
+    _check_band(op, check, sizes.scores)
     if op.dest.type is PENDING:
         check.that(not op.dest_shuffle, "with a DestShuffle, the type of Dest must be given")
         return op.query.type.with_shape((*leading, sizes.value_depth))
     _check_rows(check, "Dest", _seen(check, op.dest, op.dest_shuffle), rows, sizes.value_depth)
     return op.dest.type
+
+
+def _check_band(op: Attention, check: Checker, scores: Shape) -> None:
+    if not has_band(op):
+        problem = "Diagonal and Banded mean nothing without a band"
+        check.that(op.diagonal == 0 and not op.banded, problem, hint="set Causal or Window")
+        return
+    check.that(len(scores) > 1, "with a band, Scores needs an axis of queries")
+    check.that(0 <= op.window <= FARTHEST_DIAGONAL, "Window must be from 0 to 2**60")
+    is_near = not isinstance(op.diagonal, int) or abs(op.diagonal) <= FARTHEST_DIAGONAL
+    check.that(is_near, "Diagonal must be from -2**60 to 2**60")
+    applied = [place for place, mask in enumerate(op.masks) if not is_shift(mask)]
+    check.that(len(op.masks) - len(applied) <= 1, "only one of the Masks may be int64")
+    problem = f"Banded is {list(op.banded)}, but the bool and float Masks are at {applied}"
+    check.that(set(op.banded) <= set(applied), problem)
 
 
 def _seen(check: Checker, value: Value, shuffle: Sequence[int]) -> Shape:

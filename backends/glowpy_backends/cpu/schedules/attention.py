@@ -1,7 +1,8 @@
 """Attention, a block of keys at a time, so that the scores never leave the first-level cache.
 
 Each query keeps the peak of its scores so far, and its sums relative to that peak. When a block
-raises the peak, the sums shrink by the exponential of the difference.
+raises the peak, the sums shrink by the exponential of the difference. Blocks outside a causal
+band or a window are skipped, as `attention_masks.py` describes.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ from functools import partial
 import numpy as np
 
 from glowpy.ir.generated import Attention
-from glowpy.ir.shapes.attention import AttentionSizes, shuffled
+from glowpy.ir.shapes.attention import AttentionSizes, has_band, shuffled
 from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.dims import Dim
@@ -22,11 +23,12 @@ from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu import vector_math
 from glowpy_backends.cpu.layout.tiles import choose_tile
 from glowpy_backends.cpu.schedules.accumulators import Accumulators
-from glowpy_backends.cpu.schedules.addressing import offset_of, repeated_row
+from glowpy_backends.cpu.schedules.addressing import offset_of
+from glowpy_backends.cpu.schedules.attention_masks import Band, Mask, Masks, Rows
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled, by_size
 from glowpy_backends.cpu.schedules.transposing import in_whole_squares, pack_columns, unpack_columns
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.loops import F32, Buffer, Expr, fma, select
+from glowpy_backends.loops import F32, Buffer, Expr, equal, fma, select
 from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import broadcast, constant, index, reduce, shuffle
 
@@ -58,7 +60,8 @@ def attention(op: Attention, target: Target) -> list[Scheduled]:
 class _Attention:
     """What both schedules share. A row is a query's number among those of all the batches."""
 
-    def __init__(self, op: Attention, target: Target) -> None:
+    def __init__(self, op: Attention, target: Target, width: int = 1) -> None:
+        """A work item has `width` queries."""
         self.op, self.sizes, self.lanes = op, AttentionSizes.of(op), target.lanes
         self.depth, self.value_depth = (
             dims.evaluate(depth, {}) for depth in (self.sizes.depth, self.sizes.value_depth)
@@ -68,24 +71,25 @@ class _Attention:
         self.query = self._rows("query", op.query, op.query_shuffle)
         self._key = self._matrices("key", op.key, op.key_shuffle)
         self._values = self._matrices("values", op.values, op.values_shuffle)
-        self.masks = [(mask, k.operand("mask", mask)) for mask in op.masks]
+        self.masks, self.peak = Masks(k, op), k.allocate("peak", F32, width)
+        self.band = Band(k, op, self.masks, width, self.lanes) if has_band(op) else None
 
-    def blocks(self, batch: Dim) -> Iterator[tuple[Dim, Dim, _Rows, _Rows]]:
+    def key_ranges(self, batch: Dim, row: Callable[[Dim], Dim]) -> Iterator[tuple[Dim, Dim]]:
+        """The loop over attempts at an item, each from the start. It yields the keys to visit."""
+        if self.band is None:
+            return iter([(0, self.sizes.keys)])
+        keys, values = self._key(batch, 0), self._values(batch, 0)
+        return self.band.attempts(batch, row, self.query, keys, values, self.peak, _KEYS_PER_BLOCK)
+
+    def blocks(self, batch: Dim, begin: Dim, end: Dim) -> Iterator[tuple[Dim, Dim, Rows, Rows]]:
         """The loop over blocks. It yields the first key, their number, the keys and the values."""
-        k, keys = self.k, self.sizes.keys
-        for block in k.range("block", dims.ceil_div(keys, _KEYS_PER_BLOCK)):
+        k = self.k
+        for block in k.range(
+            "block", begin // _KEYS_PER_BLOCK, dims.ceil_div(end, _KEYS_PER_BLOCK)
+        ):
             first = block * _KEYS_PER_BLOCK
-            count = k.let_index("count", dims.minimum(keys - first, _KEYS_PER_BLOCK))
+            count = k.let_index("count", dims.minimum(end - first, _KEYS_PER_BLOCK))
             yield first, count, self._key(batch, first), self._values(batch, first)
-
-    def mask_row(self, mask: Value, buffer: Buffer, row: Dim) -> Buffer:
-        start = repeated_row(row, mask.type.shape, self.sizes.scores)
-        return buffer + self.k.let_index("start", start)
-
-    def masked(self, scores: Expr, masks: Sequence[Expr]) -> Expr:
-        for mask in masks:
-            scores = scores + mask if mask.type.is_float else select(mask, scores, self.op.fill)
-        return scores
 
     def normalised(self, sums: Expr, total: Expr) -> Expr:
         """A total that is not positive comes of a NaN, an infinity, or no visible key."""
@@ -98,7 +102,7 @@ class _Attention:
         cycles = scores * (depths // 2 + _CYCLES_PER_SOFTMAX_VECTOR) // self.lanes
         return self.k.scheduled(items, cycles, multiply_adds=scores * depths)
 
-    def _rows(self, name: str, value: Value, shuffle: Sequence[int]) -> _Rows:
+    def _rows(self, name: str, value: Value, shuffle: Sequence[int]) -> Rows:
         buffer = self.k.operand(name, value)
         extents, strides = (
             shuffled(a, shuffle)[:-1] for a in (value.type.shape, value.type.strides)
@@ -107,22 +111,19 @@ class _Attention:
 
     def _matrices(
         self, name: str, value: Value, shuffle: Sequence[int]
-    ) -> Callable[[Dim, Dim], _Rows]:
+    ) -> Callable[[Dim, Dim], Rows]:
         """Given a batch, the rows of its matrix from some row on."""
         buffer = self.k.operand(name, value)
         extents, (*strides, stride, _) = (
             shuffled(axes, shuffle) for axes in (value.type.shape, value.type.strides)
         )
 
-        def rows_from(batch: Dim, first: Dim) -> _Rows:
+        def rows_from(batch: Dim, first: Dim) -> Rows:
             start = offset_of(batch, extents[:-2], strides) + first * stride
             matrix = buffer + self.k.let_index("start", start)
             return lambda row: matrix + row * stride
 
         return rows_from
-
-
-_Rows = Callable[[Dim], Buffer]
 
 
 class _ByPanel(_Attention):
@@ -133,36 +134,43 @@ class _ByPanel(_Attention):
     """
 
     def __init__(self, op: Attention, target: Target, width: int) -> None:
-        super().__init__(op, target)
+        super().__init__(op, target, width)
         self.tile, self.width, k = choose_tile(target, width), width, self.k
         self.queries = k.allocate("queries", F32, in_whole_squares(self.depth) * width)
         self.scores = k.allocate("scores", F32, (_KEYS_PER_BLOCK + 1) * width)
         self.sums = k.allocate("sums", F32, in_whole_squares(self.value_depth) * width)
-        self.peak, self.total, self.shrink = (
-            k.allocate(name, F32, width) for name in ("peak", "total", "shrink")
-        )
+        self.total, self.shrink = (k.allocate(name, F32, width) for name in ("total", "shrink"))
 
     def build(self) -> Scheduled:
         k, sizes, every = self.k, self.sizes, self._line(0)
         panels = dims.ceil_div(sizes.queries, self.width)
         for item in k.items():
             batch, panel = k.coordinates(item, batch=sizes.batches, panel=panels)
-            row = partial(self._row, batch, panel)
+            row = partial(self._row, batch, self._balanced(panel, panels))
             pack_columns(k, self.queries, self.width, _after(row, self.query), self.depth)
             for step in k.range("step", self.depth):
                 self.queries[self._line(step)] *= self.op.scale
-            for step in k.range("step", in_whole_squares(self.value_depth)):
-                self.sums[self._line(step)] = 0.0
-            self.peak[every], self.total[every] = _FIRST_PEAK, 0.0
-            for first, count, keys, values in self.blocks(batch):
-                self._score(keys, count)
-                self._weigh(count, [self._mask_lines(*m, row, first, count) for m in self.masks])
-                self._gather(values, count)
+            for begin, end in self.key_ranges(batch, row):
+                for step in k.range("step", in_whole_squares(self.value_depth)):
+                    self.sums[self._line(step)] = 0.0
+                self.peak[every], self.total[every] = _FIRST_PEAK, 0.0
+                for first, count, keys, values in self.blocks(batch, begin, end):
+                    self._score(keys, count)
+                    self._weigh(count, self._masking(row, first, count))
+                    self._gather(values, count)
             for step in k.range("step", self.value_depth):
                 line = self._line(step)
                 self.sums[line] = self.normalised(self.sums[line], self.total[every])
             unpack_columns(k, self.sums, self.width, _after(row, self.dest), self.value_depth)
         return self.scheduled(items=sizes.batches * panels)
+
+    def _balanced(self, number: Dim, panels: Dim) -> Dim:
+        """Causal panels are taken from both ends in turn, so that runs of items cost alike."""
+        if not self.op.causal:
+            return number
+        is_even = equal(index(number % 2), 0)
+        panel = select(is_even, index(number // 2), index(panels - 1 - number // 2))
+        return self.k.as_index("panel", panel)
 
     def _row(self, batch: Dim, panel: Dim, lane: Dim) -> Dim:
         query = dims.minimum(panel * self.width + lane, self.sizes.queries - 1)
@@ -171,7 +179,7 @@ class _ByPanel(_Attention):
     def _line(self, number: Dim) -> Span:
         return Span(number * self.width, self.width)
 
-    def _score(self, keys: _Rows, count: Dim) -> None:
+    def _score(self, keys: Rows, count: Dim) -> None:
         k, tile = self.k, self.tile
         for number in k.range("tile", dims.ceil_div(count, tile.rows)):
             top, registers = number * tile.rows, Accumulators(k, tile)
@@ -182,29 +190,39 @@ class _ByPanel(_Attention):
             for row, column, total in registers.sums():
                 self.scores[Span((top + row) * self.width + column, tile.lanes)] = total
 
+    def _masking(
+        self, row: Callable[[Dim], Dim], first: Dim, count: Dim
+    ) -> Callable[[Dim, Expr], Expr]:
+        """Given one of the block's keys and its scores, the masked scores."""
+        lines = [self._mask_lines(mask, row, first, count) for mask in self.masks.applied]
+        in_band = self.band.across_queries(first, _KEYS_PER_BLOCK) if self.band else None
+        return lambda key, scores: self.masks.apply(
+            scores, [line(key) for line in lines], in_band(key) if in_band else None
+        )
+
     def _mask_lines(
-        self, mask: Value, buffer: Buffer, row: Callable[[Dim], Dim], first: Dim, count: Dim
+        self, mask: Mask, row: Callable[[Dim], Dim], first: Dim, count: Dim
     ) -> Callable[[Dim], Expr]:
         """Given one of the block's keys, what the mask holds for each query."""
 
         def run(lane: Dim) -> Buffer:
-            return self.mask_row(mask, buffer, row(lane)) + first
+            return self.masks.row_of(mask, row(lane)) + first
 
-        shape, scores = mask.type.shape, self.sizes.scores
+        shape, scores = mask.shape, self.sizes.scores
         varying = max((axis + 1 for axis, size in enumerate(shape[:-1]) if size != 1), default=0)
         if dims.exact_quotient(dims.product(scores[varying:-1]), self.sizes.queries) is not None:
             shared = run(0)
             return lambda key: broadcast(shared[key], self.width)
-        panel = self.k.allocate("mask", buffer.element, _KEYS_PER_BLOCK * self.width)
+        panel = self.k.allocate("mask", mask.buffer.element, _KEYS_PER_BLOCK * self.width)
         pack_columns(self.k, panel, self.width, run, count)
         return lambda key: panel[self._line(key)]
 
-    def _weigh(self, count: Dim, masks: Sequence[Callable[[Dim], Expr]]) -> None:
+    def _weigh(self, count: Dim, masked: Callable[[Dim, Expr], Expr]) -> None:
         """Turn the block's scores into weights, relative to the new peak."""
         k, every = self.k, self._line(0)
         earlier = k.let("earlier", self.peak[every])
         for key in k.range("key", count, unroll=2):
-            scores = self.masked(self.scores[self._line(key)], [mask(key) for mask in masks])
+            scores = masked(key, self.scores[self._line(key)])
             self.scores[self._line(key)] = scores = k.let("scores", scores)
             self.peak[every] = _larger(scores, self.peak[every])
         self.shrink[every] = vector_math.exp_below_one(earlier - self.peak[every])
@@ -221,7 +239,7 @@ class _ByPanel(_Attention):
                 self.scores[self._line(2 * pair)] + self.scores[self._line(2 * pair + 1)]
             )
 
-    def _gather(self, values: _Rows, count: Dim) -> None:
+    def _gather(self, values: Rows, count: Dim) -> None:
         k, (whole, rest) = self.k, divmod(self.value_depth, self.tile.rows)
 
         def add_tile(top: Dim, rows: int) -> None:
@@ -245,55 +263,70 @@ class _ByPanel(_Attention):
 class _ByQuery(_Attention):
     """For too few queries to fill the lanes, as in a decoder's step. A row fills them instead."""
 
+    def __init__(self, op: Attention, target: Target) -> None:
+        super().__init__(op, target)
+        k, vector = self.k, F32.with_lanes(self.lanes)
+        self.scaled = k.allocate("query", F32, self.depth)
+        self.sums = k.allocate("sums", F32, self.value_depth)
+        self.scores = k.allocate("scores", F32, _KEYS_PER_BLOCK)
+        self.partial, self.totals = (k.allocate(name, vector) for name in ("partial", "totals"))
+
     def build(self) -> Scheduled:
-        k, sizes, lanes = self.k, self.sizes, self.lanes
-        query, sums = (
-            k.allocate("query", F32, self.depth),
-            k.allocate("sums", F32, self.value_depth),
-        )
-        scores, peak = k.allocate("scores", F32, _KEYS_PER_BLOCK), k.allocate("peak", F32)
-        partial, totals = (k.allocate(n, F32.with_lanes(lanes)) for n in ("partial", "totals"))
-        for row in k.items():
-            given, dest = self.query(row), self.dest(row)
-            masks = [self.mask_row(*mask, row) for mask in self.masks]
-            for span in k.spans("vector", self.depth, lanes):
-                query[span] = given[span] * self.op.scale
+        for row in self.k.items():
+            self._attend(row)
+        return self.scheduled(items=self.sizes.batches * self.sizes.queries)
+
+    def _attend(self, row: Dim) -> None:
+        k, lanes, given, dest = self.k, self.lanes, self.query(row), self.dest(row)
+        batch = k.let_index("batch", row // self.sizes.queries)
+        masks = [self.masks.row_of(mask, row) for mask in self.masks.applied]
+        for span in k.spans("vector", self.depth, lanes):
+            self.scaled[span] = given[span] * self.op.scale
+        for begin, end in self.key_ranges(batch, lambda _: row):
             for span in k.spans("vector", self.value_depth, lanes):
-                sums[span] = 0.0
-            peak[0], totals[0] = _FIRST_PEAK, 0.0
-            for first, count, keys, values in self.blocks(
-                k.let_index("batch", row // sizes.queries)
-            ):
-                for key in k.range("key", count):
-                    partial[0] = 0.0
-                    for span in k.spans("vector", self.depth, lanes, unroll=8):
-                        partial[0] = fma(query[span], keys(key)[span], partial[0])
-                    scores[key] = reduce("add", partial[0])
+                self.sums[span] = 0.0
+            self.peak[0], self.totals[0] = _FIRST_PEAK, 0.0
+            for first, count, keys, values in self.blocks(batch, begin, end):
+                self._score(keys, count)
+                self._gather(values, count, shrink=self._weigh(first, count, masks))
+        total = k.let("total", reduce("add", self.totals[0]))
+        for span in k.spans("vector", self.value_depth, lanes):
+            dest[span] = self.normalised(self.sums[span], total)
 
-                partial[0] = broadcast(earlier := k.let("earlier", peak[0]), lanes)
-                for span in k.spans("vector", count, lanes):
-                    scores[span] = self.masked(scores[span], [mask[span + first] for mask in masks])
-                    partial[0] = _larger(span.or_else(scores[span], _FIRST_PEAK), partial[0])
-                peak[0] = reduce("max", partial[0])
-                shrink = k.let("shrink", vector_math.exp_below_one(earlier - peak[0]))
-                totals[0] *= shrink
-                for span in k.spans("vector", count, lanes):
-                    scores[span] = vector_math.exp_below_one(scores[span] - peak[0])
-                    totals[0] += scores[span]
+    def _score(self, keys: Rows, count: Dim) -> None:
+        for key in self.k.range("key", count):
+            self.partial[0] = 0.0
+            for span in self.k.spans("vector", self.depth, self.lanes, unroll=8):
+                self.partial[0] = fma(self.scaled[span], keys(key)[span], self.partial[0])
+            self.scores[key] = reduce("add", self.partial[0])
 
-                for span in k.wide_spans("vector", self.value_depth, lanes, 4):
-                    gathered = k.allocate("gathered", F32.with_lanes(span.lanes))
-                    gathered[0] = 0.0
-                    for key in k.range("key", count):
-                        gathered[0] = fma(scores[key], values(key)[span], gathered[0])
-                    sums[span] = fma(sums[span], shrink, gathered[0])
-            total = k.let("total", reduce("add", totals[0]))
-            for span in k.spans("vector", self.value_depth, lanes):
-                dest[span] = self.normalised(sums[span], total)
-        return self.scheduled(items=sizes.batches * sizes.queries)
+    def _weigh(self, first: Dim, count: Dim, masks: Sequence[Buffer]) -> Expr:
+        """Turn the block's scores into weights. Returns the factor by which the sums shrink."""
+        k, scores, peak, largest = self.k, self.scores, self.peak, self.partial
+        largest[0] = broadcast(earlier := k.let("earlier", peak[0]), self.lanes)
+        for span in k.spans("vector", count, self.lanes):
+            in_band = self.band.across_keys(span + first) if self.band else None
+            scores[span] = self.masks.apply(scores[span], [m[span + first] for m in masks], in_band)
+            largest[0] = _larger(span.or_else(scores[span], _FIRST_PEAK), largest[0])
+        peak[0] = reduce("max", largest[0])
+        shrink = k.let("shrink", vector_math.exp_below_one(earlier - peak[0]))
+        self.totals[0] *= shrink
+        for span in k.spans("vector", count, self.lanes):
+            scores[span] = vector_math.exp_below_one(scores[span] - peak[0])
+            self.totals[0] += scores[span]
+        return shrink
+
+    def _gather(self, values: Rows, count: Dim, shrink: Expr) -> None:
+        k = self.k
+        for span in k.wide_spans("vector", self.value_depth, self.lanes, 4):
+            gathered = k.allocate("gathered", F32.with_lanes(span.lanes))
+            gathered[0] = 0.0
+            for key in k.range("key", count):
+                gathered[0] = fma(self.scores[key], values(key)[span], gathered[0])
+            self.sums[span] = fma(self.sums[span], shrink, gathered[0])
 
 
-def _after(row: Callable[[Dim], Dim], rows: _Rows) -> _Rows:
+def _after(row: Callable[[Dim], Dim], rows: Rows) -> Rows:
     return lambda lane: rows(row(lane))
 
 

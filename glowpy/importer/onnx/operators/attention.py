@@ -7,13 +7,13 @@ from typing import Any
 
 from glowpy.errors import GlowError
 from glowpy.importer.decompositions.attention import (
+    Band,
     attend,
     bias_of,
     bias_over,
     extend_cache,
     join_heads,
     keys_before,
-    keys_near,
     per_entry,
     split_heads,
 )
@@ -24,6 +24,7 @@ from glowpy.importer.onnx.registry import imports
 from glowpy.importer.onnx.tensors import element_kind
 from glowpy.ir.value import Value
 from glowpy.types.conditions import Condition
+from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 
 
@@ -66,17 +67,18 @@ def attention(
         is_flags = attn_mask.type.kind is ElemKind.BOOL
         biases.append(bias_over(g, bias_of(g, attn_mask) if is_flags else attn_mask, keys))
     if nonpad_kv_seqlen is None:
-        first = position(g, 0 if past_key is None else past_key.type.shape[2])
+        first: Value | Dim = 0 if past_key is None else past_key.type.shape[2]
     else:
         end = per_entry(g, nonpad_kv_seqlen, batch)
         first = g.subtract(end, position(g, queries))
         biases.append(bias_of(g, keys_before(g, end, keys)))
     behind, ahead = left_window_size, 0 if is_causal else right_window_size
-    if max(behind, ahead) >= 0:
-        biases.append(bias_of(g, keys_near(g, first, queries, keys, behind=behind, ahead=ahead)))
+    band = Band(first, behind, ahead) if max(behind, ahead) >= 0 else None
 
     kind = None if softmax_precision is None else element_kind(softmax_precision)
-    found = attend(g, query, key, value, biases, scale=scale, softcap=softcap, softmax_kind=kind)
+    found = attend(
+        g, query, key, value, biases, band=band, scale=scale, softcap=softcap, softmax_kind=kind
+    )
     scores = (found.scaled, found.capped, found.biased, found.weights)[qk_matmul_output_mode]
     return [join_heads(g, found.output) if is_flat else found.output, key, value, scores]
 

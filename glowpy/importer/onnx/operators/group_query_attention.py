@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from glowpy.errors import GlowError
 from glowpy.importer.decompositions.attention import (
+    Band,
     attend,
     bias_of,
     bias_over,
     extend_cache,
     join_heads,
     keys_before,
-    keys_near,
     per_entry,
     split_heads,
 )
@@ -106,14 +106,20 @@ def group_query_attention(
     key, value = (_without_gap(g, x, first if adds_keys else end, past, keys) for x in joined)
 
     visible = keys_before(g, end, keys)
-    if causal:
-        near = keys_near(g, first, queries, keys, behind=local_window_size - 1, ahead=0)
-        visible = g.and_(visible, near)
+    band = Band(first, behind=local_window_size - 1, ahead=0) if causal else None
     biases = [bias_of(g, visible), attention_bias and bias_over(g, attention_bias, keys)]
     if head_sink is None and smooth_softmax == 1:
         head_sink = g.splat(query.type.with_shape([num_heads]), value=0)
     found = attend(
-        g, query, key, value, biases, scale=scale or None, softcap=softcap, sinks=head_sink
+        g,
+        query,
+        key,
+        value,
+        biases,
+        band=band,
+        scale=scale or None,
+        softcap=softcap,
+        sinks=head_sink,
     )
     return [join_heads(g, found.output), key, value]
 

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from glowpy.errors import GlowError
 from glowpy.importer.decompositions.attention import (
+    Band,
     attend,
     bias_of,
     extend_cache,
     join_heads,
     keys_before,
-    keys_near,
     per_entry,
     split_heads,
 )
@@ -68,7 +69,9 @@ def multi_head_attention(
         past = 0 if past_key is None else past_key.type.shape[2]
         future = bias_of(g, _causal(g, past, queries, keys), -FLOAT32_MAX)
         penalties = future if penalties is None else g.min(penalties, future)
-    found = attend(g, query, key, value, [attention_bias, penalties], scale=scale or None)
+    biases = [attention_bias, penalties]
+    can_hide_all = attention_bias is not None or not math.isfinite(mask_filter_value)
+    found = attend(g, query, key, value, biases, can_hide_all=can_hide_all, scale=scale or None)
     return [join_heads(g, found.output), key, value, found.biased]
 
 
@@ -148,8 +151,10 @@ def _projected_heads(
 
 def _causal(g: OnnxBuilder, past: Dim, queries: Dim, keys: Dim) -> Value:
     """The last query sees every key, even where there are more new keys than queries."""
+    earlier = Band(past, ahead=0).visible(g, queries, keys)
+    if g.holds(keys, "<=", past + queries):
+        return earlier
     is_last = g.compare(positions(g, queries), position(g, queries - 1), direction="EQ")
-    earlier = keys_near(g, position(g, past), queries, keys, ahead=0)
     return g.or_(earlier, g.reshape(is_last, (queries, 1)))
 
 

@@ -1,0 +1,1 @@
+"""Finds the causal and sliding-window bands that attention's masks spell out."""
