@@ -115,7 +115,11 @@ class GuardedBuilder(Builder):
     def _seen_against(self, size: Dim, full: Dim) -> Dim:
         if size == full or self._stretches(size, full):
             return size if size == full else 1
-        return full if self.holds(size, "==", full) else size
+        if not self.holds(size, "==", full):
+            return size
+        # The guard sees to it already. This is for the passes, which know no guards.
+        self.require(Condition(size, "==", full), f"cannot broadcast {size} to {full}")
+        return full
 
     def _stretches(self, size: Dim, full: Dim) -> bool:
         """Whether `size` is 1 and `full` is not, going by the hints. Equal sizes are likelier."""

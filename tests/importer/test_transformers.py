@@ -70,3 +70,33 @@ def test_a_position_out_of_range_is_refused(row, name, shift):
     compiled = glowpy.compile(row.model("static"), "interpreter")
     with pytest.raises(glowpy.GlowError, match="an index is out of range"):
         compiled.run(row.feeds | {name: row.feeds[name] + shift})
+
+
+def long_standard(length, *more, **attributes):
+    x = np.zeros((1, 1, length, 4), np.float32)
+    return attention.attention(x, x, x, *more, opset=25, **attributes)
+
+
+def long_multi_head(length):
+    x, mask = np.zeros((1, length, 8), np.float32), np.ones((1, length), np.int32)
+    return multi_head_attention.multi_head(x, x, x, None, mask, unidirectional=1)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        lambda n: long_standard(n, is_causal=1),
+        lambda n: long_standard(n, np.ones((1, n), bool), is_causal=1, left_window_size=9),
+        lambda n: long_standard(n, None, None, None, np.array([n]), is_causal=1),
+        lambda n: step(n, 0, [n, n - 1], local_window_size=9),
+        long_multi_head,
+    ],
+    ids=["causal", "padded window", "lengths", "grouped", "multi-head"],
+)
+def test_causal_attention_takes_memory_in_proportion_to_its_length(row):
+    def arena(length):
+        compiled.run(row(length).feeds)
+        return compiled.memory_plan.size
+
+    compiled = glowpy.compile(row(64).model("symbolic"))
+    assert arena(4096) <= 2.1 * arena(2048) + 1024

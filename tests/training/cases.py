@@ -253,6 +253,14 @@ CASES = {
     "soft max": (each("soft_max", "log_soft_max"), (2, 2, 5)),
     "cross entropy": (lambda g, x: g.cross_entropy_loss(g.soft_max(x), ints(g, [2, 0, 2])), (3, 4)),
     "self attention": (lambda g, x: g.attention(x, x, x, scale=0.7), (2, 4, 3)),
+    "banded attention": (
+        lambda g, x, keys, bias: g.attention(
+            x, keys, keys, bias, ints(g, [[[0]], [[1]]]), causal=True, window=2, banded=[0]
+        ),
+        (2, 3, 2),
+        (2, 4, 2),
+        (1, 1, 4),
+    ),
     "masked attention": (
         lambda g, query, key, values, bias: g.attention(
             query,

@@ -1,10 +1,20 @@
 """Pieces of graphs that the passes look for, and near misses of them."""
 
-from tests.differential.motifs import attention, images, layouts, products, quantized, rows, steps
+from tests.differential.motifs import (
+    attention,
+    bands,
+    images,
+    layouts,
+    products,
+    quantized,
+    rows,
+    steps,
+)
 from tests.differential.sketch import Sketch
 
 MOTIFS = {
     "attention": (attention.attention, 6),
+    "band": (bands.banded_attention, 2),
     "product": (products.product, 3),
     "tied": (products.tied_table, 1),
     "convolution": (images.convolutions, 3),

@@ -31,6 +31,19 @@ def masked(fill, undefined):
     return oracle
 
 
+def in_band(lowest, highest, hide):
+    """The edges are diagonals of the scores. The last mask, if there are two, moves them."""
+
+    def oracle(query, key, values, masks=()):
+        lead = np.arange(4) - np.arange(3)[:, None] - (masks[1] if len(masks) == 2 else 0)
+        scores = hide(
+            (lowest <= lead) & (lead <= highest), query @ key.swapaxes(-1, -2), *masks[:1]
+        )
+        return softmax(scores, axis=-1) @ values
+
+    return oracle
+
+
 SMALL = {"query": near_zero(2, 3, 5), "key": near_zero(2, 4, 5), "values": (2, 4, 7)}
 MASKED = {**SMALL, "masks": [VISIBLE, (2, 1, 4)]}
 CASES = [
@@ -57,6 +70,27 @@ CASES = [
     Case("Attention", MASKED, masked(-np.inf, np.nan), label="blind"),
     Case("Attention", MASKED, masked(-np.inf, 0), {"zero_undefined": True}, label="zeroed"),
     Case("Attention", MASKED, masked(-2, 0), {"fill": -2.0}, label="filled"),
+    Case(
+        "Attention",
+        SMALL,
+        in_band(-9, 1, lambda band, scores: np.where(band, scores, -np.inf)),
+        {"causal": True, "diagonal": 1},
+        label="causal",
+    ),
+    Case(
+        "Attention",
+        {**SMALL, "masks": [VISIBLE]},
+        in_band(0, 9, lambda band, scores, visible: np.where(band & visible, scores, -2)),
+        {"window": 1, "fill": -2.0, "banded": [0]},
+        label="recent",
+    ),
+    Case(
+        "Attention",
+        {**SMALL, "masks": [(2, 1, 4), np.array([[[1]], [[-1]]])]},
+        in_band(-1, 0, lambda band, scores, bias: scores + np.where(band, bias, -2)),
+        {"causal": True, "window": 2, "fill": -2.0, "banded": [0]},
+        label="shifted",
+    ),
     Case(
         "Attention",
         {**SMALL, "key": (2, 0, 5), "values": (2, 0, 7)},

@@ -14,6 +14,7 @@ from glowpy.ir.shapes.memory import view_start
 from glowpy.ir.value import Value
 from glowpy.support.arrays import Array
 from glowpy.types import dims
+from glowpy.types.conditions import Condition
 from glowpy.types.dims import Dim, Shape
 from glowpy.types.tensors import inverse_of
 
@@ -91,7 +92,7 @@ def _earlier(graph: Graph, view: View) -> View | None:
             moved = zip(indices, starts, strict=True)
             return View(src, tuple(Index(axis, start + by) for (axis, start), by in moved))
         case ops.TensorView():
-            return _before_view(node, indices)
+            return _before_view(graph, node, indices)
         case ops.Gather(data=data) if data.type.rank == view.value.type.size == 1:
             place, size = constant_data(node.indices), data.type.size
             if place is not None and isinstance(size, int) and -size <= place.item() < size:
@@ -103,13 +104,16 @@ def _earlier(graph: Graph, view: View) -> View | None:
     return None
 
 
-def _before_view(node: ops.TensorView, indices: tuple[Index, ...]) -> View | None:
+def _before_view(graph: Graph, node: ops.TensorView, indices: tuple[Index, ...]) -> View | None:
     """A view may add and drop axes of size 1, and cut the first of the others."""
     own = [pair for pair in zip(node.ty.shape, indices, strict=True) if pair[0] != 1]
     sizes = [size for size in node.src.type.shape if size != 1]
     if len(sizes) == len(own) + 1:
         own.insert(0, (1, Index()))
-    if len(sizes) != len(own) or sizes[1:] != [size for size, _ in own[1:]]:
+    if len(sizes) != len(own):
+        return None
+    inner = zip(sizes[1:], own[1:], strict=True)
+    if any(a != b and Condition(a, "==", b) not in graph.requirements for a, (b, _) in inner):
         return None
     if (cut := dims.exact_quotient(view_start(node), dims.product(sizes[1:]))) is None:
         return None
