@@ -45,7 +45,7 @@ def choose_tile(target: Target, columns: Dim, weight_bits: int = 32) -> Tile:
     The last panel is computed whole, so a narrower tile wins where it leaves less of that empty.
     4-bit weights are stored as pairs of vectors, so their tile has an even number of them.
     """
-    vectors = target.registers // 8
+    vectors = widest_tile(target).vectors
     if isinstance(columns, int):
         needed = max(1, math.ceil(columns / target.lanes))
         step = 2 if weight_bits == 4 else 1
@@ -54,6 +54,14 @@ def choose_tile(target: Target, columns: Dim, weight_bits: int = 32) -> Tile:
             range(min(needed, _FEWEST_VECTORS), min(needed, vectors) + 1, step),
             key=lambda count: math.ceil(needed / count) * count * (1 + _ROW_COST / count),
         )
+    return _tile_of(target, vectors)
+
+
+def widest_tile(target: Target) -> Tile:
+    return _tile_of(target, target.registers // 8)
+
+
+def _tile_of(target: Target, vectors: int) -> Tile:
     rows = (target.registers - vectors - _SPARE_REGISTERS) // vectors
     return Tile(min(rows, _MOST_ROWS), vectors, target.lanes)
 

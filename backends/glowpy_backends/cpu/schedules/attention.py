@@ -26,7 +26,12 @@ from glowpy_backends.cpu.schedules.accumulators import Accumulators
 from glowpy_backends.cpu.schedules.addressing import offset_of
 from glowpy_backends.cpu.schedules.attention_masks import Band, Mask, Masks, Rows
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled, by_size
-from glowpy_backends.cpu.schedules.transposing import in_whole_squares, pack_columns, unpack_columns
+from glowpy_backends.cpu.schedules.transposing import (
+    LARGEST_SQUARE,
+    in_whole_squares,
+    pack_columns,
+    unpack_columns,
+)
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, Buffer, Expr, equal, fma, select
 from glowpy_backends.loops.builder import Span
@@ -43,14 +48,16 @@ _CYCLES_PER_SOFTMAX_VECTOR = 12
 
 def can_schedule(op: Attention) -> bool:
     depths = (op.query.type.shape[-1], op.values.type.shape[-1])
-    fits = all(isinstance(depth, int) and 0 < depth <= _MOST_DEPTH for depth in depths)
+    fits = all(not isinstance(depth, int) or 0 < depth <= _MOST_DEPTH for depth in depths)
     return fits and op.query.type.kind is ElemKind.FLOAT32
 
 
 def attention(op: Attention, target: Target) -> list[Scheduled]:
     width = choose_tile(target, max(16, 2 * target.lanes)).width
+    sizes = AttentionSizes.of(op)
+    excess = dims.maximum(dims.maximum(sizes.depth, sizes.value_depth) - _MOST_DEPTH, 0)
     return by_size(
-        AttentionSizes.of(op).queries,
+        sizes.queries * (1 - dims.minimum(excess, 1)),
         width // 3,
         lambda: _ByQuery(op, target).build(),
         lambda: _ByPanel(op, target, width).build(),
@@ -63,9 +70,7 @@ class _Attention:
     def __init__(self, op: Attention, target: Target, width: int = 1) -> None:
         """A work item has `width` queries."""
         self.op, self.sizes, self.lanes = op, AttentionSizes.of(op), target.lanes
-        self.depth, self.value_depth = (
-            dims.evaluate(depth, {}) for depth in (self.sizes.depth, self.sizes.value_depth)
-        )
+        self.depth, self.value_depth = self.sizes.depth, self.sizes.value_depth
         self.k = k = KernelBuilder(op)
         self.dest = self._rows("dest", op.dest, op.dest_shuffle)
         self.query = self._rows("query", op.query, op.query_shuffle)
@@ -136,9 +141,9 @@ class _ByPanel(_Attention):
     def __init__(self, op: Attention, target: Target, width: int) -> None:
         super().__init__(op, target, width)
         self.tile, self.width, k = choose_tile(target, width), width, self.k
-        self.queries = k.allocate("queries", F32, in_whole_squares(self.depth) * width)
+        self.queries = k.allocate("queries", F32, _lines_for(self.depth) * width)
         self.scores = k.allocate("scores", F32, (_KEYS_PER_BLOCK + 1) * width)
-        self.sums = k.allocate("sums", F32, in_whole_squares(self.value_depth) * width)
+        self.sums = k.allocate("sums", F32, _lines_for(self.value_depth) * width)
         self.total, self.shrink = (k.allocate(name, F32, width) for name in ("total", "shrink"))
 
     def build(self) -> Scheduled:
@@ -151,7 +156,9 @@ class _ByPanel(_Attention):
             for step in k.range("step", self.depth):
                 self.queries[self._line(step)] *= self.op.scale
             for begin, end in self.key_ranges(batch, row):
-                for step in k.range("step", in_whole_squares(self.value_depth)):
+                for step in k.range(
+                    "step", dims.ceil_div(self.value_depth, LARGEST_SQUARE) * LARGEST_SQUARE
+                ):
                     self.sums[self._line(step)] = 0.0
                 self.peak[every], self.total[every] = _FIRST_PEAK, 0.0
                 for first, count, keys, values in self.blocks(batch, begin, end):
@@ -240,7 +247,8 @@ class _ByPanel(_Attention):
             )
 
     def _gather(self, values: Rows, count: Dim) -> None:
-        k, (whole, rest) = self.k, divmod(self.value_depth, self.tile.rows)
+        k, depth = self.k, self.value_depth
+        whole, rest = depth // self.tile.rows, depth % self.tile.rows
 
         def add_tile(top: Dim, rows: int) -> None:
             tile = replace(self.tile, rows=rows)
@@ -256,18 +264,22 @@ class _ByPanel(_Attention):
 
         for number in k.range("tile", whole):
             add_tile(number * self.tile.rows, self.tile.rows)
-        if rest:
-            add_tile(self.value_depth - rest, rest)
+        if not isinstance(rest, int):
+            for top in k.range("top", whole * self.tile.rows, depth):
+                add_tile(top, 1)
+        elif rest:
+            add_tile(depth - rest, rest)
 
 
 class _ByQuery(_Attention):
-    """For too few queries to fill the lanes, as in a decoder's step. A row fills them instead."""
+    """For too few queries to fill the lanes, as in a decoder's step. A row fills them instead.
+
+    It keeps no row of symbolic length on the stack, so it also takes those too long for a panel.
+    """
 
     def __init__(self, op: Attention, target: Target) -> None:
         super().__init__(op, target)
         k, vector = self.k, F32.with_lanes(self.lanes)
-        self.scaled = k.allocate("query", F32, self.depth)
-        self.sums = k.allocate("sums", F32, self.value_depth)
         self.scores = k.allocate("scores", F32, _KEYS_PER_BLOCK)
         self.partial, self.totals = (k.allocate(name, vector) for name in ("partial", "totals"))
 
@@ -277,27 +289,33 @@ class _ByQuery(_Attention):
         return self.scheduled(items=self.sizes.batches * self.sizes.queries)
 
     def _attend(self, row: Dim) -> None:
-        k, lanes, given, dest = self.k, self.lanes, self.query(row), self.dest(row)
+        k, lanes, query, sums = self.k, self.lanes, self._scaled(self.query(row)), self.dest(row)
         batch = k.let_index("batch", row // self.sizes.queries)
         masks = [self.masks.row_of(mask, row) for mask in self.masks.applied]
-        for span in k.spans("vector", self.depth, lanes):
-            self.scaled[span] = given[span] * self.op.scale
         for begin, end in self.key_ranges(batch, lambda _: row):
             for span in k.spans("vector", self.value_depth, lanes):
-                self.sums[span] = 0.0
+                sums[span] = 0.0
             self.peak[0], self.totals[0] = _FIRST_PEAK, 0.0
             for first, count, keys, values in self.blocks(batch, begin, end):
-                self._score(keys, count)
-                self._gather(values, count, shrink=self._weigh(first, count, masks))
+                self._score(query, keys, count)
+                self._gather(sums, values, count, shrink=self._weigh(first, count, masks))
         total = k.let("total", reduce("add", self.totals[0]))
         for span in k.spans("vector", self.value_depth, lanes):
-            dest[span] = self.normalised(self.sums[span], total)
+            sums[span] = self.normalised(sums[span], total)
 
-    def _score(self, keys: Rows, count: Dim) -> None:
+    def _scaled(self, query: Buffer) -> Callable[[Span], Expr]:
+        if not isinstance(self.depth, int):
+            return lambda span: query[span] * self.op.scale
+        scaled = self.k.allocate("scaled", F32, self.depth)
+        for span in self.k.spans("vector", self.depth, self.lanes):
+            scaled[span] = query[span] * self.op.scale
+        return scaled.__getitem__
+
+    def _score(self, query: Callable[[Span], Expr], keys: Rows, count: Dim) -> None:
         for key in self.k.range("key", count):
             self.partial[0] = 0.0
             for span in self.k.spans("vector", self.depth, self.lanes, unroll=8):
-                self.partial[0] = fma(self.scaled[span], keys(key)[span], self.partial[0])
+                self.partial[0] = fma(query(span), keys(key)[span], self.partial[0])
             self.scores[key] = reduce("add", self.partial[0])
 
     def _weigh(self, first: Dim, count: Dim, masks: Sequence[Buffer]) -> Expr:
@@ -316,14 +334,18 @@ class _ByQuery(_Attention):
             self.totals[0] += scores[span]
         return shrink
 
-    def _gather(self, values: Rows, count: Dim, shrink: Expr) -> None:
+    def _gather(self, sums: Buffer, values: Rows, count: Dim, shrink: Expr) -> None:
         k = self.k
         for span in k.wide_spans("vector", self.value_depth, self.lanes, 4):
             gathered = k.allocate("gathered", F32.with_lanes(span.lanes))
             gathered[0] = 0.0
             for key in k.range("key", count):
                 gathered[0] = fma(self.scores[key], values(key)[span], gathered[0])
-            self.sums[span] = fma(self.sums[span], shrink, gathered[0])
+            sums[span] = fma(sums[span], shrink, gathered[0])
+
+
+def _lines_for(depth: Dim) -> int:
+    return in_whole_squares(depth if isinstance(depth, int) else _MOST_DEPTH)
 
 
 def _after(row: Callable[[Dim], Dim], rows: Rows) -> Rows:

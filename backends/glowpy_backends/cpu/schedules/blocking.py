@@ -1,4 +1,8 @@
-"""How a GEMM is cut into register tiles, blocks of rows and passes over its sum."""
+"""How a GEMM is cut into register tiles, blocks of rows and passes over its sum.
+
+Only the passes decide the order of a sum. So they follow from the sizes that a call has, whether
+or not those were compiled in. The rest may use whatever is known.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +13,7 @@ from dataclasses import dataclass
 from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.dims import Dim
-from glowpy_backends.cpu.layout.tiles import Tile, choose_tile
+from glowpy_backends.cpu.layout.tiles import Tile, choose_tile, widest_tile
 from glowpy_backends.cpu.schedules.arithmetic import FLOAT32, Arithmetic
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import Expr
@@ -53,7 +57,9 @@ class Blocking:
     """The tile heights that are compiled, rising. A tile runs in the first that holds it."""
     tiles_per_block: int
     taps_per_pass: int
-    depth_per_pass: int
+    depth_per_pass: Dim
+    most_steps: int
+    """Of a pass, at any size."""
     prefetches: bool
 
 
@@ -62,15 +68,16 @@ def choose_blocking(product: Product, target: Target) -> Blocking:
 
     # A panel that has to be copied first goes on the stack, and should stay in the L1 cache.
     budget = target.l2_bytes // 4 if product.is_packed else target.l1_bytes
-    longest = min(
-        budget // (_WORD_BYTES * product.arithmetic.row_words(tile)), product.longest_pass or budget
-    )
-    depth = max(product.depth, 1) if isinstance(product.depth, int) else longest
-    depth_per_pass = math.ceil(depth / math.ceil(depth / longest))
+    # Its columns may be symbolic, so its passes must not follow from their number.
+    row_words = product.arithmetic.row_words(tile if product.is_packed else widest_tile(target))
+    longest = min(budget // (_WORD_BYTES * row_words), product.longest_pass or budget)
+    steps = dims.maximum(product.depth, 1)
+    depth_per_pass = dims.ceil_div(steps, dims.ceil_div(steps, longest))
     if block_size := product.arithmetic.block_size:
         longest = depth_per_pass = block_size
+    depth, deepest = (n if isinstance(n, int) else longest for n in (steps, depth_per_pass))
     divisors = (taps for taps in range(1, product.taps + 1) if product.taps % taps == 0)
-    taps_per_pass = max(taps for taps in divisors if taps * depth_per_pass <= longest)
+    taps_per_pass = max(taps for taps in divisors if taps * deepest <= longest)
 
     # If the right operand stays in cache, a short block keeps the left one in L1.
     # If not, it is fetched anew for each block, so blocks are as tall as can be. The left operand
@@ -82,9 +89,8 @@ def choose_blocking(product: Product, target: Target) -> Blocking:
     tiles = max(in_first_level, 2) if stays else _MOST_TILES_PER_BLOCK
     tiles = min(tiles, _MOST_TILES_PER_BLOCK, _MOST_ADDRESSES // (tile.rows * product.taps))
     prefetches = product.is_packed and not stays
-    return Blocking(
-        tile, _heights(product.rows, tile), tiles, taps_per_pass, depth_per_pass, prefetches
-    )
+    heights, most_steps = _heights(product.rows, tile), taps_per_pass * deepest
+    return Blocking(tile, heights, tiles, taps_per_pass, depth_per_pass, most_steps, prefetches)
 
 
 def _heights(rows: Dim, tile: Tile) -> tuple[int, ...]:

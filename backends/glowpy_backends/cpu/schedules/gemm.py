@@ -115,7 +115,10 @@ class _Gemm:
         self.panels = dims.ceil_div(product.columns, tile.width)
         self.items = product.batches * self.blocks * self.panels
         self.tap_groups = product.taps // blocking.taps_per_pass
-        self.stretches = dims.maximum(dims.ceil_div(product.depth, blocking.depth_per_pass), 1)
+        self.stretch = k.let_index("depth_per_pass", blocking.depth_per_pass)
+        self.stretches = k.let_index(
+            "stretches", dims.maximum(dims.ceil_div(product.depth, self.stretch), 1)
+        )
 
         self.rhs = k.operand("rhs", product.rhs, self.arithmetic.word)
         self.addresses = k.allocate(
@@ -175,7 +178,7 @@ class _Gemm:
         )
 
     def _passes(self) -> Iterator[_Pass]:
-        k, depth, step = self.k, self.product.depth, self.blocking.depth_per_pass
+        k, depth, step = self.k, self.product.depth, self.stretch
         for group in k.range("tap_group", self.tap_groups):
             for stretch in k.range("stretch", self.stretches):
                 is_even = depth == step * self.stretches
@@ -227,8 +230,7 @@ class _Gemm:
         depth, first = product.taps * product.depth, self._first_step(part)
         if product.is_packed:
             return self.rhs + ((batch * self.panels + panel) * depth + first) * self.row_words
-        most_steps = self.blocking.taps_per_pass * self.blocking.depth_per_pass
-        packed = k.allocate("packed", F32, in_whole_squares(most_steps) * tile.width)
+        packed = k.allocate("packed", F32, in_whole_squares(self.blocking.most_steps) * tile.width)
         if product.is_transposed:
 
             def column(number: Dim) -> Buffer:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 from glowpy.ir.generated import BatchedReduceAdd, BatchedReduceMax, BatchedReduceMin
 from glowpy.types import dims
+from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu.instructions import CPURowReduction, RowReduction
 from glowpy_backends.cpu.schedules import scans
 from glowpy_backends.cpu.schedules.formulas import FormulaReader
-from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled, by_size
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, Expr, cast
 from glowpy_backends.loops.builder import Span
@@ -64,12 +66,9 @@ def reduced_axis(op: Reducing) -> tuple[int, RowReduction] | None:
 def row_reduction(op: CPURowReduction, target: Target) -> list[Scheduled]:
     k = KernelBuilder(op)
     dest, body = k.operand("dest", op.dest), FormulaReader(k, op.body, op.inputs)
-    rows, columns, lanes = op.dest.type.size, op.body.shape[-1], 2 * target.lanes
+    rows, columns = op.dest.type.size, op.body.shape[-1]
     for row in k.items():
-        read, total = body.values(row), _start(k, op.reduction, lanes)
-        for span in k.spans("vector", columns, lanes):
-            total.add(span, read(span))
-        dest[row] = total.result
+        dest[row] = _reduced(k, op.reduction, body.values(row), columns, target)
     vectors = rows * dims.ceil_div(columns, target.lanes)
     return [k.scheduled(rows, vectors * (_CYCLES_PER_VECTOR + body.cycles_per_vector))]
 
@@ -77,7 +76,24 @@ def row_reduction(op: CPURowReduction, target: Target) -> list[Scheduled]:
 def column_reduction(op: Reducing, target: Target) -> list[Scheduled] | None:
     if (found := reduced_axis(op)) is None:
         return scans.reduction(op, target)
-    (axis, how), shape, k = found, op.batch.type.shape, KernelBuilder(op, sizes=())
+    # With one column it is a row, which must be summed in the order of a row that is known as one.
+    inner = dims.product(op.batch.type.shape[found[0] + 1 :])
+    return by_size(
+        inner, 1, lambda: _by_rows(op, *found, target), lambda: _by_strips(op, *found, target)
+    )
+
+
+def _by_rows(op: Reducing, axis: int, how: RowReduction, target: Target) -> Scheduled:
+    k = KernelBuilder(op, sizes=())
+    size = k.argument("size", op.batch.type.shape[axis])
+    dest, src = k.operand("dest", op.dest), k.operand("src", op.batch)
+    for row in k.items():
+        dest[row] = _reduced(k, how, (src + row * size).__getitem__, size, target)
+    return k.scheduled(op.dest.type.size, _cost(op, target))
+
+
+def _by_strips(op: Reducing, axis: int, how: RowReduction, target: Target) -> Scheduled:
+    shape, k = op.batch.type.shape, KernelBuilder(op, sizes=())
     outer, size = dims.product(shape[:axis]), k.argument("size", shape[axis])
     inner = k.size("inner", dims.product(shape[axis + 1 :]))
     dest, src = k.operand("dest", op.dest), k.operand("src", op.batch)
@@ -90,7 +106,20 @@ def column_reduction(op: Reducing, target: Target) -> list[Scheduled] | None:
             for row in k.range("row", size):
                 total.add(span, src[span + (matrix * size + row) * inner + strip * width])
             dest[span + matrix * inner + strip * width] = total.per_lane
-    return [k.scheduled(outer * strips, op.batch.type.size * _CYCLES_PER_VECTOR // target.lanes)]
+    return k.scheduled(outer * strips, _cost(op, target))
+
+
+def _reduced(
+    k: KernelBuilder, how: RowReduction, read: Callable[[Span], Expr], length: Dim, target: Target
+) -> Expr:
+    total = _start(k, how, lanes := 2 * target.lanes)
+    for span in k.spans("vector", length, lanes):
+        total.add(span, read(span))
+    return total.result
+
+
+def _cost(op: Reducing, target: Target) -> Dim:
+    return op.batch.type.size * _CYCLES_PER_VECTOR // target.lanes
 
 
 def _start(k: KernelBuilder, how: RowReduction, lanes: int) -> Reduction:
