@@ -2,6 +2,7 @@
 
 from tests.differential.motifs import (
     attention,
+    bands,
     images,
     layouts,
     products,
@@ -15,6 +16,7 @@ from tests.differential.sketch import Sketch
 
 MOTIFS = {
     "attention": (attention.attention, 6),
+    "band": (bands.banded_attention, 2),
     "product": (products.product, 3),
     "tied": (products.tied_table, 1),
     "convolution": (images.convolutions, 3),
