@@ -16,7 +16,8 @@ STEP = "sum = Add(h, row)  o = Tanh(sum)"
 
 
 def loop(body: str, inputs: str = "", outputs: str = "", start: str = "", result: str = "y") -> str:
-    return f"""{result} = Loop(n, "", x {start}) <body = body(int64 i, bool c, float[1,64] h {inputs})
+    return f"""{result} = Loop(n, "", x {start})
+        <body = body(int64 i, bool c, float[1,64] h {inputs})
         => (bool d, float[1,64] o {outputs}) {{ d = Identity(c)  {body} }}>"""
 
 
@@ -36,7 +37,8 @@ GRAPHS = {
     )
     + " y = ConcatFromSequence<axis=0>(rows)",
     "scans": f"""last, y = Scan(x, table) <num_scan_inputs = 1, body = body(
-        float[1,64] h, float[64] row) => (float[1,64] o, float[1,64] out) {{ {STEP} out = Neg(o) }}>""",
+        float[1,64] h, float[64] row)
+        => (float[1,64] o, float[1,64] out) {{ {STEP} out = Neg(o) }}>""",
 }
 
 

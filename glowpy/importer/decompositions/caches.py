@@ -93,7 +93,8 @@ class CacheFormat:
         *leading, size = rows.type.shape
         require_shape(g, rows, (*leading, size // 2 * 2), "4-bit codes come in pairs")
         low, high = (Term(g, take(g, codes.value, {3: (n, size // 2, 2)})) + half for n in (0, 1))
-        return (high * 16 + low).cast(ElemKind.UINT8).value
+        pairs: Term = high * 16 + low
+        return pairs.cast(ElemKind.UINT8).value
 
     def decoded(self, stored: Value) -> Value:
         if self.scale is None:

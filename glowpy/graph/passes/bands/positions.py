@@ -122,7 +122,7 @@ def _fitted(view: View, data: Array) -> Linear | None:
     differences = [np.diff(data.astype(np.int64), axis=axis) for axis in range(data.ndim)]
     if any(each.size == 0 or each.min() != each.max() for each in differences):
         return None
-    return _stepping(view, int(data.flat[0]), [each.item(0) for each in differences])
+    return _stepping(view, int(data.flat[0]), [int(each.flat[0]) for each in differences])
 
 
 def _stepping(view: View, first: Dim, steps: list[Dim]) -> Linear | None:

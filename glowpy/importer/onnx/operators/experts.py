@@ -155,7 +155,7 @@ def mixture_of_experts(
         ),
         _Projection(fc1_weights, fc1_bias),
         _Projection(fc2_weights, fc2_bias),
-        fc3_weights and _Projection(fc3_weights, fc3_bias),
+        _Projection(fc3_weights, fc3_bias) if fc3_weights else None,
     )
 
 

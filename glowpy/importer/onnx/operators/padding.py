@@ -10,7 +10,7 @@ from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.positions import positions
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.elementwise import modulo
-from glowpy.importer.onnx.registry import Ints, Offsets, imports
+from glowpy.importer.onnx.registry import Dims, Ints, Offsets, imports
 from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.conditions import Condition
