@@ -119,7 +119,9 @@ def _computed(graph: Graph, view: View, depth: int) -> Linear | None:
 
 def _fitted(view: View, data: Array) -> Linear | None:
     """A constant that rises evenly along each axis, as a folded range does."""
-    differences = [np.diff(data.astype(np.int64), axis=axis) for axis in range(data.ndim)]
+    differences: list[Array] = [
+        np.diff(data.astype(np.int64), axis=axis) for axis in range(data.ndim)
+    ]
     if any(each.size == 0 or each.min() != each.max() for each in differences):
         return None
     return _stepping(view, int(data.flat[0]), [int(each.flat[0]) for each in differences])
