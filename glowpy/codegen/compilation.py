@@ -91,6 +91,11 @@ class Compilation:
         image = ctypes.string_at(start(self._image), size(self._image))
         return ObjectFile(image, imports, self._exports)
 
+    def optimised(self) -> str:
+        """The module as it would be compiled. Instead of `run`."""
+        self._passes.run(self._module, self._builder)
+        return str(self._module)
+
     def assembly(self) -> str:
         """Instead of `run`."""
         self._passes.run(self._module, self._builder)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import pickle
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakValueDictionary, ref
 
 import llvmlite
@@ -25,6 +27,7 @@ _known: WeakValueDictionary[str, KernelCode] = WeakValueDictionary()
 _under_way: deque[ref[KernelCode]] = deque()
 # The linker and numba's tables are shared, so threads take turns.
 _turn = fork_safe(threading.RLock())
+_keeps_sources = ContextVar("keeps_sources", default=False)
 
 
 class KernelCode:
@@ -58,6 +61,33 @@ class KernelCode:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _shared, (self.key, self.object_file())
+
+
+class KernelSource(NamedTuple):
+    """A kernel that is left as LLVM IR, because it is not meant for this process."""
+
+    write_llvm: Callable[[], str]
+    is_optimised: bool
+    address: int = 0
+
+
+@contextmanager
+def keeping_sources() -> Iterator[None]:
+    """Inside it, `kernel_code` compiles nothing."""
+    token = _keeps_sources.set(True)
+    try:
+        yield
+    finally:
+        _keeps_sources.reset(token)
+
+
+def kernel_code(
+    description: str, write_llvm: Callable[[], str], machine: Machine, is_optimised: bool = False
+) -> KernelCode | KernelSource:
+    """What a back end puts into a launch."""
+    if _keeps_sources.get():
+        return KernelSource(write_llvm, is_optimised)
+    return cached_code(description, write_llvm, machine, is_optimised=is_optimised)
 
 
 def cached_code(

@@ -68,7 +68,12 @@ def raised(status: int) -> str:
     """The message of the exception behind a numba kernel's status, which is its address."""
     pickled = ctypes.c_void_p.from_address(status).value
     size = ctypes.c_int32.from_address(status + ctypes.sizeof(ctypes.c_void_p)).value
-    kind, arguments, _ = pickle.loads(ctypes.string_at(pickled or 0, size))
+    return message_of(ctypes.string_at(pickled or 0, size))
+
+
+def message_of(pickled: bytes) -> str:
+    """Of an exception as numba stores it."""
+    kind, arguments, _ = pickle.loads(pickled)
     return " ".join(text for text in arguments or () if isinstance(text, str)) or kind.__name__
 
 

@@ -12,7 +12,6 @@ import numpy as np
 
 from glowpy.support.environment import target_name
 
-_ARM = ("aarch64", "arm64")
 _ARM_FEATURES = {"asimddp": "+dotprod", "bf16": "+bf16"}
 
 
@@ -23,9 +22,21 @@ class Machine(NamedTuple):
 
     @property
     def runs_on_host(self) -> bool:
-        host = host_machine()
-        needed = set(filter(None, self.features.split(",")))
-        return self.triple == host.triple and needed <= set(host.features.split(","))
+        return host_machine().runs(self)
+
+    def runs(self, other: Machine) -> bool:
+        needed = set(filter(None, other.features.split(",")))
+        return self.triple == other.triple and needed <= set(self.features.split(","))
+
+
+def architecture_of(triple: str) -> str:
+    return triple.partition("-")[0].replace("arm64", "aarch64")
+
+
+def triple_for(architecture: str) -> str:
+    """The host's system if it has this architecture, and otherwise Linux."""
+    host = llvm.get_process_triple()
+    return host if architecture_of(host) == architecture else f"{architecture}-unknown-linux-gnu"
 
 
 @cache
@@ -37,9 +48,7 @@ def host_machine() -> Machine:
 
 def named_machines() -> dict[str, Machine]:
     """Best first. Those of another architecture can be compiled for, but not run."""
-    host = host_machine().triple
-    x86 = host if host.startswith("x86_64") else "x86_64-unknown-linux-gnu"
-    arm = host if host.startswith(_ARM) else "aarch64-unknown-linux-gnu"
+    host, x86, arm = host_machine().triple, triple_for("x86_64"), triple_for("aarch64")
     avx2 = "+avx2,+fma,+bmi2"
     return {
         "avx512": Machine(x86, "x86-64-v4", f"{avx2},+avx512f,+avx512bw,+avx512dq,+avx512vl"),
@@ -68,7 +77,7 @@ def initialise_llvm(triple: str) -> None:
 
 def _with_arm_features(host: Machine) -> Machine:
     """LLVM lists only some of them. numpy finds the dot product on any system, and Linux both."""
-    if not host.triple.startswith(_ARM):
+    if architecture_of(host.triple) != "aarch64":
         return host
     simd: Mapping[str, Any] = np.show_config(mode="dicts").get("SIMD Extensions", {})
     linux = Path("/proc/cpuinfo")

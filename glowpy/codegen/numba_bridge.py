@@ -84,14 +84,14 @@ def _wrapper(callee: str, parameters: Sequence[Parameter]) -> ir.Module:
     """`kernel`, which returns the address of the pickled exception if the callee raises."""
     module = ir.Module()
     module.triple = host_machine().triple
-    kernel = ir.Function(module, ir.FunctionType(_INT64, [_INT64] * 4), ENTRY)
+    kernel = ir.Function(module, ir.FunctionType(_INT64, [_POINTER, *[_INT64] * 3]), ENTRY)
     builder = ir.IRBuilder(kernel.append_basic_block())
-    result, exception = builder.alloca(_INT64), builder.alloca(_INT64)
+    result, exception = builder.alloca(_INT64), builder.alloca(_POINTER)
     arguments = [result, exception, *_load_arguments(builder, kernel.args[0], parameters)]
     declared = ir.FunctionType(_INT32, [argument.type for argument in arguments])
     code = builder.call(ir.Function(module, declared, callee), arguments)
     with builder.if_then(builder.icmp_signed(">", code, _INT32(0))):
-        builder.ret(builder.load(exception))
+        builder.ret(builder.ptrtoint(builder.load(exception, typ=_POINTER), _INT64))
     builder.ret(_INT64(0))
     return module
 
@@ -102,7 +102,7 @@ def _load_arguments(
     slots = count()
 
     def load(type: ir.Type) -> ir.Value:
-        address = builder.inttoptr(builder.add(block, _INT64(8 * next(slots))), _POINTER)
+        address = builder.gep(block, [_INT64(next(slots))], source_etype=_INT64)
         return builder.load(address, typ=type)
 
     for parameter in parameters:

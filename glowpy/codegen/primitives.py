@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-import platform
 from collections.abc import Callable
 from typing import Any
 
+from glowpy.codegen.machines import architecture_of
+
 WORD = 8
 
-_IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
-
-IEEE_MODE = 0x1F80 if _IS_X86 else 0
+IEEE_MODE = 0
 """Round to nearest, keep subnormals, and trap on nothing."""
 
-FLUSHING_MODE = IEEE_MODE | (0x8040 if _IS_X86 else 1 << 24)
-"""Likewise, but subnormal operands and results count as zero."""
+FLUSHING_MODE = -1
+"""Likewise, but subnormal operands and results may count as zero."""
+
+# The floating-point control register in IEEE's mode, and the bits that make it flush.
+_CONTROL_BITS = {"x86_64": (0x1F80, 0x8040), "aarch64": (0, 1 << 24)}
 
 
 def primitive(emit: Callable[..., Any]) -> Callable[..., int]:
@@ -101,27 +103,43 @@ def pause(b: Any) -> None:
     """Tell the core that this is a spin loop."""
     from llvmlite import ir
 
-    if _IS_X86:
-        _intrinsic(b, "llvm.x86.sse2.pause")
-    else:
-        _intrinsic(b, "llvm.aarch64.hint", ir.IntType(32)(1))
+    match architecture_of(b.module.triple):
+        case "x86_64":
+            _intrinsic(b, "llvm.x86.sse2.pause")
+        case "aarch64":
+            _intrinsic(b, "llvm.aarch64.hint", ir.IntType(32)(1))
 
 
 @primitive
 def swap_float_mode(b: Any, mode: Any) -> Any:
-    """Set this thread's floating-point control register, and return what it held."""
+    """Set this thread's floating-point mode, and return the one that it had.
+
+    A mode is the bits in which the control register differs from IEEE's, so plans are portable.
+    Processors that have no such bits listed are left as they are.
+    """
+    architecture, word = architecture_of(b.module.triple), mode.type
+    if architecture not in _CONTROL_BITS:
+        return word(IEEE_MODE)
+    ieee, flushing = map(word, _CONTROL_BITS[architecture])
+    control = b.xor(b.select(b.icmp_signed("==", mode, word(FLUSHING_MODE)), flushing, mode), ieee)
+    return b.xor((_swap_mxcsr if architecture == "x86_64" else _swap_fpcr)(b, control), ieee)
+
+
+def _swap_mxcsr(b: Any, control: Any) -> Any:
     from llvmlite import ir
 
-    if not _IS_X86:
-        previous = _intrinsic(b, "llvm.aarch64.get.fpcr", returns_word=True)
-        _intrinsic(b, "llvm.aarch64.set.fpcr", mode)
-        return previous
     with b.goto_entry_block():
         register = b.alloca(ir.IntType(32))
     _intrinsic(b, "llvm.x86.sse.stmxcsr", register)
-    previous = b.zext(b.load(register), mode.type)
-    b.store(b.trunc(mode, ir.IntType(32)), register)
+    previous = b.zext(b.load(register), control.type)
+    b.store(b.trunc(control, ir.IntType(32)), register)
     _intrinsic(b, "llvm.x86.sse.ldmxcsr", register)
+    return previous
+
+
+def _swap_fpcr(b: Any, control: Any) -> Any:
+    previous = _intrinsic(b, "llvm.aarch64.get.fpcr", returns_word=True)
+    _intrinsic(b, "llvm.aarch64.set.fpcr", control)
     return previous
 
 

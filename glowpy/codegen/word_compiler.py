@@ -9,12 +9,16 @@ from __future__ import annotations
 import ast
 import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from types import FunctionType
 from typing import Any
 
 from llvmlite import ir
+
+from glowpy.codegen.machines import host_machine
+
+Routine = Callable[..., Any]
 
 _WORD = ir.IntType(64)
 _COMPARISONS = {
@@ -27,17 +31,36 @@ _COMPARISONS = {
 }
 
 
-def translate(functions: Sequence[Callable[..., int]]) -> str:
-    """A module that holds these functions under their own names, and those that they call."""
-    module = ir.Module()
+def translate(functions: Sequence[Routine]) -> str:
+    """A module for the host, with these functions under their own names and those they call."""
+    words = WordModule(host_machine().triple, functions)
     for function in functions:
-        _function_in(module, function, functions)
-    return str(module)
+        words.function_for(function)
+    return str(words.module)
 
 
-def _function_in(module: ir.Module, source: Any, exports: Sequence[object]) -> ir.Function:
-    name = source.__name__ if source in exports else f"{source.__module__}.{source.__name__}"
-    return module.globals.get(name) or _FunctionWriter(module, source, name, exports).function
+class WordModule:
+    def __init__(
+        self,
+        triple: str,
+        exports: Sequence[Routine] = (),
+        replacing: Mapping[Routine, Routine] = {},
+    ) -> None:
+        """A call of a key of `replacing` calls its value instead. Either may be a primitive."""
+        self.module = ir.Module()
+        self.module.triple = triple
+        self._exports, self._replacing = exports, replacing
+
+    def function_for(self, source: Any) -> ir.Function:
+        is_exported = source in self._exports
+        name = source.__name__ if is_exported else f"{source.__module__}.{source.__name__}"
+        return self.module.globals.get(name) or _FunctionWriter(self, source, name).function
+
+    def call(self, b: ir.IRBuilder, callee: Routine, arguments: Sequence[ir.Value]) -> ir.Value:
+        callee = self._replacing.get(callee, callee)
+        if getattr(callee, "is_primitive", False):
+            return callee(b, *arguments) or _WORD(0)
+        return b.call(self.function_for(callee), arguments)
 
 
 @cache
@@ -66,13 +89,10 @@ _ARITHMETIC: dict[type[ast.operator], Callable[..., ir.Value]] = {
 class _FunctionWriter:
     """Keeps each variable on the stack, from where LLVM lifts it into a register."""
 
-    def __init__(
-        self, module: ir.Module, source: FunctionType, name: str, exports: Sequence[object]
-    ) -> None:
-        code, self._globals, self._exports = source.__code__, source.__globals__, exports
-        self.function = ir.Function(
-            module, ir.FunctionType(_WORD, [_WORD] * code.co_argcount), name
-        )
+    def __init__(self, words: WordModule, source: FunctionType, name: str) -> None:
+        code, self._globals, self._words = source.__code__, source.__globals__, words
+        signature = ir.FunctionType(_WORD, [_WORD] * code.co_argcount)
+        self.function = ir.Function(words.module, signature, name)
         self._b = b = ir.IRBuilder(self.function.append_basic_block())
         self._variables = {variable: b.alloca(_WORD) for variable in code.co_varnames}
         self._loop_exits: list[ir.Block] = []
@@ -155,6 +175,8 @@ class _FunctionWriter:
                 return b.load(self._variables[name])
             case ast.Name(name) if isinstance(self._globals.get(name), int):
                 return _WORD(self._globals[name])
+            case ast.Name(name) if isinstance(self._globals.get(name), FunctionType):
+                return b.ptrtoint(self._words.function_for(self._globals[name]), _WORD)
             case ast.UnaryOp(ast.USub(), operand):
                 return b.neg(self._value(operand))
             case ast.BinOp(x, operator, y) if type(operator) in _ARITHMETIC:
@@ -180,13 +202,8 @@ class _FunctionWriter:
                 lhs, rhs = self._value(x), self._value(y)
                 return b.select(b.icmp_signed("<" if name == "min" else ">", lhs, rhs), lhs, rhs)
             case ast.Call(ast.Name(name), arguments, []) if name in self._globals:
-                return self._call(self._globals[name], list(map(self._value, arguments)))
+                return self._words.call(b, self._globals[name], list(map(self._value, arguments)))
         raise _unsupported(node)
-
-    def _call(self, callee: FunctionType, arguments: Sequence[ir.Value]) -> ir.Value:
-        if getattr(callee, "is_primitive", False):
-            return callee(self._b, *arguments) or _WORD(0)
-        return self._b.call(_function_in(self.function.module, callee, self._exports), arguments)
 
     def _is_true(self, value: ir.Value) -> ir.Value:
         return self._b.icmp_signed("!=", value, _WORD(0))

@@ -8,6 +8,7 @@ from functools import cache
 from importlib.metadata import EntryPoints, entry_points
 from typing import Literal, Protocol, cast, runtime_checkable
 
+from glowpy.codegen.machines import Machine
 from glowpy.errors import unknown
 from glowpy.ir.function import Function
 from glowpy.ir.instruction import Instruction
@@ -81,6 +82,13 @@ class UsingWinograd(Protocol):
     """What a back end that has Winograd's method offers for `winograd=False`."""
 
     allows_winograd: bool
+
+
+@runtime_checkable
+class Retargetable(Protocol):
+    """What a back end whose code is tuned to a processor offers for bundles."""
+
+    def retarget(self, machine: Machine) -> None: ...
 
 
 def find_backend(name: str) -> Backend:

@@ -19,6 +19,8 @@ class CompileOptions:
     passes: Sequence[Pass] = DEFAULT
     weights: str | None = None
     precision: str | None = None
+    folding_backend: Backend | None = None
+    """Folds the constants, where `backend` makes code for another processor."""
 
     def __post_init__(self) -> None:
         if self.weights not in (None, *WEIGHT_FORMATS):

@@ -42,9 +42,9 @@ def lower_stage(source: Graph | Function, options: CompileOptions) -> Function:
 
 def evaluator_for(options: CompileOptions) -> Evaluator:
     """Constants are folded by the model's back end, or for a third party's by the reference."""
-    is_built_in = is_own(type(options.backend))
+    backend = options.folding_backend or options.backend
     return partial(
-        evaluate, backend=options.backend if is_built_in else find_backend("interpreter")
+        evaluate, backend=backend if is_own(type(backend)) else find_backend("interpreter")
     )
 
 

@@ -108,9 +108,9 @@ def walk_steps(frame: int, spent: int) -> int:
         if index < get(plan, LAST_PAUSE):
             count = min(count, items_per_burst(step, registers) * threads)
         if min(chunks, count) > 1:
-            status = _share(board, frame, index, begin, count, min(chunks, count))
+            status = share(board, frame, index, begin, count, min(chunks, count))
         elif count > 0:
-            status = _run_items(frame, index, begin, begin + count, 0)
+            status = run_items(frame, index, begin, begin + count, 0)
         begin += count
         if begin >= items or status != 0:
             index, begin = index + 1, 0
@@ -133,10 +133,10 @@ def serve(board: int, worker: int, _: int, __: int) -> int:
         spins = 0
         while spins < _SPINS_BEFORE_SLEEP:
             if _get(board, JOB_NUMBER) == seen:
-                spins = _relax(board, spins)
+                spins = relax(board, spins)
             else:
                 seen, spins = _get(board, JOB_NUMBER), 0
-                _run_chunks(board, worker)
+                run_chunks(board, worker)
         # A job posted at this very moment is missed, which is harmless: its caller does it all.
         fetch_add(board + WORD * SLEEPERS, 1)
         if call(_get(board, READ), _get(board, WAKE_READ_END), board + WORD * DISCARD, 1) == 0:
@@ -152,7 +152,7 @@ def _fill_arguments(frame: int, step: int) -> None:
         put(block, index - first, get(frame, BASES + get(argument, BASE)) + start)
 
 
-def _share(board: int, frame: int, index: int, begin: int, items: int, chunks: int) -> int:
+def share(board: int, frame: int, index: int, begin: int, items: int, chunks: int) -> int:
     queues = _get(board, QUEUES)
     _set(board, JOB_FRAME, frame)
     _set(board, JOB_INDEX, index)
@@ -167,14 +167,14 @@ def _share(board: int, frame: int, index: int, begin: int, items: int, chunks: i
     if _get(board, SLEEPERS) > 0:
         for _ in range(exchange(board + WORD * SLEEPERS, 0)):
             call(_get(board, WRITE), _get(board, WAKE_WRITE_END), board + WORD * DISCARD, 1)
-    _run_chunks(board, 0)
+    run_chunks(board, 0)
     spins = 0
     while _get(board, UNFINISHED) > 0:
-        spins = _relax(board, spins)
+        spins = relax(board, spins)
     return _get(board, STATUS)
 
 
-def _run_chunks(board: int, worker: int) -> None:
+def run_chunks(board: int, worker: int) -> None:
     """Claim and run chunks until none is left.
 
     A worker starts with its own queue, which is the same share of every step. So it mostly reads
@@ -195,7 +195,7 @@ def _run_chunks(board: int, worker: int) -> None:
             chunk = chunks * (number + 1) // queues - ticket
             begin, end = items * chunk // chunks, items * (chunk + 1) // chunks
             first = _get(board, JOB_BEGIN)
-            status = _run_items(frame, index, first + begin, first + end, worker)
+            status = run_items(frame, index, first + begin, first + end, worker)
             if status != 0:
                 _set(board, STATUS, status)
             done += 1
@@ -203,7 +203,7 @@ def _run_chunks(board: int, worker: int) -> None:
         fetch_add(board + WORD * UNFINISHED, -done)
 
 
-def _run_items(frame: int, index: int, begin: int, end: int, worker: int) -> int:
+def run_items(frame: int, index: int, begin: int, end: int, worker: int) -> int:
     trace, event = get(frame, TRACE), 0
     if trace != 0:
         number = fetch_add(trace + WORD * EVENT_COUNT, 1)
@@ -219,7 +219,7 @@ def _run_items(frame: int, index: int, begin: int, end: int, worker: int) -> int
     return status
 
 
-def _relax(board: int, spins: int) -> int:
+def relax(board: int, spins: int) -> int:
     """One turn of a spin loop. Now and then it offers the core to a thread that has real work."""
     pause()
     if spins % _SPINS_PER_YIELD == _SPINS_PER_YIELD - 1:

@@ -60,10 +60,10 @@ class StatusTexts:
     """Explains a kernel's statuses, which count from 1."""
 
     def __init__(self, problems: Sequence[str]) -> None:
-        self._problems = problems
+        self.problems = problems
 
     def __call__(self, status: int) -> str:
-        return self._problems[status - 1]
+        return self.problems[status - 1]
 
 
 class Origin(NamedTuple):

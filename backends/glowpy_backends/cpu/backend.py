@@ -8,8 +8,9 @@ from functools import partial
 from typing import Literal
 
 from glowpy.codegen.compilation import Compilation
-from glowpy.codegen.kernel_cache import KernelCode, cached_code
+from glowpy.codegen.kernel_cache import KernelCode, KernelSource, kernel_code
 from glowpy.codegen.linker import ObjectFile
+from glowpy.codegen.machines import Machine
 from glowpy.compiler.backend import Argument, Launch, Limits
 from glowpy.ir.function import Function
 from glowpy.ir.instruction import Instruction
@@ -18,7 +19,7 @@ from glowpy.support.digests import source_digest
 from glowpy_backends import loops
 from glowpy_backends.cpu.passes import optimise
 from glowpy_backends.cpu.schedules import schedule
-from glowpy_backends.cpu.target import Target, chosen_target
+from glowpy_backends.cpu.target import Target, chosen_target, target_for
 from glowpy_backends.interpreter import Interpreter
 from glowpy_backends.loops.digest import digest
 from glowpy_backends.loops.nodes import Kernel
@@ -32,6 +33,9 @@ class CpuBackend:
         self.allows_winograd = True
         self._interpreter = Interpreter()
         self._earlier: dict[object, tuple[Sequence[Value], list[Launch] | None]] = {}
+
+    def retarget(self, machine: Machine) -> None:
+        self.target = target_for(machine)
 
     def lower(self, function: Function) -> None:
         self._lower(function, may_round=False)
@@ -68,7 +72,7 @@ class CpuBackend:
     def limits(self, threads: int) -> Limits:
         from glowpy_backends.cpu.limits import measure_limits  # Only a profile needs it.
 
-        return measure_limits(self.target, threads, self._load)
+        return measure_limits(self.target, threads, self.compile)
 
     def compile(self, kernel: Kernel) -> ObjectFile:
         return self._compilation(kernel).result()
@@ -80,10 +84,10 @@ class CpuBackend:
         parts = schedule(op, self.target)
         return None if parts is None else [part.launch(self._load(part.kernel)) for part in parts]
 
-    def _load(self, kernel: Kernel) -> KernelCode:
+    def _load(self, kernel: Kernel) -> KernelCode | KernelSource:
         description = f"{source_digest(loops.__name__)} {digest(kernel)}"
         source = partial(_llvm_source, kernel)
-        return cached_code(description, source, self.target.machine, is_optimised=True)
+        return kernel_code(description, source, self.target.machine, is_optimised=True)
 
 
 def _llvm_source(kernel: Kernel) -> str:

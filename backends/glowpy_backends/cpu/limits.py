@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from glowpy.codegen.kernel_cache import KernelCode
+from glowpy.codegen.linker import NativeCode, ObjectFile
 from glowpy.compiler.backend import Limits
 from glowpy.support.arrays import Array
 from glowpy_backends.cpu.target import Target
@@ -24,7 +24,7 @@ _CHAINS, _STREAMS = 12, 4
 _BEYOND_CACHES = 512 * 2**20
 
 
-def measure_limits(target: Target, threads: int, load: Callable[[Kernel], KernelCode]) -> Limits:
+def measure_limits(target: Target, threads: int, load: Callable[[Kernel], ObjectFile]) -> Limits:
     small = [np.zeros(_CHAINS * target.lanes, np.float32) for _ in range(threads)]
     multiplying = _best_time(load(_multiply_adds(target)), small, _ROUNDS, _MULTIPLYING_ATTEMPTS)
     length = _BEYOND_CACHES // (threads * _STREAMS * target.vector_bytes)
@@ -64,9 +64,10 @@ def _reads(target: Target) -> Kernel:
     return k.finish()
 
 
-def _best_time(code: KernelCode, arrays: Sequence[Array], items: int, count: int) -> float:
+def _best_time(code: ObjectFile, arrays: Sequence[Array], items: int, count: int) -> float:
     """Of all the threads together, each with an array of its own."""
-    kernel = code.linked().function()
+    loaded = NativeCode(code)
+    kernel = loaded.function()
 
     def run(array: Array) -> tuple[float, float]:
         arguments, start = np.array([array.ctypes.data], np.int64), time.perf_counter()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from glowpy.codegen.machines import Machine, host_machine, named_machines
+from glowpy.codegen.machines import Machine, architecture_of, host_machine, named_machines
 from glowpy.errors import GlowError, unknown
 from glowpy.support.environment import target_name
 
@@ -15,6 +15,14 @@ _RESOURCES = {
     "avx2": (32, 16, 32 * _KIB, 512 * _KIB),
     "neon": (16, 32, 64 * _KIB, 1024 * _KIB),
     "generic": (16, 16, 32 * _KIB, 256 * _KIB),
+}
+# Only bundles are made for these. A Cortex-M has neither vectors nor caches. LLVM cuts its vectors
+# into scalars, and since blocks are sized by the caches, small figures keep them off its stack.
+_BY_ARCHITECTURE = {
+    "aarch64": ("neon", *_RESOURCES["neon"]),
+    "riscv64": ("riscv", 16, 32, 32 * _KIB, 256 * _KIB),
+    "thumbv7em": ("cortex-m", 8, 16, 2 * _KIB, 8 * _KIB),
+    "wasm32": ("wasm", 16, 16, 32 * _KIB, 512 * _KIB),
 }
 
 
@@ -50,6 +58,15 @@ class Target:
 def known_targets() -> dict[str, Target]:
     """Best first. Those of another architecture can be compiled for, but not run."""
     return {name: Target(name, m, *_RESOURCES[name]) for name, m in named_machines().items()}
+
+
+def target_for(machine: Machine) -> Target:
+    """The best whose features the machine has."""
+    if resources := _BY_ARCHITECTURE.get(architecture_of(machine.triple)):
+        return Target(resources[0], machine, *resources[1:])
+    fitting = (each for each in known_targets().values() if machine.runs(each.machine))
+    generic = Target("generic", machine, *_RESOURCES["generic"])
+    return replace(next(fitting, generic), machine=machine)
 
 
 def chosen_target() -> Target:

@@ -9,7 +9,7 @@ from glowpy_backends.loops.function_writer import FunctionWriter
 from glowpy_backends.loops.index_emitter import Displaced, IndexEmitter
 from glowpy_backends.loops.instructions import Instructions, llvm_type, stored
 from glowpy_backends.loops.nodes import Kernel, Stmt
-from glowpy_backends.loops.types import I64, U64
+from glowpy_backends.loops.types import I64, POINTER, U64
 
 _SIGNATURE = f"i64 @{ENTRY}(ptr %arguments, i64 %begin, i64 %end, i64 %worker) nounwind"
 _SLOT_BYTES = 8
@@ -67,7 +67,9 @@ class _KernelEmitter:
                     self._emit(statement.if_true if is_taken else statement.if_false)
             case nodes.Allocate() if statement not in self._allocated:
                 self._allocated.add(statement)  # The copies of an unrolled body share it.
-                array = f"[{statement.count} x {llvm_type(stored(statement.element))}]"
+                # An address has a slot of 8 bytes, whatever the size of the target's pointers.
+                element = I64 if statement.element == POINTER else stored(statement.element)
+                array = f"[{statement.count} x {llvm_type(element)}]"
                 values.bind(statement.variable, writer.allocate(array, _STACK_ALIGNMENT))
             case nodes.Require():
                 (condition,) = values(statement.condition)

@@ -67,7 +67,7 @@ from glowpy.runtime.specialisations import SYMBOL_BITS
 def call_stage(machine: int, stage: int) -> None:
     """Whenever this stops the machine, it keeps what it has got so far, and goes on from there."""
     if get(machine, LINK) == 0:
-        put(machine, LINK, _find_link(machine, get(machine, LINKS) + WORD * stage))
+        put(machine, LINK, find_link(machine, get(machine, LINKS) + WORD * stage))
     link = get(machine, LINK)
     if link == 0 or not (get(machine, ARENA) or _begin(machine, link)):
         return
@@ -80,7 +80,7 @@ def call_stage(machine: int, stage: int) -> None:
         replace(machine, machine + WORD * ARENA, 0)
 
 
-def _find_link(machine: int, head: int) -> int:
+def find_link(machine: int, head: int) -> int:
     before, link = head, get(head, NEXT_LINK)
     while link != 0 and not (_has_forms(get(machine, SLOTS), link) and _binds(machine, link)):
         before, link = link, get(link, NEXT_LINK)
@@ -159,12 +159,20 @@ def _begin(machine: int, link: int) -> int:
 
 def _new_output(machine: int, output: int, registers: int) -> int:
     rank, shape = get(output, OUTPUT_RANK), get(output, SHAPE_REGISTERS)
-    size = get(output, OUTPUT_KIND) % KIND_STEP
-    for axis in range(rank):
-        size *= get(registers, get(shape, axis))
-    if get(output, ESCAPES) and size >= SMALLEST_RECYCLED_BYTES:
-        return stop(machine, NEEDS_OUTPUTS, 0, 0)
-    tensor = new_value(machine, get(output, OUTPUT_KIND), rank, size)
+    tensor = output_memory(machine, output, output_bytes(output, registers))
     for axis in range(rank * (tensor != 0)):
         put(tensor, EXTENTS + axis, get(registers, get(shape, axis)))
     return tensor
+
+
+def output_bytes(output: int, registers: int) -> int:
+    size = get(output, OUTPUT_KIND) % KIND_STEP
+    for axis in range(get(output, OUTPUT_RANK)):
+        size *= get(registers, get(get(output, SHAPE_REGISTERS), axis))
+    return size
+
+
+def output_memory(machine: int, output: int, size: int) -> int:
+    if get(output, ESCAPES) and size >= SMALLEST_RECYCLED_BYTES:
+        return stop(machine, NEEDS_OUTPUTS, 0, 0)
+    return new_value(machine, get(output, OUTPUT_KIND), get(output, OUTPUT_RANK), size)

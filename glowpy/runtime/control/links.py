@@ -51,7 +51,7 @@ class Link:
         ]
         inputs = [(slot,) for slot in call.inputs]
         self._tables = list(
-            map(_table, (_checks(key, slots), inputs, _elements(key, slots), outputs))
+            map(table_of, (checks_of(key, slots), inputs, elements_of(key, slots), outputs))
         )
         first_output = frame.words[dispatch.FIRST_PASSED] + len(plan.inputs)
         words = (
@@ -119,7 +119,7 @@ class StageLinks:
         return links
 
 
-def _checks(key: SpecialisationKey, slots: dict[str, int]) -> Iterator[tuple[int, ...]]:
+def checks_of(key: SpecialisationKey, slots: dict[str, int]) -> Iterator[tuple[int, ...]]:
     for name, slot in slots.items():
         yield slot, layout.KIND, kind_code(key.types[name].dtype)
         yield slot, layout.RANK, key.types[name].rank
@@ -127,7 +127,7 @@ def _checks(key: SpecialisationKey, slots: dict[str, int]) -> Iterator[tuple[int
             yield slot, layout.EXTENTS + axis, extent
 
 
-def _elements(key: SpecialisationKey, slots: dict[str, int]) -> Iterator[tuple[int, ...]]:
+def elements_of(key: SpecialisationKey, slots: dict[str, int]) -> Iterator[tuple[int, ...]]:
     # A carrier has the shape (0, symbol), and the carriers' extents follow the inputs'.
     first = FIRST_EXTENT + sum(key.types[name].rank for name in slots) + 1
     carried = {(each.input, each.place): n for n, each in enumerate(key.carriers)}
@@ -142,5 +142,5 @@ def _elements(key: SpecialisationKey, slots: dict[str, int]) -> Iterator[tuple[i
                 yield slots[name], place, span.start, span.stop - 1, first + 2 * number
 
 
-def _table(rows: Iterable[tuple[int, ...]]) -> Array:
+def table_of(rows: Iterable[tuple[int, ...]]) -> Array:
     return np.array([*chain(*rows), layout.ABSENT], np.int64)

@@ -38,17 +38,21 @@ from glowpy.support.arrays import ALIGNMENT
 
 def new_value(machine: int, kind: int, rank: int, size: int) -> int:
     """With one reference, and `size` bytes of data. Its extents are left to the caller."""
-    header = _aligned(WORD * (EXTENTS + rank))
-    value = allocate(machine, header + _aligned(size))
+    value = allocate(machine, footprint(rank, size))
     if value != 0:
         put(value, REFERENCES, 1)
-        put(value, FOOTPRINT, header + _aligned(size))
+        put(value, FOOTPRINT, footprint(rank, size))
         put(value, IS_LENT, 0)
         put(value, KIND, kind)
         put(value, RANK, rank)
-        put(value, DATA, value + header)
+        put(value, DATA, value + footprint(rank, 0))
         put(value, BYTES, size)
     return value
+
+
+def footprint(rank: int, size: int) -> int:
+    """What a value takes of the heap."""
+    return _aligned(WORD * (EXTENTS + rank)) + _aligned(size)
 
 
 def new_number(machine: int, kind: int, rank: int, number: int) -> int:
