@@ -10,6 +10,7 @@ from glowpy.errors import GlowError
 if TYPE_CHECKING:
     from glowpy import graph, ir, ort, quantization, tools, training
     from glowpy.api import compile, load
+    from glowpy.bundles.bundling import bundle
     from glowpy.ir.hooks import external_function, set_instrument_hook
     from glowpy.model import Model
     from glowpy.ort.enums import ExecutionMode, GraphOptimizationLevel
@@ -27,6 +28,7 @@ __all__ = [
     "Model",
     "SessionOptions",
     "__version__",
+    "bundle",
     "compile",
     "external_function",
     "get_available_providers",
@@ -44,6 +46,7 @@ __all__ = [
 _HOMES = {
     "compile": "api",
     "load": "api",
+    "bundle": "bundles.bundling",
     "Model": "model",
     "external_function": "ir.hooks",
     "set_instrument_hook": "ir.hooks",

@@ -21,6 +21,7 @@ from glowpy.support.forking import fork_safe, postponing_forks
 from glowpy.support.mapped_files import contents_digest
 
 if TYPE_CHECKING:
+    from glowpy.codegen.machines import Machine
     from glowpy.compiler.driver import StageCompiler
     from glowpy.compiler.options import CompileOptions
     from glowpy.compiler.source import Source, Staged
@@ -83,6 +84,22 @@ class Loader:
 
     def compile_options(self) -> CompileOptions:
         return self._load()[0]
+
+    def compiler_for(self, machine: Machine, overridden: Collection[str]) -> StageCompiler:
+        """One that makes code for a processor which need not be the host."""
+        from dataclasses import replace
+
+        from glowpy.compiler.backend import Retargetable
+        from glowpy.compiler.driver import StageCompiler
+        from glowpy.compiler.pipeline import evaluator_for
+
+        options = self._options.for_compiler()
+        if isinstance(options.backend, Retargetable):
+            options.backend.retarget(machine)
+        if not machine.runs_on_host:
+            options = replace(options, folding_backend=self.compile_options().backend)
+        source = source_of(self._model.read(), self._outputs, evaluator_for(options))
+        return StageCompiler(source.staged(overridden).builders, options)
 
     def _identify(self, cache: PlanCache) -> str | None:
         """Only the importer can tell which files a model has beside it, so the cache lists them."""

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache, lru_cache, partial
+from itertools import chain
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,6 +13,7 @@ from glowpy.errors import GlowError
 from glowpy.formats import OpenModel, open_model, snapshot_of
 from glowpy.loading import Loader
 from glowpy.options import Options
+from glowpy.runtime.compiled_program import CompiledProgram
 from glowpy.runtime.direct import direct_run
 from glowpy.runtime.feeds import check_known, dense_values
 from glowpy.runtime.program import Stage
@@ -24,6 +26,8 @@ from glowpy.types.ports import PortType
 from glowpy.types.tensors import TensorType
 
 if TYPE_CHECKING:
+    from glowpy.codegen.machines import Machine
+    from glowpy.compiler.driver import StageCompiler
     from glowpy.ir.function import Function
     from glowpy.ir.value import Value
     from glowpy.runtime.executable import Executable
@@ -212,6 +216,20 @@ def run_into(model: Model, feeds: Mapping[str, Any], into: Mapping[str, Array]) 
         if (outputs := stage.run_directly(feeds, offered)) is not None:
             return outputs
     return model.run(feeds)
+
+
+def program_for(
+    model: Model, samples: Sequence[Mapping[str, Any]]
+) -> tuple[frozenset[str], CompiledProgram, list[dict[str, Any]]]:
+    """The defaults that these calls override, the program that serves them, and what it is fed."""
+    outline = model._outline
+    fed = [{n: x for n, x in feeds.items() if n not in outline.unneeded} for feeds in samples]
+    overridden = frozenset(outline.overridable).intersection(chain(*fed))
+    return overridden, model._overriding(overridden)[1] if overridden else model._compiled, fed
+
+
+def compiler_for(model: Model, machine: Machine, overridden: Collection[str]) -> StageCompiler:
+    return model._loader.compiler_for(machine, overridden)
 
 
 def is_stored(model: Model) -> bool:

@@ -11,6 +11,7 @@ import typer
 import glowpy
 from glowpy.cli.bench import bench
 from glowpy.cli.build import build
+from glowpy.cli.bundle import bundle
 from glowpy.cli.cache import cache
 from glowpy.cli.compare import compare
 from glowpy.cli.info import info
@@ -22,7 +23,20 @@ from glowpy.cli.quantize import quantize
 from glowpy.cli.report import report
 from glowpy.cli.run import run
 
-COMMANDS = (run, info, ir, profile, compare, bench, report, build, quantize, precompile, cache)
+COMMANDS = (
+    run,
+    info,
+    ir,
+    profile,
+    compare,
+    bench,
+    report,
+    build,
+    bundle,
+    quantize,
+    precompile,
+    cache,
+)
 
 app = typer.Typer(
     add_completion=False,

@@ -12,6 +12,12 @@ ModelPath = Annotated[
     Path, Argument(metavar="MODEL", help="An ONNX file, a saved model, or IR text.")
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Samples = Annotated[
+    list[Path] | None,
+    Argument(
+        metavar="[SAMPLE]...", help="The inputs of further calls, each an .npz file or a folder."
+    ),
+]
 Calls = Annotated[int, Option(metavar="N", help="How many calls to take the medians of.")]
 
 

@@ -1,21 +1,12 @@
 """`glowpy precompile`."""
 
 from contextlib import suppress
-from pathlib import Path
-from typing import Annotated
 
 import typer
 
-from glowpy.cli.options import Compiling, Feeding, Json, ModelPath
+from glowpy.cli.options import Compiling, Feeding, Json, ModelPath, Samples
 from glowpy.cli.printing import show
 from glowpy.errors import GlowError
-
-Samples = Annotated[
-    list[Path] | None,
-    typer.Argument(
-        metavar="[SAMPLE]...", help="The inputs of further calls, each an .npz file or a folder."
-    ),
-]
 
 
 def precompile(

@@ -33,6 +33,10 @@ def architecture_of(triple: str) -> str:
     return triple.partition("-")[0].replace("arm64", "aarch64")
 
 
+def pointer_bytes_of(triple: str) -> int:
+    return 8 if architecture_of(triple).endswith("64") else 4
+
+
 def triple_for(architecture: str) -> str:
     """The host's system if it has this architecture, and otherwise Linux."""
     host = llvm.get_process_triple()

@@ -109,7 +109,7 @@ class _FunctionWriter:
     def _statement(self, node: ast.stmt) -> None:
         b = self._b
         match node:
-            case ast.Expr(ast.Constant(str())):
+            case ast.Pass() | ast.Expr(ast.Constant(str())):
                 pass
             case ast.Expr(value):
                 self._value(value)

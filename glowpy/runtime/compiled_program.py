@@ -51,6 +51,12 @@ class CompiledProgram:
                     return self._stages[number]
         return None
 
+    def run_instead(self, program: Program, values: dict[str, Any]) -> list[Any]:
+        """Another program, which is made of the same stages."""
+        from glowpy.runtime.control.runner import Runner
+
+        return Runner(program, self._stages, self.planner.threads, self.planner.limits).run(values)
+
     def run(self, values: dict[str, Any]) -> list[Any]:
         """The outputs, as new objects. `values` has the inputs, and may be changed."""
         if self._runner:

@@ -13,7 +13,7 @@ from glowpy.codegen.primitives import WORD
 from glowpy.runtime import dispatch
 from glowpy.support.forking import fork_safe
 
-_MOST_QUEUES = 32
+MOST_QUEUES = 32
 
 
 class Pool:
@@ -23,7 +23,7 @@ class Pool:
         self._runtime, serve = runtime, runtime.function("serve")
         memory = mmap.mmap(-1, mmap.PAGESIZE, flags=mmap.MAP_PRIVATE)
         self._board = (ctypes.c_int64 * (mmap.PAGESIZE // WORD)).from_buffer(memory)
-        self._board[dispatch.QUEUES] = min(threads, _MOST_QUEUES)
+        self._board[dispatch.QUEUES] = min(threads, MOST_QUEUES)
         self.board = ctypes.addressof(self._board)
         self.pipe = os.pipe()
         self._board[dispatch.WAKE_READ_END], self._board[dispatch.WAKE_WRITE_END] = self.pipe

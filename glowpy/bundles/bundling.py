@@ -1,0 +1,163 @@
+"""`glowpy.bundle`."""
+
+from __future__ import annotations
+
+import os
+import re
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from glowpy.api import compile
+from glowpy.bundles.entry_points import Contents
+from glowpy.bundles.image import ImageWriter, is_measurable
+from glowpy.bundles.kernels import Kernels
+from glowpy.bundles.object_file import object_code
+from glowpy.bundles.ports import check_inputs, ports_of
+from glowpy.bundles.sampling import Feeds, sample
+from glowpy.bundles.sources import Needs, sources_of
+from glowpy.bundles.targets import find_target
+from glowpy.bundles.variants import Variant, compile_variant
+from glowpy.bundles.weights_file import WeightsFile
+from glowpy.codegen.kernel_cache import KernelSource
+from glowpy.errors import GlowError, combined
+from glowpy.formats import Openable
+from glowpy.model import compiler_for, program_for
+from glowpy.runtime import plan
+from glowpy.runtime.binder import Binder
+from glowpy.runtime.control.values import footprint
+from glowpy.runtime.program import Program, PythonStep, stages_in, steps_in
+from glowpy.support.arguments import as_path
+from glowpy.support.collector import pausing_collector
+from glowpy.support.files import replacing
+from glowpy.types import dims
+
+
+def bundle(
+    model: Openable,
+    folder: str | os.PathLike[str],
+    *,
+    name: str = "net",
+    target: str = "host",
+    inputs: Feeds | Sequence[Feeds] | None = None,
+    embed_weights: bool | None = None,
+    **options: Any,
+) -> list[Path]:
+    """Compile a model to files that run without Python, and return their paths.
+
+    - `name` begins the name of every file and every symbol.
+    - `target` is "host", "x86-64", "aarch64", "riscv64", "cortex-m7", "wasm32" or another of those
+      in docs/bundles.md.
+    - `inputs` are the feeds of a call, or a list of them. Stages that depend on data are compiled
+      for what these reach.
+    - `embed_weights` puts the weights into the object file. It is the default on a Cortex-M.
+
+    The other options are those of `compile`.
+    """
+    if not isinstance(name, str) or not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name):
+        hint = "use letters, digits and underscores, and begin with a letter"
+        raise GlowError(f"{name!r} cannot be the name of a bundle", hint=hint)
+    found, folder, samples = find_target(target), as_path(folder), _listed(inputs)
+    if embed_weights and found.is_web:
+        raise GlowError("a wasm32 bundle cannot embed its weights")
+
+    host = compile(model, **options)
+    overridden, compiled, samples = program_for(host, samples)
+    program = compiled.program
+    _refuse(_python_steps(program))
+    check_inputs(program)
+    recipes, results = sample(compiled, samples, options.get("shapes"))
+    if unreached := {s.number for s in stages_in(program)} - {each.stage for each in recipes}:
+        problem = f"the samples do not reach {len(unreached)} of the model's stages"
+        warnings.warn(f"{problem}, so a call that does will fail", stacklevel=2)
+
+    with pausing_collector():
+        variants = [
+            compile_variant(machine, compiler_for(host, machine, overridden), recipes)
+            for machine in found.variants
+        ]
+        kernels, weights = Kernels(), WeightsFile(len(variants))
+        _refuse(_python_kernels(variants[0], kernels))
+        ports = ports_of(program, variants[0].plans, results)
+        writers = (ImageWriter(program, ports, weights, kernels, each) for each in variants)
+        images = [writer.write(found.has_threads) for writer in writers]
+    for number, image in enumerate(images):
+        weights.set_variant(number, image.record)
+    is_embedded = found.is_bare_metal if embed_weights is None else embed_weights
+    contents = Contents(name, found, ports, weights, is_embedded, _has_float_sizes(variants[0]))
+    code = object_code(contents, kernels.all())
+    needs = Needs(
+        context=max(image.context_bytes for image in images),
+        state=max(image.state_bytes for image in images),
+        stack=code.stack_bytes,
+        workspace=_workspace_bytes(variants) if is_measurable(program) else None,
+        depends_on_data=not is_measurable(program),
+    )
+    files = sources_of(contents, needs, target, variants[0].plans, len(code.image))
+    files[f"{name}.wasm" if found.is_web else f"{name}.o"] = code.image
+    return _write(folder, files, None if is_embedded else (f"{name}.weights", weights))
+
+
+def _listed(inputs: Feeds | Sequence[Feeds] | None) -> list[Feeds]:
+    listed = [] if inputs is None else [inputs] if isinstance(inputs, Mapping) else inputs
+    if not isinstance(listed, Sequence) or not all(isinstance(each, Mapping) for each in listed):
+        raise GlowError("inputs must be a dict of input name to array, or a list of such dicts")
+    return list(listed)
+
+
+def _python_steps(program: Program) -> Iterator[GlowError]:
+    for step in steps_in(program):
+        if isinstance(step, PythonStep):
+            yield GlowError("it works on strings or maps, which takes Python", step.where)
+
+
+def _python_kernels(variant: Variant, kernels: Kernels) -> Iterator[GlowError]:
+    for each in variant.plans:
+        for code, origin in zip(each.plan.kernels, each.plan.origins, strict=True):
+            where = each.plan.instructions[origin.position]
+            if not isinstance(code, KernelSource):
+                yield GlowError("it calls Python, or code that is not glowpy's", where)
+            elif called := kernels.find(code, variant.machine).foreign_calls:
+                yield GlowError(f"its kernel needs numba's library, for {called[0]}", where)
+
+
+def _refuse(obstacles: Iterator[GlowError]) -> None:
+    if distinct := list({str(error): error for error in obstacles}.values()):
+        whole = combined(distinct)
+        hint = "outputs= can end the model before such a node"
+        raise GlowError(f"this model cannot run without Python: {whole}", hint=hint)
+
+
+def _has_float_sizes(variant: Variant) -> bool:
+    opcodes = (each.plan.sizes.operations[:, plan.OPCODE] for each in variant.plans)
+    return any((each >= plan.FIRST_FUNCTION).any() for each in opcodes)
+
+
+def _workspace_bytes(variants: Sequence[Variant]) -> int | None:
+    """With the outputs in it, at the sizes that were known. None if some size was not."""
+    most = 0
+    for each in (each.plan for variant in variants for each in variant.plans):
+        if each.typical != each.hints:
+            return None
+        arena = Binder(each, threads=1).estimate(each.hints)[plan.ARENA_BYTES]
+        sizes = [(type.rank, dims.evaluate(type.nbytes, each.hints)) for type in each.outputs]
+        most = max(most, sum(footprint(*size) for size in [(0, arena), *sizes]))
+    return most
+
+
+def _write(
+    folder: Path, files: Mapping[str, bytes], weights: tuple[str, WeightsFile] | None
+) -> list[Path]:
+    """No file of an earlier bundle is replaced until all the new ones have been written."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise GlowError(f"cannot make the folder: {error.strerror}", folder) from error
+    with ExitStack() as stack:
+        for name, data in files.items():
+            stack.enter_context(replacing(folder / name)).write(data)
+        if weights:
+            weights[1].write(stack.enter_context(replacing(folder / weights[0])))
+    return sorted(folder / name for name in (*files, *(weights or ())[:1]))

@@ -1,0 +1,245 @@
+"""Lays out what a context starts as: a machine, with a link and a frame for each plan.
+
+It is what `runtime.control` builds in Python's memory, with offsets for addresses. Whatever is only
+read stays in the weights file, so that a microcontroller keeps it in flash.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from glowpy.bundles.kernels import Kernels
+from glowpy.bundles.ports import Ports
+from glowpy.bundles.runtime import layout
+from glowpy.bundles.runtime.calls import NO_TEXT
+from glowpy.bundles.runtime.processors import needs_of
+from glowpy.bundles.variants import StagePlan, Variant
+from glowpy.bundles.weights_file import InWeights, WeightsFile
+from glowpy.codegen.primitives import WORD
+from glowpy.runtime import binding, dispatch, plan
+from glowpy.runtime.control import layout as control
+from glowpy.runtime.control.assembler import Call, assemble
+from glowpy.runtime.control.links import NO_LIMIT, checks_of, elements_of, table_of
+from glowpy.runtime.control.memory import kind_code
+from glowpy.runtime.plan import Plan
+from glowpy.runtime.program import Program, Stage
+from glowpy.support.arrays import ALIGNMENT, Array
+
+_FIRST_HELD = dispatch.BASES + plan.FIRST_BUFFER_BASE
+# Of the workspace, where that depends on data.
+_FIRST_GUESS = 64 * 1024
+
+
+class InContext(NamedTuple):
+    offset: int
+
+    def word(self, index: int) -> InContext:
+        return InContext(self.offset + WORD * index)
+
+
+Word = int | InContext | InWeights
+
+
+class Image(NamedTuple):
+    record: InWeights
+    context_bytes: int
+    state_bytes: int
+
+
+def is_measurable(program: Program) -> bool:
+    """Whether every size follows from the inputs, before any kernel has run."""
+    return len(program.steps) <= 1 and all(isinstance(step, Stage) for step in program.steps)
+
+
+class ImageWriter:
+    def __init__(
+        self, program: Program, ports: Ports, file: WeightsFile, kernels: Kernels, variant: Variant
+    ) -> None:
+        self._program, self._ports, self._assembly = program, ports, assemble(program)
+        self._file, self._kernels, self._variant = file, kernels, variant
+        self._words: list[Word] = [0] * layout.CONTEXT_WORDS
+        self._states: list[int] = []
+        self._state_bytes = 0
+
+    def write(self, has_threads: bool) -> Image:
+        file, assembly = self._file, self._assembly
+        slots: list[Word] = [0] * assembly.slot_count
+        for slot, data in assembly.constants.items():
+            slots[slot] = self._value(
+                kind_code(data.dtype), data.shape, file.add(data), data.nbytes
+            )
+        inputs, outputs = self._input_ports(slots), self._output_ports()
+        heads = list(map(self._links_of, assembly.calls))
+        texts = (file.add_text(place) if place else NO_TEXT for place in assembly.places)
+        fields: dict[int, Word] = {
+            control.ROWS: file.add_words(assembly.rows),
+            control.SLOTS: self._add([0] * len(slots)),
+            control.LINKS: self._add(heads),
+            layout.SELF: InContext(0),
+            layout.WEIGHTS: InWeights(0),
+            layout.MOST_AXES: self._ports.most_axes,
+            layout.FIRST_SLOTS: self._add(slots),
+            layout.SLOT_BYTES: WORD * len(slots),
+            layout.INPUT_PORTS: file.add_words(inputs),
+            layout.INPUT_COUNT: len(assembly.inputs),
+            layout.OUTPUT_PORTS: file.add_words(outputs),
+            layout.OUTPUT_COUNT: len(assembly.outputs),
+            layout.STATES: file.add_words([*self._states, 0]),
+            layout.STATE_BYTES: self._state_bytes,
+            layout.IS_MEASURABLE: is_measurable(self._program),
+            layout.CALLS: file.add_words([*map(self._what_fits, assembly.calls), 0]),
+            layout.ROW_TEXTS: file.add_words(texts),
+            layout.EXPLANATION: NO_TEXT,
+            layout.LIKELY_WORKSPACE: _FIRST_GUESS,
+            layout.OWN_BOARD: self._add([0] * layout.BOARD_WORDS * has_threads),
+        }
+        for index, word in fields.items():
+            self._words[index] = word
+        return Image(self._variant_record(), WORD * len(self._words), self._state_bytes)
+
+    def _variant_record(self) -> InWeights:
+        def listed(base: type) -> int:
+            positions = (n for n, word in enumerate(self._words, 1) if isinstance(word, base))
+            return self._file.add_words([*positions, 0]).offset
+
+        image = self._file.add_words(w if isinstance(w, int) else w.offset for w in self._words)
+        record = image.offset, WORD * len(self._words), listed(InContext), listed(InWeights)
+        return self._file.add_words([*record, *needs_of(self._variant.machine)])
+
+    def _input_ports(self, slots: list[Word]) -> list[int]:
+        fixed = {name for step in self._program.steps for name in getattr(step, "fixed", ())}
+        rows: list[int] = []
+        for port, slot in zip(self._ports.inputs, self._assembly.inputs, strict=True):
+            kind, text = kind_code(port.kind.dtype), self._file.add_text(f"input {port}")
+            slots[slot] = record = self._value(kind, [0] * self._ports.most_axes)
+            decides_shapes = port.name in fixed and is_measurable(self._program)
+            rows += slot, kind, record.offset, decides_shapes, text
+        return rows
+
+    def _output_ports(self) -> list[int]:
+        sources = {
+            row[control.RESULT]: row[control.FIRST]
+            for row in self._assembly.rows.tolist()
+            if row[control.OPCODE] == control.COPY
+        }
+        rows: list[int] = []
+        for port, slot in zip(self._ports.outputs, self._assembly.outputs, strict=True):
+            kind, text = kind_code(port.kind.dtype), self._file.add_text(f"output {port}")
+            record = self._value(kind, [0] * self._ports.most_axes)
+            rows += slot, kind, record.offset, sources[slot], text
+        return rows
+
+    def _value(self, kind: int, shape: Sequence[int], data: Word = 0, size: int = 0) -> InContext:
+        fields: dict[int, Word] = {
+            control.REFERENCES: layout.NEVER_FREED,
+            control.IS_LENT: True,
+            control.KIND: kind,
+            control.RANK: len(shape),
+            control.DATA: data,
+            control.BYTES: size,
+        }
+        return self._record(fields | dict(enumerate(shape, control.EXTENTS)))
+
+    def _links_of(self, call: Call) -> Word:
+        """The first of its list."""
+        first: Word = 0
+        for each in reversed(self._plans_of(call)):
+            first = self._link(call, each, first)
+        return first
+
+    def _link(self, call: Call, stage_plan: StagePlan, following: Word) -> InContext:
+        assert isinstance(call.step, Stage)
+        file, key, its_plan = self._file, stage_plan.key, stage_plan.plan
+        slots = dict(zip(call.step.inputs, call.inputs, strict=True))
+        first_passed = _FIRST_HELD + len(its_plan.constants) + len(its_plan.states)
+        ports = self._program.outputs if any(call.step is s for s in self._program.steps) else []
+        outputs: list[Word] = []
+        for name, slot, type, shape in zip(
+            call.step.outputs, call.outputs, its_plan.outputs, its_plan.output_shapes, strict=True
+        ):
+            port = ports.index(name) + 1 if name in ports else 0
+            outputs += slot, kind_code(type.dtype), type.rank, file.add_words(shape), port
+        return self._record(
+            {
+                control.NEXT_LINK: following,
+                control.FRAME: self._frame(stage_plan, first_passed),
+                control.ARENA_LIMIT: NO_LIMIT,
+                control.FIRST_OUTPUT_BASE: first_passed + len(its_plan.inputs),
+                control.CHECKS: file.add_words(table_of(checks_of(key, slots))),
+                control.INPUTS: file.add_words([*call.inputs, control.ABSENT]),
+                control.ELEMENTS: file.add_words(table_of(elements_of(key, slots))),
+                control.OUTPUTS: self._add([*outputs, control.ABSENT]),
+                layout.PROBLEMS: file.add_words([*self._problems(its_plan), 0]),
+            }
+        )
+
+    def _frame(self, stage_plan: StagePlan, first_passed: int) -> InContext:
+        its_plan = stage_plan.plan
+        counts = its_plan.steps[:, plan.ARGUMENTS_END] - its_plan.steps[:, plan.FIRST_ARGUMENT]
+        registers = np.frombuffer(its_plan.sizes.registers, np.int64).tolist()
+        frame = self._record(
+            {
+                dispatch.PLAN: self._plan_header(its_plan),
+                dispatch.REGISTERS: self._add(registers),
+                dispatch.FIRST_PASSED: first_passed,
+                dispatch.BASES + plan.ARGUMENTS_BASE: self._add([0] * counts.max(initial=0)),
+                **dict(enumerate(map(self._file.add, its_plan.constants), _FIRST_HELD)),
+                first_passed + len(its_plan.inputs) + len(its_plan.outputs): 0,
+            }
+        )
+        for number, state in enumerate(stage_plan.states):
+            use = frame.word(_FIRST_HELD + len(its_plan.constants) + number)
+            self._add_state(use, state, takes_seed=its_plan.seeds.get(number, "") is None)
+        return frame
+
+    def _plan_header(self, its_plan: Plan) -> InContext:
+        steps, add = its_plan.steps.copy(), self._file.add_words
+        machine = self._variant.machine
+        steps[:, plan.KERNEL] = [self._kernels.number(each, machine) for each in its_plan.kernels]
+        return self._record(
+            {
+                binding.OPERATIONS: add(its_plan.sizes.operations),
+                binding.OPERATION_COUNT: len(its_plan.sizes.operations),
+                binding.ARENA: add(its_plan.arena.table),
+                binding.FIRST_OFFSET: its_plan.arena.first_offset,
+                binding.STEPS: add(steps),
+                binding.STEP_COUNT: len(steps),
+                binding.ARGUMENTS: add(its_plan.arguments),
+                binding.LAST_PAUSE: -1,
+                binding.THREADS: 1,
+            }
+        )
+
+    def _add_state(self, use: InContext, initial: Array, takes_seed: bool) -> None:
+        """A state starts as zeros, so those need not be stored."""
+        stored = np.trim_zeros(initial.reshape(-1).view(np.uint8), "b")
+        row = use.offset, self._state_bytes, stored.size, self._file.add(stored).offset, takes_seed
+        self._states += row
+        self._state_bytes += initial.nbytes + -initial.nbytes % ALIGNMENT
+
+    def _problems(self, its_plan: Plan) -> Iterable[int]:
+        for step, (code, origin) in enumerate(zip(its_plan.kernels, its_plan.origins, strict=True)):
+            problems = self._kernels.problems(code, self._variant.machine, origin.explain)
+            for status, problem in enumerate(problems, 1):
+                text = f"{its_plan.instructions[origin.position]}: {problem}"
+                yield from (status, step, self._file.add_text(text))
+
+    def _what_fits(self, call: Call) -> int:
+        fitting = "; or ".join(each.conditions for each in self._plans_of(call))
+        text = f"it takes {fitting}" if fitting else "bundle it with a sample that gets there"
+        return self._file.add_text(text)
+
+    def _plans_of(self, call: Call) -> list[StagePlan]:
+        assert isinstance(call.step, Stage)
+        return [each for each in self._variant.plans if each.stage == call.step.number]
+
+    def _record(self, fields: Mapping[int, Word]) -> InContext:
+        return self._add(fields.get(index, 0) for index in range(max(fields) + 1))
+
+    def _add(self, words: Iterable[Word]) -> InContext:
+        start = InContext(WORD * len(self._words))
+        self._words += words
+        return start

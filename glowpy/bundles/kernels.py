@@ -1,0 +1,95 @@
+"""The distinct kernels of a bundle, each as a module of LLVM IR."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from glowpy.codegen.compilation import Compilation
+from glowpy.codegen.kernel_cache import KernelSource
+from glowpy.codegen.machines import Machine
+from glowpy.codegen.numba_statuses import numbered_statuses
+from glowpy.runtime.plan import Code, StatusTexts
+
+C_MATH = [
+    "acos",
+    "acosh",
+    "asin",
+    "asinh",
+    "atan",
+    "atan2",
+    "atanh",
+    "cbrt",
+    "ceil",
+    "cos",
+    "cosh",
+    "erf",
+    "exp",
+    "exp2",
+    "expm1",
+    "fabs",
+    "floor",
+    "fmod",
+    "hypot",
+    "log",
+    "log10",
+    "log1p",
+    "log2",
+    "pow",
+    "rint",
+    "round",
+    "sin",
+    "sinh",
+    "sqrt",
+    "tan",
+    "tanh",
+    "trunc",
+]
+"""The functions that a kernel may call, in double precision or, with an `f`, in single."""
+
+_DECLARED = re.compile(r'^declare [^@]*@"?([^"(]+)', re.MULTILINE)
+
+
+class Kernel(NamedTuple):
+    number: int
+    llvm: str
+    machine: Machine
+    problems: Sequence[str]
+    """What numba's exceptions say, by their statuses from 1 on."""
+
+    @property
+    def foreign_calls(self) -> list[str]:
+        """What it needs that C's libraries do not have."""
+        called = (name for name in _DECLARED.findall(self.llvm) if not name.startswith("llvm."))
+        return [name for name in called if not {name, name.removesuffix("f")} & {*C_MATH}]
+
+
+class Kernels:
+    def __init__(self) -> None:
+        self._by_text: dict[tuple[str, Machine], Kernel] = {}
+        self._by_source: dict[tuple[KernelSource, Machine], Kernel] = {}
+
+    def all(self) -> list[Kernel]:
+        return list(self._by_text.values())
+
+    def find(self, code: Code, machine: Machine) -> Kernel:
+        assert isinstance(code, KernelSource)
+        if (code, machine) not in self._by_source:
+            text = code.write_llvm()
+            if (text, machine) not in self._by_text:
+                numbered, problems = numbered_statuses(text)
+                llvm = Compilation(numbered, machine, is_optimised=code.is_optimised).optimised()
+                self._by_text[text, machine] = Kernel(len(self._by_text), llvm, machine, problems)
+            self._by_source[code, machine] = self._by_text[text, machine]
+        return self._by_source[code, machine]
+
+    def number(self, code: Code, machine: Machine) -> int:
+        return self.find(code, machine).number
+
+    def problems(
+        self, code: Code, machine: Machine, explain: Callable[[int], str]
+    ) -> Sequence[str]:
+        if isinstance(explain, StatusTexts):
+            return explain.problems
+        return self.find(code, machine).problems

@@ -1,0 +1,66 @@
+"""The model's plans for one processor, with their kernels still in LLVM IR."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from glowpy.bundles.sampling import Recipe
+from glowpy.codegen.kernel_cache import keeping_sources
+from glowpy.codegen.machines import Machine
+from glowpy.compiler.driver import StageCompiler
+from glowpy.runtime.plan import Plan
+from glowpy.runtime.seeding import generator_for
+from glowpy.runtime.specialisations import SpecialisationKey
+from glowpy.support.arrays import Array
+from glowpy.types import dims
+
+
+class StagePlan(NamedTuple):
+    stage: int
+    key: SpecialisationKey
+    plan: Plan
+    states: Sequence[Array]
+    """What they start as."""
+
+    @property
+    def conditions(self) -> str:
+        """What a call must meet, in words."""
+        carriers = {str(carrier.symbol) for carrier in self.key.carriers}
+        types = [f"{name}: {type}" for name, type in self.key.types.items() if name not in carriers]
+        contents = [f"{name} == {data.tolist()}" for name, data in self.key.contents.items()]
+        checks = [*self.plan.sizes.guards, *self.plan.sizes.requirements]
+        plain = [str(each) for each in checks if not dims.has_calls(each.lhs, each.rhs)]
+        held = ", ".join([*contents, *plain])
+        return ", ".join(types) + (f", where {held}" if held else "")
+
+
+class Variant(NamedTuple):
+    machine: Machine
+    plans: Sequence[StagePlan]
+
+
+def compile_variant(
+    machine: Machine, compiler: StageCompiler, recipes: Sequence[Recipe]
+) -> Variant:
+    # Bundling twice gives the same files, so the caller's seed is the only source of chance.
+    unseeded, seeded = random.Random(0), dict[tuple[int, str], random.Random]()
+
+    def states_of(stage: int, plan: Plan) -> Iterator[Array]:
+        for position, state in enumerate(plan.states):
+            if position in plan.seeds:
+                generator, state = unseeded, state.copy()
+                if (seed := plan.seeds[position]) is not None:
+                    generator = seeded.setdefault((stage, seed), generator_for(seed))
+                state[...] = generator.getrandbits(64)
+            yield state
+
+    plans = []
+    for stage, key, hints in recipes:
+        lowered = compiler.lower(stage, key, hints)
+        assert lowered is not None, "it has been compiled with these hints"
+        with keeping_sources():
+            plan = compiler.plan(lowered)
+        plans.append(StagePlan(stage, key, plan, list(states_of(stage, plan))))
+    return Variant(machine, plans)
