@@ -1,4 +1,4 @@
-"""The module with a bundle's runtime, and with the functions and tables that its header declares."""
+"""A bundle's runtime, with the functions and tables that its header declares."""
 
 from __future__ import annotations
 

@@ -12,40 +12,12 @@ from glowpy.codegen.machines import Machine
 from glowpy.codegen.numba_statuses import numbered_statuses
 from glowpy.runtime.plan import Code, StatusTexts
 
-C_MATH = [
-    "acos",
-    "acosh",
-    "asin",
-    "asinh",
-    "atan",
-    "atan2",
-    "atanh",
-    "cbrt",
-    "ceil",
-    "cos",
-    "cosh",
-    "erf",
-    "exp",
-    "exp2",
-    "expm1",
-    "fabs",
-    "floor",
-    "fmod",
-    "hypot",
-    "log",
-    "log10",
-    "log1p",
-    "log2",
-    "pow",
-    "rint",
-    "round",
-    "sin",
-    "sinh",
-    "sqrt",
-    "tan",
-    "tanh",
-    "trunc",
-]
+C_MATH = (
+    *("sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
+    *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+    *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "erf"),
+    *("pow", "sqrt", "cbrt", "hypot", "fabs", "fmod", "floor", "ceil", "trunc", "rint", "round"),
+)
 """The functions that a kernel may call, in double precision or, with an `f`, in single."""
 
 _DECLARED = re.compile(r'^declare [^@]*@"?([^"(]+)', re.MULTILINE)

@@ -1,4 +1,4 @@
-"""The files that people read: the header and its example, or the JavaScript module and its types."""
+"""The header and its example, or the JavaScript module and its types."""
 
 from __future__ import annotations
 

@@ -54,9 +54,9 @@ def find_target(name: str) -> Target:
         "aarch64": _arm([]),
         "aarch64-dotprod": _arm(["dotprod"]),
         "riscv64": Target(riscv, [_machine(*riscv[:2], [*_RISCV, "v"])], abi="lp64d"),
-        "cortex-m4": _only(Machine("thumbv7em-none-eabihf", "cortex-m4", "")),
+        "cortex-m4": _only(Machine("thumbv7em-unknown-none-eabihf", "cortex-m4", "")),
         # Not every one has double precision.
-        "cortex-m7": _only(Machine("thumbv7em-none-eabihf", "cortex-m7", "-fp64")),
+        "cortex-m7": _only(Machine("thumbv7em-unknown-none-eabihf", "cortex-m7", "-fp64")),
         "wasm32": _only(Machine("wasm32-unknown-unknown", "generic", "+simd128")),
     }
     if not isinstance(name, str) or name not in targets:

@@ -15,6 +15,7 @@ from glowpy.runtime.seeding import generator_for
 from glowpy.runtime.specialisations import SpecialisationKey
 from glowpy.support.arrays import Array
 from glowpy.types import dims
+from glowpy.types.conditions import Condition
 
 
 class StagePlan(NamedTuple):
@@ -30,9 +31,12 @@ class StagePlan(NamedTuple):
         carriers = {str(carrier.symbol) for carrier in self.key.carriers}
         types = [f"{name}: {type}" for name, type in self.key.types.items() if name not in carriers]
         contents = [f"{name} == {data.tolist()}" for name, data in self.key.contents.items()]
-        checks = [*self.plan.sizes.guards, *self.plan.sizes.requirements]
-        plain = [str(each) for each in checks if not dims.has_calls(each.lhs, each.rhs)]
-        held = ", ".join([*contents, *plain])
+        plain: list[Condition] = []
+        for each in (*self.plan.sizes.guards, *self.plan.sizes.requirements):
+            twin = each if each.relation == "<=" else Condition(each.rhs, each.relation, each.lhs)
+            if each not in plain and twin not in plain and not dims.has_calls(each.lhs, each.rhs):
+                plain.append(each)
+        held = ", ".join([*contents, *map(str, plain)])
         return ", ".join(types) + (f", where {held}" if held else "")
 
 

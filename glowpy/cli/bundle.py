@@ -40,7 +40,7 @@ def bundle(
     """
     import glowpy
     from glowpy.cli.request import Request
-    from glowpy.support.formatting import byte_size
+    from glowpy.support.formatting import amount
 
     request = Request(model, compiling, feeding)
     given = [] if request.given_feeds is None else [request.given_feeds]
@@ -54,6 +54,6 @@ def bundle(
         **request.subject.options,
     )
     for file in files:
-        typer.echo(f"Wrote {file} ({byte_size(file.stat().st_size)}).", err=True)
+        typer.echo(f"Wrote {file} ({amount(file.stat().st_size, 'B')}).", err=True)
     if json:
         show({"files": list(map(str, files))}, as_json=True)

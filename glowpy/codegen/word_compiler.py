@@ -190,6 +190,9 @@ class _FunctionWriter:
                     ast.Compare(y, [second], [z]),
                 ]
                 return self._value(ast.BoolOp(ast.And(), halves))
+            case ast.Compare(ast.Name() as x, [ast.In()], [ast.Tuple([_, _, *_] as options)]):
+                tests: list[ast.expr] = [ast.Compare(x, [ast.Eq()], [y]) for y in options]
+                return self._value(ast.BoolOp(ast.Or(), tests))
             case ast.UnaryOp(ast.Not(), operand):
                 return b.zext(b.not_(self._is_true(self._value(operand))), _WORD)
             case ast.BoolOp(operator, [x, y, *rest]):

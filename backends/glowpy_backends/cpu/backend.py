@@ -45,7 +45,8 @@ class CpuBackend:
 
     def _lower(self, function: Function, may_round: bool) -> None:
         self._earlier = {}  # It would keep the last function's constants alive.
-        optimise(function, self.target, may_round, self.allows_winograd)
+        allows_winograd = self.allows_winograd and not self.target.spares_memory
+        optimise(function, self.target, may_round, allows_winograd)
 
     def launches(self, op: Instruction) -> Sequence[Launch]:
         """A network repeats its layers, and scheduling one costs more than loading its code."""

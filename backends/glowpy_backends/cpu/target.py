@@ -51,6 +51,11 @@ class Target:
         return self.name in ("avx512", "avx2", "neon")
 
     @property
+    def spares_memory(self) -> bool:
+        """Whether memory counts for more than time."""
+        return self.name == "cortex-m"
+
+    @property
     def runs_on_host(self) -> bool:
         return self.machine.runs_on_host
 

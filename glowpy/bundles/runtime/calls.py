@@ -117,7 +117,7 @@ def run(context: int, inputs: int, outputs: int, workspace: int, size: int, stat
 
 
 def run_items(frame: int, index: int, begin: int, end: int, worker: int) -> int:
-    """In `dispatch`'s place. The steps lie in the weights file, so they have numbers for kernels."""
+    """In `dispatch`'s place. Steps lie in the weights file, so they name kernels by number."""
     kernel = get(step_at(get(frame, PLAN), index), KERNEL)
     return call_kernel(kernel, get(frame, BASES + ARGUMENTS_BASE), begin, end, worker)
 
@@ -201,7 +201,7 @@ def _outcome(context: int) -> int:
     if reason == NEEDS_PLAN:
         return _misfit(context, get(get(context, ROWS), ROW_WORDS * row + NUMBER))
     put(context, EXPLANATION, get(get(context, ROW_TEXTS), row))
-    if reason == NEEDS_MEMORY or reason == OVER_LIMIT:
+    if reason in (NEEDS_MEMORY, OVER_LIMIT):
         known = get(context, BYTES_IN_USE) + get(context, DETAIL)
         guess = min(max(known + known // 4, 2 * get(context, BYTE_LIMIT)), most_bytes())
         put(context, LIKELY_WORKSPACE, max(guess, get(context, LIKELY_WORKSPACE)))

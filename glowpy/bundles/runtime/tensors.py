@@ -128,7 +128,8 @@ def describe_outputs(context: int, field: int) -> int:
             return _blame(context, port, BAD_VALUE)
         _describe(tensor, get(value, RANK), get(value, BYTES))
         move_bytes(_shape_of(tensor), value + WORD * EXTENTS, WORD * get(value, RANK))
-        if 0 < get_address(tensor, _CAPACITY) < get_address(tensor, _BYTES):
+        capacity = get_address(tensor, _CAPACITY)
+        if 0 < capacity < get(value, BYTES):
             status = _blame(context, port, SHORT_OUTPUT)
     return status
 

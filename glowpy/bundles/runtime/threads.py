@@ -1,6 +1,6 @@
 """Runs the machine: alone, with a pool, or on the caller's parallel-for.
 
-Either way, workers take chunks from a board, as in `dispatch`. Only targets with 64-bit pointers have
+Workers take chunks from a board, as in `dispatch`. Only targets with 64-bit pointers have
 threads, so a word serves as any argument.
 """
 

@@ -18,7 +18,7 @@ from glowpy_backends.cpu.schedules.arithmetic import FLOAT32, Arithmetic
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import Expr
 
-_WORD_BYTES = 4
+_WORD_BYTES, _ADDRESS_BYTES = 4, 8
 # The partial sums and the addresses of a block are on the stack.
 _MOST_TILES_PER_BLOCK = 44
 _MOST_ADDRESSES = 8192
@@ -87,7 +87,9 @@ def choose_blocking(product: Product, target: Target) -> Blocking:
     stays = product.is_packed and dims.provably_at_most(rhs_bytes, target.l2_bytes // 2)
     in_first_level = target.l1_bytes // (2 * _WORD_BYTES * tile.rows * depth)
     tiles = max(in_first_level, 2) if stays else _MOST_TILES_PER_BLOCK
-    tiles = min(tiles, _MOST_TILES_PER_BLOCK, _MOST_ADDRESSES // (tile.rows * product.taps))
+    tile_bytes = tile.rows * max(_ADDRESS_BYTES * product.taps, _WORD_BYTES * tile.width)
+    most = min(_MOST_ADDRESSES // (tile.rows * product.taps), target.l2_bytes // 4 // tile_bytes)
+    tiles = max(min(tiles, _MOST_TILES_PER_BLOCK, most), 1)
     prefetches = product.is_packed and not stays
     heights, most_steps = _heights(product.rows, tile), taps_per_pass * deepest
     return Blocking(tile, heights, tiles, taps_per_pass, depth_per_pass, most_steps, prefetches)

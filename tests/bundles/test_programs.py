@@ -1,0 +1,160 @@
+"""Branches, loops, data, state and chance in a bundle, and what is refused."""
+
+import numpy as np
+import onnx
+import pytest
+
+import glowpy
+from glowpy import GlowError, ir
+from tests.bundles.library import Library
+from tests.importer.models import noise, parse
+
+CONTROL = parse(
+    """(float[n] x, int64 rounds, bool flag) => (float[k] kept, float[r, n] all, float[n] x) {
+        positive = Greater(x, zero)
+        kept = If(flag) <
+            then_branch = a() => (float[k] y) { y = Compress(x, positive) },
+            else_branch = b() => (float[n] y) { y = Neg(x) }>
+        last, all = Loop(rounds, , x) <body = c(int64 i, bool go, float[n] v) =>
+            (bool go_on, float[n] next, float[n] each) {
+                go_on = Identity(go)  next = Add(v, x)  each = Tanh(next)
+            }>
+    }""",
+    zero=np.float32(0),
+)
+
+
+def control_feeds(length, rounds, flag):
+    return {"x": noise(length), "rounds": np.array(rounds), "flag": np.array(flag)}
+
+
+@pytest.mark.parametrize("inputs", [None, control_feeds(5, 0, False)], ids=["made up", "given"])
+def test_branches_and_loops_that_the_sample_missed_are_compiled_too(tmp_path, inputs):
+    context, model = Library(CONTROL, tmp_path, inputs=inputs).open(), glowpy.compile(CONTROL)
+    for call in ((9, 3, True), (4, 0, False), (30_000, 20, True), (1, 1, True)):
+        context.check(model, control_feeds(*call))
+
+
+def test_contents_that_are_compiled_in_need_a_sample_each(tmp_path):
+    graph = parse("(float[2, 3] x, int64[1] axes) => (float[?, ?] y) { y = ReduceSum(x, axes) }")
+    with pytest.raises(GlowError, match=r"(?s)'axes' are compiled in.*--inputs"):
+        glowpy.bundle(graph, tmp_path)
+    samples = [{"x": noise(2, 3), "axes": np.array([axis])} for axis in (0, 1)]
+    context, model = Library(graph, tmp_path, inputs=samples).open(), glowpy.compile(graph)
+    for feeds in samples:
+        context.check(model, feeds)
+    assert context.feed(noise(2, 3), np.array([-1])).finish() == "BAD_SHAPE"
+    assert "axes == [1]" in context.explanation
+
+
+def test_a_shape_that_breaks_a_guard_needs_a_sample(tmp_path):
+    graph = parse("(float[n] a, float[m] b) => (float[?] y) { y = Add(a, b) }")
+    library = Library(graph, tmp_path, inputs={"a": noise(1), "b": noise(2)})
+    context, model = library.open(), glowpy.compile(graph)
+    for n, m in ((3, 3), (1, 4), (1, 1)):
+        context.check(model, {"a": noise(n), "b": noise(m, seed=1)})
+    assert context.feed(noise(4), noise(1)).finish() == "BAD_SHAPE"
+    assert "n == m" in context.explanation and "n == m" in library.header
+
+
+def test_a_state_is_the_callers(tmp_path):
+    b = ir.Builder(function := ir.Function())
+    x, total = b.input("x", ir.TensorType("float32", (2,))), b.state("total", np.float32([1, 0]))
+    b.element_add(total, total, x)
+    b.copy(b.output("y", x.type), total)
+    context = Library(function, tmp_path, backend="interpreter").open().feed(np.float32([1, 2]))
+
+    def step():
+        assert context.finish() == "OK"
+        return context.results([np.float32])[0].tolist()
+
+    assert [step(), step()] == [[2, 2], [3, 4]]
+    earlier, context.state = context.state, context.library.open().state
+    assert step() == [2, 2]
+    context.state = earlier
+    assert step() == [4, 6]
+    context.state = None
+    assert context.finish() == "BAD_ARGUMENT"
+
+
+def test_chance_follows_the_seeds(tmp_path):
+    graph = parse(
+        """(float[n] x) => (float[n] fixed, float[n] free) {
+            fixed = RandomNormalLike<seed = 3.0>(x)  free = RandomUniformLike(x)
+        }"""
+    )
+    context, model = Library(graph, tmp_path).open().feed(noise(50)), glowpy.compile(graph)
+
+    def draw(seed=None):
+        if seed is not None:
+            context.reset(seed)
+        assert context.finish() == "OK"
+        return [each.tolist() for each in context.results([np.float32] * 2)]
+
+    first, second, other, again = draw(0), draw(), draw(1), draw(0)
+    assert [first[0], second[0]] == [model.run({"x": noise(50)})["fixed"].tolist() for _ in "12"]
+    assert first == again and first[0] == other[0]
+    assert not {*first[1]} & {*second[1], *other[1]}
+
+
+def test_a_numba_kernels_error_has_its_text(tmp_path):
+    graph = parse("(float[4] x, int64[2] at) => (float[2] y) { y = Gather(x, at) }")
+    context = Library(graph, tmp_path, backend="interpreter").open()
+    assert context.feed(noise(4), np.array([0, 4])).finish() == "BAD_VALUE"
+    assert "out of range" in context.explanation
+
+
+def test_what_needs_python_is_listed(tmp_path):
+    graph = parse(
+        """(string[n] a) => (string[n] y, bool[n] z) {
+            [joiner] y = StringConcat(a, a)  [matcher] z = RegexFullMatch<pattern = "a">(a)
+        }""",
+        opset=20,
+    )
+    with pytest.raises(GlowError, match=r"(?s)without Python.*joiner.*matcher"):
+        glowpy.bundle(graph, tmp_path / "out")
+    b = ir.Builder(function := ir.Function())
+    x = b.input("x", ir.TensorType("float32", (2,)))
+    glowpy.external_function("outside")(lambda dest, src: None)
+    b.external_function_call(b.output("y", x.type), [x], function_name="outside")
+    with pytest.raises(GlowError, match=r"(?s)without Python.*outside"):
+        glowpy.bundle(function, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"name": "my-net"}, "cannot be the name"),
+        ({"target": "arm64"}, "unknown target"),
+        ({"inputs": [1]}, "inputs must be"),
+        ({"inputs": {"y": 1}}, "unknown input 'y'"),
+        ({"target": "wasm32", "embed_weights": True}, "cannot embed"),
+    ],
+)
+def test_bad_options(tmp_path, options, message):
+    with pytest.raises(GlowError, match=message):
+        glowpy.bundle(parse("(float[2] x) => (float[2] z) { z = Neg(x) }"), tmp_path, **options)
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [
+        "(seq(float[2]) s) => (int64 n) { n = SequenceLength(s) }",
+        "(float[2] x) => (seq(float[2]) s) { s = SequenceConstruct(x, x) }",
+    ],
+)
+def test_a_port_must_be_a_tensor(tmp_path, graph):
+    with pytest.raises(GlowError, match="'s': a bundle's ports are tensors"):
+        glowpy.bundle(parse(graph), tmp_path)
+
+
+def test_the_command_writes_the_same_files_every_time(tmp_path, command):
+    onnx.save(CONTROL, tmp_path / "model.onnx")
+    np.savez(tmp_path / "sample.npz", **control_feeds(4, 2, True))
+    for folder in "ab":
+        line = f"bundle {tmp_path}/model.onnx -o {tmp_path}/{folder} --inputs {tmp_path}/sample.npz"
+        assert command(f"{line} --name gate")[0] == 0
+    first, second = ({f.name: f.read_bytes() for f in (tmp_path / x).iterdir()} for x in "ab")
+    assert first == second
+    assert set(first) == {"gate.o", "gate.h", "gate.weights", "main.c"}
