@@ -2,6 +2,7 @@ import gc
 import inspect
 import os
 import shlex
+import shutil
 import signal
 import sys
 import tempfile
@@ -26,6 +27,16 @@ settings.load_profile("seeded")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 RUNNABLE_TARGETS = [name for name, target in known_targets().items() if target.runs_on_host]
+BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--no-first-run",
+]
 
 
 def pytest_sessionstart(session):
@@ -118,6 +129,19 @@ def target(request, monkeypatch):
 def any_target(request):
     """Every known target, for tests that lower or schedule but run nothing."""
     return known_targets()[request.param]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = next(filter(None, map(shutil.which, BROWSERS)), None)
+    if path is None:
+        pytest.skip(
+            "there is no Chromium on the PATH; `make test` installs it only as root on Debian"
+        )
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=OFFLINE)
 
 
 @pytest.fixture

@@ -1,0 +1,77 @@
+"""Every target gives right answers, under an emulator if it is not the host."""
+
+import numpy as np
+import pytest
+
+from tests.bundles.graphs import fault
+from tests.bundles.test_programs import CONTROL, control_feeds
+from tests.bundles.toolchains import Example
+from tests.differential.judging import answers, difference
+from tests.differential.motifs import draw
+from tests.importer.models import noise, parse, reference
+
+LAYER = parse("(float[n, 40] x) => (float[n, 50] y) { y = MatMul(x, w) }", w=noise(40, 50))
+
+
+def assert_right(results, model, feeds):
+    expected = reference(model, feeds)
+    assert difference(dict(zip(expected, results, strict=True)), expected) is None
+
+
+@pytest.mark.parametrize(
+    ("target", "motif"),
+    [
+        ("aarch64", "attention"),
+        ("aarch64", "winograd"),
+        ("aarch64", "quantized"),
+        ("aarch64-dotprod", "quantized"),
+        ("aarch64-dotprod", "weight_only"),
+        ("riscv64", "convolution"),
+        ("cortex-m4", "quantized"),
+        ("wasm32", "attention"),
+        ("wasm32", "convolution"),
+        ("wasm32", "sizes"),
+        ("wasm32", "phase"),
+    ],
+)
+def test_a_random_graph(tmp_path, target, motif):
+    case = draw(1, [motif])
+    assert any(answers(case))
+    assert fault(case, tmp_path, target) is None
+
+
+@pytest.mark.parametrize("target", ["cortex-m7", "wasm32"])
+def test_branches_and_loops_with_32_bit_pointers(tmp_path, target):
+    feeds = control_feeds(3000, 12, True)
+    assert_right(Example(CONTROL, tmp_path, target).run(feeds.values()), CONTROL, feeds)
+
+
+def test_one_object_picks_its_level(tmp_path):
+    example, feeds = Example(LAYER, tmp_path, "x86-64"), {"x": noise(9, 40)}
+    old, new = (example.run(feeds.values(), processor) for processor in ("Nehalem", "Haswell"))
+    for results in (old, new, example.run(feeds.values())):
+        assert_right(results, LAYER, feeds)
+    assert old[0].tobytes() != new[0].tobytes(), "only one of them fuses its multiplications"
+    assert "lacks a feature" in example.attempt(feeds.values(), "core2duo").stderr
+
+
+@pytest.mark.parametrize(
+    ("target", "processor"), [("aarch64-dotprod", "cortex-a53"), ("riscv64", "rv64,v=false")]
+)
+def test_a_processor_that_lacks_a_feature_gets_a_status(tmp_path, target, processor):
+    done = Example(LAYER, tmp_path, target).attempt([noise(2, 40)], processor)
+    assert done.returncode == 1 and "lacks a feature" in done.stderr
+
+
+def test_the_example_reads_npy_files_as_numpy_saves_them(tmp_path):
+    example, x = Example(LAYER, tmp_path), noise(3, 40)
+    for saved in (x, np.asfortranarray(x)):
+        assert_right(example.run([saved]), LAYER, {"x": x})
+    for arrays, message in (
+        ([x.astype(float)], "x has the type <f4, and this file has <f8"),
+        ([x.astype(">f4")], "this file has >f4"),
+        ([x[:, :7]], "do not fit"),
+        ([], "0.npy: No such file"),
+    ):
+        done = example.attempt(arrays)
+        assert done.returncode == 1 and message in done.stderr
