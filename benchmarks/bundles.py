@@ -74,9 +74,8 @@ def compare(model: glowpy.Model, calls: list[Feeds], folder: Path) -> str:
         for number, result in enumerate(model.run(feeds).values())
     )
     ratio, seconds = median(c / python for c, python in turns), median(c for c, _ in turns)
-    return (
-        f"{1e3 * seconds:.2f} ms, {ratio:.2f} of model.run, {'same' if is_same else 'OTHER'} bits"
-    )
+    bits = "the same bits" if is_same else "OTHER BITS"
+    return f"{1e3 * seconds:.2f} ms, {ratio:.2f} of model.run, {bits}"
 
 
 def start_times(source: Path, folder: Path, call: Path) -> str:

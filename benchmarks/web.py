@@ -1,6 +1,7 @@
 """wasm32 bundles beside onnxruntime-web in node: python -m benchmarks.web MODELS_DIR [NAME...]
 
-It installs the peer with npm into MODELS_DIR. The two take turns in one process, on one thread.
+It installs the peer with npm into MODELS_DIR. The two take turns in one process, on one thread, and
+the times are the processor's.
 """
 
 import json

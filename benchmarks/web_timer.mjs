@@ -4,7 +4,7 @@ import { basename } from "node:path";
 import { pathToFileURL } from "node:url";
 import * as ort from "onnxruntime-web";
 
-const WARM_UPS = 5, TURNS = 21;
+const WARM_UPS = 5, TURNS = 11;
 const [source, folder] = process.argv.slice(2);
 const bundle = await import(pathToFileURL(`${folder}/net.mjs`)), model = await bundle.load();
 
@@ -22,8 +22,8 @@ for (const { name, array, type } of bundle.inputs) {
 }
 
 async function timed(run) {
-  const start = performance.now(), results = await run();
-  return { milliseconds: performance.now() - start, data: results[bundle.outputs[0].name].data };
+  const start = process.cpuUsage(), results = await run(), { user, system } = process.cpuUsage(start);
+  return { milliseconds: (user + system) / 1e3, data: results[bundle.outputs[0].name].data };
 }
 
 const turns = [];

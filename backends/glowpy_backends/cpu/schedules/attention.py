@@ -141,6 +141,7 @@ class _ByPanel(_Attention):
     def __init__(self, op: Attention, target: Target, width: int) -> None:
         super().__init__(op, target, width)
         self.tile, self.width, k = choose_tile(target, width), width, self.k
+        assert _KEYS_PER_BLOCK % self.tile.rows == 0
         self.queries = k.allocate("queries", F32, _lines_for(self.depth) * width)
         self.scores = k.allocate("scores", F32, (_KEYS_PER_BLOCK + 1) * width)
         self.sums = k.allocate("sums", F32, _lines_for(self.value_depth) * width)
