@@ -46,6 +46,26 @@ def test_they_pass_through_nodes_that_move_them():
     np.testing.assert_array_equal(glowpy.compile(model).run({"x": LARGE})["y"], expected)
 
 
+def test_they_pass_between_stages(backend):
+    model = parse(
+        """(float16[N] x, bool flip) => (y, kept) {
+            squares = Mul(x, x)
+            signed = If(flip) <
+                then_branch = flipping () => (a) { a = Neg(x) },
+                else_branch = keeping () => (b) { b = Identity(x) }>
+            cubes = Mul(squares, signed)
+            is_positive = Greater(signed, zero)
+            kept = Compress(signed, is_positive)
+            top = ReduceMax(kept)
+            scaled = Div(cubes, squares)
+            y = Div(scaled, top)
+        }""",
+        zero=half(0),
+    )
+    feeds = [{"x": LARGE[0], "flip": np.array(flip)} for flip in (False, True)]
+    assert np.isfinite(check(model, *feeds, backend=backend).run(feeds[0])["y"]).all()
+
+
 def test_a_cast_and_an_output_round():
     model = parse(
         """(float[2] x) => (back, squares, roots) {

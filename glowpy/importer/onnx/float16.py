@@ -2,12 +2,17 @@
 
 Models were validated there, and a square or a sum on the way may be far beyond 65504. Importers
 still see float16 values. But each is the conversion of a float32 one, which the next node reads
-instead, so the conversion stays only where the rounded value is asked for.
+instead, so the conversion stays only where the rounded value is asked for. A later stage is handed
+the float32 value too.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from glowpy.graph.builder import Builder
+from glowpy.importer.onnx.source import Node
+from glowpy.importer.onnx.splitting import Part
 from glowpy.ir import generated as ops
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
@@ -36,6 +41,10 @@ class Float16Widening:
         result = self._g.convert_to(wide, value.type)
         del self._unrounded[result]
         return result
+
+    def unrounded(self, value: Value) -> Value:
+        """The float32 value of which this one is the conversion, if there is one."""
+        return self._unrounded.get(value, value)
 
     def replace(self, node: Instruction) -> tuple[Value, ...] | None:
         """The results of the node as computed in float32, or None if it should be added as is."""
@@ -75,6 +84,24 @@ class Float16Widening:
         if value.type.kind is not ElemKind.FLOAT16:
             return value
         return self._unrounded.get(value) or self._g.convert_to(value, _wide_type(value.type))
+
+
+def pass_unrounded(parts: Sequence[Part]) -> None:
+    """Edits the parts of one graph, so that each rounds for itself what an earlier one made.
+
+    Types are not known yet. So each such tensor travels with an empty one that has its type.
+    """
+    makers: dict[str, Part] = {}
+    for part in parts:
+        made = {name for node in part.nodes for name in node.outputs if name}
+        read = dict.fromkeys(name for node in part.nodes for name in node.dependencies)
+        for name in read:
+            if name in makers and name not in made and name not in part.fixed:
+                pair = [f"{name} (unrounded)", f"{name} (type)"]
+                if not any(node.outputs == pair for node in makers[name].nodes):
+                    makers[name].nodes[Node("glowpy.Unround", 1, name, [name], pair, {})] = None
+                part.nodes = {Node("glowpy.Round", 1, name, pair, [name], {}): None, **part.nodes}
+        makers |= dict.fromkeys(made, part)
 
 
 def _wide_type(type: TensorType) -> TensorType:

@@ -7,8 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from glowpy.importer.onnx.external_data import ExternalData
+from glowpy.importer.onnx.protos import TensorProto
 from glowpy.support.arrays import Array
+from glowpy.types.kinds import ElemKind
 from glowpy.types.ports import PortType
 
 
@@ -59,6 +63,16 @@ class SourceGraph:
         defined = {*self.inputs, *self.constants, *(n for node in self.nodes for n in node.outputs)}
         used = [*(name for node in self.nodes for name in node.dependencies), *self.outputs]
         return [name for name in dict.fromkeys(used) if name not in defined]
+
+    @cached_property
+    def has_float16(self) -> bool:
+        """Among its inputs, its constants and its casts, or those of a subgraph."""
+        return (
+            any(getattr(type, "kind", None) is ElemKind.FLOAT16 for type in self.inputs.values())
+            or any(data.dtype == np.float16 for data in self.constants.values())
+            or any(node.attributes.get("to") == TensorProto.FLOAT16 for node in self.nodes)
+            or any(graph.has_float16 for node in self.nodes for graph in node.subgraphs)
+        )
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from glowpy.errors import GlowError, located
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes.folding import Evaluator
 from glowpy.importer.onnx.builder import OnnxBuilder
+from glowpy.importer.onnx.float16 import pass_unrounded
 from glowpy.importer.onnx.registry import imports, operator_of, parameter_name
 from glowpy.importer.onnx.source import Node, SourceGraph, SourceModel
 from glowpy.importer.onnx.splitting import Part, Splitter
@@ -91,6 +92,8 @@ class Stager:
         is_static = all(isinstance(t, TensorType) and t.is_static for t in graph.inputs.values())
         shapes_vary = is_inner or not (is_static or is_whole)
         pieces = scope._split(graph, Splitter(constants, tensors, shapes_vary))
+        if self._model.graph.has_float16:
+            pass_unrounded([piece for piece in pieces if isinstance(piece, Part)])
 
         needed, outside = set(graph.outputs), set(graph.outputs)
         steps: list[Step] = []

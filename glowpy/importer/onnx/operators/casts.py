@@ -52,6 +52,17 @@ def bit_cast(g: OnnxBuilder, x: Value, *, to: int) -> Value:
     return g.bit_cast(x, x.type.with_kind(element_kind(to)))
 
 
+@imports("glowpy.Unround")
+def unround(g: OnnxBuilder, x: Value) -> list[Value]:
+    """With `glowpy.Round`, it hands a tensor of a float16 model to a later stage."""
+    return [g.float16.unrounded(x), g.splat(x.type.with_shape([0]), value=0)]
+
+
+@imports("glowpy.Round")
+def round_again(g: OnnxBuilder, unrounded: Value, like: Value) -> Value:
+    return g.cast(unrounded, like.type.kind)
+
+
 def _converted(g: OnnxBuilder, x: Value, kind: ElemKind, saturate: bool, round_mode: str) -> Value:
     if kind is ElemKind.FLOAT8E8M0:
         return _power_of_two(g, x, saturate, round_mode)
