@@ -39,12 +39,11 @@ def with_known_size(g: GuardedBuilder, x: Value, axis: int, size: Dim) -> Value:
     return g.reshape(x, shape)
 
 
-def refuse(features: Mapping[str, object], hint: str | None = None) -> None:
+def refuse(features: Mapping[str, object]) -> None:
     """Names all the inputs and attributes among these that a node makes use of."""
     if used := [name for name, value in features.items() if value]:
-        raise GlowError(
-            f"{' and '.join(used)} {'are' if used[1:] else 'is'} not supported", hint=hint
-        )
+        problem = f"{' and '.join(used)} {'are' if used[1:] else 'is'} not supported"
+        raise GlowError(problem, hint="export the model for the CPU, or without fusing this node")
 
 
 def sole(name: str, contents: Sequence[T]) -> T:

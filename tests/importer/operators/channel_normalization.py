@@ -30,6 +30,7 @@ ROWS = [
     ),
     Row("BatchNormalization", X, *STATISTICS, training_mode=1, momentum=0.7, outputs=3),
     Row("BatchNormalization", X, *np.abs(noise(4, 3, 4)), opset=7, spatial=0),
+    Row("BatchNormalization", noise(5), *np.abs(noise(4, 1))),
     Row("InstanceNormalization", IMAGE, *map(Fixed, PARAMETERS), opset=7, epsilon=0.1),
     Row("InstanceNormalization", *(x.astype(np.float16) for x in (IMAGE[..., 0], *PARAMETERS))),
     Row("GroupNormalization", IMAGE, *PARAMETERS[:, :2], opset=18, num_groups=2),

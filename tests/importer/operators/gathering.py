@@ -17,6 +17,7 @@ ROWS = [
     Row("GatherND", X, ints(2, 1, 0)),
     Row("ReverseSequence", X, np.array([3, 1, 0, 2]), opset=10),
     Row("ReverseSequence", X, np.array([4, 1, 3]), batch_axis=0, time_axis=1),
+    Row("com.microsoft.GatherND", X, np.int32([[0, 3], [2, 1]]), opset=1),
 ]
 
 REFUSED = [

@@ -30,9 +30,14 @@ ROWS = [
     einsum("i,i,i->", (3,), (3,), (3,), dtype=np.int32),
     einsum("ij,jk", (2, 0), (0, 3), by_numpy=True),
     einsum("ij,jk", (2, 3), (3, 2), dtype=np.float16, by_numpy=True),
+    Row(
+        "com.microsoft.Inverse", noise(2, 3, 4, 4) + 3 * np.eye(4, dtype=np.float32)[::-1], opset=1
+    ),
+    Row("com.microsoft.Inverse", np.float64([[0, 2], [4, 0]]), opset=1),
 ]
 
 REFUSED = [
+    (Row("com.microsoft.Inverse", noise(2, 3), opset=1), "its shape must be"),
     (Row("Det", noise(2, 3)), "not square"),
     (einsum("ij,jk", (2, 3)), "2 terms for 1 inputs"),
     (einsum("ijk", (2, 3)), "does not fit an input of rank 2"),

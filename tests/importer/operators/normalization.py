@@ -12,6 +12,7 @@ ROWS = [
     Row("LayerNormalization", X, noise(2, 1, 4), noise(1, 3, 4)),
     Row("LayerNormalization", X, noise(3, 4), noise(3, 4, seed=1), axis=-2, outputs=3),
     Row("LayerNormalization", noise(0, 4), noise(4)),
+    Row("LayerNormalization", X.astype(np.float16), noise(4), opset=14),
     Row("RMSNormalization", X, Fixed(noise(4)), opset=23),
     Row("RMSNormalization", X, noise(3, 4), opset=23, axis=1, epsilon=0.1),
     Row("RMSNormalization", (300 * X).astype(np.float16), noise(4, dtype=np.float16), opset=23),

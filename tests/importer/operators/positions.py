@@ -37,6 +37,9 @@ ROWS = [
         opset=9,
         oracle=lambda x: np.array([[0, 1], [0, 0]]),
     ),
+    Row("com.microsoft.Trilu", X, scalar(-1, np.int64), opset=1, upper=0),
+    Row("com.microsoft.Range", scalar(2, np.int32), scalar(6, np.int32), opset=1),
+    Row("com.microsoft.Range", scalar(1), scalar(-1), scalar(-0.5), opset=1),
 ]
 
 REFUSED = [

@@ -14,6 +14,7 @@ WINDOW = {
 }
 BOXES = floats(0.5, 1.2, 4.7, 3.9, -3.1, -2.6, 12.3, 9.7, 2.1, 3.1, 2.4, 3.2).reshape(3, 4)
 REGIONS, BINS = (X, BOXES, np.array([1, 0, 1])), {"output_height": 2, "output_width": 3}
+CROPS = np.float32([[0, 0, 1, 1], [0.9, 0.1, 0.2, 0.7], [-0.2, 0.3, 0.6, 1.4]]), np.int32([1, 0, 1])
 
 ROWS = [
     *(Row("GridSample", X, GRID, opset=16, mode=mode) for mode in ("bilinear", "bicubic")),
@@ -43,9 +44,20 @@ ROWS = [
     Row("RoiAlign", *REGIONS, sampling_ratio=2, spatial_scale=0.5, **BINS),
     Row("RoiAlign", *REGIONS, mode="max", **BINS),
     Row("RoiAlign", X, BOXES[:0], np.zeros(0, np.int64)),
+    Row("com.microsoft.GridSample", X, GRID, opset=1, mode="bicubic", align_corners=1),
+    Row(
+        "com.microsoft.CropAndResize",
+        X,
+        *CROPS,
+        Fixed(np.int32([3, 4])),
+        opset=1,
+        extrapolation_value=7.0,
+    ),
+    Row("com.microsoft.CropAndResize", X, *CROPS, Fixed(np.int32([1, 3])), opset=1, mode="nearest"),
 ]
 
 REFUSED = [
+    (Row("com.microsoft.CropAndResize", X, *CROPS, Fixed(np.int32([3])), opset=1), "2 entries"),
     *(
         (Row("RoiAlign", *REGIONS, sampling_ratio=2**32, mode=mode), "over the limit of 256")
         for mode in ("avg", "max")

@@ -34,6 +34,7 @@ ROWS = [
     Row("Squeeze", THIN),
     Row("Squeeze", THIN, opset=7, axes=[0]),
     Row("Squeeze", THIN, ints(-1)),
+    Row("Squeeze", noise(1, 3), ints(0, -2)),
     Row("Unsqueeze", X, opset=7, axes=[0, 4]),
     Row("Unsqueeze", X, ints(-1, 1)),
     Row("Unsqueeze", noise(), ints(0)),

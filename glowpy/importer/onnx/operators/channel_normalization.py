@@ -56,7 +56,9 @@ def batch_normalization(
     momentum: float = 0.9,
     training_mode: bool = False,
 ) -> list[Value]:
-    statistics, running = [mean, var], []
+    """A vector is a batch with one channel."""
+    shape, statistics, running = x.type.shape, [mean, var], []
+    x = g.reshape(x, (*shape, 1)) if len(shape) == 1 else x
     if training_mode:
         statistics = _batch_statistics(g, as_float(g, x))
         for old, new in zip((mean, var), statistics, strict=True):
@@ -71,7 +73,7 @@ def batch_normalization(
     y = g.batch_normalization(
         x, *(g.cast(p, widest) for p in parameters), channel_idx=1, epsilon=epsilon
     )
-    return [y, *running]
+    return [g.reshape(y, shape), *running]
 
 
 @imports("InstanceNormalization")

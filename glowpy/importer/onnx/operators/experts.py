@@ -215,7 +215,7 @@ def quantized_mixture_of_experts(
         "swiglu_limit_after_activation": swiglu_limit_after_activation,
         "use_sparse_mixer": use_sparse_mixer,
     }
-    refuse(for_a_gpu, hint="export the model for the CPU, with integer weights")
+    refuse(for_a_gpu)
 
     def projection(
         weights: Value | None,

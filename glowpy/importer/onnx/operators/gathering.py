@@ -23,6 +23,7 @@ def gather_elements(g: OnnxBuilder, data: Value, indices: Value, *, axis: int = 
 
 
 @imports("GatherND", since=11)
+@imports("com.microsoft.GatherND")
 def gather_nd(g: OnnxBuilder, data: Value, indices: Value, *, batch_dims: int = 0) -> Value:
     indices = g.reshape(indices, (*indices.type.shape[:-1], coordinate_count(g, indices)))
     return g.gather_nd(data, indices, batch_dims=batch_dims)

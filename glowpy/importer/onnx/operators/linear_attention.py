@@ -45,7 +45,7 @@ def linear_attention(
 
     `chunk_size` changes no result.
     """
-    refuse({"state_window": state_window}, hint="export the model without it")
+    refuse({"state_window": state_window})
     if ("gated" in update_rule and not decay) or ("delta" in update_rule and not beta):
         raise GlowError(
             f"update_rule={update_rule!r} needs decay if it is gated, and beta if delta"
@@ -170,5 +170,5 @@ def gated_rms_normalization(
 def gated_add(
     g: OnnxBuilder, x: Value, y: Value, gate: Value, gate_weight: Value | None = None
 ) -> Value:
-    refuse({"gate_weight": gate_weight}, hint="export the model for the CPU")
+    refuse({"gate_weight": gate_weight})
     return g.element_add(x, g.element_mul(y, g.broadcast_to(gate, y.type.shape)))

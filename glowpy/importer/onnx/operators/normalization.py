@@ -28,7 +28,8 @@ def layer_normalization(
     stash_type: int = 1,
     outputs: int,
 ) -> list[Value]:
-    axis = g.axis(axis, x.type.rank)
+    """In ONNX Runtime's own version, the result has the element type of the scale."""
+    axis, x = g.axis(axis, x.type.rank), g.cast(x, scale.type.kind)
     layer = x.type.with_shape(x.type.shape[axis:])
     rows = g.reshape(x, (1, *x.type.shape)) if axis == 0 else x
     bias = g.constant("no_bias", np.zeros((), x.type.dtype)) if bias is None else bias

@@ -43,6 +43,13 @@ def arange(
     return g.cast(g.add(g.multiply(positions(g, count, kind=wide), step), first), kind)
 
 
+@imports("com.microsoft.Range")
+def microsoft_range(
+    g: OnnxBuilder, start: Deciding, limit: Deciding, delta: Deciding | None = None
+) -> Value:
+    return arange(g, start, limit, delta or g.full_like(start, 1))
+
+
 def _diagonal_numbers(g: OnnxBuilder, x: Value) -> Value:
     """How far above the main diagonal each element of the last two axes lies."""
     if x.type.rank < 2:
@@ -52,6 +59,7 @@ def _diagonal_numbers(g: OnnxBuilder, x: Value) -> Value:
 
 
 @imports("Trilu", since=14)
+@imports("com.microsoft.Trilu")
 def triangle(g: OnnxBuilder, x: Value, k: Value | None = None, *, upper: bool = True) -> Value:
     diagonals = _diagonal_numbers(g, x)
     bound = g.full_like(diagonals, 0) if k is None else g.reshape(k, ())

@@ -60,8 +60,7 @@ def microsoft_rotary_embedding(
     scale: float = 1.0,
 ) -> Value:
     """A lone position is that of the first token. Without `num_heads`, the caches tell it."""
-    if is_packed_batching or scale != 1:
-        raise GlowError("is_packed_batching and a scale other than 1 are not supported")
+    refuse({"is_packed_batching": is_packed_batching, "a scale other than 1": scale != 1})
     if rotary_embedding_dim and not num_heads:
         raise GlowError("rotary_embedding_dim needs num_heads")
     length, channels = shape_of_rank(x, 3, 4)[-2:]

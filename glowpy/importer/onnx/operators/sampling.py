@@ -16,12 +16,12 @@ from glowpy.importer.decompositions.images import (
     to_channels_last,
 )
 from glowpy.importer.decompositions.moving import take
-from glowpy.importer.decompositions.positions import positions
+from glowpy.importer.decompositions.positions import look_up, positions
 from glowpy.importer.decompositions.precision import as_float, narrowed
 from glowpy.importer.decompositions.sliding import declared_windows, kernels_of, window_taps
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.windows import conv
-from glowpy.importer.onnx.registry import Ints, imports
+from glowpy.importer.onnx.registry import Dims, Ints, imports
 from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.dims import Dim
@@ -35,6 +35,7 @@ _MARGIN = 2
 
 
 @imports("GridSample", since=16)
+@imports("com.microsoft.GridSample")
 def planar_grid_sample(
     g: OnnxBuilder,
     x: Value,
@@ -119,6 +120,46 @@ def deform_conv(
     w = g.reshape(as_float(g, w), (filters, depth * taps, 1))
     y = conv(g, columns, w, None if b is None else as_float(g, b), group=group)
     return g.cast(g.reshape(y, (batch, filters, *counts)), x.type.kind)
+
+
+@imports("com.microsoft.CropAndResize")
+def crop_and_resize(
+    g: OnnxBuilder,
+    x: Value,
+    rois: Value,
+    batch_indices: Value,
+    crop_size: Dims,
+    *,
+    extrapolation_value: float = 0.0,
+    mode: Annotated[str, ("bilinear", "nearest")] = "bilinear",
+) -> Value:
+    """A box is top, left, bottom and right. From 0 to 1 is from the first pixel to the last."""
+    (images, channels, *image), (count,) = shape_of_rank(x, 4), shape_of_rank(batch_indices, 1)
+    require_shape(g, rois, (count, 4))
+    if len(crop_size) != 2:
+        raise GlowError(f"crop_size needs 2 entries, but has {len(crop_size)}")
+    shape = (1, count * dims.product(crop_size), 1)
+
+    def in_a_row(at: Term) -> Term:
+        return Term(g, g.broadcast_to(at.value, (count, *crop_size))).reshape(*shape)
+
+    # The images are one volume. Looking a number up among all checks its range.
+    own = Term(g, look_up(g, positions(g, images, axes_after=1), batch_indices))
+    points = [in_a_row(own.reshape(count, 1, 1).cast(rois.type.kind))]
+    for axis, (size, wanted) in enumerate(zip(image, crop_size, strict=True)):
+        first, last = (Term(g, take(g, rois, {1: (n, 1, 1)})) for n in (axis, axis + 2))
+        first, last = ((end * (size - 1)).reshape(count, 1, 1) for end in (first, last))
+        places = Term(g, positions(g, wanted, axes_after=1 - axis, kind=rois.type.kind))
+        spread = (first + (last - first) / (wanted - 1) * places).where(places < wanted - 1, last)
+        is_lone = g.holds(wanted, "==", 1, likely=False)
+        points.append(in_a_row((first + last) / 2 if is_lone else spread))
+    is_inside = points[1].is_within(0, image[0] - 1) & points[2].is_within(0, image[1] - 1)
+    if mode == "nearest":  # A half goes up.
+        points = [(at + 0.5).apply(g.element_floor) for at in points]
+    volume = g.reshape(to_channels_last(g, x), (1, images, *image, channels))
+    found = Term(g, _sample(g, volume, points, LINEAR if mode == "bilinear" else None))
+    found = found.where(is_inside, extrapolation_value).reshape(count, *crop_size, channels)
+    return to_channels_first(g, found.value)
 
 
 def _register_roi_align(since: int, default_placement: str) -> None:

@@ -63,7 +63,7 @@ def flatten(g: OnnxBuilder, x: Value, *, axis: int = 1) -> Value:
 def squeeze(g: OnnxBuilder, x: Value, axes: Ints | None = None) -> Value:
     shape = list(enumerate(x.type.shape))
     if axes:
-        dropped = g.axes(axes, x.type.rank)
+        dropped = [g.axis(axis, x.type.rank) for axis in axes]
     else:
         dropped = [axis for axis, size in shape if g.holds(size, "==", 1, likely=False)]
     for axis in dropped:
