@@ -66,8 +66,8 @@ def _speak(path: Path) -> None:
     np.savez(path, *recordings)
 
 
-def _export(repository: str, path: Path) -> None:
-    _run_module("optimum.exporters.onnx", "--model", repository, path)
+def _export(repository: str, path: Path, task: str = "auto") -> None:
+    _run_module("optimum.exporters.onnx", "--model", repository, "--task", task, path)
 
 
 def _build_int4(path: Path) -> None:
@@ -117,7 +117,7 @@ _MAKERS = {
     "smol": partial(_export, CHAT_MODEL),
     "smol4": _build_int4,
     "whisper": partial(_export, "openai/whisper-tiny"),
-    "reranker": partial(_export, "cross-encoder/ms-marco-MiniLM-L6-v2"),
+    "reranker": partial(_export, "cross-encoder/ms-marco-MiniLM-L6-v2", task="text-classification"),
     "kokoro_voices.npz": _fetch_kokoro_voice,
     "logistic.onnx": _train_logistic,
     "trees.onnx": _train_trees,
