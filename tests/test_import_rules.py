@@ -10,7 +10,12 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PACKAGES = [ROOT / "glowpy", ROOT / "instrgen", ROOT / "backends" / "glowpy_backends"]
 PRODUCT = [package.name for package in PACKAGES]
-LOOPS_MAY_USE = ["glowpy.types.dims", "glowpy.support.names", "glowpy.codegen.linker.ENTRY"]
+LOOPS_MAY_USE = [
+    "glowpy.errors",
+    "glowpy.types.dims",
+    "glowpy.support.names",
+    "glowpy.codegen.linker.ENTRY",
+]
 
 # By package, its parts. Each imports only those before it, so there is no cycle among them.
 LAYERS = {
@@ -19,7 +24,7 @@ LAYERS = {
     "glowpy.importer": "shape_values builder decompositions onnx backend",
     "glowpy_backends": "loops strided interpreter cpu",
     "glowpy_backends.cpu": "target instructions layout shapes decompositions vector_math halves "
-    "bodies schedules passes limits backend",
+    "bodies schedules passes limits backend checking",
 }
 # A package's front page offers its public names. These two offer some of later layers.
 FRONT_PAGES = ["glowpy.runtime.__init__", "glowpy.importer.backend"]

@@ -18,7 +18,7 @@ from glowpy.graph.emission import emit
 from glowpy.ir.regions import is_bookkeeping
 from glowpy.types import dims
 from glowpy_backends.cpu import CpuBackend
-from glowpy_backends.cpu.schedules import schedule
+from glowpy_backends.cpu.schedules.registry import scheduled_kernels
 from glowpy_backends.cpu.target import known_targets
 from glowpy_backends.loops.digest import digest
 from glowpy_backends.loops.emitter import emit_llvm
@@ -143,7 +143,7 @@ def test_no_target_recurses_along_a_chain(name):
     backend, function = CpuBackend(target), emit(g.graph)
     with shallow_stack():
         backend.lower(function)
-        scheduled = (schedule(op, target) for op in function if not is_bookkeeping(op))
+        scheduled = (scheduled_kernels(op, target) for op in function if not is_bookkeeping(op))
         kernels = {digest(part.kernel): part.kernel for parts in scheduled for part in parts}
         sources = [emit_llvm(simplify(kernel)) for kernel in kernels.values()]
     assert sources

@@ -7,7 +7,7 @@ exceptions. So functions are compiled with `njit`, and their LLVM IR is linked t
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, reduce
 from itertools import count
 from types import FunctionType
 from typing import Any
@@ -25,7 +25,7 @@ from glowpy.codegen.machines import host_machine
 from glowpy.codegen.signatures import Parameter
 from glowpy.errors import GlowError
 
-_INT32, _INT64, _POINTER = ir.IntType(32), ir.IntType(64), ir.PointerType()
+_INT8, _INT32, _INT64, _POINTER = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.PointerType()
 
 
 def translate(function: FunctionType, parameters: Sequence[Parameter], reorder_sums: bool) -> str:
@@ -77,7 +77,8 @@ def _numba_type(parameter: Parameter) -> Any:
     element = numba.from_dtype(np.dtype(parameter.dtype))
     if parameter.rank is None:
         return element
-    return types.Array(element, parameter.rank, "C", readonly=not parameter.writable)
+    layout = "A" if parameter.parallel_axis else "C"
+    return types.Array(element, parameter.rank, layout, readonly=not parameter.writable)
 
 
 def _wrapper(callee: str, parameters: Sequence[Parameter]) -> ir.Module:
@@ -87,7 +88,7 @@ def _wrapper(callee: str, parameters: Sequence[Parameter]) -> ir.Module:
     kernel = ir.Function(module, ir.FunctionType(_INT64, [_INT64] * 4), ENTRY)
     builder = ir.IRBuilder(kernel.append_basic_block())
     result, exception = builder.alloca(_INT64), builder.alloca(_INT64)
-    arguments = [result, exception, *_load_arguments(builder, kernel.args[0], parameters)]
+    arguments = [result, exception, *_load_arguments(builder, *kernel.args[:3], parameters)]
     declared = ir.FunctionType(_INT32, [argument.type for argument in arguments])
     code = builder.call(ir.Function(module, declared, callee), arguments)
     with builder.if_then(builder.icmp_signed(">", code, _INT32(0))):
@@ -97,7 +98,11 @@ def _wrapper(callee: str, parameters: Sequence[Parameter]) -> ir.Module:
 
 
 def _load_arguments(
-    builder: ir.IRBuilder, block: ir.Value, parameters: Sequence[Parameter]
+    builder: ir.IRBuilder,
+    block: ir.Value,
+    begin: ir.Value,
+    end: ir.Value,
+    parameters: Sequence[Parameter],
 ) -> Iterator[ir.Value]:
     slots = count()
 
@@ -118,10 +123,13 @@ def _load_arguments(
                 yield builder.trunc(load(_INT64), ir.IntType(8 * dtype.itemsize))
             continue
         data, shape = load(_POINTER), [load(_INT64) for _ in range(parameter.rank)]
-        size, strides = _INT64(1), []
-        for extent in reversed(shape):
-            strides.append(builder.mul(size, _INT64(dtype.itemsize)))
-            size = builder.mul(size, extent)
+        strides = [_INT64(dtype.itemsize)]
+        for extent in reversed(shape[1:]):
+            strides.insert(0, builder.mul(strides[0], extent))
+        if (axis := parameter.parallel_axis) is not None:
+            data = builder.gep(data, [builder.mul(begin, strides[axis])], source_etype=_INT8)
+            shape[axis] = builder.sub(end, begin)
+        size = reduce(builder.mul, shape, _INT64(1))
         # An array is passed flat. Its first two fields, the owners of its memory, stay null.
         yield from (_POINTER(None), _POINTER(None), size, _INT64(dtype.itemsize), data)
-        yield from (*shape, *reversed(strides))
+        yield from (*shape, *strides[: parameter.rank])

@@ -14,3 +14,5 @@ class Parameter(NamedTuple):
     dtype: str
     rank: int | None = None
     writable: bool = False
+    parallel_axis: int | None = None
+    """The axis that is cut to the call's work items."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from glowpy.errors import GlowError
 from glowpy.ir.function import Function
+from glowpy.ir.opaque import in_plain_view
 from glowpy.support.environment import is_checked
 
 Watcher = Callable[[str, Any], object]
@@ -21,7 +22,7 @@ def passed(name: str, subject: object) -> None:
     if is_checked() and isinstance(subject, Function):
         verify_after(name, subject)
     if (watcher := _watcher.get()) is not None:
-        watcher(name, subject)
+        watcher(name, in_plain_view(subject) if isinstance(subject, Function) else subject)
 
 
 @contextmanager

@@ -3,18 +3,32 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from glowpy.errors import GlowError
 
 _DEFAULT_MEGABYTES = {"GLOWPY_CACHE_MB": 256, "GLOWPY_PLAN_CACHE_MB": 10_000}
+_is_checking = ContextVar("is_checking", default=False)
 
 
 def is_checked() -> bool:
     setting = os.environ.get("GLOWPY_CHECKED", "").strip()
     if setting not in ("", "0", "1"):
         raise GlowError(f"it must be 0 or 1, not {setting!r}", "GLOWPY_CHECKED")
-    return setting == "1"
+    return setting == "1" or _is_checking.get()
+
+
+@contextmanager
+def checking() -> Iterator[None]:
+    """The checked mode, for what this thread compiles meanwhile."""
+    token = _is_checking.set(True)
+    try:
+        yield
+    finally:
+        _is_checking.reset(token)
 
 
 def target_name() -> str:

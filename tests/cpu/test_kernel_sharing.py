@@ -8,7 +8,7 @@ import pytest
 from glowpy.graph.emission import emit
 from glowpy.ir.regions import is_bookkeeping
 from glowpy_backends.cpu import CpuBackend
-from glowpy_backends.cpu.schedules import schedule
+from glowpy_backends.cpu.schedules.registry import scheduled_kernels
 from glowpy_backends.loops.digest import digest
 from tests.cpu.test_schedules import assert_agree, graph_of
 
@@ -16,7 +16,7 @@ from tests.cpu.test_schedules import assert_agree, graph_of
 def kernels(target, graph):
     CpuBackend(target).lower(function := emit(graph))
     instructions = itertools.filterfalse(is_bookkeeping, function)
-    return {digest(part.kernel) for op in instructions for part in schedule(op, target)}
+    return {digest(part.kernel) for op in instructions for part in scheduled_kernels(op, target)}
 
 
 def layer(*rows, scale=0.3):

@@ -13,7 +13,7 @@ from glowpy import ir
 from glowpy.graph import Builder, Graph
 from glowpy.ir.generated import ScatterReduction
 from glowpy.ir.regions import is_bookkeeping
-from glowpy_backends.cpu.schedules import schedule
+from glowpy_backends.cpu.schedules.registry import scheduled_kernels
 from glowpy_backends.cpu.target import chosen_target
 
 random = np.random.default_rng(0)
@@ -40,7 +40,7 @@ class Pair:
         self.cpu = glowpy.compile(g.graph, threads=2)
         self.interpreter = glowpy.compile(g.graph, "interpreter")
         for op in itertools.filterfalse(is_bookkeeping, self.cpu.ir):
-            assert schedule(op, chosen_target()) is not None, op
+            assert scheduled_kernels(op, chosen_target()) is not None, op
 
     def assert_equal(self, **feeds):
         np.testing.assert_equal(self.cpu.run(feeds), self.interpreter.run(feeds))

@@ -11,7 +11,7 @@ from glowpy.graph import Builder, Graph
 from glowpy.graph.emission import emit
 from glowpy.ir.regions import is_bookkeeping
 from glowpy_backends.cpu import CpuBackend
-from glowpy_backends.cpu.schedules import schedule
+from glowpy_backends.cpu.schedules.registry import scheduled_kernels
 from glowpy_backends.cpu.target import known_targets
 from tests.cpu.test_attention import attention_graph
 from tests.cpu.test_core import noise
@@ -126,7 +126,7 @@ def test_every_target_compiles_whether_or_not_the_host_can_run_it(name):
     ):
         backend.lower(function := emit(graph))
         for op in itertools.filterfalse(is_bookkeeping, function):
-            for part in schedule(op, backend.target):
+            for part in scheduled_kernels(op, backend.target):
                 image = backend.compile(part.kernel).image
                 assert b"kernel" in image
                 if name in machine_codes and image.startswith(b"\x7fELF"):

@@ -99,7 +99,7 @@ def _class(cls, is_made_by_users):
         is_numbered = issubclass(cls, int)
         attributes += (f"{m.name}={m.value}" if is_numbered else m.name for m in cls)
     elif is_made_by_users:
-        yield name + _signature(cls)
+        yield name + _signature(cls, without=unpromised(cls.__init__))
     for member in sorted(_members(cls)):
         if callable(found := getattr(cls, member, None)) and member not in _fields(cls):
             methods.append(f"{name}.{member}{_signature(found)}")

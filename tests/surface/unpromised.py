@@ -7,6 +7,7 @@ only glowpy makes such objects.
 _ROWS = {
     "Backend": "__init__",
     "Block": "writers",
+    "Buffer": "__init__ builder pointer address",
     "Builder": "origin adopt add_node rebuild require broadcast_shape broadcast_together",
     "BuilderBase": "__init__ extend",
     "Check": "name operands kinds",
@@ -21,6 +22,9 @@ _ROWS = {
     "Graph": "append arguments held lasting producer producers rearrangements remove_dead_nodes "
     "next_states requirements set_nodes source_kinds starts_as state_updates",
     "Instruction": "member_fields operand_fields resolve uses values_of",
+    "KernelBuilder": "add argument size begin end worker finish prefetch "
+    "buffer_parameter index_parameter",
+    "KernelBuilder.__init__": "sizes name",
     "Member": "name attribute declared default type coerce",
     "Model": "__init__",
     "ModelMetadata": "__init__",
@@ -31,9 +35,11 @@ _ROWS = {
     "OrtValue": "__init__",
     "Profile": "__init__ traces model tensors",
     "QuantizedGraph": "__init__",
+    "Span": "mask",
     "StagePlan": "work",
+    "Target": "__init__ machine has converts_float16 runs_on_host",
     "TensorType": "shape_at",
-    "Type": "limits width",
+    "Type": "limits nbytes width",
     "Value": "__init__",
     "View": "of regroup",
     "glowpy.ir.generated": "InstructionMethods",
@@ -43,4 +49,4 @@ _ROWS = {
 
 
 def unpromised(owner):
-    return _ROWS.get(owner.__name__, "").split()
+    return _ROWS.get(getattr(owner, "__qualname__", owner.__name__), "").split()

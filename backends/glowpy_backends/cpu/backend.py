@@ -17,7 +17,7 @@ from glowpy.ir.value import Value
 from glowpy.support.digests import source_digest
 from glowpy_backends import loops
 from glowpy_backends.cpu.passes import optimise
-from glowpy_backends.cpu.schedules import schedule
+from glowpy_backends.cpu.schedules.registry import scheduled_kernels
 from glowpy_backends.cpu.target import Target, chosen_target
 from glowpy_backends.interpreter import Interpreter
 from glowpy_backends.loops.digest import digest
@@ -59,7 +59,7 @@ class CpuBackend:
         ]
 
     def listing(self, op: Instruction, form: Literal["loops", "assembly"]) -> str | None:
-        if (parts := schedule(op, self.target)) is None:
+        if (parts := scheduled_kernels(op, self.target)) is None:
             return None
         if form == "loops":
             return "\n".join(str(part.kernel) for part in parts)
@@ -77,7 +77,7 @@ class CpuBackend:
         return Compilation(_llvm_source(kernel), self.target.machine, is_optimised=True)
 
     def _scheduled(self, op: Instruction) -> list[Launch] | None:
-        parts = schedule(op, self.target)
+        parts = scheduled_kernels(op, self.target)
         return None if parts is None else [part.launch(self._load(part.kernel)) for part in parts]
 
     def _load(self, kernel: Kernel) -> KernelCode:

@@ -16,12 +16,13 @@ from glowpy.compiler.callbacks import python_launch
 from glowpy.errors import GlowError
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
-from glowpy.types.dims import Expr
+from glowpy.types.dims import Dim, Expr
 from glowpy.types.kinds import HALVES, ElemKind
 from glowpy_backends.interpreter.registry import IN_PYTHON, Kernel, find_kernel
 from glowpy_backends.interpreter.views import Seen, View
 
 _CYCLES_PER_ELEMENT = 50
+_GIVE_AXES = 'give each operand that is cut its axis, as in parallel_axis={"dest": 0, "src": 1}'
 
 
 def launches_of(op: Instruction) -> list[Launch]:
@@ -37,10 +38,11 @@ def launches_of(op: Instruction) -> list[Launch]:
 def _launch(op: Instruction, kernel: Kernel, given: Mapping[str, Any]) -> Launch:
     parameters: list[Parameter] = []
     arguments: list[Argument] = []
+    passed = {n: given[n] if n in given else _look_up(op, kernel, n) for n in kernel.parameters}
+    axes, items = _work_items(op, kernel, passed)
     for name in kernel.parameters:
-        passed = given[name] if name in given else _look_up(op, kernel, name)
-        parameter, slots = _marshal(op, name, passed)
-        parameters.append(parameter)
+        parameter, slots = _marshal(op, name, passed[name])
+        parameters.append(parameter._replace(parallel_axis=axes.get(name)))
         arguments += slots
     try:
         code = compile_kernel(kernel.function, tuple(parameters), kernel.reorder_sums)
@@ -49,7 +51,31 @@ def _launch(op: Instruction, kernel: Kernel, given: Mapping[str, Any]) -> Launch
         error.hint = error.hint or f"it gets {given_types}; view= sets the axes of operands"
         raise
     cost = _CYCLES_PER_ELEMENT * sum(value.type.size for value in op.operands)
-    return Launch(code, arguments, cost=cost, explain=raised)
+    return Launch(code, arguments, items=items, cost=cost, explain=raised)
+
+
+def _work_items(
+    op: Instruction, kernel: Kernel, passed: Mapping[str, Any]
+) -> tuple[dict[str, int], Dim]:
+    """The axis along which each array is cut, and their common length."""
+    if (wanted := kernel.parallel_axis) is None:
+        return {}, 1
+    arrays = {name: seen for name, seen in passed.items() if isinstance(seen, Seen)}
+    wanted = wanted if isinstance(wanted, Mapping) else dict.fromkeys(arrays, wanted)
+    axes: dict[str, int] = {}
+    for name, seen in arrays.items():
+        if name in wanted:
+            if wanted[name] not in range(-(rank := len(seen.shape)), rank):
+                raise GlowError(f"its kernel sees {name} with no axis {wanted[name]!r}")
+            axes[name] = wanted[name] % rank
+        elif seen.value in op.writes:
+            raise GlowError(f"every thread would write all of {name}", hint=_GIVE_AXES)
+    lengths = {name: arrays[name].shape[axis] for name, axis in axes.items()}
+    if len({length for length in lengths.values() if isinstance(length, int)}) > 1:
+        raise GlowError(f"the parallel axes differ in length: {lengths}", hint=_GIVE_AXES)
+    # Different symbols need not be equal, so one thread then takes the arrays whole.
+    distinct = set(lengths.values())
+    return (axes, distinct.pop()) if len(distinct) == 1 else ({}, 1)
 
 
 def _described(name: str, parameter: Parameter) -> str:

@@ -26,6 +26,7 @@ class Kernel(NamedTuple):
     each: Callable[[Any], Iterable[Mapping[str, Any]]] | None
     keeps: Collection[Stored]
     reorder_sums: bool
+    parallel_axis: int | Mapping[str, int] | None
     extras: Mapping[str, View | Callable[[Any], Any]]
 
     @property
@@ -46,6 +47,7 @@ def kernel(
     each: Callable[[Any], Iterable[Mapping[str, Any]]] | None = None,
     keeps: Collection[Stored] = (),
     reorder_sums: bool = False,
+    parallel_axis: int | Mapping[str, int] | None = None,
     **extras: View | Callable[[Any], Any],
 ) -> Callable[[F], F]:
     """Decorator: numba compiles the function as the kernel of these instructions.
@@ -60,11 +62,13 @@ def kernel(
     - `keeps` lists "half" or "quantized" if the kernel takes those kinds as they are stored.
       Otherwise they are converted to real values before it, and back after it.
     - `reorder_sums` lets sums be vectorised.
+    - `parallel_axis` lets threads share the work: each call gets a slice of every operand along
+      this axis of its view. A dict gives an axis for some operands, and the others arrive whole.
     """
 
     def register(function: F) -> F:
         plain = getattr(function, "py_func", function)
-        entry = Kernel(plain, view, when, each, keeps, reorder_sums, extras)
+        entry = Kernel(plain, view, when, each, keeps, reorder_sums, parallel_axis, extras)
         for op in ops:
             if each is None:
                 _check_parameters(entry, op)
@@ -85,6 +89,9 @@ def _check_parameters(entry: Kernel, op: type[Instruction]) -> None:
     for name in parameters:
         if name not in known and name not in entry.extras:
             raise unknown("operand or member", name, known, where)
+    for name in entry.parallel_axis if isinstance(entry.parallel_axis, Mapping) else ():
+        if name not in parameters:
+            raise unknown("parameter", name, parameters, where)
     for field in op.operand_fields:
         if field.is_written and not field.scratch and field.attribute not in parameters:
             hint = f"take a parameter `{field.attribute}` and fill it: nothing is returned"

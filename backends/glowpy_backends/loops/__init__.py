@@ -3,8 +3,9 @@
 It knows nothing of neural networks. Indices are the symbolic dimensions of `glowpy.types.dims`.
 """
 
-# Only schedules build whole kernels, so these two are not public.
-from glowpy_backends.loops.builder import Buffer as Buffer
+from glowpy.types.dims import maximum as max_index
+from glowpy.types.dims import minimum as min_index
+from glowpy_backends.loops.builder import Buffer, Span
 from glowpy_backends.loops.builder import LoopBuilder as LoopBuilder
 from glowpy_backends.loops.expressions import (
     bit_cast,
@@ -12,9 +13,11 @@ from glowpy_backends.loops.expressions import (
     constant,
     equal,
     fma,
+    index,
     intrinsic,
     maximum,
     minimum,
+    reduce,
     select,
     unary,
 )
@@ -27,16 +30,22 @@ __all__ = [
     "F64",
     "I32",
     "I64",
+    "Buffer",
     "Expr",
+    "Span",
     "Type",
     "bit_cast",
     "cast",
     "constant",
     "equal",
     "fma",
+    "index",
     "intrinsic",
+    "max_index",
     "maximum",
+    "min_index",
     "minimum",
+    "reduce",
     "select",
     "unary",
 ]

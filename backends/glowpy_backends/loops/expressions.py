@@ -5,12 +5,14 @@ Constants are folded and identities dropped as each node is built, so no pass ha
 
 from __future__ import annotations
 
+from glowpy.errors import GlowError
+from glowpy.types import dims
 from glowpy.types.dims import Dim, bounds
 from glowpy_backends.loops import folding, nodes
 from glowpy_backends.loops.nodes import BinaryOp, CompareOp, Constant, Expr, UnaryOp
 from glowpy_backends.loops.types import BOOL, F64, I32, I64, Type
 
-Operand = Expr | float
+Operand = Expr | Dim | float
 
 # `x op value` is `x`. Adding 0.0 is not here, since it would turn -0.0 into 0.0.
 _RIGHT_IDENTITIES = {"mul": 1, "div": 1}
@@ -24,13 +26,15 @@ def constant(value: float, type: Type) -> Expr:
 
 
 def index(dim: Dim) -> Expr:
+    """An index as an int64, to compare it or to compute with it."""
     return Constant(I64, dim) if isinstance(dim, int) else nodes.Index(I64, dim)
 
 
 def broadcast(value: Expr, lanes: int) -> Expr:
     if value.type.lanes == lanes:
         return value
-    assert value.type.lanes == 1, f"cannot broadcast {value.type} to {lanes} lanes"
+    if value.type.lanes != 1:
+        raise GlowError(f"cannot combine {value.type} with a vector of {lanes} lanes")
     type = value.type.with_lanes(lanes)
     if isinstance(value, Constant):
         return Constant(type, value.value)
@@ -48,7 +52,8 @@ def cast(value: Expr, type: Type, *, saturating: bool = False) -> Expr:
 
 
 def bit_cast(value: Expr, type: Type) -> Expr:
-    assert value.type.width == type.width, f"{value.type} and {type} differ in width"
+    if value.type.width != type.width:
+        raise GlowError(f"cannot take the bits of {value.type} as {type}, which differs in width")
     return nodes.BitCast(type.with_lanes(value.type.lanes), value)
 
 
@@ -116,6 +121,7 @@ def select(condition: Expr, if_true: Operand, if_false: Operand) -> Expr:
 
 
 def reduce(op: BinaryOp, vector: Expr) -> Expr:
+    """The lanes combined by "add", "mul", "min", "max", "and", "or" or "xor"."""
     return vector if vector.type.lanes == 1 else nodes.Reduce(vector.type.scalar, op, vector)
 
 
@@ -142,21 +148,23 @@ def first_lanes(count: Dim, lanes: int) -> Expr | None:
 
 
 def _unified(*operands: Operand) -> tuple[Expr, ...]:
-    """As in C: a float beats an integer, and wider beats narrower. Python numbers have no width."""
+    """As in C: a float beats an integer, and wider narrower. Numbers and indices have no width."""
     types = {operand.type for operand in operands if isinstance(operand, Expr)} or {I64}
     common, *others = types
     if others:
         common = max(types, key=_rank).with_lanes(max(type.lanes for type in types))
     if not common.is_float and any(isinstance(operand, float) for operand in operands):
         common = F64.with_lanes(common.lanes)
-    return tuple([_converted(operand, common) for operand in operands])
+    return tuple([converted(operand, common) for operand in operands])
 
 
 def _rank(type: Type) -> tuple[bool, bool, int, str]:
     return type.is_float, type.kind != "b", type.bits, type.kind
 
 
-def _converted(operand: Operand, type: Type) -> Expr:
+def converted(operand: Operand, type: Type) -> Expr:
+    if isinstance(operand, dims.Expr):
+        operand = index(operand)
     if not isinstance(operand, Expr):
         return constant(operand, type)
     return operand if operand.type == type else broadcast(cast(operand, type), type.lanes)

@@ -24,6 +24,10 @@ class Type(NamedTuple):
         return self.kind == "f"
 
     @property
+    def nbytes(self) -> int:
+        return self.bits // 8 * self.lanes
+
+    @property
     def width(self) -> int:
         """The bits that arithmetic works on."""
         return 1 if self.kind == "b" else self.bits

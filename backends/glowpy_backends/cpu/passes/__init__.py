@@ -11,6 +11,7 @@ from glowpy.ir.function import Function
 from glowpy.ir.generated import Attention
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.observer import passed
+from glowpy.ir.opaque import hide, reveal
 from glowpy.ir.passes import remove_dead_stores, tighten_lifetimes
 from glowpy.ir.value import Value
 from glowpy_backends.cpu.passes.conversions import lower_conversion
@@ -22,6 +23,7 @@ from glowpy_backends.cpu.passes.matmul import lower_product, lower_winograd
 from glowpy_backends.cpu.passes.tied_embeddings import lower_tied_lookup, multiplied_tables
 from glowpy_backends.cpu.passes.weight_only import lower_gather_mat_mul, lower_weight_only
 from glowpy_backends.cpu.schedules import attention
+from glowpy_backends.cpu.schedules.registry import users_kernels
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.interpreter.lowering import lower_one_step
 
@@ -32,8 +34,9 @@ def optimise(
     function: Function, target: Target, may_round: bool = False, allows_winograd: bool = True
 ) -> None:
     """With `may_round`, matmuls may take their operands in bfloat16."""
+    _hide_users_schedules(function, target)
     while expand(function, _lower_unscheduled):
-        pass
+        _hide_users_schedules(function, target)
     narrow = [lower_conversion, lower_integer_product, lower_weight_only, lower_gather_mat_mul]
     expand(function, partial(_first_of, [lower_to_bfloat16] * may_round + narrow, target))
     expand(function, lower_gradient)
@@ -47,7 +50,13 @@ def optimise(
     fuse(function)
     remove_dead_stores(function)
     tighten_lifetimes(function)
+    reveal(function, target)
     passed("fuse", function)
+
+
+def _hide_users_schedules(function: Function, target: Target) -> None:
+    """So that no pass replaces or fuses an instruction that a user's schedule accepts."""
+    hide(function, target, lambda op: users_kernels(op, target) is not None)
 
 
 def _first_of(rules: Sequence[_Rule], target: Target, g: Builder, op: Instruction) -> Value | None:

@@ -26,6 +26,7 @@ from glowpy_backends.cpu.schedules.accumulators import Accumulators
 from glowpy_backends.cpu.schedules.addressing import offset_of
 from glowpy_backends.cpu.schedules.attention_masks import Band, Mask, Masks, Rows
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled, by_size
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.schedules.transposing import (
     LARGEST_SQUARE,
     in_whole_squares,
@@ -52,6 +53,7 @@ def can_schedule(op: Attention) -> bool:
     return fits and op.query.type.kind is ElemKind.FLOAT32
 
 
+@schedule(Attention)
 def attention(op: Attention, target: Target) -> list[Scheduled]:
     width = choose_tile(target, max(16, 2 * target.lanes)).width
     sizes = AttentionSizes.of(op)
@@ -105,7 +107,9 @@ class _Attention:
         scores = self.sizes.batches * self.sizes.queries * self.sizes.keys
         depths = self.depth + self.value_depth
         cycles = scores * (depths // 2 + _CYCLES_PER_SOFTMAX_VECTOR) // self.lanes
-        return self.k.scheduled(items, cycles, multiply_adds=scores * depths)
+        return self.k.scheduled(
+            items, cycles, multiply_adds=scores * depths, flushes_subnormals=True
+        )
 
     def _rows(self, name: str, value: Value, shuffle: Sequence[int]) -> Rows:
         buffer = self.k.operand(name, value)

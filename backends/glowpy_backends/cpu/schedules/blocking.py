@@ -15,8 +15,9 @@ from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.layout.tiles import Tile, choose_tile, widest_tile
 from glowpy_backends.cpu.schedules.arithmetic import FLOAT32, Arithmetic
+from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.loops import Expr
+from glowpy_backends.loops import Buffer, Expr
 
 _WORD_BYTES = 4
 # The partial sums and the addresses of a block are on the stack.
@@ -37,7 +38,7 @@ class Product:
     columns: Dim
     taps: int
     depth: Dim
-    rhs: Value
+    rhs: Value | Buffer
     is_packed: bool
     locate: Callable[[Dim, Dim], Iterator[tuple[Dim, Expr]]]
     """Given a batch and a row, loops over the taps, and yields each with its run's address."""
@@ -48,6 +49,11 @@ class Product:
     arithmetic: Arithmetic = FLOAT32
     longest_pass: int | None = None
     """Shorter passes accumulate less rounding error."""
+
+    def rhs_in(self, k: KernelBuilder) -> Buffer:
+        if isinstance(self.rhs, Buffer):
+            return self.rhs
+        return k.operand("rhs", self.rhs, self.arithmetic.word)
 
 
 @dataclass(frozen=True)

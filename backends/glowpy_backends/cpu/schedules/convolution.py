@@ -14,6 +14,7 @@ from glowpy_backends.cpu.schedules.blocking import Product
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
 from glowpy_backends.cpu.schedules.gemm import multiply
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, Buffer, Expr, cast, select
 from glowpy_backends.loops.expressions import index
@@ -28,6 +29,7 @@ _MOST_SKIPPED_CHANNELS = 16384
 _Convolution = CPUConvolution | CPUDotConvolution
 
 
+@schedule(CPUConvolution)
 def convolution(op: CPUConvolution, target: Target) -> list[Scheduled]:
     k = KernelBuilder(op)
     product = as_product(k, op, FLOAT32)

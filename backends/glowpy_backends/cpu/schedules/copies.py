@@ -10,12 +10,13 @@ from glowpy.ir.instruction import Instruction
 from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled, is_tiny
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.schedules.transposing import LARGEST_SQUARE, turned
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import Buffer, Type
 from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import broadcast, index
-from glowpy_backends.strided import Axis, StridedCopy, strided_copies
+from glowpy_backends.strided import REARRANGEMENTS, Axis, StridedCopy, strided_copies
 
 # A work item is a patch of the two axes along which the memory is closest together.
 _PATCH_ROWS, _PATCH_COLUMNS = 16, 512
@@ -26,6 +27,7 @@ _LONGEST_FIXED_ROW = 32
 _UNIT_AXIS = Axis(1, 0, 0)
 
 
+@schedule(*REARRANGEMENTS)
 def rearrangement(op: Instruction, target: Target) -> list[Scheduled] | None:
     itemsize = op.writes[0].type.kind.itemsize
     if itemsize > 8:

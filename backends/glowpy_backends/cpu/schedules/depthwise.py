@@ -12,6 +12,7 @@ from glowpy_backends.cpu.instructions import CPUDepthwiseConvolution
 from glowpy_backends.cpu.schedules.convolution import within, zeros_for_padding
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, Buffer, Expr, fma, select
 from glowpy_backends.loops.expressions import shuffle
@@ -27,6 +28,7 @@ def fits_vector(depth: Dim, target: Target) -> bool:
     return depth in _DEPTHS and target.lanes % depth == 0
 
 
+@schedule(CPUDepthwiseConvolution)
 def depthwise_convolution(op: CPUDepthwiseConvolution, target: Target) -> list[Scheduled]:
     k = KernelBuilder(op)
     src, filter = k.operand("src", op.src), k.operand("filter", op.filter)
@@ -81,7 +83,11 @@ def depthwise_convolution(op: CPUDepthwiseConvolution, target: Target) -> list[S
     cycles = (
         results * dims.ceil_div(channels, target.lanes) * (taps // 2 + epilogue.cycles_per_vector)
     )
-    return [k.scheduled(images * out_height * groups, cycles, results * channels * taps)]
+    return [
+        k.scheduled(
+            images * out_height * groups, cycles, results * channels * taps, flushes_subnormals=True
+        )
+    ]
 
 
 def _spread(channels: Expr, place: int, depth: int) -> Expr:

@@ -6,12 +6,14 @@ from glowpy.types import dims
 from glowpy_backends.cpu.instructions import CPUElementwise
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
 from glowpy_backends.cpu.schedules.kernel_builder import PIECE, KernelBuilder, Scheduled, is_tiny
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 
 _LONGEST_FIXED_ROW = 64
 """Up to this length, the loop around a row costs enough for the length to be compiled in."""
 
 
+@schedule(CPUElementwise)
 def elementwise(op: CPUElementwise, target: Target) -> list[Scheduled]:
     k, (*leading, width) = KernelBuilder(op, sizes=()), op.body.shape
     lanes = 1 if is_tiny(op.dest.type.size) else target.lanes

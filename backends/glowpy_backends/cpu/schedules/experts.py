@@ -18,6 +18,7 @@ from glowpy_backends.cpu.schedules.gathering import checked_index
 from glowpy_backends.cpu.schedules.gemm import multiply_panels
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.low_precision import WeightOnly
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import I64, Expr, equal
 from glowpy_backends.loops.builder import Span
@@ -27,6 +28,7 @@ from glowpy_backends.loops.expressions import index
 _MOST_LISTED = 240
 
 
+@schedule(CPUGatherMatMul)
 def gather_mat_mul(op: CPUGatherMatMul, target: Target) -> list[Scheduled]:
     k, (rows, depth) = KernelBuilder(op), op.lhs.type.shape
     (experts, panels, *_), columns = op.weights.type.shape, op.dest.type.shape[1]
@@ -49,7 +51,11 @@ def gather_mat_mul(op: CPUGatherMatMul, target: Target) -> list[Scheduled]:
             )
             multiply_panels(k, product, chosen, target, expert, own)
     multiply_adds = rows * depth * columns
-    return [k.scheduled(experts * panels, multiply_adds // target.lanes, multiply_adds)]
+    return [
+        k.scheduled(
+            experts * panels, multiply_adds // target.lanes, multiply_adds, flushes_subnormals=True
+        )
+    ]
 
 
 class _ChosenRows:

@@ -16,6 +16,7 @@ from glowpy_backends.cpu.instructions import CPUFilterGrad
 from glowpy_backends.cpu.layout.tiles import Tile, choose_tile
 from glowpy_backends.cpu.schedules.accumulators import Accumulators
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, I64, Buffer, fma
 from glowpy_backends.loops.builder import Span
@@ -29,6 +30,7 @@ _MOST_UNROLLED_TAPS = 7
 _ELEMENTS_PER_ITEM = 1024
 
 
+@schedule(CPUFilterGrad)
 def filter_grad(op: CPUFilterGrad, target: Target) -> list[Scheduled]:
     is_depthwise = 1 < op.group == op.src.type.shape[-1] == op.dest_grad.type.shape[-1]
     return [(_depthwise if is_depthwise else _tiled)(op, target), _sum_of_parts(op, target)]
@@ -107,7 +109,9 @@ def _tiled(op: CPUFilterGrad, target: Target) -> Scheduled:
                         sums[_within(width, offset, tile) + place * filters] += total
     products = pixels.count * rows * filters
     items = pixels.parts * op.group * panels * blocks
-    return k.scheduled(items, cost=products // target.lanes, multiply_adds=products)
+    return k.scheduled(
+        items, cost=products // target.lanes, multiply_adds=products, flushes_subnormals=True
+    )
 
 
 def _within(width: Dim | None, column: Dim, tile: Tile) -> Span:
@@ -142,7 +146,12 @@ def _depthwise(op: CPUFilterGrad, target: Target) -> Scheduled:
                     for j in k.range("j", wide, unroll=unroll):
                         sums[span + (i * wide + j) * channels] += totals[j]
     products = pixels.count * pixels.part_size
-    return k.scheduled(pixels.parts, cost=2 * products // target.lanes, multiply_adds=products)
+    return k.scheduled(
+        pixels.parts,
+        cost=2 * products // target.lanes,
+        multiply_adds=products,
+        flushes_subnormals=True,
+    )
 
 
 def _operands(k: KernelBuilder, op: CPUFilterGrad) -> tuple[Buffer, Buffer, Buffer]:

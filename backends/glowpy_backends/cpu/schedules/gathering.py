@@ -15,6 +15,7 @@ from glowpy_backends.cpu.schedules.kernel_builder import (
     is_tiny,
     per_cache_line,
 )
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, I64, Buffer, Expr, Type, cast, equal, fma, select
 from glowpy_backends.loops.expressions import index
@@ -24,6 +25,7 @@ _LOOKAHEAD, _MOST_PREFETCHED_LINES = 12, 4
 _CYCLES_PER_SLICE, _CYCLES_PER_LINE = 20, 10
 
 
+@schedule(Gather)
 def gather(op: Gather, target: Target) -> list[Scheduled] | None:
     if (itemsize := op.data.type.kind.itemsize) > 8:
         return None
@@ -35,6 +37,7 @@ def gather(op: Gather, target: Target) -> list[Scheduled] | None:
     return [table.scheduled()]
 
 
+@schedule(WeightedGather)
 def weighted_gather(op: WeightedGather, target: Target) -> list[Scheduled] | None:
     if op.data.type.kind is not ElemKind.FLOAT32:
         return None
@@ -52,6 +55,7 @@ def weighted_gather(op: WeightedGather, target: Target) -> list[Scheduled] | Non
     return [table.scheduled()]
 
 
+@schedule(CPUGatherColumns)
 def gather_columns(op: CPUGatherColumns, target: Target) -> list[Scheduled]:
     k, count = KernelBuilder(op, sizes=()), op.indices.type.size
     _, depth, width = (k.size("extent", extent) for extent in op.data.type.shape)

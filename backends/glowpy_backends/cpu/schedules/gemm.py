@@ -63,7 +63,7 @@ def multiply(
     cycles = depth // _MULTIPLY_ADDS_PER_CYCLE + epilogue.cycles_per_vector
     cost = rows * gemm.panels * gemm.tile.vectors * cycles
     own = rows * product.columns * depth * product.arithmetic.terms
-    return k.scheduled(gemm.items, cost, multiply_adds or own)
+    return k.scheduled(gemm.items, cost, multiply_adds or own, flushes_subnormals=True)
 
 
 def multiply_here(k: KernelBuilder, product: Product, epilogue: Epilogue, target: Target) -> None:
@@ -134,7 +134,7 @@ class _Gemm:
             "stretches", dims.maximum(dims.ceil_div(product.depth, self.stretch), 1)
         )
 
-        self.rhs = k.operand("rhs", product.rhs, self.arithmetic.word)
+        self.rhs = product.rhs_in(k)
         self.addresses = k.allocate(
             "addresses", POINTER, blocking.tiles_per_block * tile.rows * product.taps
         )

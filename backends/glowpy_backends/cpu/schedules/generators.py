@@ -5,6 +5,7 @@ from __future__ import annotations
 from glowpy.ir.generated import Iota, RandomUniform
 from glowpy_backends.cpu.bodies import number_type
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F64, cast
 from glowpy_backends.loops.expressions import index
@@ -15,6 +16,7 @@ _ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
 _CYCLES_PER_DRAW = 5
 
 
+@schedule(Iota)
 def iota(op: Iota, target: Target) -> list[Scheduled] | None:
     if (element := number_type(op.dest.type.kind)) is None:
         return None
@@ -25,6 +27,7 @@ def iota(op: Iota, target: Target) -> list[Scheduled] | None:
     return [k.scheduled(items=op.dest.type.size, cost=op.dest.type.size)]
 
 
+@schedule(RandomUniform)
 def random_uniform(op: RandomUniform, target: Target) -> list[Scheduled]:
     k = KernelBuilder(op, sizes=())
     dest, generator = k.operand("dest", op.dest), k.operand("generator", op.generator)

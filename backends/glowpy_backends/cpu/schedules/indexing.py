@@ -20,6 +20,7 @@ from glowpy.types.dims import Dim
 from glowpy_backends.cpu.bodies import number_type
 from glowpy_backends.cpu.schedules.gathering import checked_index
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import I64, Type, cast
 from glowpy_backends.loops.builder import Span
@@ -36,6 +37,7 @@ _REDUCTIONS: dict[ScatterReduction, BinaryOp] = {
 }
 
 
+@schedule(GatherND)
 def gather_nd(op: GatherND, target: Target) -> list[Scheduled] | None:
     if (itemsize := op.data.type.kind.itemsize) > 8:
         return None
@@ -52,6 +54,7 @@ def gather_nd(op: GatherND, target: Target) -> list[Scheduled] | None:
     return [k.scheduled(rows, rows * _CYCLES_PER_SLICE + op.dest.type.size // target.lanes)]
 
 
+@schedule(ScatterData)
 def scatter_data(op: ScatterData, target: Target) -> list[Scheduled] | None:
     """One work item, because slices for the same place must be written in order."""
     kind = op.data.type.kind
@@ -71,6 +74,7 @@ def scatter_data(op: ScatterData, target: Target) -> list[Scheduled] | None:
     return [k.scheduled(1, count * _CYCLES_PER_SLICE + op.slices.type.size // target.lanes)]
 
 
+@schedule(GatherElements)
 def gather_elements(op: GatherElements, target: Target) -> list[Scheduled] | None:
     if (itemsize := op.data.type.kind.itemsize) > 8:
         return None
@@ -83,6 +87,7 @@ def gather_elements(op: GatherElements, target: Target) -> list[Scheduled] | Non
     return [k.scheduled(elements.rows, op.dest.type.size * _CYCLES_PER_ELEMENT)]
 
 
+@schedule(ScatterElements)
 def scatter_elements(op: ScatterElements, target: Target) -> list[Scheduled] | None:
     kind, how = op.data.type.kind, _REDUCTIONS.get(op.reduction)
     element = number_type(kind) if how else Type("u", 8 * kind.itemsize)
@@ -99,6 +104,7 @@ def scatter_elements(op: ScatterElements, target: Target) -> list[Scheduled] | N
     return [k.scheduled(items=1, cost=op.updates.type.size * _CYCLES_PER_ELEMENT)]
 
 
+@schedule(NonZero)
 def non_zero(op: NonZero, target: Target) -> list[Scheduled]:
     """It passes over a block of false at once, and has no branch that depends on one flag."""
     k = KernelBuilder(op, sizes=())
@@ -120,6 +126,7 @@ def non_zero(op: NonZero, target: Target) -> list[Scheduled]:
     return [k.scheduled(items=1, cost=size + room)]
 
 
+@schedule(CountNonZero)
 def count_non_zero(op: CountNonZero, target: Target) -> list[Scheduled]:
     k = KernelBuilder(op, sizes=())
     dest, flags = k.operand("dest", op.dest), k.operand("flags", op.cond, _BYTE)

@@ -6,6 +6,7 @@ from glowpy.ir.generated import ConvertTo, ElementPow
 from glowpy.types import dims
 from glowpy_backends.cpu.bodies import number_type
 from glowpy_backends.cpu.schedules.kernel_builder import PIECE, KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import Type, cast, equal, select
 from glowpy_backends.loops.expressions import index
@@ -14,6 +15,7 @@ _SMALL_EXPONENT_BITS = 3
 _CYCLES_PER_POWER = 15
 
 
+@schedule(ConvertTo)
 def widen_sub_byte(op: ConvertTo, target: Target) -> list[Scheduled] | None:
     """From a 2-bit or 4-bit integer, which lies in the low bits of its byte."""
     kind, result = op.input.type.kind, number_type(op.result.type.kind)
@@ -33,6 +35,7 @@ def widen_sub_byte(op: ConvertTo, target: Target) -> list[Scheduled] | None:
     return [k.scheduled(items=dims.ceil_div(size, PIECE), cost=2 * size // target.lanes)]
 
 
+@schedule(ElementPow)
 def power(op: ElementPow, target: Target) -> list[Scheduled] | None:
     """By repeated squaring. As an unsigned number, a negative exponent keeps its parity."""
     element = number_type(op.dest.type.kind)

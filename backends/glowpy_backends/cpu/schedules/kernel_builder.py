@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from glowpy.compiler.backend import Argument, Launch
+from glowpy.errors import GlowError
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
 from glowpy.ir.verifier import member_dims
@@ -14,8 +15,9 @@ from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.bodies import ELEMENT_TYPES
 from glowpy_backends.cpu.schedules.addressing import items_by_row
-from glowpy_backends.loops import Buffer, Expr, LoopBuilder, Type
-from glowpy_backends.loops.nodes import Kernel, Require
+from glowpy_backends.loops import I64, Buffer, Expr, LoopBuilder, Type
+from glowpy_backends.loops.builder import as_condition
+from glowpy_backends.loops.nodes import Kernel, Require, Variable, post_order
 
 PIECE = 4096
 """A long run of elementwise work is cut into items of this many elements."""
@@ -47,6 +49,41 @@ class Scheduled:
             operations=2 * self.multiply_adds,
             flushes_subnormals=self.flushes_subnormals,
         )
+
+    def verify(self, op: Instruction) -> None:
+        from glowpy_backends.loops.verifier import mentioned, verify  # Few compilations need it.
+
+        kernel, buffers = self.kernel, self._buffers()
+        verify(kernel, read_only=[name for name, v in buffers.items() if v not in op.writes])
+        if self.items not in (0, 1) and kernel.begin.name not in mentioned(post_order(kernel.body)):
+            hint = "loop over `k.items()`, or say that there is one"
+            raise GlowError(f"its kernel has {self.items} work items, but ignores them", hint=hint)
+        known = dims.free_symbols(*_sizes_of(op))
+        if strange := dims.free_symbols(self.items, self.cost, self.multiply_adds) - known:
+            raise GlowError(f"its count of items or cycles depends on the variable {min(strange)}")
+
+    def sanitized(self) -> Scheduled:
+        from glowpy_backends.loops.sanitizer import sanitize
+
+        problems = list(self.problems)
+
+        def status(problem: str) -> int:
+            problems.append(problem)
+            return len(problems)
+
+        # A kernel that was built without its symbols has to be told how large its buffers are.
+        kernel, buffers = self.kernel, self._buffers()
+        sizes = {name: Variable(I64, f"{name} bytes") for name in buffers}
+        kernel = Kernel(kernel.name, (*kernel.parameters, *sizes.values()), *kernel.fields[2:])
+        nbytes = {name: dims.symbol(size.name) for name, size in sizes.items()}
+        arguments = [*self.arguments, *(value.type.nbytes for value in buffers.values())]
+        kernel = sanitize(kernel, nbytes, status)
+        return replace(self, kernel=kernel, arguments=arguments, problems=problems)
+
+    def _buffers(self) -> dict[str, Value]:
+        """The operands, by the names of their parameters."""
+        pairs = zip(self.kernel.parameters, self.arguments, strict=True)
+        return {parameter.name: value for parameter, value in pairs if isinstance(value, Value)}
 
 
 def by_size(
@@ -80,15 +117,16 @@ class KernelBuilder(LoopBuilder):
 
     def __init__(self, op: Instruction, sizes: Sequence[Dim] | None = None, name: str = "") -> None:
         """A kernel may name the `sizes` that it uses. With none, it takes them by `argument`."""
-        if sizes is None:
-            sizes = [*(size for v in op.operands for size in v.type.shape), *member_dims(op)]
-        symbols = sorted(dims.free_symbols(*sizes))
+        symbols = sorted(dims.free_symbols(*(_sizes_of(op) if sizes is None else sizes)))
         super().__init__(name or op.mnemonic, symbols)
         self._arguments: list[Argument] = [dims.symbol(name) for name in symbols]
         self._passed: dict[str, Dim] = {}
         self._problems: list[str] = []
 
     def operand(self, name: str, value: Value, element: Type | None = None) -> Buffer:
+        """The elements of one of the instruction's operands, in row-major order."""
+        if not isinstance(value, Value):
+            raise GlowError(f"expected an operand, not {value!r}", hint='write operand("x", op.x)')
         self._arguments.append(value)
         return self.buffer_parameter(name, element or ELEMENT_TYPES[value.type.kind])
 
@@ -109,18 +147,23 @@ class KernelBuilder(LoopBuilder):
     def require(self, condition: Expr, problem: str) -> None:
         """Unless the condition holds, the call ends with a GlowError that states the problem."""
         self._problems.append(problem)
-        self.add(Require(condition, len(self._problems)))
+        self.add(Require(as_condition(condition), len(self._problems)))
 
     def scheduled(
         self, items: Dim, cost: Dim, multiply_adds: Dim = 0, flushes_subnormals: bool = False
     ) -> Scheduled:
-        """The counts may be in terms of arguments. Giving `multiply_adds` flushes subnormals."""
-        flushes = flushes_subnormals or multiply_adds != 0
+        """The finished kernel, with its number of work items and their cycles in all.
+
+        The cost decides whether threads share the work. Only profiles read `multiply_adds`.
+        """
+        if not all(isinstance(count, Dim) for count in (items, cost, multiply_adds)):
+            raise GlowError(f"items and cost are whole numbers, not {items!r} and {cost!r}")
+        kernel, flushes = self.finish(), flushes_subnormals
         items, cost, multiply_adds = (
             dims.substitute(count, self._passed) for count in (items, cost, multiply_adds)
         )
         return Scheduled(
-            self.finish(), self._arguments, items, cost, self._problems, multiply_adds, flushes
+            kernel, self._arguments, items, cost, self._problems, multiply_adds, flushes
         )
 
     def coordinates(self, flat: Dim, **extents: Dim) -> list[Dim]:
@@ -135,3 +178,7 @@ class KernelBuilder(LoopBuilder):
     def item_grid(self, columns: Dim) -> Iterator[tuple[Dim, Dim]]:
         """The loop over work items as rows and columns, with no division for each item."""
         return items_by_row(self, self.begin, self.end, columns)
+
+
+def _sizes_of(op: Instruction) -> list[Dim]:
+    return [*(size for value in op.operands for size in value.type.shape), *member_dims(op)]

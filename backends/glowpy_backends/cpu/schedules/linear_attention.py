@@ -8,12 +8,14 @@ from __future__ import annotations
 
 from glowpy.ir.generated import LinearAttention
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, fma
 
 _VECTORS = 4
 
 
+@schedule(LinearAttention)
 def linear_attention(op: LinearAttention, target: Target) -> list[Scheduled]:
     k = KernelBuilder(op)
     (batch, steps, heads, groups, depth), width = op.query.type.shape, op.values.type.shape[3]
@@ -45,4 +47,8 @@ def linear_attention(op: LinearAttention, target: Target) -> list[Scheduled]:
                         total[0] = fma(queries[row * depth + i], state[span + i * width], total[0])
                     dest[span + row * width] = total[0]
     products = op.key.type.size * width * (groups + 1 + bool(op.rate))
-    return [k.scheduled(batch * heads, products // target.lanes, multiply_adds=products)]
+    return [
+        k.scheduled(
+            batch * heads, products // target.lanes, multiply_adds=products, flushes_subnormals=True
+        )
+    ]

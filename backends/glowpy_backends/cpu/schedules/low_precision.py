@@ -16,12 +16,14 @@ from glowpy_backends.cpu.schedules.formulas import FormulaWriter
 from glowpy_backends.cpu.schedules.gemm import multiply
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.matrix import Variant, by_rows, of_matrices
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, I32, Buffer, Expr, cast
 from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import regrouped
 
 
+@schedule(CPUDotConvolution)
 def dot_convolution(op: CPUDotConvolution, target: Target) -> list[Scheduled]:
     """Lowering chose a dot product that the target has, and guarded it if need be."""
     dot = find_dot(target, op.src.type.kind)
@@ -39,6 +41,7 @@ def dot_convolution(op: CPUDotConvolution, target: Target) -> list[Scheduled]:
     return [replace(part, flushes_subnormals=op.src.type.kind.is_float) for part in parts]
 
 
+@schedule(CPUWeightOnlyMatMul)
 def weight_only_mat_mul(op: CPUWeightOnlyMatMul, target: Target) -> list[Scheduled]:
     def build(variant: Variant) -> Scheduled:
         k = KernelBuilder(op)

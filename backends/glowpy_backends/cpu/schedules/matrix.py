@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
+from glowpy.errors import GlowError
 from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.dims import Dim
@@ -13,10 +15,11 @@ from glowpy_backends.cpu.layout.tiles import choose_tile
 from glowpy_backends.cpu.schedules.accumulators import Accumulators
 from glowpy_backends.cpu.schedules.blocking import Product
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
-from glowpy_backends.cpu.schedules.gemm import multiply
+from glowpy_backends.cpu.schedules.gemm import multiply, multiply_here
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled, by_size
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.loops import Buffer, Expr
+from glowpy_backends.loops import F32, Buffer, Expr
 from glowpy_backends.loops.builder import Span
 
 # A processor core reads memory fastest from a few places at once, and without software prefetches.
@@ -30,6 +33,7 @@ _CYCLES_PER_STREAMED_VECTOR = 2
 Variant = Callable[[KernelBuilder, Product, FormulaWriter, Target], Scheduled]
 
 
+@schedule(CPUMatMul)
 def mat_mul(op: CPUMatMul, target: Target) -> list[Scheduled]:
     def build(variant: Variant) -> Scheduled:
         k = KernelBuilder(op)
@@ -49,21 +53,67 @@ def by_rows(rows: Dim, build: Callable[[Variant], Scheduled]) -> list[Scheduled]
 def of_matrices(
     k: KernelBuilder, lhs: Value, rhs: Value, columns: Dim, is_transposed: bool = False
 ) -> Product:
-    left = k.operand("lhs", lhs)
     *batches, rows, _ = lhs.type.shape
-    depth = rhs.type.shape[-1 if is_transposed else -2]
+    sizes = dims.product(batches), rows, rhs.type.shape[-1 if is_transposed else -2], columns
+    is_packed = rhs.type.rank > lhs.type.rank
+    return _row_major(k.operand("lhs", lhs), rhs, sizes, is_packed, is_transposed)
+
+
+def matmul(
+    k: KernelBuilder,
+    target: Target,
+    lhs: Buffer,
+    rhs: Buffer,
+    write: Callable[[Dim, Span, Expr], None],
+    *,
+    rows: Dim,
+    depth: Dim,
+    columns: Dim,
+    transposed_rhs: bool = False,
+) -> None:
+    """Multiply two dense float32 matrices within one work item, on the register-tiled GEMM.
+
+    `lhs` is `rows x depth`. `rhs` is `depth x columns`, or the reverse if it is transposed.
+    `write(row, span, sums)` builds what is done with each vector of the product.
+    """
+    if (lhs.element, rhs.element) != (F32, F32):
+        raise GlowError(f"matmul takes buffers of f32, not of {lhs.element} and {rhs.element}")
+    if rows != 0 and columns != 0:
+        sizes = 1, k.let_index("rows", rows), k.let_index("depth", depth), columns
+        multiply_here(k, _row_major(lhs, rhs, sizes, False, transposed_rhs), _Writer(write), target)
+
+
+class _Writer:
+    """A function as an epilogue."""
+
+    cycles_per_vector = 1
+
+    def __init__(self, write: Callable[[Dim, Span, Expr], None]) -> None:
+        self._write = write
+
+    def row(self, row: Dim) -> Callable[..., None]:
+        return partial(self._write, row)
+
+    def prefetch(self, row: Dim, column: Dim, count: int) -> None:
+        """What the function will touch is not known."""
+
+
+def _row_major(
+    left: Buffer, rhs: Value | Buffer, sizes: Sequence[Dim], is_packed: bool, is_transposed: bool
+) -> Product:
+    batches, rows, depth, columns = sizes
 
     def locate(batch: Dim, row: Dim) -> Iterator[tuple[Dim, Expr]]:
         yield 0, left.address((batch * rows + row) * depth)
 
     return Product(
-        batches=dims.product(batches),
+        batches=batches,
         rows=rows,
         columns=columns,
         taps=1,
         depth=depth,
         rhs=rhs,
-        is_packed=rhs.type.rank > lhs.type.rank,
+        is_packed=is_packed,
         locate=locate,
         origin=lambda batch: (batch * rows, 0),
         is_transposed=is_transposed,
@@ -80,7 +130,7 @@ def _single_row(
     arithmetic = product.arithmetic.fallback or product.arithmetic
     columns, depth = product.columns, product.depth
     ((_, run),) = product.locate(0, 0)
-    lhs, rhs = Buffer(k, run, arithmetic.word), k.operand("rhs", product.rhs, arithmetic.word)
+    lhs, rhs = Buffer(k, run, arithmetic.word), product.rhs_in(k)
     tile = replace(choose_tile(target, columns, arithmetic.weight_bits), rows=1)
     panels, row_words = dims.ceil_div(columns, tile.width), arithmetic.row_words(tile)
     streams = min(panels, _STREAMS) if isinstance(panels, int) else _STREAMS
@@ -118,4 +168,5 @@ def _single_row(
         items=product.rows * items,
         cost=panels * tile.vectors * depth * _CYCLES_PER_STREAMED_VECTOR,
         multiply_adds=columns * depth * arithmetic.terms,
+        flushes_subnormals=True,
     )

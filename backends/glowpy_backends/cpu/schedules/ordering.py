@@ -7,6 +7,7 @@ from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.bodies import number_type
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.schedules.scans import Lines
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import I64, Buffer, Expr, cast, equal
@@ -15,6 +16,7 @@ from glowpy_backends.loops.expressions import index
 _CYCLES_PER_CANDIDATE, _CYCLES_PER_SIFT = 4, 100
 
 
+@schedule(ArgMax, ArgMin)
 def arg_extreme(op: ArgMax | ArgMin, target: Target) -> list[Scheduled] | None:
     if (element := number_type(op.src.type.kind)) is None:
         return None
@@ -37,6 +39,7 @@ def arg_extreme(op: ArgMax | ArgMin, target: Target) -> list[Scheduled] | None:
     return [lines.scheduled()]
 
 
+@schedule(TopK)
 def top_k(op: TopK, target: Target) -> list[Scheduled] | None:
     """Each row keeps its best K positions in a heap inside Indices, and then sorts that."""
     if number_type(op.input.type.kind) is None:

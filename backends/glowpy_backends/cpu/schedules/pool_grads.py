@@ -18,6 +18,7 @@ from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.pooling import covered
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, cast, equal, nodes, select
 from glowpy_backends.loops.expressions import broadcast, constant, index
@@ -26,6 +27,7 @@ from glowpy_backends.loops.types import I64
 _Pool = MaxPoolWithArgmax | MaxPoolWithArgmaxGrad | AvgPoolGrad
 
 
+@schedule(MaxPoolWithArgmax)
 def max_pool_with_argmax(op: MaxPoolWithArgmax, target: Target) -> list[Scheduled] | None:
     if not _is_plain(op):
         return None
@@ -48,6 +50,7 @@ def max_pool_with_argmax(op: MaxPoolWithArgmax, target: Target) -> list[Schedule
     return [k.scheduled(images, _cost(op, target))]
 
 
+@schedule(MaxPoolWithArgmaxGrad)
 def max_pool_grad(op: MaxPoolWithArgmaxGrad, target: Target) -> list[Scheduled] | None:
     """Argmax may name any position, so only the zeros can be shared out among threads."""
     if not _is_plain(op):
@@ -66,6 +69,7 @@ def max_pool_grad(op: MaxPoolWithArgmaxGrad, target: Target) -> list[Scheduled] 
     return [_zeros(op, target), k.scheduled(items=1, cost=3 * op.dest.type.size)]
 
 
+@schedule(AvgPoolGrad)
 def avg_pool_grad(op: AvgPoolGrad, target: Target) -> list[Scheduled] | None:
     if not _is_plain(op):
         return None

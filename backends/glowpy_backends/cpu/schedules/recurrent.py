@@ -12,6 +12,7 @@ from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu import vector_math
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, I64, Buffer, Expr, cast, fma, maximum, minimum, select, unary
 from glowpy_backends.loops.builder import Span
@@ -27,6 +28,7 @@ _MOST_SUMS = 16384
 _ROWS_PER_PASS = 8
 
 
+@schedule(RNN)
 def rnn(op: RNN, target: Target) -> list[Scheduled] | None:
     if not _suits(op, op.candidate):
         return None
@@ -38,6 +40,7 @@ def rnn(op: RNN, target: Target) -> list[Scheduled] | None:
     return layer.scheduled()
 
 
+@schedule(GRU)
 def gru(op: GRU, target: Target) -> list[Scheduled] | None:
     if not _suits(op, op.gate, op.candidate):
         return None
@@ -61,6 +64,7 @@ def gru(op: GRU, target: Target) -> list[Scheduled] | None:
     return layer.scheduled()
 
 
+@schedule(LSTM)
 def lstm(op: LSTM, target: Target) -> list[Scheduled] | None:
     if not _suits(op, op.gate, op.candidate, op.readout):
         return None
@@ -171,4 +175,11 @@ class _Layer:
     def scheduled(self) -> list[Scheduled]:
         inputs = self._op.inputs.type
         products = inputs.size * self.size
-        return [self.k.scheduled(inputs.shape[1], products // self._lanes, multiply_adds=products)]
+        return [
+            self.k.scheduled(
+                inputs.shape[1],
+                products // self._lanes,
+                multiply_adds=products,
+                flushes_subnormals=True,
+            )
+        ]

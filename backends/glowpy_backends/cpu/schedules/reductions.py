@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import get_args
 
 from glowpy.ir.generated import BatchedReduceAdd, BatchedReduceMax, BatchedReduceMin
 from glowpy.types import dims
@@ -13,6 +14,7 @@ from glowpy_backends.cpu.instructions import CPURowReduction, RowReduction
 from glowpy_backends.cpu.schedules import scans
 from glowpy_backends.cpu.schedules.formulas import FormulaReader
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled, by_size
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, Expr, cast
 from glowpy_backends.loops.builder import Span
@@ -63,6 +65,7 @@ def reduced_axis(op: Reducing) -> tuple[int, RowReduction] | None:
     return (op.axes[0], how) if len(op.axes) == 1 else None
 
 
+@schedule(CPURowReduction)
 def row_reduction(op: CPURowReduction, target: Target) -> list[Scheduled]:
     k = KernelBuilder(op)
     dest, body = k.operand("dest", op.dest), FormulaReader(k, op.body, op.inputs)
@@ -73,6 +76,7 @@ def row_reduction(op: CPURowReduction, target: Target) -> list[Scheduled]:
     return [k.scheduled(rows, vectors * (_CYCLES_PER_VECTOR + body.cycles_per_vector))]
 
 
+@schedule(*get_args(Reducing))
 def column_reduction(op: Reducing, target: Target) -> list[Scheduled] | None:
     if (found := reduced_axis(op)) is None:
         return scans.reduction(op, target)

@@ -11,12 +11,14 @@ from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu import vector_math
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.reductions import Reduction
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, Buffer, Expr, cast, equal, fma, select, unary
 from glowpy_backends.loops.expressions import index
 from glowpy_backends.loops.nodes import BinaryOp
 
 
+@schedule(SoftMax)
 def soft_max(op: SoftMax, target: Target) -> list[Scheduled] | None:
     if op.src.type.kind is not ElemKind.FLOAT32:
         return None
@@ -33,6 +35,7 @@ def soft_max(op: SoftMax, target: Target) -> list[Scheduled] | None:
     return [_by_rows(k, op, target)]
 
 
+@schedule(LogSoftMax)
 def log_soft_max(op: LogSoftMax, target: Target) -> list[Scheduled] | None:
     if op.src.type.kind is not ElemKind.FLOAT32:
         return None
@@ -68,6 +71,7 @@ def _by_rows(k: KernelBuilder, op: SoftMax | LogSoftMax, target: Target) -> Sche
     return k.scheduled(items=rows, cost=op.src.type.size * 20 // target.lanes)
 
 
+@schedule(LayerNormalization)
 def layer_normalization(op: LayerNormalization, target: Target) -> list[Scheduled] | None:
     if op.src.type.kind is not ElemKind.FLOAT32:
         return None

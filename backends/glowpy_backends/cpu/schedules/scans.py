@@ -15,6 +15,7 @@ from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.bodies import number_type
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F64, Buffer, Type, cast
 from glowpy_backends.loops.builder import Span
@@ -54,6 +55,7 @@ class Lines:
         return self._k.scheduled(count, count * self.size * _CYCLES_PER_ELEMENT)
 
 
+@schedule(ops.BatchedReduceProd)
 def reduction(op: _Reducing, target: Target) -> list[Scheduled] | None:
     axes = op.axes if isinstance(op, ops.BatchedReduceMax | ops.BatchedReduceMin) else (op.axis,)
     element = number_type(op.batch.type.kind)
@@ -77,6 +79,7 @@ def reduction(op: _Reducing, target: Target) -> list[Scheduled] | None:
     return [lines.scheduled()]
 
 
+@schedule(ops.CumSum, ops.CumProd)
 def scan(op: ops.CumSum | ops.CumProd, target: Target) -> list[Scheduled] | None:
     if (element := number_type(op.input.type.kind)) is None:
         return None

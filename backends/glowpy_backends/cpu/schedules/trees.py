@@ -15,6 +15,7 @@ from glowpy.ir.shapes.classical import NODE_WORDS
 from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import I64, Buffer, Expr, Type, cast, select
 from glowpy_backends.loops.expressions import index
@@ -28,6 +29,7 @@ _STARTS = {TreeAggregate.SUM: 0.0, TreeAggregate.MIN: math.inf, TreeAggregate.MA
 _U32 = Type("u", 32)
 
 
+@schedule(TreeEnsemble)
 def tree_ensemble(op: TreeEnsemble, target: Target) -> list[Scheduled]:
     k = KernelBuilder(op, sizes=())
     dest, src = k.operand("dest", op.dest), k.operand("src", op.src)

@@ -9,6 +9,7 @@ from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu.schedules.kernel_builder import PIECE, KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, Expr, cast, fma, intrinsic, maximum, unary
 from glowpy_backends.loops.builder import Span
@@ -18,6 +19,7 @@ from glowpy_backends.loops.types import F64, I32
 _MAGNITUDE_BITS, _INFINITY_BITS = 0x7FFFFFFF, 0x7F800000
 
 
+@schedule(SGDUpdate)
 def sgd(op: SGDUpdate, target: Target) -> list[Scheduled] | None:
     if op.weights.type.kind is not ElemKind.FLOAT32:
         return None
@@ -35,6 +37,7 @@ def sgd(op: SGDUpdate, target: Target) -> list[Scheduled] | None:
     return [_scheduled(k, op, target, cycles_per_vector=6)]
 
 
+@schedule(AdamUpdate)
 def adam(op: AdamUpdate, target: Target) -> list[Scheduled] | None:
     if op.weights.type.kind is not ElemKind.FLOAT32:
         return None
@@ -57,6 +60,7 @@ def adam(op: AdamUpdate, target: Target) -> list[Scheduled] | None:
     return [_scheduled(k, op, target, cycles_per_vector=24)]
 
 
+@schedule(CheckFinite)
 def check_finite(op: CheckFinite, target: Target) -> list[Scheduled] | None:
     """As integers, the magnitudes of infinity and of the NaNs are above all others."""
     if op.src.type.kind is not ElemKind.FLOAT32:
@@ -109,4 +113,9 @@ def _scheduled(
     """
     size = op.grad.type.size
     items = dims.ceil_div(size, PIECE) if op.rows is None else 1
-    return k.scheduled(items, cost=size * cycles_per_vector // target.lanes, multiply_adds=size)
+    return k.scheduled(
+        items,
+        cost=size * cycles_per_vector // target.lanes,
+        multiply_adds=size,
+        flushes_subnormals=True,
+    )

@@ -16,6 +16,7 @@ from glowpy_backends.cpu.schedules.convolution import within, zeros_for_padding
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
 from glowpy_backends.cpu.schedules.gemm import multiply, multiply_here
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, Buffer, Expr, equal, fma, select
 from glowpy_backends.loops.builder import Span
@@ -27,6 +28,7 @@ _LONGEST_PASS = 256
 """Transforming back magnifies the rounding of the sums."""
 
 
+@schedule(CPUWinogradConvolution)
 def winograd_convolution(op: CPUWinogradConvolution, target: Target) -> list[Scheduled]:
     layer = _Layer(op, target)
     return [layer.block_by_block()] if op.blockwise else layer.step_by_step()
@@ -104,7 +106,9 @@ class _Layer:
         cycles = self._cycles(
             sum(widths) + self.channels * self.filters // (2 * _CYCLES_PER_VECTOR)
         )
-        return k.scheduled(dims.ceil_div(self.tiles, size), cycles, self.multiply_adds)
+        return k.scheduled(
+            dims.ceil_div(self.tiles, size), cycles, self.multiply_adds, flushes_subnormals=True
+        )
 
     def _transform_image(self, k: KernelBuilder, patches: _Matrices, begin: Dim, end: Dim) -> None:
         pixel, runs = self._pixels(k), k.allocate("runs", POINTER, self.positions)

@@ -19,7 +19,7 @@ from glowpy_backends.interpreter.registry import kernel
 from glowpy_backends.interpreter.views import whole
 
 
-@kernel(MatMul, view=whole, reorder_sums=True)
+@kernel(MatMul, view=whole, reorder_sums=True, parallel_axis={"dest": 0, "lhs": 0})
 def mat_mul(dest: Array, lhs: Array, rhs: Array) -> None:
     for row in range(dest.shape[0]):
         for column in range(dest.shape[1]):
@@ -30,7 +30,7 @@ def mat_mul(dest: Array, lhs: Array, rhs: Array) -> None:
                 dest[row, column] += factor * rhs[k, column]
 
 
-@kernel(BatchMatMul, view=whole, reorder_sums=True)
+@kernel(BatchMatMul, view=whole, reorder_sums=True, parallel_axis=0)
 def batch_mat_mul(dest: Array, lhs: Array, rhs: Array) -> None:
     for batch in range(dest.shape[0]):
         mat_mul(dest[batch], lhs[batch], rhs[batch])

@@ -1,0 +1,72 @@
+"""Hides instructions from passes that must leave them as they are."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from glowpy.ir.checker import Checker
+from glowpy.ir.function import Function
+from glowpy.ir.instruction import Instruction
+from glowpy.ir.regions import is_bookkeeping
+
+# What a pass may ask of an instruction that it does not know.
+_TRAITS = (
+    *("mnemonic", "inplace_pairs", "side_effects", "operand_fields", "member_fields"),
+    *("operand_names", "_attribute_of", "_fields"),
+)
+
+
+class Opaque(Instruction, is_registered=False):
+    """Stands in for an instruction. It reads and writes the same values, but no rule matches it."""
+
+    mnemonic = "opaque"
+    _original: type[Instruction]
+    _owner: object
+
+    @classmethod
+    def of(cls, op: Instruction, owner: object) -> Opaque:
+        traits = {name: getattr(op, name) for name in _TRAITS}
+        stand_in = object.__new__(cls)
+        vars(stand_in).update(vars(op), **traits, _original=type(op), _owner=owner)
+        return stand_in
+
+    def belongs_to(self, owner: object) -> bool:
+        return self._owner is owner
+
+    def revealed(self) -> Instruction:
+        """The instruction, with whatever operands the passes have given its stand-in."""
+        op = object.__new__(self._original)
+        names = ("name", *self._fields, "uses", "operands", "reads", "writes", "results")
+        vars(op).update((name, getattr(self, name)) for name in names)
+        return op
+
+    def resolve(self, check: Checker) -> None:
+        self.revealed().resolve(check)
+
+
+def hide(
+    function: Function, owner: object, which: Callable[[Instruction], bool] = lambda op: True
+) -> None:
+    function.instructions = [
+        op
+        if isinstance(op, Opaque) or is_bookkeeping(op) or not which(op)
+        else Opaque.of(op, owner)
+        for op in function.instructions
+    ]
+
+
+def reveal(function: Function, owner: object) -> None:
+    """Undo `hide` for this owner."""
+    function.instructions = [
+        op.revealed() if isinstance(op, Opaque) and op.belongs_to(owner) else op
+        for op in function.instructions
+    ]
+
+
+def in_plain_view(function: Function) -> Function:
+    """The function if nothing in it is hidden, and otherwise such a copy."""
+    if not any(isinstance(op, Opaque) for op in function.instructions):
+        return function
+    twin = function.clone()
+    twin.instructions = [op.revealed() if isinstance(op, Opaque) else op for op in function]
+    return twin
