@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache, reduce
 from itertools import count
 from types import FunctionType
-from typing import Any
+from typing import Any, Literal
 
 import llvmlite.binding as llvm
 import numba
@@ -77,7 +77,7 @@ def _numba_type(parameter: Parameter) -> Any:
     element = numba.from_dtype(np.dtype(parameter.dtype))
     if parameter.rank is None:
         return element
-    layout = "A" if parameter.parallel_axis else "C"
+    layout: Literal["A", "C"] = "A" if parameter.parallel_axis else "C"
     return types.Array(element, parameter.rank, layout, readonly=not parameter.writable)
 
 
@@ -88,7 +88,8 @@ def _wrapper(callee: str, parameters: Sequence[Parameter]) -> ir.Module:
     kernel = ir.Function(module, ir.FunctionType(_INT64, [_INT64] * 4), ENTRY)
     builder = ir.IRBuilder(kernel.append_basic_block())
     result, exception = builder.alloca(_INT64), builder.alloca(_INT64)
-    arguments = [result, exception, *_load_arguments(builder, *kernel.args[:3], parameters)]
+    block, begin, end, _ = kernel.args
+    arguments = [result, exception, *_load_arguments(builder, block, begin, end, parameters)]
     declared = ir.FunctionType(_INT32, [argument.type for argument in arguments])
     code = builder.call(ir.Function(module, declared, callee), arguments)
     with builder.if_then(builder.icmp_signed(">", code, _INT32(0))):

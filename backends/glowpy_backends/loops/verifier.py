@@ -44,7 +44,8 @@ def base_of(address: Expr) -> tuple[Expr, Dim]:
     """The pointer that an address starts from, and the distance from it in bytes."""
     offset: Dim = 0
     while isinstance(address, nodes.Address):
-        address, offset = address.pointer, offset + address.offset
+        offset += address.offset
+        address = address.pointer
     return address, offset
 
 

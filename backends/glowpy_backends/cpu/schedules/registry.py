@@ -68,7 +68,7 @@ def _apply(build: Schedule, op: Instruction, target: Target) -> list[Scheduled] 
     canonical = CanonicalForm(op)
     if (built := build(canonical.op, target)) is None:
         return None
-    parts = built if isinstance(built, list | tuple) else [built]
+    parts: list[Any] = list(built) if isinstance(built, list | tuple) else [built]
     if not all(isinstance(part, Scheduled) for part in parts):
         hint = "return k.scheduled(items, cost), a list of those, or None"
         raise GlowError(f"its schedule returned {built!r}", hint=hint)
