@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -25,6 +28,8 @@ def generate(
     if spec is None:
         if out is not None:
             raise GlowError("--out needs a spec", hint="instrgen my_ops.yaml --out my_ops.py")
+        if (clone := _clone_at_hand()) and clone != Path(__file__).resolve().parents[1]:
+            raise typer.Exit(_run_generator_of(clone, check))
         files = project_files()
     else:
         text = extension_module(load_extension(spec))
@@ -41,6 +46,19 @@ def generate(
         with replacing(path) as file:
             file.write(files[path].encode())
         typer.echo(f"wrote {path}", err=True)
+
+
+def _clone_at_hand() -> Path | None:
+    """The root of glowpy's source, if the working directory lies in it."""
+    folders = (Path.cwd(), *Path.cwd().parents)
+    return next((each for each in folders if (each / "instrgen/specs/enums.yaml").is_file()), None)
+
+
+def _run_generator_of(clone: Path, check: bool) -> int:
+    """An installed generator would look at its own files, and knows only its own templates."""
+    variables = os.environ | {"PYTHONPATH": f"{clone}{os.pathsep}{clone / 'backends'}"}
+    command = [sys.executable, "-m", "instrgen", *["--check"] * check]
+    return subprocess.run(command, cwd=clone, env=variables).returncode
 
 
 def main() -> None:

@@ -9,6 +9,8 @@ import tomllib
 from pathlib import Path
 
 import numpy as np
+import onnx.parser
+import pytest
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -103,14 +105,47 @@ def test_the_guide_s_instruction_that_changes_the_shape(tmp_path):
     )
 
 
+def install(folder, group, name, target):
+    """Leaves in the folder what installing a package with this entry point would."""
+    (metadata := folder / f"{name}-1.0.dist-info").mkdir()
+    (metadata / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
+    (metadata / "entry_points.txt").write_text(f"[{group}]\n{name} = {target}\n")
+
+
+def test_the_commands_see_a_user_s_operator(tmp_path):
+    folder = generated_example(tmp_path)
+    source = re.search('MODEL = """(.*?)"""', (folder / "snake.py").read_text(), re.DOTALL)[1]
+    onnx.save(onnx.parser.parse_model(source), tmp_path / "layer.onnx")
+    fused = "= snake %0 alpha=2.0}"
+    command = ["-m", "glowpy", "ir", tmp_path / "layer.onnx"]
+    assert fused in python(*command, "--import", "example/snake.py", cwd=tmp_path)
+    install(folder, "glowpy.instructions", "snake", "snake")
+    assert fused in python(*command, cwd=folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "problem"),
+    [
+        ("absent", "No module named 'absent'"),
+        ("absent.py", "no such file"),
+        ("broken.py", "broken.py, line 2"),
+        ("json.py", "already called json"),
+    ],
+)
+def test_an_import_that_fails(name, problem, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    for file in ("broken.py", "json.py"):
+        Path(file).write_text("x = 0\n1 / x\n")
+    status, _, remarks = command(f"info model.onnx --import {name}")
+    assert status == 1 and problem in remarks
+
+
 def test_a_third_party_s_back_end_is_found_by_its_entry_point(tmp_path):
     folder = shutil.copytree(EXAMPLES / "numpy_backend", tmp_path / "site")
     project = tomllib.loads((folder / "pyproject.toml").read_text())["project"]
     ((name, target),) = project["entry-points"]["glowpy.backends"].items()
-    # What installing it would leave behind.
-    (metadata := folder / "numpy_backend-1.0.dist-info").mkdir()
-    (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: numpy-backend\nVersion: 1.0\n")
-    (metadata / "entry_points.txt").write_text(f"[glowpy.backends]\n{name} = {target}\n")
+    install(folder, "glowpy.backends", name, target)
     printed = script(
         """
         import numpy as np, glowpy

@@ -11,8 +11,12 @@ from glowpy_backends.interpreter import Interpreter
 PRODUCTS = (ir.INSTRUCTIONS["MatMul"], ir.INSTRUCTIONS["BatchMatMul"])
 
 
+def multiply(dest, lhs, rhs):
+    np.matmul(lhs, rhs, out=dest)
+
+
 class NumpyBackend(Interpreter):
     def launches(self, op: ir.Instruction) -> Sequence[Launch]:
         if isinstance(op, PRODUCTS):
-            return [python_launch(op, lambda dest, lhs, rhs: np.matmul(lhs, rhs, out=dest))]
+            return [python_launch(op, multiply, copy=False)]
         return super().launches(op)

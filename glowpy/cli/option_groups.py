@@ -8,9 +8,15 @@ from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from typing import Any
 
+from glowpy.cli.options import ModelPath
+from glowpy.cli.users_code import Importing, import_users_code
+
 
 def spread(command: Callable[..., None]) -> Callable[..., None]:
-    """The command as typer wants it: with the fields of each dataclass as parameters."""
+    """The command as typer wants it: with the fields of each dataclass as parameters.
+
+    One that takes a model first imports users' code, which the model may need.
+    """
     groups: dict[str, Any] = {}
     parameters: list[inspect.Parameter] = []
     for parameter in _parameters(command):
@@ -19,9 +25,13 @@ def spread(command: Callable[..., None]) -> Callable[..., None]:
             parameters += _parameters(group)
         else:
             parameters.append(parameter)
+    takes_model = any(parameter.annotation == ModelPath for parameter in parameters)
+    parameters += _parameters(Importing) if takes_model else []
 
     @functools.wraps(command)
     def gathering(**given: Any) -> None:
+        if takes_model:
+            import_users_code(given.pop("imports") or ())
         for name, group in groups.items():
             given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
         command(**given)

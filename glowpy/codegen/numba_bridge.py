@@ -7,6 +7,7 @@ exceptions. So functions are compiled with `njit`, and their LLVM IR is linked t
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache, reduce
 from itertools import count
 from types import FunctionType
@@ -54,15 +55,14 @@ def _jit(function: FunctionType, signature: tuple[Any, ...], reorder_sums: bool)
         "no_cfunc_wrapper": True,
     }
     try:
-        # Code that does not allocate loads without importing numba.
-        return numba.njit(signature, _nrt=False, **options)(function)
-    except errors.NumbaError:
-        try:
-            return numba.njit(signature, **options)(function)
-        except errors.NumbaError as error:
-            raise GlowError(
-                f"numba cannot compile the kernel {function.__name__}: {error}"
-            ) from None
+        with suppress(errors.NumbaError):
+            # Code that does not allocate loads without importing numba.
+            return numba.njit(signature, _nrt=False, **options)(function)
+        return numba.njit(signature, **options)(function)
+    except Exception as error:  # What numba lowers a call to may raise anything.
+        problem = f"numba cannot compile the kernel {function.__name__}: {error}"
+        hint = "install scipy, or write the loops out" if "scipy" in str(error) else None
+        raise GlowError(problem, hint=hint) from None
 
 
 @cache

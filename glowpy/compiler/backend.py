@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import ctypes
+import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from importlib.metadata import EntryPoints, entry_points
-from typing import Literal, Protocol, cast, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, cast, runtime_checkable
 
-from glowpy.errors import unknown
+from glowpy.errors import GlowError, unknown
 from glowpy.ir.function import Function
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
@@ -28,6 +30,8 @@ class Launch:
     """
 
     code: Code
+    """Anything with the kernel's `address`, which it keeps alive. An address by itself, or a
+    ctypes function, is turned into such an object."""
     arguments: Sequence[Argument]
     _: KW_ONLY
     items: Dim = 1
@@ -38,6 +42,24 @@ class Launch:
     """How many multiplications and additions the definition takes. Only the profile reads it."""
     flushes_subnormals: bool = False
     """Whether they may count as zero. Some processors take a hundred cycles to multiply one."""
+
+    def __post_init__(self) -> None:
+        if not hasattr(type(self.code), "address") and not hasattr(self.code, "address"):
+            object.__setattr__(self, "code", _ForeignCode.of(self.code))
+
+
+class _ForeignCode(NamedTuple):
+    address: int
+    owner: object
+
+    @classmethod
+    def of(cls, code: Any) -> _ForeignCode:
+        is_pointer = isinstance(code, ctypes._CFuncPtr | ctypes.c_void_p)
+        address = ctypes.cast(code, ctypes.c_void_p).value if is_pointer else code
+        if not isinstance(address, numbers.Integral) or not int(address) > 0:
+            hint = "give a kernel's address, or use python_launch for a Python function"
+            raise GlowError(f"a launch cannot call {code!r}", hint=hint)
+        return cls(int(address), code)
 
 
 class Backend(Protocol):

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import ctypes
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -19,48 +21,57 @@ from glowpy.runtime.plan import PythonCode
 from glowpy.support.arrays import Array
 
 
-def python_launch(op: Instruction, function: Callable[..., object]) -> Launch:
+def python_launch(op: Instruction, function: Callable[..., object], *, copy: bool = True) -> Launch:
     """Calls `function` with an array for each operand, on the thread that runs the model.
 
     The arrays are copies, so that one which the function keeps never points into a freed arena.
+    With `copy=False` they are views of the buffers, which are valid only until it returns. A result
+    then starts with any contents, and may be the very memory of its `inplace` input.
     """
     arguments: list[Argument] = []
     for value in op.operands:
         arguments += (value, *value.type.shape)
-    return Launch(Callback(op, function), arguments)
+    return Launch(Callback(op, function, copy), arguments)
 
 
 class Callback(PythonCode):
-    def __init__(self, op: Instruction, function: Callable[..., object]) -> None:
-        self._op = op
-        self._function = function
+    def __init__(self, op: Instruction, function: Callable[..., object], copy: bool) -> None:
+        self._op, self._function, self._copy = op, function, copy
 
     def run(self, arguments: Array) -> None:
         """`arguments` is what the dispatch loop laid out before it stopped."""
         fields = [field for field, _ in self._op.uses]
-        buffers = list(self._buffers(arguments))
-        copies = [
-            b.copy() if f.is_read else np.zeros_like(b)
-            for f, b in zip(fields, buffers, strict=True)
-        ]
-        for field, copy in zip(fields, copies, strict=True):
-            copy.flags.writeable = field.is_written
-        try:
-            self._function(*copies)
-        except GlowError as error:
-            raise GlowError(str(error), self._op) from error
-        except Exception as error:
-            raise GlowError(f"its function raised {error!r}", self._op) from error
-        for field, buffer, copy in zip(fields, buffers, copies, strict=True):
-            if field.is_written:
-                buffer[...] = copy
+        arrays = buffers = list(self._buffers(arguments))
+        if self._copy:
+            pairs = zip(fields, buffers, strict=True)
+            arrays = [b.copy() if field.is_read else np.zeros_like(b) for field, b in pairs]
+        for field, array in zip(fields, arrays, strict=True):
+            array.flags.writeable = field.is_written
+        with blaming(self._op):
+            self._function(*arrays)
+        for field, buffer, array in zip(fields, buffers, arrays, strict=True):
+            if field.is_written and array is not buffer:
+                buffer[...] = array
 
     def _buffers(self, block: Array) -> Iterator[Array]:
         start = 0
         for value in self._op.operands:
             address, *shape = block[start : start + 1 + value.type.rank].tolist()
             start += 1 + value.type.rank
-            memory = (ctypes.c_char * (math.prod(shape) * value.type.kind.itemsize)).from_address(
-                address
-            )
-            yield np.frombuffer(memoryview(memory), value.type.dtype).reshape(shape)
+            yield array_at(address, shape, value.type.dtype)
+
+
+def array_at(address: int, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
+    memory = (ctypes.c_char * (math.prod(shape) * dtype.itemsize)).from_address(address)
+    return np.frombuffer(memoryview(memory), dtype).reshape(shape)
+
+
+@contextmanager
+def blaming(where: object) -> Iterator[None]:
+    """Whatever a user's function raises meanwhile becomes a `GlowError` at this place."""
+    try:
+        yield
+    except GlowError as error:
+        raise GlowError(str(error), where) from error
+    except Exception as error:
+        raise GlowError(f"its function raised {error!r}", where) from error

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from glowpy.compiler.backend import Argument, Backend, Launch
 from glowpy.compiler.constants import make_resident
 from glowpy.compiler.runtime_code import runtime_code
 from glowpy.compiler.size_program import SizeProgramBuilder
-from glowpy.errors import GlowError, located
+from glowpy.errors import GlowError, combined, located
 from glowpy.ir.function import Function
 from glowpy.ir.generated import Touch
 from glowpy.ir.instruction import Instruction
@@ -107,15 +108,31 @@ def make_plan(lowered: Lowered, backend: Backend) -> Plan:
 
 
 def _launches(work: dict[int, Instruction], backend: Backend) -> list[tuple[int, Launch]]:
-    """Each with the position of its instruction."""
+    """Each with the position of its instruction. An error lists all that the back end lacks."""
+    errors: dict[object, GlowError] = {}
 
     def launches_at(position: int) -> list[tuple[int, Launch]]:
-        with located(op := work[position]):
-            return [(position, launch) for launch in backend.launches(op)]
+        try:
+            with located(op := work[position]):
+                return [(position, launch) for launch in _checked(backend.launches(op))]
+        except GlowError as error:
+            errors.setdefault((type(op), error.problem), error)
+            return []
 
     positions = [position for position, op in work.items() if not isinstance(op, Touch)]
     found = map_with_progress(launches_at, positions, "Compiling kernels")
+    if errors:
+        raise combined(list(errors.values()))
     return [pair for pairs in found for pair in pairs]
+
+
+def _checked(returned: Any) -> list[Launch]:
+    """What a back end's `launches` gave."""
+    launches = list(returned) if isinstance(returned, Iterable) else [None]
+    if not all(isinstance(launch, Launch) for launch in launches):
+        hint = "return a list of Launch objects, or raise a GlowError to refuse the instruction"
+        raise GlowError(f"the back end's `launches` returned {returned!r}", hint=hint)
+    return launches
 
 
 class _StepWriter:
@@ -137,7 +154,8 @@ class _StepWriter:
         if any(self._regions[value].buffer.storage is Storage.STATE for value in op.writes):
             self.state_writes.append(len(self.rows))
         first, mode = len(self.arguments), FLUSHING_MODE if launch.flushes_subnormals else IEEE_MODE
-        self._add_arguments(launch.arguments)
+        with located(op):
+            self._add_arguments(launch.arguments)
         items, cost = self._register(launch.items), self._register(launch.cost)
         self.rows.append((0, first, len(self.arguments), mode, items, cost))
         types = ", ".join(f"{value} is {value.type}" for value in dict.fromkeys(op.reads))
@@ -151,7 +169,7 @@ class _StepWriter:
                 region = self._regions[argument]
                 base, offset = self._homes[region.buffer]
                 self._add_argument(region.start * argument.type.kind.itemsize, base, offset)
-            elif isinstance(argument, tuple):
+            elif isinstance(argument, tuple | list):
                 self._add_argument(WORD * (len(arguments) + len(entries)), plan.ARGUMENTS_BASE)
                 entries += argument
             else:
@@ -162,6 +180,10 @@ class _StepWriter:
     def _add_argument(
         self, number: Dim | float, base: int = plan.NO_BASE, offset: int = plan.ZERO
     ) -> None:
+        number = number.item() if isinstance(number, np.generic) else number
+        if not isinstance(number, Dim | float):
+            hint = "give operands, sizes, floats, and tuples of sizes or floats"
+            raise GlowError(f"a launch cannot pass {number!r}", hint=hint)
         self.arguments.append((base, self._register(number), offset))
 
 

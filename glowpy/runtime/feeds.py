@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -175,12 +176,21 @@ def _map(name: str, fed: Any, type: MapOf) -> FedMap:
     return conformed
 
 
+def _as_array(given: Any) -> Array:
+    """PyTorch will not hand over the floats that numpy itself lacks, so they come as their bits."""
+    library, _, name = str(getattr(given, "dtype", "")).partition(".")
+    if library != "torch" or not name.startswith(("bfloat", "float8")):
+        return np.asarray(given)
+    bits = getattr(sys.modules[library], f"int{8 * given.element_size()}")
+    return np.asarray(given.view(bits)).view(ElemKind.of(name).dtype)
+
+
 def _converted(given: Any, kind: ElemKind) -> Array:
     if isinstance(given, np.ma.MaskedArray) and np.any(given.mask):
         raise GlowError("this array has masked elements", hint="give them values with .filled()")
     try:
         is_foreign = hasattr(given, "__dlpack__") and not hasattr(given, "__array__")
-        array = np.from_dlpack(given) if is_foreign else np.asarray(given)
+        array = np.from_dlpack(given) if is_foreign else _as_array(given)
     except (ValueError, TypeError, RuntimeError, BufferError) as error:
         raise GlowError(f"this is not an array: {error}") from error
     # Python's own numbers have no width, so they take the input's if it can hold them.

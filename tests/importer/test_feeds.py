@@ -117,3 +117,10 @@ def test_outputs_belong_to_the_caller(backend):
     second = compiled.run({"x": x})
     assert [output[0, 0] for output in first.values()] == [0, 1, 2, 3]
     assert_same(second, {"x": X, "w": noise(2, 3, seed=1), "y": -X, "z": -X})
+
+
+def test_a_bfloat16_tensor_of_pytorch():
+    torch = pytest.importorskip("torch")
+    model = glowpy.compile(parse("(bfloat16[2, 2] x) => (y) { y = Cast<to = 1>(x) }"))
+    fed = torch.tensor([[1, 2.5], [-3, 4]], dtype=torch.bfloat16).T
+    assert model.run({"x": fed})["y"].tolist() == [[1, -3], [2.5, 4]]

@@ -1,5 +1,6 @@
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -60,3 +61,13 @@ def test_a_mistake_gives_a_message_and_no_file(instrgen, tmp_path, line, message
     assert status == 1
     assert remarks.startswith("error: ") and message in remarks
     assert [path.name for path in tmp_path.iterdir()] == ["ops.yaml"]
+
+
+def test_in_another_clone_it_checks_that_clone(instrgen, tmp_path, monkeypatch):
+    for package in ("glowpy", "instrgen", "backends"):
+        shutil.copytree(Path(__file__).parents[2] / package, tmp_path / package)
+    stale = tmp_path / "glowpy/ir/generated/matrix.py"
+    stale.write_text("# Stale.\n" + (fresh := stale.read_text()))
+    monkeypatch.chdir(tmp_path / "glowpy")
+    assert instrgen("--check")[0] == 1
+    assert (instrgen("")[0], stale.read_text()) == (0, fresh)
