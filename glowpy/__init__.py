@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from glowpy.errors import GlowError
 
 if TYPE_CHECKING:
-    from glowpy import graph, ir, ort, quantization, tools, training
+    from glowpy import graph, importer, ir, ort, quantization, tools, training
     from glowpy.api import compile, load
     from glowpy.ir.hooks import external_function, set_instrument_hook
     from glowpy.model import Model
@@ -31,6 +31,7 @@ __all__ = [
     "external_function",
     "get_available_providers",
     "graph",
+    "importer",
     "ir",
     "load",
     "ort",

@@ -1,4 +1,4 @@
-"""`glowpy.compile` and `glowpy.load`."""
+"""`glowpy.compile`, `glowpy.load` and `glowpy.importer.to_graph`."""
 
 from __future__ import annotations
 
@@ -7,13 +7,15 @@ from types import EllipsisType
 from typing import TYPE_CHECKING, Any
 
 from glowpy.errors import GlowError
-from glowpy.formats import Openable, open_model, open_saved
+from glowpy.formats import Openable, open_model, open_saved, source_of
 from glowpy.model import Model
 from glowpy.options import Options
 from glowpy.support.forking import postponing_forks
 from glowpy.support.mapped_files import Serialized
 
 if TYPE_CHECKING:
+    from glowpy.graph.graph import Graph
+    from glowpy.graph.rules import Rule
     from glowpy.ir.passes import Pass
 
 
@@ -30,6 +32,7 @@ def compile(
     precision: str | None = None,
     total_memory_limit: int | None = None,
     winograd: bool | None = None,
+    rewrites: Sequence[Rule] = (),
 ) -> Model:
     """Compile ONNX, a saved model or IR text (a path or bytes), a ModelProto, Graph or Function.
 
@@ -42,6 +45,7 @@ def compile(
     - `weights` rounds the constant matrices of products to "bfloat16", "float16", "int8" or "int4".
     - `precision="bfloat16"` lets products round both operands, where the processor gains by it.
     - `winograd=False` sums every convolution directly, which is slower but rounds less.
+    - `rewrites` are rules made by `graph.rewrite`, which run on the graph before any other pass.
 
     `model` itself is not changed. What was compiled before comes from the plan cache.
     """
@@ -55,10 +59,9 @@ def compile(
         precision,
         total_memory_limit,
         winograd,
+        rewrites,
     ).checked()
-    is_listed = isinstance(outputs, list | tuple) and all(isinstance(name, str) for name in outputs)
-    if outputs is not None and not (is_listed and outputs):
-        raise GlowError(f"outputs must be a list of one or more names, not {outputs!r}")
+    _check_outputs(outputs)
     with postponing_forks():
         opened = open_model(model)
         chosen = list(outputs) if outputs else opened.outputs
@@ -69,3 +72,33 @@ def load(path: Serialized, backend: str = "cpu", **options: Any) -> Model:
     """Verify what `Model.save` wrote, and compile it for this machine as `compile` would."""
     with postponing_forks():
         return compile(open_saved(path), backend, **options)
+
+
+def to_graph(
+    model: Openable,
+    *,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    outputs: Sequence[str] | None = None,
+) -> Graph:
+    """The model as one graph to inspect, edit and compile, before any pass has run on it.
+
+    `shapes` and `outputs` are as for `compile`. Where the importer has to choose by a size, such as
+    whether an axis broadcasts, the graph refuses calls for which it would have chosen otherwise.
+    """
+    from glowpy.compiler.pipeline import evaluate
+    from glowpy.compiler.whole_graph import standalone_graph
+
+    shapes = Options(shapes=shapes).checked().shapes
+    _check_outputs(outputs)
+    with postponing_forks():
+        opened = open_model(model)
+        source = source_of(opened.read(), outputs or opened.outputs, evaluate)
+        graph = standalone_graph(source, shapes or opened.options.get("shapes") or {})
+        opened.check_unchanged()
+    return graph
+
+
+def _check_outputs(outputs: object) -> None:
+    is_listed = isinstance(outputs, list | tuple) and all(isinstance(name, str) for name in outputs)
+    if outputs is not None and not (is_listed and outputs):
+        raise GlowError(f"outputs must be a list of one or more names, not {outputs!r}")

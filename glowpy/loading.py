@@ -42,8 +42,8 @@ class Loader:
         self._cache: PlanCache | None = None
         self.identity = identity
         """A digest of the model's contents, its external data's and the choice of its outputs."""
-        if options.cache_key and (environment := environment_digest()):
-            cache = PlanCache(environment, model.check_unchanged)
+        if options.cache_key and (environment := environment_digest(options.users_code)):
+            cache = PlanCache(environment, options.users_code, model.check_unchanged)
             self.identity = identity or self._identify(cache)
             self._cache = cache.within(self.identity, options.cache_key) if self.identity else None
 

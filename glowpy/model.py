@@ -92,9 +92,12 @@ class Model:
         from glowpy.saving.container import write_snapshot
         from glowpy.support.arguments import as_path
 
-        if (passes := self._options.passes) is not ... and any(p not in DEFAULT for p in passes):
-            hint = "save it without them, and give passes= to glowpy.load"
-            raise GlowError("a saved model holds no code, so it cannot keep your passes", hint=hint)
+        passes = self._options.passes
+        has_passes = passes is not ... and any(p not in DEFAULT for p in passes)
+        if has_passes or self._options.rewrites:
+            code = "passes" if has_passes else "rewrites"
+            problem = f"a saved model holds no code, so it cannot keep your {code}"
+            raise GlowError(problem, hint=f"save it without them, and give {code}= to glowpy.load")
         write_snapshot(replace(self._snapshot(), options=self._options.saved), as_path(path))
 
     @property

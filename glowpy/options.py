@@ -12,6 +12,7 @@ from glowpy.support.digests import is_own
 
 if TYPE_CHECKING:
     from glowpy.compiler.options import CompileOptions
+    from glowpy.graph.rules import Rule
     from glowpy.ir.passes import Pass
 
 SAVED = ("shapes", "weights", "precision", "winograd")
@@ -35,6 +36,7 @@ class Options(NamedTuple):
     precision: str | None = None
     total_memory_limit: int | None = None
     winograd: bool | None = None
+    rewrites: Sequence[Rule] = ()
 
     def checked(self) -> Options:
         """Names are left to the compiler. The plan cache has no entry under a wrong one."""
@@ -49,6 +51,10 @@ class Options(NamedTuple):
         if passes is not ... and not (isinstance(passes, Sequence) and all(map(callable, passes))):
             hint = "write passes=[*ir.passes.DEFAULT, my_pass]"
             raise GlowError(f"passes must be a list of functions, not {passes!r}", hint=hint)
+        if self.rewrites:
+            from glowpy.graph.rules import check_rewrites
+
+            check_rewrites(self.rewrites)
         if not isinstance(self.winograd, bool | None):
             raise GlowError(f"winograd must be True or False, not {self.winograd!r}")
         shapes = {} if self.shapes is None else self.shapes
@@ -59,6 +65,7 @@ class Options(NamedTuple):
         return self._replace(
             shapes=None if self.shapes is None else plain,
             passes=passes if passes is ... else tuple(passes),
+            rewrites=tuple(self.rewrites or ()),
         )
 
     @property
@@ -80,6 +87,11 @@ class Options(NamedTuple):
             passes = [each.__name__ for each in self.passes]
         return self.backend, passes, self.weights, self.precision, self.winograd is not False
 
+    @property
+    def users_code(self) -> list[object]:
+        """The plan cache's key covers it, with all the data that it reaches."""
+        return [(rule.pattern, rule.function) for rule in self.rewrites]
+
     def for_compiler(self) -> CompileOptions:
         from glowpy.compiler.backend import UsingWinograd, find_backend
         from glowpy.compiler.options import CompileOptions
@@ -88,7 +100,7 @@ class Options(NamedTuple):
         backend = find_backend(self.backend)
         if isinstance(backend, UsingWinograd):
             backend.allows_winograd = self.winograd is not False
-        return CompileOptions(backend, passes, self.weights, self.precision)
+        return CompileOptions(backend, passes, self.weights, self.precision, self.rewrites)
 
 
 def check_saved_options(saved: Mapping[str, Any]) -> None:

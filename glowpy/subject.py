@@ -72,7 +72,10 @@ class Subject:
 
     def check_options(self) -> None:
         """Raise for a mistake in them, which is not the model's."""
-        compile(uncached(Function()), **self.options_for_parts)
+        compile(
+            uncached(Graph() if self.options.get("rewrites") else Function()),
+            **self.options_for_parts,
+        )
         check_names("outputs", self.options.get("outputs") or ())
         inputs, shapes = self.inputs, self.options.get("shapes") or {}
         check_known(inputs, shapes)

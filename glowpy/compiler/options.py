@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from glowpy.compiler.backend import Backend
 from glowpy.errors import unknown
 from glowpy.graph.passes.quantized.weight_formats import WEIGHT_FORMATS
+from glowpy.graph.rules import Rule
 from glowpy.ir.passes import DEFAULT, Pass
 
 _PRECISIONS = ("float32", "bfloat16")
@@ -19,6 +20,7 @@ class CompileOptions:
     passes: Sequence[Pass] = DEFAULT
     weights: str | None = None
     precision: str | None = None
+    rewrites: Sequence[Rule] = ()
 
     def __post_init__(self) -> None:
         if self.weights not in (None, *WEIGHT_FORMATS):

@@ -13,13 +13,13 @@ from glowpy.errors import GlowError
 from glowpy.graph.emission import emit
 from glowpy.graph.graph import Graph
 from glowpy.graph.lowering.expansion import expand
-from glowpy.graph.passes import optimise
+from glowpy.graph.passes import graph_passes
 from glowpy.graph.passes.folding import Evaluator, round_correctly
 from glowpy.graph.passes.quantized.weight_only import compress_weights
 from glowpy.ir import passes
 from glowpy.ir.function import Function
 from glowpy.ir.lineage import Lineage
-from glowpy.ir.observer import passed, verify_after, watching
+from glowpy.ir.observer import NamedPass, run_passes, verify_after, watching
 from glowpy.runtime.planner import executable_class
 from glowpy.runtime.weight_writer import writing_weights
 from glowpy.support.arrays import Array
@@ -29,15 +29,21 @@ from glowpy.types.dims import Sizes
 
 def lower_stage(source: Graph | Function, options: CompileOptions) -> Function:
     """Takes `source` over, and changes it."""
-    if isinstance(source, Graph):
-        passed("import", source)
-        optimise(source, evaluator_for(options), options.weights)
-        passed("optimise", source)
-        source = emit(source)
-    elif options.weights:
-        compress_weights(source, options.weights)
-    passed("emit", source)
-    return _lower_function(source, options)
+    lowered: Function = run_passes(pipeline(options, isinstance(source, Graph)), source)
+    return lowered
+
+
+def pipeline(options: CompileOptions, is_graph: bool) -> list[NamedPass]:
+    """`glowpy ir --passes` prints these names, and those of the back end's own passes."""
+    if not is_graph:
+        return [NamedPass("emit", partial(_take_function, options)), *_function_passes(options)]
+    return [
+        NamedPass("import", _milestone),
+        *graph_passes(evaluator_for(options), options.weights, options.rewrites),
+        NamedPass("optimise", _milestone),
+        NamedPass("emit", emit),
+        *_function_passes(options),
+    ]
 
 
 def evaluator_for(options: CompileOptions) -> Evaluator:
@@ -53,7 +59,7 @@ def evaluate(graph: Graph, sizes: Sizes, backend: Backend | None = None) -> list
     backend = backend or find_backend("cpu")
     with watching(None), writing_weights(is_wanted=False):
         expand(function := emit(graph), round_correctly)
-        lowered = Lowered(_lower_function(function, CompileOptions(backend)), sizes)
+        lowered = Lowered(run_passes(_function_passes(CompileOptions(backend)), function), sizes)
         executable = executable_class()(make_plan(lowered, backend), lambda: lowered, threads=1)
     inputs = [np.zeros(type.shape_at(sizes), type.dtype) for type in executable.plan.inputs]
     binding = executable.bind([extent for array in inputs for extent in array.shape])
@@ -61,33 +67,56 @@ def evaluate(graph: Graph, sizes: Sizes, backend: Backend | None = None) -> list
     return executable.run(binding, inputs)
 
 
-def _lower_function(function: Function, options: CompileOptions) -> Function:
-    # Recorded before any pass, so that a broken requirement quotes what the user wrote.
+def _milestone(graph: Graph) -> None:
+    """Changes nothing. Its name lets a tool ask for the graph at this point."""
+
+
+def _take_function(options: CompileOptions, function: Function) -> None:
+    if options.rewrites:
+        hint = "give a function's passes as passes="
+        raise GlowError("rewrites apply to graphs and imported models, and not to IR", hint=hint)
+    if options.weights:
+        compress_weights(function, options.weights)
+
+
+def _function_passes(options: CompileOptions) -> list[NamedPass]:
+    return [
+        NamedPass("verify", _record_requirements),
+        *map(_named, options.passes),
+        NamedPass("lower", partial(_lower, options)),
+    ]
+
+
+def _record_requirements(function: Function) -> None:
+    """Before any pass, so that a broken requirement quotes what the user wrote."""
     function.requirements = function.verify()
-    for ir_pass in options.passes:
-        if ir_pass in passes.DEFAULT:
-            ir_pass(function)
-        else:
-            _run_foreign_pass(ir_pass, function)
-        passed(_name_of(ir_pass), function)
+
+
+def _lower(options: CompileOptions, function: Function) -> None:
     function.lineage = Lineage(function.instructions)
     if options.precision == "bfloat16" and isinstance(options.backend, Rounding):
         options.backend.lower_in_bfloat16(function)
     else:
         options.backend.lower(function)
-    passed("lower", function)
+
+
+def _named(ir_pass: passes.Pass) -> NamedPass:
+    name = getattr(ir_pass, "__name__", str(ir_pass))
+    is_default = ir_pass in passes.DEFAULT
+    return NamedPass(name, ir_pass if is_default else partial(_run_foreign_pass, name, ir_pass))
+
+
+def _run_foreign_pass(name: str, ir_pass: passes.Pass, function: Function) -> Function:
+    """Verified at once, so that the blame falls on the pass and not on a later one."""
+    interface, required = _interface_of(function), function.requirements
+    if isinstance(returned := ir_pass(function), Function) and returned is not function:
+        function = returned.clone()  # Later passes must not change what its maker may keep.
+        function.requirements.include(required)
+    if _interface_of(function) != interface:
+        raise GlowError("the function's inputs or outputs have changed", f"after the pass {name}")
+    verify_after(name, function)
     return function
 
 
-def _name_of(ir_pass: passes.Pass) -> str:
-    return getattr(ir_pass, "__name__", str(ir_pass))
-
-
-def _run_foreign_pass(ir_pass: passes.Pass, function: Function) -> None:
-    """Verified at once, so that the blame falls on the pass and not on a later one."""
-    interface = function.inputs, function.outputs
-    ir_pass(function)
-    if (function.inputs, function.outputs) != interface:
-        where = f"after the pass {_name_of(ir_pass)}"
-        raise GlowError("the function's inputs or outputs have changed", where)
-    verify_after(_name_of(ir_pass), function)
+def _interface_of(function: Function) -> list[tuple[object, ...]]:
+    return [(v.storage, v.name, v.type) for v in (*function.inputs, *function.outputs)]

@@ -1,6 +1,9 @@
 """The graph: the IR's instructions in value form, with no buffers."""
 
+from glowpy.graph import patterns
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
+from glowpy.graph.rewriting import apply_rewrites
+from glowpy.graph.rules import rewrite
 
-__all__ = ["Builder", "Graph"]
+__all__ = ["Builder", "Graph", "apply_rewrites", "patterns", "rewrite"]

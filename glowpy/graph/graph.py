@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from operator import attrgetter
-from typing import TypeVar
+from typing import TypeVar, overload
 
 from glowpy.errors import GlowError
+from glowpy.ir.fields import Role
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.text import printer
 from glowpy.ir.value import Storage, Value, quoted
@@ -41,10 +42,100 @@ class Graph:
         for result in node.results:
             self.producers[result] = node
 
-    def producer(self, value: Value, kind: type[Node]) -> Node | None:
-        """The node that defines `value`, if it is of this class."""
+    def __iter__(self) -> Iterator[Instruction]:
+        """The nodes, each as it reads when its turn comes, so that a loop may edit the graph."""
+        return filter(None, map(self._current, tuple(self.nodes)))
+
+    @overload
+    def producer(self, value: Value) -> Instruction | None: ...
+    @overload
+    def producer(self, value: Value, op: type[Node]) -> Node | None: ...
+    def producer(self, value: Value, op: type[Instruction] = Instruction) -> Instruction | None:
+        """The node that defines `value`, if there is one and it is of this class."""
         node = self.producers.get(value)
-        return node if isinstance(node, kind) else None
+        return node if isinstance(node, op) else None
+
+    def users(self, value: Value) -> list[Instruction]:
+        """The nodes that read `value`, in order."""
+        return [node for node in self.nodes if value in self.arguments(node)]
+
+    def replace(self, old: Value, new: Value) -> None:
+        """Give `new` to the outputs and nodes that had `old`, but for those that compute `new`."""
+        for value in (old, new):
+            if not isinstance(value, Value):
+                hint = "a node's values are its `results`"
+                raise GlowError(f"expected a value, not {value!r}", f"graph {self.name}", hint)
+            if not self.has(value):
+                raise GlowError(f"{value} is not in the graph {self.name}")
+        if new.type != old.type:
+            raise GlowError(f"{new} is {new.type}, so it cannot replace {old}, which is {old.type}")
+        needed = self._ancestors(new)
+        first = next((node for node in self.users(old) if node not in needed), None)
+        if first is not None:
+            at = self.nodes.index(first)
+            moved = [node for node in self.nodes[at:] if node in needed]
+            later = [
+                self._reading(node, old, new) for node in self.nodes[at:] if node not in needed
+            ]
+            self.set_nodes([*self.nodes[:at], *moved, *later])
+        self.outputs = {name: new if v is old else v for name, v in self.outputs.items()}
+
+    def erase(self, node: Instruction) -> None:
+        """Remove a node whose results nothing uses."""
+        if not isinstance(node, Instruction):
+            hint = "`producer(value)` gives a value's node"
+            raise GlowError(f"expected a node, not {node!r}", f"graph {self.name}", hint)
+        if (current := self._current(node)) is None:
+            raise GlowError(f"it is not in the graph {self.name}", node)
+        for result in current.results:
+            if self.users(result) or result in self.outputs.values():
+                raise GlowError(f"{result} is still used", node, "`replace` it first")
+        self.set_nodes([each for each in self.nodes if each is not current])
+
+    def has(self, value: Value) -> bool:
+        """Constants and states belong to whichever graph reads them."""
+        is_held = value.storage in (Storage.CONSTANT, Storage.STATE)
+        return is_held or value in self.producers or value in self.inputs.values()
+
+    def verify(self) -> None:
+        """Raise `GlowError` unless the graph is as a builder would have left it."""
+        for node in self.nodes:
+            node.verify()
+            for value in (v for field, v in node.uses if field.role is Role.INOUT):
+                if value not in self.starts_as or self.starts_as[value].type != value.type:
+                    raise GlowError(f"{value} updates no value of its own type", node)
+        defined = {*self.inputs.values(), *self.constants(), *self.states()}
+        for node in self.nodes:
+            for value in self.arguments(node):
+                if value not in defined:
+                    raise GlowError(f"it reads {value}, which no earlier node has computed", node)
+            for value in node.results:
+                if value in defined:
+                    raise GlowError(f"it defines {value} a second time", node)
+                defined.add(value)
+        for name, value in self.outputs.items():
+            if value not in defined:
+                raise GlowError(f"no node computes {value}", f"output {name!r}")
+
+    def _current(self, node: Instruction) -> Instruction | None:
+        """A node never changes, so one that reads another value is a copy with the same results."""
+        if node.results:
+            return self.producers.get(node.results[0])
+        return node if node in self.nodes else None
+
+    def _ancestors(self, value: Value) -> set[Instruction]:
+        wanted, found = {value}, set()
+        for node in reversed(self.nodes):
+            if not wanted.isdisjoint(node.results):
+                wanted.update(self.arguments(node))
+                found.add(node)
+        return found
+
+    def _reading(self, node: Instruction, old: Value, new: Value) -> Instruction:
+        for result in node.results:
+            if self.starts_as.get(result) is old:
+                self.starts_as[result] = new
+        return node.clone({old: new}) if old in node.reads else node
 
     def arguments(self, node: Instruction) -> Sequence[Value]:
         """The values that the node reads."""

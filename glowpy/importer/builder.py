@@ -101,7 +101,9 @@ class GuardedBuilder(Builder):
             name: self.env.fix(dims.symbol(name)) for name in sorted(dims.free_symbols(*sizes))
         }
         # An empty input is enough to give the symbols their values.
-        part.inputs["sizes"] = Value("sizes", TensorType("bool", (0, *fixed)), Storage.INPUT)
+        part.inputs["sizes"] = Value(
+            "sizes", TensorType("bool", (0, *map(dims.symbol, fixed))), Storage.INPUT
+        )
         return self._evaluate(part, fixed)[0]
 
     def numbers_in(self, value: Value) -> list[Dim | Real]:

@@ -18,7 +18,7 @@ from glowpy.quantization.batches import checked_batches
 from glowpy.quantization.calibration import activation_names, calibrate
 from glowpy.quantization.embeddings import find_embedding_lookups
 from glowpy.quantization.exclusion import excluded_nodes
-from glowpy.quantization.float_graph import digest, graph_of, read_source, sole_stage
+from glowpy.quantization.float_graph import digest, float_stage, graph_of, read_source
 from glowpy.quantization.layer import Layer, QuantizedTypes
 from glowpy.quantization.lookup_tables import Nonlinearity, find_nonlinearities
 from glowpy.quantization.matmuls import find_matmuls
@@ -71,7 +71,7 @@ def quantize(
     if batches is None and (profile is None or max_error is not None):
         purpose = "quantizing without a profile" if profile is None else "max_error"
         raise GlowError(f"{purpose} needs calibration data")
-    staged = sole_stage(source := read_source(model))
+    staged = float_stage(source := read_source(model))
     is_lenient = all(stage.is_lenient for stage in stages_in(staged.program))
     data = [] if batches is None else checked_batches(staged.program.inputs, batches, is_lenient)
     written = graph_of(staged, data)

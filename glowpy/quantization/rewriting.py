@@ -9,7 +9,7 @@ from functools import partial
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes import movement
-from glowpy.graph.passes.rewriting import rewrite_graph
+from glowpy.graph.rewriting import rewrite_graph
 from glowpy.ir.generated import Copy
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value

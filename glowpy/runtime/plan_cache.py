@@ -34,9 +34,9 @@ class Entry(NamedTuple):
     files: Sequence[WeightFile] = ()
 
 
-def environment_digest() -> str | None:
+def environment_digest(users_code: Sequence[object] = ()) -> str | None:
     """Of all that a plan depends on besides the model and its options. None turns the cache off."""
-    if is_checked() or not plan_budget() or (extensions := extensions_digest()) is None:
+    if is_checked() or not plan_budget() or (extensions := extensions_digest(users_code)) is None:
         return None
     software = sys.version_info[:2], source_digest(*OWN_PACKAGES), installed_versions(*_LIBRARIES)
     return digest_of(software, target_name(), chosen_machine(), extensions)
@@ -45,12 +45,19 @@ def environment_digest() -> str | None:
 class PlanCache:
     """The entries under one key."""
 
-    def __init__(self, environment: str, check_source: Callable[[], None], *key: object) -> None:
+    def __init__(
+        self,
+        environment: str,
+        users_code: Sequence[object],
+        check_source: Callable[[], None],
+        *key: object,
+    ) -> None:
         """`check_source` raises if the model's files are no longer what the key says."""
-        self._environment, self._check_source, self._key = environment, check_source, key
+        self._environment, self._users_code = environment, users_code
+        self._check_source, self._key = check_source, key
 
     def within(self, *key: object) -> PlanCache:
-        return PlanCache(self._environment, self._check_source, *self._key, *key)
+        return PlanCache(self._environment, self._users_code, self._check_source, *self._key, *key)
 
     def read(self, name: object, suffix: str = "index") -> Any:
         entry = PLANS.read(self._digest(name), suffix)
@@ -109,7 +116,7 @@ class PlanCache:
     def may_write(self) -> bool:
         """Whether what has just been compiled is still what the key says."""
         self._check_source()
-        return _is_as_imported() and environment_digest() == self._environment
+        return _is_as_imported() and environment_digest(self._users_code) == self._environment
 
 
 def _entry(plan: Plan | None, arrays: Sequence[Any]) -> Entry | None:

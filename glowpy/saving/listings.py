@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -114,23 +114,11 @@ def _graph_from(listing: Function, snapshot: Snapshot) -> Graph:
         raise damaged(f"the saved model's notes name {min(strange)!r}, which its graph lacks")
     graph.outputs = {name: values[value] for name, value in outputs.items()}
     graph.starts_as = {values[new]: values[old] for new, old in starts_as.items()}
-    _check_as_if_built(graph, listing.declared)
-    return graph
-
-
-def _check_as_if_built(graph: Graph, declared: Collection[Value]) -> None:
-    """Passes rely on what a builder makes sure of, and they run before any verifier."""
     updated = {v for node in graph.nodes for field, v in node.uses if field.role is Role.INOUT}
-    if updated != graph.starts_as.keys() or any(
-        new.type != old.type for new, old in graph.starts_as.items()
-    ):
+    if updated != graph.starts_as.keys():
         raise damaged("the saved model's notes do not fit the values that its graph updates")
-    defined = set(declared)
-    for node in graph.nodes:
-        node.verify()
-        if not defined.issuperset(graph.arguments(node)):
-            raise damaged("it reads what no earlier node has computed", str(node))
-        for value in node.results:
-            if value in defined:
-                raise damaged(f"it defines {value} a second time", str(node))
-            defined.add(value)
+    try:
+        graph.verify()  # Passes rely on what a builder makes sure of.
+    except GlowError as error:
+        raise damaged(error.problem, error.where) from None
+    return graph

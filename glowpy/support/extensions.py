@@ -5,7 +5,7 @@ Any of it can change what a model compiles to, so the plan cache's keys cover al
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from glowpy.support.digests import is_own
 
@@ -18,10 +18,13 @@ def note_extension(definition: object, details: Callable[[], object] = tuple) ->
         _noted.append(lambda: (definition, details()))
 
 
-def extensions_digest() -> str | None:
-    """Of the extensions as they are now. None if what they do may depend on more than that."""
-    if not _noted:
+def extensions_digest(given: Sequence[object] = ()) -> str | None:
+    """Of the extensions, and of code that is given to one model, as they are now.
+
+    None if what they do may depend on more than that.
+    """
+    if not _noted and not given:
         return ""
     from glowpy.support.code_digest import code_digest
 
-    return code_digest(lambda: [describe() for describe in _noted])
+    return code_digest(lambda: [*(describe() for describe in _noted), *given])

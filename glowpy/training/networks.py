@@ -12,7 +12,7 @@ from glowpy.compiler.guards import ShapeEnv
 from glowpy.compiler.pipeline import evaluate
 from glowpy.errors import GlowError, unknown
 from glowpy.graph.graph import Graph
-from glowpy.graph.passes.rewriting import sweep
+from glowpy.graph.rewriting import sweep
 from glowpy.ir.generated import TensorView
 from glowpy.ir.value import Storage, holding
 from glowpy.runtime.specialisations import loosened

@@ -6,7 +6,8 @@ from collections.abc import Collection
 
 from glowpy.errors import GlowError
 from glowpy.graph.graph import Graph
-from glowpy.graph.passes.rewriting import Rewriter, Rule, sweep
+from glowpy.graph.rewriting import Rewriter, sweep
+from glowpy.graph.rules import rewrite
 from glowpy.graph.terms import Term
 from glowpy.ir.generated import BatchNormalization
 from glowpy.ir.value import Value
@@ -20,7 +21,7 @@ def use_batch_statistics(graph: Graph, weights: Collection[Value]) -> None:
     The updated running averages are added as outputs, under their names.
     """
 
-    def rewrite(g: Rewriter, node: BatchNormalization) -> Value:
+    def normalize(g: Rewriter, node: BatchNormalization) -> Value:
         running = [node.mean, node.var]
         if node.mean not in weights and node.var not in weights:
             return batch_normalized(g, node, *node.reads)
@@ -40,4 +41,4 @@ def use_batch_statistics(graph: Graph, weights: Collection[Value]) -> None:
         parameters = node.scale, node.bias, mean.value, variance.value
         return batch_normalized(g, node, node.src, *parameters)
 
-    sweep(graph, [Rule(BatchNormalization, rewrite)], {})
+    sweep(graph, [rewrite(BatchNormalization)(normalize)], {})

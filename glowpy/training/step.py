@@ -15,7 +15,7 @@ from glowpy.graph.builder import Builder
 from glowpy.graph.emission import emit
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes import optimise
-from glowpy.graph.passes.rewriting import sweep
+from glowpy.graph.rewriting import sweep
 from glowpy.graph.terms import Term
 from glowpy.ir.function import Function
 from glowpy.ir.generated import ConvertTo, Copy

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import math
 import numbers
+import re
+import sys
+import warnings
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
@@ -23,6 +26,8 @@ if TYPE_CHECKING:
 _MOST_AXES = 32
 # What a process can address. No offset or count within such a tensor overflows 64 bits.
 MOST_BYTES = 2**47
+# Names and numbers with operators between them, as in "n+1" or "2*(n // 2)". "batch-size" is a name.
+_ARITHMETIC = r"[\w .()]+([-+*/%]+[\w .()]+)+"
 _DIM_CLASSES = frozenset([int, Expr])
 
 
@@ -131,10 +136,24 @@ def as_dim(size: object) -> Dim:
     if isinstance(size, Expr) or type(size) is int:
         return size
     if isinstance(size, str):
+        if re.fullmatch(_ARITHMETIC, size):
+            _warn_of_arithmetic(size)
         return dims.symbol(size)
     if isinstance(size, numbers.Integral) and not isinstance(size, bool):
         return int(size)
     raise GlowError(f"{size!r} is not a dimension", hint="use an integer or a symbol's name")
+
+
+def _warn_of_arithmetic(name: str) -> None:
+    if re.fullmatch(r"[^\W\d]\w+([-/][^\W\d]\w+)+", name):
+        return
+    spelled = re.sub(r"[^\W\d][\w.]*", r'ir.symbol("\g<0>")', name)
+    problem = f"the dimension {name!r} is a symbol of that name, which accepts any size"
+    # The warning points at the user's line, however many of glowpy's calls lie between.
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals["__name__"].startswith("glowpy."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(f"{problem}; for arithmetic, write {spelled}", stacklevel=level)
 
 
 def _as_shape(shape: Iterable[Any]) -> Shape:

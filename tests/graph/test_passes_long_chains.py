@@ -6,7 +6,7 @@ import numpy as np
 
 from glowpy.graph.passes import attention
 from glowpy.graph.passes.quantized import requantize
-from glowpy.graph.passes.rewriting import rewrite_graph
+from glowpy.graph.rewriting import rewrite_graph
 from tests.graph.texts import start
 
 LENGTH = sys.getrecursionlimit()

@@ -5,7 +5,7 @@ import pytest
 
 import glowpy
 from glowpy import GlowError
-from glowpy.graph.passes.rewriting import sweep
+from glowpy.graph.rewriting import sweep
 from tests.graph.texts import start
 
 ONE, TWO = np.float32([1]), np.float32([2])

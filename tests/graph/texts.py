@@ -8,7 +8,7 @@ import glowpy
 from glowpy import ir
 from glowpy.graph import Builder, Graph
 from glowpy.graph.emission import emit
-from glowpy.graph.passes.rewriting import rewrite_graph
+from glowpy.graph.rewriting import rewrite_graph
 
 
 def start(*shape, kind="float32"):

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from glowpy import GlowError
+from glowpy import GlowError, ir
 from glowpy.ir import ElemKind, TensorType, symbol
 from glowpy.ir.scalars import to_element
 from glowpy.support.names import Names
@@ -161,3 +161,11 @@ def test_threads_agree_on_their_types():
     with ThreadPoolExecutor(4) as pool:
         first, *others = pool.map(make, range(4))
     assert others == [first] * 3
+
+
+def test_arithmetic_in_a_name_is_a_symbol_with_a_warning(recwarn):
+    TensorType("float32", ("batch-size", "x.0", ir.symbol("n+1")))
+    assert not recwarn
+    with pytest.warns(UserWarning, match=r'write 2\*ir.symbol\("n"\)\+1') as caught:
+        assert TensorType("float32", ("2*n+1",)).shape == (ir.symbol("2*n+1"),)
+    assert caught[0].filename == __file__

@@ -18,7 +18,7 @@ _ROWS = {
     "Formula": "__init__ shape parameters steps result verify",
     "Function": "declare declared lineage names position requirements stored_as",
     "GlowError": "parts",
-    "Graph": "append arguments held lasting producer producers rearrangements remove_dead_nodes "
+    "Graph": "append has held lasting producers rearrangements remove_dead_nodes "
     "next_states requirements set_nodes source_kinds starts_as state_updates",
     "Instruction": "member_fields operand_fields resolve uses values_of",
     "Member": "name attribute declared default type coerce",

@@ -2,26 +2,47 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import partial
+
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes import algebra, attention, batch_norm, layout, movement, phase, recognition
 from glowpy.graph.passes.bands import recognition as bands
 from glowpy.graph.passes.folding import Evaluator, fold_constants
 from glowpy.graph.passes.quantized import integer_matmul, requantize, weight_only
-from glowpy.graph.passes.rewriting import rewrite_graph
-from glowpy.ir.observer import passed
+from glowpy.graph.rewriting import apply_rewrites, rewrite_graph
+from glowpy.graph.rules import Rule
+from glowpy.ir.observer import NamedPass, run_passes
+
+_RECOGNISE = [*recognition.RULES, *phase.RULES, *attention.RULES, *bands.RULES, *batch_norm.RULES]
+
+
+def graph_passes(
+    evaluate: Evaluator, weight_format: str | None = None, rewrites: Sequence[Rule] = ()
+) -> list[NamedPass]:
+    """Users' rewrites come first, so that they see the graph that `to_graph` gives."""
+    fold = partial(fold_constants, evaluate=evaluate, sparing=weight_only.widens_weights)
+    return [
+        *[NamedPass("rewrite", partial(apply_rewrites, rewrites=rewrites))] * bool(rewrites),
+        NamedPass("simplify", _simplify),
+        NamedPass("fold_constants", fold),
+        NamedPass("low_precision", partial(_use_low_precision, evaluate, weight_format)),
+        NamedPass("recognise", partial(_simplify, further=_RECOGNISE)),
+        NamedPass("layout", partial(_simplify, further=[*layout.RULES, *requantize.RULES])),
+    ]
 
 
 def optimise(graph: Graph, evaluate: Evaluator, weight_format: str | None = None) -> None:
-    simplify = [*movement.RULES, *algebra.RULES]
-    rewrite_graph(graph, simplify)
-    passed("simplify", graph)
-    fold_constants(graph, evaluate, sparing=weight_only.widens_weights)
+    run_passes(graph_passes(evaluate, weight_format), graph)
+
+
+def _simplify(graph: Graph, further: Sequence[Rule] = ()) -> None:
+    rewrite_graph(graph, [*movement.RULES, *algebra.RULES, *further])
+
+
+def _use_low_precision(evaluate: Evaluator, weight_format: str | None, graph: Graph) -> None:
     if weight_format:
         weight_only.compress_weights(graph, weight_format)
     if any(weight_only.is_low_precision(value) for node in graph.nodes for value in node.reads):
-        rewrite_graph(graph, [*simplify, *integer_matmul.RULES, *weight_only.RULES])
+        _simplify(graph, [*integer_matmul.RULES, *weight_only.RULES])
         fold_constants(graph, evaluate)
-    passed("fold_constants", graph)
-    recognise = [*recognition.RULES, *phase.RULES, *attention.RULES, *bands.RULES]
-    rewrite_graph(graph, [*simplify, *recognise, *batch_norm.RULES])
-    rewrite_graph(graph, [*simplify, *layout.RULES, *requantize.RULES])

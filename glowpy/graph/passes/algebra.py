@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from glowpy.graph.constant_views import constant_data
-from glowpy.graph.passes.patterns import uniform
-from glowpy.graph.passes.rewriting import Rewriter, Rules
+from glowpy.graph.patterns import uniform
+from glowpy.graph.rewriting import Rewriter
+from glowpy.graph.rules import Rules
 from glowpy.ir.generated import ConvertTo, ElementDiv, ElementMul, ElementPow, ElementSelect
 from glowpy.ir.value import Value
 

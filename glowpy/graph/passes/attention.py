@@ -11,8 +11,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from glowpy.graph.constant_views import constant_data
-from glowpy.graph.passes.patterns import match, node, number, uniform, var
-from glowpy.graph.passes.rewriting import Rewriter, Rules
+from glowpy.graph.patterns import match, node, number, uniform, var
+from glowpy.graph.rewriting import Rewriter
+from glowpy.graph.rules import Rules
 from glowpy.ir import generated as ops
 from glowpy.ir.shapes.attention import shuffled
 from glowpy.ir.value import Value

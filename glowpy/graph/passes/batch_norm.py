@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from glowpy.graph.constant_views import constant_data
-from glowpy.graph.passes.rewriting import Rewriter, Rules
+from glowpy.graph.rewriting import Rewriter
+from glowpy.graph.rules import Rules
 from glowpy.ir.generated import BatchNormalization, Convolution, FusedActivation
 from glowpy.ir.value import Value
 from glowpy.ir.windows import is_channels_first

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
-from glowpy.graph.passes.rewriting import sweep
+from glowpy.graph.rewriting import sweep
 from glowpy.ir.generated import Broadcast, ElementExp, ElementLog, Splat
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Storage, Value

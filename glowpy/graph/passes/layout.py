@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from glowpy.graph.builder import Builder
 from glowpy.graph.constant_views import constant_data
-from glowpy.graph.passes.rewriting import Rewriter, Rules
+from glowpy.graph.rewriting import Rewriter
+from glowpy.graph.rules import Rules
 from glowpy.ir.generated import (
     BatchedReduceAdd,
     Broadcast,

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from glowpy.graph.constant_views import constant_data
-from glowpy.graph.passes.rewriting import Rewriter, Rules
+from glowpy.graph.patterns import node, var
+from glowpy.graph.rewriting import Rewriter
+from glowpy.graph.rules import Rules
 from glowpy.ir.generated import Broadcast, Concat, Copy, Slice, Splat, TensorView, Transpose
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.shapes.memory import view_start
@@ -51,13 +55,11 @@ def merge_views(g: Rewriter, node: TensorView) -> Value | None:
     return g.tensor_view(inner.src, node.ty, inner.offsets)
 
 
-@RULES.on(Transpose)
-def merge_transposes(g: Rewriter, node: Transpose) -> Value | None:
+@RULES.on(node(Transpose, node(Transpose, var("x"), shuffle=var("inner")), shuffle=var("outer")))
+def merge_transposes(g: Rewriter, x: Value, inner: Sequence[int], outer: Sequence[int]) -> Value:
     """Two permutations in a row are one permutation."""
-    if (inner := g.graph.producer(node.src, Transpose)) is None:
-        return None
-    shuffle = [inner.shuffle[axis] for axis in node.shuffle]
-    return inner.src if shuffle == sorted(shuffle) else g.transpose(inner.src, shuffle=shuffle)
+    shuffle = [inner[axis] for axis in outer]
+    return x if shuffle == sorted(shuffle) else g.transpose(x, shuffle=shuffle)
 
 
 @RULES.on(Transpose)

@@ -10,8 +10,9 @@ from __future__ import annotations
 import math
 
 from glowpy.graph.graph import Graph
-from glowpy.graph.passes.patterns import either, match, node, number, var
-from glowpy.graph.passes.rewriting import Rewriter, Rules
+from glowpy.graph.patterns import either, match, node, number, var
+from glowpy.graph.rewriting import Rewriter
+from glowpy.graph.rules import Rules
 from glowpy.graph.terms import Term
 from glowpy.ir import generated as ops
 from glowpy.ir.instruction import Instruction

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 
-from glowpy.graph.passes.patterns import Pattern, either, match, node, number, var
-from glowpy.graph.passes.rewriting import Rewriter, Rules
+from glowpy.graph.patterns import Pattern, either, node, number, var
+from glowpy.graph.rewriting import Rewriter
+from glowpy.graph.rules import Rules
 from glowpy.ir.generated import (
     BatchedReduceAdd,
     Broadcast,
@@ -20,6 +21,7 @@ from glowpy.ir.generated import (
 )
 from glowpy.ir.value import Value
 from glowpy.types import dims
+from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 
 RULES = Rules()
@@ -30,8 +32,8 @@ def _mean(of: Pattern, name: str) -> Pattern:
     return node(ElementDiv, node(BatchedReduceAdd, of, named=name), number("count"))
 
 
-_CENTRED = node(ElementSub, X, node(Broadcast, _mean(X, "sum")), named="centring")
-_VARIANCE = _mean(node(ElementMul, _CENTRED, _CENTRED), "sum_of_squares")
+_CENTRED = node(ElementSub, X, node(Broadcast, _mean(X, "total")), named="centring")
+_VARIANCE = _mean(node(ElementMul, _CENTRED, _CENTRED), "squares")
 _DEVIATION = node(ElementSqrt, node(ElementAdd, _VARIANCE, number("epsilon")))
 _NORMALIZED = node(ElementDiv, _CENTRED, node(Broadcast, _DEVIATION))
 _LAYER_NORM = node(
@@ -41,24 +43,27 @@ _LAYER_NORM = node(
 )
 
 
-@RULES.on(ElementAdd)
-def recognise_layer_norm(g: Rewriter, root: ElementAdd) -> Value | None:
+@RULES.on(_LAYER_NORM)
+def recognise_layer_norm(
+    g: Rewriter,
+    x: Value,
+    total: BatchedReduceAdd,
+    squares: BatchedReduceAdd,
+    count: float | Dim,
+    epsilon: float | Dim,
+    scale: Value,
+    bias: Value,
+) -> Value | None:
     """Only if both means, the scale and the bias all run along the last axis."""
-    found = match(g.graph, root.dest, _LAYER_NORM)
-    if found is None or not isinstance(found["epsilon"], int | float):
-        return None
-    x: Value = found["x"]
     *rows, width = x.type.shape
-    sums = (found["sum"], found["sum_of_squares"])
-    if found["count"] != width or not rows:
+    if count != width or not rows or not isinstance(epsilon, int | float):
         return None
-    if any(s.axis != len(rows) or s.dest.type.shape != (*rows, 1) for s in sums):
+    if any(s.axis != len(rows) or s.dest.type.shape != (*rows, 1) for s in (total, squares)):
         return None
-    parameters = (found["scale"], found["bias"])
-    if any(p.type.shape != (1,) * len(rows) + (width,) for p in parameters):
+    if any(p.type.shape != (1,) * len(rows) + (width,) for p in (scale, bias)):
         return None
-    scale, bias = (g.reshape(p, [width]) for p in parameters)
-    return g.layer_normalization(x, scale, bias, epsilon=found["epsilon"])
+    scale, bias = (g.reshape(p, [width]) for p in (scale, bias))
+    return g.layer_normalization(x, scale, bias, epsilon=epsilon)
 
 
 def _gated(curve: Pattern) -> Pattern:
@@ -71,18 +76,16 @@ def _gated(curve: Pattern) -> Pattern:
 _SCALED = either(node(ElementDiv, X, number(math.sqrt(2))), node(ElementMul, X, number(0.5**0.5)))
 _CUBE = node(ElementMul, node(ElementMul, X, X), X)
 _CUBIC = node(ElementAdd, X, node(ElementMul, _CUBE, number(0.044715)))
-_GELU_FORMS = {
-    False: _gated(node(ElementErf, _SCALED)),
-    True: _gated(node(Tanh, node(ElementMul, _CUBIC, number(math.sqrt(2 / math.pi))))),
-}
 
 
-@RULES.on(ElementMul)
-def recognise_gelu(g: Rewriter, root: ElementMul) -> Value | None:
-    for approximate, form in _GELU_FORMS.items():
-        if found := match(g.graph, root.dest, form):
-            return g.gelu(found["x"], approximate=approximate)
-    return None
+@RULES.on(_gated(node(ElementErf, _SCALED)))
+def recognise_gelu(g: Rewriter, x: Value) -> Value:
+    return g.gelu(x)
+
+
+@RULES.on(_gated(node(Tanh, node(ElementMul, _CUBIC, number(math.sqrt(2 / math.pi))))))
+def recognise_approximate_gelu(g: Rewriter, x: Value) -> Value:
+    return g.gelu(x, approximate=True)
 
 
 @RULES.on(BatchedReduceAdd)

@@ -8,6 +8,7 @@ from glowpy.errors import GlowError
 from glowpy.importer.onnx.protos import GraphProto, TensorProto, TypeProto, ValueInfoProto
 from glowpy.importer.onnx.tensors import element_kind
 from glowpy.importer.onnx.walking import initializer_names
+from glowpy.types.dims import Dim, symbol
 from glowpy.types.ports import AnyRank, MapOf, OptionalOf, PortType, SequenceOf, StringTensor
 from glowpy.types.tensors import TensorType
 
@@ -33,14 +34,13 @@ def port_type(proto: TypeProto, name: str) -> PortType:
     kind = element_kind(TensorProto.INT64 if is_string else tensor.elem_type)
     if not tensor.HasField("shape"):
         return StringTensor(None) if is_string else AnyRank(kind)
-    shape: list[int | str] = []
+    shape: list[Dim] = []
     for axis, dim in enumerate(tensor.shape.dim):
         if dim.HasField("dim_value") and dim.dim_value >= 0:
             shape.append(dim.dim_value)
         else:
-            shape.append(
-                f"{name}.{axis}" if dim.dim_param in _MEANINGLESS_NAMES else str(dim.dim_param)
-            )
+            is_named = dim.dim_param not in _MEANINGLESS_NAMES
+            shape.append(symbol(str(dim.dim_param) if is_named else f"{name}.{axis}"))
     type = TensorType(kind, shape)
     return StringTensor(type.shape) if is_string else type
 

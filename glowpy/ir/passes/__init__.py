@@ -1,4 +1,4 @@
-"""IR passes. A pass is any function that takes a `Function` and edits it."""
+"""IR passes. A pass is any function that takes a `Function`, and edits it or returns another."""
 
 from collections.abc import Callable
 

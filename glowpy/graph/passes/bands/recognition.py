@@ -19,7 +19,8 @@ from glowpy.graph.passes.bands import formulas
 from glowpy.graph.passes.bands.formulas import Formula, Step, Uniform
 from glowpy.graph.passes.bands.positions import Linear
 from glowpy.graph.passes.bands.views import KEYS, QUERIES, View
-from glowpy.graph.passes.rewriting import Rewriter, Rules
+from glowpy.graph.rewriting import Rewriter
+from glowpy.graph.rules import Rules
 from glowpy.ir import generated as ops
 from glowpy.ir.shapes.attention import FARTHEST_DIAGONAL, AttentionSizes, has_band
 from glowpy.ir.value import Value

@@ -14,7 +14,8 @@ from glowpy.graph.passes.quantized.qdq import (
     quantized,
     rearranged,
 )
-from glowpy.graph.passes.rewriting import Rewriter, Rules
+from glowpy.graph.rewriting import Rewriter
+from glowpy.graph.rules import Rules
 from glowpy.ir.generated import (
     Concat,
     ConvertTo,

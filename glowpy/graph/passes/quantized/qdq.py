@@ -12,7 +12,7 @@ import numpy as np
 
 from glowpy.graph.builder import Builder
 from glowpy.graph.constant_views import constant_data, rearranged_constant
-from glowpy.graph.passes.patterns import Pattern, either, match, node, var
+from glowpy.graph.patterns import Pattern, either, match, node, var
 from glowpy.ir.generated import (
     Broadcast,
     ConvertTo,

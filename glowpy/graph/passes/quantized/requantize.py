@@ -8,9 +8,10 @@ from functools import partial
 import numpy as np
 
 from glowpy.graph.constant_views import constant_data
-from glowpy.graph.passes.patterns import uniform
 from glowpy.graph.passes.quantized.qdq import BYTES, converted, quantized, repeated_constant
-from glowpy.graph.passes.rewriting import Rewriter, Rules
+from glowpy.graph.patterns import uniform
+from glowpy.graph.rewriting import Rewriter
+from glowpy.graph.rules import Rules
 from glowpy.ir.generated import (
     Clip,
     ConvertTo,

@@ -12,7 +12,8 @@ from glowpy.graph.graph import Graph
 from glowpy.graph.lowering.expansion import expand
 from glowpy.graph.passes.quantized.qdq import BYTES, converted, dequantized, is_matrix
 from glowpy.graph.passes.quantized.weight_formats import FORMATS_OF_LAST_LAYERS, WEIGHT_FORMATS
-from glowpy.graph.passes.rewriting import Rewriter, Rule, Rules, sweep
+from glowpy.graph.rewriting import Rewriter, sweep
+from glowpy.graph.rules import Rules, rewrite
 from glowpy.ir.function import Function
 from glowpy.ir.generated import ConvertTo, Convolution, FullyConnected, MatMul
 from glowpy.ir.instruction import Instruction
@@ -96,7 +97,7 @@ def compress_weights(source: Graph | Function, format: str) -> None:
         return _weight_only_matmul(g, node, integers, scales, block_size=found.block_size)
 
     if isinstance(source, Graph):
-        sweep(source, [Rule(Instruction, compress)], {})
+        sweep(source, [rewrite(Instruction)(compress)], {})
     else:
         expand(source, compress)
 

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from itertools import chain
-from typing import Any, NamedTuple
 
+from glowpy.errors import GlowError
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
+from glowpy.graph.rules import Rule, check_rewrites
 from glowpy.ir.instruction import Instruction, signature
+from glowpy.ir.observer import verify_after
 from glowpy.ir.value import Storage, Value
+from glowpy.types.conditions import Condition, Requirements
 
 _MOST_SWEEPS = 16
 
@@ -33,33 +36,12 @@ class Rewriter(Builder):
         return self.use_counts[value] <= 1
 
 
-class Rule(NamedTuple):
-    """Gives a simpler value for a node's one result, or declines with None before building.
-
-    It never sees a node that has side effects or updates a value.
-    """
-
-    root: type[Instruction]
-    apply: Callable[[Rewriter, Any], Value | None]
-
-
-class Rules(list[Rule]):
-    def on(self, *roots: type[Instruction]) -> Callable[[Callable[..., Value | None]], Any]:
-        """Decorator: add a rule for nodes of these classes."""
-
-        def register(apply: Callable[..., Value | None]) -> Callable[..., Value | None]:
-            self.extend(Rule(root, apply) for root in roots)
-            return apply
-
-        return register
-
-
 class _RulesByClass(dict[type[Instruction], list[Rule]]):
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._rules = rules
 
     def __missing__(self, kind: type[Instruction]) -> list[Rule]:
-        self[kind] = found = [rule for rule in self._rules if issubclass(kind, rule.root)]
+        self[kind] = found = [rule for rule in self._rules if issubclass(kind, rule.pattern.roots)]
         return found
 
 
@@ -75,8 +57,20 @@ class _Identities(dict[Instruction, Hashable]):
         return key
 
 
-def rewrite_graph(graph: Graph, rules: Sequence[Rule]) -> None:
-    """Also merges nodes that are the same, and drops those that are dead."""
+def apply_rewrites(graph: Graph, rewrites: Sequence[Rule]) -> None:
+    """Edit the graph as `glowpy.compile(graph, rewrites=...)` would before its own passes."""
+    check_rewrites(rewrites)
+    if not isinstance(graph, Graph):
+        raise GlowError(f"expected a Graph, not {type(graph).__name__}")
+    if not rewrite_graph(graph, rewrites):
+        problem = f"the rewrites still change the graph after {_MOST_SWEEPS} rounds"
+        hint = "a rewrite must not match what it builds, nor undo another"
+        raise GlowError(problem, ", ".join(map(str, rewrites)), hint)
+    verify_after("rewrite", graph)
+
+
+def rewrite_graph(graph: Graph, rules: Sequence[Rule]) -> bool:
+    """Also merges equal nodes, and drops dead ones. False if the rules never came to rest."""
     graph.remove_dead_nodes()
     by_class, identities = _RulesByClass(rules), _Identities(graph)
     for _ in range(_MOST_SWEEPS):
@@ -85,7 +79,8 @@ def rewrite_graph(graph: Graph, rules: Sequence[Rule]) -> None:
         if has_changed or graph.nodes != before:
             graph.remove_dead_nodes()
         if not has_changed:
-            break
+            return True
+    return False
 
 
 def sweep(graph: Graph, rules: Sequence[Rule], replaced: dict[Value, Value]) -> bool:
@@ -138,19 +133,64 @@ def _new_start(g: Rewriter, old: Value, new: Value) -> Value:
 
 
 def _rewritten(g: Rewriter, node: Instruction, rules: Sequence[Rule]) -> tuple[Value, ...]:
-    results = node.results
-    if rules and len(results) == 1 and not node.side_effects and results[0] not in node.reads:
-        (old,) = results
-        g.graph.producers[old] = node  # Patterns start from the node as it now reads.
+    if rules and node.results and not node.side_effects:
+        for result in node.results:
+            g.graph.producers[result] = node  # Patterns start from the node as it now reads.
         built = len(g.graph.nodes)
         for rule in rules:
-            if (new := rule.apply(g, node)) is None:
-                continue
-            if new.type != old.type:
-                # The shapes are equal by a requirement, but the value's users need its spelling.
-                assert new.type.kind is old.type.kind, f"{rule.apply.__name__} changed a kind"
-                new = g.reshape(new, old.type.shape)
-            if len(g.graph.nodes) > built and new in g.graph.nodes[-1].results:
-                new.name = old.name
-            return (new,)
+            if results := (_apply_own if rule.is_own else _apply_foreign)(g, rule, node):
+                added = g.graph.nodes[-1].results if len(g.graph.nodes) > built else ()
+                for old, new in zip(node.results, results, strict=True):
+                    if new in added:
+                        new.name = old.name
+                return results
     return g.add_node(node)
+
+
+def _apply_own(g: Rewriter, rule: Rule, node: Instruction) -> tuple[Value, ...]:
+    """Ours decline before they build, and are for nodes with one result that update nothing."""
+    old = node.results[0]
+    if len(node.results) > 1 or old in node.reads or (new := rule.apply(g, node)) is None:
+        return ()
+    if new.type != old.type:
+        # The shapes are equal by a requirement, but the value's users need its spelling.
+        assert new.type.kind is old.type.kind, f"{rule} changed a kind"
+        new = g.reshape(new, old.type.shape)
+    return (new,)
+
+
+def _apply_foreign(g: Rewriter, rule: Rule, node: Instruction) -> tuple[Value, ...]:
+    """A user's rule may decline halfway, and what it returns is checked at once."""
+    graph, wanted = g.graph, [v for field, v in node.uses if field.is_result and not field.scratch]
+    if any(map(g.is_state, wanted)):
+        return ()
+    built, required = len(graph.nodes), Requirements(graph.requirements)
+    try:
+        returned = rule.apply(g, node)
+        given = list(returned) if isinstance(returned, list | tuple) else [returned]
+        if returned is None or given == wanted:
+            del graph.nodes[built:]
+            graph.requirements = required
+            return ()
+        if len(given) != len(wanted) or not all(isinstance(new, Value) for new in given):
+            hint = f"return {len(wanted)} of the builder's values, or None to decline"
+            raise GlowError(f"it returned {returned!r}", hint=hint)
+        read = (value for added in graph.nodes[built:] for value in graph.arguments(added))
+        if not {*read, *given}.isdisjoint(wanted):
+            hint = "build the replacement from the node's inputs"
+            raise GlowError("it uses the result that it replaces", hint=hint)
+        fitted = {old: _in_place_of(g, old, new) for old, new in zip(wanted, given, strict=True)}
+    except GlowError as error:
+        where = ": ".join(filter(None, (f"{rule} at {node}", error.where)))
+        raise GlowError(error.problem, where, error.hint) from error
+    return tuple(fitted.get(old, old) for old in node.results)
+
+
+def _in_place_of(g: Rewriter, old: Value, new: Value) -> Value:
+    """`new` with the type of `old`, whose symbolic sizes may be spelled in another way."""
+    problem = f"it gives {new.type} in place of {old.type}"
+    if new.type.rank != old.type.rank or new.type.with_shape(old.type.shape) != old.type:
+        raise GlowError(problem)
+    for size, wanted in zip(new.type.shape, old.type.shape, strict=True):
+        g.require(Condition(size, "==", wanted), problem)
+    return g.reshape(new, old.type.shape)
