@@ -69,7 +69,8 @@ def node(
     if not (isinstance(op, type) and issubclass(op, Instruction)):
         hint = 'write ir.INSTRUCTIONS["Relu"], or the class from your own module'
         raise GlowError(f"expected an instruction's class, not {op!r}", hint=hint)
-    _check_count(op, operands)
+    if operands:
+        _check_count(op, operands)
     parts = [*map(_checked, operands), *(_member(op, *each) for each in members.items())]
 
     def matches(graph: Graph, value: Value, found: Captures) -> Iterator[Captures]:
@@ -126,7 +127,7 @@ def _check_count(op: type[Instruction], operands: Sequence[Pattern]) -> None:
     inputs = [field for field in op.operand_fields if field.is_read]
     least = sum(not field.optional for field in inputs)
     most = math.inf if any(field.variadic for field in inputs) else len(inputs)
-    if operands and not least <= len(operands) <= most:
+    if not least <= len(operands) <= most:
         names = ", ".join(field.name for field in inputs) or "nothing"
         raise GlowError(f"{op.__name__} reads {names}, but the pattern lists {len(operands)}")
 
