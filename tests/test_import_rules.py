@@ -21,8 +21,8 @@ LAYERS = {
     "glowpy_backends.cpu": "target instructions layout shapes decompositions vector_math halves "
     "bodies schedules passes limits backend",
 }
-# A package's front page offers its public names. These two offer some of later layers.
-FRONT_PAGES = ["glowpy.runtime.__init__", "glowpy.importer.backend"]
+# A package's front page offers its public names. These offer some of later layers.
+FRONT_PAGES = ["glowpy.runtime.__init__", "glowpy.importer.__init__", "glowpy.importer.backend"]
 
 # Each rule: the importers, those exempt, what they must not import, and what they still may.
 RULES = {

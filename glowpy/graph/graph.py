@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -36,6 +37,7 @@ class Graph:
         """Nodes that made one constant of another as they were added. Gradients pass through."""
         self.source_kinds: dict[str, str] = {}
         """By a node's name, the kind that it had in the imported model, such as "Gemm"."""
+        self._untaken: deque[Instruction] = deque()
 
     def append(self, node: Instruction) -> None:
         self.nodes.append(node)
@@ -57,7 +59,7 @@ class Graph:
 
     def users(self, value: Value) -> list[Instruction]:
         """The nodes that read `value`, in order."""
-        return [node for node in self.nodes if value in self.arguments(node)]
+        return [node for node in (*self.nodes, *self._untaken) if value in self.arguments(node)]
 
     def replace(self, old: Value, new: Value) -> None:
         """Give `new` to the outputs and nodes that had `old`, but for those that compute `new`."""
@@ -194,6 +196,13 @@ class Graph:
                 live.update(self.arguments(node))
                 kept.append(node)
         self.set_nodes(kept[::-1])
+
+    def take_nodes(self) -> Iterator[Instruction]:
+        """Each in turn, for a pass that adds them anew. `users` still sees those to come."""
+        self._untaken, self.nodes = deque(self.nodes), []
+        while self._untaken:
+            yield self._untaken[0]
+            self._untaken.popleft()
 
     def set_nodes(self, nodes: list[Instruction]) -> None:
         self.nodes = nodes

@@ -62,11 +62,13 @@ def apply_rewrites(graph: Graph, rewrites: Sequence[Rule]) -> None:
     check_rewrites(rewrites)
     if not isinstance(graph, Graph):
         raise GlowError(f"expected a Graph, not {type(graph).__name__}")
-    if not rewrite_graph(graph, rewrites):
+    twin = graph.clone()  # A rule that raises leaves the graph as it was.
+    if not rewrite_graph(twin, rewrites):
         problem = f"the rewrites still change the graph after {_MOST_SWEEPS} rounds"
         hint = "a rewrite must not match what it builds, nor undo another"
         raise GlowError(problem, ", ".join(map(str, rewrites)), hint)
-    verify_after("rewrite", graph)
+    verify_after("rewrite", twin)
+    vars(graph).update(vars(twin))
 
 
 def rewrite_graph(graph: Graph, rules: Sequence[Rule]) -> bool:
@@ -95,8 +97,7 @@ def _sweep(
 ) -> bool:
     g, stale = Rewriter(graph), replaced.keys()
     seen: dict[Hashable, tuple[Value, ...]] = {}
-    nodes, graph.nodes = graph.nodes, []
-    for node in nodes:
+    for node in graph.take_nodes():
         if not stale.isdisjoint(node.results) and stale >= set(node.results):
             continue
         g.origin = node.name
@@ -169,7 +170,9 @@ def _apply_foreign(g: Rewriter, rule: Rule, node: Instruction) -> tuple[Value, .
         returned = rule.apply(g, node)
         given = list(returned) if isinstance(returned, list | tuple) else [returned]
         if returned is None or given == wanted:
-            del graph.nodes[built:]
+            while len(graph.nodes) > built:
+                for result in graph.nodes.pop().results:
+                    del graph.producers[result]
             graph.requirements = required
             return ()
         if len(given) != len(wanted) or not all(isinstance(new, Value) for new in given):

@@ -1,4 +1,4 @@
-"""Rewrite rules: a pattern or an instruction's class, and a function that builds what replaces it."""
+"""Rewrite rules: a pattern or an instruction's class, and a function that builds anew."""
 
 from __future__ import annotations
 

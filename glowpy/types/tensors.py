@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _MOST_AXES = 32
 # What a process can address. No offset or count within such a tensor overflows 64 bits.
 MOST_BYTES = 2**47
-# Names and numbers with operators between them, as in "n+1" or "2*(n // 2)". "batch-size" is a name.
+# Names and numbers with operators between them, as in "n+1" or "2*(n // 2)".
 _ARITHMETIC = r"[\w .()]+([-+*/%]+[\w .()]+)+"
 _DIM_CLASSES = frozenset([int, Expr])
 
@@ -145,6 +145,7 @@ def as_dim(size: object) -> Dim:
 
 
 def _warn_of_arithmetic(name: str) -> None:
+    """Words joined by dashes or slashes, such as "batch-size", are taken to be meant as a name."""
     if re.fullmatch(r"[^\W\d]\w+([-/][^\W\d]\w+)+", name):
         return
     spelled = re.sub(r"[^\W\d][\w.]*", r'ir.symbol("\g<0>")', name)

@@ -35,7 +35,7 @@ def test_it_outlives_its_file(tmp_path, always_mapped):
 def test_a_choice_of_the_importer_becomes_a_requirement():
     model = parse("(float[n] a, float[m] b) => (y) { y = Add(a, b) }")
     stretched = {"a": noise(3), "b": noise(1)}
-    with pytest.raises(GlowError, match="imported for other shapes"):
+    with pytest.raises(GlowError, match="this needs m == n"):
         glowpy.compile(to_graph(model)).run(stretched)
     hinted = glowpy.compile(to_graph(model, shapes={"a": (5,), "b": (1,)}))
     assert_same(hinted.run(stretched), reference(model, stretched))

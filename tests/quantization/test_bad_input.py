@@ -62,7 +62,7 @@ def test_bad_options(options, message):
     ("model", "message"),
     [
         (parse("(float[N,8] x) => (y) { y = NonZero(x) }"), "several stages"),
-        (parse("(float[] x) => (y) { y = Neg(x) }"), "input 'x': .* a declared shape"),
+        (parse("(float[] x) => (y) { y = Neg(x) }"), "input 'x' .* a declared shape"),
     ],
 )
 def test_models_that_cannot_be_quantized(model, message):

@@ -19,7 +19,7 @@ _ROWS = {
     "Function": "declare declared lineage names position requirements stored_as",
     "GlowError": "parts",
     "Graph": "append has held lasting producers rearrangements remove_dead_nodes "
-    "next_states requirements set_nodes source_kinds starts_as state_updates",
+    "next_states requirements set_nodes source_kinds starts_as state_updates take_nodes",
     "Instruction": "member_fields operand_fields resolve uses values_of",
     "Member": "name attribute declared default type coerce",
     "Model": "__init__",

@@ -59,7 +59,10 @@ def compare(
     feeds = {**feeds, **dense_values(compiled.inputs, _only(feeds, compiled.inputs))}
     del compiled
 
-    trials = Trials(network, feeds, _engine(subject.options_for_parts), reference, tolerance)
+    for_parts = subject.options_for_parts
+    if isinstance(network, FunctionNetwork):
+        for_parts.pop("rewrites", None)
+    trials = Trials(network, feeds, _engine(for_parts), reference, tolerance)
     alone, random = _each_alone(trials, network)
     tensors = {name: tensor for name, tensor in network.outputs.items() if name in results}
     if random:
