@@ -19,8 +19,8 @@ _ROWS = {
     "Formula": "__init__ shape parameters steps result verify",
     "Function": "declare declared lineage names position requirements stored_as",
     "GlowError": "parts",
-    "Graph": "append arguments held lasting producer producers rearrangements remove_dead_nodes "
-    "next_states requirements set_nodes source_kinds starts_as state_updates",
+    "Graph": "append has held lasting producers rearrangements remove_dead_nodes "
+    "next_states requirements set_nodes source_kinds starts_as state_updates take_nodes",
     "Instruction": "member_fields operand_fields resolve uses values_of",
     "KernelBuilder": "add argument size begin end worker finish prefetch "
     "buffer_parameter index_parameter",
