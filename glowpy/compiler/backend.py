@@ -54,7 +54,7 @@ class _ForeignCode(NamedTuple):
 
     @classmethod
     def of(cls, code: Any) -> _ForeignCode:
-        is_pointer = isinstance(code, ctypes._CFuncPtr | ctypes.c_void_p)
+        is_pointer = isinstance(code, ctypes.c_void_p) or hasattr(code, "argtypes")
         address = ctypes.cast(code, ctypes.c_void_p).value if is_pointer else code
         if not isinstance(address, numbers.Integral) or not int(address) > 0:
             hint = "give a kernel's address, or use python_launch for a Python function"

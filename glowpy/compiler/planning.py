@@ -128,7 +128,7 @@ def _launches(work: dict[int, Instruction], backend: Backend) -> list[tuple[int,
 
 def _checked(returned: Any) -> list[Launch]:
     """What a back end's `launches` gave."""
-    launches = list(returned) if isinstance(returned, Iterable) else [None]
+    launches: list[Any] = list(returned) if isinstance(returned, Iterable) else [None]
     if not all(isinstance(launch, Launch) for launch in launches):
         hint = "return a list of Launch objects, or raise a GlowError to refuse the instruction"
         raise GlowError(f"the back end's `launches` returned {returned!r}", hint=hint)
