@@ -18,17 +18,18 @@ def spelled_atan2(g, pairs, half_turn=math.pi, swapped=False):
 def test_the_phase_of_a_spectrum_becomes_atan2():
     g, x = start(2, 4, 2)
     after = """%0: f32<2x4x2>, %1: c128<4x16> = dft %x axis=1 length=4
-               %2: f32<2x4x1> = extract_tensor %0 offsets=[0, 0, 0]
-               %3: f32<2x4x1> = extract_tensor %0 offsets=[0, 0, 1]
-               %4: f32<2x4x1> = splat value=0
-               %5: f32<2x4x1> = element_add %2, %4
-               %6: f32<2x4x1> = element_atan2 %3, %5
-               %7: f32<2x4x1> = splat value=6.283185307179586
-               %8: f32<2x4x1> = element_add %6, %7
-               %9: f32<2x4x1> = splat value=-3.141591653589793
-               %10: bool<2x4x1> = element_cmp_lt %6, %9
-               %11: f32<2x4x1> = element_select %10, %8, %6
-               output y = %11"""
+               %2: f32<2x4x2> = element_abs %0
+               %3: f32<2x1x1> = batched_reduce_max %2 axes=[1, 2]
+               %4: f32<2x1x1> = splat value=1.1920928955078125e-07
+               %5: f32<2x1x1> = element_mul %3, %4
+               %6: f32<2x4x2> = splat value=0
+               %7: f32<2x4x2> = broadcast %5
+               %8: bool<2x4x2> = element_cmp_lte %2, %7
+               %9: f32<2x4x2> = element_select %8, %6, %0
+               %10: f32<2x4x1> = extract_tensor %9 offsets=[0, 0, 1]
+               %11: f32<2x4x1> = extract_tensor %9 offsets=[0, 0, 0]
+               %12: f32<2x4x1> = element_atan2 %10, %11
+               output y = %12"""
     assert_rewrites(RULES, g, spelled_atan2(g, g.dft(x, axis=1, length=4)), after)
 
 

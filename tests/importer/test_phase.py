@@ -42,6 +42,15 @@ def test_bins_without_an_imaginary_part_have_the_phase_0_or_pi(length, above, ba
     np.testing.assert_allclose(phase, np.angle(np.fft.rfft(frames) + 0j), atol=1e-4)
 
 
+def test_a_bin_that_holds_only_rounding_noise_has_the_phase_0(backend):
+    """A constant under a Hann window fills two bins, and the second has the other sign."""
+    window = np.float32(np.hanning(21)[:-1])
+    model = phase_of("STFT(x, step, window)", step=np.array(20), window=window)
+    x = np.repeat(np.float32([[-0.03, 7]]), 20, axis=1)
+    phase = glowpy.compile(model, backend).run(FEEDS | {"x": x})["phase"]
+    np.testing.assert_array_equal(phase[0], np.eye(2, 11, dtype=np.float32) * np.float32(np.pi))
+
+
 def test_other_operands_keep_the_spelled_branch():
     compiled = check(phase_of("Identity(pairs)"), FEEDS)
     assert compiled.run(FEEDS)["phase"][0, 0] == np.float32(-np.pi)
