@@ -27,12 +27,7 @@ _ROWS = {
     "KernelBuilder.__init__": "sizes name",
     "Member": "name attribute declared default type coerce",
     "Model": "__init__",
-    "ModelMetadata": "__init__",
-    "NodeArg": "__init__",
     "Operand": "name attribute role optional variadic scratch is_read is_written is_result coerce",
-    "OrtEpDevice": "__init__",
-    "OrtHardwareDevice": "__init__",
-    "OrtValue": "__init__",
     "Profile": "__init__ traces model tensors",
     "QuantizedGraph": "__init__",
     "Span": "mask",
@@ -47,6 +42,17 @@ _ROWS = {
     "parse": "source",
 }
 
+# ONNX Runtime's interface is promised as a whole, and tests/ort/test_names.py holds it. Only what
+# glowpy adds to it, and what was promised before it, is listed by name.
+_LISTED = {
+    "glowpy.ort": "install",
+    "InferenceSession": "__init__ model run get_inputs get_outputs get_modelmeta get_providers "
+    "get_overridable_initializers",
+    "SessionOptions": "__init__ add_session_config_entry intra_op_num_threads",
+}
+
 
 def unpromised(owner):
+    if listed := _LISTED.get(owner.__name__):
+        return set(dir(owner)) - set(listed.split())
     return _ROWS.get(getattr(owner, "__qualname__", owner.__name__), "").split()
