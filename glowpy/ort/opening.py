@@ -28,6 +28,13 @@ if TYPE_CHECKING:
 
 _FOLDER_KEY = "session.model_external_initializers_file_folder_path"
 _FORMAT_KEY = "session.save_model_format"
+# The entries with which a script asks for a file of ONNX Runtime's own.
+_FILE_KEYS = (
+    "ep.context_enable",
+    "session.collect_node_memory_stats_to_file",
+    "session.debug_layout_transformation",
+    "session.optimized_model_external_initializers_file_name",
+)
 _NOT_ONNX = "this model is not ONNX, and was not saved from ONNX"
 _NOT_ONNX_HINT = "open it with glowpy.load or glowpy.compile"
 
@@ -46,6 +53,8 @@ def compile_for_session(source: Openable, options: SessionOptions) -> Model:
     _check_not_cancelled(options)
     if options.optimized_model_filepath:
         _write_unoptimised(opened, options)
+    if asked := [key for key in _FILE_KEYS if options._entries.get(key, "") not in ("", "0")]:
+        warnings.warn(f"glowpy does not write the files of {', '.join(asked)}", stacklevel=4)
     return model
 
 

@@ -267,6 +267,15 @@ def test_the_optimised_file_is_the_model_itself_with_a_warning(tmp_path):
     assert not path.exists()
 
 
+def test_an_entry_that_asks_for_a_file_warns():
+    options = ort.SessionOptions()
+    options.add_session_config_entry("ep.context_enable", "1")
+    options.add_session_config_entry("session.debug_layout_transformation", "0")
+    with pytest.warns(UserWarning, match=r"the files of ep\.context_enable$") as caught:
+        session(ort, options=options)
+    assert Path(caught[0].filename).name == "models.py"
+
+
 def test_a_profile_has_the_events_that_scripts_read(tmp_path):
     model = parse("(float[n,3] x) => (y) { [first] y = Softmax(x) }")
 

@@ -10,7 +10,9 @@ _CURES = {
         "ONNX Runtime saved this file in one processor's layout: pass the original model, or one "
         "saved at ORT_ENABLE_EXTENDED"
     ),
-    r"com\.microsoft\.EPContext": "it holds code for one accelerator: pass the original model",
+    r"com\.microsoft\.EPContext|Memcpy(From|To)Host": (
+        "it was saved for one accelerator: pass the original model"
+    ),
     r"com\.microsoft\.(.*BeamSearch|GreedySearch|Sampling)": (
         "pass the encoder and the decoder that it wraps, and choose the tokens in your own loop"
     ),

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from glowpy.errors import GlowError, located, unknown
+from glowpy.importer.onnx.detaching import copy_of
 from glowpy.importer.onnx.limits import MOST_NESTING
 from glowpy.importer.onnx.names import OWN_OPSET, domain_of, opsets_of, qualified
 from glowpy.importer.onnx.protos import AttributeProto, ModelProto, NodeProto
@@ -117,8 +118,7 @@ def _with_defaults(model: ModelProto, own: set[Name], schemas: Mapping[Name, Any
     for name, schema in schemas.items():
         declared = (attribute.default_value for attribute in schema.attributes.values())
         defaults[(*name, "")] = [default for default in declared if default.type]
-    completed = ModelProto()
-    completed.CopyFrom(model)
+    completed = copy_of(model)
     for node in nodes_in(completed.graph.node):
         given = {attribute.name for attribute in node.attribute}
         for default in defaults.get((node.domain, node.op_type, node.overload), ()):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from glowpy.importer.onnx.detaching import copy_of
 from glowpy.importer.onnx.protos import ModelProto, ValueInfoProto
 from glowpy.importer.onnx.walking import nodes_in, subgraphs_of
 
@@ -17,8 +18,7 @@ def with_stacked_types(model: ModelProto) -> ModelProto:
         inferred = shape_inference.infer_shapes(model)
     except Exception:  # The C++ code raises a variety of classes. The reader names the fault.
         return model
-    typed = ModelProto()
-    typed.CopyFrom(model)
+    typed = copy_of(model)
     for declared, found in zip(_stacked_outputs(typed), _stacked_outputs(inferred), strict=True):
         declared.ParseFromString(found.SerializeToString())
     return typed

@@ -6,9 +6,7 @@ import numpy as np
 
 from glowpy.errors import GlowError
 from glowpy.graph.terms import Term
-from glowpy.importer.decompositions.attention import (
-    bias_of,
-)
+from glowpy.importer.decompositions.attention import bias_of
 from glowpy.importer.decompositions.checks import shape_of_rank, sole
 from glowpy.importer.decompositions.positions import positions
 from glowpy.importer.onnx.builder import OnnxBuilder
