@@ -16,9 +16,10 @@ from tests.differential.shrinking import shrink
 
 def examine(seed, motifs, backends):
     """Whether ONNX Runtime accepts the graph, and a report if glowpy fails on it."""
-    # The checked mode has no arena, so every other graph must do without it.
-    os.environ["GLOWPY_CHECKED"] = str(seed % 2)
-    os.environ["GLOWPY_TARGET"] = RUNNABLE_TARGETS[seed // 2 % len(RUNNABLE_TARGETS)]
+    # The checked mode has no arena, and leaves each stage to Python, so most graphs do without it.
+    os.environ["GLOWPY_CHECKED"] = str(int(seed % 5 < 2))
+    os.environ["GLOWPY_PLAN_CACHE_MB"] = "0"
+    os.environ["GLOWPY_TARGET"] = RUNNABLE_TARGETS[seed % len(RUNNABLE_TARGETS)]
     case = draw(seed, motifs)
     if (problem := fault(case, backends)) is None:
         return any(answers(case)), None
@@ -32,7 +33,7 @@ def examine(seed, motifs, backends):
 
 
 def ask_onnx_runtime(seed, motifs):
-    list(answers(draw(seed, motifs)))
+    answers(draw(seed, motifs))
 
 
 def crashes_onnx_runtime(seed, motifs):

@@ -2,11 +2,15 @@
 
 import copy
 
+import numpy as np
 import onnx
 from onnx import helper
 
+from glowpy.importer.onnx.walking import nodes_in
 from tests.differential.judging import answers
 from tests.differential.sketch import Case
+
+_GIVING_SEQUENCES = {"SequenceConstruct", "SequenceInsert", "SequenceErase", "SplitToSequence"}
 
 
 def shrink(case, fails):
@@ -18,9 +22,10 @@ def shrink(case, fails):
 
 def _smaller_cases(case):
     graph = case.model.graph
-    if len(case.calls) > 1:
-        yield from (Case(case.model, [feeds]) for feeds in case.calls)
-    outputs, results = [each.name for each in graph.output], [n.output[0] for n in graph.node]
+    if (count := len(case.calls)) > 1:
+        for dropped in (*np.array_split(range(count), 2), *np.array_split(range(count), count)):
+            yield Case(case.model, [f for n, f in enumerate(case.calls) if n not in dropped])
+    outputs, results = [each.name for each in graph.output], _tensor_results(graph)
     if len(outputs) > 1:
         yield from (_computing(case, [other for other in outputs if other != o]) for o in outputs)
     yield from (_computing(case, [name]) for name in results if name not in outputs)
@@ -29,12 +34,18 @@ def _smaller_cases(case):
             yield _computing(smaller, outputs)
 
 
+def _tensor_results(graph):
+    """Those of the nodes that have only one."""
+    sole = (node for node in graph.node if len(node.output) == 1)
+    return [node.output[0] for node in sole if node.op_type not in _GIVING_SEQUENCES]
+
+
 def _computing(case, outputs):
     """With these outputs, and without all that they do not need."""
     graph, needed, nodes = case.model.graph, set(outputs), []
     for node in reversed(graph.node):
-        if node.output[0] in needed:
-            needed.update(node.input)
+        if not needed.isdisjoint(node.output):
+            needed.update(name for each in nodes_in([node]) for name in each.input)
             nodes.insert(0, node)
     inputs, constants = (
         [x for x in xs if x.name in needed] for xs in (graph.input, graph.initializer)

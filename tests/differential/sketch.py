@@ -2,14 +2,17 @@
 
 import math
 import random
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import count
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
 OPSET = 21
+_FEW_CALLS, _MANY_CALLS = 3, 16
 # Around the widths of vectors, tiles and blocks.
 SMALL = (1, 1, 2, 2, 3, 4, 5)
 WIDE = (1, 2, 3, 7, 8, 15, 16, 17, 31, 32, 33, 48, 64, 65, 95, 96, 97, 130, 200)
@@ -27,6 +30,8 @@ class Tensor:
     shape: tuple
     """Numbers, names of symbols, and None where a size is neither."""
     dtype: np.dtype
+    is_sequence: bool = False
+    """Of tensors that have this shape and dtype."""
 
     @property
     def rank(self):
@@ -34,9 +39,15 @@ class Tensor:
 
     @property
     def type(self):
-        return helper.make_tensor_type_proto(
+        tensor = helper.make_tensor_type_proto(
             helper.np_dtype_to_tensor_dtype(self.dtype), self.shape
         )
+        return helper.make_sequence_type_proto(tensor) if self.is_sequence else tensor
+
+    @property
+    def unsized(self):
+        """How a graph declares it, if it tells only the rank."""
+        return helper.make_value_info(self.name, replace(self, shape=(None,) * self.rank).type)
 
 
 def normal(generator, shape, call):
@@ -54,14 +65,25 @@ class Sketch(random.Random):
     def __init__(self, seed):
         super().__init__(seed)
         self.computed, self.outputs = [], []
-        self.calls = 3
-        """A motif may ask for more, before it draws anything."""
+        self.calls = _FEW_CALLS
+        self.depth = 0
+        """How many branches and loops lie around what is being drawn."""
+        self._names = (f"t{number}" for number in count())
         self._generator = np.random.default_rng(seed)
         self._graph = helper.make_graph([], f"seed_{seed}", [], [])
+        self._nodes = self._graph.node
         self._feeds, self._sizes, self._constants = {}, {}, {}
         self._symbolic_share = self.choice((0, 0, 0.3, 0.7))
         self._renamed_share = self.choice((0, 0, 0.15, 0.5))
         self._empty_share = self.choice((0, 0, 0, 0.1))
+        self._misnamed_share = self._undeclared_share = 0
+
+    def plan_many_calls(self):
+        """Before anything is drawn. Sizes then vary more, and are declared less truly."""
+        self.calls = _MANY_CALLS
+        self._symbolic_share = self.choice((0.3, 0.7))
+        self._misnamed_share = self.choice((0, 0, 0.5))
+        self._undeclared_share = self.choice((0, 0, 0.5, 1))
 
     def chance(self, probability):
         return self.random() < probability
@@ -93,18 +115,21 @@ class Sketch(random.Random):
 
     def input(self, shape, dtype=np.float32, fill=normal):
         tensor = Tensor(f"x{len(self._feeds)}", tuple(shape), np.dtype(dtype))
-        # An exporter may not know that two sizes are equal, or that one is always 1.
-        declared = [
-            f"{tensor.name}_{axis}" if self.chance(self._renamed_share) else size
-            for axis, size in enumerate(shape)
-        ]
-        type = replace(tensor, shape=declared).type
+        declared = [self._declared(size, f"{tensor.name}_{n}") for n, size in enumerate(shape)]
+        is_undeclared = self._undeclared_share and self.chance(self._undeclared_share)
+        type = replace(tensor, shape=None if is_undeclared else declared).type
         self._graph.input.append(helper.make_value_info(tensor.name, type))
         shapes = ([self.size_in(call, size) for size in shape] for call in range(self.calls))
         self._feeds[tensor.name] = [
             np.array(fill(self._generator, shape, call), dtype) for call, shape in enumerate(shapes)
         ]
         return tensor
+
+    def _declared(self, size, own_name):
+        """An exporter may not know that two sizes are equal, or that they are not."""
+        if self._misnamed_share and isinstance(size, str) and self.chance(self._misnamed_share):
+            return "shared"
+        return own_name if self.chance(self._renamed_share) else size
 
     def constant(self, data, dtype=np.float32):
         data, name = np.array(data, dtype), f"c{len(self._constants)}"
@@ -122,9 +147,9 @@ class Sketch(random.Random):
 
     def op(self, kind, *operands, shape=None, **attributes):
         """Adds a node. Now and then its result is an output too, which must stop many a fusion."""
-        name, given = f"t{len(self._graph.node)}", [each for each in operands if each]
+        name, given = next(self._names), [each for each in operands if each]
         names = [each.name if each else "" for each in operands]
-        self._graph.node.append(node := helper.make_node(kind, names, [name], **attributes))
+        self._nodes.append(node := helper.make_node(kind, names, [name], **attributes))
         inferred = onnx.shape_inference.infer_node_outputs(
             onnx.defs.get_schema(kind, OPSET),
             node,
@@ -144,9 +169,35 @@ class Sketch(random.Random):
             shape = [max(size, 0) if isinstance(size, int) else size for size in shape]
         result = Tensor(name, tuple(shape), helper.tensor_dtype_to_np_dtype(inferred.elem_type))
         self.computed.append(result)
-        if self.chance(0.025):
+        if self.chance(0.025) and not self.depth:
             self.outputs.append(result)
         return result
+
+    def like(self, tensor, **changes):
+        """A new name for a body's input, or for a result of `step`."""
+        return replace(tensor, name=next(self._names), **changes)
+
+    def step(self, kind, operands, results, **attributes):
+        """Adds a node whose results will be like these, and returns them."""
+        results = list(map(self.like, results))
+        names = ([each.name if each else "" for each in side] for side in (operands, results))
+        self._nodes.append(helper.make_node(kind, *names, **attributes))
+        return results
+
+    def subgraph(self, inputs, draw):
+        """A branch or a body, and its results. `draw` makes those of the inputs."""
+        graph = helper.make_graph([], next(self._names), [each.unsized for each in inputs], [])
+        with self._inside(graph):
+            results = [self.step("Identity", [x], [x])[0] for x in draw(*inputs)]
+        graph.output.extend(each.unsized for each in results)
+        return graph, results
+
+    @contextmanager
+    def _inside(self, graph):
+        outer = self._nodes, self.computed, self.depth
+        self._nodes, self.computed, self.depth = graph.node, [*self.computed], self.depth + 1
+        yield
+        self._nodes, self.computed, self.depth = outer
 
     def transpose(self, x, perm):
         return self.op("Transpose", x, perm=list(perm))
@@ -180,13 +231,11 @@ class Sketch(random.Random):
     def finished(self):
         graph = self._graph
         graph.initializer.extend(self._constants.values())
-        for tensor in dict.fromkeys(self.outputs):
-            unsized = replace(tensor, shape=(None,) * tensor.rank)
-            graph.output.append(helper.make_value_info(tensor.name, unsized.type))
+        graph.output.extend(tensor.unsized for tensor in dict.fromkeys(self.outputs))
         model = helper.make_model(
             graph, ir_version=10, opset_imports=[helper.make_opsetid("", OPSET)]
         )
-        calls = range(self.calls if self._sizes else 1)
+        calls = range(self.calls if self._sizes or self.calls == _MANY_CALLS else 1)
         return Case(model, [{name: a[call] for name, a in self._feeds.items()} for call in calls])
 
 

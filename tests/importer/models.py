@@ -29,14 +29,19 @@ def noise(*shape, dtype=np.float32, seed=0):
 
 
 def reference(model, feeds):
-    """ONNX Runtime's outputs, with none of its own rewrites."""
+    return oracle(model)(feeds)
+
+
+def oracle(model):
+    """A function that gives ONNX Runtime's outputs, with none of its own rewrites."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
+    options.enable_mem_reuse = False  # It would trust the names of axes.
     options.log_severity_level = 4
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     names = [output.name for output in model.graph.output]
-    return dict(zip(names, session.run(None, feeds), strict=True))
+    return lambda feeds: dict(zip(names, session.run(None, feeds), strict=True))
 
 
 def assert_same(actual, expected):

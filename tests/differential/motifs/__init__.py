@@ -3,6 +3,7 @@
 from tests.differential.motifs import (
     attention,
     bands,
+    control,
     images,
     layouts,
     products,
@@ -13,6 +14,17 @@ from tests.differential.motifs import (
     steps,
 )
 from tests.differential.sketch import Sketch
+
+
+def _history(g):
+    """A motif with sums in it, at many sizes. No call may show which ones came before."""
+    g.plan_many_calls()
+    summing = (
+        *(attention.attention, products.product, images.convolutions, images.wide_convolution),
+        *(layouts.decoder, rows.embedding_bag, rows.reduction, rows.layer_norm, steps.chain),
+    )
+    return g.choice(summing)(g)
+
 
 MOTIFS = {
     "attention": (attention.attention, 6),
@@ -33,6 +45,8 @@ MOTIFS = {
     "integer": (quantized.integer_operator, 2),
     "weight_only": (quantized.weight_only, 1),
     "sizes": (sizes.computed_sizes, 2),
+    "control": (control.program, 6),
+    "history": (_history, 2),
 }
 """Each with its weight."""
 

@@ -5,13 +5,12 @@ from onnx import TensorProto
 
 from tests.differential.sketch import between
 
-_CALLS = 16
 _FACTORS = (0.25, 0.5, 0.7, 1 / 3, 1.1, 1.5, 2, 3)
 
 
 def computed_sizes(g):
-    g.calls = _CALLS
-    sides = [g.symbol([g.randint(12, 40) for _ in range(_CALLS)]) for _ in range(2)]
+    g.plan_many_calls()
+    sides = [g.symbol([g.randint(12, 40) for _ in range(g.calls)]) for _ in range(2)]
     x = g.input((g.size((1, 2)), g.size((1, 3, 8), static=True), sides[0], g.choice(sides)))
     for step in g.choices(_STEPS, k=g.randint(1, 3)):
         x = step(g, x)
