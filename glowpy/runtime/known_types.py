@@ -1,70 +1,130 @@
-"""What is known of the types of a program's values, as its stages come to be compiled."""
+"""What is known of the types of a program's values, and so which sizes a stage may compile in.
+
+The answer follows from the model, and not from the calls so far. A compiled-in size may change how
+a stage is rewritten, and with that its last bits.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from glowpy.runtime.control import layout
-from glowpy.runtime.program import Branch, Loop, Program, Regrouping, Scan, Step, steps_in
-from glowpy.types.dims import Expr
-from glowpy.types.ports import SequenceOf
-from glowpy.types.tensors import TensorType
+from glowpy.runtime.program import (
+    Branch,
+    Loop,
+    Program,
+    PythonStep,
+    Regrouping,
+    Scan,
+    Step,
+    steps_in,
+)
+from glowpy.types.ports import OptionalOf, PortType, SequenceOf
+from glowpy.types.tensors import MOST_AXES, TensorType
 
-_KEEPING_SHAPES = (layout.COPY, layout.APPEND, layout.GET_ELEMENT, layout.ITEM_AT, layout.INSERT)
+
+class _Source(NamedTuple):
+    """A value that another one may be made of. A sequence stands for its items."""
+
+    name: str
+    lost_axis: int | None = None
+    new_axis: int | None = None
+    grown_axis: int | None = None
 
 
 class KnownTypes:
     def __init__(self, program: Program | None = None) -> None:
         self.produced: dict[str, TensorType] = {}
         """Those of the stages' outputs."""
-        self._fed: dict[str, TensorType] = {}
-        self._sources = defaultdict[str, list[str]](list)
-        self._grown: dict[str, int] = {}
+        self._declared = defaultdict[str, list[PortType | None]](list)
+        self._sources = defaultdict[str, list[_Source]](list)
         for name, type in program.inputs.items() if program else ():
-            if isinstance(
-                item := type.element if isinstance(type, SequenceOf) else type, TensorType
-            ):
-                self._fed[name] = item
+            self._declared[name].append(type)
         for step in steps_in(program) if program else ():
+            for name, type in _declared_by(step):
+                self._declared[name].append(type)
             for name, source in _handed_on(step):
                 self._sources[name].append(source)
-            self._grown.update(_grown_by(step))
 
-    def open_axes(self, name: str, rank: int) -> set[int]:
-        """Those that are symbolic, or that grow, in any value that this one may stand for."""
-        axes, seen, pending = set[int](), {name}, [name]
+    def is_fixed(self, name: str, shape: tuple[int, ...], axis: int) -> bool:
+        """Whether all that is known of the value says that this axis always has this size."""
+        pending = [(name, len(shape), axis)]
+        seen, size = set(pending), shape[axis]
         while pending:
-            name = pending.pop()
-            if (type := self.produced.get(name) or self._fed.get(name)) and type.rank == rank:
-                axes.update(axis for axis, size in enumerate(type.shape) if isinstance(size, Expr))
-            if name in self._grown and rank:
-                axes.add(self._grown[name] % rank)
-            pending += set(self._sources.get(name, ())) - seen
-            seen.update(pending)
-        return axes
+            name, rank, axis = pending.pop()
+            types = [self.produced[name]] if name in self.produced else []
+            for type in map(_tensor_in, (*types, *self._declared.get(name, ()))):
+                if type is None or (type.rank == rank and type.shape[axis] != size):
+                    return False
+            for source in self._sources.get(name, ()):
+                if (place := _place_in(source, rank, axis)) is None:
+                    return False
+                if place not in seen and place[1] <= MOST_AXES:
+                    seen.add(place)
+                    pending.append(place)
+        return True
 
 
-def _handed_on(step: Step) -> Iterator[tuple[str, str]]:
-    """Pairs of a name and one whose value it may get. A sequence stands for its items."""
+def _place_in(source: _Source, rank: int, axis: int) -> tuple[str, int, int] | None:
+    """The source's name, rank and axis. None if the step decides the size."""
+    made = (each % rank for each in (source.new_axis, source.grown_axis) if each is not None)
+    if axis in made:
+        return None
+    if source.new_axis is not None:
+        return source.name, rank - 1, axis - (axis > source.new_axis % rank)
+    if source.lost_axis is not None:
+        return source.name, rank + 1, axis + (axis >= source.lost_axis % (rank + 1))
+    return source.name, rank, axis
+
+
+def _tensor_in(type: PortType | None) -> TensorType | None:
+    while isinstance(type, SequenceOf | OptionalOf):
+        type = type.element
+    return type if isinstance(type, TensorType) else None
+
+
+def _declared_by(step: Step) -> Iterator[tuple[str, PortType | None]]:
+    """Where values meet, one may come from a stage that has not been compiled yet."""
+    match step:
+        case Branch():
+            for types in step.declared:
+                yield from zip(step.outputs, types, strict=False)
+        case Loop() | Scan():
+            yield from ((name, step.body.inputs[name]) for name in step.carried_in)
+        case PythonStep():
+            yield step.output, None
+
+
+def _handed_on(step: Step) -> Iterator[tuple[str, _Source]]:
     match step:
         case Branch():
             for arm in (step.if_true, step.if_false):
-                yield from zip(step.outputs, arm.outputs, strict=False)
+                yield from zip(step.outputs, map(_Source, arm.outputs), strict=False)
         case Loop() | Scan():
-            for names in (step.carried, step.carried_out):
-                yield from zip(step.carried_in, names, strict=True)
-            yield from zip(step.outputs, step.carried_in, strict=False)
-        case Regrouping() if step.opcode in _KEEPING_SHAPES:
-            yield from ((step.output, name) for name in step.inputs[:2])
+            yield from _handed_round(step)
+        case Regrouping(opcode=layout.APPEND):
+            yield from ((step.output, _Source(n, grown_axis=step.axis)) for n in step.inputs)
+        case Regrouping(opcode=layout.JOIN):
+            how = "new_axis" if step.flag else "grown_axis"
+            yield step.output, _Source(step.inputs[0], **{how: step.axis})
+        case Regrouping(opcode=layout.SPLIT):
+            whole, *lengths = step.inputs
+            yield step.output, _Source(whole, None if step.flag or lengths else step.axis)
+        case Regrouping(opcode=opcode):
+            held = {layout.NEW_SEQUENCE: None, layout.INSERT: 2}.get(opcode, 1)
+            yield from ((step.output, _Source(name)) for name in step.inputs[:held])
 
 
-def _grown_by(step: Step) -> Iterable[tuple[str, int]]:
-    """The names of the results whose length the step decides, each with that axis."""
-    match step:
-        case Loop() | Scan():
-            stacks = zip(step.outputs[len(step.carried) :], step.stacked, strict=False)
-            return [(name, stacking.axis) for name, stacking in stacks]
-        case Regrouping(opcode=layout.APPEND | layout.JOIN):
-            return [(step.output, step.axis)]
-    return []
+def _handed_round(step: Loop | Scan) -> Iterator[tuple[str, _Source]]:
+    count, body = len(step.carried), step.body
+    for names in (step.carried, step.carried_out):
+        yield from zip(step.carried_in, map(_Source, names), strict=True)
+    yield from zip(step.outputs, map(_Source, step.carried_in), strict=False)
+    rounds = body.outputs[len(body.outputs) - len(step.stacked) :]
+    for name, result, stacking in zip(step.outputs[count:], rounds, step.stacked, strict=False):
+        yield name, _Source(result, new_axis=stacking.axis)
+    if isinstance(step, Scan):
+        for name, slicing in zip(list(body.inputs)[count:], step.scanned, strict=True):
+            yield name, _Source(slicing.tensor, lost_axis=slicing.axis)

@@ -84,6 +84,8 @@ class Branch(NamedTuple):
     if_true: Program
     if_false: Program
     outputs: Sequence[str]
+    declared: Sequence[Sequence[PortType | None]] = ()
+    """What each of the two says of its outputs."""
 
 
 class Stacking(NamedTuple):

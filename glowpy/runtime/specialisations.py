@@ -1,8 +1,8 @@
 """Specialisation keys: what a stage is compiled for, where the model declares nothing.
 
 The contents of an input that decides shapes are symbols, one for each element, unless they decide a
-meaning. An axis that the model or an earlier stage left symbolic is a symbol too. One of which
-nothing is known is compiled in until it has been seen to vary.
+meaning. So is an axis, unless the model or an earlier stage fixes its size. If such a size varies
+after all, it is a symbol from then on.
 
 Exporters give one name to axes that have nothing to do with each other. So in a lenient stage a
 shared name is only a guard, and a call that breaks it gets a key in which those axes are apart.
@@ -107,16 +107,15 @@ class KeyChooser:
         return SpecialisationKey(types, contents, list(carried)), sizes, list(carriers.values())
 
     def _type_of(self, name: str, array: Array) -> TensorType:
-        open_axes = self._known.open_axes(name, array.ndim)
         shape = (
-            self._size(f"{name}.{axis}", size, axis in open_axes)
+            self._size(f"{name}.{axis}", size, self._known.is_fixed(name, array.shape, axis))
             for axis, size in enumerate(array.shape)
         )
         with located(f"input {name!r}"):
             return TensorType(array.dtype, shape)
 
-    def _size(self, name: str, size: int, is_open: bool) -> Dim:
-        if is_open or self._first_seen.setdefault(name, size) != size:
+    def _size(self, name: str, size: int, is_fixed: bool) -> Dim:
+        if not is_fixed or self._first_seen.setdefault(name, size) != size:
             self._varying.add(name)
         return dims.symbol(name) if name in self._varying else size
 

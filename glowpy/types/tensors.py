@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import numpy.typing as npt
 
 # numpy broadcasts no more axes.
-_MOST_AXES = 32
+MOST_AXES = 32
 # What a process can address. No offset or count within such a tensor overflows 64 bits.
 MOST_BYTES = 2**47
 _DIM_CLASSES = frozenset([int, Expr])
@@ -111,8 +111,8 @@ def shape_text(shape: Shape) -> str:
 
 def check_size(shape: Shape, itemsize: int) -> None:
     """An empty axis counts as 1, since loops and strides still span the others."""
-    if len(shape) > _MOST_AXES:
-        raise GlowError(f"a tensor has {len(shape)} axes, over the limit of {_MOST_AXES}")
+    if len(shape) > MOST_AXES:
+        raise GlowError(f"a tensor has {len(shape)} axes, over the limit of {MOST_AXES}")
     spanned = math.prod([size for size in shape if isinstance(size, int) and size])
     if spanned * itemsize > MOST_BYTES:
         raise GlowError(f"the shape {shape} is too large: a tensor may span {MOST_BYTES >> 40} TiB")

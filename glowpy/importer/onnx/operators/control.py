@@ -31,7 +31,8 @@ def branch(
     if_true, if_false = stager.program(then_branch), stager.program(else_branch)
     for arm in (then_branch, else_branch):
         _pass_on_containers(stager, arm.outputs, node.outputs)
-    return Branch(str(node), condition, if_true, if_false, node.outputs)
+    declared = [then_branch.output_types, else_branch.output_types]
+    return Branch(str(node), condition, if_true, if_false, node.outputs, declared)
 
 
 @imports_step("Loop")
