@@ -1,9 +1,12 @@
-"""Lets another thread stop a call."""
+"""Lets Ctrl-C or another thread stop a call."""
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from contextvars import ContextVar
+
+_SECONDS_PER_CHECK = 0.05
 
 stop_check: ContextVar[Callable[[], None] | None] = ContextVar("stop_check", default=None)
 """Raises if the call that this thread is making should stop."""
@@ -13,3 +16,22 @@ def stop_if_cancelled() -> None:
     """For wherever a long call comes back to Python and can be abandoned."""
     if (check := stop_check.get()) is not None:
         check()
+
+
+def run_abandonably(work: Callable[[], object], held: object) -> None:
+    """For native code that cannot be cut short. It gets a thread, and this one waits and listens.
+
+    If the call is stopped, the work goes on to its end unwatched, and keeps `held` alive till then.
+    """
+    if threading.current_thread() is not threading.main_thread() and stop_check.get() is None:
+        work()  # Nothing could stop this thread.
+        return
+    is_done = threading.Event()
+
+    def run(held: object) -> None:
+        work()
+        is_done.set()
+
+    threading.Thread(target=run, args=[held], name="glowpy long kernel", daemon=True).start()
+    while not is_done.wait(_SECONDS_PER_CHECK):
+        stop_if_cancelled()

@@ -70,13 +70,13 @@ _SPINS_PER_YIELD = 64
 _SPINS_BEFORE_SLEEP = 400 * _SPINS_PER_YIELD
 
 
-def run_steps(frame: int, _: int, __: int, ___: int) -> int:
+def run_steps(frame: int, spent: int, _: int, __: int) -> int:
     """`walk_steps`, for a call from Python."""
     first_passed, passed = get(frame, FIRST_PASSED), get(frame, PASSED)
     for word in range(first_passed, first_passed + passed):
         put(frame, word, load(get(frame, word + passed) + ARRAY_DATA))
     callers_mode = swap_float_mode(IEEE_MODE)
-    outcome = walk_steps(frame, 0)
+    outcome = walk_steps(frame, spent)
     swap_float_mode(callers_mode)
     return outcome
 
@@ -84,8 +84,10 @@ def run_steps(frame: int, _: int, __: int, ___: int) -> int:
 def walk_steps(frame: int, spent: int) -> int:
     """Go on with a call. `spent` is the work since Python last ran, and is returned at the end.
 
-    Otherwise it returns `STOPPED`. If the step before the next failed or is Python's to do, the
-    frame then has its status. The floating-point mode is IEEE's before and after.
+    A new call counts 1, so that it pauses before a long step even if that is its first.
+
+    Before the end it returns `STOPPED`. If the step before the next failed or is Python's to do,
+    the frame then has its status. The floating-point mode is IEEE's before and after.
     """
     plan, registers, board = get(frame, PLAN), get(frame, REGISTERS), get(frame, BOARD)
     mode = IEEE_MODE

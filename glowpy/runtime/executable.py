@@ -16,7 +16,8 @@ from glowpy.codegen.primitives import WORD
 from glowpy.errors import GlowError
 from glowpy.runtime import dispatch
 from glowpy.runtime.binder import Binder, Binding, Registers
-from glowpy.runtime.cancellation import stop_if_cancelled
+from glowpy.runtime.binding import BURST_COST
+from glowpy.runtime.cancellation import run_abandonably, stop_if_cancelled
 from glowpy.runtime.limits import NO_LIMITS, MemoryLimits
 from glowpy.runtime.outputs import SMALLEST_RECYCLED_BYTES, OutputMemory, outputs_in
 from glowpy.runtime.plan import (
@@ -25,8 +26,10 @@ from glowpy.runtime.plan import (
     ARGUMENTS_BASE,
     ARGUMENTS_END,
     CHUNKS,
+    COST,
     FIRST_ARGUMENT,
     FIRST_BUFFER_BASE,
+    ITEMS,
     Plan,
     PythonCode,
 )
@@ -97,39 +100,64 @@ class Executable:
                 frame.prepare(binding)
         except (MemoryError, ValueError) as error:
             raise GlowError(f"there is not enough memory for this call: {error}") from None
-        try:
-            self._call(frame, binding, inputs, outputs)
-        finally:
-            self._idle_frames.append(frame)
+        # The caller's arrays must not be written once an interrupted call has returned.
+        self._call(frame, binding, inputs, outputs, may_abandon=not into)
+        self._idle_frames.append(frame)
         return outputs
 
-    def attend(self, frame: Frame) -> None:
-        """The compiled loop has paused, or stopped after a step that failed or that Python does."""
-        following = frame.words[dispatch.NEXT_STEP]
-        if status := frame.words[dispatch.LAST_STATUS]:
-            self._finish_step(frame, following - 1, status)
-        if following <= self.plan.last_pause:
-            stop_if_cancelled()
+    def attend(self, frame: Frame, held: object | None) -> None:
+        """The compiled loop has paused, or stopped after a step that failed or that Python does.
+
+        If `held` keeps alive all the memory that the frame uses, an interruption may leave a long
+        kernel behind. So the frame must not be used again once this has raised.
+        """
+        while True:
+            following = frame.words[dispatch.NEXT_STEP]
+            if status := frame.words[dispatch.LAST_STATUS]:
+                self._finish_step(frame, following - 1, status)
+            if following <= self.plan.last_pause:
+                stop_if_cancelled()
+            if held is None or not self._has_long_items(frame, following):
+                return
+            run_abandonably(partial(self._run_steps, frame.address, 0, 0, 0), (self, frame, held))
 
     def copy_states(self) -> list[Array]:
         """As they are between two calls."""
         with self._turn or nullcontext():
             return [state.copy() for state in self.states]
 
+    def _has_long_items(self, frame: Frame, step: int) -> bool:
+        """Whether one of the step's work items takes longer than a call may go without a pause."""
+        if step >= self.plan.last_pause:
+            return False
+        registers = ctypes.cast(frame.words[dispatch.REGISTERS], ctypes.POINTER(ctypes.c_int64))
+        items, cost = (registers[self.plan.steps[step, column]] for column in (ITEMS, COST))
+        return bool(cost >= BURST_COST * max(items, 1))
+
     def _call(
-        self, frame: Frame, binding: Binding, inputs: Sequence[Array], outputs: Sequence[Array]
+        self,
+        frame: Frame,
+        binding: Binding,
+        inputs: Sequence[Array],
+        outputs: Sequence[Array],
+        may_abandon: bool = False,
     ) -> None:
         board = board_for(self._threads, self._runtime) if binding.is_parallel else 0
         trace = 0 if (collected := traces.get()) is None else self._trace(binding, collected)
         frame.set_call(board, trace, 0, 0)
         frame.set_arrays(*map(id, inputs), *map(id, outputs))
         if self._turn is None:
-            while self._run_steps(frame.address, 0, 0, 0) == dispatch.STOPPED:
-                self.attend(frame)
+            if self._run_steps(frame.address, 1, 0, 0) == dispatch.STOPPED:
+                self._resume(frame, (inputs, outputs) if may_abandon else None)
         else:
             with self._turn:
-                while self._run_steps(frame.address, 0, 0, 0) == dispatch.STOPPED:
-                    self.attend(frame)
+                if self._run_steps(frame.address, 1, 0, 0) == dispatch.STOPPED:
+                    self._resume(frame, (inputs, outputs) if may_abandon else None)
+
+    def _resume(self, frame: Frame, held: object | None) -> None:
+        self.attend(frame, held)
+        while self._run_steps(frame.address, 0, 0, 0) == dispatch.STOPPED:
+            self.attend(frame, held)
 
     def _trace(self, binding: Binding, collected: list[Trace]) -> int:
         registers = binding.registers

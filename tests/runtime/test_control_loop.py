@@ -1,6 +1,7 @@
 """Programs of several steps, which run in compiled code over one heap."""
 
 import sys
+import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ import pytest
 
 import glowpy
 from glowpy import GlowError
-from glowpy.runtime.cancellation import stop_check
+from glowpy.runtime.cancellation import run_abandonably, stop_check
 from glowpy.runtime.tracing import tracing
 from tests.importer.models import assert_same, check, noise, parse, reference
 
@@ -164,6 +165,8 @@ def test_a_loop_that_outgrows_the_total_limit_is_named_and_the_model_lives_on():
     compiled = glowpy.compile(model, total_memory_limit=MEGABYTE, memory_limit=0)
     with pytest.raises(GlowError, match=r"Loop 'repeat'.*over the limit of 1,048,576"):
         compiled.run(rounds(2**62))
+    with pytest.raises(GlowError, match=r"Loop 'repeat'.*over the limit"):
+        compiled.run(rounds(18_000))  # It fits, but not beside the caller's copy.
     assert compiled.run(rounds(9999))["y"].shape == (10000, 8)
 
 
@@ -190,18 +193,97 @@ def test_the_arena_limit_holds_in_a_loop_once_its_sizes_have_grown():
         compiled.run(rounds(500))
 
 
-def test_a_call_is_stopped_inside_a_long_kernel():
-    model = parse("(float[1,1,n,64] x) => (y) { y = Attention(x, x, x) }", opset=23)
-    compiled = glowpy.compile(model, threads=1)
+@contextmanager
+def stopping(after=0):
+    """The call inside must end at the check that follows this many."""
+    checks = count()
 
     def check_stop():
-        raise InterruptedError
+        if next(checks) >= after:
+            raise InterruptedError
 
     token = stop_check.set(check_stop)
     with pytest.raises(InterruptedError):
-        compiled.run({"x": np.ones((1, 1, 400_000, 64), np.float32)})  # Minutes of work.
+        yield
     stop_check.reset(token)
+
+
+def test_a_call_is_stopped_inside_a_long_kernel():
+    model = parse("(float[1,1,n,64] x) => (y) { y = Attention(x, x, x) }", opset=23)
+    compiled = glowpy.compile(model, threads=1)
+    with stopping(after=1):
+        compiled.run({"x": np.ones((1, 1, 400_000, 64), np.float32)})  # Minutes of work.
     assert compiled.run({"x": np.ones((1, 1, 3, 64), np.float32)})["y"].sum() == pytest.approx(192)
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "y = MatMul(x, x)",
+        """y = If(c) <then_branch = a () => (p) { p = MatMul(x, x) },
+                      else_branch = b () => (q) { q = Neg(x) }>""",
+    ],
+)
+def test_a_kernel_of_one_long_item_is_left_behind(nodes, monkeypatch):
+    compiled = glowpy.compile(parse(f"(float[n,n] x, bool c) => (y) {{ {nodes} }}"), "interpreter")
+    x, may_begin, threads = np.eye(400, dtype=np.float32), threading.Event(), []
+
+    def held_up(work, held):
+        def late_work():
+            threads.append(threading.current_thread())
+            may_begin.wait()
+            work()
+
+        run_abandonably(late_work, held)
+
+    monkeypatch.setattr("glowpy.runtime.executable.run_abandonably", held_up)
+    with stopping(after=2):
+        compiled.run({"x": 3 * x, "c": np.array(True)})
+    may_begin.set()  # Now it runs beside the next call, and must not touch that one's memory.
+    y = compiled.run({"x": 2 * x, "c": np.array(True)})["y"]
+    for thread in threads:
+        thread.join()
+    assert len(threads) == 2
+    np.testing.assert_array_equal(y, 4 * x)
+
+
+def test_a_loop_that_only_copies_pauses_too():
+    model = parse(
+        """(int64 n, float[n] x) => (y) {
+            parts = SequenceConstruct(x, x)
+            y = Loop(n, "", x) <body = step (int64 i, bool c, h) => (c, o) {
+                o = ConcatFromSequence<axis=0>(parts) }>
+        }"""
+    )
+    compiled, feeds = glowpy.compile(model), {"n": np.array(1000), "x": noise(100_000)}
+    with stopping():
+        compiled.run(feeds)
+
+
+def test_a_name_in_a_branch_may_hide_one_that_dies_there():
+    model = looping(
+        """end = Unsqueeze(i, zero)  t = Slice(table, zero, end, zero)  flag = Cast<to=9>(i)
+        o = If(flag) <then_branch = a () => (p) { p = ReduceSum(t, zero) },
+                      else_branch = b () => (t) { t = Neg(h) }>"""
+    )
+    y = glowpy.compile(model).run(rounds(200))["y"]
+    np.testing.assert_allclose(y, noise(3000, 8)[:199].sum(0, keepdims=True), atol=1e-4)
+
+
+def test_a_growing_tensor_leaves_no_trail_of_its_earlier_copies():
+    model = looping("o = Concat<axis=0>(h, x)", "float[?,8] h", "float[?,8] o")
+    compiled = check(model, rounds(2))
+    with measured_memory() as memory:
+        for _ in range(3):
+            nbytes = compiled.run(rounds(300_000))["y"].nbytes
+        assert memory()[1] < 4.5 * nbytes
+
+
+def test_a_split_into_many_parts_gets_the_memory_that_it_needs():
+    model = parse(
+        "(float[n,8] x) => (y) { s = SplitToSequence(x)  y = ConcatFromSequence<axis=1>(s) }"
+    )
+    check(model, {"x": noise(20_000, 8)})
 
 
 def test_a_kernel_that_is_run_in_bursts_does_all_its_work():

@@ -18,10 +18,9 @@ from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
 from glowpy.types.dims import Expr
 from glowpy.types.kinds import HALVES, ElemKind
+from glowpy_backends.interpreter.costs import cost_of
 from glowpy_backends.interpreter.registry import IN_PYTHON, Kernel, find_kernel
 from glowpy_backends.interpreter.views import Seen, View
-
-_CYCLES_PER_ELEMENT = 50
 
 
 def launches_of(op: Instruction) -> list[Launch]:
@@ -48,8 +47,7 @@ def _launch(op: Instruction, kernel: Kernel, given: Mapping[str, Any]) -> Launch
         given_types = ", ".join(map(_described, kernel.parameters, parameters))
         error.hint = error.hint or f"it gets {given_types}; view= sets the axes of operands"
         raise
-    cost = _CYCLES_PER_ELEMENT * sum(value.type.size for value in op.operands)
-    return Launch(code, arguments, cost=cost, explain=raised)
+    return Launch(code, arguments, cost=cost_of(op), explain=raised)
 
 
 def _described(name: str, parameter: Parameter) -> str:

@@ -48,6 +48,8 @@ class Assembly(NamedTuple):
     constants: Mapping[int, Array]
     inputs: Sequence[int]
     outputs: Sequence[int]
+    makers: Sequence[str]
+    """What an error says of each output."""
 
 
 def assemble(program: Program) -> Assembly:
@@ -69,9 +71,11 @@ class _Assembler:
         self._block(program, scope | {"": ABSENT}, set(scope), set(program.outputs), outputs)
         self._emit(layout.END)
         rows, inputs = np.array(self._rows, np.int64), list(scope.values())
-        return Assembly(
-            rows, self._places, self._calls, self._slot_count, self._constants, inputs, outputs
-        )
+        steps = (step for step in program.steps if not isinstance(step, Stage))
+        made = {name: step.where for step in steps for name in _defines(step)}
+        makers = [made.get(name, f"output {name!r}") for name in program.outputs]
+        slots = self._slot_count, self._constants, inputs, outputs
+        return Assembly(rows, self._places, self._calls, *slots, makers)
 
     def _block(
         self,
@@ -86,8 +90,10 @@ class _Assembler:
         reads = list(map(_reads, program.steps))
         last_read = {name: index for index, names in enumerate(reads) for name in names}
         last_read |= dict.fromkeys(program.outputs, len(reads))
-        self._release(scope, set(given) - last_read.keys())
-        owned = set(given) & last_read.keys()
+        # A name of its own may hide one that it is given.
+        hiding = {*program.constants, *(name for step in program.steps for name in _defines(step))}
+        owned = set(given).intersection(last_read) - hiding
+        self._release(outer, set(given) - owned)
         for index, step in enumerate(program.steps):
             dying = {name for name in reads[index] & owned if last_read[name] == index}
             defined = {name: self._slot() for name in _defines(step)}
@@ -159,6 +165,8 @@ class _Assembler:
         carried = [own[name] for name in step.carried_in]
         for slot, name in zip(carried, step.carried, strict=True):
             self._emit(layout.COPY, slot, scope[name])
+        starting = dying - _reads(step._replace(carried=()))
+        self._release(scope, starting)
         results, stacks = ([self._slot() for _ in each] for each in (body.outputs, step.stacked))
         if isinstance(step, Loop):
             top, exits = self._begin_loop(step, scope, rounds, own)
@@ -183,7 +191,7 @@ class _Assembler:
             self._emit(layout.UNSTACK, result, slot, empty, number=axis, flag=flag)
         for slot in (*carried, *stacks, *results[: isinstance(step, Loop)]):
             self._emit(layout.RELEASE, slot)
-        self._release(scope, dying)
+        self._release(scope, dying - starting)
 
     def _begin_loop(
         self, loop: Loop, scope: Scope, rounds: int, own: Scope

@@ -69,9 +69,10 @@ def call_stage(machine: int, stage: int) -> None:
     if get(machine, LINK) == 0:
         put(machine, LINK, _find_link(machine, get(machine, LINKS) + WORD * stage))
     link = get(machine, LINK)
-    if link == 0 or not (get(machine, ARENA) or _begin(machine, link)):
+    is_new = get(machine, ARENA) == 0
+    if link == 0 or (is_new and not _begin(machine, link)):
         return
-    spent = walk_steps(get(link, FRAME), get(machine, SPENT))
+    spent = walk_steps(get(link, FRAME), get(machine, SPENT) + is_new)
     if spent == STOPPED:
         stop(machine, STAGE_STOPPED, 0, 0)
     else:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from glowpy.codegen.primitives import WORD, get, move_bytes, put
+from glowpy.codegen.primitives import WORD, get, put
 from glowpy.runtime.control.heap import stop
 from glowpy.runtime.control.layout import (
     BYTES,
@@ -20,6 +20,7 @@ from glowpy.runtime.control.layout import (
 from glowpy.runtime.control.values import (
     check_axis,
     check_tensor,
+    copy_bytes,
     new_value,
     product,
     replace,
@@ -55,7 +56,7 @@ def join(machine: int, parts: int, count: int, axis: int, is_new_axis: int) -> i
     for index in range(count * (size > 0)):
         part = get(parts, index)
         width = get(part, BYTES) // rows
-        _copy_rows(start, size // rows, get(part, DATA), width, rows, width)
+        _copy_rows(machine, start, size // rows, get(part, DATA), width, rows, width)
         start += width
     return whole
 
@@ -112,7 +113,7 @@ def unstack(machine: int, whole: int, axis: int, is_reversed: int) -> int:
     for index in range(count * (size > 0)):
         start = get(moved, DATA) + width * in_order(index, count, is_reversed)
         part = get(whole, DATA) + rows * width * index
-        _copy_rows(start, width * count, part, width, rows, width)
+        _copy_rows(machine, start, width * count, part, width, rows, width)
     return moved
 
 
@@ -126,7 +127,7 @@ def cut(machine: int, whole: int, axis: int, begin: int, length: int, keeps_axis
             put(part, EXTENTS + axis, length)
         _copy_extents(part, axis + keeps_axis, whole, axis + 1, rank)
         start, pitch = get(whole, DATA) + step * begin, step * get(whole, EXTENTS + axis)
-        _copy_rows(get(part, DATA), step * length, start, pitch, rows, step * length)
+        _copy_rows(machine, get(part, DATA), step * length, start, pitch, rows, step * length)
     return part
 
 
@@ -137,7 +138,8 @@ def in_order(index: int, count: int, is_reversed: int) -> int:
 def _extend(machine: int, place: int, part: int, axis: int, length: int) -> None:
     whole = with_room(machine, place, get(part, BYTES))
     if whole != 0:
-        move_bytes(get(whole, DATA) + get(whole, BYTES), get(part, DATA), get(part, BYTES))
+        end = get(whole, DATA) + get(whole, BYTES)
+        copy_bytes(machine, end, get(part, DATA), get(part, BYTES))
         put(whole, BYTES, get(whole, BYTES) + get(part, BYTES))
         put(whole, EXTENTS + axis, get(whole, EXTENTS + axis) + length)
 
@@ -181,6 +183,8 @@ def _copy_extents(tensor: int, first: int, source: int, begin: int, end: int) ->
         put(tensor, EXTENTS + first + axis - begin, get(source, EXTENTS + axis))
 
 
-def _copy_rows(to: int, to_pitch: int, source: int, pitch: int, rows: int, width: int) -> None:
+def _copy_rows(
+    machine: int, to: int, to_pitch: int, source: int, pitch: int, rows: int, width: int
+) -> None:
     for row in range(rows * (width > 0)):
-        move_bytes(to + to_pitch * row, source + pitch * row, width)
+        copy_bytes(machine, to + to_pitch * row, source + pitch * row, width)

@@ -9,13 +9,15 @@ from glowpy.types.kinds import ElemKind
 ROWS, NEXT_ROW, SLOTS, LINKS, BOARD, SPENT = range(6)
 LINK, ARENA = range(6, 8)  # Of the stage that is under way.
 STATUS, CULPRIT, DETAIL = range(8, 11)  # Why it stopped, at which value, and a number.
-FREE_BLOCKS, BYTES_IN_USE, BYTE_LIMIT, DROPPED = range(11, 15)
-PAIR = 15  # Room for a list of two values.
-MACHINE_WORDS = 17
+BYTES_IN_USE, BYTE_LIMIT, DROPPED = range(11, 14)
+PAIR = 14  # Room for a list of two values.
+FREE_LISTS, SIZE_CLASSES = 16, 48  # The heap's, a word for each class.
+MACHINE_WORDS = FREE_LISTS + SIZE_CLASSES
 
 # A value, which slots and sequences hold by its address. An empty optional is the address 0.
 # A sequence's data is the addresses of its items. Python keeps the memory of one that it has lent.
-REFERENCES, FOOTPRINT, IS_LENT, KIND, RANK, DATA, BYTES, EXTENTS = range(8)
+# Any other is a block of the heap, which keeps the first three words.
+REFERENCES, FOOTPRINT, BELOW, IS_LENT, KIND, RANK, DATA, BYTES, EXTENTS = range(9)
 
 # A tensor's kind has its element's bytes as the remainder by this. The other kinds are negative.
 KIND_STEP = 32

@@ -35,6 +35,7 @@ class Link:
         self.frame = frame = Frame(executable, [*plan.constants, *self._seeds])
         self.registers = copy(bound.binding.registers)
         frame.words[dispatch.REGISTERS] = ctypes.addressof(self.registers)
+        frame.words[dispatch.PASSED] = 0  # The machine gives it addresses, and no objects.
         self._shapes = np.array([*chain(*plan.output_shapes)], np.int64)
         starts = accumulate(map(len, plan.output_shapes), initial=0)
         outputs = [

@@ -14,7 +14,6 @@ from glowpy.runtime.control.joining import append, cut, in_order, join, stack, u
 from glowpy.runtime.control.layout import (
     APPEND,
     BOOL,
-    BYTES,
     CALL_PYTHON,
     CALL_STAGE,
     COPY,
@@ -49,7 +48,6 @@ from glowpy.runtime.control.layout import (
     OPCODE,
     PAUSED,
     RANK,
-    REFERENCES,
     RELEASE,
     RESULT,
     ROW_WORDS,
@@ -143,8 +141,6 @@ def _run_row(machine: int, row: int, following: int) -> int:
         value = _evaluate(machine, row, first, slots + WORD * get(row, SECOND))
         if value != 0:
             replace(machine, place, value)
-            if get(value, REFERENCES) == 1:  # It is new, so its bytes were copied.
-                put(machine, SPENT, get(machine, SPENT) + get(value, BYTES))
     return following
 
 

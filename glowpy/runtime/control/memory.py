@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import array
 import ctypes
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
+from glowpy.codegen.kernel_cache import KernelCode
 from glowpy.codegen.primitives import WORD
 from glowpy.runtime.control import layout
 from glowpy.runtime.control.layout import BYTES, DATA, EXTENTS, KIND, RANK
@@ -53,51 +54,64 @@ class Loan:
             contents = [kind_code(held.dtype), held.ndim, data, held.nbytes, *held.shape]
         else:
             contents = [layout.PYTHON_OBJECT, 0, 0, 0]
-        self.record = array.array("q", [1, footprint, True, *contents])
+        self.record = array.array("q", [1, footprint, 0, True, *contents])
         self.address = self.record.buffer_info()[0]
 
 
+class Regions:
+    """The memory under a heap. Between calls it keeps one region, as large as all were together."""
+
+    def __init__(self, machine: int, code: KernelCode) -> None:
+        routines = map(code.linked().function, ("clear_heap", "add_region", "remove_region"))
+        self._clear, self._add, self._remove = (partial(each, machine) for each in routines)
+        self._by_address: dict[int, Array] = {}
+        self._most_held = 0
+
+    def reset(self) -> None:
+        self._clear(0, 0, 0)
+        if len(self._by_address) > 1:
+            self._by_address.clear()
+        for address, region in self._by_address.items():
+            self._add(address, region.size, 0)
+
+    def grow(self, needed: int) -> None:
+        """Regions that have fallen empty make way for the new one."""
+        regions = self._by_address
+        held = sum(region.size for region in regions.values())
+        unused = [at for at, region in regions.items() if self._remove(at, region.size, 0)]
+        freed = sum(regions.pop(address).size for address in unused)
+        # Lengths tend to creep up, and each new region has to fault all its pages in again.
+        growth = freed + held // 2 if held else self._most_held
+        size = max(needed + needed // 8 + ALIGNMENT, growth, _SMALLEST_REGION)
+        region = aligned_empty([-(-size // ALIGNMENT) * ALIGNMENT], np.uint8)
+        regions[region.ctypes.data], self._most_held = region, held - freed + region.size
+        self._add(region.ctypes.data, region.size, 0)
+
+    def array_at(self, address: int, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
+        start = max(start for start in self._by_address if start <= address)
+        return np.ndarray(shape, dtype, self._by_address[start].data, address - start)
+
+
 class Memory:
-    """Between two calls it keeps one region, as large as the last call's were together."""
+    """The values that cross between Python and a machine."""
 
     def __init__(
-        self,
-        words: Any,
-        add_block: Callable[..., int],
-        constants: Sequence[Loan],
-        limits: MemoryLimits,
+        self, words: Any, code: KernelCode, constants: Sequence[Loan], limits: MemoryLimits
     ) -> None:
         """`words` are the machine's."""
-        self._limits = limits
-        self._words, self._machine, self._add_block = words, ctypes.addressof(words), add_block
+        self._words, self._limits = words, limits
+        self.regions = Regions(ctypes.addressof(words), code)
         self._constants = {loan.address: loan for loan in constants}
-        self._regions: list[tuple[int, Array]] = []
-        self._kept_bytes = 0
         self._loans: dict[int, Loan] = {}
         self._strings: list[Array] = []
         self._for_results: dict[tuple[int, int], OutputMemory] = {}
 
     def reset(self) -> None:
-        """Forget all values, however the call ended."""
-        words = self._words
-        words[layout.FREE_BLOCKS] = words[layout.BYTES_IN_USE] = words[layout.DROPPED] = 0
+        """Forget all values."""
+        self._words[layout.DROPPED] = 0
         self._loans.clear()
         self._strings.clear()
-        if len(self._regions) > 1:
-            self._kept_bytes = sum(region.size for _, region in self._regions)
-            self._regions.clear()
-        for address, region in self._regions:
-            self._add_block(self._machine, address, region.size - ALIGNMENT, 0)
-
-    def grow(self, needed: int) -> None:
-        # Lengths tend to creep up, and each new region has to fault all its pages in again.
-        held = sum(region.size for _, region in self._regions)
-        size = max(needed + needed // 8, held // 2, self._kept_bytes, _SMALLEST_REGION)
-        self._kept_bytes, size = 0, -(-size // ALIGNMENT) * ALIGNMENT
-        # The last bytes stay unused, so that no block seems to join one of another region.
-        region = aligned_empty([size + ALIGNMENT], np.uint8)
-        self._regions.append((region.ctypes.data, region))
-        self._add_block(self._machine, region.ctypes.data, size, 0)
+        self.regions.reset()
 
     def lend(self, value: Any, is_made: bool = False, is_fresh: bool = False) -> int:
         """The address of a record for it.
@@ -138,8 +152,7 @@ class Memory:
         if record[KIND] == layout.TEXT:
             texts = (ctypes.py_object * (record[BYTES] // WORD)).from_address(data)
             return np.array(texts[:], object).reshape(shape)
-        start, region = next(each for each in self._regions if 0 <= data - each[0] < each[1].size)
-        return np.ndarray(shape, dtype_of(record[KIND]), region.data, data - start)
+        return self.regions.array_at(data, shape, dtype_of(record[KIND]))
 
     def lasting(self, address: int) -> Any:
         """As `view`, but valid for good."""

@@ -11,7 +11,7 @@ from typing import Any
 from glowpy.codegen.kernel_cache import KernelCode, cached_code
 from glowpy.codegen.machines import host_machine
 from glowpy.codegen.primitives import WORD
-from glowpy.errors import located
+from glowpy.errors import GlowError, located
 from glowpy.runtime.cancellation import stop_if_cancelled
 from glowpy.runtime.control import layout
 from glowpy.runtime.control.assembler import Assembly, Call, assemble
@@ -37,15 +37,16 @@ def machine_code() -> KernelCode:
         from glowpy.codegen.word_compiler import translate
         from glowpy.runtime.control import heap, machine
 
-        return translate([machine.run_rows, heap.add_block])
+        return translate([machine.run_rows, heap.clear_heap, heap.add_region, heap.remove_region])
 
+    exports = ["run_rows", "clear_heap", "add_region", "remove_region"]
     sources = source_digest("glowpy.runtime", "glowpy.support.arrays", "glowpy.types")
     target = host_machine()._replace(cpu="", features="")
-    return cached_code(f"machine {sources}", write_llvm, target, ["run_rows", "add_block"])
+    return cached_code(f"machine {sources}", write_llvm, target, exports)
 
 
 class Runner:
-    """Each call has a machine to itself, which is kept for the next."""
+    """Each call has a machine to itself, which is kept for the next unless the call fails."""
 
     def __init__(
         self,
@@ -61,11 +62,10 @@ class Runner:
 
     def run(self, values: Mapping[str, Any]) -> list[Any]:
         machine = self._take() or Machine(*self._arguments)
-        try:
-            return machine.run([values[name] for name in self._inputs])
-        finally:
-            machine.reset()
-            self._idle.append(machine)
+        outputs = machine.run([values[name] for name in self._inputs])
+        machine.reset()
+        self._idle.append(machine)
+        return outputs
 
     def report_uses(self) -> None:
         """Let the stages know what the latest call ran."""
@@ -89,14 +89,9 @@ class Machine:
         threads: int,
         limits: MemoryLimits,
     ) -> None:
-        self._assembly, self._stages, self._threads, self._limits = (
-            assembly,
-            stages,
-            threads,
-            limits,
-        )
-        code = machine_code().linked()
-        self._run_rows = code.function("run_rows")
+        self._assembly, self._stages = assembly, stages
+        self._threads, self._limits = threads, limits
+        self._run_rows = machine_code().linked().function("run_rows")
         self._words = words = (ctypes.c_int64 * layout.MACHINE_WORDS)()
         self._slots = (ctypes.c_int64 * assembly.slot_count)()
         self._heads = (ctypes.c_int64 * len(assembly.calls))()
@@ -105,7 +100,7 @@ class Machine:
         for slot, loan in constants.items():
             self._slots[slot], loan.record[layout.REFERENCES] = loan.address, NO_LIMIT
         self._first_slots = bytes(self._slots)
-        self._memory = Memory(words, code.function("add_block"), list(constants.values()), limits)
+        self._memory = Memory(words, machine_code(), list(constants.values()), limits)
         words[layout.ROWS], words[layout.SLOTS] = (
             assembly.rows.ctypes.data,
             ctypes.addressof(self._slots),
@@ -139,11 +134,17 @@ class Machine:
             memory.drop_returned_loans()
             with located(assembly.places[words[layout.NEXT_ROW]]):
                 self._attend(status)
-        return [memory.result(n, slots[slot]) for n, slot in enumerate(assembly.outputs)]
+        results: list[Any] = []
+        try:
+            for position, slot in enumerate(assembly.outputs):
+                results.append(memory.result(position, slots[slot]))
+        except (GlowError, MemoryError):
+            with located(assembly.makers[len(results)]):
+                raise
+        return results
 
     def reset(self) -> None:
-        words = self._words
-        words[layout.NEXT_ROW] = words[layout.LINK] = words[layout.ARENA] = 0
+        self._words[layout.NEXT_ROW] = 0
         ctypes.memmove(self._slots, self._first_slots, len(self._first_slots))
         self._memory.reset()
 
@@ -154,14 +155,14 @@ class Machine:
             case layout.PAUSED:
                 stop_if_cancelled()
             case layout.NEEDS_MEMORY:
-                self._memory.grow(words[layout.DETAIL])
+                self._memory.regions.grow(words[layout.DETAIL])
             case layout.NEEDS_PLAN:
                 self._plan(self._assembly.calls[number], self.links[number])
             case layout.NEEDS_OUTPUTS:
                 self._provide_outputs(self._assembly.calls[number], self._link(number))
             case layout.STAGE_STOPPED:
                 link = self._link(number)
-                link.specialisation.executable.attend(link.frame)
+                link.specialisation.executable.attend(link.frame, held=self)
             case layout.NEEDS_PYTHON:
                 step, inputs, *_ = call = self._assembly.calls[number]
                 assert isinstance(step, PythonStep)

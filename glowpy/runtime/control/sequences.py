@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from glowpy.codegen.primitives import WORD, get, move_bytes, put
+from glowpy.codegen.primitives import WORD, get, put
 from glowpy.runtime.control.heap import stop
 from glowpy.runtime.control.joining import cut
 from glowpy.runtime.control.layout import (
@@ -23,6 +23,7 @@ from glowpy.runtime.control.layout import (
 from glowpy.runtime.control.values import (
     check_axis,
     check_tensor,
+    copy_bytes,
     element,
     is_one,
     length_of,
@@ -47,7 +48,7 @@ def insert(machine: int, place: int, item: int, position: int) -> None:
     sequence = with_room(machine, place, WORD)
     if sequence != 0:
         gap = get(sequence, DATA) + WORD * index
-        move_bytes(gap + WORD, gap, get(sequence, BYTES) - WORD * index)
+        copy_bytes(machine, gap + WORD, gap, get(sequence, BYTES) - WORD * index)
         put(gap, 0, retained(item))
         put(sequence, BYTES, get(sequence, BYTES) + WORD)
 
@@ -60,7 +61,7 @@ def erase(machine: int, place: int, position: int) -> None:
         gap = get(sequence, DATA) + WORD * index
         release(machine, get(gap, 0))
         put(sequence, BYTES, get(sequence, BYTES) - WORD)
-        move_bytes(gap, gap + WORD, get(sequence, BYTES) - WORD * index)
+        copy_bytes(machine, gap, gap + WORD, get(sequence, BYTES) - WORD * index)
 
 
 def item_at(machine: int, sequence: int, position: int) -> int:

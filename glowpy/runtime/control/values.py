@@ -15,9 +15,8 @@ from glowpy.codegen.primitives import (
     move_bytes,
     put,
 )
-from glowpy.runtime.control.heap import add_block, allocate, stop
+from glowpy.runtime.control.heap import allocate, bytes_left, enlarge, free, stop
 from glowpy.runtime.control.layout import (
-    BYTE_LIMIT,
     BYTES,
     BYTES_IN_USE,
     DATA,
@@ -32,8 +31,12 @@ from glowpy.runtime.control.layout import (
     RANK,
     REFERENCES,
     SEQUENCE,
+    SPENT,
 )
 from glowpy.support.arrays import ALIGNMENT
+
+_COPY_COST = 10
+"""In cycles, beside one for each byte."""
 
 
 def new_value(machine: int, kind: int, rank: int, size: int) -> int:
@@ -41,8 +44,6 @@ def new_value(machine: int, kind: int, rank: int, size: int) -> int:
     header = _aligned(WORD * (EXTENTS + rank))
     value = allocate(machine, header + _aligned(size))
     if value != 0:
-        put(value, REFERENCES, 1)
-        put(value, FOOTPRINT, header + _aligned(size))
         put(value, IS_LENT, 0)
         put(value, KIND, kind)
         put(value, RANK, rank)
@@ -81,7 +82,7 @@ def release(machine: int, value: int) -> None:
         put(value, DATA, get(machine, DROPPED))
         put(machine, DROPPED, value)
     else:
-        add_block(machine, value, get(value, FOOTPRINT), 0)
+        free(machine, value)
 
 
 def replace(machine: int, place: int, value: int) -> None:
@@ -95,22 +96,27 @@ def with_room(machine: int, place: int, more: int) -> int:
     """Make the value at `place` its holder's alone, with room for `more` bytes behind its data."""
     value = get(place, 0)
     size, rank = get(value, BYTES), get(value, RANK)
-    fits = get(value, DATA) + size + more <= value + get(value, FOOTPRINT)
-    if get(value, REFERENCES) == 1 and not get(value, IS_LENT) and fits:
-        return value
-    # Growing by a half keeps the copying linear. Near the limit it takes less.
-    allowed = get(machine, BYTE_LIMIT) - get(machine, BYTES_IN_USE) - size - more
-    spare = max(min(size // 2, allowed // 2), 0)
+    if get(value, REFERENCES) == 1 and not get(value, IS_LENT):
+        short = _aligned(get(value, DATA) + size + more - value - get(value, FOOTPRINT))
+        if short <= 0 or enlarge(machine, value, short, short + _spare(machine, size, short)):
+            return value
+    spare = _spare(machine, size, size + more)
     larger = new_value(machine, get(value, KIND), rank, size + more + spare)
     if larger != 0:
         put(larger, BYTES, size)
         move_bytes(larger + WORD * EXTENTS, value + WORD * EXTENTS, WORD * rank)
-        move_bytes(get(larger, DATA), get(value, DATA), size)
+        copy_bytes(machine, get(larger, DATA), get(value, DATA), size)
         if get(value, KIND) == SEQUENCE:
             for index in range(length_of(value)):
                 retained(get(get(value, DATA), index))
         replace(machine, place, larger)
     return larger
+
+
+def copy_bytes(machine: int, to: int, source: int, count: int) -> None:
+    """The two may overlap. It counts as work, so that a loop of long copies pauses in time."""
+    move_bytes(to, source, count)
+    put(machine, SPENT, get(machine, SPENT) + count + _COPY_COST)
 
 
 def length_of(sequence: int) -> int:
@@ -148,6 +154,11 @@ def product(tensor: int, begin: int, end: int) -> int:
     for axis in range(begin, end):
         total *= get(tensor, EXTENTS + axis)
     return total
+
+
+def _spare(machine: int, size: int, needed: int) -> int:
+    """Growing by a half keeps the copying linear. Near the limit it takes less."""
+    return max(min(size, bytes_left(machine) - needed), 0) // (2 * ALIGNMENT) * ALIGNMENT
 
 
 def _aligned(size: int) -> int:

@@ -45,7 +45,8 @@ def pool(op: AvgPool | MaxPool, target: Target) -> list[Scheduled] | None:
                 dest[span + (item * out_width + ox) * channels] = select(
                     index(count) > 0, result[0], 0
                 )
-    cost = op.dest.type.size * dims.product(op.kernels) * 3 // lanes
+    vectors = images * out_height * out_width * dims.ceil_div(channels, lanes)
+    cost = vectors * dims.product(op.kernels) * 3
     return [k.scheduled(items=images * out_height, cost=cost)]
 
 
