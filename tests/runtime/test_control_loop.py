@@ -219,14 +219,17 @@ def test_a_call_is_stopped_inside_a_long_kernel():
 @pytest.mark.parametrize(
     "nodes",
     [
-        "y = MatMul(x, x)",
-        """y = If(c) <then_branch = a () => (p) { p = MatMul(x, x) },
+        "y = Det(x)",
+        """y = If(c) <then_branch = a () => (p) { p = Det(x) },
                       else_branch = b () => (q) { q = Neg(x) }>""",
     ],
 )
 def test_a_kernel_of_one_long_item_is_left_behind(nodes, monkeypatch):
-    compiled = glowpy.compile(parse(f"(float[n,n] x, bool c) => (y) {{ {nodes} }}"), "interpreter")
-    x, may_begin, threads = np.eye(400, dtype=np.float32), threading.Event(), []
+    compiled = glowpy.compile(parse(f"(float[n,n] x, bool c) => (y) {{ {nodes} }}"))
+    may_begin, threads = threading.Event(), []
+
+    def scaling(factor):
+        return {"x": np.diag(np.float32([factor] + [1] * 399)), "c": np.array(True)}
 
     def held_up(work, held):
         def late_work():
@@ -238,13 +241,12 @@ def test_a_kernel_of_one_long_item_is_left_behind(nodes, monkeypatch):
 
     monkeypatch.setattr("glowpy.runtime.executable.run_abandonably", held_up)
     with stopping(after=2):
-        compiled.run({"x": 3 * x, "c": np.array(True)})
+        compiled.run(scaling(3))
     may_begin.set()  # Now it runs beside the next call, and must not touch that one's memory.
-    y = compiled.run({"x": 2 * x, "c": np.array(True)})["y"]
+    y = compiled.run(scaling(2))["y"]
     for thread in threads:
         thread.join()
-    assert len(threads) == 2
-    np.testing.assert_array_equal(y, 4 * x)
+    assert (len(threads), y) == (2, 2)
 
 
 def test_a_loop_that_only_copies_pauses_too():
