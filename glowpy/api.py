@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from glowpy.errors import GlowError
 from glowpy.formats import Openable, open_model, open_saved, source_of
 from glowpy.model import Model
-from glowpy.options import Options
+from glowpy.options import Backends, Options
 from glowpy.support.forking import postponing_forks
 from glowpy.support.mapped_files import Serialized
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def compile(
     model: Openable,
-    backend: str = "cpu",
+    backend: Backends = "cpu",
     *,
     threads: int | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
@@ -36,6 +36,7 @@ def compile(
 ) -> Model:
     """Compile ONNX, a saved model or IR text (a path or bytes), a ModelProto, Graph or Function.
 
+    - `backend` is a name or an object. Of a list, each instruction goes to the first that takes it.
     - `threads` defaults to the cores that the process may use.
     - `shapes` gives typical shapes for inputs with symbolic dimensions. Calls may use others.
     - `outputs` names the tensors to return, which may be intermediate ones.
@@ -68,7 +69,7 @@ def compile(
         return Model(opened, chosen, options.with_saved(opened.options))
 
 
-def load(path: Serialized, backend: str = "cpu", **options: Any) -> Model:
+def load(path: Serialized, backend: Backends = "cpu", **options: Any) -> Model:
     """Verify what `Model.save` wrote, and compile it for this machine as `compile` would."""
     with postponing_forks():
         return compile(open_saved(path), backend, **options)

@@ -5,15 +5,19 @@ from __future__ import annotations
 import numbers
 from collections.abc import Mapping, Sequence
 from types import EllipsisType, FunctionType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from glowpy.errors import GlowError
 from glowpy.support.digests import is_own
 
 if TYPE_CHECKING:
+    from glowpy.compiler.backend import Backend
+    from glowpy.compiler.device import Device
     from glowpy.compiler.options import CompileOptions
     from glowpy.graph.rules import Rule
     from glowpy.ir.passes import Pass
+
+Backends: TypeAlias = "str | Backend | Device | Sequence[str | Backend | Device]"
 
 SAVED = ("shapes", "weights", "precision", "winograd")
 """The options that belong to a model and not to a machine, and so go into its saved file.
@@ -27,7 +31,7 @@ _MOST_THREADS = 1024
 class Options(NamedTuple):
     """They pickle as they were given, so the target and the cores are found where they arrive."""
 
-    backend: str = "cpu"
+    backend: Backends = "cpu"
     threads: int | None = None
     shapes: Mapping[str, Sequence[int]] | None = None
     passes: Sequence[Pass] | EllipsisType = ...
@@ -63,6 +67,7 @@ class Options(NamedTuple):
             raise GlowError(f"shapes must map input names to sizes, not {shapes!r}", hint=hint)
         plain = {name: tuple(map(int, shape)) for name, shape in shapes.items()}
         return self._replace(
+            backend=tuple(self.backend) if isinstance(self.backend, list) else self.backend,
             shapes=None if self.shapes is None else plain,
             passes=passes if passes is ... else tuple(passes),
             rewrites=tuple(self.rewrites or ()),
@@ -79,7 +84,10 @@ class Options(NamedTuple):
 
     @property
     def cache_key(self) -> object:
-        """Of those that decide what is compiled. None with a user's pass, which expects to run."""
+        """Of those that decide what is compiled. None with a user's pass or back-end object."""
+        listed = self.backend if isinstance(self.backend, tuple) else [self.backend]
+        if not all(isinstance(each, str) for each in listed):
+            return None
         passes: object = self.passes
         if self.passes is not ...:
             if not all(isinstance(each, FunctionType) and is_own(each) for each in self.passes):
@@ -93,13 +101,11 @@ class Options(NamedTuple):
         return [(rule.pattern, rule.function) for rule in self.rewrites]
 
     def for_compiler(self) -> CompileOptions:
-        from glowpy.compiler.backend import UsingWinograd, find_backend
         from glowpy.compiler.options import CompileOptions
+        from glowpy.compiler.selection import choose_backend
 
         passes = CompileOptions.passes if self.passes is ... else self.passes
-        backend = find_backend(self.backend)
-        if isinstance(backend, UsingWinograd):
-            backend.allows_winograd = self.winograd is not False
+        backend = choose_backend(self.backend, self.winograd is not False)
         return CompileOptions(backend, passes, self.weights, self.precision, self.rewrites)
 
 

@@ -20,7 +20,12 @@ class Compiling:
     """Each field is the argument of `glowpy.compile` that has its name."""
 
     backend: Annotated[
-        str, Option(metavar="NAME", help="cpu, interpreter, or one that you have installed.")
+        str,
+        Option(
+            metavar="NAME",
+            help="cpu, interpreter, an installed one or module:Class. A list such as opencl,cpu "
+            "splits the model.",
+        ),
     ] = "cpu"
     threads: Annotated[
         int | None, Option(metavar="N", help="Default: the cores that this process may use.")
@@ -40,7 +45,8 @@ class Compiling:
 
     @property
     def options(self) -> dict[str, Any]:
-        return asdict(self)
+        first, *others = names = self.backend.split(",")
+        return asdict(self) | {"backend": names if others else first}
 
 
 @dataclass(frozen=True)

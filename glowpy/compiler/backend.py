@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import numbers
+import pkgutil
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
@@ -70,6 +71,19 @@ class Backend(Protocol):
         """The kernel calls that carry out one instruction, in order."""
 
 
+@runtime_checkable
+class Splitting(Protocol):
+    """Stands for several back ends. Which of them launches an instruction is in its function."""
+
+    backends: Sequence[Any]
+
+    def lower(self, function: Function) -> None: ...
+
+    def partitioned_launches(
+        self, function: Function
+    ) -> Callable[[Instruction], Sequence[Launch]]: ...
+
+
 @dataclass(frozen=True)
 class Limits:
     """The most that a machine was seen to do in a second."""
@@ -105,8 +119,17 @@ class UsingWinograd(Protocol):
     allows_winograd: bool
 
 
+def parts_of(backend: Backend | Splitting) -> Sequence[Any]:
+    return backend.backends if isinstance(backend, Splitting) else [backend]
+
+
 def find_backend(name: str) -> Backend:
-    """A new instance of the class that the `glowpy.backends` entry point gives this name."""
+    """A new instance of `module:Class`, or of the class under a `glowpy.backends` entry point."""
+    if isinstance(name, str) and ":" in name:
+        try:
+            return cast(Backend, pkgutil.resolve_name(name)())
+        except (ImportError, AttributeError, ValueError) as error:
+            raise GlowError(f"cannot make the back end {name}: {error}") from error
     if not isinstance(name, str) or name not in _installed().names:
         raise unknown("back end", name, sorted(_installed().names))
     return cast(Backend, _installed()[name].load()())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from glowpy.compiler.backend import parts_of
 from glowpy.compiler.guards import ShapeEnv, SizesNeeded
 from glowpy.compiler.options import CompileOptions
 from glowpy.compiler.pipeline import lower_stage
@@ -20,7 +21,7 @@ class StageCompiler:
     def __init__(self, builders: Sequence[Build], options: CompileOptions) -> None:
         self._builders, self._options = builders, options
         # Another's back end may depend on anything, such as the devices that it finds.
-        self.is_reproducible = is_own(type(options.backend))
+        self.is_reproducible = all(is_own(type(each)) for each in parts_of(options.backend))
 
     def lower(self, stage: int, key: SpecialisationKey, hints: Sizes) -> Lowered | None:
         try:

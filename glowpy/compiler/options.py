@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from glowpy.compiler.backend import Backend
+from glowpy.compiler.backend import Backend, Splitting
 from glowpy.errors import unknown
 from glowpy.graph.passes.quantized.weight_formats import WEIGHT_FORMATS
 from glowpy.graph.rules import Rule
@@ -16,7 +16,7 @@ _PRECISIONS = ("float32", "bfloat16")
 
 @dataclass(frozen=True)
 class CompileOptions:
-    backend: Backend
+    backend: Backend | Splitting
     passes: Sequence[Pass] = DEFAULT
     weights: str | None = None
     precision: str | None = None

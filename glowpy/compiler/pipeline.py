@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from glowpy.compiler.backend import Backend, Rounding, find_backend
+from glowpy.compiler.backend import Backend, Rounding, find_backend, parts_of
+from glowpy.compiler.device import Device
 from glowpy.compiler.options import CompileOptions
 from glowpy.compiler.planning import Lowered, make_plan
 from glowpy.errors import GlowError
@@ -20,6 +21,7 @@ from glowpy.ir import passes
 from glowpy.ir.function import Function
 from glowpy.ir.lineage import Lineage
 from glowpy.ir.observer import NamedPass, run_passes, verify_after, watching
+from glowpy.ir.placement import Placement
 from glowpy.runtime.planner import executable_class
 from glowpy.runtime.weight_writer import writing_weights
 from glowpy.support.arrays import Array
@@ -48,9 +50,9 @@ def pipeline(options: CompileOptions, is_graph: bool) -> list[NamedPass]:
 
 def evaluator_for(options: CompileOptions) -> Evaluator:
     """Constants are folded by the model's back end, or for a third party's by the reference."""
-    is_built_in = is_own(type(options.backend))
+    backend = parts_of(options.backend)[-1]
     return partial(
-        evaluate, backend=options.backend if is_built_in else find_backend("interpreter")
+        evaluate, backend=backend if is_own(type(backend)) else find_backend("interpreter")
     )
 
 
@@ -75,14 +77,20 @@ def _take_function(options: CompileOptions, function: Function) -> None:
     if options.rewrites:
         hint = "give a function's passes as passes="
         raise GlowError("rewrites apply to graphs and imported models, and not to IR", hint=hint)
+    function.placement = Placement()  # It may have been compiled before.
     if options.weights:
         compress_weights(function, options.weights)
 
 
 def _function_passes(options: CompileOptions) -> list[NamedPass]:
+    # A device's tensors are whole, so a slice that became a view would pass through the host.
+    has_device = any(isinstance(each, Device) for each in parts_of(options.backend))
+    wanted = [
+        each for each in options.passes if not (has_device and each is passes.slices_to_views)
+    ]
     return [
         NamedPass("verify", _record_requirements),
-        *map(_named, options.passes),
+        *map(_named, wanted),
         NamedPass("lower", partial(_lower, options)),
     ]
 

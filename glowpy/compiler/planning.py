@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 from glowpy.codegen.primitives import FLUSHING_MODE, IEEE_MODE, WORD
 from glowpy.compiler.allocator.liveness import live_slots
 from glowpy.compiler.allocator.search import Allocator
-from glowpy.compiler.backend import Argument, Backend, Launch
+from glowpy.compiler.backend import Argument, Backend, Launch, Splitting
 from glowpy.compiler.constants import make_resident
 from glowpy.compiler.runtime_code import runtime_code
 from glowpy.compiler.size_program import SizeProgramBuilder
@@ -60,14 +60,19 @@ class Lowered:
         return sizes
 
 
-def make_plan(lowered: Lowered, backend: Backend) -> Plan:
+def make_plan(lowered: Lowered, backend: Backend | Splitting) -> Plan:
     """It returns while LLVM is still at work on the last kernels."""
     function, runtime = lowered.function, runtime_code()
     requirements = function.verify()
     constants = list(map(_contents, function.stored_as(Storage.CONSTANT)))
     states = list(map(_contents, function.stored_as(Storage.STATE)))
     work = {at: op for at, op in enumerate(function) if not is_bookkeeping(op)}
-    launches = _launches(work, backend)
+    launches = _launches(
+        work,
+        backend.partitioned_launches(function)
+        if isinstance(backend, Splitting)
+        else backend.launches,
+    )
     allocator = Allocator(function, typical := lowered.typical)
 
     # An input that is always empty only carries a symbol, which may be any word.
@@ -107,14 +112,16 @@ def make_plan(lowered: Lowered, backend: Backend) -> Plan:
     )
 
 
-def _launches(work: dict[int, Instruction], backend: Backend) -> list[tuple[int, Launch]]:
+def _launches(
+    work: dict[int, Instruction], launches_of: Callable[[Instruction], object]
+) -> list[tuple[int, Launch]]:
     """Each with the position of its instruction. An error lists all that the back end lacks."""
     errors: dict[object, GlowError] = {}
 
     def launches_at(position: int) -> list[tuple[int, Launch]]:
         try:
             with located(op := work[position]):
-                return [(position, launch) for launch in _checked(backend.launches(op))]
+                return [(position, launch) for launch in _checked(launches_of(op))]
         except GlowError as error:
             errors.setdefault((type(op), error.problem), error)
             return []

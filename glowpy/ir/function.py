@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from glowpy.errors import GlowError
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.lineage import Lineage
+from glowpy.ir.placement import Placement
 from glowpy.ir.text.printer import format_function
 from glowpy.ir.value import Storage, Value
 from glowpy.ir.verifier import verify
@@ -28,6 +29,8 @@ class Function:
         """Conditions on symbols beyond those that the instructions imply."""
         self.names = Names()
         self.lineage = Lineage()
+        self.placement = Placement()
+        """Empty unless it has been partitioned."""
 
     def declare(self, value: Value) -> Value:
         if not isinstance(value.name, str) or not value.name:
@@ -84,6 +87,7 @@ class Function:
         twin = Function(self.name)
         twin.declared, twin.instructions = list(self.declared), list(self.instructions)
         twin.requirements.include(self.requirements)
+        twin.placement = self.placement
         for value in {*self.declared, *(v for op in self.instructions for v in op.results)}:
             twin.names.fresh(value.name)
         return twin

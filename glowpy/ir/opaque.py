@@ -30,8 +30,8 @@ class Opaque(Instruction, is_registered=False):
         vars(stand_in).update(vars(op), **traits, _original=type(op), _owner=owner)
         return stand_in
 
-    def belongs_to(self, owner: object) -> bool:
-        return self._owner is owner
+    def hidden_by(self) -> object:
+        return self._owner
 
     def revealed(self) -> Instruction:
         """The instruction, with whatever operands the passes have given its stand-in."""
@@ -58,7 +58,7 @@ def hide(
 def reveal(function: Function, owner: object) -> None:
     """Undo `hide` for this owner."""
     function.instructions = [
-        op.revealed() if isinstance(op, Opaque) and op.belongs_to(owner) else op
+        op.revealed() if isinstance(op, Opaque) and op.hidden_by() == owner else op
         for op in function.instructions
     ]
 

@@ -11,10 +11,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from glowpy.compiler.backend import Backend, Launch
     from glowpy.compiler.callbacks import python_launch
+    from glowpy.compiler.device import Device
 
-__all__ = ["Backend", "Launch", "python_launch"]
+__all__ = ["Backend", "Device", "Launch", "python_launch"]
 
-_HOMES = {"Backend": "backend", "Launch": "backend", "python_launch": "callbacks"}
+_HOMES = {
+    "Backend": "backend",
+    "Device": "device",
+    "Launch": "backend",
+    "python_launch": "callbacks",
+}
 
 
 def __getattr__(name: str) -> Any:

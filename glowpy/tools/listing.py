@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from glowpy.compiler.backend import Inspectable, find_backend
+from glowpy.compiler.backend import Inspectable, parts_of
+from glowpy.compiler.selection import choose_backend
 from glowpy.errors import GlowError, unknown
 from glowpy.graph.graph import Graph
 from glowpy.ir.function import Function
@@ -83,14 +84,20 @@ def ir(
     return Listing(texts, list(passes), feeds is not None or None not in compiled.outputs.values())
 
 
-def _code(function: Function, form: _Form, name: str) -> Iterator[str]:
+def _code(function: Function, form: _Form, given: object) -> Iterator[str]:
     """Each kernel once, under all the instructions that use it."""
-    if not isinstance(backend := find_backend(name), Inspectable):
-        raise GlowError(f"the {name} back end does not show its {form}", hint="use the cpu one")
+    backends = parts_of(choose_backend(given))
+    if not any(isinstance(each, Inspectable) for each in backends):
+        raise GlowError(f"the {given} back end does not show its {form}", hint="use the cpu one")
     users: dict[str | None, list[str]] = {}
     for op in function:
         if not is_bookkeeping(op):
-            users.setdefault(backend.listing(op, form), []).append(f"# {op}\n")
+            number = function.placement.instructions.get(
+                op, None if function.placement.names else 0
+            )
+            backend = None if number is None else backends[number]
+            code = backend.listing(op, form) if isinstance(backend, Inspectable) else None
+            users.setdefault(code, []).append(f"# {op}\n")
     without = users.pop(None, [])
     for code, lines in users.items():
         yield from (*lines, f"{code}".rstrip("\n"), "\n\n")

@@ -19,7 +19,7 @@ from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.ir.function import Function
 from glowpy.model import Model
-from glowpy.options import Options
+from glowpy.options import Backends, Options
 from glowpy.runtime.feeds import check_known, dense_values, solve_sizes
 from glowpy.runtime.memory_plan import MemoryPlan
 from glowpy.runtime.planner import Planner
@@ -59,7 +59,7 @@ class Trainer:
         *,
         weights: Sequence[str] | None = None,
         frozen: Sequence[str] = (),
-        backend: str = "cpu",
+        backend: Backends = "cpu",
         threads: int | None = None,
         shapes: Mapping[str, Sequence[int]] | None = None,
     ) -> None:

@@ -1,6 +1,7 @@
 """What a back end's `launches` may return."""
 
 import ctypes
+from types import SimpleNamespace
 
 import numba.np.linalg
 import numpy as np
@@ -10,25 +11,16 @@ import glowpy
 from glowpy import graph, ir, tools
 from glowpy.codegen.numba_bridge import translate
 from glowpy.codegen.signatures import Parameter
-from glowpy.compiler import backend as backends
 from glowpy.runtime import Launch, python_launch
 
 X = np.array([1, -2, 3], np.float32)
 
 
-@pytest.fixture
-def negating(monkeypatch):
-    """Makes `launches` the back end "mine", and gives a graph of two instructions."""
-
-    def with_launches(launches):
-        mine = type("Mine", (), {"lower": lambda *_: None, "launches": staticmethod(launches)})
-        find = backends.find_backend
-        monkeypatch.setattr(backends, "find_backend", lambda n: mine() if n == "mine" else find(n))
-        g = graph.Builder(graph.Graph())
-        g.output("y", g.element_neg(g.tanh(g.input("x", ir.TensorType("float32", ("n",))))))
-        return g.graph
-
-    return with_launches
+def with_launches(launches):
+    """A graph of two instructions, and a back end for it."""
+    g = graph.Builder(graph.Graph())
+    g.output("y", g.element_neg(g.tanh(g.input("x", ir.TensorType("float32", ("n",))))))
+    return g.graph, SimpleNamespace(lower=lambda function: None, launches=launches)
 
 
 @ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.POINTER(ctypes.c_int64), *[ctypes.c_int64] * 3)
@@ -40,21 +32,21 @@ def double(arguments, begin, end, worker):
 
 
 @pytest.mark.parametrize("code", [double, ctypes.cast(double, ctypes.c_void_p).value], ids=type)
-def test_a_launch_takes_an_address_or_a_ctypes_function(code, negating):
-    source = negating(lambda op: [Launch(code, op.operands, items=op.dest.type.size)])
-    assert glowpy.compile(source, "mine").run({"x": X})["y"].tolist() == [4, -8, 12]
+def test_a_launch_takes_an_address_or_a_ctypes_function(code):
+    source, mine = with_launches(lambda op: [Launch(code, op.operands, items=op.dest.type.size)])
+    assert glowpy.compile(source, mine).run({"x": X})["y"].tolist() == [4, -8, 12]
 
 
 @pytest.mark.parametrize("copy", [True, False])
-def test_python_gets_copies_or_views(copy, negating):
+def test_python_gets_copies_or_views(copy):
     seen = []
 
     def negate(dest, src):
         seen.append((np.shares_memory(src, X), src.flags.writeable))
         np.negative(src, out=dest)
 
-    source = negating(lambda op: [python_launch(op, negate, copy=copy)])
-    assert glowpy.compile(source, "mine").run({"x": X})["y"].tolist() == X.tolist()
+    source, mine = with_launches(lambda op: [python_launch(op, negate, copy=copy)])
+    assert glowpy.compile(source, mine).run({"x": X})["y"].tolist() == X.tolist()
     assert seen[0] == (not copy, False)
 
 
@@ -68,16 +60,17 @@ def test_python_gets_copies_or_views(copy, negating):
         (lambda op: [Launch(double, [X])], "cannot pass array"),
     ],
 )
-def test_a_mistake_is_named(launches, problem, negating):
+def test_a_mistake_is_named(launches, problem):
     with pytest.raises(glowpy.GlowError, match=problem):
-        glowpy.compile(negating(launches), "mine")
+        glowpy.compile(*with_launches(launches))
 
 
-def test_info_lists_all_that_a_back_end_lacks(negating):
+def test_info_lists_all_that_a_back_end_lacks():
     def refuse(op):
         raise glowpy.GlowError("not yet")
 
-    lacking = tools.info(negating(refuse), backend="mine").unsupported
+    source, mine = with_launches(refuse)
+    lacking = tools.info(source, backend=mine).unsupported
     assert [line.split()[0] for line in lacking] == ["tanh", "element_neg"]
 
 

@@ -17,11 +17,12 @@ _ROWS = {
     "is_narrow is_narrow_float is_narrow_integer",
     "Expr": "__init__ children fields",
     "Formula": "__init__ shape parameters steps result verify",
-    "Function": "declare declared lineage names position requirements stored_as",
+    "Function": "declare declared lineage names placement position requirements stored_as",
     "GlowError": "parts",
     "Graph": "append has held lasting producers rearrangements remove_dead_nodes "
     "next_states requirements set_nodes source_kinds starts_as state_updates take_nodes",
     "Instruction": "member_fields operand_fields resolve uses values_of",
+    "Interpreter": "expansions",
     "KernelBuilder": "add argument size begin end worker finish prefetch "
     "buffer_parameter index_parameter",
     "KernelBuilder.__init__": "sizes name",

@@ -16,8 +16,9 @@ from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
 from glowpy.support.digests import source_digest
 from glowpy_backends import loops
+from glowpy_backends.cpu.bodies import has_body
 from glowpy_backends.cpu.passes import optimise
-from glowpy_backends.cpu.schedules.registry import scheduled_kernels
+from glowpy_backends.cpu.schedules.registry import scheduled_kernels, users_kernels
 from glowpy_backends.cpu.target import Target, chosen_target
 from glowpy_backends.interpreter import Interpreter
 from glowpy_backends.loops.digest import digest
@@ -32,6 +33,10 @@ class CpuBackend:
         self.allows_winograd = True
         self._interpreter = Interpreter()
         self._earlier: dict[object, tuple[Sequence[Value], list[Launch] | None]] = {}
+
+    def supports(self, op: Instruction) -> bool:
+        is_generated = has_body(op) or users_kernels(op, self.target) is not None
+        return is_generated or self._interpreter.supports(op)
 
     def lower(self, function: Function) -> None:
         self._lower(function, may_round=False)

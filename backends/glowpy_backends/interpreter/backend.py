@@ -5,15 +5,25 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from glowpy.compiler.backend import Launch
-from glowpy.graph.lowering.expansion import expand
+from glowpy.graph.builder import Builder
+from glowpy.graph.graph import Graph
+from glowpy.graph.lowering.expansion import Expansion, expand
 from glowpy.ir.function import Function
 from glowpy.ir.instruction import Instruction
 from glowpy_backends.interpreter.launching import launches_of
-from glowpy_backends.interpreter.lowering import lower_one_step
-from glowpy_backends.interpreter.registry import register_built_ins
+from glowpy_backends.interpreter.lowering import lower_one_step, lowering_rules
+from glowpy_backends.interpreter.registry import IN_PYTHON, find_kernel, register_built_ins
 
 
 class Interpreter:
+    def supports(self, op: Instruction) -> bool:
+        has_kernel = find_kernel(op) is not None or type(op) in IN_PYTHON
+        return has_kernel or lower_one_step(Builder(Graph()), op) is not None
+
+    def expansions(self, op: Instruction) -> Sequence[Expansion]:
+        """Other back ends may use these too."""
+        return lowering_rules(op)
+
     def lower(self, function: Function) -> None:
         while expand(function, lower_one_step):
             pass

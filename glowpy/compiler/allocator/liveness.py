@@ -31,7 +31,7 @@ class Slot:
 
 def live_slots(function: Function) -> list[Slot]:
     """The function's slots in order of first use. Positions index `function.instructions`."""
-    regions = Regions(function.instructions)
+    regions, on_devices = Regions(function.instructions), function.placement.buffers
     work = [(at, op) for at, op in enumerate(function.instructions) if not is_bookkeeping(op)]
     last_use = {regions[value].buffer: at for at, op in work for value in op.operands}
     slots: list[Slot] = []
@@ -39,7 +39,8 @@ def live_slots(function: Function) -> list[Slot]:
     for at, op in work:
         for field, value in op.uses:
             buffer = regions[value].buffer
-            if buffer.storage is not Storage.ACTIVATION or buffer in slot_of:
+            is_in_arena = buffer.storage is Storage.ACTIVATION and buffer not in on_devices
+            if not is_in_arena or buffer in slot_of:
                 continue
             donors = (
                 slot_of[donor]

@@ -33,7 +33,9 @@ def format_function(function: Function, constants: bool | None) -> str:
         constants = sum(array.nbytes for array in arrays) <= _WRITTEN_BYTES
     lines = [format_declaration(value, constants) for value in function.declared]
     lines += format_requirements(function.requirements)
-    lines += map(format_instruction, function.instructions)
+    headings = function.placement.headings(function.instructions)
+    for op, heading in zip(function.instructions, headings, strict=True):
+        lines += [f"# {heading}", format_instruction(op)] if heading else [format_instruction(op)]
     body = "".join(f"  {line}\n" for line in lines)
     ops = set(_classes_in(function.instructions))
     version = 1 if all(spelling(op) == op.mnemonic for op in ops) else 2
