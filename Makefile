@@ -3,13 +3,14 @@ BIN := .venv/bin
 # The tests start many interpreters, each of which would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint generate bench browser
+.PHONY: demo test lint generate bench browser opencl
 
 demo: .venv/.base
 	$(BIN)/python examples/digits/demo.py
 
 test:
 	$(MAKE) --no-print-directory -j2 lint browser
+	$(MAKE) --no-print-directory opencl
 	$(BIN)/pytest -q -n auto $(ARGS)
 
 lint: .venv/.test
@@ -24,6 +25,13 @@ browser:
 	|| { [ "$$(id -u)" = 0 ] && apt-get -qq update \
 	     && apt-get -qq install --no-install-recommends chromium >/dev/null; } \
 	|| echo "Chromium is not installed, so the report's tests will be skipped."
+
+# Likewise, the OpenCL example's tests need a driver, such as PoCL.
+opencl:
+	@ls /etc/OpenCL/vendors/*.icd 2>/dev/null \
+	|| { [ "$$(id -u)" = 0 ] && apt-get -qq update \
+	     && apt-get -qq install --no-install-recommends pocl-opencl-icd >/dev/null; } \
+	|| echo "No OpenCL driver is installed, so the example's tests will be skipped."
 
 generate: .venv/.base
 	$(BIN)/instrgen

@@ -20,7 +20,7 @@ LOOPS_MAY_USE = [
 # By package, its parts. Each imports only those before it, so there is no cycle among them.
 LAYERS = {
     "glowpy": "errors support types codegen runtime ir graph compiler importer saving formats "
-    "options loading model api subject ort quantization training tools ray cli __main__",
+    "options loading model api subject ort quantization training tools testing ray cli __main__",
     "glowpy.importer": "shape_values builder decompositions onnx backend",
     "glowpy_backends": "loops strided interpreter cpu",
     "glowpy_backends.cpu": "target instructions layout shapes decompositions vector_math halves "

@@ -30,7 +30,7 @@ FORMULAS = {
     ops.ElementExp: "exp(a)",
     ops.ElementErf: "erf(a)",
     ops.ElementSqrt: "sqrt(a)",
-    ops.Tanh: "tanh(a)",
+    ops.Tanh: "fabs(a) > 10 ? sign(a) : tanh(a)",  # A driver's own may stop just short of 1.
 }
 
 PRODUCT = """

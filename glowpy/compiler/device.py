@@ -11,6 +11,7 @@ from glowpy.errors import GlowError
 from glowpy.ir.function import Function
 from glowpy.ir.instruction import Instruction
 from glowpy.support.arrays import Array
+from glowpy.support.digests import is_own
 
 
 class Device:
@@ -51,6 +52,13 @@ class Device:
     def download(self, array: Array, tensor: Any) -> None:
         """Wait for the work that writes the tensor, and copy it to the host."""
         array[...] = tensor
+
+
+def takes_everything(backend: Any) -> bool:
+    """Whether it sets no limit of its own. A built-in `supports` knows nothing of a subclass."""
+    if isinstance(backend, Device):
+        return False
+    return not hasattr(backend, "supports") or is_own(backend.supports)
 
 
 def takes_functions(device: Device) -> bool:

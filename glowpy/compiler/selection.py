@@ -6,9 +6,8 @@ from copy import copy
 from typing import Any, cast
 
 from glowpy.compiler.backend import Backend, Splitting, UsingWinograd, find_backend
-from glowpy.compiler.device import Device
+from glowpy.compiler.device import Device, takes_everything
 from glowpy.errors import GlowError
-from glowpy.support.digests import is_own
 from glowpy.support.names import Names
 
 
@@ -18,7 +17,7 @@ def choose_backend(given: object, allows_winograd: bool = True) -> Backend | Spl
     if not listed:
         raise GlowError("the list of back ends is empty")
     backends = [_backend(each, allows_winograd) for each in listed]
-    if len(backends) == 1 and _takes_everything(sole := backends[0]):
+    if len(backends) == 1 and takes_everything(sole := backends[0]) and hasattr(sole, "lower"):
         return cast(Backend, sole)
     from glowpy.compiler.partitioning.partitioner import Partitioner  # Most models need none.
 
@@ -38,10 +37,3 @@ def _backend(given: Any, allows_winograd: bool) -> Any:
         backend = copy(backend)  # The user's object may serve other models.
         backend.allows_winograd = False
     return backend
-
-
-def _takes_everything(backend: Any) -> bool:
-    """A built-in `supports` does not know what a subclass has added."""
-    if isinstance(backend, Device) or not hasattr(backend, "lower"):
-        return False
-    return not hasattr(backend, "supports") or is_own(backend.supports)

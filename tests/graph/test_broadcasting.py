@@ -13,9 +13,9 @@ import glowpy
 from glowpy import GlowError, ir
 from glowpy.graph import Builder, Graph
 from glowpy.graph.builder import Broadcasting
+from glowpy.testing.harness import TOLERANCES
+from glowpy.testing.integers import exactly
 from tests import oracles
-from tests.instructions.harness import TOLERANCES
-from tests.oracles import exactly
 
 FLOATS = ("float32", "float64", "float16", "bfloat16")
 INTEGERS = ("int8", "int32", "int64", "uint8", "uint64")

@@ -9,8 +9,8 @@ from scipy import signal
 import glowpy
 from glowpy import ir
 from glowpy.graph import Builder, Graph
-from tests.instructions.cases import audio
-from tests.instructions.harness import Sample, assert_matches
+from glowpy.testing.cases import audio
+from glowpy.testing.harness import Sample, assert_matches
 
 CASES = {f"{case.op}-{case.label}": case for case in audio.CASES}
 

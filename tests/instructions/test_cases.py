@@ -4,9 +4,10 @@ import pytest
 
 import glowpy
 from glowpy import ir
-from tests.instructions.harness import Sample, all_cases
+from glowpy.testing.harness import Sample, all_cases
+from tests.instructions import cpu_cases
 
-CASES = all_cases()
+CASES = [*all_cases(), *cpu_cases.CASES]
 # These have no result that an oracle could give, and have tests of their own.
 TESTED_ELSEWHERE = {
     "AllocActivation": "tests/ir/test_verifier.py",
@@ -22,18 +23,10 @@ TESTED_ELSEWHERE = {
 }
 
 
-def name_of(case):
-    return "-".join(filter(None, (case.op, case.label)))
-
-
-every_case = pytest.mark.parametrize("case", CASES, ids=name_of)
+every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 every_sample = pytest.mark.parametrize(
     ("case", "kind"),
-    [
-        pytest.param(case, kind, id=f"{name_of(case)}-{kind}")
-        for case in CASES
-        for kind in case.kinds
-    ],
+    [pytest.param(case, kind, id=f"{case.name}-{kind}") for case in CASES for kind in case.kinds],
 )
 
 

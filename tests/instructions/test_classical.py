@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import glowpy
-from tests.instructions.cases.classical import couple_pairs, tree_ensemble
-from tests.instructions.harness import Sample
+from glowpy.testing.cases.classical import couple_pairs, tree_ensemble
+from glowpy.testing.harness import Sample
 
 FOREST = Sample(tree_ensemble(33, 5, 1, 1), "float32")
 

@@ -4,7 +4,7 @@ import pytest
 
 from glowpy import GlowError
 from glowpy.ir import TensorType
-from tests.instructions.ragged import build, run
+from tests.instructions.single import build, run
 
 HALVES = pytest.mark.parametrize("half", [np.float16, ml_dtypes.bfloat16])
 

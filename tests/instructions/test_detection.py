@@ -8,8 +8,8 @@ import pytest
 import glowpy
 from glowpy import ir
 from glowpy.graph import Builder, Graph
-from tests.instructions.cases import detection, regions
-from tests.instructions.harness import Sample
+from glowpy.testing.cases import detection, regions
+from glowpy.testing.harness import Sample
 
 CASES = {f"{case.op}-{case.label}": case for case in detection.CASES + regions.CASES}
 

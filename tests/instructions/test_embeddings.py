@@ -4,8 +4,9 @@ import pytest
 import glowpy
 from glowpy import GlowError
 from glowpy.ir import TensorType
-from tests.instructions.cases.embeddings import split_tables, unary_bags
-from tests.instructions.ragged import build, i32, run
+from glowpy.testing.cases.embeddings import split_tables, unary_bags
+from glowpy.testing.ragged import i32
+from tests.instructions.single import build, run
 
 TABLE = np.ones((4, 2), np.float32)
 UNARY = {

@@ -7,8 +7,8 @@ import numpy as np
 import glowpy
 from glowpy import ir
 from glowpy.graph import Builder, Graph
-from tests.instructions.cases.fourier import CASES, transform
-from tests.instructions.harness import Sample
+from glowpy.testing.cases.fourier import CASES, transform
+from glowpy.testing.harness import Sample
 from tests.instructions.variations import assert_refused
 
 

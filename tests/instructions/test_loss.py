@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import glowpy
-from tests.instructions.cases.loss import CASES
+from glowpy.testing.cases.loss import CASES
 from tests.instructions.variations import (
     check_as_node,
     check_with_symbolic_sizes,

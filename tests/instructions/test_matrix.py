@@ -1,6 +1,6 @@
 import pytest
 
-from tests.instructions.cases.matrix import CASES
+from glowpy.testing.cases.matrix import CASES
 from tests.instructions.variations import (
     assert_refused,
     check_with_symbolic_sizes,

@@ -6,8 +6,8 @@ import pytest
 
 import glowpy
 from glowpy import ir
-from tests.instructions.cases.conversion import NARROW, NARROW_FLOATS, every_value
-from tests.instructions.ragged import build
+from glowpy.testing.cases.conversion import NARROW, NARROW_FLOATS, every_value
+from tests.instructions.single import build
 from tests.instructions.test_conversion import convert
 
 every_kind = pytest.mark.parametrize("kind", NARROW)

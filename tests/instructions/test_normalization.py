@@ -1,6 +1,6 @@
 import pytest
 
-from tests.instructions.cases.normalization import CASES
+from glowpy.testing.cases.normalization import CASES
 from tests.instructions.variations import (
     assert_refused,
     check_as_node,

@@ -1,7 +1,7 @@
 import pytest
 
 import glowpy
-from tests.instructions.cases.pooling import CASES
+from glowpy.testing.cases.pooling import CASES
 from tests.instructions.variations import (
     assert_refused,
     check_as_node,

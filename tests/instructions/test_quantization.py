@@ -4,7 +4,8 @@ import pytest
 import glowpy
 from glowpy import GlowError, ir
 from glowpy.ir import TensorType
-from tests.instructions.ragged import build, i32, run
+from glowpy.testing.ragged import i32
+from tests.instructions.single import build, run
 
 X = np.array([0, 1], np.float32)
 LOOKUP = {"src": X, "table": np.ones((2, 2), np.float32), "table_idx": i32(0, 1)}

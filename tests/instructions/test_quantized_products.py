@@ -1,6 +1,6 @@
 import pytest
 
-from tests.instructions.cases.quantized_products import CASES
+from glowpy.testing.cases.quantized_products import CASES
 from tests.instructions.variations import (
     assert_refused,
     check_as_node,

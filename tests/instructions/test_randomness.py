@@ -6,7 +6,7 @@ import pytest
 import glowpy
 from glowpy import ir
 from glowpy.graph import Builder, Graph
-from tests.instructions.cases.randomness import CASES, split_mix
+from glowpy.testing.cases.randomness import CASES, split_mix
 from tests.instructions.variations import sample_of
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import glowpy
-from tests.instructions.cases.recurrent import CASES
+from glowpy.testing.cases.recurrent import CASES
 from tests.instructions.variations import assert_refused, sample_of
 
 

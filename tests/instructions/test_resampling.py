@@ -1,7 +1,7 @@
 import pytest
 
 import glowpy
-from tests.instructions.cases.resampling import CASES
+from glowpy.testing.cases.resampling import CASES
 from tests.instructions.variations import (
     assert_refused,
     check_as_node,

@@ -4,8 +4,9 @@ import pytest
 import glowpy
 from glowpy import GlowError, ir
 from glowpy.ir import TensorType
-from tests.instructions.cases.segments import plain_sum
-from tests.instructions.ragged import build, i32, i64, random_fused, run
+from glowpy.testing.cases.segments import plain_sum
+from glowpy.testing.ragged import i32, i64, random_fused
+from tests.instructions.single import build, run
 
 DATA = np.ones((4, 2), np.float32)
 BAD_SEGMENTS = pytest.mark.parametrize(

@@ -4,9 +4,10 @@ import pytest
 import glowpy
 from glowpy import GlowError
 from glowpy.ir import TensorType
-from tests.instructions.cases.sparse import label_split
-from tests.instructions.harness import Tensor
-from tests.instructions.ragged import build, i32, i64, run
+from glowpy.testing.cases.sparse import label_split
+from glowpy.testing.harness import Tensor
+from glowpy.testing.ragged import i32, i64
+from tests.instructions.single import build, run
 
 VALUES = np.arange(4, dtype=np.float32)
 FEATURES = {"lengths": i32(1, 3), "indices": i64(0, 1, 1, 0), "values": VALUES}

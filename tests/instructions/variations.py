@@ -9,7 +9,7 @@ import glowpy
 from glowpy import ir
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
-from tests.instructions.harness import Sample
+from glowpy.testing.harness import Sample
 
 
 def first_rows(*tables):

@@ -4,8 +4,8 @@ import pytest
 from glowpy import GlowError
 from glowpy.ir import TensorType
 from glowpy.quantization import dequantize_array, quantize_array
-from tests.instructions.harness import FLOATS, QUANTIZED, Tensor, stored
-from tests.instructions.ragged import run
+from glowpy.testing.harness import FLOATS, QUANTIZED, Tensor, stored
+from tests.instructions.single import run
 
 TYPE = TensorType("int8q", ("n",), 0.5, 5)
 

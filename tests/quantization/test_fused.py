@@ -3,7 +3,7 @@ import pytest
 
 from glowpy import GlowError
 from glowpy.quantization import pack_rows, unpack_rows
-from tests.instructions.ragged import FUSED, fused, random_fused
+from glowpy.testing.ragged import FUSED, fused, random_fused
 
 every_kind = pytest.mark.parametrize("kind", FUSED)
 

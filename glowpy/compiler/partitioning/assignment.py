@@ -9,7 +9,7 @@ from typing import Any, Protocol, cast
 
 from glowpy.compiler.backend import find_backend
 from glowpy.compiler.callbacks import blaming
-from glowpy.compiler.device import Device, takes_functions
+from glowpy.compiler.device import Device, takes_everything, takes_functions
 from glowpy.errors import GlowError, combined
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
@@ -22,7 +22,6 @@ from glowpy.ir.opaque import Opaque, hide
 from glowpy.ir.regions import Regions, is_bookkeeping
 from glowpy.ir.value import Value
 from glowpy.ir.verifier import member_dims
-from glowpy.support.digests import is_own
 
 Supports = Callable[[Instruction], bool]
 
@@ -59,9 +58,8 @@ def assign(function: Function, backends: Sequence[Any], names: Sequence[str]) ->
 
 def _test_of(backend: Any, is_last: bool) -> Supports:
     """A built-in back end that comes last takes the rest, and says itself what it lacks."""
-    if not isinstance(backend, Device):
-        if not hasattr(backend, "supports") or (is_last and is_own(backend.supports)):
-            return lambda op: not isinstance(op, Touch)
+    if takes_everything(backend) and (is_last or not hasattr(backend, "supports")):
+        return lambda op: not isinstance(op, Touch)
 
     def supports(op: Instruction) -> bool:
         with blaming(op):

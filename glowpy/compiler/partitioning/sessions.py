@@ -7,7 +7,7 @@ import threading
 import weakref
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class Allocation:
 class Session:
     """All plans share a device's session, so they take turns, and upload a constant only once."""
 
-    _open: weakref.WeakValueDictionary[int, Session] = weakref.WeakValueDictionary()
+    _open: ClassVar[weakref.WeakValueDictionary[int, Session]] = weakref.WeakValueDictionary()
 
     def __init__(self, device: Device) -> None:
         self.device, self.turn = device, fork_safe(threading.RLock())

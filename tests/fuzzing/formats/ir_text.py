@@ -9,10 +9,11 @@ import numpy as np
 import glowpy
 from glowpy import ir
 from glowpy.support.files import read_text
+from glowpy.testing.harness import Sample, all_cases
 from tests.formats.test_function_v1 import SAMPLE
 from tests.fuzzing import damage, originals
 from tests.fuzzing.damage import REALS, integer
-from tests.instructions.harness import Sample, all_cases
+from tests.instructions import cpu_cases
 
 _NUMBER = re.compile(r"(?<![\w.%])-?\d+(?![\d.])|(?<=\dx)\d+")
 _KIND = re.compile(r"\b[a-z]\w*(?:\[[^\]]*\])?(?=<)")
@@ -24,7 +25,7 @@ _MEMBER = re.compile(r"(?<=\w=)(?:\[[^\]]*\]|[-\w.+]+(?![\w<\[]))")
 @cache
 def rows():
     groups = defaultdict(list)
-    for case in all_cases():
+    for case in (*all_cases(), *cpu_cases.CASES):
         groups[case.op].append(case)
     return list(groups.values())
 
