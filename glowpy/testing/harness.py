@@ -122,7 +122,7 @@ class Sample:
             operands[name] = result
         for scratch in (f.attribute for f in self.op.operand_fields if f.scratch):
             operands[scratch] = None
-        b[self.op](**operands, **self.case.members)
+        b._build(self.op, "", **operands, **self.case.members)
         return function
 
     @property

@@ -154,6 +154,16 @@ def test_the_text_shows_the_partition_and_runs_anywhere():
     )
 
 
+def test_a_product_is_taken_out_of_a_layer_but_an_addition_is_not():
+    g = graph.Builder(graph.Graph())
+    x = g.input("x", ir.TensorType("float32", (4, 4)))
+    g.output("y", g.fully_connected(x, g.constant("w", W), g.constant("b", W[0])))
+    for supported, is_split in ((ops.BatchMatMul, True), (ops.ElementAdd, False)):
+        model = glowpy.compile(g.graph, [Accelerator((supported,)), "cpu"])
+        assert ("# on Accelerator" in str(model.ir)) == is_split
+        np.testing.assert_allclose(model.run({"x": W})["y"], W @ W + W[0], atol=1e-5)
+
+
 def test_threads_call_a_device_at_once():
     model = glowpy.compile(network(), [Accelerator(), "cpu"])
     with ThreadPoolExecutor(4) as pool:

@@ -13,9 +13,9 @@ import glowpy
 from glowpy import GlowError, ir
 from glowpy.graph import Builder, Graph
 from glowpy.graph.builder import Broadcasting
+from glowpy.testing import integers as oracles
 from glowpy.testing.harness import TOLERANCES
 from glowpy.testing.integers import exactly
-from tests import oracles
 
 FLOATS = ("float32", "float64", "float16", "bfloat16")
 INTEGERS = ("int8", "int32", "int64", "uint8", "uint64")

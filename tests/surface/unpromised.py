@@ -22,7 +22,7 @@ _ROWS = {
     "Graph": "append has held lasting producers rearrangements remove_dead_nodes "
     "next_states requirements set_nodes source_kinds starts_as state_updates take_nodes",
     "Instruction": "member_fields operand_fields resolve uses values_of",
-    "Interpreter": "expansions",
+    "Interpreter": "decompose",
     "KernelBuilder": "add argument size begin end worker finish prefetch "
     "buffer_parameter index_parameter",
     "KernelBuilder.__init__": "sizes name",

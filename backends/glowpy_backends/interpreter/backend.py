@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from glowpy.compiler.backend import Launch
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
-from glowpy.graph.lowering.expansion import Expansion, expand
+from glowpy.graph.lowering.expansion import expand
 from glowpy.ir.function import Function
 from glowpy.ir.instruction import Instruction
+from glowpy.ir.value import Value
 from glowpy_backends.interpreter.launching import launches_of
-from glowpy_backends.interpreter.lowering import lower_one_step, lowering_rules
+from glowpy_backends.interpreter.lowering import lower_one_step
 from glowpy_backends.interpreter.registry import IN_PYTHON, find_kernel, register_built_ins
 
 
@@ -20,9 +21,9 @@ class Interpreter:
         has_kernel = find_kernel(op) is not None or type(op) in IN_PYTHON
         return has_kernel or lower_one_step(Builder(Graph()), op) is not None
 
-    def expansions(self, op: Instruction) -> Sequence[Expansion]:
-        """Other back ends may use these too."""
-        return lowering_rules(op)
+    def decompose(self, g: Builder, op: Instruction) -> Value | tuple[Value, ...] | None:
+        """One step of lowering, which other back ends may use too."""
+        return lower_one_step(g, op)
 
     def lower(self, function: Function) -> None:
         while expand(function, lower_one_step):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from glowpy.graph.builder import Builder
-from glowpy.graph.lowering.expansion import Expansion
 from glowpy.graph.passes.layout import to_channels_last
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
@@ -14,12 +13,8 @@ from glowpy_backends.interpreter.registry import expansions_of, find_kernel
 _WIDENED = KIND_SETS["quantized"].union(HALVES)
 
 
-def lowering_rules(op: Instruction) -> list[Expansion]:
-    return [*expansions_of(op), to_channels_last, widen]
-
-
 def lower_one_step(g: Builder, op: Instruction) -> Value | tuple[Value, ...] | None:
-    for rule in lowering_rules(op):
+    for rule in (*expansions_of(op), to_channels_last, widen):
         if (results := rule(g, op)) is not None:
             return results
     return None

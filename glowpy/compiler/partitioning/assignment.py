@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
+from itertools import filterfalse
 from typing import Any, Protocol, cast
 
 from glowpy.compiler.backend import find_backend
@@ -16,7 +16,16 @@ from glowpy.graph.graph import Graph
 from glowpy.graph.lowering.decompositions import decompose
 from glowpy.graph.lowering.expansion import Expansion, expand
 from glowpy.ir.function import Function
-from glowpy.ir.generated import Broadcast, Copy, Splat, Touch
+from glowpy.ir.generated import (
+    BatchMatMul,
+    Broadcast,
+    Convolution,
+    Convolution3D,
+    Copy,
+    MatMul,
+    Splat,
+    Touch,
+)
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.opaque import Opaque, hide
 from glowpy.ir.regions import Regions, is_bookkeeping
@@ -26,6 +35,7 @@ from glowpy.ir.verifier import member_dims
 Supports = Callable[[Instruction], bool]
 
 _MOST_NESTED_DECOMPOSITIONS = 8
+_PRODUCTS = (MatMul, BatchMatMul, Convolution, Convolution3D)
 
 
 class Unsupported(GlowError):
@@ -33,7 +43,7 @@ class Unsupported(GlowError):
 
 
 class _Reference(Protocol):
-    def expansions(self, op: Instruction) -> Sequence[Expansion]: ...
+    def decompose(self, g: Builder, op: Instruction) -> Any: ...
 
 
 def assign(function: Function, backends: Sequence[Any], names: Sequence[str]) -> None:
@@ -44,7 +54,7 @@ def assign(function: Function, backends: Sequence[Any], names: Sequence[str]) ->
     tests = [_test_of(each, is_last=each is backends[-1]) for each in backends]
     for number, supports in enumerate(tests):
         hide(function, number, supports)
-        while expand(function, partial(_decomposed, supports)):
+        while expand(function, _Decomposer(supports, is_last=number == len(tests) - 1)):
             hide(function, number, supports)
     lacking = {
         (type(op), *(value.type.kind for value in op.operands)): op
@@ -79,23 +89,33 @@ def _can_be_offered(op: Instruction, backend: Any) -> bool:
     return all(backend.supports(Copy(Value("copy", each.type), each)) for each in updated)
 
 
-def _decomposed(supports: Supports, g: Builder, op: Instruction) -> Any:
-    rule = None if isinstance(op, Opaque) else _find_rule(supports, op, depth=0)
-    return rule and rule(g, op)
+class _Decomposer:
+    """Takes an instruction apart if a back end supports all the parts.
 
+    A product is worth having by itself, so there a later back end may take the other parts.
+    """
 
-def _find_rule(supports: Supports, op: Instruction, depth: int) -> Expansion | None:
-    """One that leads, perhaps through others, to nothing but supported instructions."""
-    if depth == _MOST_NESTED_DECOMPOSITIONS:
-        return None
-    for rule in (*cast(_Reference, find_backend("interpreter")).expansions(op), decompose):
-        trial = Builder(Graph())
-        if rule(trial, op) is not None and all(
-            is_bookkeeping(node) or supports(node) or _find_rule(supports, node, depth + 1)
-            for node in trial.graph.nodes
-        ):
-            return rule
-    return None
+    def __init__(self, supports: Supports, is_last: bool) -> None:
+        self._supports, self._is_last = supports, is_last
+        self._rules = cast(_Reference, find_backend("interpreter")).decompose, decompose
+
+    def __call__(self, g: Builder, op: Instruction) -> Any:
+        rule = None if isinstance(op, Opaque) else self._find(op, depth=0)[0]
+        return rule and rule(g, op)
+
+    def _find(self, op: Instruction, depth: int) -> tuple[Expansion | None, list[Instruction]]:
+        """A rule that pays, and the instructions that it leads to in the end."""
+        for rule in self._rules if depth < _MOST_NESTED_DECOMPOSITIONS else ():
+            if rule(trial := Builder(Graph()), op) is None:
+                continue
+            parts: list[Instruction] = []
+            for node in filterfalse(is_bookkeeping, trial.graph.nodes):
+                parts += [node] if self._supports(node) else self._find(node, depth + 1)[1]
+            taken = list(filter(self._supports, parts))
+            has_product = any(isinstance(part, _PRODUCTS) for part in taken)
+            if len(taken) == len(parts) or (has_product and not self._is_last):
+                return rule, parts
+        return None, [op]
 
 
 def _move_fills_to_their_readers(function: Function, tests: Sequence[Supports]) -> None:
