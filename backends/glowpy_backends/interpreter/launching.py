@@ -18,10 +18,10 @@ from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
 from glowpy.types.dims import Dim, Expr
 from glowpy.types.kinds import HALVES, ElemKind
+from glowpy_backends.interpreter.costs import cost_of
 from glowpy_backends.interpreter.registry import IN_PYTHON, Kernel, find_kernel
 from glowpy_backends.interpreter.views import Seen, View
 
-_CYCLES_PER_ELEMENT = 50
 _GIVE_AXES = 'give each operand that is cut its axis, as in parallel_axis={"dest": 0, "src": 1}'
 
 
@@ -50,8 +50,7 @@ def _launch(op: Instruction, kernel: Kernel, given: Mapping[str, Any]) -> Launch
         given_types = ", ".join(map(_described, kernel.parameters, parameters))
         error.hint = error.hint or f"it gets {given_types}; view= sets the axes of operands"
         raise
-    cost = _CYCLES_PER_ELEMENT * sum(value.type.size for value in op.operands)
-    return Launch(code, arguments, items=items, cost=cost, explain=raised)
+    return Launch(code, arguments, items=items, cost=cost_of(op), explain=raised)
 
 
 def _work_items(
