@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from glowpy.errors import GlowError
 
 if TYPE_CHECKING:
-    from glowpy import graph, ir, ort, quantization, tools, training
+    from glowpy import graph, importer, ir, ort, quantization, tools, training
     from glowpy.api import compile, load
     from glowpy.bundles.bundling import bundle
     from glowpy.ir.hooks import external_function, set_instrument_hook
@@ -33,6 +33,7 @@ __all__ = [
     "external_function",
     "get_available_providers",
     "graph",
+    "importer",
     "ir",
     "load",
     "ort",

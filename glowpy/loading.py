@@ -43,8 +43,8 @@ class Loader:
         self._cache: PlanCache | None = None
         self.identity = identity
         """A digest of the model's contents, its external data's and the choice of its outputs."""
-        if options.cache_key and (environment := environment_digest()):
-            cache = PlanCache(environment, model.check_unchanged)
+        if options.cache_key and (environment := environment_digest(options.users_code)):
+            cache = PlanCache(environment, options.users_code, model.check_unchanged)
             self.identity = identity or self._identify(cache)
             self._cache = cache.within(self.identity, options.cache_key) if self.identity else None
 
@@ -89,15 +89,16 @@ class Loader:
         """One that makes code for a processor which need not be the host."""
         from dataclasses import replace
 
-        from glowpy.compiler.backend import Retargetable
+        from glowpy.compiler.backend import Retargetable, parts_of
         from glowpy.compiler.driver import StageCompiler
         from glowpy.compiler.pipeline import evaluator_for
 
         options = self._options.for_compiler()
-        if isinstance(options.backend, Retargetable):
-            options.backend.retarget(machine)
+        for backend in parts_of(options.backend):
+            if isinstance(backend, Retargetable):
+                backend.retarget(machine)
         if not machine.runs_on_host:
-            options = replace(options, folding_backend=self.compile_options().backend)
+            options = replace(options, folding_backend=parts_of(self.compile_options().backend)[-1])
         source = source_of(self._model.read(), self._outputs, evaluator_for(options))
         return StageCompiler(source.staged(overridden).builders, options)
 

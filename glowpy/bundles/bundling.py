@@ -16,6 +16,7 @@ from glowpy.bundles.image import ImageWriter, is_measurable
 from glowpy.bundles.kernels import Kernels
 from glowpy.bundles.object_file import object_code
 from glowpy.bundles.ports import check_inputs, ports_of
+from glowpy.bundles.runtime.calls import workspace_for
 from glowpy.bundles.sampling import Feeds, sample
 from glowpy.bundles.sources import Needs, sources_of
 from glowpy.bundles.targets import find_target
@@ -143,7 +144,7 @@ def _workspace_bytes(variants: Sequence[Variant]) -> int | None:
             return None
         arena = Binder(each, threads=1).estimate(each.hints)[plan.ARENA_BYTES]
         sizes = [(type.rank, dims.evaluate(type.nbytes, each.hints)) for type in each.outputs]
-        most = max(most, sum(footprint(*size) for size in [(0, arena), *sizes]))
+        most = max(most, workspace_for(arena) + sum(footprint(*size) for size in sizes))
     return most
 
 

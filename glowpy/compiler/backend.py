@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import ctypes
+import numbers
+import pkgutil
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from importlib.metadata import EntryPoints, entry_points
-from typing import Literal, Protocol, cast, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, cast, runtime_checkable
 
 from glowpy.codegen.machines import Machine
-from glowpy.errors import unknown
+from glowpy.errors import GlowError, unknown
 from glowpy.ir.function import Function
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
@@ -29,6 +32,8 @@ class Launch:
     """
 
     code: Code
+    """Anything with the kernel's `address`, which it keeps alive. An address by itself, or a
+    ctypes function, is turned into such an object."""
     arguments: Sequence[Argument]
     _: KW_ONLY
     items: Dim = 1
@@ -40,6 +45,24 @@ class Launch:
     flushes_subnormals: bool = False
     """Whether they may count as zero. Some processors take a hundred cycles to multiply one."""
 
+    def __post_init__(self) -> None:
+        if not hasattr(type(self.code), "address") and not hasattr(self.code, "address"):
+            object.__setattr__(self, "code", _ForeignCode.of(self.code))
+
+
+class _ForeignCode(NamedTuple):
+    address: int
+    owner: object
+
+    @classmethod
+    def of(cls, code: Any) -> _ForeignCode:
+        is_pointer = isinstance(code, ctypes.c_void_p) or hasattr(code, "argtypes")
+        address = ctypes.cast(code, ctypes.c_void_p).value if is_pointer else code
+        if not isinstance(address, numbers.Integral) or not int(address) > 0:
+            hint = "give a kernel's address, or use python_launch for a Python function"
+            raise GlowError(f"a launch cannot call {code!r}", hint=hint)
+        return cls(int(address), code)
+
 
 class Backend(Protocol):
     def lower(self, function: Function) -> None:
@@ -47,6 +70,19 @@ class Backend(Protocol):
 
     def launches(self, op: Instruction) -> Sequence[Launch]:
         """The kernel calls that carry out one instruction, in order."""
+
+
+@runtime_checkable
+class Splitting(Protocol):
+    """Stands for several back ends. Which of them launches an instruction is in its function."""
+
+    backends: Sequence[Any]
+
+    def lower(self, function: Function) -> None: ...
+
+    def partitioned_launches(
+        self, function: Function
+    ) -> Callable[[Instruction], Sequence[Launch]]: ...
 
 
 @dataclass(frozen=True)
@@ -91,8 +127,17 @@ class Retargetable(Protocol):
     def retarget(self, machine: Machine) -> None: ...
 
 
+def parts_of(backend: Backend | Splitting) -> Sequence[Any]:
+    return backend.backends if isinstance(backend, Splitting) else [backend]
+
+
 def find_backend(name: str) -> Backend:
-    """A new instance of the class that the `glowpy.backends` entry point gives this name."""
+    """A new instance of `module:Class`, or of the class under a `glowpy.backends` entry point."""
+    if isinstance(name, str) and ":" in name:
+        try:
+            return cast(Backend, pkgutil.resolve_name(name)())
+        except (ImportError, AttributeError, ValueError) as error:
+            raise GlowError(f"cannot make the back end {name}: {error}") from error
     if not isinstance(name, str) or name not in _installed().names:
         raise unknown("back end", name, sorted(_installed().names))
     return cast(Backend, _installed()[name].load()())

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from glowpy.compiler.backend import Backend
+from glowpy.compiler.backend import Backend, Splitting
 from glowpy.errors import unknown
 from glowpy.graph.passes.quantized.weight_formats import WEIGHT_FORMATS
+from glowpy.graph.rules import Rule
 from glowpy.ir.passes import DEFAULT, Pass
 
 _PRECISIONS = ("float32", "bfloat16")
@@ -15,10 +16,11 @@ _PRECISIONS = ("float32", "bfloat16")
 
 @dataclass(frozen=True)
 class CompileOptions:
-    backend: Backend
+    backend: Backend | Splitting
     passes: Sequence[Pass] = DEFAULT
     weights: str | None = None
     precision: str | None = None
+    rewrites: Sequence[Rule] = ()
     folding_backend: Backend | None = None
     """Folds the constants, where `backend` makes code for another processor."""
 

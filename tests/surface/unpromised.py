@@ -7,6 +7,7 @@ only glowpy makes such objects.
 _ROWS = {
     "Backend": "__init__",
     "Block": "writers",
+    "Buffer": "__init__ builder pointer address",
     "Builder": "origin adopt add_node rebuild require broadcast_shape broadcast_together",
     "BuilderBase": "__init__ extend",
     "Check": "name operands kinds",
@@ -16,24 +17,25 @@ _ROWS = {
     "is_narrow is_narrow_float is_narrow_integer",
     "Expr": "__init__ children fields",
     "Formula": "__init__ shape parameters steps result verify",
-    "Function": "declare declared lineage names position requirements stored_as",
+    "Function": "declare declared lineage names placement position requirements stored_as",
     "GlowError": "parts",
-    "Graph": "append arguments held lasting producer producers rearrangements remove_dead_nodes "
-    "next_states requirements set_nodes source_kinds starts_as state_updates",
+    "Graph": "append has held lasting producers rearrangements remove_dead_nodes "
+    "next_states requirements set_nodes source_kinds starts_as state_updates take_nodes",
     "Instruction": "member_fields operand_fields resolve uses values_of",
+    "Interpreter": "decompose",
+    "KernelBuilder": "add argument size begin end worker finish prefetch "
+    "buffer_parameter index_parameter",
+    "KernelBuilder.__init__": "sizes name",
     "Member": "name attribute declared default type coerce",
     "Model": "__init__",
-    "ModelMetadata": "__init__",
-    "NodeArg": "__init__",
     "Operand": "name attribute role optional variadic scratch is_read is_written is_result coerce",
-    "OrtEpDevice": "__init__",
-    "OrtHardwareDevice": "__init__",
-    "OrtValue": "__init__",
     "Profile": "__init__ traces model tensors",
     "QuantizedGraph": "__init__",
+    "Span": "mask",
     "StagePlan": "work",
+    "Target": "__init__ machine has converts_float16 runs_on_host",
     "TensorType": "shape_at",
-    "Type": "limits width",
+    "Type": "limits nbytes width",
     "Value": "__init__",
     "View": "of regroup",
     "glowpy.ir.generated": "InstructionMethods",
@@ -41,6 +43,17 @@ _ROWS = {
     "parse": "source",
 }
 
+# ONNX Runtime's interface is promised as a whole, and tests/ort/test_names.py holds it. Only what
+# glowpy adds to it, and what was promised before it, is listed by name.
+_LISTED = {
+    "glowpy.ort": "install",
+    "InferenceSession": "__init__ model run get_inputs get_outputs get_modelmeta get_providers "
+    "get_overridable_initializers",
+    "SessionOptions": "__init__ add_session_config_entry intra_op_num_threads",
+}
+
 
 def unpromised(owner):
-    return _ROWS.get(owner.__name__, "").split()
+    if listed := _LISTED.get(owner.__name__):
+        return set(dir(owner)) - set(listed.split())
+    return _ROWS.get(getattr(owner, "__qualname__", owner.__name__), "").split()

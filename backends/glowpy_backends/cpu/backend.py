@@ -17,8 +17,9 @@ from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
 from glowpy.support.digests import source_digest
 from glowpy_backends import loops
+from glowpy_backends.cpu.bodies import has_body
 from glowpy_backends.cpu.passes import optimise
-from glowpy_backends.cpu.schedules import schedule
+from glowpy_backends.cpu.schedules.registry import scheduled_kernels, users_kernels
 from glowpy_backends.cpu.target import Target, chosen_target, target_for
 from glowpy_backends.interpreter import Interpreter
 from glowpy_backends.loops.digest import digest
@@ -36,6 +37,10 @@ class CpuBackend:
 
     def retarget(self, machine: Machine) -> None:
         self.target = target_for(machine)
+
+    def supports(self, op: Instruction) -> bool:
+        is_generated = has_body(op) or users_kernels(op, self.target) is not None
+        return is_generated or self._interpreter.supports(op)
 
     def lower(self, function: Function) -> None:
         self._lower(function, may_round=False)
@@ -64,7 +69,7 @@ class CpuBackend:
         ]
 
     def listing(self, op: Instruction, form: Literal["loops", "assembly"]) -> str | None:
-        if (parts := schedule(op, self.target)) is None:
+        if (parts := scheduled_kernels(op, self.target)) is None:
             return None
         if form == "loops":
             return "\n".join(str(part.kernel) for part in parts)
@@ -82,7 +87,7 @@ class CpuBackend:
         return Compilation(_llvm_source(kernel), self.target.machine, is_optimised=True)
 
     def _scheduled(self, op: Instruction) -> list[Launch] | None:
-        parts = schedule(op, self.target)
+        parts = scheduled_kernels(op, self.target)
         return None if parts is None else [part.launch(self._load(part.kernel)) for part in parts]
 
     def _load(self, kernel: Kernel) -> KernelCode | KernelSource:

@@ -54,7 +54,7 @@ from glowpy.bundles.runtime.threads import run_on_threads
 from glowpy.codegen.primitives import WORD, get, move_bytes, put
 from glowpy.runtime.binding import step_at
 from glowpy.runtime.control.calling import find_link, output_bytes
-from glowpy.runtime.control.heap import add_block
+from glowpy.runtime.control.heap import add_region, clear_heap
 from glowpy.runtime.control.layout import (
     ABSENT,
     ARENA,
@@ -65,7 +65,6 @@ from glowpy.runtime.control.layout import (
     EXTENTS,
     FINISHED,
     FRAME,
-    FREE_BLOCKS,
     LINK,
     LINKS,
     NEEDS_MEMORY,
@@ -122,6 +121,11 @@ def run_items(frame: int, index: int, begin: int, end: int, worker: int) -> int:
     return call_kernel(kernel, get(frame, BASES + ARGUMENTS_BASE), begin, end, worker)
 
 
+def workspace_for(arena: int) -> int:
+    """Without the outputs. The heap keeps its region's last bytes."""
+    return footprint(0, arena) + ALIGNMENT
+
+
 def _begin(context: int, inputs: int, outputs: int, reads_all: int) -> int:
     if not is_open(context):
         return NOT_OPEN
@@ -151,11 +155,10 @@ def _take_memory(context: int, workspace: int, size: int, state: int) -> int:
     while get(row, STATE_USE) != 0:
         put(context + get(row, STATE_USE), 0, state + get(row, STATE_OFFSET))
         row += WORD * STATE_WORDS
-    put(context, FREE_BLOCKS, 0)
-    put(context, BYTES_IN_USE, 0)
+    clear_heap(context, 0, 0, 0)
     put(context, BYTE_LIMIT, size - size % ALIGNMENT)
-    if size >= ALIGNMENT:
-        add_block(context, workspace, get(context, BYTE_LIMIT), 0)
+    if size >= 2 * ALIGNMENT:
+        add_region(context, workspace, get(context, BYTE_LIMIT), 0)
     return OK
 
 
@@ -179,7 +182,7 @@ def _measure(context: int) -> int:
 def _measure_stage(context: int, link: int) -> int:
     """Returns the workspace that it needs. The results' slots get records without data."""
     registers, output = get(get(link, FRAME), REGISTERS), get(link, OUTPUTS)
-    needed = footprint(0, get(registers, ARENA_BYTES))
+    needed = workspace_for(get(registers, ARENA_BYTES))
     while get(output, SLOT) != ABSENT:
         size = output_bytes(output, registers)
         if not is_computed_in_place(context, output, size):
