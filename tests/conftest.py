@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, settings
 
 from glowpy import cli
 from glowpy.compiler import driver
+from glowpy.support import extensions
 from glowpy_backends.cpu.target import known_targets
 
 settings.register_profile(
@@ -90,6 +91,12 @@ def patches_stay_out_of_the_plan_cache(request):
     """No key covers a patch to glowpy, so a test that may make one neither reads nor fills it."""
     if "monkeypatch" in inspect.signature(request.function).parameters:
         request.getfixturevalue("monkeypatch").setenv("GLOWPY_PLAN_CACHE_MB", "0")
+
+
+@pytest.fixture(autouse=True)
+def extensions_stay_in_their_test():
+    """Those of other tests would change every key of the plan cache, or turn it off."""
+    extensions._noted.clear()
 
 
 @pytest.fixture

@@ -59,9 +59,9 @@ def test_ir_prints_text_that_runs(command, backend):
 
 
 def test_ir_says_when_stages_wait_on_data(command):
-    graph = "(float[6] x, int64[2] n) => (y) { shape = Abs(n) \n y = Reshape(x, shape) }"
-    onnx.save(parse(graph), "model.onnx")
-    np.savez("in.npz", x=X.ravel(), n=[3, 2])
+    graph = "(float[6] x, int64[2] n) => (y) { shape = CumSum(n, a) y = Reshape(x, shape) }"
+    onnx.save(parse(graph, a=0), "model.onnx")
+    np.savez("in.npz", x=X.ravel(), n=[3, -1])
     _, output, remarks = command("ir model.onnx")
     assert output.count("function ") == 1 and "pass --inputs" in remarks
     _, output, remarks = command("ir model.onnx --inputs in.npz")

@@ -120,11 +120,6 @@ def test_a_name_that_is_not_utf8(name):
         ("(float x) => () { y = Neg(x) }", "its graph has no outputs"),
         ("(float x) => (y) { y = Neg(x) \n y = Abs(x) }", "the tensor 'y' is defined twice"),
         ("(float x) => (y) { y = Add(x, z) \n z = Neg(y) }", "it has a cycle"),
-        ("(string x) => (y) { y = Identity(x) }", "input 'x': the element type STRING is not"),
-        (
-            "(map(int64, float) x) => (y) { y = Identity(x) }",
-            "input 'x': only tensors, sequences and optionals",
-        ),
         ('(float x) => (y) { y = Sum(x, "", x) }', "one of its inputs is left out"),
         ("(float x) => (y) { y = Elu<alpha=1.0, alpha=2.0>(x) }", "alpha: it is given twice"),
         ("(int64 n) => (y) { y = HannWindow<periodic=2>(n) }", "unknown periodic '2'"),

@@ -109,7 +109,14 @@ def test_a_newer_version(path, monkeypatch):
 
 def test_every_option_is_saved_or_belongs_to_the_machine():
     unsaved = set(Options._fields) - set(SAVED)
-    assert unsaved == {"backend", "threads", "passes", "rewrites", "memory_limit"}
+    assert unsaved == {
+        "backend",
+        "threads",
+        "passes",
+        "rewrites",
+        "memory_limit",
+        "total_memory_limit",
+    }
 
 
 def test_an_option_of_a_newer_version(path, monkeypatch):

@@ -30,8 +30,8 @@ def light():
 
 def staged():
     graph = """(float[6] x, int64[2] n) => (y) {
-        shape = Abs(n)
+        shape = CumSum(n, axis)
         matrix = Reshape(x, shape)
         y = Softmax(matrix)
     }"""
-    return parse(graph), {"x": noise(6), "n": [3, 2]}
+    return parse(graph, axis=0), {"x": noise(6), "n": [3, -1]}

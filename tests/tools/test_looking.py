@@ -119,7 +119,7 @@ def test_bench_runs_beside_a_peer(command):
 
 
 def test_a_peer_that_fails_or_is_missing_stops_nothing(monkeypatch):
-    monkeypatch.setattr(peers, "find_spec", {"onnxruntime": True}.get)
+    monkeypatch.setattr(peers, "find_spec", {"onnxruntime": peers.find_spec("onnxruntime")}.get)
     model = layers()
     model.ir_version = 1000
     found = tools.bench(model, seconds=0.01)

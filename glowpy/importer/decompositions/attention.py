@@ -93,8 +93,8 @@ def attend(
     given_kind = query.type.kind
     if not given_kind.is_float:
         raise GlowError(f"attention needs floats, not {query.type}")
-    _check_heads(g, query, key, value)
-    query, key, value = (widened(g, x) for x in (query, key, value))
+    agreeing = _agreeing(g, query, key, value)
+    heads, (query, key, value) = query.type.shape[1], (widened(g, x) for x in agreeing)
     kind = query.type.kind
     if scale is None:
         scale = 1 / math.sqrt(max(g.env.fix(query.type.shape[3]), 1))
@@ -111,7 +111,8 @@ def attend(
     output = _grouped_matmul(g, weights, g.cast(value, kind))
     if is_blind := _blind_queries(g, bias if can_hide_all else None, band, queries, keys):
         output, weights = (_zero_where(g, is_blind, x) for x in (output, weights))
-    return Attended(*(g.cast(x, given_kind) for x in (output, scaled, capped, biased, weights)))
+    results = (g.cast(x, given_kind) for x in (output, scaled, capped, biased, weights))
+    return Attended(*(g.reshape(x, (x.type.shape[0], heads, *x.type.shape[2:])) for x in results))
 
 
 def split_heads(g: GuardedBuilder, x: Value, heads: int) -> Value:
@@ -166,8 +167,9 @@ def bias_over(g: GuardedBuilder, bias: Value, keys: Dim) -> Value:
     return g.concat(bias, hidden, axis=len(leading))
 
 
-def _check_heads(g: GuardedBuilder, query: Value, key: Value, value: Value) -> None:
-    batch, heads, _, size = shape_of_rank(query, 4)
+def _agreeing(g: GuardedBuilder, query: Value, key: Value, value: Value) -> list[Value]:
+    """With one spelling for the sizes that must be equal, by which passes know the pattern."""
+    batch, heads, queries, size = shape_of_rank(query, 4)
     _, groups, keys, _ = shape_of_rank(key, 4)
     problem = f"the queries {query.type}, keys {key.type} and values {value.type} do not agree"
     found = (*key.type.shape, *shape_of_rank(value, 4)[:3])
@@ -176,6 +178,11 @@ def _check_heads(g: GuardedBuilder, query: Value, key: Value, value: Value) -> N
     problem = f"{heads} query heads cannot share {groups} key heads evenly"
     g.require(Condition(1, "<=", groups), problem)
     g.require(Condition(heads % groups, "==", 0), problem)
+    return [
+        g.reshape(query, (batch, dims.floor_div(heads, groups) * groups, queries, size)),
+        g.reshape(key, (batch, groups, keys, size)),
+        g.reshape(value, (batch, groups, keys, value.type.shape[3])),
+    ]
 
 
 def _grouped_matmul(g: GuardedBuilder, each: Value, shared: Value) -> Value:

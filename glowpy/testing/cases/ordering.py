@@ -59,7 +59,8 @@ def non_zero(cond, shape, kinds=("int32",), **row):
         found = np.flatnonzero(x)[: np.prod(shape)]
         return np.pad(found, (0, np.prod(shape) - found.size)).reshape(shape)
 
-    return Case("NonZero", {"cond": cond}, oracle, kinds=kinds, free_shapes=("dest",), **row)
+    free = ("dest", "cond") if row.get("members", {}).get("truncates") else ("dest",)
+    return Case("NonZero", {"cond": cond}, oracle, kinds=kinds, free_shapes=free, **row)
 
 
 def bucketize(src, boundaries, precision=np.float64, **row):

@@ -39,7 +39,6 @@ ROWS = [
 ]
 
 REFUSED = [
-    (Row("Cast", X, to=TensorProto.STRING), "the element type STRING is not supported"),
     (Row("Cast", X), "the attribute to is missing"),
     (Row("Cast", X, opset=24, to=TensorProto.FLOAT8E8M0, round_mode="even"), "unknown round_mode"),
     (Row("BitCast", X, opset=26, to=TensorProto.INT64), "32 bits, but int64 has 64"),

@@ -39,5 +39,5 @@ REFUSED = [
     (Row("Pad", X, ints(0, 0, 1, 0, 0, 1), mode="symmetric"), "unknown mode 'symmetric'"),
     (Row("Pad", noise(0), ints(1, 1), mode="edge"), "cannot continue the empty axis 0"),
     (Row("Pad", X, ints(1, 1)), "pads needs 6 entries"),
-    (Row("Pad", X, ints(-2, 0, 0, -2, 0, 0)), "negative dimension"),
+    (Row("Pad", X, ints(-2, 0, 0, -2, 0, 0)), "a negative size"),
 ]

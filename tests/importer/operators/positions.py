@@ -44,8 +44,8 @@ ROWS = [
 
 REFUSED = [
     (Row("Range", scalar(0), scalar(1), scalar(0)), "delta must not be 0"),
-    (Row("Range", scalar(0), scalar(np.inf), scalar(1)), "expected a finite number"),
-    (Row("Range", *(scalar(x, float) for x in (0, 1e308, 0.5))), "too many elements"),
+    (Row("Range", scalar(0), scalar(np.inf), scalar(1)), "not finite"),
+    (Row("Range", *(scalar(x, float) for x in (0, 1e308, 0.5))), "too large"),
     (Row("Range", ints(0, 1), ints(5), ints(1)), "expected one number"),
     (Row("Trilu", noise(3)), "needs rank 2 or more"),
     (Row("EyeLike", X), "must have rank 2"),

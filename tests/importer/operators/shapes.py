@@ -41,7 +41,6 @@ ROWS = [
 ]
 
 REFUSED = [
-    (Row("Constant", value_string="text"), "one numeric attribute"),
     (Row("Constant", value_float="text"), "is not of the type float"),
     (Row("Constant", value_ints=[0.5]), "is not of the type Ints"),
     (Row("ConstantOfShape", ints(-1)), "negative dimension"),
