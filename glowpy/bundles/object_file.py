@@ -12,6 +12,7 @@ from typing import NamedTuple
 from glowpy.bundles import emitter
 from glowpy.bundles.entry_points import Contents, entry_module, kernel_name
 from glowpy.bundles.kernels import Kernel
+from glowpy.bundles.portability import for_target
 from glowpy.bundles.runtime.processors import X86_MODULE
 from glowpy.bundles.targets import Target
 from glowpy.codegen.compilation import Compilation
@@ -56,7 +57,9 @@ def object_code(contents: Contents, kernels: Sequence[Kernel]) -> ObjectCode:
 def _kernel_module(kernel: Kernel, target: Target) -> str:
     processor = {"target-cpu": kernel.machine.cpu, "target-features": kernel.machine.features}
     tuning = {"tune-cpu": target.tuning} if target.tuning else {}
-    named = kernel.llvm.replace(f"@{ENTRY}(", f"@{kernel_name(kernel.number)}(")
+    named = for_target(kernel.llvm, kernel.machine.triple).replace(
+        f"@{ENTRY}(", f"@{kernel_name(kernel.number)}("
+    )
     return _with_attributes(named, processor | tuning)
 
 

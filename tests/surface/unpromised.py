@@ -12,7 +12,7 @@ _ROWS = {
     "BuilderBase": "__init__ extend",
     "Check": "name operands kinds",
     "Checker": "__init__ where known requirements require",
-    "CpuBackend": "__init__ target compile limits listing lower_in_bfloat16 allows_winograd",
+    "CpuBackend": "__init__ target retarget compile limits listing lower_in_bfloat16 allows_winograd",
     "ElemKind": "text group storage bits glow_name limits values_by_byte "
     "is_narrow is_narrow_float is_narrow_integer",
     "Expr": "__init__ children fields",
@@ -33,7 +33,7 @@ _ROWS = {
     "QuantizedGraph": "__init__",
     "Span": "mask",
     "StagePlan": "work",
-    "Target": "__init__ machine has converts_float16 runs_on_host",
+    "Target": "__init__ machine has converts_float16 spares_memory runs_on_host",
     "TensorType": "shape_at",
     "Type": "limits nbytes width",
     "Value": "__init__",

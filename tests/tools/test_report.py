@@ -81,7 +81,7 @@ def test_names_stay_text(show):
 
 def test_stages_are_shown_one_at_a_time(show):
     page, _ = show(*staged())
-    for stage, instruction in enumerate(["abs", "soft_max"]):
+    for stage, instruction in enumerate(["cum_sum", "soft_max"]):
         page.select_option("#stage", index=stage)
         expect(page.locator("#lines")).to_contain_text(instruction)
 

@@ -18,7 +18,7 @@ _NAMED_TYPES = {
     ("f", 64): "double",
     ("p", 64): "ptr",
 }
-_FLOAT_INTRINSICS = {"abs": "fabs", "rint": "roundeven"}
+_FLOAT_INTRINSICS = {"abs": "fabs"}
 _FLOAT_COMPARISONS = {"==": "fcmp oeq", "!=": "fcmp une", "<": "fcmp olt", "<=": "fcmp ole"}
 _SIGNED_COMPARISONS = {"==": "icmp eq", "!=": "icmp ne", "<": "icmp slt", "<=": "icmp sle"}
 _UNSIGNED_COMPARISONS = _SIGNED_COMPARISONS | {"<": "icmp ult", "<=": "icmp ule"}
