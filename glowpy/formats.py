@@ -38,7 +38,9 @@ ReadModel: TypeAlias = "LoadedModel | Graph | Function"
 Openable: TypeAlias = "OnnxSource | Graph | Function | Snapshot | OpenModel"
 
 # A byte-order mark, blank lines and comments may come first.
-_IR_OPENING = rb"[\xef\xbb\xbf\xff\xfe]*(?:\s|#[^\r\n]*+)*+(?:glowpy_ir|function)\b"
+_TEXT_OPENING = (
+    rb"[\xef\xbb\xbf\xff\xfe]*(?:\s|#[^\r\n]*+)*+(glowpy_ir|function|glowpy_graph|graph)\b"
+)
 _SNIFFED_BYTES = 1 << 16
 
 
@@ -134,19 +136,22 @@ def _open_saved(data: Array, path: Path | None) -> OpenModel:
     return _pinned(data, read)._replace(saved=snapshot)
 
 
-def _is_ir_text(data: Array, path: Path | None) -> bool:
+def _first_word(data: Array, path: Path | None) -> bytes | None:
+    """Of IR text or graph text. None for anything else."""
     start = data[:_SNIFFED_BYTES].tobytes().replace(b"\0", b"")
     # Protobuf opens with a field's tag, which spares most starts compiling the pattern.
-    return not start.startswith(b"\x08") and re.match(_IR_OPENING, start) is not None
+    found = None if start.startswith(b"\x08") else re.match(_TEXT_OPENING, start)
+    return found[1] if found else None
 
 
-def _open_ir_text(data: Array, path: Path | None) -> OpenModel:
+def _open_text(data: Array, path: Path | None) -> OpenModel:
     def read() -> ReadModel:
-        from glowpy.ir.text.parser import parse
+        from glowpy import graph, ir
 
+        parse = graph.parse if _first_word(data, path) in (b"glowpy_graph", b"graph") else ir.parse
         check_unchanged([data])
         where = str(path or "the model")
-        return parse(decode_text(data.tobytes(), where), where)
+        return _completed(parse(decode_text(data.tobytes(), where), where))
 
     return _pinned(data, read)
 
@@ -166,7 +171,7 @@ def _open_onnx(data: Array, path: Path | None) -> OpenModel:
 
 _FILE_FORMATS = (
     (_is_saved, _open_saved),
-    (_is_ir_text, _open_ir_text),
+    (_first_word, _open_text),
     (lambda data, path: True, _open_onnx),
 )
 """Each is a test of the contents, and how to open them. The first that fits is taken."""
@@ -191,13 +196,23 @@ def _open_object(model: Any) -> OpenModel:
     from glowpy.saving.listings import digest_of_built
 
     if isinstance(model, Graph | Function):
-        built = model.clone()
+        built = _completed(model.clone())
         return OpenModel(lambda: built, lambda: digest_of_built(built), no_files)
 
     from glowpy.importer.onnx.loading import load_model
 
     loaded = load_model(model, detach=True)
     return OpenModel(lambda: loaded, lambda: None, no_files)
+
+
+def _completed(built: Graph | Function) -> Graph | Function:
+    """A function may leave its deallocations to the compiler."""
+    from glowpy.ir.function import Function
+    from glowpy.ir.passes.lifetimes import add_missing_deallocations
+
+    if isinstance(built, Function):
+        add_missing_deallocations(built)
+    return built
 
 
 def _serialized_proto(model: Any) -> bytes | None:

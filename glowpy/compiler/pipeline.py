@@ -20,6 +20,7 @@ from glowpy.ir import passes
 from glowpy.ir.function import Function
 from glowpy.ir.lineage import Lineage
 from glowpy.ir.observer import NamedPass, run_passes, verify_after, watching
+from glowpy.ir.passes.lifetimes import add_missing_deallocations
 from glowpy.runtime.planner import executable_class
 from glowpy.runtime.weight_writer import writing_weights
 from glowpy.support.arrays import Array
@@ -114,6 +115,7 @@ def _run_foreign_pass(name: str, ir_pass: passes.Pass, function: Function) -> Fu
         function.requirements.include(required)
     if _interface_of(function) != interface:
         raise GlowError("the function's inputs or outputs have changed", f"after the pass {name}")
+    add_missing_deallocations(function)
     verify_after(name, function)
     return function
 

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from glowpy.compiler.guards import ShapeEnv
+from glowpy.compiler.staging import stage_graph
+from glowpy.graph.control import has_control
 from glowpy.graph.graph import Graph
 from glowpy.ir.function import Function
 from glowpy.runtime.feeds import check_known
@@ -41,7 +44,7 @@ class Source:
 
 
 class BuiltSource(Source):
-    """A graph or a function, which is one stage."""
+    """A graph or a function. It is one stage, unless it is a graph that branches or loops."""
 
     def __init__(self, model: Graph | Function, wanted: Sequence[str] | None) -> None:
         self.built = built = model.clone()
@@ -57,6 +60,13 @@ class BuiltSource(Source):
         check_known(outputs, wanted or (), "output")
         types = {value.name: value.type for value in inputs}
         self.program = Program(types, [Stage(0, types, outputs)], list(wanted or outputs))
+        self._stages: Sequence[Graph | Function] = [built]
+        if isinstance(built, Graph) and has_control(built):
+            self.program, self._stages = stage_graph(built)
 
     def staged(self, overridden: Collection[str], is_whole: bool = False) -> Staged:
-        return Staged(self.program, [lambda env: self.built.clone()])
+        return Staged(self.program, [partial(_copy_of, stage) for stage in self._stages])
+
+
+def _copy_of(built: Graph | Function, env: ShapeEnv) -> Graph | Function:
+    return built.clone()

@@ -5,5 +5,6 @@ from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.graph.rewriting import apply_rewrites
 from glowpy.graph.rules import rewrite
+from glowpy.graph.text import parse
 
-__all__ = ["Builder", "Graph", "apply_rewrites", "patterns", "rewrite"]
+__all__ = ["Builder", "Graph", "apply_rewrites", "parse", "patterns", "rewrite"]

@@ -3,41 +3,70 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 import numpy.typing as npt
 
 from glowpy.errors import GlowError
 from glowpy.graph.constant_views import rearranged_constant
 from glowpy.graph.generated import NodeMethods
 from glowpy.graph.graph import Graph
+from glowpy.ir import generated as ops
 from glowpy.ir.checker import Checker
 from glowpy.ir.fields import Operand, Role
-from glowpy.ir.generated import TensorView
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.namespaces import calling_scope, is_built_in
+from glowpy.ir.operators import NodeBuilder, lent_builder
 from glowpy.ir.registry import import_installed_by_users
 from glowpy.ir.value import PENDING, Storage, Value, holding
 from glowpy.support.arrays import Array
 from glowpy.types import dims
 from glowpy.types.conditions import Condition
 from glowpy.types.dims import Dim, Shape
-from glowpy.types.tensors import TensorType
+from glowpy.types.kinds import ElemKind
+from glowpy.types.tensors import TensorType, as_dim
+
+# The built-in instructions' members that name axes of the first input.
+_AXIS_MEMBERS: dict[type[Instruction], str] = {
+    **dict.fromkeys((ops.Concat, ops.Flip, ops.InsertTensor, ops.ArgMax, ops.ArgMin), "axis"),
+    **dict.fromkeys((ops.BatchedReduceAdd, ops.BatchedReduceProd, ops.WeightedGather), "axis"),
+    **dict.fromkeys((ops.BatchedReduceMax, ops.BatchedReduceMin), "axes"),
+    **dict.fromkeys((ops.GatherElements, ops.ScatterElements), "dim"),
+    ops.BatchNormalization: "channel_idx",
+    ops.Gather: "batch_dims",
+    ops.Transpose: "shuffle",
+}
 
 
 class CoreBuilder(NodeMethods):
     def __init__(self, graph: Graph) -> None:
-        if not is_built_in(calling_scope()):
-            import_installed_by_users()
+        if not isinstance(graph, Graph):
+            hint = "write graph.Builder(graph.Graph())"
+            raise GlowError(f"expected a Graph, not {type(graph).__name__}", hint=hint)
         self.graph = graph
         self.origin = ""
         """The name of the nodes that are added without one."""
+        self._depth = 0
+        """Within how many branches and loops it is building."""
+        self.surrounding = lent_builder.get()
+        # glowpy's own builders leave values as they are, since a user's graph may share them.
+        self._is_users = not is_built_in(calling_scope())
+        if self._is_users:
+            import_installed_by_users()
+            for value in (
+                *graph.inputs.values(),
+                *graph.producers,
+                *graph.held(),
+                *graph.constants(),
+            ):
+                self._own(value)
 
     def input(self, name: str, type: TensorType) -> Value:
         self._check_port("input", name, type, TensorType)
         if name in self.graph.inputs:
             raise GlowError(f"there is already an input {name!r}", f"graph {self.graph.name}")
-        self.graph.inputs[name] = value = Value(name, type, Storage.INPUT)
+        self.graph.inputs[name] = value = self._own(Value(name, type, Storage.INPUT))
         return value
 
     def output(self, name: str, value: Value) -> None:
@@ -48,23 +77,50 @@ class CoreBuilder(NodeMethods):
 
     def constant(self, name: str, data: npt.ArrayLike, type: TensorType | None = None) -> Value:
         """A read-only copy of `data`. Give `type` for a kind that numpy lacks, such as int8q."""
-        return holding(name, data, type, Storage.CONSTANT)
+        return self._own(holding(name, data, type, Storage.CONSTANT))
 
     def adopt(self, name: str, data: Array, type: TensorType | None = None) -> Value:
         """A constant that shares `data`, which nobody may change from now on."""
-        return Value(name, type or TensorType(data.dtype, data.shape), Storage.CONSTANT, data)
+        type = type or TensorType(data.dtype, data.shape)
+        return self._own(Value(name, type, Storage.CONSTANT, data))
 
     def state(self, name: str, data: npt.ArrayLike, type: TensorType | None = None) -> Value:
         """Starts as `data`. What a node makes of it as an InOut operand, the next call finds.
 
         Of a chain of updates, it finds the last. Within a call the state itself does not change.
         """
-        return holding(name, data, type, Storage.STATE)
+        return self._own(holding(name, data, type, Storage.STATE))
 
     def full_like(self, like: Value, value: float | Dim) -> Value:
         return self.splat(like.type, value=value)
 
+    def astype(self, x: Value, dtype: Any) -> Value:
+        """`dtype` is anything that names an element kind."""
+        kind = ElemKind.of(dtype)
+        return x if x.type.kind is kind else self.convert_to(x, x.type.with_kind(kind))
+
+    def axis(self, axis: int, rank: int) -> int:
+        """An axis that may count from the end."""
+        if not isinstance(axis, int | np.integer) or not -rank <= axis < rank:
+            raise GlowError(f"the axis {axis!r} is out of range for rank {rank}")
+        return int(axis) % rank
+
+    def axes(self, axes: Sequence[int], rank: int) -> list[int]:
+        found = [self.axis(axis, rank) for axis in axes]
+        if len(set(found)) < len(found):
+            raise GlowError(f"the axes {list(axes)} name one axis twice")
+        return found
+
     def reshape(self, value: Value, shape: Iterable[Dim | str]) -> Value:
+        """One size may be -1, which stands for what the others leave."""
+        if isinstance(shape, Dim):
+            shape = (shape,)
+        if (
+            not isinstance(shape, str)
+            and isinstance(shape, Iterable)
+            and -1 in (shape := (*shape,))
+        ):
+            shape = self._completed(value, list(map(as_dim, shape)))
         type = value.type.with_shape(shape)
         if type == value.type:
             return value
@@ -102,11 +158,25 @@ class CoreBuilder(NodeMethods):
         shape = self.broadcast_shape(*(value.type.shape for value in values))
         return [self.broadcast_to(value, shape) for value in values]
 
-    def require(self, condition: Condition, problem: str) -> None:
-        """Raise now if the condition is false, or else at any call that breaks it."""
+    def require(self, condition: Condition | bool, problem: str) -> None:
+        """Raise now if a condition on sizes is false, or else at any call that breaks it."""
         check = Checker(self._place(None), self.graph.requirements)
-        check.require(condition, problem)
+        if isinstance(condition, bool | np.bool_):
+            hint = 'for symbolic sizes to be equal, give ir.Condition(a, "==", b)'
+            check.that(bool(condition), problem, hint)
+        elif isinstance(condition, Condition):
+            check.require(condition, problem)
+        else:
+            raise GlowError(f"expected a condition on sizes, such as n <= 512, not {condition!r}")
         self.graph.requirements.include(check.requirements)
+
+    def fitted(self, value: Value, type: TensorType, problem: str) -> Value:
+        """`value` with this type, whose symbolic sizes may be spelled in another way."""
+        if value.ndim != type.rank or value.type.with_shape(type.shape) != type:
+            raise GlowError(problem)
+        for size, wanted in zip(value.shape, type.shape, strict=True):
+            self.require(Condition(size, "==", wanted), problem)
+        return self.reshape(value, type.shape)
 
     def rebuild(
         self, node: Instruction, inputs: Mapping[Value, Value], *types: TensorType, **members: Any
@@ -131,7 +201,22 @@ class CoreBuilder(NodeMethods):
         self.graph.append(node)
         return node.results
 
+    def _own(self, value: Value) -> Value:
+        if self._is_users:
+            value.builder = cast("NodeBuilder", self)
+        return value
+
+    def _completed(self, value: Value, sizes: list[Dim]) -> list[Dim]:
+        if sizes.count(-1) > 1:
+            raise GlowError(f"the shape {sizes} may hold only one -1")
+        others = dims.product(size for size in sizes if size != -1)
+        if dims.exact_quotient(value.type.size, others) is None:
+            self.require(Condition(1, "<=", others), f"nothing determines the -1 in {sizes}")
+        return [value.type.size // others if size == -1 else size for size in sizes]
+
     def _check_port(self, role: str, name: object, given: object, wanted: type) -> None:
+        if self._depth:
+            raise GlowError(f"a branch or a loop cannot declare an {role}, such as {name!r}")
         if not isinstance(name, str) or not isinstance(given, wanted):
             problem = f"an {role} takes a name and a {wanted.__name__}, not {name!r} and {given!r}"
             raise GlowError(problem, f"graph {self.graph.name}")
@@ -161,7 +246,7 @@ class CoreBuilder(NodeMethods):
                 continue
             given, has_scratch = fields.get(field.attribute), has_scratch or field.scratch
             if field.role is Role.DEF:
-                assert op is TensorView
+                assert op is ops.TensorView
                 fields[field.attribute] = Value(label, fields["ty"], Storage.VIEW)
             elif field.optional and given is None and not field.scratch:
                 continue
@@ -170,11 +255,15 @@ class CoreBuilder(NodeMethods):
             else:
                 fields[field.attribute] = self._result(op, field, label, given)
         node = op(name=name, **fields)
+        if op in _AXIS_MEMBERS:
+            node = _without_negative_axes(node, _AXIS_MEMBERS[op])
         check = Checker(self._place(node), self.graph.requirements)
         node.resolve(check)
         if check.requirements:
             self.graph.requirements.include(check.requirements)
         values = self.add_node(node)
+        for value in values:
+            self._own(value)
         if has_scratch:
             roles = [field for field, _ in node.uses if field.is_result]
             values = tuple(v for field, v in zip(roles, values, strict=True) if not field.scratch)
@@ -190,6 +279,17 @@ class CoreBuilder(NodeMethods):
             return given  # The instruction refuses it.
         self.graph.starts_as[result := Value(name, given.type)] = given
         return result
+
+
+def _without_negative_axes(node: Instruction, member: str) -> Instruction:
+    """One that is out of range is left for the shape rule to refuse."""
+    rank, given = node.reads[0].type.rank, getattr(node, member)
+
+    def from_start(axis: int) -> int:
+        return axis + rank if -rank <= axis < 0 else axis
+
+    found = tuple(map(from_start, given)) if isinstance(given, tuple) else from_start(given)
+    return node if found == given else node.clone(**{member: found})
 
 
 def _cannot_broadcast(a: Dim, b: Dim) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from glowpy.errors import GlowError
+from glowpy.graph.control import has_control
 from glowpy.graph.graph import Graph
 from glowpy.graph.scheduler import schedule
 from glowpy.ir.function import Function
@@ -16,6 +17,9 @@ from glowpy.ir.value import Storage, Value
 
 def emit(graph: Graph) -> Function:
     """The graph as a function, whose inputs and outputs are in the graph's order."""
+    if has_control(graph):
+        problem = "it branches or loops, so it is not one function, and can only be compiled whole"
+        raise GlowError(problem, f"graph {graph.name}")
     function = Function(graph.name)
     function.requirements.include(graph.requirements)
     emitter = Emitter(graph, function)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from operator import attrgetter
 from typing import TypeVar, overload
@@ -12,9 +11,7 @@ from typing import TypeVar, overload
 from glowpy.errors import GlowError
 from glowpy.ir.fields import Role
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.text import printer
-from glowpy.ir.value import Storage, Value, quoted
-from glowpy.support.names import Names
+from glowpy.ir.value import Storage, Value
 from glowpy.types.conditions import Requirements
 
 Node = TypeVar("Node", bound=Instruction)
@@ -72,15 +69,17 @@ class Graph:
         if new.type != old.type:
             raise GlowError(f"{new} is {new.type}, so it cannot replace {old}, which is {old.type}")
         needed = self._ancestors(new)
-        first = next((node for node in self.users(old) if node not in needed), None)
-        if first is not None:
+        if first := next((node for node in self.users(old) if node not in needed), None):
             at = self.nodes.index(first)
             moved = [node for node in self.nodes[at:] if node in needed]
-            later = [
-                self._reading(node, old, new) for node in self.nodes[at:] if node not in needed
-            ]
+            later = (self._reading(n, {old: new}) for n in self.nodes[at:] if n not in needed)
             self.set_nodes([*self.nodes[:at], *moved, *later])
         self.outputs = {name: new if v is old else v for name, v in self.outputs.items()}
+
+    def substitute(self, values: Mapping[Value, Value]) -> None:
+        """Everywhere, for values that no node of this graph defines."""
+        self.set_nodes([self._reading(node, values) for node in self.nodes])
+        self.outputs = {name: values.get(v, v) for name, v in self.outputs.items()}
 
     def erase(self, node: Instruction) -> None:
         """Remove a node whose results nothing uses."""
@@ -98,6 +97,10 @@ class Graph:
         """Constants and states belong to whichever graph reads them."""
         is_held = value.storage in (Storage.CONSTANT, Storage.STATE)
         return is_held or value in self.producers or value in self.inputs.values()
+
+    def undefined(self) -> list[Value]:
+        """What it uses of another graph, as a loop's body or a stage may."""
+        return [value for value in self._used() if not self.has(value)]
 
     def verify(self) -> None:
         """Raise `GlowError` unless the graph is as a builder would have left it."""
@@ -133,11 +136,11 @@ class Graph:
                 found.add(node)
         return found
 
-    def _reading(self, node: Instruction, old: Value, new: Value) -> Instruction:
+    def _reading(self, node: Instruction, values: Mapping[Value, Value]) -> Instruction:
         for result in node.results:
-            if self.starts_as.get(result) is old:
-                self.starts_as[result] = new
-        return node.clone({old: new}) if old in node.reads else node
+            if (start := self.starts_as.get(result)) is not None:
+                self.starts_as[result] = values.get(start, start)
+        return node if values.keys().isdisjoint(node.reads) else node.clone(values)
 
     def arguments(self, node: Instruction) -> Sequence[Value]:
         """The values that the node reads."""
@@ -146,10 +149,10 @@ class Graph:
         return [self.starts_as[v] if f.is_written else v for f, v in node.uses if f.is_read]
 
     def constants(self) -> list[Value]:
-        return self._used(Storage.CONSTANT)
+        return [value for value in self._used() if value.storage is Storage.CONSTANT]
 
     def states(self) -> list[Value]:
-        return self._used(Storage.STATE)
+        return [value for value in self._used() if value.storage is Storage.STATE]
 
     def held(self) -> list[Value]:
         """The constants and states as they were given to the builder, before any rearrangement."""
@@ -158,10 +161,9 @@ class Graph:
         every = dict.fromkeys((*self.states(), *self.constants(), *sources))
         return [value for value in every if value not in made]
 
-    def _used(self, storage: Storage) -> list[Value]:
+    def _used(self) -> list[Value]:
         arguments = (value for node in self.nodes for value in self.arguments(node))
-        used = dict.fromkeys((*arguments, *self.outputs.values()))
-        return [value for value in used if value.storage is storage]
+        return list(dict.fromkeys((*arguments, *self.outputs.values())))
 
     def state_updates(self) -> dict[Value, Value]:
         """The results that update a state or an update of one, in order, each with that state."""
@@ -218,15 +220,14 @@ class Graph:
         twin.set_nodes(list(self.nodes))
         return twin
 
+    def dump(self, *, constants: bool | None = None) -> str:
+        """The graph as text that `parse` reads. `constants` is as for `Function.dump`."""
+        from glowpy.graph.text import distinctly_named, format_graph  # Which needs this class.
+
+        return format_graph(self, constants, distinctly_named(self))
+
     def __str__(self) -> str:
-        """Values that share a name are told apart by a number."""
-        declared, names = [*self.inputs.values(), *self.constants(), *self.states()], Names()
-        shown = {v: replace(v, name=names.fresh(v.name)) for v in (*declared, *self.producers)}
-        lines = [printer.format_declaration(shown[value], constants=False) for value in declared]
-        lines += printer.format_requirements(self.requirements)
-        for node in self.nodes:
-            updated = (self.starts_as[value] for value in node.results if value in self.starts_as)
-            origins = "".join(f" from {shown.get(value, value)}" for value in updated)
-            lines.append(printer.format_node(node.clone(shown)) + origins)
-        lines += (f"output {quoted(name)} = {shown.get(v, v)}" for name, v in self.outputs.items())
-        return f"graph {quoted(self.name)} {{\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+        return self.dump()
+
+    def __repr__(self) -> str:
+        return f"<Graph {self.name}: {len(self.nodes)} nodes>"

@@ -8,12 +8,14 @@ from itertools import chain
 
 from glowpy.errors import GlowError
 from glowpy.graph.builder import Builder
+from glowpy.graph.control import Control
 from glowpy.graph.graph import Graph
 from glowpy.graph.rules import Rule, check_rewrites
 from glowpy.ir.instruction import Instruction, signature
 from glowpy.ir.observer import verify_after
+from glowpy.ir.operators import lending
 from glowpy.ir.value import Storage, Value
-from glowpy.types.conditions import Condition, Requirements
+from glowpy.types.conditions import Requirements
 
 _MOST_SWEEPS = 16
 
@@ -63,6 +65,11 @@ def apply_rewrites(graph: Graph, rewrites: Sequence[Rule]) -> None:
     if not isinstance(graph, Graph):
         raise GlowError(f"expected a Graph, not {type(graph).__name__}")
     twin = graph.clone()  # A rule that raises leaves the graph as it was.
+    for place, node in enumerate(twin.nodes):
+        if isinstance(node, Control):
+            twin.nodes[place] = node.with_bodies(bodies := [body.clone() for body in node.bodies])
+            for body in bodies:
+                apply_rewrites(body, rewrites)
     if not rewrite_graph(twin, rewrites):
         problem = f"the rewrites still change the graph after {_MOST_SWEEPS} rounds"
         hint = "a rewrite must not match what it builds, nor undo another"
@@ -167,7 +174,8 @@ def _apply_foreign(g: Rewriter, rule: Rule, node: Instruction) -> tuple[Value, .
         return ()
     built, required = len(graph.nodes), Requirements(graph.requirements)
     try:
-        returned = rule.apply(g, node)
+        with lending(g):
+            returned = rule.apply(g, node)
         given = list(returned) if isinstance(returned, list | tuple) else [returned]
         if returned is None or given == wanted:
             while len(graph.nodes) > built:
@@ -182,18 +190,11 @@ def _apply_foreign(g: Rewriter, rule: Rule, node: Instruction) -> tuple[Value, .
         if not {*read, *given}.isdisjoint(wanted):
             hint = "build the replacement from the node's inputs"
             raise GlowError("it uses the result that it replaces", hint=hint)
-        fitted = {old: _in_place_of(g, old, new) for old, new in zip(wanted, given, strict=True)}
+        fitted = {
+            old: g.fitted(new, old.type, f"it gives {new.type} in place of {old.type}")
+            for old, new in zip(wanted, given, strict=True)
+        }
     except GlowError as error:
         where = ": ".join(filter(None, (f"{rule} at {node}", error.where)))
         raise GlowError(error.problem, where, error.hint) from error
     return tuple(fitted.get(old, old) for old in node.results)
-
-
-def _in_place_of(g: Rewriter, old: Value, new: Value) -> Value:
-    """`new` with the type of `old`, whose symbolic sizes may be spelled in another way."""
-    problem = f"it gives {new.type} in place of {old.type}"
-    if new.type.rank != old.type.rank or new.type.with_shape(old.type.shape) != old.type:
-        raise GlowError(problem)
-    for size, wanted in zip(new.type.shape, old.type.shape, strict=True):
-        g.require(Condition(size, "==", wanted), problem)
-    return g.reshape(new, old.type.shape)

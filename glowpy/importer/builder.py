@@ -37,22 +37,8 @@ class GuardedBuilder(Builder):
     def holds(self, lhs: Dim, relation: Relation, rhs: Dim, likely: bool = True) -> bool:
         return self.env.holds(Condition(lhs, relation, rhs), likely)
 
-    def axis(self, axis: int, rank: int) -> int:
-        """An axis that may count from the end."""
-        if not -rank <= axis < rank:
-            raise GlowError(f"the axis {axis} is out of range for rank {rank}")
-        return axis % rank
-
-    def axes(self, axes: Sequence[int], rank: int) -> list[int]:
-        found = [self.axis(axis, rank) for axis in axes]
-        if len(set(found)) < len(found):
-            raise GlowError(f"the axes {list(axes)} name one axis twice")
-        return found
-
     def cast(self, value: Value, kind: ElemKind) -> Value:
-        return (
-            value if value.type.kind is kind else self.convert_to(value, value.type.with_kind(kind))
-        )
+        return self.astype(value, kind)
 
     def dims_tensor(self, sizes: Sequence[Dim]) -> Value:
         """A vector of int64 that holds these dimensions."""

@@ -8,6 +8,7 @@ from glowpy.ir.instruction import Instruction
 from glowpy.ir.registry import INSTRUCTIONS
 from glowpy.ir.text.parser import parse
 from glowpy.ir.value import Storage, Value
+from glowpy.types.conditions import Condition
 from glowpy.types.dims import Dim, symbol
 from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import TensorType
@@ -16,6 +17,7 @@ __all__ = [
     "INSTRUCTIONS",
     "Builder",
     "Checker",
+    "Condition",
     "Dim",
     "ElemKind",
     "Function",

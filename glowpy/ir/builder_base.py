@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from glowpy.errors import GlowError
+from glowpy.errors import GlowError, unknown
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.namespaces import BUILT_IN, Scope, calling_scope, meanings, namespace_of, resolve
 from glowpy.ir.registry import import_installed, import_installed_by_users
@@ -59,7 +59,7 @@ class BuilderBase:
                     return found.bind(self, type(self), calling_scope())
                 if inspect.isfunction(found):
                     return found.__get__(self)
-            raise AttributeError(f"the builder has no method {name!r}", name=name, obj=self)
+            raise AttributeError(_no_method(self, name), name=name, obj=self)
 
     @classmethod
     def extend(cls, methods: Methods) -> Methods:
@@ -109,6 +109,16 @@ class _Overloads:
         if self.built_in is not None:
             return _bound(self.built_in, builder, owner)
         return getattr(super(self._owner, owner if builder is None else builder), self.name)
+
+
+def _no_method(builder: BuilderBase, name: str) -> str:
+    problem, known = f"the builder has no method {name!r}", dir(builder)
+    if name.startswith("_"):
+        return problem
+    if f"element_{name}" in known:
+        return f"{problem}; did you mean 'element_{name}'?"
+    hint = unknown("method", name, (each for each in known if not each.startswith("_"))).hint
+    return f"{problem}; {hint}" if hint else problem
 
 
 def _bound(attribute: Any, builder: object, owner: type) -> Any:

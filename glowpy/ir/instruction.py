@@ -69,7 +69,7 @@ class Instruction:
     results: tuple[Value, ...]
     """What it writes or defines."""
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, is_registered: bool = True) -> None:
         fields = vars(cls).values()
         cls.operand_fields = tuple(field for field in fields if isinstance(field, Operand))
         cls.member_fields = tuple(field for field in fields if isinstance(field, Member))
@@ -80,7 +80,8 @@ class Instruction:
             field.attribute: field.default for field in cls.member_fields
         }
         cls._member_key = _member_key(cls.member_fields)
-        INSTRUCTIONS.add(cls)
+        if is_registered:
+            INSTRUCTIONS.add(cls)
         note_extension(cls, lambda: cls.shape_rule and find_shape_rule(cls.shape_rule))
 
     def __init__(self, *operands: Any, name: str = "", **named: Any) -> None:

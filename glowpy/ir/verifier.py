@@ -95,7 +95,8 @@ class _Verifier:
     def finish(self) -> None:
         for value, op in self.allocations.items():
             if value not in self.freed:
-                raise GlowError(f"{value} is never deallocated", op, "add a dealloc_activation")
+                hint = "add a dealloc_activation; `compile` and `tighten_lifetimes` do so for you"
+                raise GlowError(f"{value} is never deallocated", op, hint)
         check = Checker(f"function {self.function.name}")
         for value in self.function.outputs:
             self._check_written(value, check, "the output {} is not written", "write all of it")

@@ -25,7 +25,9 @@ from glowpy.support.mapped_files import (
 )
 from glowpy.types.kinds import ElemKind
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_VERSION_BY_KIND = {"nested_graph": 2}
+"""Any other is written as version 1, which every release reads."""
 _FORMAT = "glowpy"
 _METADATA, _WEIGHT, _STRUCTURE, _CHECKSUMS = "__metadata__", "weights/", "structure", "checksums"
 _LENGTH_BYTES = 8
@@ -102,7 +104,7 @@ def _span(start: int, end: int) -> slice:
 def _header(snapshot: Snapshot, tensors: Mapping[str, Array]) -> bytes:
     metadata = {
         "format": _FORMAT,
-        "version": str(FORMAT_VERSION),
+        "version": str(_VERSION_BY_KIND.get(snapshot.kind, 1)),
         "kind": snapshot.kind,
         "notes": json.dumps(snapshot.notes),
         "options": json.dumps(snapshot.options),

@@ -8,6 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from glowpy.errors import GlowError, located
+from glowpy.graph import text
+from glowpy.graph.control import graphs_in, has_control
 from glowpy.graph.graph import Graph
 from glowpy.ir.fields import Role
 from glowpy.ir.function import Function
@@ -35,13 +37,8 @@ def digest_of_built(source: Graph | Function) -> str | None:
             source.verify()
             held = source.declared
         else:
-            held = [*source.constants(), *source.states()]
-            used = (value for node in source.nodes for value in source.arguments(node))
-            if {*used, *source.outputs.values()} - {
-                *source.inputs.values(),
-                *held,
-                *source.producers,
-            }:
+            held = [v for each in graphs_in(source) for v in (*each.constants(), *each.states())]
+            if source.undefined():
                 return None
     except GlowError:
         return None
@@ -57,17 +54,34 @@ def _is_plain(data: Array, type: TensorType) -> bool:
 def snapshot_of(source: Graph | Function, contents: Contents) -> Snapshot:
     if isinstance(source, Function):
         return _function_snapshot(source, contents)
-    return _graph_snapshot(source, contents)
+    return (_nested_snapshot if has_control(source) else _graph_snapshot)(source, contents)
 
 
 def restored(snapshot: Snapshot) -> Graph | Function:
-    function = parse(snapshot.structure.decode(errors="replace"), "the saved model's structure")
-    for value in function.stored_as(Storage.CONSTANT) + function.stored_as(Storage.STATE):
+    structure = snapshot.structure.decode(errors="replace"), "the saved model's structure"
+    if snapshot.kind == "nested_graph":
+        graph = text.parse(*structure)
+        _fill([value for each in graphs_in(graph) for value in each.held()], snapshot)
+        return graph
+    function = parse(*structure)
+    _fill(function.stored_as(Storage.CONSTANT) + function.stored_as(Storage.STATE), snapshot)
+    return function if snapshot.kind == "function" else _graph_from(function, snapshot)
+
+
+def _fill(values: list[Value], snapshot: Snapshot) -> None:
+    for value in values:
         if value.name not in snapshot.weights:
             raise damaged(f"the saved model has no data for {value}")
         with located(f"the saved model's {value}"):
             value.data = array_from(bytes_of(snapshot.weights[value.name]), value.type)
-    return function if snapshot.kind == "function" else _graph_from(function, snapshot)
+
+
+def _nested_snapshot(graph: Graph, contents: Contents) -> Snapshot:
+    """IR text has no branches or loops, so a graph with any is written as graph text."""
+    shown = text.distinctly_named(graph)
+    weights = {twin.name: contents(v) for v, twin in shown.items() if v.data is not None}
+    elided = {value: replace(twin, data=None) for value, twin in shown.items()}
+    return Snapshot("nested_graph", text.format_graph(graph, False, elided).encode(), weights, {})
 
 
 def _function_snapshot(function: Function, contents: Contents) -> Snapshot:

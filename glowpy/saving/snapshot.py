@@ -17,6 +17,7 @@ _NOTES: dict[str, dict[str, type]] = {
     "onnx": {"unneeded": list},
     "function": {"outputs": list},
     "graph": {"outputs": list, "graph_outputs": dict, "starts_as": dict},
+    "nested_graph": {"outputs": list},
 }
 """By the kind of snapshot. Each note lists or maps names."""
 
@@ -25,9 +26,9 @@ _NOTES: dict[str, dict[str, type]] = {
 class Snapshot:
     """A model's source, from which any machine can compile it. It holds nothing compiled."""
 
-    kind: Literal["onnx", "graph", "function"]
+    kind: Literal["onnx", "graph", "nested_graph", "function"]
     structure: bytes
-    """The model without its weights, as ONNX's protobuf or as IR text."""
+    """The model without its weights, as ONNX's protobuf or as IR or graph text."""
     weights: Mapping[str, Array]
     """Only their bytes count, since the structure has their types."""
     notes: Mapping[str, Any]

@@ -66,9 +66,7 @@ def ir(
         passes[name] = None
         if name != wanted:
             return
-        if isinstance(found, Graph):
-            texts.append(str(found))
-        elif stage in _CODE_FORMS:
+        if stage in _CODE_FORMS and isinstance(found, Function):
             backend = subject.options.get("backend", "cpu")
             texts.append("".join(_code(found, _CODE_FORMS[stage], backend)))
         else:

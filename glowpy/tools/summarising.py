@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from glowpy.errors import GlowError
+from glowpy.graph.control import graphs_in
 from glowpy.graph.graph import Graph
 from glowpy.importer.onnx.loading import LoadedModel
 from glowpy.importer.onnx.names import qualified
@@ -125,7 +126,9 @@ def _bytes_of(tensor: TensorProto) -> int:
 
 def _of_ir(subject: Subject, built: Graph | Function) -> Info:
     if isinstance(built, Graph):
-        ops, held, outputs = built.nodes, built.constants() + built.states(), built.outputs
+        graphs, outputs = list(graphs_in(built)), built.outputs
+        ops = [node for each in graphs for node in each.nodes]
+        held = list({value for each in graphs for value in each.constants() + each.states()})
     else:
         ops, outputs = built.instructions, {value.name: value for value in built.outputs}
         held = built.stored_as(Storage.CONSTANT) + built.stored_as(Storage.STATE)

@@ -9,6 +9,7 @@ from glowpy.errors import GlowError, located, unknown
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.ir.instruction import Instruction
+from glowpy.ir.operators import lending
 from glowpy.ir.value import Storage, Value
 
 Gradients = Sequence[Value | None]
@@ -125,7 +126,7 @@ def _shares(g: Builder, node: Instruction, given: Gradients) -> list[tuple[Value
     """What the node adds to the gradients of its arguments."""
     arguments = g.graph.arguments(node)
     g.origin = f"{node.name or node.mnemonic}.grad"
-    with located(_place(node)):
+    with located(_place(node)), lending(g):
         shares: Any = _RULES[type(node)](g, node, *given)
         if not isinstance(shares, list | tuple) or len(shares) > len(arguments):
             raise GlowError(

@@ -11,6 +11,7 @@ from glowpy.errors import GlowError, unknown
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.graph.terms import Term
+from glowpy.ir.operators import lending
 from glowpy.ir.value import Value
 from glowpy.training.differentiation import check_loss
 from glowpy.types.conditions import Condition
@@ -83,7 +84,8 @@ def with_loss(graph: Graph, loss: Loss) -> Graph:
     if not isinstance(loss, str) and (not callable(loss) or isinstance(loss, type)):
         hint = 'write CrossEntropy("logits"), an output\'s name, or a function of a graph builder'
         raise GlowError(f"{loss!r} is no loss", hint=hint)
-    value = _output(g, loss) if isinstance(loss, str) else loss(g)
+    with lending(g):
+        value = _output(g, loss) if isinstance(loss, str) else loss(g)
     check_loss(value)
     is_half = value.type.kind.itemsize < 4
     graph.outputs = {LOSS: Term(g, value).cast(ElemKind.FLOAT32).value if is_half else value}

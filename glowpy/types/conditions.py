@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import operator
+from numbers import Integral
 from typing import Literal
 
-from glowpy.errors import GlowError
+from glowpy.errors import GlowError, unknown
 from glowpy.types import dims
 from glowpy.types.dims import Dim, Sizes
 from glowpy.types.interning import Interned
@@ -15,6 +16,8 @@ _COMPARE = {"==": operator.eq, "!=": operator.ne, "<=": operator.le}
 
 
 class Condition(Interned):
+    """Two sizes are "==", "!=" or "<=". Comparing a symbolic size, as in `n < 5`, gives one too."""
+
     __match_args__ = ("lhs", "relation", "rhs")
     lhs: Dim
     relation: Relation
@@ -22,6 +25,16 @@ class Condition(Interned):
 
     def __new__(cls, lhs: Dim, relation: Relation, rhs: Dim) -> Condition:
         return cls._intern(lhs, relation, rhs)
+
+    def _complete(self) -> None:
+        if self.relation not in _COMPARE:
+            raise unknown("relation", self.relation, _COMPARE)
+        if not all(isinstance(side, Dim | Integral) for side in (self.lhs, self.rhs)):
+            raise GlowError(f"a condition compares sizes, not {self.lhs!r} and {self.rhs!r}")
+
+    def __bool__(self) -> bool:
+        hint = "a shape rule demands it with `check.at_most`, and a graph with `require`"
+        raise TypeError(f"{self} is symbolic: {hint}")
 
     @property
     def symbols(self) -> set[str]:

@@ -11,6 +11,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, lru_cache
+from numbers import Integral
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from glowpy.errors import GlowError
@@ -144,23 +145,30 @@ class Expr(Interned):
         return -self + other
 
     def __floordiv__(self, other: Dim) -> Dim:
-        return floor_div(self, other)
+        return floor_div(self, other) if isinstance(other, Dim | Integral) else NotImplemented
 
     def __rfloordiv__(self, other: Dim) -> Dim:
         return floor_div(other, self)
 
     def __mod__(self, other: Dim) -> Dim:
-        return modulo(self, other)
+        return modulo(self, other) if isinstance(other, Dim | Integral) else NotImplemented
 
     def __rmod__(self, other: Dim) -> Dim:
         return modulo(other, self)
 
-    if not TYPE_CHECKING:  # Which goes on refusing these.
+    if not TYPE_CHECKING:  # Which goes on refusing these, since they give no bool.
+
+        def __le__(self, other):
+            return _at_most(self, other)
 
         def __lt__(self, other):
-            raise TypeError(f"{self} is symbolic: a shape rule compares it with `check.at_most`")
+            return _at_most(self + 1, other)
 
-        __le__ = __gt__ = __ge__ = __lt__
+        def __ge__(self, other):
+            return _at_most(other, self)
+
+        def __gt__(self, other):
+            return _at_most(other, self - 1)
 
     def __repr__(self) -> str:
         return self._text
@@ -189,6 +197,14 @@ class Expr(Interned):
 
 Dim: TypeAlias = int | Expr
 Shape: TypeAlias = tuple[Dim, ...]
+
+
+def _at_most(a: object, b: object) -> object:
+    from glowpy.types.conditions import Condition  # Which is made of dimensions.
+
+    if not (isinstance(a, Dim) and isinstance(b, Dim)):
+        return NotImplemented
+    return Condition(a, "<=", b)
 
 
 def symbol(name: str) -> Expr:

@@ -12,7 +12,7 @@ from scipy import special
 import glowpy
 from glowpy import GlowError, ir
 from glowpy.graph import Builder, Graph
-from glowpy.graph.builder import Broadcasting
+from glowpy.graph.broadcasting import Broadcasting, BroadcastingBuilder
 from tests import oracles
 from tests.instructions.harness import TOLERANCES
 from tests.oracles import exactly
@@ -144,7 +144,9 @@ def assert_same(actual, expected, is_exact=True):
 
 
 def test_the_table_has_these_twenty():
-    rows = {name for name, row in vars(Builder).items() if isinstance(row, Broadcasting)}
+    rows = {
+        name for name, row in vars(BroadcastingBuilder).items() if isinstance(row, Broadcasting)
+    }
     assert rows == set(OPERATIONS)
     assert len(rows) == 20
 
@@ -310,9 +312,3 @@ def test_bad_operands_are_refused(name, lhs, rhs, options, message):
     types = (ir.TensorType(kind, map(int, shape)) for kind, *shape in (lhs.split(), rhs.split()))
     with pytest.raises(GlowError, match=message):
         compiled(name, *types, "interpreter", **options)
-
-
-def test_a_number_is_no_operand():
-    g = Builder(Graph("g"))
-    with pytest.raises(GlowError, match="constant"):
-        g.add(g.input("a", ir.TensorType("float32", (2,))), 1.0)

@@ -24,7 +24,7 @@ def text(graph):
     names = [value.name for value in results]
     for number, value in enumerate(results):
         value.name = str(number)
-    lines = [line.strip() for line in str(numbered).splitlines()[1:-1]]
+    lines = [line.strip() for line in str(numbered).splitlines()[2:-1]]
     for value, name in zip(results, names, strict=True):
         value.name = name
     skipped = (" = input ", " = constant ", "require ")

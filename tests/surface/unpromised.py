@@ -7,10 +7,12 @@ only glowpy makes such objects.
 _ROWS = {
     "Backend": "__init__",
     "Block": "writers",
-    "Builder": "origin adopt add_node rebuild require broadcast_shape broadcast_together",
+    "Builder": "origin adopt add_node rebuild broadcast_shape broadcast_together axis axes reduce "
+    "operate fitted surrounding",
     "BuilderBase": "__init__ extend",
     "Check": "name operands kinds",
     "Checker": "__init__ where known requirements require",
+    "Condition": "lhs relation rhs decide holds holds_under is_hopeless negated symbols",
     "CpuBackend": "__init__ target compile limits listing lower_in_bfloat16 allows_winograd",
     "ElemKind": "text group storage bits glow_name limits values_by_byte "
     "is_narrow is_narrow_float is_narrow_integer",
@@ -19,7 +21,8 @@ _ROWS = {
     "Function": "declare declared lineage names position requirements stored_as",
     "GlowError": "parts",
     "Graph": "append has held lasting producers rearrangements remove_dead_nodes "
-    "next_states requirements set_nodes source_kinds starts_as state_updates take_nodes",
+    "next_states requirements set_nodes source_kinds starts_as state_updates take_nodes "
+    "substitute undefined",
     "Instruction": "member_fields operand_fields resolve uses values_of",
     "Member": "name attribute declared default type coerce",
     "Model": "__init__",
@@ -34,7 +37,7 @@ _ROWS = {
     "StagePlan": "work",
     "TensorType": "shape_at",
     "Type": "limits width",
-    "Value": "__init__",
+    "Value": "__init__ builder",
     "View": "of regroup",
     "glowpy.ir.generated": "InstructionMethods",
     "imports": "reads_data trims selects make_step",

@@ -11,6 +11,7 @@ from glowpy.graph.graph import Graph
 from glowpy.ir.function import Function
 from glowpy.ir.generated import Copy
 from glowpy.ir.instruction import Instruction
+from glowpy.ir.operators import lending
 from glowpy.ir.passes.lifetimes import tighten_lifetimes
 from glowpy.ir.regions import Regions, is_bookkeeping
 from glowpy.ir.value import Value
@@ -31,7 +32,9 @@ def expand(function: Function, rule: Expansion) -> bool:
         if builder.graph.nodes or builder.graph.requirements:  # Most rules decline, and add none.
             builder = Builder(Graph(function.name))
         graph, builder.origin = builder.graph, op.name
-        if (results := rule(builder, op)) is None:
+        with lending(builder):
+            results = rule(builder, op)
+        if results is None:
             expanded.append(op)
             continue
         if regions is None:

@@ -14,13 +14,12 @@ from dataclasses import dataclass
 from functools import reduce
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.reducing import max_over, widened
+from glowpy.graph.arrays.slicing import take
 from glowpy.graph.terms import Term
 from glowpy.importer.builder import GuardedBuilder
 from glowpy.importer.decompositions.checks import shape_of_rank
-from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.positions import position, positions
-from glowpy.importer.decompositions.precision import widened
-from glowpy.importer.decompositions.reducing import max_over
 from glowpy.ir.shapes.attention import FARTHEST_DIAGONAL
 from glowpy.ir.value import Value
 from glowpy.types import dims

@@ -8,10 +8,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.slicing import take
 from glowpy.graph.terms import Term
 from glowpy.importer.builder import GuardedBuilder
 from glowpy.importer.decompositions.checks import require_shape, shape_of_rank
-from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.packed_rows import unpacked_codes
 from glowpy.importer.decompositions.positions import look_up, positions
 from glowpy.ir.value import Value

@@ -2,20 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
+from glowpy.graph.arrays.slicing import take
 from glowpy.importer.builder import GuardedBuilder
 from glowpy.ir.value import Value
 from glowpy.types.dims import Dim, Shape
-
-
-def take(g: GuardedBuilder, x: Value, cuts: Mapping[int, tuple[Dim, Dim, int]]) -> Value:
-    """A slice, given the start, count and step on the axes that are cut."""
-    axes = [cuts.get(axis, (0, size, 1)) for axis, size in enumerate(x.type.shape)]
-    if axes == [(0, size, 1) for size in x.type.shape]:
-        return x
-    starts, counts, steps = zip(*axes, strict=True)
-    return g.slice(x, x.type.with_shape(counts), starts=starts, steps=steps)
 
 
 def cropped(g: GuardedBuilder, x: Value, shape: Shape) -> Value:

@@ -15,10 +15,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.slicing import take
 from glowpy.importer.builder import GuardedBuilder
 from glowpy.importer.decompositions.convolving import convolve
 from glowpy.importer.decompositions.images import to_channels_first, to_channels_last
-from glowpy.importer.decompositions.moving import take
 from glowpy.ir.value import Value
 from glowpy.ir.windows import Window
 from glowpy.types import dims

@@ -11,17 +11,6 @@ from glowpy.types.kinds import ElemKind
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
-def widened(g: GuardedBuilder, x: Value) -> Value:
-    """A 16-bit float as float32. Any other type stays."""
-    return g.cast(x, ElemKind.FLOAT32) if x.type.kind.is_float and x.type.kind.itemsize == 2 else x
-
-
-def widened_for_sum(g: GuardedBuilder, x: Value) -> Value:
-    """Widens integers too. A mean always fits its terms' type, but their sum may not."""
-    kind = x.type.kind
-    return g.cast(x, ElemKind.INT64) if kind.is_integer and kind.itemsize < 8 else widened(g, x)
-
-
 def as_float(g: GuardedBuilder, x: Value) -> Value:
     """Any type as float32, or as float64 if it has more digits."""
     kind = x.type.kind

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from glowpy.graph.arrays.reducing import widened
+from glowpy.graph.arrays.slicing import take
 from glowpy.importer.builder import GuardedBuilder
-from glowpy.importer.decompositions.moving import take
-from glowpy.importer.decompositions.precision import widened
 from glowpy.ir.value import Value
 from glowpy.types.conditions import Condition
 

@@ -14,6 +14,7 @@ from glowpy.importer.onnx.float16 import Float16Widening
 from glowpy.importer.onnx.registry import Ints, operator_of, parameter_name
 from glowpy.importer.onnx.source import Node
 from glowpy.ir.instruction import Instruction
+from glowpy.ir.operators import lending
 from glowpy.ir.value import Value
 from glowpy.support.arrays import Array
 from glowpy.types import dims
@@ -67,7 +68,7 @@ class OnnxBuilder(GuardedBuilder):
         self._node, self.origin, self.env.place = node, node.name, node
         self.graph.source_kinds[node.name] = node.op_type
         known = len(self.graph.nodes)
-        with located(node):
+        with located(node), lending(self):
             built = self._call_operator(node)
             results = [built] if isinstance(built, Value) else built
             if results is None:

@@ -9,10 +9,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.reducing import max_over
 from glowpy.graph.terms import Term
 from glowpy.importer.builder import GuardedBuilder
 from glowpy.importer.decompositions.checks import require_shape, shape_of_rank
-from glowpy.importer.decompositions.reducing import max_over
 from glowpy.importer.decompositions.searching import entries, table
 from glowpy.ir.value import Value
 from glowpy.support.arrays import Array

@@ -36,6 +36,13 @@ def tighten_lifetimes(function: Function) -> None:
     ]
 
 
+def add_missing_deallocations(function: Function) -> None:
+    """At the end, where they are safe. Nothing else changes, so the verifier finds any mistake."""
+    freed = {op.src for op in function.instructions if isinstance(op, DeallocActivation)}
+    allocated = [op.result for op in function.instructions if isinstance(op, AllocActivation)]
+    function.instructions += (DeallocActivation(v) for v in allocated if v not in freed)
+
+
 def _with_definitions(
     work: list[Instruction], definitions: dict[Value, Instruction]
 ) -> tuple[list[Instruction], dict[Value, Value]]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from typing import Any, cast
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar, cast
 
 from glowpy.errors import GlowError, unknown
 from glowpy.ir.fields import Operand, Role
@@ -18,7 +18,9 @@ from glowpy.ir.text.mnemonics import Origin, find_instruction, parse_origins
 from glowpy.ir.text.printer import FORMAT_VERSION
 from glowpy.ir.text.scanner import DIGITS, WORD, Scanner
 from glowpy.ir.value import Storage, Value
-from glowpy.types.conditions import Condition, Relation
+from glowpy.types.conditions import Condition, Relation, Requirements
+
+T = TypeVar("T")
 
 _DECLARATION = re.compile(r"(?:input|output|constant|state)\b")
 _RELATION = re.compile(r"==|!=|<=")
@@ -28,58 +30,52 @@ _REQUIRE = re.compile(r"require\b(?!\.)")
 
 def parse(text: str, source: str = "<text>") -> Function:
     """The function that `text` describes, not yet verified. Errors give `source:line:column`."""
+    return parse_with(_function, text, source, "IR", FORMAT_VERSION)
+
+
+def parse_with(read: Callable[[Scope], T], text: str, source: str, form: str, newest: int) -> T:
+    """Reads the heading of text of this form, and then all the rest with `read`."""
     if not isinstance(text, str):
         hint = "read a file with Path.read_text()"
-        raise GlowError(f"expected IR text, not {type(text).__name__}", hint=hint)
+        raise GlowError(f"expected {form} text, not {type(text).__name__}", hint=hint)
     scan = Scanner(text, source)
-    try:
-        return _function(scan)
-    except RecursionError:
-        raise scan.unexpected("less nesting") from None
-
-
-def _function(scan: Scanner) -> Function:
     scan.skip_blank_lines()
-    if scan.accept("glowpy_ir"):
+    if scan.accept(f"glowpy_{form.lower()}"):
         with scan.locating():
             version = int(scan.expect(DIGITS, "a format version"))
-            if not 1 <= version <= FORMAT_VERSION:
-                problem = (
-                    f"this is IR text of version {version}; {FORMAT_VERSION} is the newest known"
-                )
+            if not 1 <= version <= newest:
+                problem = f"this is {form} text of version {version}; {newest} is the newest known"
                 raise GlowError(problem, hint="upgrade glowpy")
         scan.end_line()
-    scope = _Scope(scan, parse_origins(scan.consumed))
-    scan.expect("function")
-    function = Function(scan.name())
-    scan.expect("{")
-    scan.end_line()
-    while not scan.accept("}"):
-        with scan.locating():
-            _statement(scope, function)
-        scan.end_line()
+    try:
+        parsed = read(Scope(scan, parse_origins(scan.consumed)))
+    except RecursionError:
+        raise scan.unexpected("less nesting") from None
     scan.end_line()
     if not scan.at_end:
-        raise scan.unexpected("nothing after the function")
+        raise scan.unexpected(f"nothing after the {type(parsed).__name__.lower()}")
+    return parsed
+
+
+def _function(scope: Scope) -> Function:
+    scan = scope.scan
+    scan.expect("function")
+    function = Function(scan.name())
+    for _ in scan.block():
+        with scan.locating():
+            _statement(scope, function)
     return function
 
 
-def _statement(scope: _Scope, function: Function) -> None:
+def _statement(scope: Scope, function: Function) -> None:
     scan = scope.scan
-    if scan.accept(_REQUIRE):
-        lhs, relation = literals.dimension(scan), scan.expect(_RELATION, "==, != or <=")
-        condition = Condition(lhs, cast(Relation, relation), literals.dimension(scan))
-        reason = scan.string() if scan.accept("else") else f"function {function.name}"
-        function.requirements[condition] = reason
+    if scope.requirement(function.requirements, f"function {function.name}"):
         return
     name = None
     if scan.accept("%"):
         name, _ = scan.name(), scan.expect("=")
-        if word := scan.accept(_DECLARATION):
-            value = Value(name, literals.tensor_type(scan), Storage(word))
-            if value.storage in (Storage.CONSTANT, Storage.STATE):
-                value.data = literals.tensor_data(scan, value.type)
-            function.declare(scope.define(value))
+        if value := scope.declaration(name):
+            function.declare(value)
             return
     op = scope.mnemonic()
     defined = next((field for field in op.operand_fields if field.role is Role.DEF), None)
@@ -95,7 +91,7 @@ def _statement(scope: _Scope, function: Function) -> None:
     function.instructions.append(op(**fields))
 
 
-class _Scope:
+class Scope:
     """Parses whatever mentions values, which it knows by name."""
 
     def __init__(self, scan: Scanner, origins: Mapping[str, Origin]) -> None:
@@ -107,6 +103,29 @@ class _Scope:
         if self._values.setdefault(value.name, value) is not value:
             raise GlowError(f"{value} is defined twice")
         return value
+
+    def nested(self) -> Scope:
+        """One that knows none of these values."""
+        return Scope(self.scan, self._origins)
+
+    def requirement(self, requirements: Requirements, reason: str) -> bool:
+        """Whether the statement is one. `reason` serves if it gives none."""
+        scan = self.scan
+        if not scan.accept(_REQUIRE):
+            return False
+        lhs, relation = literals.dimension(scan), scan.expect(_RELATION, "==, != or <=")
+        condition = Condition(lhs, cast(Relation, relation), literals.dimension(scan))
+        requirements[condition] = scan.string() if scan.accept("else") else reason
+        return True
+
+    def declaration(self, name: str) -> Value | None:
+        """What follows `%name =`, if that declares the value."""
+        if not (word := self.scan.accept(_DECLARATION)):
+            return None
+        value = Value(name, literals.tensor_type(self.scan), Storage(word))
+        if value.storage in (Storage.CONSTANT, Storage.STATE):
+            value.data = literals.tensor_data(self.scan, value.type)
+        return self.define(value)
 
     def mnemonic(self) -> type[Instruction]:
         with self.scan.locating():
@@ -140,10 +159,10 @@ class _Scope:
             if scan.accept(_ROLE) not in (None, role):
                 raise GlowError(f"{operand.name} is an `{role}` operand")
         if operand.variadic:
-            return scan.listed("[", self._value, "]")
-        return None if operand.optional and scan.accept("none") else self._value()
+            return scan.listed("[", self.value, "]")
+        return None if operand.optional and scan.accept("none") else self.value()
 
-    def _value(self) -> Value:
+    def value(self) -> Value:
         with self.scan.locating():
             self.scan.expect("%", "a value such as %x")
             name = self.scan.name()
@@ -167,7 +186,7 @@ class _Scope:
             case "type":
                 return literals.tensor_type(scan)
             case "formula":
-                return _Scope(scan, self._origins)._formula()
+                return self.nested()._formula()
         return scan.accept(WORD) or literals.number(scan)
 
     def _formula(self) -> Formula:
@@ -175,11 +194,11 @@ class _Scope:
         scan.expect("{")
         scan.expect("over")
         shape = scan.listed("[", lambda: literals.dimension(scan), "]")
-        parameters = scan.listed("(", lambda: self.define(self._typed_value()), ")")
+        parameters = scan.listed("(", lambda: self.define(self.typed_value()), ")")
         steps = []
         while not scan.accept("}"):
             scan.expect(";", "';' or '}'")
-            result, _ = self._typed_value(), scan.expect("=")
+            result, _ = self.typed_value(), scan.expect("=")
             op = self.mnemonic()
             fields = self.fields(op, [field for field in op.operand_fields if field.is_read])
             fields |= {field.attribute: result for field in op.operand_fields if not field.is_read}
@@ -187,7 +206,10 @@ class _Scope:
             self.define(result)
         return Formula(tuple(shape), tuple(parameters), tuple(steps))
 
-    def _typed_value(self) -> Value:
+    def typed_value(self) -> Value:
         self.scan.expect("%", "a value such as %x")
-        name, _ = self.scan.name(), self.scan.expect(":")
+        return self.typed(self.scan.name())
+
+    def typed(self, name: str) -> Value:
+        self.scan.expect(":")
         return Value(name, literals.tensor_type(self.scan))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any
 
@@ -28,25 +28,28 @@ _WRITTEN_BYTES = 4 << 20
 
 
 def format_function(function: Function, constants: bool | None) -> str:
-    if constants is None:
-        arrays = (value.data for value in function.declared if value.data is not None)
-        constants = sum(array.nbytes for array in arrays) <= _WRITTEN_BYTES
+    constants = are_written(function.declared) if constants is None else constants
     lines = [format_declaration(value, constants) for value in function.declared]
     lines += format_requirements(function.requirements)
     lines += map(format_instruction, function.instructions)
     body = "".join(f"  {line}\n" for line in lines)
-    ops = set(_classes_in(function.instructions))
+    ops = set(classes_in(function.instructions))
     version = 1 if all(spelling(op) == op.mnemonic for op in ops) else 2
     heading = "\n".join([f"glowpy_ir {version}", *format_origins(ops)])
     return f"{heading}\nfunction {quoted(function.name)} {{\n{body}}}\n"
 
 
-def _classes_in(instructions: Iterable[Instruction]) -> Iterator[type[Instruction]]:
+def are_written(values: Iterable[Value]) -> bool:
+    """Whether their data is small enough to be written out by default."""
+    return sum(value.data.nbytes for value in values if value.data is not None) <= _WRITTEN_BYTES
+
+
+def classes_in(instructions: Iterable[Instruction]) -> Iterator[type[Instruction]]:
     for op in instructions:
         yield type(op)
         for member in op.members.values():
             if isinstance(member, Formula):
-                yield from _classes_in(member.steps)
+                yield from classes_in(member.steps)
 
 
 def format_requirements(requirements: Requirements) -> list[str]:
@@ -87,16 +90,16 @@ def format_instruction(op: Instruction) -> str:
     return defined + _operation(op, operands)
 
 
-def format_node(op: Instruction) -> str:
+def format_node(op: Instruction, results: Sequence[Value]) -> str:
     """Value form: `%y: f32<4> = relu %x`."""
-    results = ", ".join(f"{value}: {value.type}" for value in op.results)
+    defined = ", ".join(f"{value}: {value.type}" for value in results)
     operands = (_operand(op, field) for field in op.operand_fields if field.is_read)
-    return f"{results} = {_operation(op, operands)}"
+    return " = ".join(filter(None, (defined, _operation(op, operands))))
 
 
 def format_formula(formula: Formula) -> str:
     parameters = ", ".join(f"{value}: {value.type}" for value in formula.parameters)
-    steps = "".join(f"; {format_node(step)}" for step in formula.steps)
+    steps = "".join(f"; {format_node(step, step.results)}" for step in formula.steps)
     return f"{{over {format_member(formula.shape)} ({parameters}){steps}}}"
 
 

@@ -71,6 +71,14 @@ class Scanner:
             items.append(item())
         return items
 
+    def block(self) -> Iterator[None]:
+        """Yields at the start of each statement between braces."""
+        self.expect("{")
+        self.end_line()
+        while not self.accept("}"):
+            yield
+            self.end_line()
+
     def skip_blank_lines(self) -> None:
         while self.accept("\n"):
             pass

@@ -6,9 +6,10 @@ import math
 from typing import Annotated
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.reducing import widened
 from glowpy.graph.constant_views import constant_data
 from glowpy.graph.terms import Term
-from glowpy.importer.decompositions.precision import FLOAT32_MAX, as_float, widened
+from glowpy.importer.decompositions.precision import FLOAT32_MAX, as_float
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import imports
 from glowpy.ir.value import Value

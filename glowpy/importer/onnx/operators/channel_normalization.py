@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.reducing import mean_over
 from glowpy.graph.terms import Term
 from glowpy.importer.decompositions.precision import as_float
-from glowpy.importer.decompositions.reducing import mean_over
 from glowpy.importer.decompositions.sliding import window_sums
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.normalization import stashed

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.reducing import sum_over, widened
 from glowpy.importer.decompositions.einsum_equation import Labels, parse_equation
 from glowpy.importer.decompositions.positions import multiples
-from glowpy.importer.decompositions.precision import widened
-from glowpy.importer.decompositions.reducing import sum_over
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.matrix import mat_mul
 from glowpy.importer.onnx.registry import imports

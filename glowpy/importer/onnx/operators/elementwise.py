@@ -8,7 +8,8 @@ from functools import partial, reduce
 from itertools import compress
 from typing import Annotated
 
-from glowpy.importer.decompositions.precision import widened_for_sum
+from glowpy.graph.arrays.arithmetic import floor_modulo
+from glowpy.graph.arrays.reducing import widened_for_sum
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import imports
 from glowpy.ir.value import Value
@@ -125,18 +126,9 @@ def bit_shift(
 @imports("Mod")
 def modulo(g: OnnxBuilder, a: Value, b: Value, *, fmod: bool = False) -> Value:
     a, b = g.broadcast_together(a, b)
-    rest = g.element_fmod(a, b)
     if fmod:
-        return rest
-    # The result takes the divisor's sign, even where it is a float's zero.
-    zero = g.full_like(rest, 0)
-    is_divisor_negative = g.element_cmp_lt(b, zero)
-    signs_differ = g.element_cmp_neq(g.element_cmp_lt(rest, zero), is_divisor_negative)
-    result = g.element_select(
-        g.element_cmp_eq(rest, zero),
-        g.element_select(is_divisor_negative, g.element_neg(zero), zero),
-        g.element_select(signs_differ, g.element_add(rest, b), rest),
-    )
+        return g.element_fmod(a, b)
+    result = floor_modulo(g, a, b)
     if a.type.kind.is_integer:
         g.amounts_to(result, dims.modulo, a, b)
     return result
@@ -144,4 +136,4 @@ def modulo(g: OnnxBuilder, a: Value, b: Value, *, fmod: bool = False) -> Value:
 
 @imports("Where")
 def where(g: OnnxBuilder, condition: Value, x: Value, y: Value) -> Value:
-    return g.element_select(*g.broadcast_together(condition, x, y))
+    return g.where(condition, x, y)

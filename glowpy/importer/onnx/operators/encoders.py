@@ -9,9 +9,9 @@ from typing import Any, Literal
 import numpy as np
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.slicing import take
 from glowpy.graph.terms import Term
 from glowpy.importer.decompositions.checks import shape_of_rank, sole
-from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.positions import positions
 from glowpy.importer.decompositions.searching import mapped, table
 from glowpy.importer.onnx.builder import OnnxBuilder

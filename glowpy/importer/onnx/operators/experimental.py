@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.reducing import widened
+from glowpy.graph.arrays.slicing import take
 from glowpy.graph.terms import Term
-from glowpy.importer.decompositions.moving import take
-from glowpy.importer.decompositions.precision import widened
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.movement import strided_slice
 from glowpy.importer.onnx.registry import Floats, Ints, Offsets, imports

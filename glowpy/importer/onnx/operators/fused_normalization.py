@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.reducing import widened
 from glowpy.importer.decompositions.checks import shape_of_rank
 from glowpy.importer.decompositions.positions import look_up, positions
-from glowpy.importer.decompositions.precision import widened
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.normalization import (
     layer_normalization,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Annotated
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.slicing import take
 from glowpy.importer.decompositions.attention import (
     Band,
     attend,
@@ -18,7 +19,6 @@ from glowpy.importer.decompositions.attention import (
 )
 from glowpy.importer.decompositions.caches import CacheFormat, WindowCache
 from glowpy.importer.decompositions.checks import refuse, shape_of_rank
-from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.positions import look_up, position, positions
 from glowpy.importer.decompositions.rotation import rotate
 from glowpy.importer.onnx.builder import OnnxBuilder

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Annotated
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.reducing import widened
 from glowpy.graph.terms import Term
 from glowpy.importer.decompositions.checks import require_shape
 from glowpy.importer.decompositions.moving import moved_axis
-from glowpy.importer.decompositions.precision import widened
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import imports
 from glowpy.ir.value import Value

@@ -12,23 +12,9 @@ from glowpy.types import dims
 
 @imports("MatMul")
 def mat_mul(g: OnnxBuilder, a: Value, b: Value) -> Value:
-    """As in numpy: a vector is a matrix for the moment, and batch axes broadcast."""
-    if a.type.rank == 0 or b.type.rank == 0:
-        raise GlowError(f"cannot multiply {a.type} by {b.type}: a scalar is no matrix")
-    a = with_known_size(g, a, -1, b.type.shape[-2:][0])
-    rows, columns = a.type.shape[-2:-1], b.type.shape[1:][-1:]
-    a = g.reshape(a, (*a.type.shape[:-2], dims.product(rows), a.type.shape[-1]))
-    b = g.reshape(b, (*b.type.shape, 1)) if b.type.rank == 1 else b
-    batch = g.broadcast_shape(a.type.shape[:-2], b.type.shape[:-2])
-    if dims.product(b.type.shape[:-2]) == 1:
-        lhs = g.reshape(a, (dims.product(a.type.shape[:-1]), a.type.shape[-1]))
-        product = g.mat_mul(lhs, g.reshape(b, b.type.shape[-2:]))
-    else:
-        a, b = (g.broadcast_to(x, batch + x.type.shape[-2:]) for x in (a, b))
-        product = g.batch_mat_mul(
-            *(g.reshape(x, (dims.product(batch), *x.type.shape[-2:])) for x in (a, b))
-        )
-    return g.reshape(product, batch + rows + columns)
+    if a.type.rank and b.type.rank:
+        a = with_known_size(g, a, -1, b.type.shape[-2:][0])
+    return g.matmul(a, b)
 
 
 @imports("Gemm")

@@ -6,8 +6,8 @@ from functools import partial
 from itertools import accumulate, chain
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.slicing import take
 from glowpy.importer.decompositions.checks import sole
-from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.positions import multiples
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Dims, Ints, Offsets, imports

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.slicing import take
 from glowpy.importer.decompositions.attention import (
     Band,
     attend,
@@ -18,7 +19,6 @@ from glowpy.importer.decompositions.attention import (
 )
 from glowpy.importer.decompositions.caches import filled_rows, with_new_rows
 from glowpy.importer.decompositions.checks import refuse, shape_of_rank, sole
-from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.positions import position, positions
 from glowpy.importer.decompositions.precision import FLOAT32_MAX
 from glowpy.importer.onnx.builder import OnnxBuilder

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.reducing import max_over, mean_over, sum_over, widened
 from glowpy.graph.terms import Term
-from glowpy.importer.decompositions.precision import as_float, widened
-from glowpy.importer.decompositions.reducing import max_over, mean_over, sum_over
+from glowpy.importer.decompositions.precision import as_float
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.shapes import flatten
 from glowpy.importer.onnx.registry import imports
@@ -110,15 +110,12 @@ def _register_softmax(op_type: str, method: str) -> None:
 
     @imports(op_type, since=13)
     def along_axis(g: OnnxBuilder, x: Value, *, axis: int = -1) -> Value:
-        swap = list(range(x.type.rank))
-        axis = g.axis(axis, x.type.rank)
-        swap[axis], swap[-1] = swap[-1], swap[axis]
-        result: Value = getattr(g, method)(g.transpose(x, shuffle=swap))
-        return g.transpose(result, shuffle=swap)
+        result: Value = getattr(g, method)(x, axis)
+        return result
 
 
-_register_softmax("Softmax", "soft_max")
-_register_softmax("LogSoftmax", "log_soft_max")
+_register_softmax("Softmax", "softmax")
+_register_softmax("LogSoftmax", "log_softmax")
 
 
 def stashed(g: OnnxBuilder, x: Value, stash_type: int) -> Value:

@@ -1,41 +1,18 @@
-"""Padding, with a constant or with the tensor's own elements."""
+"""Padding, in which a negative margin crops."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Annotated
 
 from glowpy.errors import GlowError
-from glowpy.importer.decompositions.moving import take
-from glowpy.importer.decompositions.positions import positions
+from glowpy.graph.arrays.padding import MODES, Margins, continued, filled
+from glowpy.graph.arrays.slicing import take
 from glowpy.importer.onnx.builder import OnnxBuilder
-from glowpy.importer.onnx.operators.elementwise import modulo
 from glowpy.importer.onnx.registry import Dims, Ints, Offsets, imports
 from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.conditions import Condition
 from glowpy.types.dims import Dim
-
-Margins = Mapping[int, tuple[Dim, Dim]]
-"""What is added before and after the elements on each axis. A negative margin crops."""
-
-
-def _edge(g: OnnxBuilder, places: Value, size: Dim) -> Value:
-    return g.min(g.max(places, g.full_like(places, 0)), g.full_like(places, size - 1))
-
-
-def _wrap(g: OnnxBuilder, places: Value, size: Dim) -> Value:
-    return modulo(g, places, g.full_like(places, size))
-
-
-def _reflect(g: OnnxBuilder, places: Value, size: Dim) -> Value:
-    period = g.full_like(places, 2 * (size - 1))
-    phase = g.remainder(g.element_abs(places), period)
-    return g.min(phase, g.subtract(period, phase))
-
-
-_SOURCES = {"edge": _edge, "wrap": _wrap, "reflect": _reflect}
-"""For each mode, the positions that are read for places that may lie outside the axis."""
 
 
 @imports("CenterCropPad", since=18)
@@ -61,7 +38,7 @@ def pad(
     constant_value: Value | None = None,
     axes: Ints | None = None,
     *,
-    mode: Annotated[str, ("constant", *_SOURCES)] = "constant",
+    mode: Annotated[str, MODES] = "constant",
     value: float = 0.0,
 ) -> Value:
     padded_axes = g.axes(range(x.type.rank) if axes is None else axes, x.type.rank)
@@ -78,38 +55,26 @@ def pad(
     return _continued(g, x, margins, mode)
 
 
-def _gains(g: OnnxBuilder, *margins: Dim) -> list[Dim]:
-    if g.env.is_carried(*margins):
-        return [dims.maximum(margin, 0) for margin in margins]
-    return [margin if g.holds(0, "<=", margin) else 0 for margin in margins]
+def _gains(g: OnnxBuilder, before: Dim, after: Dim) -> tuple[Dim, Dim]:
+    if g.env.is_carried(before, after):
+        return dims.maximum(before, 0), dims.maximum(after, 0)
+    return before if g.holds(0, "<=", before) else 0, after if g.holds(0, "<=", after) else 0
 
 
 def _filled(g: OnnxBuilder, x: Value, margins: Margins, filling: Value) -> Value:
     """Grows the tensor and then crops it, so a crop may reach into the opposite margin."""
-    shape = list(x.type.shape)
-    offsets: list[Dim] = [0] * x.type.rank
-    cuts = {}
-    for axis, (before, after) in margins.items():
-        gained_before, gained_after = _gains(g, before, after)
-        cuts[axis] = (gained_before - before, shape[axis] + before + after, 1)
-        offsets[axis] = gained_before
-        shape[axis] += gained_before + gained_after
-    if tuple(shape) != x.type.shape:
-        x = g.insert_tensor(g.broadcast_to(filling, shape), x, offsets=offsets)
-    return take(g, x, cuts)
+    gains = {axis: _gains(g, *both) for axis, both in margins.items()}
+    cuts = {
+        axis: (gains[axis][0] - before, x.type.shape[axis] + before + after, 1)
+        for axis, (before, after) in margins.items()
+    }
+    return take(g, filled(g, x, gains, filling), cuts)
 
 
 def _continued(g: OnnxBuilder, x: Value, margins: Margins, mode: str) -> Value:
     """Crops the tensor, and then continues what is left."""
     for axis, (before, after) in margins.items():
-        gained_before, gained_after = _gains(g, before, after)
-        gained, padded = gained_before + gained_after, x.type.shape[axis] + before + after
-        kept = padded - gained
-        x = take(g, x, {axis: (gained_before - before, kept, 1)})
-        if gained != 0:
-            problem = f"mode={mode!r} cannot continue the empty axis {axis}"
-            g.require(Condition(dims.minimum(gained, 1), "<=", kept), problem)
-            places = positions(g, padded)
-            places = g.subtract(places, g.full_like(places, gained_before))
-            x = g.gather(x, _SOURCES[mode](g, places, kept), batch_dims=axis)
+        gains = _gains(g, before, after)
+        kept = x.type.shape[axis] + before + after - sum(gains)
+        x = continued(g, take(g, x, {axis: (gains[0] - before, kept, 1)}), {axis: gains}, mode)
     return x

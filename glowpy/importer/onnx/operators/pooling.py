@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Annotated
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.reducing import sum_over, widened
 from glowpy.graph.terms import Term
 from glowpy.importer.decompositions.images import (
     blend,
@@ -13,8 +14,7 @@ from glowpy.importer.decompositions.images import (
     to_channels_first,
     to_channels_last,
 )
-from glowpy.importer.decompositions.precision import as_float, widened
-from glowpy.importer.decompositions.reducing import sum_over
+from glowpy.importer.decompositions.precision import as_float
 from glowpy.importer.decompositions.sliding import (
     AUTO_PADS,
     auto_padded,

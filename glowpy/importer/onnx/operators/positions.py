@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.slicing import take
 from glowpy.importer.decompositions.checks import shape_of_rank
-from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.positions import positions
 from glowpy.importer.float_values import FloatArithmetic, Real
 from glowpy.importer.onnx.builder import OnnxBuilder

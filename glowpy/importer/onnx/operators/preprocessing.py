@@ -9,9 +9,9 @@ from typing import Literal
 import numpy as np
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.reducing import max_over
+from glowpy.graph.arrays.slicing import take
 from glowpy.graph.terms import Term
-from glowpy.importer.decompositions.moving import take
-from glowpy.importer.decompositions.reducing import max_over
 from glowpy.importer.decompositions.searching import table
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.ml import as_rows, sole_list

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.reducing import widened
+from glowpy.graph.arrays.slicing import take
 from glowpy.graph.constant_views import constant_data
-from glowpy.importer.decompositions.moving import take
-from glowpy.importer.decompositions.precision import widened
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Dims, imports
 from glowpy.importer.onnx.tensors import element_kind

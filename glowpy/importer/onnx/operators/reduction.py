@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from glowpy.graph.arrays.reducing import collapsed, max_over, mean_over, min_over, sum_over, widened
 from glowpy.importer.decompositions.checks import sole
-from glowpy.importer.decompositions.precision import as_float, widened
-from glowpy.importer.decompositions.reducing import collapsed, max_over, mean_over, sum_over
+from glowpy.importer.decompositions.precision import as_float
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Ints, imports
 from glowpy.ir.value import Value
@@ -50,11 +50,7 @@ reduce_sum = _reduces("ReduceSum")(sum_over)
 _reduces("ReduceSumSquare")(_sum_of_squares)
 reduce_mean = _reduces("ReduceMean")(mean_over)
 reduce_max = _reduces("ReduceMax")(max_over)
-
-
-@_reduces("ReduceMin")
-def reduce_min(g: OnnxBuilder, x: Value, axes: list[int]) -> Value:
-    return g.batched_reduce_min(x, axes=axes, dest_type=collapsed(x, axes))
+reduce_min = _reduces("ReduceMin")(min_over)
 
 
 @_reduces("ReduceProd")

@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.reducing import max_over, widened
+from glowpy.graph.arrays.slicing import take
 from glowpy.graph.terms import Term
 from glowpy.importer.decompositions.checks import require_shape, shape_of_rank
-from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.positions import look_up, positions
-from glowpy.importer.decompositions.precision import widened
-from glowpy.importer.decompositions.reducing import max_over
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Dims, Ints, imports
 from glowpy.ir.value import Value

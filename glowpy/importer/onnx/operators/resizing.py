@@ -18,13 +18,13 @@ from typing import Annotated
 import numpy as np
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.reducing import sum_over
+from glowpy.graph.arrays.slicing import take
 from glowpy.graph.terms import Term
 from glowpy.importer.decompositions.filters import LINEAR, Filter, cubic, pixels_around
 from glowpy.importer.decompositions.images import blend
-from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.positions import positions
 from glowpy.importer.decompositions.precision import as_float, narrowed
-from glowpy.importer.decompositions.reducing import sum_over
 from glowpy.importer.float_values import FloatArithmetic, Real
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Deciding, Dims, Floats, Ints, imports

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.slicing import take
 from glowpy.graph.terms import Term
 from glowpy.importer.decompositions.checks import require_shape, shape_of_rank
 from glowpy.importer.decompositions.filters import LINEAR, Filter, cubic, pixels_around
@@ -15,7 +16,6 @@ from glowpy.importer.decompositions.images import (
     to_channels_first,
     to_channels_last,
 )
-from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.positions import positions
 from glowpy.importer.decompositions.precision import as_float, narrowed
 from glowpy.importer.decompositions.sliding import declared_windows, kernels_of, window_taps

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.slicing import take
 from glowpy.importer.decompositions.checks import shape_of_rank, sole
-from glowpy.importer.decompositions.moving import moved_axis, take
+from glowpy.importer.decompositions.moving import moved_axis
 from glowpy.importer.decompositions.positions import positions
 from glowpy.importer.decompositions.precision import FLOAT32_MAX
 from glowpy.importer.float_values import FloatArithmetic

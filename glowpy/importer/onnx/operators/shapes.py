@@ -44,12 +44,7 @@ def reshape(g: OnnxBuilder, x: Value, shape: Dims, *, allowzero: bool = False) -
     open_axes = [axis for axis, size in enumerate(sizes) if not g.holds(0, "<=", size)]
     if len(open_axes) > 1 or any(not g.holds(sizes[axis], "==", -1) for axis in open_axes):
         raise GlowError(f"the shape {list(shape)} may hold one -1, and no other negative size")
-    for axis in open_axes:
-        others = dims.product(sizes[:axis] + sizes[axis + 1 :])
-        if dims.exact_quotient(x.type.size, others) is None:
-            g.require(Condition(1, "<=", others), f"nothing determines the -1 in {list(shape)}")
-        sizes[axis] = dims.floor_div(x.type.size, others)
-    return g.reshape(x, sizes)
+    return g.reshape(x, [-1 if axis in open_axes else size for axis, size in enumerate(sizes)])
 
 
 @imports("Flatten")

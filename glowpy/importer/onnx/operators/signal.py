@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.reducing import widened
+from glowpy.graph.arrays.slicing import take
 from glowpy.importer.decompositions.checks import sole
-from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.positions import multiples, positions
-from glowpy.importer.decompositions.precision import widened
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Dims, Ints, imports
 from glowpy.importer.onnx.tensors import element_kind

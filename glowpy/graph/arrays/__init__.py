@@ -1,0 +1,1 @@
+"""What the builder's numpy-style methods expand to. The importers use the same functions."""

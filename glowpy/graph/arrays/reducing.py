@@ -1,0 +1,47 @@
+"""Reductions over some axes, which stay with size 1."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from glowpy.graph.core_builder import CoreBuilder
+from glowpy.ir.value import Value
+from glowpy.types import dims
+from glowpy.types.kinds import ElemKind
+from glowpy.types.tensors import TensorType
+
+
+def collapsed(x: Value, axes: Sequence[int]) -> TensorType:
+    return x.type.with_shape(1 if axis in axes else size for axis, size in enumerate(x.type.shape))
+
+
+def widened(g: CoreBuilder, x: Value) -> Value:
+    """A 16-bit float as float32. Any other type stays."""
+    is_half = x.type.kind.is_float and x.type.kind.itemsize == 2
+    return g.astype(x, ElemKind.FLOAT32) if is_half else x
+
+
+def widened_for_sum(g: CoreBuilder, x: Value) -> Value:
+    """Widens integers too. A mean always fits its terms' type, but their sum may not."""
+    kind = x.type.kind
+    return g.astype(x, ElemKind.INT64) if kind.is_integer and kind.itemsize < 8 else widened(g, x)
+
+
+def sum_over(g: CoreBuilder, x: Value, axes: Sequence[int]) -> Value:
+    for axis in sorted(axes):
+        x = g.batched_reduce_add(x, axis=axis, dest_type=collapsed(x, [axis]))
+    return x
+
+
+def mean_over(g: CoreBuilder, x: Value, axes: Sequence[int]) -> Value:
+    total = sum_over(g, widened_for_sum(g, x), axes)
+    count = g.full_like(total, dims.product(x.type.shape[axis] for axis in axes))
+    return g.astype(g.element_div(total, count), x.type.kind)
+
+
+def max_over(g: CoreBuilder, x: Value, axes: Sequence[int]) -> Value:
+    return g.batched_reduce_max(x, axes=axes, dest_type=collapsed(x, axes))
+
+
+def min_over(g: CoreBuilder, x: Value, axes: Sequence[int]) -> Value:
+    return g.batched_reduce_min(x, axes=axes, dest_type=collapsed(x, axes))
