@@ -94,7 +94,7 @@ class ControlBuilder(ArrayBuilder):
             direction = {"==": "EQ", "!=": "NE", "<=": "LE"}[given.relation]
             return self.compare(lhs, given.rhs, direction=direction)
         if isinstance(given, bool):
-            hint = "`==` compares values by identity, and the builder's `equal` by element"
+            hint = "compare elements with the builder's `equal`, and known sizes with Python's `if`"
             raise GlowError(f"the condition is Python's {given}, and not a value", hint=hint)
         if (value := expect_value(given)).type.kind is not PREDICATE.kind or value.type.size != 1:
             raise GlowError(f"a condition must be one bool, but {value} is {value.type}")

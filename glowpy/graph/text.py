@@ -34,10 +34,10 @@ def format_graph(graph: Graph, constants: bool | None, shown: Mapping[Value, Val
 
 
 def distinctly_named(graph: Graph) -> dict[Value, Value]:
-    """A twin of each value. The last result of a name keeps it, since `outputs=` picks that."""
+    """A twin of each value. A given name stays with its last result, since `outputs=` picks that."""
     graphs = list(graphs_in(graph))
     results = [value for each in graphs for node in each.nodes for value in node.results]
-    last = {value.name: value for value in (*results, *graph.producers)}
+    last = {value.name: value for node in graph.nodes if node.name for value in node.results}
     declared = (value for each in graphs for value in _declared(each))
     values = dict.fromkeys((*graph.inputs.values(), *last.values(), *declared, *results))
     names = Names()

@@ -82,7 +82,7 @@ class Instruction:
         cls._member_key = _member_key(cls.member_fields)
         if is_registered:
             INSTRUCTIONS.add(cls)
-        note_extension(cls, lambda: cls.shape_rule and find_shape_rule(cls.shape_rule))
+            note_extension(cls, lambda: cls.shape_rule and find_shape_rule(cls.shape_rule))
 
     def __init__(self, *operands: Any, name: str = "", **named: Any) -> None:
         """Operands come in spec order or by keyword, and members by keyword."""

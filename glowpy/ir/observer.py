@@ -8,6 +8,8 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple, Protocol
 
 from glowpy.errors import GlowError
+from glowpy.ir.function import Function
+from glowpy.ir.opaque import in_plain_view
 from glowpy.support.environment import is_checked
 
 Watcher = Callable[[str, Any], object]
@@ -38,7 +40,7 @@ def passed(name: str, subject: Verifiable) -> None:
     if is_checked():
         verify_after(name, subject)
     if (watcher := _watcher.get()) is not None:
-        watcher(name, subject)
+        watcher(name, in_plain_view(subject) if isinstance(subject, Function) else subject)
 
 
 @contextmanager

@@ -132,8 +132,8 @@ def test_mistakes(build, message):
 
 def test_what_needs_one_function_refuses_it():
     g, x = start(2)
-    w = g.state("w", np.float32([1, 2]))
-    g.output("y", g.cond(x[0] > 0, lambda: x * w, lambda: x).sum())
+    scaled = x * g.state("w", np.float32([1, 2]))
+    g.output("y", g.cond(x[0] > 0, lambda: scaled, lambda: x).sum())
     with pytest.raises(GlowError, match="cannot have a state"):
         glowpy.compile(g.graph)
     with pytest.raises(GlowError, match=r"branches or loops|gradient"):

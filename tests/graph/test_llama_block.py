@@ -41,9 +41,7 @@ def test_it_matches_numpy_a_few_tokens_at_a_time():
         found.append(y)
     wanted = [expected(np.float64(sequence), weights) for sequence in x]
     np.testing.assert_allclose(np.concatenate(found, 1), wanted, atol=1e-5)
-    assert "glowpy.attention" in glowpy.tools.ir(model, stage="optimised").texts[0].replace(
-        "= attention", "glowpy.attention"
-    )
+    assert any("attention" in op.mnemonic for op in model.ir)
 
 
 def test_it_is_short_and_runs_as_a_script(capsys):

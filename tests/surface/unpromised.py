@@ -7,6 +7,7 @@ only glowpy makes such objects.
 _ROWS = {
     "Backend": "__init__",
     "Block": "writers",
+    "Buffer": "__init__ builder pointer address",
     "Builder": "origin adopt add_node rebuild broadcast_shape broadcast_together axis axes reduce "
     "operate fitted surrounding",
     "BuilderBase": "__init__ extend",
@@ -24,6 +25,9 @@ _ROWS = {
     "next_states requirements set_nodes source_kinds starts_as state_updates take_nodes "
     "substitute undefined",
     "Instruction": "member_fields operand_fields resolve uses values_of",
+    "KernelBuilder": "add argument size begin end worker finish prefetch "
+    "buffer_parameter index_parameter",
+    "KernelBuilder.__init__": "sizes name",
     "Member": "name attribute declared default type coerce",
     "Model": "__init__",
     "ModelMetadata": "__init__",
@@ -34,9 +38,11 @@ _ROWS = {
     "OrtValue": "__init__",
     "Profile": "__init__ traces model tensors",
     "QuantizedGraph": "__init__",
+    "Span": "mask",
     "StagePlan": "work",
+    "Target": "__init__ machine has converts_float16 runs_on_host",
     "TensorType": "shape_at",
-    "Type": "limits width",
+    "Type": "limits nbytes width",
     "Value": "__init__ builder",
     "View": "of regroup",
     "glowpy.ir.generated": "InstructionMethods",
@@ -46,4 +52,4 @@ _ROWS = {
 
 
 def unpromised(owner):
-    return _ROWS.get(owner.__name__, "").split()
+    return _ROWS.get(getattr(owner, "__qualname__", owner.__name__), "").split()
