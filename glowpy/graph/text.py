@@ -34,7 +34,7 @@ def format_graph(graph: Graph, constants: bool | None, shown: Mapping[Value, Val
 
 
 def distinctly_named(graph: Graph) -> dict[Value, Value]:
-    """A twin of each value. A given name stays with its last result, since `outputs=` picks that."""
+    """A twin of each value. A given name stays with its last result, which `outputs=` picks."""
     graphs = list(graphs_in(graph))
     results = [value for each in graphs for node in each.nodes for value in node.results]
     last = {value.name: value for node in graph.nodes if node.name for value in node.results}

@@ -43,7 +43,7 @@ _ROWS = {
     "Target": "__init__ machine has converts_float16 runs_on_host",
     "TensorType": "shape_at",
     "Type": "limits nbytes width",
-    "Value": "__init__ builder",
+    "Value": "__init__ __iter__ builder",
     "View": "of regroup",
     "glowpy.ir.generated": "InstructionMethods",
     "imports": "reads_data trims selects make_step",
