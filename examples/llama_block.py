@@ -30,14 +30,17 @@ def llama_block(weights: dict[str, np.ndarray]) -> graph.Graph:
         (a, b), cos, sin = g.split(x, 2, axis=-1), g.cos(angles), g.sin(angles)
         return g.concat(a * cos - b * sin, b * cos + a * sin, axis=-1)
 
+    def shared(x):  # By each group of query heads. Attention reads it in place.
+        groups = batch, KV_HEADS, HEADS // KV_HEADS, past + new, HEAD
+        return g.broadcast_to(x[:, :, None], groups).reshape(batch, HEADS, past + new, HEAD)
+
     h = rms_norm(x, w["attention_norm"])
-    queries = rope(heads(h @ w["q"], HEADS)).reshape(batch, KV_HEADS, -1, new, HEAD)
+    queries = rope(heads(h @ w["q"], HEADS))
     keys = g.concat(past_keys, rope(heads(h @ w["k"], KV_HEADS)), axis=2)
     values = g.concat(past_values, heads(h @ w["v"], KV_HEADS), axis=2)
-    scores = queries @ keys[:, :, None].transpose(0, 1, 2, 4, 3) * HEAD**-0.5
+    scores = queries @ shared(keys).transpose(0, 1, 3, 2) * HEAD**-0.5
     scores = g.where(g.arange(past + new) <= positions, scores, -np.inf)
-    mixed = (g.softmax(scores) @ values[:, :, None]).reshape(batch, HEADS, new, HEAD)
-    x = x + mixed.transpose(0, 2, 1, 3).reshape(x.shape) @ w["o"]
+    x = x + (g.softmax(scores) @ shared(values)).transpose(0, 2, 1, 3).reshape(x.shape) @ w["o"]
     h = rms_norm(x, w["mlp_norm"])
     gate = h @ w["gate"]
     g.output("y", x + (gate * g.sigmoid(gate) * (h @ w["up"])) @ w["down"])

@@ -102,7 +102,7 @@ def test_damage_is_blamed_for_the_error_that_it_causes(path):
 
 def test_a_newer_version(path, monkeypatch):
     with monkeypatch.context() as newer:
-        newer.setitem(container._VERSION_BY_KIND, "graph", 99)
+        newer.setitem(container._VERSION_BY_KIND, "onnx", 99)
         glowpy.compile(product()).save(path)
     assert "newer glowpy, in format version 99" in refusal(path)
 
