@@ -30,7 +30,9 @@ from glowpy.types.tensors import TensorType, as_dim
 # The built-in instructions' members that name axes of the first input.
 _AXIS_MEMBERS: dict[type[Instruction], str] = {
     **dict.fromkeys((ops.Concat, ops.Flip, ops.InsertTensor, ops.ArgMax, ops.ArgMin), "axis"),
-    **dict.fromkeys((ops.BatchedReduceAdd, ops.BatchedReduceProd, ops.WeightedGather), "axis"),
+    **dict.fromkeys(
+        (ops.BatchedReduceAdd, ops.BatchedReduceProd, ops.WeightedGather, ops.SlidingMax), "axis"
+    ),
     **dict.fromkeys((ops.BatchedReduceMax, ops.BatchedReduceMin), "axes"),
     **dict.fromkeys((ops.GatherElements, ops.ScatterElements), "dim"),
     ops.BatchNormalization: "channel_idx",

@@ -1,9 +1,10 @@
-"""Arithmetic on graph values with Python's operators, so that a formula reads as one."""
+"""The operators of values, for decompositions that must suit every element type."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 from glowpy.graph.arrays.reducing import sum_over
@@ -19,25 +20,21 @@ Operand: TypeAlias = "Term | Dim | float"
 
 @dataclass(frozen=True)
 class Term(Operators):
-    """A value with the builder that its operators use, for code that is handed no lent builder.
+    """A value together with the builder that its operators use.
 
-    It keeps to the instructions where a value keeps to numpy: a number is converted to the other
-    operand's type whatever that is, integers divide by truncating, and reduced axes stay.
+    Where a value keeps to numpy, a term keeps to the instructions: a number is converted to the
+    other operand's type whatever that is, `/` and `%` truncate, and reduced axes stay.
     """
 
     g: Builder
     value: Value
 
     def _operate(self, operation: str, *operands: Any) -> Term:
-        values = (self._lifted(operand).value for operand in operands)
-        return Term(self.g, self.g.operate(operation, *values))
-
-    def __truediv__(self, other: Any) -> Term:
-        return self._with(self.g.divide, other)
-
-    def __mod__(self, other: Any) -> Term:
-        """The remainder has the sign of the dividend."""
-        return self._with(self.g.remainder, other)
+        g = self.g
+        if operation == "[]":
+            return Term(g, g.operate(operation, self.value, operands[1]))
+        method = {"/": g.divide, "%": g.remainder}.get(operation) or partial(g.operate, operation)
+        return Term(g, method(*(self._lifted(operand).value for operand in operands)))
 
     def equals(self, other: Operand) -> Term:
         return self._with(self.g.compare, other, direction="EQ")

@@ -29,7 +29,7 @@ def test_space_to_depth_checks_symbolic_sizes_at_each_call(backend):
     ("method", "types", "members", "message"),
     [
         ("transpose", ["f32 2 3"], {"shuffle": (0, 0)}, "no permutation"),
-        ("concat", ["f32 2 3"], {"axis": -1}, "no axis -1"),
+        ("concat", ["f32 2 3"], {"axis": -3}, "no axis -3"),
         ("concat", [], {"axis": 0}, "Inputs"),
         ("flip", ["f32 2 3"], {"axis": 2}, "no axis 2"),
         ("space_to_depth", ["f32 1 4 4 1"], {"block_size": 0}, "at least 1"),

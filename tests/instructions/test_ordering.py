@@ -38,7 +38,7 @@ def test_non_zero_gives_an_int32_column(backend):
     ("method", "types", "members", "message"),
     [
         ("arg_min", ["f32 3 0"], {"axis": 1}, "is empty"),
-        ("arg_max", ["f32 3"], {"axis": -1}, "no axis -1"),
+        ("arg_max", ["f32 3"], {"axis": -2}, "no axis -2"),
         ("arg_max", ["f32 3000000000"], {"axis": 0, "dest_type": typed("i32")}, "cannot hold"),
         ("top_k", ["f32 3"], {"k": 4}, "K exceeds"),
         ("top_k", ["f32 3"], {"k": -1}, "K is negative"),

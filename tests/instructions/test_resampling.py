@@ -43,7 +43,7 @@ def test_bad_data_is_an_error(op, operand, bad, problem, backend):
     ("op", "members", "problem"),
     [
         ("WeightedGather", {"axis": 3}, "no axis 3"),
-        ("SlidingMax", {"axis": -1}, "no axis -1"),
+        ("SlidingMax", {"axis": -9}, "no axis -9"),
         ("SlidingMax", {"dilation": 0}, "Dilation must be from 1"),
         ("SlidingMax", {"pads": [1]}, "Pads needs 2 entries"),
         ("SlidingMax", {"kernel": 9}, "larger than the padded image"),
