@@ -33,7 +33,8 @@ class Term(Operators):
         g = self.g
         if operation == "[]":
             return Term(g, g.operate(operation, self.value, operands[1]))
-        method = {"/": g.divide, "%": g.remainder}.get(operation) or partial(g.operate, operation)
+        truncating: dict[str, Callable[..., Value]] = {"/": g.divide, "%": g.remainder}
+        method = truncating.get(operation) or partial(g.operate, operation)
         return Term(g, method(*(self._lifted(operand).value for operand in operands)))
 
     def equals(self, other: Operand) -> Term:

@@ -37,7 +37,7 @@ ROWS = [
 ]
 
 REFUSED = [
-    (Row("MatMul", A, A), "its shape must be"),
+    (Row("MatMul", A, A), "cannot multiply f32<3x5> by f32<3x5>"),
     (Row("MatMul", noise(), A), "a scalar is no matrix"),
     (Row("Gemm", A, B, noise(2, 4)), "cannot broadcast"),
     (Row("Gemm", noise(2, 3, 5), B), "its rank must be 2"),
