@@ -10,8 +10,9 @@ import numpy as np
 
 from glowpy.errors import GlowError, unknown
 from glowpy.graph.arrays import arithmetic, padding, reducing, slicing
-from glowpy.graph.arrays.operands import Operand, as_values, expect_value
+from glowpy.graph.arrays.operands import Operand, as_values
 from glowpy.graph.broadcasting import BroadcastingBuilder
+from glowpy.graph.core_builder import expect_value
 from glowpy.ir.operators import Axes
 from glowpy.ir.value import Value
 from glowpy.types import dims
@@ -19,8 +20,6 @@ from glowpy.types.conditions import Condition
 from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import TensorType, as_dim
-
-Reduction = Callable[[BroadcastingBuilder, Value, Sequence[int]], Value]
 
 
 class ArrayBuilder(BroadcastingBuilder):
@@ -74,13 +73,13 @@ class ArrayBuilder(BroadcastingBuilder):
         if kind.group in ("bool", "integer"):
             kind = ElemKind.UINT64 if kind.dtype.kind == "u" else ElemKind.INT64
         wide = reducing.widened(self, self.astype(x, kind))
-        return self.astype(self.reduce(reducing.sum_over, wide, axis, keepdims), kind)
+        return self.astype(reducing.reduce(self, reducing.sum_over, wide, axis, keepdims), kind)
 
     def mean(self, x: Value, axis: Axes = None, *, keepdims: bool = False) -> Value:
         if not expect_value(x).type.kind.is_float:
             hint = "convert it first, as with `x.astype('float32')`"
             raise GlowError(f"a mean needs floats, but {x} is {x.type}", hint=hint)
-        return self.reduce(reducing.mean_over, x, axis, keepdims)
+        return reducing.reduce(self, reducing.mean_over, x, axis, keepdims)
 
     def arange(
         self, start: Dim, stop: Dim | None = None, step: int = 1, dtype: object = "int64"
@@ -135,15 +134,6 @@ class ArrayBuilder(BroadcastingBuilder):
             zero = self.splat(x.type.with_shape(()), value=0)
             filling = zero if is_default else as_values(self, zero, filling)[1]
         return padding.filled(self, x, margins, self.reshape(filling, ()))
-
-    def reduce(self, reduction: Reduction, x: Value, axis: Axes, keepdims: bool) -> Value:
-        """With numpy's `axis` and `keepdims`."""
-        rank = x.type.rank
-        listed = range(rank) if axis is None else axis if isinstance(axis, Sequence) else [axis]
-        axes = sorted(self.axes(listed, rank))
-        result = reduction(self, x, axes) if axes else x
-        kept = (size for each, size in enumerate(x.type.shape) if each not in axes)
-        return result if keepdims else self.reshape(result, kept)
 
     def _along(self, axis: int, on_last_axis: Callable[[Value], Value], x: Value) -> Value:
         swap = list(range(expect_value(x).type.rank))

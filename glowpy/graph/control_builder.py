@@ -8,8 +8,9 @@ from typing import Any
 
 from glowpy.errors import GlowError
 from glowpy.graph.array_builder import ArrayBuilder
-from glowpy.graph.arrays.operands import Operand, as_values, expect_value
+from glowpy.graph.arrays.operands import Operand, as_values
 from glowpy.graph.control import PREDICATE, Cond, Control, Scan, WhileLoop
+from glowpy.graph.core_builder import expect_value
 from glowpy.graph.graph import Graph
 from glowpy.ir.checker import Checker
 from glowpy.ir.value import Storage, Value

@@ -99,7 +99,9 @@ class CoreBuilder(NodeMethods):
     def astype(self, x: Value, dtype: Any) -> Value:
         """`dtype` is anything that names an element kind."""
         kind = ElemKind.of(dtype)
-        return x if x.type.kind is kind else self.convert_to(x, x.type.with_kind(kind))
+        return (
+            x if expect_value(x).type.kind is kind else self.convert_to(x, x.type.with_kind(kind))
+        )
 
     def axis(self, axis: int, rank: int) -> int:
         """An axis that may count from the end."""
@@ -115,6 +117,7 @@ class CoreBuilder(NodeMethods):
 
     def reshape(self, value: Value, shape: Iterable[Dim | str]) -> Value:
         """One size may be -1, which stands for what the others leave."""
+        expect_value(value)
         if isinstance(shape, Dim):
             shape = (shape,)
         if (
@@ -281,6 +284,13 @@ class CoreBuilder(NodeMethods):
             return given  # The instruction refuses it.
         self.graph.starts_as[result := Value(name, given.type)] = given
         return result
+
+
+def expect_value(given: object) -> Value:
+    if not isinstance(given, Value):
+        hint = "make an array into one with the builder's `constant`"
+        raise GlowError(f"expected a value, not {type(given).__name__}", hint=hint)
+    return given
 
 
 def _without_negative_axes(node: Instruction, member: str) -> Instruction:

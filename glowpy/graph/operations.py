@@ -70,6 +70,6 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "astype": lambda g, x, dtype: g.astype(x, dtype),
     "sum": lambda g, x, axis, keepdims: g.sum(x, axis, keepdims=keepdims),
     "mean": lambda g, x, axis, keepdims: g.mean(x, axis, keepdims=keepdims),
-    "max": lambda g, x, axis, keepdims: g.reduce(reducing.max_over, x, axis, keepdims),
-    "min": lambda g, x, axis, keepdims: g.reduce(reducing.min_over, x, axis, keepdims),
+    "max": lambda g, x, axis, keepdims: reducing.reduce(g, reducing.max_over, x, axis, keepdims),
+    "min": lambda g, x, axis, keepdims: reducing.reduce(g, reducing.min_over, x, axis, keepdims),
 }

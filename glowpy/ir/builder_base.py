@@ -117,7 +117,10 @@ def _no_method(builder: BuilderBase, name: str) -> str:
         return problem
     if f"element_{name}" in known:
         return f"{problem}; did you mean 'element_{name}'?"
-    hint = unknown("method", name, (each for each in known if not each.startswith("_"))).hint
+    public = [each for each in known if not each.startswith("_")]
+    # `maximum` is nearer to `matmul` than to `max`, unless their starts count most.
+    alike = [each for each in public if each.startswith(name[:4]) or name.startswith(each)]
+    hint = unknown("method", name, alike or public).hint
     return f"{problem}; {hint}" if hint else problem
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias
@@ -120,4 +120,4 @@ class ArrayMethods(Operators):
 
 def _unpacked(items: tuple[Any, ...]) -> tuple[Any, ...]:
     """They may be listed one by one, or given as one sequence."""
-    return tuple(items[0]) if len(items) == 1 and isinstance(items[0], list | tuple) else items
+    return tuple(items[0]) if len(items) == 1 and isinstance(items[0], Iterable) else items

@@ -115,6 +115,7 @@ def test_a_slice_of_a_symbolic_axis_picks_what_numpy_does(key):
         ("1 if x > 0 else 2", "known only when the model runs"),
         ("0 < x < 1", "known only when the model runs"),
         ("g.where(x == 0, x, 1)", "builder's `equal`"),
+        ("g.astype(row, 'int32')", "expected a value"),
         ("x.sum(2)", "out of range"),
         ("x.sum((0, -2))", "one axis twice"),
         ("g.flip(x, axis=-3)", "no axis -3"),
@@ -141,7 +142,7 @@ def test_mistakes(text, message):
 
 
 @pytest.mark.parametrize(
-    ("name", "meant"), [("soft_mx", "soft_max"), ("erf", "element_erf"), ("concatenate", "concat")]
+    ("name", "meant"), [("soft_mx", "soft_max"), ("erf", "element_erf"), ("maximum", "max")]
 )
 def test_did_you_mean(name, meant):
     with pytest.raises(AttributeError, match=f"did you mean '{meant}'"):

@@ -8,7 +8,7 @@ _ROWS = {
     "Backend": "__init__",
     "Block": "writers",
     "Buffer": "__init__ builder pointer address",
-    "Builder": "origin adopt add_node rebuild broadcast_shape broadcast_together axis axes reduce "
+    "Builder": "origin adopt add_node rebuild broadcast_shape broadcast_together axis axes "
     "operate fitted surrounding",
     "BuilderBase": "__init__ extend",
     "Check": "name operands kinds",

@@ -29,13 +29,6 @@ def as_values(g: CoreBuilder, *operands: Operand) -> list[Value]:
     return [each if isinstance(each, Value) else _converted(g, each, like) for each in operands]
 
 
-def expect_value(given: object) -> Value:
-    if not isinstance(given, Value):
-        hint = "make an array into one with the builder's `constant`"
-        raise GlowError(f"expected a value, not {type(given).__name__}", hint=hint)
-    return given
-
-
 def _converted(g: CoreBuilder, given: Any, like: TensorType) -> Value:
     kind, group = like.kind, _group_of(given)
     if kind.group not in _GROUPS[group:]:

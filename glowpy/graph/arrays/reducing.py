@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from glowpy.graph.core_builder import CoreBuilder
+from glowpy.ir.operators import Axes
 from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import TensorType
+
+Reduction = Callable[[CoreBuilder, Value, Sequence[int]], Value]
+
+
+def reduce(g: CoreBuilder, reduction: Reduction, x: Value, axis: Axes, keepdims: bool) -> Value:
+    """One of those below, with numpy's `axis` and `keepdims`."""
+    listed = range(x.ndim) if axis is None else axis if isinstance(axis, Sequence) else [axis]
+    axes = sorted(g.axes(listed, x.ndim))
+    result = reduction(g, x, axes) if axes else x
+    kept = (size for each, size in enumerate(x.shape) if each not in axes)
+    return result if keepdims else g.reshape(result, kept)
 
 
 def collapsed(x: Value, axes: Sequence[int]) -> TensorType:
