@@ -21,14 +21,14 @@ class CompiledProgram:
         self._stages = {
             stage.number: CompiledStage(stage, planner, self.known) for stage in stages_in(program)
         }
-        self._runner: Runner | None = None
+        self.runner: Runner | None = None
         self._fresh: set[str] = set()
         """The values that share nothing with a feed, a constant or another value."""
         others = [step for step in program.steps if not isinstance(step, PythonStep)]
         if len(others) > 1 or not all(isinstance(step, Stage) for step in others):
             from glowpy.runtime.control import runner  # Most models are one stage.
 
-            self._runner = runner.Runner(program, self._stages, planner.threads, planner.limits)
+            self.runner = runner.Runner(program, self._stages, planner.threads, planner.limits)
         for step in program.steps:
             if isinstance(step, Stage):
                 self._fresh.update(step.outputs)
@@ -37,8 +37,8 @@ class CompiledProgram:
 
     @property
     def stages(self) -> list[CompiledStage]:
-        if self._runner:
-            self._runner.report_uses()
+        if self.runner:
+            self.runner.report_uses()
         return list(self._stages.values())
 
     @property
@@ -53,8 +53,8 @@ class CompiledProgram:
 
     def run(self, values: dict[str, Any]) -> list[Any]:
         """The outputs, as new objects. `values` has the inputs, and may be changed."""
-        if self._runner:
-            return self._runner.run(values)
+        if self.runner:
+            return self.runner.run(values)
         values.update(self.program.constants)
         for step in self.program.steps:
             if isinstance(step, Stage):

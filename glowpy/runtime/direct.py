@@ -1,6 +1,7 @@
-"""The short way through a program of one stage whose results are then only repackaged.
+"""The short ways through a program, for feeds that are already as kernels read them.
 
-That is the usual classifier, whose call on one row takes less time than stepping through a program.
+One is for a stage whose results are then only repackaged. That is the usual classifier, whose call
+on one row takes less time than stepping through a program.
 """
 
 from __future__ import annotations
@@ -19,6 +20,8 @@ DirectRun: TypeAlias = Callable[[dict[str, Any]], dict[str, Any] | None]
 def direct_run(compiled: CompiledProgram) -> DirectRun | None:
     if compiled.sole_stage:
         return compiled.sole_stage.run_directly
+    if compiled.runner:
+        return compiled.runner.run_directly
     program = compiled.program
     steps = [step for step in program.steps if isinstance(step, PythonStep) and step.is_fresh]
     match [step for step in program.steps if step not in steps]:

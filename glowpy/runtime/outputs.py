@@ -9,7 +9,6 @@ import math
 import weakref
 from collections import deque
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -26,28 +25,30 @@ class OutputMemory:
 
     def __init__(self, dtype: np.dtype[np.generic]) -> None:
         self._dtype = dtype
-        self._spares: deque[Array] = deque(maxlen=_MOST_SPARES)
+        self._spares: deque[memoryview] = deque(maxlen=_MOST_SPARES)
 
     def empty(self, shape: tuple[int, ...]) -> Array:
-        nbytes = math.prod(shape) * self._dtype.itemsize
-        if nbytes < SMALLEST_RECYCLED_BYTES:
+        count = math.prod(shape)
+        if (nbytes := count * self._dtype.itemsize) < SMALLEST_RECYCLED_BYTES:
             return np.empty(shape, self._dtype)
         block = self._block(nbytes)
         # Every view of the output keeps this array alive, since its own base is not an array.
-        lease = np.frombuffer(block.data, np.uint8, nbytes)
+        lease = np.frombuffer(block, self._dtype, count)
         weakref.finalize(lease, self._spares.append, block).atexit = False
-        return lease.view(self._dtype).reshape(shape)
+        return lease.reshape(shape)
 
     def fits(self, array: Array, shape: tuple[int, ...]) -> bool:
         """Whether kernels can write the output to this array."""
         is_alike = type(array) is np.ndarray and array.shape == shape and array.dtype == self._dtype
         return is_alike and array.flags.carray
 
-    def _block(self, nbytes: int) -> Array:
-        with suppress(IndexError):
-            if nbytes <= (spare := self._spares.pop()).size <= 2 * nbytes:
+    def _block(self, nbytes: int) -> memoryview:
+        try:
+            if nbytes <= len(spare := self._spares.pop()) <= 2 * nbytes:
                 return spare
-        return aligned_empty([int(nbytes * _HEADROOM)], np.uint8)
+        except IndexError:
+            pass
+        return aligned_empty([int(nbytes * _HEADROOM)], np.uint8).data
 
 
 def outputs_in(

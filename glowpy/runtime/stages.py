@@ -22,7 +22,7 @@ from glowpy.runtime.planner import Planner, Specialisation
 from glowpy.runtime.program import Stage
 from glowpy.runtime.seeding import generator_for
 from glowpy.runtime.specialisations import KeyChooser, SpecialisationKey
-from glowpy.support.arrays import Array
+from glowpy.support.arrays import DENSE_FLAGS, Array
 from glowpy.support.forking import fork_safe
 from glowpy.types.tensors import TensorType
 
@@ -31,8 +31,6 @@ if TYPE_CHECKING:
 
 _MOST_SPECIALISATIONS = 8
 _MOST_BINDINGS = 64
-# numpy's flags for an array that is contiguous and aligned.
-_DENSE = 0x101
 
 Signature = tuple[Any, ...]
 _clock = count(1)
@@ -230,5 +228,5 @@ def _signature(arrays: Sequence[Array]) -> Signature:
 def _has_form(signature: Signature, type: TensorType) -> bool:
     """Whether an input is a dense array of this rank and dtype. Binding checks its extents."""
     cls, shape, dtype, flags = signature
-    is_dense = cls is np.ndarray and flags & _DENSE == _DENSE
+    is_dense = cls is np.ndarray and flags & DENSE_FLAGS == DENSE_FLAGS
     return is_dense and len(shape) == type.rank and dtype == type.dtype

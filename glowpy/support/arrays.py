@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -13,6 +14,8 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 ALIGNMENT = 64
 ARRAY_DATA = object.__basicsize__
 """numpy's C interface puts an array's address right behind the header of its object."""
+DENSE_FLAGS = 0x101
+"""numpy's, for an array that is contiguous and aligned."""
 
 
 class LentArray(np.ndarray):
@@ -32,8 +35,12 @@ class SeedArray(np.ndarray):
 def aligned_empty(shape: Sequence[int], dtype: np.dtype[Any] | type | str) -> Array:
     nbytes = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(nbytes + ALIGNMENT, np.uint8)
-    start = -memory.ctypes.data % ALIGNMENT
-    return memory[start : start + nbytes].view(dtype).reshape(shape)
+    return np.ndarray(shape, dtype, memory, -address_of(memory) % ALIGNMENT)
+
+
+def address_of(array: Array) -> int:
+    """Several times faster than `array.ctypes.data`."""
+    return ctypes.c_int64.from_address(id(array) + ARRAY_DATA).value
 
 
 def owner(array: Array) -> Array:

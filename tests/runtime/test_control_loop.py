@@ -3,9 +3,10 @@
 import sys
 import threading
 import tracemalloc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import count, product
+from itertools import combinations, count, product, starmap
 
 import numpy as np
 import pytest
@@ -92,6 +93,42 @@ def test_a_round_needs_neither_python_nor_a_compilation(name, compilations):
         assert_same(compiled.run(rounds(2000)), reference(LOOPS[name], rounds(2000)))
     few, many = (python_calls(lambda n=n: compiled.run(rounds(n))) for n in (1000, 2000))
     assert many <= few + 50 and len(compilations) == before
+
+
+@pytest.mark.parametrize(
+    "x", [noise(1, 16)[:, ::2], noise(1, 8).tolist(), noise(1, 8).astype(">f4")]
+)
+def test_a_feed_that_is_not_a_dense_array_is_converted(x):
+    compiled = check(LOOPS["gathers"], rounds(3))
+    dense = {"n": np.array(3), "x": np.array(x, np.float32)}
+    assert_same(compiled.run(dense | {"x": x}), reference(LOOPS["gathers"], dense))
+
+
+@pytest.mark.parametrize("x", [None, noise(8), noise(2, 8), noise(1, 8).view(np.int32), 7, {}])
+def test_a_wrong_feed_is_refused(x):
+    compiled = check(LOOPS["gathers"], rounds(3))
+    with pytest.raises(GlowError, match="input 'x'"):
+        compiled.run(rounds(3) | {"x": x})
+
+
+def test_outputs_of_all_sizes_are_the_callers_alone():
+    model = parse(
+        """(float[n,256] x, bool c) => (total, y, again, same) {
+            total, y, again, same = If(c) <
+                then_branch = a () => (t, p, p, x) { t = ReduceSum(x)  p = Neg(x) },
+                else_branch = b () => (x, x, x, x) {}>
+        }"""
+    )
+    compiled, x = glowpy.compile(model), np.ones((128, 256), np.float32)
+    calls = [compiled.run({"x": k * x, "c": np.array(True)}) for k in (1, 2, 3)]
+    arrays = [array for outputs in calls for array in outputs.values()]
+    assert not any(starmap(np.shares_memory, combinations(arrays, 2)))
+    for k, outputs in enumerate(calls, 1):
+        assert [array.mean() for array in outputs.values()] == [k * x.size, -k, -k, k]
+    fed = weakref.ref(x)
+    compiled.run({"x": x, "c": np.array(False)})
+    del x
+    assert fed() is None
 
 
 def test_a_traced_loop_has_every_round():

@@ -12,6 +12,7 @@ import numpy as np
 from glowpy.runtime import dispatch
 from glowpy.runtime.control import layout
 from glowpy.runtime.control.assembler import Call
+from glowpy.runtime.control.borrowing import Borrower
 from glowpy.runtime.control.memory import kind_code
 from glowpy.runtime.executable import Frame
 from glowpy.runtime.plan import FIRST_EXTENT
@@ -50,6 +51,11 @@ class Link:
                 call.step.outputs, call.outputs, plan.outputs, starts, strict=False
             )
         ]
+        places = [n for n, name in enumerate(call.step.outputs) if name in call.escaping]
+        self.escaping = [call.outputs[n] for n in places], [plan.outputs[n] for n in places]
+        """The slots and the types of the outputs that the program may return as they are."""
+        self.borrower: Borrower | None = None
+        self._memories = {n: executable.output_memory[n] for n in places}
         inputs = [(slot,) for slot in call.inputs]
         self._tables = list(
             map(_table, (_checks(key, slots), inputs, _elements(key, slots), outputs))
@@ -65,6 +71,11 @@ class Link:
         )
         self.words = (ctypes.c_int64 * len(words))(*words)
         self.address = ctypes.addressof(self.words)
+
+    def new_outputs(self) -> list[Array]:
+        """For those that escape, at the sizes that it is bound to."""
+        shapes = self.specialisation.executable.binder.binding_of(self.registers).output_shapes
+        return [memory.empty(shapes[place]) for place, memory in self._memories.items()]
 
     def follow(self, bound: Bound) -> None:
         """Take over a binding that Python has made."""

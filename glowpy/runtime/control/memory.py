@@ -15,9 +15,12 @@ from glowpy.codegen.primitives import WORD
 from glowpy.runtime.control import layout
 from glowpy.runtime.control.layout import BYTES, DATA, EXTENTS, KIND, RANK
 from glowpy.runtime.limits import MemoryLimits
-from glowpy.runtime.outputs import OutputMemory, copy_of
-from glowpy.support.arrays import ALIGNMENT, ARRAY_DATA, Array, aligned_empty
+from glowpy.runtime.outputs import SMALLEST_RECYCLED_BYTES, OutputMemory, copy_of
+from glowpy.support.arrays import ALIGNMENT, Array, address_of, aligned_empty
 from glowpy.types.kinds import ElemKind
+
+FOR_EVER = 2**62
+"""The references of a record that is never released."""
 
 _SMALLEST_REGION = 256 * 1024
 _Record = ctypes.c_int64 * (EXTENTS + 64)
@@ -34,6 +37,7 @@ def record_at(address: int) -> Any:
     return _Record.from_address(address)
 
 
+@cache
 def dtype_of(code: int) -> np.dtype[Any]:
     return np.dtype(object) if code == layout.TEXT else _ELEMENT_KINDS[code].dtype
 
@@ -41,17 +45,22 @@ def dtype_of(code: int) -> np.dtype[Any]:
 class Loan:
     """A record by which a machine holds one of Python's objects."""
 
-    __slots__ = ("address", "held", "is_fresh", "items", "record")
+    __slots__ = ("address", "held", "items", "record")
 
     def __init__(self, held: Any, items: Sequence[int] | None = None, footprint: int = 0) -> None:
         """A sequence has the records of its `items`. The footprint counts against the limit."""
-        self.held, self.is_fresh = held, False
+        self.held = held
         if items is not None:
             self.items = array.array("q", items)
             contents = [layout.SEQUENCE, 0, self.items.buffer_info()[0], WORD * len(items)]
         elif isinstance(held, np.ndarray):
-            data = ctypes.c_int64.from_address(id(held) + ARRAY_DATA).value
-            contents = [kind_code(held.dtype), held.ndim, data, held.nbytes, *held.shape]
+            contents = [
+                kind_code(held.dtype),
+                held.ndim,
+                address_of(held),
+                held.nbytes,
+                *held.shape,
+            ]
         else:
             contents = [layout.PYTHON_OBJECT, 0, 0, 0]
         self.record = array.array("q", [1, footprint, 0, True, *contents])
@@ -67,12 +76,15 @@ class Regions:
         self._by_address: dict[int, Array] = {}
         self._most_held = 0
 
-    def reset(self) -> None:
+    def restart(self) -> None:
         self._clear(0, 0, 0)
-        if len(self._by_address) > 1:
-            self._by_address.clear()
         for address, region in self._by_address.items():
             self._add(address, region.size, 0)
+
+    def shed(self) -> None:
+        """The heap is unusable until it is restarted."""
+        if len(self._by_address) > 1:
+            self._by_address.clear()
 
     def grow(self, needed: int) -> None:
         """Regions that have fallen empty make way for the new one."""
@@ -88,8 +100,10 @@ class Regions:
         self._add(region.ctypes.data, region.size, 0)
 
     def array_at(self, address: int, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
-        start = max(start for start in self._by_address if start <= address)
-        return np.ndarray(shape, dtype, self._by_address[start].data, address - start)
+        for start, region in self._by_address.items():
+            if 0 <= address - start < region.size:
+                return np.ndarray(shape, dtype, region, address - start)
+        raise AssertionError("a value lies outside the heap")
 
 
 class Memory:
@@ -103,15 +117,25 @@ class Memory:
         self.regions = Regions(ctypes.addressof(words), code)
         self._constants = {loan.address: loan for loan in constants}
         self._loans: dict[int, Loan] = {}
+        self._borrowed: dict[int, Array] = {}
+        self._fresh: dict[int, Any] = {}
+        """What may be returned as it is. All three go by the addresses of the records."""
         self._strings: list[Array] = []
-        self._for_results: dict[tuple[int, int], OutputMemory] = {}
+        self._for_results: dict[tuple[int, np.dtype[Any]], OutputMemory] = {}
 
-    def reset(self) -> None:
-        """Forget all values."""
+    def let_go(self) -> None:
+        """Of all that the call held."""
         self._words[layout.DROPPED] = 0
-        self._loans.clear()
-        self._strings.clear()
-        self.regions.reset()
+        for held in (self._loans, self._borrowed, self._fresh, self._strings):
+            held.clear()
+        self.regions.shed()
+
+    def hold(self, addresses: Sequence[int], arrays: Sequence[Array], is_made: bool) -> None:
+        """Until the call ends. The machine has borrowed them by these records."""
+        self._borrowed.update(pairs := dict(zip(addresses, arrays, strict=True)))
+        if is_made:
+            self._fresh.update(pairs)
+            self._claim(*arrays)
 
     def lend(self, value: Any, is_made: bool = False, is_fresh: bool = False) -> int:
         """The address of a record for it.
@@ -125,24 +149,28 @@ class Memory:
                 value = value.copy()
             if value.dtype.hasobject:
                 self._strings.append(value)
-            loan = Loan(value, None, self._claim(value.nbytes) if is_made else 0)
+            loan = Loan(value, None, self._claim(value) if is_made else 0)
         elif isinstance(value, list) and (not value or isinstance(value[0], np.ndarray)):
             loan = Loan(value, [self.lend(item, is_made) for item in value])
         else:
             loan = Loan(value)
-        loan.is_fresh = is_fresh
+        if is_fresh:
+            self._fresh[loan.address] = value
         self._loans[loan.address] = loan
         return loan.address
 
     def drop_returned_loans(self) -> None:
         address, self._words[layout.DROPPED] = self._words[layout.DROPPED], 0
         while address:
+            self._fresh.pop(address, None)
             address = self._loans.pop(address).record[DATA]
 
     def view(self, address: int) -> Any:
         """The value in Python's terms. An array on the heap is valid until the machine goes on."""
         if not address:
             return None
+        if address in self._borrowed:
+            return self._borrowed[address]
         record = record_at(address)
         if record[KIND] == layout.SEQUENCE:
             return list(map(self.view, _words_at(record[DATA], record[BYTES])))
@@ -161,22 +189,26 @@ class Memory:
 
     def result(self, position: int, address: int) -> Any:
         """One of the program's outputs, as an object that nothing else holds."""
-        if (loan := self._loans.get(address)) and loan.is_fresh:
-            loan.is_fresh = False
-            return loan.held
+        if address in self._fresh:
+            return self._fresh.pop(address)
         value = self.view(address)
-        if self._limits.total is not None:
-            arrays = value if isinstance(value, list) else [value]
-            self._claim(sum(getattr(each, "nbytes", 0) for each in arrays))
-        if not isinstance(value, np.ndarray) or value.dtype.hasobject:
+        if not isinstance(value, np.ndarray):
+            self._claim(*value if isinstance(value, list) else ())
             return copy_of(value)
-        if (key := (position, kind_code(value.dtype))) not in self._for_results:
+        self._claim(value)
+        if value.nbytes < SMALLEST_RECYCLED_BYTES or value.dtype.hasobject:
+            return value.copy()
+        if (key := (position, value.dtype)) not in self._for_results:
             self._for_results[key] = OutputMemory(value.dtype)
         copy = self._for_results[key].empty(value.shape)
         copy[...] = value
         return copy
 
-    def _claim(self, nbytes: int) -> int:
+    def _claim(self, *values: Any) -> int:
+        """Count their bytes against the limit, if there is one, and return how many."""
+        if self._limits.total is None:
+            return 0
+        nbytes = sum(getattr(value, "nbytes", 0) for value in values)
         self._words[layout.BYTES_IN_USE] = needed = self._words[layout.BYTES_IN_USE] + nbytes
         if needed > self._words[layout.BYTE_LIMIT]:
             raise self._limits.exceeded(needed)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import ctypes
-import math
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from typing import Any
 
 from glowpy.codegen.kernel_cache import KernelCode, cached_code
@@ -15,18 +14,19 @@ from glowpy.errors import GlowError, located
 from glowpy.runtime.cancellation import stop_if_cancelled
 from glowpy.runtime.control import layout
 from glowpy.runtime.control.assembler import Assembly, Call, assemble
+from glowpy.runtime.control.borrowing import Borrower, borrow
 from glowpy.runtime.control.faults import fault
 from glowpy.runtime.control.links import NO_LIMIT, Link, StageLinks
-from glowpy.runtime.control.memory import Loan, Memory
+from glowpy.runtime.control.memory import FOR_EVER, Loan, Memory
 from glowpy.runtime.executable import Executable
 from glowpy.runtime.limits import MemoryLimits
-from glowpy.runtime.outputs import SMALLEST_RECYCLED_BYTES
 from glowpy.runtime.pool import board_for
 from glowpy.runtime.program import Program, PythonStep, Stage
 from glowpy.runtime.stages import CompiledStage
 from glowpy.runtime.tracing import traces
 from glowpy.runtime.weight_files import WeightFile
 from glowpy.support.digests import source_digest
+from glowpy.types.tensors import TensorType
 
 
 @cache
@@ -37,9 +37,10 @@ def machine_code() -> KernelCode:
         from glowpy.codegen.word_compiler import translate
         from glowpy.runtime.control import heap, machine
 
-        return translate([machine.run_rows, heap.clear_heap, heap.add_region, heap.remove_region])
+        on_heap = heap.clear_heap, heap.add_region, heap.remove_region
+        return translate([machine.run_rows, borrow, *on_heap])
 
-    exports = ["run_rows", "clear_heap", "add_region", "remove_region"]
+    exports = ["run_rows", "borrow", "clear_heap", "add_region", "remove_region"]
     sources = source_digest("glowpy.runtime", "glowpy.support.arrays", "glowpy.types")
     target = host_machine()._replace(cpu="", features="")
     return cached_code(f"machine {sources}", write_llvm, target, exports)
@@ -57,13 +58,26 @@ class Runner:
     ) -> None:
         machine_code()  # LLVM can be at work on it while the first stage is compiled.
         self._arguments = assemble(program), stages, threads, limits
-        self._inputs = list(program.inputs)
+        self._inputs, self._outputs = list(program.inputs), program.outputs
+        self._types = [t for t in program.inputs.values() if isinstance(t, TensorType)]
         self._idle: list[Machine] = []
 
     def run(self, values: Mapping[str, Any]) -> list[Any]:
-        machine = self._take() or Machine(*self._arguments)
-        outputs = machine.run([values[name] for name in self._inputs])
-        machine.reset()
+        machine = self._take() or Machine(*self._arguments, self._types)
+        machine.restart()
+        machine.lend_inputs([values[name] for name in self._inputs])
+        outputs = machine.run()
+        self._idle.append(machine)
+        return outputs
+
+    def run_directly(self, feeds: dict[str, Any]) -> dict[str, Any] | None:
+        """The outputs, if every input is a tensor and no feed needs converting or refusing."""
+        if not len(feeds) == len(self._inputs) == len(self._types):
+            return None
+        machine = self._take() or Machine(*self._arguments, self._types)
+        machine.restart()
+        is_fed = machine.borrow_inputs(list(map(feeds.get, self._inputs)))
+        outputs = dict(zip(self._outputs, machine.run(), strict=True)) if is_fed else None
         self._idle.append(machine)
         return outputs
 
@@ -88,19 +102,23 @@ class Machine:
         stages: Mapping[int, CompiledStage],
         threads: int,
         limits: MemoryLimits,
+        input_types: Sequence[TensorType],
     ) -> None:
         self._assembly, self._stages = assembly, stages
         self._threads, self._limits = threads, limits
-        self._run_rows = machine_code().linked().function("run_rows")
         self._words = words = (ctypes.c_int64 * layout.MACHINE_WORDS)()
+        code, address = machine_code(), ctypes.addressof(words)
+        self._run_rows = partial(code.linked().function("run_rows"), address, 0, 0, 0)
+        self._borrower_for = partial(Borrower, address, code)
+        self._inputs = self._borrower_for(assembly.inputs[: len(input_types)], input_types)
         self._slots = (ctypes.c_int64 * assembly.slot_count)()
         self._heads = (ctypes.c_int64 * len(assembly.calls))()
         self._no_heads = (ctypes.c_int64 * len(assembly.calls))()
         constants = {slot: Loan(data) for slot, data in assembly.constants.items()}
         for slot, loan in constants.items():
-            self._slots[slot], loan.record[layout.REFERENCES] = loan.address, NO_LIMIT
-        self._first_slots = bytes(self._slots)
-        self._memory = Memory(words, machine_code(), list(constants.values()), limits)
+            self._slots[slot], loan.record[layout.REFERENCES] = loan.address, FOR_EVER
+        self._slot_bytes, self._first_slots = memoryview(self._slots).cast("B"), bytes(self._slots)
+        self._memory = Memory(words, code, list(constants.values()), limits)
         words[layout.ROWS], words[layout.SLOTS] = (
             assembly.rows.ctypes.data,
             ctypes.addressof(self._slots),
@@ -117,8 +135,10 @@ class Machine:
         self._files: set[WeightFile] = set()
         self._pool_code: KernelCode | None = None
 
-    def run(self, inputs: list[Any]) -> list[Any]:
-        words, slots, memory, assembly = self._words, self._slots, self._memory, self._assembly
+    def restart(self) -> None:
+        words = self._words
+        words[layout.NEXT_ROW], self._slot_bytes[:] = 0, self._first_slots
+        self._memory.regions.restart()
         if not all(map(WeightFile.is_intact, self._files)):
             for links in self.links.values():
                 links.relink([])
@@ -128,12 +148,26 @@ class Machine:
             self._heads if traces.get() is None else self._no_heads
         )
         self._find_pool()
-        for slot, value in zip(assembly.inputs, inputs, strict=True):
-            slots[slot] = memory.lend(value)
-        while (status := self._run_rows(ctypes.addressof(words), 0, 0, 0)) != layout.FINISHED:
-            memory.drop_returned_loans()
-            with located(assembly.places[words[layout.NEXT_ROW]]):
+
+    def lend_inputs(self, values: Sequence[Any]) -> None:
+        for slot, value in zip(self._assembly.inputs, values, strict=True):
+            self._slots[slot] = self._memory.lend(value)
+
+    def borrow_inputs(self, arrays: Sequence[Any]) -> bool:
+        """Whether they are dense arrays of the declared ranks and dtypes, as it needs them."""
+        if is_taken := self._inputs.take(arrays):
+            self._memory.hold(self._inputs.addresses, arrays, is_made=False)
+        return is_taken
+
+    def run(self) -> list[Any]:
+        slots, memory, assembly = self._slots, self._memory, self._assembly
+        try:
+            while (status := self._run_rows()) != layout.FINISHED:
+                memory.drop_returned_loans()
                 self._attend(status)
+        except (GlowError, MemoryError):
+            with located(assembly.places[self._words[layout.NEXT_ROW]]):
+                raise
         results: list[Any] = []
         try:
             for position, slot in enumerate(assembly.outputs):
@@ -141,16 +175,12 @@ class Machine:
         except (GlowError, MemoryError):
             with located(assembly.makers[len(results)]):
                 raise
+        memory.let_go()
         return results
-
-    def reset(self) -> None:
-        self._words[layout.NEXT_ROW] = 0
-        ctypes.memmove(self._slots, self._first_slots, len(self._first_slots))
-        self._memory.reset()
 
     def _attend(self, status: int) -> None:
         words = self._words
-        number = int(self._assembly.rows[words[layout.NEXT_ROW], layout.NUMBER])
+        number = self._assembly.rows.item(words[layout.NEXT_ROW], layout.NUMBER)
         match status:
             case layout.PAUSED:
                 stop_if_cancelled()
@@ -159,7 +189,7 @@ class Machine:
             case layout.NEEDS_PLAN:
                 self._plan(self._assembly.calls[number], self.links[number])
             case layout.NEEDS_OUTPUTS:
-                self._provide_outputs(self._assembly.calls[number], self._link(number))
+                self._provide_outputs(self._link(number))
             case layout.STAGE_STOPPED:
                 link = self._link(number)
                 link.specialisation.executable.attend(link.frame, held=self)
@@ -193,17 +223,12 @@ class Machine:
         self._pool_code = executable.plan.runtime
         self._find_pool()
 
-    def _provide_outputs(self, call: Call, link: Link) -> None:
-        """Large ones are computed where the caller will find them."""
-        assert isinstance(call.step, Stage)
-        executable, registers = link.specialisation.executable, link.registers
-        plan = executable.plan
-        for place, (name, slot) in enumerate(zip(call.step.outputs, call.outputs, strict=True)):
-            shape = tuple([registers[number] for number in plan.output_shapes[place]])
-            nbytes = math.prod(shape) * plan.outputs[place].kind.itemsize
-            if name in call.escaping and nbytes >= SMALLEST_RECYCLED_BYTES:
-                output = executable.output_memory[place].empty(shape)
-                self._slots[slot] = self._memory.lend(output, is_made=True, is_fresh=True)
+    def _provide_outputs(self, link: Link) -> None:
+        """One is large, so all that escape are computed where the caller will find them."""
+        borrower = link.borrower = link.borrower or self._borrower_for(*link.escaping)
+        is_taken = borrower.take(outputs := link.new_outputs())
+        assert is_taken
+        self._memory.hold(borrower.addresses, outputs, is_made=True)
 
     def _finish(self, call: Call, results: list[Any], is_fresh: bool) -> None:
         """Python has done the row."""
