@@ -92,6 +92,7 @@ class _Assembler:
         last_read |= dict.fromkeys(program.outputs, len(reads))
         # A name of its own may hide one that it is given.
         hiding = {*program.constants, *(name for step in program.steps for name in _defines(step))}
+        hiding -= _captured(program._replace(inputs={}))  # Those are read before they are hidden.
         owned = set(given).intersection(last_read) - hiding
         self._release(outer, set(given) - owned)
         for index, step in enumerate(program.steps):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.reducing import widened
+from glowpy.graph.arrays.slicing import take
 from glowpy.graph.terms import Term
 from glowpy.importer.decompositions.checks import require_shape
-from glowpy.importer.decompositions.moving import take
 from glowpy.importer.decompositions.positions import positions
-from glowpy.importer.decompositions.precision import widened
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import imports
 from glowpy.ir.value import Value
