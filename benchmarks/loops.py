@@ -30,6 +30,11 @@ GRAPHS = {
         f"{GATHERING} longer = Concat<axis=0>(all, o)",
         *(", float[?,64] all", ", float[?,64] longer", ", x", "last, y"),
     ),
+    "concatenates columns": "column = Transpose(x) "
+    + loop(
+        f"{GATHERING} part = Transpose(o) longer = Concat<axis=1>(all, part)",
+        *(", float[64,?] all", ", float[64,?] longer", ", column", "last, y"),
+    ),
     "fills a sequence": "none = SequenceEmpty() "
     + loop(
         f"{GATHERING} longer = SequenceInsert(all, o)",

@@ -27,6 +27,8 @@ from glowpy.types.words import OUT_OF_RANGE
 
 _RANGES = {kind: kind.limits for kind in (ElemKind.INT32, ElemKind.INT64)} | {ElemKind.BOOL: (0, 1)}
 _HIGHEST_POWER = 64
+_MOST_GUARDED_ELEMENTS = 7
+"""Of a comparison. With a longer table, nearly every size would break one of the guards."""
 _Functions = dict[type[Instruction], Callable[..., Any]]
 _ON_INTEGERS: _Functions = {
     ops.ElementAdd: operator.add,
@@ -191,6 +193,8 @@ class SymbolicContents:
     def _scalar_function(self, node: Instruction) -> Callable[..., Any] | None:
         kind, op = node.results[0].type.kind, type(node)
         on_floats = any(operand.type.kind.is_float for operand in node.reads)
+        is_short = dims.evaluate(node.results[0].type.size, {}) <= _MOST_GUARDED_ELEMENTS
+        compare = partial(self._compare, may_guard=is_short)
         match node:
             case ops.ConvertTo():
                 return lambda x: self._converted(x, kind)
@@ -199,13 +203,13 @@ class SymbolicContents:
             case ops.ElementCmpEQ() if node.lhs.type.kind is ElemKind.BOOL:
                 return lambda a, b: 1 - _ON_INTEGERS[ops.ElementXor](a, b)
             case ops.ElementCmpLTE():
-                return lambda a, b: self._compare(a, "<=", b)
+                return lambda a, b: compare(a, "<=", b)
             case ops.ElementCmpLT():
-                return lambda a, b: self._compare(a, "<", b)
+                return lambda a, b: compare(a, "<", b)
             case ops.ElementCmpEQ():
-                return lambda a, b: self._compare(a, "==", b)
+                return lambda a, b: compare(a, "==", b)
             case ops.ElementCmpNEQ():
-                return lambda a, b: 1 - self._compare(a, "==", b)
+                return lambda a, b: 1 - compare(a, "==", b)
             case ops.Clip():
                 floats = FloatArithmetic(self._env, kind)
                 low, high = (floats.convert(float(bound)) for bound in (node.min, node.max))
@@ -215,9 +219,7 @@ class SymbolicContents:
             case ops.ElementFmod() if not on_floats:
                 return self._truncated_remainder
             case ops.ElementPow() if not on_floats:
-                return lambda a, b: (
-                    math.prod([a] * b) if isinstance(b, int) and 0 <= b < _HIGHEST_POWER else None
-                )
+                return self._power
         return self._arithmetic(op, kind)
 
     def _arithmetic(self, op: type[Instruction], kind: ElemKind) -> Callable[..., Any] | None:
@@ -248,17 +250,29 @@ class SymbolicContents:
             return a if self._test(1, "<=", condition) else b
         return b + condition * (a - b)
 
-    def _compare(self, a: Any, relation: Literal["<", "<=", "=="], b: Any) -> Dim:
+    def _compare(
+        self, a: Any, relation: Literal["<", "<=", "=="], b: Any, may_guard: bool = True
+    ) -> Dim:
         """0 or 1. A test of a remainder stays symbolic, since its guard would keep breaking."""
-        if isinstance(a, Dim):
-            low = a + 1 if relation == "<" else a
-            test: Relation = "==" if relation == "==" else "<="
-            if Condition(low, test, b).decide() is not None or not dims.has_remainder(b - low):
-                return self._test(low, test, b)
-            excess = dims.maximum(low - b, 0 if test == "<=" else b - low)
-            return 1 - dims.minimum(excess, 1)
-        condition = FloatArithmetic(self._env).compare(a, relation, b)
-        return int(self._env.holds(condition, likely=relation != "=="))
+        if not isinstance(a, Dim):
+            condition = FloatArithmetic(self._env).compare(a, relation, b)
+        elif relation == "<":
+            condition = Condition(a + 1, "<=", b)
+        else:
+            condition = Condition(a, relation, b)
+        excess = condition.lhs - condition.rhs
+        is_steady = may_guard and not (isinstance(a, Dim) and dims.has_remainder(excess))
+        if is_steady or condition.decide() is not None:
+            return int(self._env.holds(condition, likely=relation != "=="))
+        shortfall = -excess if condition.relation == "==" else 0
+        return 1 - dims.minimum(dims.maximum(excess, shortfall), 1)
+
+    def _power(self, a: Dim, b: Dim) -> Dim | None:
+        if isinstance(b, int) and 0 <= b < _HIGHEST_POWER:
+            return math.prod([a] * b)
+        floats, exact = FloatArithmetic(self._env), 2 ** PRECISIONS[ElemKind.FLOAT64]
+        power = floats.truncated(floats.call("pow", floats.convert(a), floats.convert(b)))
+        return power if all(self._test(x, "<=", exact) for x in (power, -power)) else None
 
     def _truncated_quotient(self, a: Dim, b: Dim) -> Dim:
         sign_a, sign_b = (2 * self._test(0, "<=", x) - 1 for x in (a, b))

@@ -68,6 +68,7 @@ class Sketch(random.Random):
         self.calls = _FEW_CALLS
         self.depth = 0
         """How many branches and loops lie around what is being drawn."""
+        self.has_steps = False
         self._names = (f"t{number}" for number in count())
         self._generator = np.random.default_rng(seed)
         self._graph = helper.make_graph([], f"seed_{seed}", [], [])
@@ -179,7 +180,7 @@ class Sketch(random.Random):
 
     def step(self, kind, operands, results, **attributes):
         """Adds a node whose results will be like these, and returns them."""
-        results = list(map(self.like, results))
+        results, self.has_steps = list(map(self.like, results)), True
         names = ([each.name if each else "" for each in side] for side in (operands, results))
         self._nodes.append(helper.make_node(kind, *names, **attributes))
         return results

@@ -64,14 +64,19 @@ def test_a_size_through_floats_rounds_as_the_model_does(nodes, to, compilations)
         "a = Sub(n, seven) \n size = Mod(a, n)",
         "a = Mod<fmod=1>(n, seven) \n fits = Equal(a, zero) \n size = Where(fits, n, a)",
         "a = Mod(n, seven) \n b = Less(a, two) \n c = Not(b) \n size = Cast<to=7>(c)",
+        "a = Mod(n, seven) \n size = Pow(two, a)",
+        "a = Less(buckets, n) \n b = Cast<to=7>(a) \n size = ReduceSum(b)",
+        """a = Cast<to=1>(buckets) \n b = Cast<to=1>(n) \n c = Sqrt(b) \n d = GreaterOrEqual(c, a)
+        e = Cast<to=7>(d) \n size = ReduceSum(e)""",
         # A division that floors, as PyTorch writes it.
         """q = Div(n, seven) \n r = Mod(n, seven) \n some = Cast<to=9>(r) \n below = Less(n, zero)
         both = And(below, some) \n fix = Cast<to=7>(both) \n size = Sub(q, fix)""",
     ],
 )
-def test_a_remainder_leaves_no_guard(nodes, compilations):
+def test_what_changes_from_size_to_size_leaves_no_guard(nodes, compilations):
     graph = f"(float[N] x) => (y) {{ n = Shape(x) \n {nodes} \n y = ConstantOfShape(size) }}"
-    check(parse(graph, zero=[0], two=[2], seven=[7]), *lengths(range(1, 30)))
+    model = parse(graph, zero=[0], two=[2], seven=[7], buckets=np.arange(0, 40, 2))
+    check(model, *lengths(range(1, 30)))
     assert len(compilations) == 1
 
 
@@ -291,6 +296,7 @@ def test_a_long_list_of_parts(compilations):
         "a = Atan(n) \n size = Mul(a, step)",
         "a = Cast<to=10>(n) \n b = Cast<to=1>(a) \n size = Mul(b, most)",
         "a = Squeeze(n) \n b = Range(half, a, two) \n size = ReduceSum(b)",
+        "a = Expand(most, shape) \n b = Ceil(a) \n size = ReduceSum(b)",
     ],
 )
 def test_a_size_that_takes_kernels_has_a_stage_of_its_own(nodes, compilations):
@@ -312,14 +318,16 @@ def test_no_stage_is_cut_for_axes_that_follow_from_a_rank():
     assert len(check(parse(graph, one=1), {"x": noise(2, 3, 4)}).functions) == 1
 
 
-POWER = """(float[N] x, int64[1] k) => (y) {
-    n = Shape(x) \n power = Pow(two, n) \n size = Add(power, k) \n [fill] y = ConstantOfShape(size)
-}"""
-
-
 def test_a_fed_number_beside_one_that_is_compiled_in():
-    calls = ({"x": noise(n), "k": np.array([k])} for n, k in [(1, 9), (1, 20), (5, 20)])
-    check(parse(POWER, two=[2]), *calls)
+    """Such a power wraps around, which is left to the kernels."""
+    graph = """(float[N] x, int64[1] k) => (y) {
+        n = Shape(x) \n power = Pow(three, n) \n rest = Mod(power, three) \n size = Add(rest, k)
+        y = ConstantOfShape(size)
+    }"""
+    compiled = glowpy.compile(parse(graph, three=[3]))
+    for n, k in [(45, 9), (45, 20), (50, 20), (2, 5)]:
+        wrapped = (3**n + 2**63) % 2**64 - 2**63
+        assert compiled.run({"x": noise(n), "k": np.array([k])})["y"].size == wrapped % 3 + k
 
 
 @pytest.mark.parametrize("node", ["Conv(t, w)", "ConvTranspose(t, w)", "MatMul(t, m)"])
@@ -381,9 +389,10 @@ def test_an_impossible_size_names_its_node(model, good, bad, message, is_first):
 
 
 def test_a_size_that_cannot_be_followed_warns_once():
-    calls = ({"x": noise(n), "k": np.array([0])} for n in range(1, 13))
-    with pytest.warns(UserWarning, match=r"'fill' .* for N == 8, but now N = 9") as caught:
-        check(parse(POWER, two=[2]), *calls)
+    model = parse("(float[1,1,20] x, float[1,1,K] w) => (y) { [blur] y = Conv(x, w) }")
+    calls = ({"x": noise(1, 1, 20), "w": noise(1, 1, k)} for k in range(1, 11))
+    with pytest.warns(UserWarning, match=r"'blur' .* for K == 8, but now K = 9") as caught:
+        check(model, *calls)
     assert len(caught) == 1
 
 

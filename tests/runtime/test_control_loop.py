@@ -7,6 +7,7 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import combinations, count, product, starmap
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -164,6 +165,24 @@ def test_a_carried_tensor_grows_along_any_axis(start, axis):
         }}"""
     )
     check(model, {"n": np.array(9), "x": noise(*start), "part": noise(2, 1, 3, seed=1)})
+
+
+@pytest.mark.parametrize(
+    ("parts", "axis"), [("h, row", 1), ("row, h", 0), ("row, x, h, x, row", -1), ("h", 1)]
+)
+def test_a_tensor_that_cannot_grow_in_place_is_joined_once(parts, axis):
+    model = parse(
+        f"""(int64 n, float[2,8] x) => (y) {{
+            y = Loop(n, "", x) <body = step (int64 i, bool c, float[?,?] h) => (c, o) {{
+                k = Cast<to=1>(i)  row = Add(x, k)
+                longer = Concat<axis={axis}>({parts})  o = Identity(longer) }}>
+        }}"""
+    )
+    compiled = check(model, *({"n": np.array(n), "x": noise(2, 8)} for n in (0, 1, 7)))
+    # A pause follows each 400 MB that are copied, and copying the whole would take 1.1 GB.
+    with mock.patch("glowpy.runtime.control.runner.stop_if_cancelled") as pause:
+        compiled.run({"n": np.array(4000 if "x" in parts else 6000), "x": noise(2, 8)})
+    assert not pause.called
 
 
 def chain_of_branches(length):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -63,6 +63,23 @@ class SourceGraph:
         defined = {*self.inputs, *self.constants, *(n for node in self.nodes for n in node.outputs)}
         used = [*(name for node in self.nodes for name in node.dependencies), *self.outputs]
         return [name for name in dict.fromkeys(used) if name not in defined]
+
+    def without_last_copies(self) -> SourceGraph:
+        """A branch or a body may hand on a value that it was given, where ONNX makes it copy."""
+        sources: dict[str, str] = {}
+        for node in self.nodes:
+            if node.op_type == "Identity":
+                sources[node.outputs[0]] = sources.get(node.inputs[0], node.inputs[0])
+        return replace(self, outputs=[sources.get(name, name) for name in self.outputs])
+
+    def pruned(self) -> SourceGraph:
+        """Without the nodes that no output needs."""
+        live, kept = set(self.outputs), []
+        for node in reversed(self.nodes):
+            if not live.isdisjoint(node.outputs):
+                live.update(node.dependencies)
+                kept.append(node)
+        return replace(self, nodes=kept[::-1])
 
     @cached_property
     def has_float16(self) -> bool:

@@ -144,6 +144,8 @@ def _is_followed(node: Node, unknown: list[str], types: Collection[int]) -> bool
     """Whether `shape_values` can tell its results, given that these inputs are symbolic."""
     if node.op_type in ("Gather", "Slice"):
         return unknown == [node.inputs[0]]
+    if any(name in unknown for name, _ in operator_of(node).deciding_inputs(node)):
+        return False  # Not even their number would be known.
     if node.op_type == "Cast":
         return node.attributes.get("to") in types
     return node.op_type in _FOLLOWED

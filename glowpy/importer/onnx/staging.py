@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
 
 from glowpy.compiler.constants import resident
@@ -15,6 +16,7 @@ from glowpy.errors import GlowError, located
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes.folding import Evaluator
 from glowpy.importer.onnx.builder import OnnxBuilder
+from glowpy.importer.onnx.collecting import with_parts_collected
 from glowpy.importer.onnx.float16 import pass_unrounded
 from glowpy.importer.onnx.registry import imports, operator_of, parameter_name
 from glowpy.importer.onnx.source import Node, SourceGraph, SourceModel
@@ -73,8 +75,7 @@ class Stager:
         is_whole: bool = False,
     ) -> Program:
         """`binding` has the inputs whose declared types hold. A body's are often wrong."""
-        if binding is None:
-            graph = _without_last_copies(graph)
+        graph = (graph.without_last_copies() if binding is None else graph).pruned()
         captured = {
             name: self._constants[name] for name in graph.captured if name in self._constants
         }
@@ -123,7 +124,7 @@ class Stager:
 
     def _split(self, graph: SourceGraph, splitter: Splitter) -> list[Part | tuple[Node, Step]]:
         pieces: list[Part | tuple[Node, Step]] = []
-        for node in _live_nodes(graph):
+        for node in chain.from_iterable(map(with_parts_collected, graph.nodes)):
             if (step := self._as_step(node, graph)) is None:
                 pieces += splitter.add(node)
             else:
@@ -214,21 +215,3 @@ def _needs_axes_apart(env: ShapeEnv, build: Callable[[ShapeEnv], Graph]) -> bool
     except SizesNeeded:
         pass
     return True
-
-
-def _without_last_copies(graph: SourceGraph) -> SourceGraph:
-    """A branch or a body may hand on a value that it was given, where ONNX makes it copy that."""
-    sources: dict[str, str] = {}
-    for node in graph.nodes:
-        if node.op_type == "Identity":
-            sources[node.outputs[0]] = sources.get(node.inputs[0], node.inputs[0])
-    return replace(graph, outputs=[sources.get(name, name) for name in graph.outputs])
-
-
-def _live_nodes(graph: SourceGraph) -> list[Node]:
-    live, kept = set(graph.outputs), []
-    for node in reversed(graph.nodes):
-        if not live.isdisjoint(node.outputs):
-            live.update(node.dependencies)
-            kept.append(node)
-    return kept[::-1]

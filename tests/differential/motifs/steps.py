@@ -104,6 +104,8 @@ def reduce(g, x):
     axes = g.sample(range(x.rank), g.randint(1, x.rank) if g.chance(0.25) else 1)
     axes = [x.rank - 1] if g.chance(0.3) else axes
     kind = g.choice(("ReduceSum", "ReduceSum", "ReduceMax", "ReduceMin", "ReduceMean", "ReduceL1"))
+    if kind == "ReduceMean" and g.has_steps:
+        kind = "ReduceSum"  # Only onnx.reference has the mean of nothing right, and fails on loops.
     return g.op(kind, x, g.integers(axes), keepdims=g.randint(0, 1))
 
 
