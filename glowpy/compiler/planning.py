@@ -174,6 +174,8 @@ class _StepWriter:
         for argument in arguments:
             if isinstance(argument, Value):
                 region = self._regions[argument]
+                if region.buffer not in self._homes:
+                    raise GlowError(f"a launch cannot pass {argument}, which is not an operand")
                 base, offset = self._homes[region.buffer]
                 self._add_argument(region.start * argument.type.kind.itemsize, base, offset)
             elif isinstance(argument, tuple | list):

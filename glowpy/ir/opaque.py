@@ -11,23 +11,24 @@ from glowpy.ir.regions import is_bookkeeping
 
 # What a pass may ask of an instruction that it does not know.
 _TRAITS = (
-    *("mnemonic", "inplace_pairs", "side_effects", "operand_fields", "member_fields"),
-    *("operand_names", "_attribute_of", "_fields"),
+    *("name", "inplace_pairs", "side_effects", "operand_fields", "operand_names", "_attribute_of"),
+    *("uses", "operands", "reads", "writes", "results"),
 )
 
 
 class Opaque(Instruction, is_registered=False):
-    """Stands in for an instruction. It reads and writes the same values, but no rule matches it."""
+    """Stands in for an instruction. It has the same operands, but nothing that a rule matches."""
 
     mnemonic = "opaque"
-    _original: type[Instruction]
+    _original: Instruction
     _owner: object
 
     @classmethod
     def of(cls, op: Instruction, owner: object) -> Opaque:
-        traits = {name: getattr(op, name) for name in _TRAITS}
+        fields = {field.attribute: field for field in op.operand_fields}
+        traits = {name: getattr(op, name) for name in (*_TRAITS, *fields)}
         stand_in = object.__new__(cls)
-        vars(stand_in).update(vars(op), **traits, _original=type(op), _owner=owner)
+        vars(stand_in).update(traits, _fields=fields, _original=op, _owner=owner)
         return stand_in
 
     def hidden_by(self) -> object:
@@ -35,10 +36,8 @@ class Opaque(Instruction, is_registered=False):
 
     def revealed(self) -> Instruction:
         """The instruction, with whatever operands the passes have given its stand-in."""
-        op = object.__new__(self._original)
-        names = ("name", *self._fields, "uses", "operands", "reads", "writes", "results")
-        vars(op).update((name, getattr(self, name)) for name in names)
-        return op
+        operands = {attribute: getattr(self, attribute) for attribute in self._fields}
+        return self._original.clone(name=self.name, **operands)
 
     def resolve(self, check: Checker) -> None:
         self.revealed().resolve(check)

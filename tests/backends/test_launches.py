@@ -58,6 +58,7 @@ def test_python_gets_copies_or_views(copy):
         (lambda op: [Launch(print, [])], "use python_launch"),
         (lambda op: [Launch(0, [])], "cannot call 0"),
         (lambda op: [Launch(double, [X])], "cannot pass array"),
+        (lambda op: [Launch(double, [ir.Value("v", op.dest.type)])], "%v, which is not an operand"),
     ],
 )
 def test_a_mistake_is_named(launches, problem):

@@ -164,6 +164,15 @@ def test_a_product_is_taken_out_of_a_layer_but_an_addition_is_not():
         np.testing.assert_allclose(model.run({"x": W})["y"], W @ W + W[0], atol=1e-5)
 
 
+def test_no_back_end_lowers_another_s_instruction():
+    b = ir.Builder(function := ir.Function())
+    x = b.input("x", ir.TensorType("float32", (1, 1, 2, 2)))
+    b.max_pool(b.output("y", x.type.with_shape((1, 1, 1, 1))), x, kernels=(2, 2), layout="NCHW")
+    model = glowpy.compile(function, [engine := Engine(), "cpu"])
+    assert [op.layout.name for op in engine.functions[0]] == ["NCHW"]
+    assert model.run({"x": [[[[1, 4], [3, 2]]]]})["y"].item() == 4
+
+
 def test_threads_call_a_device_at_once():
     model = glowpy.compile(network(), [Accelerator(), "cpu"])
     with ThreadPoolExecutor(4) as pool:

@@ -54,6 +54,8 @@ class Scheduled:
         from glowpy_backends.loops.verifier import mentioned, verify  # Few compilations need it.
 
         kernel, buffers = self.kernel, self._buffers()
+        for name in (name for name, value in buffers.items() if value not in op.operands):
+            raise GlowError(f"the buffer {name} is not an operand of this instruction")
         verify(kernel, read_only=[name for name, v in buffers.items() if v not in op.writes])
         if self.items not in (0, 1) and kernel.begin.name not in mentioned(post_order(kernel.body)):
             hint = "loop over `k.items()`, or say that there is one"
