@@ -33,8 +33,8 @@ def test_updates_of_different_values_do_not_merge():
     same = g.element_mul(x, g.full_like(x, 1))
     first, second = (g.insert_tensor(base, part, offsets=[1]) for base in (same, g.relu(x)))
     after = """%0: f32<4> = relu %x
-               %1: f32<4> = insert_tensor %1, %part offsets=[1] from %x
-               %2: f32<4> = insert_tensor %2, %part offsets=[1] from %0
+               %1: f32<4> = insert_tensor %x, %part offsets=[1]
+               %2: f32<4> = insert_tensor %0, %part offsets=[1]
                %3: f32<4> = element_sub %1, %2
                output y = %3"""
     assert_rewrites(algebra.RULES, g, g.element_sub(first, second), after)

@@ -8,11 +8,14 @@ _ROWS = {
     "Backend": "__init__",
     "Block": "writers",
     "Buffer": "__init__ builder pointer address",
-    "Builder": "origin adopt add_node rebuild require broadcast_shape broadcast_together",
+    "Builder": "origin adopt add_node rebuild broadcast_shape broadcast_together axis axes "
+    "operate fitted surrounding",
     "BuilderBase": "__init__ extend",
     "Check": "name operands kinds",
     "Checker": "__init__ where known requirements require",
-    "CpuBackend": "__init__ target retarget compile limits listing lower_in_bfloat16 allows_winograd",
+    "Condition": "lhs relation rhs decide holds holds_under is_hopeless negated symbols",
+    "CpuBackend": "__init__ target retarget compile limits listing "
+    "lower_in_bfloat16 allows_winograd",
     "ElemKind": "text group storage bits glow_name limits values_by_byte "
     "is_narrow is_narrow_float is_narrow_integer",
     "Expr": "__init__ children fields",
@@ -20,7 +23,8 @@ _ROWS = {
     "Function": "declare declared lineage names placement position requirements stored_as",
     "GlowError": "parts",
     "Graph": "append has held lasting producers rearrangements remove_dead_nodes "
-    "next_states requirements set_nodes source_kinds starts_as state_updates take_nodes",
+    "next_states requirements set_nodes source_kinds starts_as state_updates take_nodes "
+    "substitute undefined",
     "Instruction": "member_fields operand_fields resolve uses values_of",
     "Interpreter": "decompose",
     "KernelBuilder": "add argument size begin end worker finish prefetch "
@@ -36,7 +40,7 @@ _ROWS = {
     "Target": "__init__ machine has converts_float16 spares_memory runs_on_host",
     "TensorType": "shape_at",
     "Type": "limits nbytes width",
-    "Value": "__init__",
+    "Value": "__init__ __iter__ builder",
     "View": "of regroup",
     "glowpy.ir.generated": "InstructionMethods",
     "imports": "reads_data trims selects make_step",
