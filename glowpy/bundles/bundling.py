@@ -101,11 +101,11 @@ def bundle(
     return _write(folder, files, None if is_embedded else (f"{name}.weights", weights))
 
 
-def _listed(inputs: Feeds | Sequence[Feeds] | None) -> list[Feeds]:
+def _listed(inputs: Feeds | Sequence[Feeds] | None) -> Sequence[Feeds]:
     listed = [] if inputs is None else [inputs] if isinstance(inputs, Mapping) else inputs
     if not isinstance(listed, Sequence) or not all(isinstance(each, Mapping) for each in listed):
         raise GlowError("inputs must be a dict of input name to array, or a list of such dicts")
-    return list(listed)
+    return listed
 
 
 def _python_steps(program: Program) -> Iterator[GlowError]:

@@ -43,7 +43,9 @@ _THREAD_FUNCTIONS: dict[str, tuple[Routine, str]] = {
 # Such a target may have no atomics either.
 _WITHOUT_THREADS: dict[Routine, Routine] = {
     threads.run_on_threads: threads.run_to_end,
-    **dict.fromkeys((dispatch.share, primitives.exchange, primitives.store), constant(0)),
+    dispatch.share: constant(0),
+    primitives.exchange: constant(0),
+    primitives.store: constant(0),
 }
 
 

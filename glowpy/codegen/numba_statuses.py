@@ -6,19 +6,18 @@ import re
 
 from glowpy.codegen.linker import message_of
 
-_PICKLE = re.compile(r'^@\.const\.pickledata\.(\w+) = [^"]*"(.*)"', re.MULTILINE)
+_RECORD = re.compile(r"^(@\.const\.picklebuf\S+) = [^@]*(@[^,]+),.*$", re.MULTILINE)
 _ESCAPE = re.compile(rb"\\(\\|[0-9A-F]{2})")
 
 
 def numbered_statuses(llvm: str) -> tuple[str, list[str]]:
     """The module with statuses that count from 1, and what each of them says."""
-    problems = []
-    for name, escaped in _PICKLE.findall(llvm):
-        record = re.escape(f"@.const.picklebuf.{name}")
-        llvm, count = re.subn(rf"^{record} = .*$", "", llvm, flags=re.MULTILINE)
-        if count:
-            problems.append(message_of(_ESCAPE.sub(_unescaped, escaped.encode())))
-            llvm = re.sub(rf"{record}\b", f"inttoptr (i64 {len(problems)} to ptr)", llvm)
+    records, problems = _RECORD.findall(llvm), []
+    llvm = _RECORD.sub("", llvm)
+    for status, (record, data) in enumerate(records, 1):
+        (escaped,) = re.findall(rf'^{re.escape(data)} = [^"]*"(.*)"', llvm, re.MULTILINE)
+        problems.append(message_of(_ESCAPE.sub(_unescaped, escaped.encode())))
+        llvm = re.sub(rf"{re.escape(record)}(?![\w.])", f"inttoptr (i64 {status} to ptr)", llvm)
     return llvm, problems
 
 
