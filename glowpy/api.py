@@ -45,6 +45,8 @@ def compile(
     - `total_memory_limit` is the most that all its tensors may take at once, outputs included.
     - `weights` rounds the constant matrices of products to "bfloat16", "float16", "int8" or "int4".
     - `precision="bfloat16"` lets products round both operands, where the processor gains by it.
+      `"int8"` lets those with 8-bit or 4-bit weights quantize their activations, and `"declared"`
+      only those that the model marks so.
     - `winograd=False` sums every convolution directly, which is slower but rounds less.
     - `rewrites` are rules made by `graph.rewrite`, which run on the graph before any other pass.
 

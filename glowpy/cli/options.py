@@ -42,7 +42,7 @@ class Compiling:
     ] = None
     precision: Annotated[
         str | None,
-        Option(metavar="NAME", help="bfloat16 lets products use the CPU's dot products."),
+        Option(metavar="NAME", help="bfloat16 or int8 lets products round their operands."),
     ] = None
     winograd: Annotated[
         bool | None,

@@ -11,7 +11,7 @@ from glowpy.graph.passes.quantized.weight_formats import WEIGHT_FORMATS
 from glowpy.graph.rules import Rule
 from glowpy.ir.passes import DEFAULT, Pass
 
-_PRECISIONS = ("float32", "bfloat16")
+_PRECISIONS = ("float32", "bfloat16", "int8", "declared")
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from glowpy.graph.graph import Graph
 from glowpy.graph.lowering.expansion import expand
 from glowpy.graph.passes import graph_passes
 from glowpy.graph.passes.folding import Evaluator, round_correctly
-from glowpy.graph.passes.quantized.weight_only import compress_weights
+from glowpy.graph.passes.quantized.weight_only import allow_quantizing, compress_weights
 from glowpy.ir import passes
 from glowpy.ir.function import Function
 from glowpy.ir.lineage import Lineage
@@ -102,6 +102,8 @@ def _record_requirements(function: Function) -> None:
 
 
 def _lower(options: CompileOptions, function: Function) -> None:
+    if options.precision != "declared":
+        allow_quantizing(function, options.precision == "int8")
     function.lineage = Lineage(function.instructions)
     if options.precision == "bfloat16" and isinstance(options.backend, Rounding):
         options.backend.lower_in_bfloat16(function)

@@ -38,9 +38,10 @@ instructions:
       Multiply the float32 LHS `[M,K]` by `(Weights - Offsets) * Scales`, all taken as float32.
 
       Weights is `[K,N]`. Scales and Offsets have one row for each BlockSize rows of it, and stand
-      for 1 and 0 where they are left out. Not in Glow.
+      for 1 and 0 where they are left out. MayQuantize lets a back end round LHS to 8 bits, block by
+      block, and the option `precision` decides whether it counts. Not in Glow.
     operands: {Dest: Out, LHS: In, Weights: In, Scales: In optional, Offsets: In optional}
-    members: {BlockSize: int = 1}
+    members: {BlockSize: int = 1, MayQuantize: bool = false}
     shape_rule: quantized_products.weight_only_mat_mul
     checks:
       - elem_kind LHS Scales Offsets float32

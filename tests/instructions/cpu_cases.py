@@ -36,6 +36,21 @@ def from_nibbles(lhs, weights, scales, offsets, inputs):
     return (lhs @ real + inputs[0]).clip(0)
 
 
+def quantized_blocks(src):
+    blocks = src.reshape(3, 3, 16)
+    scales = abs(blocks).max(axis=-1) / 127
+    codes = np.rint(blocks / scales[..., None])
+    return codes.reshape(src.shape), np.dstack([scales, codes.sum(axis=-1)])
+
+
+def from_blocks(codes, blocks, weights, scales, offsets, inputs):
+    panels = weights.swapaxes(-1, -2).reshape(2, 32, 2)
+    integers = unpacked(np.concatenate([panels % 16, panels // 16], axis=-1), 5)
+    scales, offsets = (unpacked(each, 5).repeat(16, axis=0) for each in (scales, offsets))
+    lhs = codes * blocks[..., 0].repeat(16, axis=1)
+    return (lhs @ ((integers - offsets - 3) * scales) + inputs[0]).clip(0)
+
+
 def gathered_from_panels(lhs, weights, indices, *parameters):
     return gathered(lhs, unpacked(weights, 5), indices, *(unpacked(x, 5) for x in parameters))
 
@@ -61,6 +76,7 @@ def convolved_dkkc8(src, filter, bias):
     return sums.reshape(*sums.shape[:3], -1) + bias
 
 
+CODES = np.random.default_rng(0).integers(-127, 128, (3, 32))
 FILTER = np.random.default_rng(0).standard_normal((3, 3, 3, 5), np.float32)
 CASES = [
     Case(
@@ -176,5 +192,27 @@ CASES = [
         },
         from_nibbles,
         {"block_size": 4, "nibbles": True, "epilogue": biased_relu(3, 5)},
+    ),
+    Case(
+        "CPUQuantizeBlocks",
+        {"src": (3, 48)},
+        quantized_blocks,
+        {"block_size": 16},
+        result_kinds={"codes": "int8"},
+    ),
+    Case(
+        "CPUBlockMatMul",
+        {
+            "codes": Draw(values=CODES, kind="int8"),
+            "blocks": Draw(
+                values=np.dstack([[[1, 2], [3, 4], [5, 6]], CODES.reshape(3, 2, 16).sum(-1)])
+            ),
+            "weights": Draw((2, 8, 2, 4), "uint8", low=0, high=60),
+            "scales": (2, 2, 4),
+            "offsets": (2, 2, 4),
+            "inputs": [(5,)],
+        },
+        from_blocks,
+        {"block_size": 16, "offset": 3, "nibbles": True, "epilogue": biased_relu(3, 5)},
     ),
 ]

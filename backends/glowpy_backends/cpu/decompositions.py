@@ -93,7 +93,16 @@ def winograd_convolution(g: Builder, op: ops.CPUWinogradConvolution) -> Value:
 
 @expands(ops.CPUGatherColumns)
 def gather_columns(g: Builder, op: ops.CPUGatherColumns) -> Value:
-    return g.gather(g.transpose(unpacked(g, op.data, op.columns), shuffle=(1, 0)), op.indices)
+    panels = _rows_apart(g, op.data) if op.data.type.rank == 4 else op.data
+    return g.gather(g.transpose(unpacked(g, panels, op.columns), shuffle=(1, 0)), op.indices)
+
+
+def _rows_apart(g: Builder, words: Value) -> Value:
+    """Panels `[..., K / D, W, D]` as `[..., K, W]`."""
+    *outer, steps, width, terms = words.type.shape
+    first = len(outer)
+    by_term = g.transpose(words, shuffle=(*range(first + 1), first + 2, first + 1))
+    return g.reshape(by_term, (*outer, steps * terms, width))
 
 
 def _no_bias(g: Builder, filter: Value) -> Value:
@@ -149,9 +158,7 @@ def dot_convolution(g: Builder, op: CPUDotConvolution) -> Value:
 
     is_integer = op.src.type.kind.is_integer
     wide, filters = ElemKind.FLOAT64 if is_integer else ElemKind.FLOAT32, op.epilogue.shape[-1]
-    groups, panels, steps, width, terms = op.filter.type.shape
-    by_term = g.transpose(op.filter, shuffle=(0, 1, 2, 4, 3))
-    by_term = g.reshape(by_term, (groups, panels, steps * terms, width))
+    groups, by_term = op.filter.type.shape[0], _rows_apart(g, op.filter)
     by_filter = g.transpose(unpacked(g, by_term, filters // groups), shuffle=(0, 2, 1))
     filter = g.reshape(by_filter, (filters, *op.kernels, op.src.type.shape[-1] // groups))
     sums = g.convolution(
@@ -177,6 +184,48 @@ def weight_only_mat_mul(g: Builder, op: CPUWeightOnlyMatMul) -> Value:
     return apply_formula(g, op.epilogue, (product, *op.inputs), op.dest)
 
 
+@expands(ops.CPUQuantizeBlocks)
+def quantize_blocks(g: Builder, op: ops.CPUQuantizeBlocks) -> tuple[Value, Value]:
+    rows, blocks, _ = op.blocks.type.shape
+    values, column = g.reshape(op.src, (rows, blocks, op.block_size)), (rows, blocks, 1)
+    peaks = g.reshape(g.batched_reduce_max(g.element_abs(values), axes=[2]), column)
+    scales = g.element_div(peaks, g.full_like(peaks, 127))
+    steps = g.element_round(g.element_div(values, g.broadcast_to(scales, values.type.shape)))
+    codes = convert(g, steps, steps.type.with_kind(ElemKind.INT8))
+    sums = g.reshape(g.batched_reduce_add(_as_float32(g, codes), axis=2), column)
+    return g.reshape(codes, op.src.type.shape), g.concat(scales, sums, axis=2)
+
+
+@expands(ops.CPUBlockMatMul)
+def block_mat_mul(g: Builder, op: ops.CPUBlockMatMul) -> Value:
+    (rows, depth), blocks, columns = (
+        op.codes.type.shape,
+        op.blocks.type.shape[1],
+        op.epilogue.shape[-1],
+    )
+    codes = g.reshape(_as_float32(g, op.codes), (rows, blocks, depth // blocks))
+    steps = g.extract_tensor(
+        op.blocks, op.blocks.type.with_shape((rows, blocks, 1)), offsets=[0] * 3
+    )
+    lhs = g.reshape(g.element_mul(codes, g.broadcast_to(steps, codes.type.shape)), (rows, depth))
+    panels = _rows_apart(g, op.weights)
+    if op.nibbles:
+        four = g.full_like(panels, 4)
+        at_top = g.concat(g.element_shift_left(panels, four), panels, axis=2)
+        panels = g.element_shift_right_logical(at_top, g.full_like(at_top, 4))
+    scales = _as_float32(g, unpacked(g, op.scales, columns))
+    offsets = g.full_like(scales, op.offset)
+    if op.offsets:
+        offsets = g.element_add(offsets, _as_float32(g, unpacked(g, op.offsets, columns)))
+    weights = unpacked(g, panels, columns)
+    product = g.weight_only_mat_mul(lhs, weights, scales, offsets, block_size=op.block_size)
+    return apply_formula(g, op.epilogue, (product, *op.inputs), op.dest)
+
+
+def _as_float32(g: Builder, value: Value) -> Value:
+    return convert(g, value, value.type.with_kind(ElemKind.FLOAT32))
+
+
 @expands(ops.CPUGatherMatMul)
 def gather_mat_mul(g: Builder, op: ops.CPUGatherMatMul) -> Value:
     weights, scales, offsets = _unpacked_weights(g, op, op.dest.type.shape[-1])
@@ -191,5 +240,7 @@ def _unpacked_weights(
         four = g.full_like(panels, 4)
         at_top = g.concat(g.element_shift_left(panels, four), panels, axis=panels.type.rank - 1)
         panels = g.element_shift_right_arithmetic(at_top, g.full_like(at_top, 4))
-    scales, offsets = (v and unpacked(g, v, columns) for v in (op.scales, op.offsets))
+    scales, offsets = (
+        v and _as_float32(g, unpacked(g, v, columns)) for v in (op.scales, op.offsets)
+    )
     return unpacked(g, panels, columns), scales, offsets

@@ -170,7 +170,8 @@ class CPUWinogradConvolution(Instruction):
 class CPUGatherColumns(Instruction):
     """Pick the columns that Indices names from a matrix `[K, Columns]`, packed as for CPUMatMul.
 
-    Dest has the axes of Indices, and then K. Indices are read as Gather reads them.
+    Data may also be `[panels, K / D, W, D]`, with D rows side by side. Dest has the axes of
+    Indices, and then K. Indices are read as Gather reads them.
     """
 
     dest = Operand[Value]("Dest", Role.OUT)
@@ -181,7 +182,7 @@ class CPUGatherColumns(Instruction):
     mnemonic = "cpu_gather_columns"
     shape_rule = "glowpy_backends.cpu.shapes:gather_columns"
     checks = (
-        Check("elem_kind", ("Data",), ("float32",)),
+        Check("elem_kind", ("Data",), ("float32", "float16", "bfloat16", "int8", "uint8")),
         Check("elem_kind", ("Indices",), ("index",)),
     )
 
@@ -286,8 +287,58 @@ class CPUWeightOnlyMatMul(Instruction):
     inplace_pairs = (("Dest", "Inputs"),)
     shape_rule = "glowpy_backends.cpu.shapes:weight_only_mat_mul"
     checks = (
-        Check("elem_kind", ("LHS", "Scales", "Offsets"), ("float32",)),
+        Check("elem_kind", ("LHS",), ("float32",)),
         Check("elem_kind", ("Weights",), ("float16", "bfloat16", "int8")),
+        Check("elem_kind", ("Scales", "Offsets"), ("float32", "float16", "bfloat16", "int8")),
+    )
+
+
+class CPUQuantizeBlocks(Instruction):
+    """Quantize each row of Src `[M,K]` to int8, with a scale for each BlockSize elements.
+
+    A scale is its block's largest magnitude over 127. Blocks is `[M, K / BlockSize, 2]`, and
+    holds the scale and the sum of the block's Codes.
+    """
+
+    codes = Operand[Value]("Codes", Role.OUT)
+    blocks = Operand[Value]("Blocks", Role.OUT)
+    src = Operand[Value]("Src", Role.IN)
+    block_size = Member[int]("BlockSize", "int")
+
+    mnemonic = "cpu_quantize_blocks"
+    shape_rule = "glowpy_backends.cpu.shapes:quantize_blocks"
+    checks = (Check("elem_kind", ("Src",), ("float32",)),)
+
+
+class CPUBlockMatMul(Instruction):
+    """Do a CPUWeightOnlyMatMul in integers, on the Codes and Blocks that CPUQuantizeBlocks
+    gives.
+
+    Weights is `[panels, K / 4, W, 4]`, or `W / 2` wide with Nibbles, which are unsigned.
+    Offset is subtracted from every weight, and so are Offsets. Each of the weights' blocks is
+    made of whole blocks of Codes.
+    """
+
+    dest = Operand[Value]("Dest", Role.OUT)
+    codes = Operand[Value]("Codes", Role.IN)
+    blocks = Operand[Value]("Blocks", Role.IN)
+    weights = Operand[Value]("Weights", Role.IN)
+    scales = Operand[Value]("Scales", Role.IN)
+    offsets = Operand[Value | None]("Offsets", Role.IN, optional=True)
+    inputs = Operand[tuple[Value, ...]]("Inputs", Role.IN, optional=True, variadic=True)
+    block_size = Member[int]("BlockSize", "int")
+    offset = Member[int]("Offset", "int", default=0)
+    nibbles = Member[bool]("Nibbles", "bool", default=False)
+    epilogue = Member[Formula]("Epilogue", "formula")
+
+    mnemonic = "cpu_block_mat_mul"
+    inplace_pairs = (("Dest", "Inputs"),)
+    shape_rule = "glowpy_backends.cpu.shapes:block_mat_mul"
+    checks = (
+        Check("elem_kind", ("Codes",), ("int8",)),
+        Check("elem_kind", ("Blocks",), ("float32",)),
+        Check("elem_kind", ("Weights",), ("int8", "uint8")),
+        Check("elem_kind", ("Scales", "Offsets"), ("float32", "float16", "bfloat16", "int8")),
     )
 
 
@@ -308,8 +359,9 @@ class CPUGatherMatMul(Instruction):
     mnemonic = "cpu_gather_mat_mul"
     shape_rule = "glowpy_backends.cpu.shapes:gather_mat_mul"
     checks = (
-        Check("elem_kind", ("Dest", "LHS", "Scales", "Offsets"), ("float32",)),
+        Check("elem_kind", ("Dest", "LHS"), ("float32",)),
         Check("elem_kind", ("Weights",), ("float32", "float16", "bfloat16", "int8")),
+        Check("elem_kind", ("Scales", "Offsets"), ("float32", "float16", "bfloat16", "int8")),
         Check("elem_kind", ("Indices",), ("index",)),
     )
 
@@ -630,6 +682,61 @@ class InstructionMethods(BuilderBase):
             offsets=offsets,
             inputs=inputs,
             block_size=block_size,
+            nibbles=nibbles,
+            epilogue=epilogue,
+        )
+        return built
+
+    def cpu_quantize_blocks(
+        self,
+        codes: Value,
+        blocks: Value,
+        src: Value,
+        *,
+        block_size: int,
+        name: str = "",
+    ) -> CPUQuantizeBlocks:
+        """Quantize each row of Src `[M,K]` to int8, with a scale for each BlockSize elements."""
+        built: CPUQuantizeBlocks = self._build(
+            CPUQuantizeBlocks,
+            name,
+            codes=codes,
+            blocks=blocks,
+            src=src,
+            block_size=block_size,
+        )
+        return built
+
+    def cpu_block_mat_mul(
+        self,
+        dest: Value,
+        codes: Value,
+        blocks: Value,
+        weights: Value,
+        scales: Value,
+        offsets: Value | None,
+        *inputs: Value,
+        block_size: int,
+        offset: int = 0,
+        nibbles: bool = False,
+        epilogue: Formula,
+        name: str = "",
+    ) -> CPUBlockMatMul:
+        """Do a CPUWeightOnlyMatMul in integers, on the Codes and Blocks that CPUQuantizeBlocks
+        gives.
+        """
+        built: CPUBlockMatMul = self._build(
+            CPUBlockMatMul,
+            name,
+            dest=dest,
+            codes=codes,
+            blocks=blocks,
+            weights=weights,
+            scales=scales,
+            offsets=offsets,
+            inputs=inputs,
+            block_size=block_size,
+            offset=offset,
             nibbles=nibbles,
             epilogue=epilogue,
         )
@@ -970,6 +1077,61 @@ class NodeMethods(BuilderBase):
             offsets=offsets,
             inputs=inputs,
             block_size=block_size,
+            nibbles=nibbles,
+            epilogue=epilogue,
+        )
+        return built
+
+    def cpu_quantize_blocks(
+        self,
+        src: Value,
+        *,
+        block_size: int,
+        codes_type: TensorType | None = None,
+        blocks_type: TensorType | None = None,
+        name: str = "",
+    ) -> tuple[Value, Value]:
+        """Quantize each row of Src `[M,K]` to int8, with a scale for each BlockSize elements."""
+        built: tuple[Value, Value] = self._build(
+            CPUQuantizeBlocks,
+            name,
+            codes=codes_type,
+            blocks=blocks_type,
+            src=src,
+            block_size=block_size,
+        )
+        return built
+
+    def cpu_block_mat_mul(
+        self,
+        codes: Value,
+        blocks: Value,
+        weights: Value,
+        scales: Value,
+        offsets: Value | None,
+        *inputs: Value,
+        dest_type: TensorType,
+        block_size: int,
+        offset: int = 0,
+        nibbles: bool = False,
+        epilogue: Formula,
+        name: str = "",
+    ) -> Value:
+        """Do a CPUWeightOnlyMatMul in integers, on the Codes and Blocks that CPUQuantizeBlocks
+        gives.
+        """
+        built: Value = self._build(
+            CPUBlockMatMul,
+            name,
+            dest=dest_type,
+            codes=codes,
+            blocks=blocks,
+            weights=weights,
+            scales=scales,
+            offsets=offsets,
+            inputs=inputs,
+            block_size=block_size,
+            offset=offset,
             nibbles=nibbles,
             epilogue=epilogue,
         )

@@ -115,11 +115,12 @@ instructions:
     doc: >
       Pick the columns that Indices names from a matrix `[K, Columns]`, packed as for CPUMatMul.
 
-      Dest has the axes of Indices, and then K. Indices are read as Gather reads them.
+      Data may also be `[panels, K / D, W, D]`, with D rows side by side. Dest has the axes of
+      Indices, and then K. Indices are read as Gather reads them.
     operands: {Dest: Out, Data: In, Indices: In}
     members: {Columns: int}
     shape_rule: glowpy_backends.cpu.shapes:gather_columns
-    checks: [elem_kind Data float32, elem_kind Indices index]
+    checks: [elem_kind Data float32 float16 bfloat16 int8 uint8, elem_kind Indices index]
 
   - name: CPUMaxSplat
     doc: Compute `max(Src, SplatValue)`. A NaN wins.
@@ -195,7 +196,50 @@ instructions:
     inplace: [[Dest, Inputs]]
     shape_rule: glowpy_backends.cpu.shapes:weight_only_mat_mul
     given: [Dest]
-    checks: [elem_kind LHS Scales Offsets float32, elem_kind Weights float16 bfloat16 int8]
+    checks:
+      - elem_kind LHS float32
+      - elem_kind Weights float16 bfloat16 int8
+      - elem_kind Scales Offsets float32 float16 bfloat16 int8
+
+  - name: CPUQuantizeBlocks
+    doc: >
+      Quantize each row of Src `[M,K]` to int8, with a scale for each BlockSize elements.
+
+      A scale is its block's largest magnitude over 127. Blocks is `[M, K / BlockSize, 2]`, and holds
+      the scale and the sum of the block's Codes.
+    operands: {Codes: Out, Blocks: Out, Src: In}
+    members: {BlockSize: int}
+    shape_rule: glowpy_backends.cpu.shapes:quantize_blocks
+    checks: [elem_kind Src float32]
+
+  - name: CPUBlockMatMul
+    doc: >
+      Do a CPUWeightOnlyMatMul in integers, on the Codes and Blocks that CPUQuantizeBlocks gives.
+
+      Weights is `[panels, K / 4, W, 4]`, or `W / 2` wide with Nibbles, which are unsigned. Offset
+      is subtracted from every weight, and so are Offsets. Each of the weights' blocks is made of
+      whole blocks of Codes.
+    operands:
+      Dest: Out
+      Codes: In
+      Blocks: In
+      Weights: In
+      Scales: In
+      Offsets: In optional
+      Inputs: In optional variadic
+    members:
+      BlockSize: int
+      Offset: int = 0
+      Nibbles: bool = false
+      Epilogue: formula
+    inplace: [[Dest, Inputs]]
+    shape_rule: glowpy_backends.cpu.shapes:block_mat_mul
+    given: [Dest]
+    checks:
+      - elem_kind Codes int8
+      - elem_kind Blocks float32
+      - elem_kind Weights int8 uint8
+      - elem_kind Scales Offsets float32 float16 bfloat16 int8
 
   - name: CPUGatherMatMul
     doc: >
@@ -214,6 +258,7 @@ instructions:
     shape_rule: glowpy_backends.cpu.shapes:gather_mat_mul
     given: [Dest]
     checks:
-      - elem_kind Dest LHS Scales Offsets float32
+      - elem_kind Dest LHS float32
       - elem_kind Weights float32 float16 bfloat16 int8
+      - elem_kind Scales Offsets float32 float16 bfloat16 int8
       - elem_kind Indices index

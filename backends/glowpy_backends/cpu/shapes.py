@@ -14,6 +14,7 @@ from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import TensorType
 from glowpy_backends.cpu.instructions import (
+    CPUBlockMatMul,
     CPUConvDKKC8,
     CPUConvert,
     CPUConvolution,
@@ -24,6 +25,7 @@ from glowpy_backends.cpu.instructions import (
     CPUGatherColumns,
     CPUGatherMatMul,
     CPUMatMul,
+    CPUQuantizeBlocks,
     CPURowReduction,
     CPUWeightOnlyMatMul,
     CPUWinogradConvolution,
@@ -38,7 +40,11 @@ WithEpilogue = (
     | CPUWinogradConvolution
     | CPUDotConvolution
     | CPUWeightOnlyMatMul
+    | CPUBlockMatMul
 )
+
+BLOCK_SIZES = (32, 16)
+"""How many activations may share a scale, best first. An outlier coarsens only its own block."""
 
 _PARTIAL_SUMS, _MOST_PARTS = 1 << 17, 16
 
@@ -116,9 +122,10 @@ def winograd_convolution(op: CPUWinogradConvolution, check: Checker) -> list[Ten
 
 
 def gather_columns(op: CPUGatherColumns, check: Checker) -> TensorType:
-    depth = check.rank(op.data, 3)[1]
-    _check_matrices(check, op.data, [], depth, op.columns)
-    return op.data.type.with_shape((*op.indices.type.shape, depth))
+    _, steps, width, *terms = check.rank_at_least(op.data, 3)
+    check.that(isinstance(width, int) and width > 0, "a panel's width must be a positive number")
+    check.shape(op.data, (dims.ceil_div(op.columns, width), steps, width, *terms[:1]))
+    return op.data.type.with_shape((*op.indices.type.shape, steps * dims.product(terms)))
 
 
 def convolution_dkkc8(op: CPUConvDKKC8, check: Checker) -> TensorType:
@@ -204,6 +211,30 @@ def dot_convolution(op: CPUDotConvolution, check: Checker) -> TensorType:
 def weight_only_mat_mul(op: CPUWeightOnlyMatMul, check: Checker) -> TensorType:
     rows, depth = check.rank(op.lhs, 2)
     _check_packed_weights(check, op, (), depth, check_epilogue(check, op, rows))
+    return op.dest.type
+
+
+def quantize_blocks(op: CPUQuantizeBlocks, check: Checker) -> tuple[TensorType, TensorType]:
+    rows, depth = check.rank(op.src, 2)
+    check.that(op.block_size in BLOCK_SIZES, f"BlockSize must be one of {list(BLOCK_SIZES)}")
+    check.equal(depth % op.block_size, 0, f"BlockSize does not divide {depth}")
+    blocks = op.src.type.with_shape((rows, depth // op.block_size, 2))
+    return op.src.type.with_kind(ElemKind.INT8), blocks
+
+
+def block_mat_mul(op: CPUBlockMatMul, check: Checker) -> TensorType:
+    (rows, depth), (_, blocks, _) = check.rank(op.codes, 2), check.rank(op.blocks, 3)
+    check.shape(op.blocks, (rows, blocks, 2))
+    fits = any(depth == blocks * size and op.block_size % size == 0 for size in BLOCK_SIZES)
+    check.that(fits and op.block_size > 0, "Blocks does not fit Codes and BlockSize")
+    columns, stored = check_epilogue(check, op, rows), check.rank(op.weights, 4)[2]
+    check.that(isinstance(stored, int) and stored > 0, "a panel's width must be a positive number")
+    check.that(not op.nibbles or op.weights.type.kind is ElemKind.UINT8, "Nibbles are unsigned")
+    width = stored * (1 + op.nibbles)
+    panels = dims.ceil_div(columns, width)
+    check.shape(op.weights, (panels, depth // 4, stored, 4))
+    for parameter in filter(None, (op.scales, op.offsets)):
+        check.shape(parameter, (panels, dims.ceil_div(depth, op.block_size), width))
     return op.dest.type
 
 

@@ -77,6 +77,7 @@ class QuantizedProductsMethods(BuilderBase):
         offsets: Value | None = None,
         *,
         block_size: int = 1,
+        may_quantize: bool = False,
         dest_type: TensorType | None = None,
         name: str = "",
     ) -> Value:
@@ -92,5 +93,6 @@ class QuantizedProductsMethods(BuilderBase):
             scales=scales,
             offsets=offsets,
             block_size=block_size,
+            may_quantize=may_quantize,
         )
         return built

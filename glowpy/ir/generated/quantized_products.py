@@ -59,7 +59,8 @@ class WeightOnlyMatMul(Instruction):
     """Multiply the float32 LHS `[M,K]` by `(Weights - Offsets) * Scales`, all taken as float32.
 
     Weights is `[K,N]`. Scales and Offsets have one row for each BlockSize rows of it, and
-    stand for 1 and 0 where they are left out. Not in Glow.
+    stand for 1 and 0 where they are left out. MayQuantize lets a back end round LHS to 8
+    bits, block by block, and the option `precision` decides whether it counts. Not in Glow.
     """
 
     dest = Operand[Value]("Dest", Role.OUT)
@@ -68,6 +69,7 @@ class WeightOnlyMatMul(Instruction):
     scales = Operand[Value | None]("Scales", Role.IN, optional=True)
     offsets = Operand[Value | None]("Offsets", Role.IN, optional=True)
     block_size = Member[int]("BlockSize", "int", default=1)
+    may_quantize = Member[bool]("MayQuantize", "bool", default=False)
 
     mnemonic = "weight_only_mat_mul"
     shape_rule = "quantized_products.weight_only_mat_mul"
@@ -145,6 +147,7 @@ class QuantizedProductsMethods(BuilderBase):
         offsets: Value | None = None,
         *,
         block_size: int = 1,
+        may_quantize: bool = False,
         name: str = "",
     ) -> WeightOnlyMatMul:
         """Multiply the float32 LHS `[M,K]` by `(Weights - Offsets) * Scales`, all taken as
@@ -159,5 +162,6 @@ class QuantizedProductsMethods(BuilderBase):
             scales=scales,
             offsets=offsets,
             block_size=block_size,
+            may_quantize=may_quantize,
         )
         return built

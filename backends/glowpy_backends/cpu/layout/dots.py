@@ -147,5 +147,10 @@ def dots_of(target: Target) -> list[Dot]:
     return [*own, _pairs(None)]
 
 
+def byte_dot(target: Target) -> Dot | None:
+    """The one that multiplies bytes, if there is one. Its right operand is signed."""
+    return next((dot for dot in dots_of(target) if dot.right is ElemKind.INT8), None)
+
+
 def find_dot(target: Target, left: ElemKind) -> Dot | None:
     return next((dot for dot in dots_of(target) if dot.left is left), None)

@@ -39,16 +39,16 @@ class Tile:
         return [start[Span(vector * self.lanes, self.lanes)] for vector in range(self.vectors)]
 
 
-def choose_tile(target: Target, columns: Dim, weight_bits: int = 32) -> Tile:
+def choose_tile(target: Target, columns: Dim, is_paired: bool = False) -> Tile:
     """A tile is up to an eighth of the registers wide, and as tall as the rest allow.
 
     The last panel is computed whole, so a narrower tile wins where it leaves less of that empty.
-    4-bit weights are stored as pairs of vectors, so their tile has an even number of them.
+    4-bit weights are stored as pairs of vectors. With `is_paired`, there is an even number of them.
     """
     vectors = widest_tile(target).vectors
     if isinstance(columns, int):
         needed = max(1, math.ceil(columns / target.lanes))
-        step = 2 if weight_bits == 4 else 1
+        step = 2 if is_paired else 1
         needed += -needed % step
         vectors = min(
             range(min(needed, _FEWEST_VECTORS), min(needed, vectors) + 1, step),

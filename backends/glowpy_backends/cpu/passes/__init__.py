@@ -14,6 +14,7 @@ from glowpy.ir.observer import passed
 from glowpy.ir.opaque import hide, reveal
 from glowpy.ir.passes import remove_dead_stores, tighten_lifetimes
 from glowpy.ir.value import Value
+from glowpy_backends.cpu.passes.block_products import lower_block_product
 from glowpy_backends.cpu.passes.conversions import lower_conversion
 from glowpy_backends.cpu.passes.dot_products import lower_integer_product, lower_to_bfloat16
 from glowpy_backends.cpu.passes.fold_transposes import read_through_transposes
@@ -37,7 +38,13 @@ def optimise(
     _hide_users_schedules(function, target)
     while expand(function, _lower_unscheduled):
         _hide_users_schedules(function, target)
-    narrow = [lower_conversion, lower_integer_product, lower_weight_only, lower_gather_mat_mul]
+    narrow = [
+        lower_conversion,
+        lower_integer_product,
+        lower_block_product,
+        lower_weight_only,
+        lower_gather_mat_mul,
+    ]
     expand(function, partial(_first_of, [lower_to_bfloat16] * may_round + narrow, target))
     expand(function, lower_gradient)
     tied = partial(lower_tied_lookup, multiplied_tables(function))

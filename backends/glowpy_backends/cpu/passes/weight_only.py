@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +26,7 @@ _SMALLEST_BLOCK = 16
 
 
 def lower_weight_only(target: Target, g: Builder, op: Instruction) -> Value | None:
-    if not isinstance(op, WeightOnlyMatMul) or (stored := _constant_weights(op)) is None:
+    if not isinstance(op, WeightOnlyMatMul) or (stored := constant_weights(op)) is None:
         return None
     if not stored.suits(target):
         return g.mat_mul(op.lhs, g.adopt(op.weights.name, stored.decoded()))
@@ -44,7 +44,7 @@ def lower_weight_only(target: Target, g: Builder, op: Instruction) -> Value | No
 
 
 def lower_gather_mat_mul(target: Target, g: Builder, op: Instruction) -> Value | None:
-    if not isinstance(op, GatherMatMul) or (stored := _constant_weights(op)) is None:
+    if not isinstance(op, GatherMatMul) or (stored := constant_weights(op)) is None:
         return None
     if not stored.suits(target):
         stored = _Weights(stored.decoded())
@@ -86,7 +86,7 @@ class _Weights(NamedTuple):
         return real
 
 
-def _constant_weights(op: WeightOnlyMatMul | GatherMatMul) -> _Weights | None:
+def constant_weights(op: WeightOnlyMatMul | GatherMatMul) -> _Weights | None:
     values = constant_data(op.weights)
     if values is None or values.size == 0 or op.dest.type.size == 0:
         return None
@@ -108,26 +108,40 @@ def _in_panels(
         if kind is ElemKind.UINT8:
             shift = -_LOWEST_NIBBLE if high <= _HIGHEST_NIBBLE - _LOWEST_NIBBLE else 128
         nibbles = low - shift >= _LOWEST_NIBBLE and high - shift <= _HIGHEST_NIBBLE
-    tile = choose_tile(target, columns, 4 if nibbles else kind.bits)
+    tile = choose_tile(target, columns, nibbles)
     if shift:
         blocks = (*matrices, -(-depth // block_size), columns)
         offsets = (np.zeros(blocks, np.float32) if offsets is None else offsets) - np.float32(shift)
 
-    def adopted(role: str, source: Array, make: Callable[[], Array]) -> Value:
-        return g.adopt(f"{name}.{role}", derived(source, (role, tile.width), make))
-
-    def by_panel(role: str, parameter: Array | None) -> Value | None:
-        if parameter is None:
-            return None
-        return adopted(role, parameter, lambda: pack(parameter, tile.width))
-
-    role = f"packed{4 if nibbles else ''}"
+    by_panel, role = (
+        partial(packed_parameter, target, g, tile.width),
+        f"packed{4 if nibbles else ''}",
+    )
+    packed = derived(
+        weights, (role, tile.width), lambda: _packed(weights, shift, nibbles, tile.width)
+    )
     return (
-        adopted(role, weights, lambda: _packed(weights, shift, nibbles, tile.width)),
-        by_panel("scales", scales),
-        by_panel("offsets", offsets if offsets is not None and offsets.any() else None),
+        g.adopt(f"{name}.{role}", packed),
+        None if scales is None else by_panel(f"{name}.scales", scales),
+        by_panel(f"{name}.offsets", offsets) if offsets is not None and offsets.any() else None,
         nibbles,
     )
+
+
+def packed_parameter(
+    target: Target, g: Builder, width: int, name: str, values: Array, added: int = 0
+) -> Value:
+    """Scales or offsets in panels, in the fewest bits that hold each exactly."""
+    kinds = (ElemKind.INT8, ElemKind.BFLOAT16, *[ElemKind.FLOAT16] * target.converts_float16)
+
+    def make() -> Array:
+        wide = values + np.float32(added)
+        with np.errstate(over="ignore", invalid="ignore"):
+            narrowed = (wide.astype(kind.dtype) for kind in kinds)
+            exact = (each for each in narrowed if (each.astype(np.float32) == wide).all())
+            return pack(next(exact, wide), width)
+
+    return g.adopt(name, derived(values, (kinds, added, width), make))
 
 
 def _packed(weights: Array, shift: int, nibbles: bool, width: int) -> Array:

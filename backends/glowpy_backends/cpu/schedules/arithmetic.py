@@ -2,9 +2,22 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.layout.tiles import Tile
-from glowpy_backends.loops import F32, Buffer, Expr, constant, fma
+from glowpy_backends.loops import F32, Buffer, Expr, Type, constant, fma
+
+
+class Place(NamedTuple):
+    """Where a vector of a block's sums belongs."""
+
+    row: Dim
+    panel: Dim
+    column: Dim
+    """Within the panel."""
+    step: Dim
+    """The block's first."""
 
 
 class Arithmetic:
@@ -19,12 +32,19 @@ class Arithmetic:
     """How many products a step adds to each sum."""
     weight_bits = 32
     """The bits that a step takes from each column of a panel."""
+    is_paired = False
+    """Whether two vectors of weights share their bytes."""
     unroll = 4
     """The unroll factor of the loop over steps."""
     block_size: int | None = None
-    """If it is given, a pass over the sum is one block of this many steps."""
+    """If it is given, the registers sum this many steps at a time, and `add_block` joins them."""
     fallback: Arithmetic | None = None
     """If it is given, it computes the tiles whose left operand has a nonzero `excess`."""
+
+    @property
+    def result(self) -> Type:
+        """What the epilogue is given. Blocks have scales, so they add up to floats."""
+        return F32 if self.block_size else self.sum
 
     def excess(self, words: Expr) -> Expr:
         """The bits of the left operand's words that this arithmetic cannot take."""
@@ -41,9 +61,12 @@ class Arithmetic:
     def add_product(self, sums: Expr, word: Expr, weights: Expr) -> Expr:
         return fma(word, weights, sums)
 
-    def scaled(self, sums: Expr, panel: Dim, step: Dim, column: Dim) -> Expr:
-        """What the pass that starts at this step adds to a vector of the panel's results."""
-        return sums
+    def add_block(self, results: Expr, sums: Expr, place: Place) -> Expr:
+        """A vector of results, with the sums of one more block."""
+        return results + sums
+
+    def prefetch_block(self, panel: Dim, step: Dim) -> None:
+        """Start to fetch what `add_block` will read for the block that has this step."""
 
 
 FLOAT32 = Arithmetic()

@@ -70,7 +70,7 @@ class Blocking:
 
 
 def choose_blocking(product: Product, target: Target) -> Blocking:
-    tile = choose_tile(target, product.columns, product.arithmetic.weight_bits)
+    tile = choose_tile(target, product.columns, product.arithmetic.is_paired)
 
     # A panel that has to be copied first goes on the stack, and should stay in the L1 cache.
     budget = target.l2_bytes // 4 if product.is_packed else target.l1_bytes
@@ -80,7 +80,8 @@ def choose_blocking(product: Product, target: Target) -> Blocking:
     steps = dims.maximum(product.depth, 1)
     depth_per_pass = dims.ceil_div(steps, dims.ceil_div(steps, longest))
     if block_size := product.arithmetic.block_size:
-        longest = depth_per_pass = block_size
+        longest = max(longest // block_size, 1) * block_size
+        depth_per_pass = dims.minimum(steps, longest)
     depth, deepest = (n if isinstance(n, int) else longest for n in (steps, depth_per_pass))
     divisors = (taps for taps in range(1, product.taps + 1) if product.taps % taps == 0)
     taps_per_pass = max(taps for taps in divisors if taps * deepest <= longest)

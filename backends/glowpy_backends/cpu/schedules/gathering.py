@@ -58,16 +58,17 @@ def weighted_gather(op: WeightedGather, target: Target) -> list[Scheduled] | Non
 @schedule(CPUGatherColumns)
 def gather_columns(op: CPUGatherColumns, target: Target) -> list[Scheduled]:
     k, count = KernelBuilder(op, sizes=()), op.indices.type.size
-    _, depth, width = (k.size("extent", extent) for extent in op.data.type.shape)
+    _, steps, width, terms = (k.size("extent", n) for n in (*op.data.type.shape, 1)[:4])
     columns = k.size("columns", op.columns)
     dest, data = k.operand("dest", op.dest), k.operand("data", op.data)
     indices = k.operand("indices", op.indices)
     for position in k.items():
         column = checked_index(k, indices[position], columns)
-        top = data + column // width * depth * width + column % width
-        for row in k.range("row", depth):
-            dest[position * depth + row] = top[row * width]
-    return [k.scheduled(count, count * depth * _CYCLES_PER_LINE)]
+        top = data + (column // width * steps * width + column % width) * terms
+        for step in k.range("step", steps):
+            for term in k.range("term", terms):
+                dest[(position * steps + step) * terms + term] = top[step * width * terms + term]
+    return [k.scheduled(count, count * steps * _CYCLES_PER_LINE)]
 
 
 def _from_start(given: Expr, size: Dim) -> Expr:

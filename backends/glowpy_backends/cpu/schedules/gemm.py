@@ -23,7 +23,7 @@ from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.schedules.accumulators import Accumulators
 from glowpy_backends.cpu.schedules.addressing import columns_in_row
-from glowpy_backends.cpu.schedules.arithmetic import Arithmetic
+from glowpy_backends.cpu.schedules.arithmetic import Arithmetic, Place
 from glowpy_backends.cpu.schedules.blocking import Blocking, Product, choose_blocking
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.transposing import in_whole_squares, pack_columns
@@ -86,6 +86,14 @@ def multiply_panels(
         gemm.build_block(number, k.range("panel", *panels))
 
 
+def blocks_of(k: KernelBuilder, steps: Dim, size: int, depth: Dim) -> Iterator[tuple[Dim, Dim]]:
+    """The loop over the blocks of some steps of a sum. It yields a start and a length."""
+    for number in k.range("block", dims.ceil_div(steps, size)):
+        first = number * size
+        is_whole = depth % size == 0
+        yield first, size if is_whole else k.let_index("length", dims.minimum(steps - first, size))
+
+
 @dataclass(frozen=True)
 class _Block:
     batch: Dim
@@ -107,6 +115,7 @@ class _Pass:
 
 @dataclass(frozen=True)
 class _TileWork:
+    top: Dim
     height: Dim
     addresses: Buffer
     panel: Dim
@@ -144,7 +153,7 @@ class _Gemm:
         self.sums_stride = 0 if self.tap_groups * self.stretches == 1 else tile.rows * tile.width
         self.sums = k.allocate(
             "sums",
-            self.arithmetic.sum,
+            self.arithmetic.result,
             self.sums_stride * blocking.tiles_per_block or tile.rows * tile.width,
         )
         # Rows are dealt out evenly, since a last tile of one row would wait on its own sums.
@@ -221,6 +230,7 @@ class _Gemm:
         for tile in k.range("tile", block.first_tile, block.end_tile):
             top, place = self._top_of(tile), tile - block.first_tile
             work = _TileWork(
+                top=top,
                 height=k.let_index("height", self._top_of(tile + 1) - top),
                 addresses=self.addresses + ((top - block.top) * self.product.taps + part.first_tap),
                 panel=panel,
@@ -283,6 +293,43 @@ class _Gemm:
 
         Rows beyond the real height repeat the last, and are never stored.
         """
+        if arithmetic.block_size:
+            self._accumulate_blocks(arithmetic.block_size, least, rows, part, work)
+            return
+        k, tile = self.k, self.tile
+        registers = self._sum(arithmetic, least, rows, part, work)
+        # Summing each pass from zero also keeps the rounding error of a long sum small.
+        with k.when(part.is_first):
+            for row, column, total in registers.sums():
+                work.sums[Span(row * tile.width + column, tile.lanes)] = total
+        with k.otherwise():
+            for row, column, total in registers.sums():
+                work.sums[Span(row * tile.width + column, tile.lanes)] += total
+
+    def _accumulate_blocks(
+        self, size: int, least: int, rows: int, part: _Pass, work: _TileWork
+    ) -> None:
+        """Only matmuls have blocks, so there is one tap."""
+        k, tile, arithmetic = self.k, self.tile, self.arithmetic
+        with k.when(part.is_first):
+            for vector in k.unrolled("vector", rows * tile.vectors):
+                work.sums[Span(vector * tile.lanes, tile.lanes)] = 0
+        for done, length in blocks_of(k, part.length, size, self.product.depth):
+            block = replace(part, start=part.start + done, length=length)
+            own = replace(
+                work,
+                weights=work.weights + done * self.row_words,
+                upcoming=work.upcoming + done * work.upcoming_stride,
+            )
+            for row, column, total in self._sum(arithmetic, least, rows, block, own).sums():
+                real_row = work.top + dims.minimum(row, work.height - 1)
+                place = Place(real_row, work.panel, column, block.start)
+                where = Span(row * tile.width + column, tile.lanes)
+                work.sums[where] = arithmetic.add_block(work.sums[where], total, place)
+
+    def _sum(
+        self, arithmetic: Arithmetic, least: int, rows: int, part: _Pass, work: _TileWork
+    ) -> Accumulators:
         k, tile = self.k, self.tile
         registers = Accumulators(k, replace(tile, rows=rows), arithmetic)
         first, last_row = self._first_step(part), work.height - 1
@@ -299,19 +346,7 @@ class _Gemm:
                 stored = work.weights + step * self.row_words
                 weights = arithmetic.weights(tile, stored, work.panel, first + step)
                 registers.add_products(words, weights)
-
-        def totals() -> Iterator[tuple[Span, Expr]]:
-            for row, column, total in registers.sums():
-                where = Span(row * tile.width + column, tile.lanes)
-                yield where, arithmetic.scaled(total, work.panel, first, column)
-
-        # Summing each pass from zero also keeps the rounding error of a long sum small.
-        with k.when(part.is_first):
-            for where, total in totals():
-                work.sums[where] = total
-        with k.otherwise():
-            for where, total in totals():
-                work.sums[where] += total
+        return registers
 
     def _prefetch_results(self, batch: Dim, panel: Dim, top: Dim) -> None:
         """A panel's results lie a whole row apart, which the processor does not foresee."""

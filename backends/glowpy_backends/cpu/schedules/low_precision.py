@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.bodies import ELEMENT_TYPES
@@ -10,7 +11,8 @@ from glowpy_backends.cpu.halves import from_half
 from glowpy_backends.cpu.instructions import CPUDotConvolution, CPUGatherMatMul, CPUWeightOnlyMatMul
 from glowpy_backends.cpu.layout.dots import Dot, excess, find_dot, sum_kind, terms_per_word
 from glowpy_backends.cpu.layout.tiles import Tile
-from glowpy_backends.cpu.schedules.arithmetic import Arithmetic
+from glowpy_backends.cpu.schedules.arithmetic import Arithmetic, Place
+from glowpy_backends.cpu.schedules.block_parameters import BlockParameter
 from glowpy_backends.cpu.schedules.convolution import as_product
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
 from glowpy_backends.cpu.schedules.gemm import multiply
@@ -19,8 +21,10 @@ from glowpy_backends.cpu.schedules.matrix import Variant, by_rows, of_matrices
 from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, I32, Buffer, Expr, cast
-from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import regrouped
+
+_STEPS_OF_LONG_BLOCKS = 256
+"""A column with a single scale is still summed in parts, which keeps the rounding error small."""
 
 
 @schedule(CPUDotConvolution)
@@ -86,30 +90,27 @@ class WeightOnly(Arithmetic):
     def __init__(
         self, k: KernelBuilder, op: CPUWeightOnlyMatMul | CPUGatherMatMul, first_panel: Dim = 0
     ) -> None:
-        self._op, self._kind, self._first_panel = op, op.weights.type.kind, first_panel
-        self._scales = k.operand("scales", op.scales) if op.scales else None
-        self._offsets = k.operand("offsets", op.offsets) if op.offsets else None
-        self.weight_bits = 4 if op.nibbles else self._kind.bits
-        if op.scales and op.scales.type.shape[-2] != 1:
-            self.block_size = op.block_size
+        self._op, self._kind = op, op.weights.type.kind
+        self._scales, self._offsets = (
+            v and BlockParameter(k, v, op.block_size, first_panel) for v in (op.scales, op.offsets)
+        )
+        self.weight_bits, self.is_paired = 4 if op.nibbles else self._kind.bits, op.nibbles
+        if op.scales:
+            is_one_block = op.scales.type.shape[-2] == 1
+            self.block_size = _STEPS_OF_LONG_BLOCKS if is_one_block else op.block_size
 
     def weights(self, tile: Tile, row: Buffer, panel: Dim, step: Dim) -> list[Expr]:
         vectors = self._as_floats(tile, replace(row, element=ELEMENT_TYPES[self._kind]))
         if self._offsets is None:
             return vectors
-        offsets = tile.row_at(self._offsets + self._block_start(panel, step))
-        return [values - offset for values, offset in zip(vectors, offsets, strict=True)]
+        offsets = partial(self._offsets.vector, panel, step, lanes=tile.lanes)
+        return [values - offsets(number * tile.lanes) for number, values in enumerate(vectors)]
 
-    def scaled(self, sums: Expr, panel: Dim, step: Dim, column: Dim) -> Expr:
+    def add_block(self, results: Expr, sums: Expr, place: Place) -> Expr:
         if self._scales is None:
-            return sums
-        return sums * self._scales[Span(self._block_start(panel, step) + column, sums.type.lanes)]
-
-    def _block_start(self, panel: Dim, step: Dim) -> Dim:
-        parameter = self._op.scales or self._op.offsets
-        assert parameter is not None
-        blocks, width = parameter.type.shape[-2:]
-        return ((self._first_panel + panel) * blocks + step // self._op.block_size) * width
+            return results + sums
+        scales = self._scales.vector(place.panel, place.step, place.column, sums.type.lanes)
+        return results + sums * scales
 
     def _as_floats(self, tile: Tile, row: Buffer) -> list[Expr]:
         if self._kind.is_float:

@@ -13,10 +13,16 @@ from glowpy.types.dims import Dim
 from glowpy_backends.cpu.instructions import CPUMatMul
 from glowpy_backends.cpu.layout.tiles import choose_tile
 from glowpy_backends.cpu.schedules.accumulators import Accumulators
+from glowpy_backends.cpu.schedules.arithmetic import Place
 from glowpy_backends.cpu.schedules.blocking import Product
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
-from glowpy_backends.cpu.schedules.gemm import multiply, multiply_here
-from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled, by_size
+from glowpy_backends.cpu.schedules.gemm import blocks_of, multiply, multiply_here
+from glowpy_backends.cpu.schedules.kernel_builder import (
+    KernelBuilder,
+    Scheduled,
+    by_size,
+    per_cache_line,
+)
 from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, Buffer, Expr
@@ -56,7 +62,7 @@ def of_matrices(
     *batches, rows, _ = lhs.type.shape
     sizes = dims.product(batches), rows, rhs.type.shape[-1 if is_transposed else -2], columns
     is_packed = rhs.type.rank > lhs.type.rank
-    return _row_major(k.operand("lhs", lhs), rhs, sizes, is_packed, is_transposed)
+    return row_major(k.operand("lhs", lhs), rhs, sizes, is_packed, is_transposed)
 
 
 def matmul(
@@ -80,7 +86,7 @@ def matmul(
         raise GlowError(f"matmul takes buffers of f32, not of {lhs.element} and {rhs.element}")
     if rows != 0 and columns != 0:
         sizes = 1, k.let_index("rows", rows), k.let_index("depth", depth), columns
-        multiply_here(k, _row_major(lhs, rhs, sizes, False, transposed_rhs), _Writer(write), target)
+        multiply_here(k, row_major(lhs, rhs, sizes, False, transposed_rhs), _Writer(write), target)
 
 
 class _Writer:
@@ -98,7 +104,7 @@ class _Writer:
         """What the function will touch is not known."""
 
 
-def _row_major(
+def row_major(
     left: Buffer, rhs: Value | Buffer, sizes: Sequence[Dim], is_packed: bool, is_transposed: bool
 ) -> Product:
     batches, rows, depth, columns = sizes
@@ -131,16 +137,17 @@ def _single_row(
     columns, depth = product.columns, product.depth
     ((_, run),) = product.locate(0, 0)
     lhs, rhs = Buffer(k, run, arithmetic.word), product.rhs_in(k)
-    tile = replace(choose_tile(target, columns, arithmetic.weight_bits), rows=1)
+    tile = replace(choose_tile(target, columns, arithmetic.is_paired), rows=1)
     panels, row_words = dims.ceil_div(columns, tile.width), arithmetic.row_words(tile)
     streams = min(panels, _STREAMS) if isinstance(panels, int) else _STREAMS
     items, length = dims.ceil_div(panels, streams), arithmetic.block_size or _DEPTH_PER_PASS
-    sums = k.allocate("sums", arithmetic.sum, streams * tile.width)
+    sums = k.allocate("sums", arithmetic.result, streams * tile.width)
 
     def add_step(registers: Accumulators, panel: Dim, step: Dim) -> None:
         stored = rhs + (panel * depth + step) * row_words
-        if arithmetic.weight_bits < 32:
-            k.prefetch(stored.address(_WORDS_AHEAD))
+        if arithmetic.weight_bits < 32 * arithmetic.terms:
+            for word in range(0, row_words, per_cache_line(rhs)):
+                k.prefetch(stored.address(_WORDS_AHEAD + word))
         registers.add_products([lhs[step]], arithmetic.weights(tile, stored, panel, step))
 
     for item in k.items():
@@ -149,15 +156,17 @@ def _single_row(
         own = [k.let_index("panel", number) for number in numbers]
         for vector in k.unrolled("vector", streams * tile.vectors):
             sums[Span(vector * tile.lanes, tile.lanes)] = 0
-        for number in k.range("pass", dims.ceil_div(depth, length)):
-            registers, first = [Accumulators(k, tile, arithmetic) for _ in own], number * length
-            for step in k.range("step", first, dims.minimum(first + length, depth)):
+        for first, steps in blocks_of(k, depth, length, depth):
+            registers = [Accumulators(k, tile, arithmetic) for _ in own]
+            for step in k.range("step", first, first + steps):
                 for stream, panel in enumerate(own):
                     add_step(registers[stream], panel, step)
             for stream, panel in enumerate(own):
+                arithmetic.prefetch_block(panel, first + 2 * _WORDS_AHEAD // row_words)
                 for _, column, total in registers[stream].sums():
                     where = Span(stream * tile.width + column, tile.lanes)
-                    sums[where] += arithmetic.scaled(total, panel, first, column)
+                    block = Place(0, panel, column, first)
+                    sums[where] = arithmetic.add_block(sums[where], total, block)
         write = epilogue.row(0)
         for place in k.range("stream", dims.ceil_div(panels - item, items)):
             left = (place * items + item) * tile.width

@@ -15,7 +15,7 @@ from glowpy.graph.passes.quantized.weight_formats import FORMATS_OF_LAST_LAYERS,
 from glowpy.graph.rewriting import Rewriter, sweep
 from glowpy.graph.rules import Rules, rewrite
 from glowpy.ir.function import Function
-from glowpy.ir.generated import ConvertTo, Convolution, FullyConnected, MatMul
+from glowpy.ir.generated import ConvertTo, Convolution, FullyConnected, MatMul, WeightOnlyMatMul
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
 from glowpy.support.arrays import Array
@@ -93,13 +93,24 @@ def compress_weights(source: Graph | Function, format: str) -> None:
         if data is None or data.size == 0 or (found := WEIGHT_FORMATS[own](data)) is None:
             return None
         integers = g.adopt(weights.name, found.weights)
-        scales = None if found.scales is None else g.adopt(f"{weights.name}.scales", found.scales)
-        return _weight_only_matmul(g, node, integers, scales, block_size=found.block_size)
+        scales, offsets = (
+            None if array is None else g.adopt(f"{weights.name}.{role}", array)
+            for role, array in (("scales", found.scales), ("offsets", found.offsets))
+        )
+        return _weight_only_matmul(g, node, integers, scales, offsets, block_size=found.block_size)
 
     if isinstance(source, Graph):
         sweep(source, [rewrite(Instruction)(compress)], {})
     else:
         expand(source, compress)
+
+
+def allow_quantizing(function: Function, is_allowed: bool) -> None:
+    """Overrules what each weight-only matmul says about quantizing its activations."""
+    function.instructions = [
+        op.clone(may_quantize=is_allowed) if isinstance(op, WeightOnlyMatMul) else op
+        for op in function.instructions
+    ]
 
 
 def _read_by_matmuls(nodes: Sequence[Instruction]) -> set[Value]:

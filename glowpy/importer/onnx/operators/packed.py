@@ -21,6 +21,7 @@ from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.kinds import ElemKind
 
+_INT8_ACCURACY = 4
 # What bitsandbytes' codes stand for. FP4 has a sign bit, and NF4 has a normal curve's quantiles.
 _FP4 = np.outer((1, -1), (0, 1 / 16, 8, 12, 4, 6, 2, 3)).ravel() / 12
 _NF4 = np.array([
@@ -67,7 +68,7 @@ def mat_mul_n_bits(
     accuracy_level: int = 0,
     weight_prepacked: int = 0,
 ) -> Value:
-    """`accuracy_level` only permits rounding A, which is not done here."""
+    """`accuracy_level` permits rounding A. Only its level for int8 is used."""
     if bits not in (2, 4, 8):
         raise unknown("number of bits", str(bits), ["2", "4", "8"])
     _check_block_size(block_size)
@@ -102,6 +103,7 @@ def mat_mul_n_bits(
         by_row_block(scales),
         by_row_block(zero_points),
         block_size=1 if g_idx else block_size,
+        may_quantize=accuracy_level == _INT8_ACCURACY,
     )
     product = g.cast(g.reshape(rows, (*leading, n)), a.type.kind)
     return g.add(product, bias) if bias else product
