@@ -40,6 +40,26 @@ def test_a_random_graph(tmp_path, target, motif):
     assert fault(case, tmp_path, target) is None
 
 
+@pytest.mark.parametrize(
+    ("target", "bits"), [("aarch64", 4), *(("aarch64-dotprod", n) for n in (4, 8))]
+)
+def test_quantized_activations(tmp_path, target, bits):
+    """Each block's scale is 1, so its fractions are rounded off, if there is a dot product."""
+    random, limit = np.random.default_rng(0), 2 ** (bits - 1)
+    w, x = random.integers(-limit, limit, (64, 50)), random.integers(-127, 128, (9, 64))
+    x[:, ::32] = 127
+    model = parse(
+        "(float[n, 64] x) => (float[n, 50] y) { w = DequantizeLinear(q, s) y = MatMul(x, w) }",
+        q=w.astype(np.int8),
+        s=np.array(0.5, np.float32),
+    )
+    example = Example(model, tmp_path, target, precision="int8")
+    for rows in (x[:1], x):
+        nudged = np.float32(rows + 0.25 * (abs(rows) < 127))
+        expected = (rows if target == "aarch64-dotprod" else nudged) @ w / 2
+        np.testing.assert_array_equal(example.run([nudged])[0], expected)
+
+
 @pytest.mark.parametrize("target", ["cortex-m7", "wasm32"])
 def test_branches_and_loops_with_32_bit_pointers(tmp_path, target):
     feeds = control_feeds(3000, 12, True)

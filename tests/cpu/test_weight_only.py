@@ -9,6 +9,7 @@ import pytest
 import glowpy
 from glowpy import ir
 from glowpy.graph import Builder, Graph
+from glowpy.graph.passes.quantized.weight_formats import WEIGHT_FORMATS
 from glowpy_backends.cpu import CpuBackend
 
 random = np.random.default_rng(0)
@@ -112,3 +113,22 @@ def test_fused_conversions_equal_the_interpreter(target):
     left = [op for op in model.ir if op.mnemonic in ("convert_to", "quantize", "dequantize")]
     assert len(left) == (0 if target.converts_float16 else 2)
     np.testing.assert_equal(model.run({"x": x}), reference.run({"x": x}))
+
+
+def test_four_bits_round_better_than_the_grid_that_spans_a_block():
+    weights = noise(64, 500) * np.float32(10.0) ** random.integers(-20, 20, 500, np.int8)
+    weights[:, 0], weights[:, 1] = 0, abs(weights[:, 1])
+    integers, scales, offsets, size = WEIGHT_FORMATS["int4"](weights)
+    assert (integers.min(), integers.max()) == (-8, 7)
+    found = (integers - offsets.repeat(size, 0)) * scales.repeat(size, 0).astype(float)
+    assert not found[:, 0].any()
+
+    blocks, found = (
+        each.reshape(-1, size, 500)[..., 1:].astype(float) for each in (weights, found)
+    )
+    low = blocks.min(axis=1, keepdims=True)
+    step = (blocks.max(axis=1, keepdims=True) - low) / 15
+    zero = np.rint(-low / step)
+    plain = ((np.rint(blocks / step) + zero).clip(0, 15) - zero) * step
+    own, usual = (np.square((each - blocks) / step).mean() for each in (found, plain))
+    assert own < 0.92 * usual

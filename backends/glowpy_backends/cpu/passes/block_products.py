@@ -46,9 +46,10 @@ def lower_block_product(target: Target, g: Builder, op: Instruction) -> Value | 
     )
 
     by_panel = partial(packed_parameter, target, g, width)
+    lhs = g.reshape(op.lhs, (op.lhs.type.shape[0], depth))  # Its depth may be symbolic.
     common = 0 if offsets is None else _common_integer(offsets)
     return extended(g).cpu_block_mat_mul(
-        *extended(g).cpu_quantize_blocks(op.lhs, block_size=size),
+        *extended(g).cpu_quantize_blocks(lhs, block_size=size),
         g.adopt(f"{name}.packed", packed),
         by_panel(f"{name}.scales", scales),
         by_panel(f"{name}.offsets", offsets, shift)
