@@ -34,6 +34,7 @@ PADDED = "seen = And(visible, token)  bias = Where(seen, nil, low)  x = Add(s, b
 SLICED = """starts = Concat<axis=0>(cached, first)  ends = Concat<axis=0>(columns, columns)
     visible = Slice({}, starts, ends)  kept = Where(visible, s, low)
     bias = Where(token, nil, low)  x = Add(kept, bias)"""
+DISTANCE = "apart = Sub(i, j)  far = Abs(apart)"
 FUTURE = "full = Expand(low, size)  future = Trilu(full, one)"
 # Each with its band: whether it is causal, the window and the diagonal.
 SPELLINGS = {
@@ -43,6 +44,12 @@ SPELLINGS = {
         (True, 9, 90),
     ),
     "only recent": (f"visible = Less(i, j)  {PADDED}", (False, 1, 91)),
+    "both sides": (f"{DISTANCE}  visible = LessOrEqual(far, nine)  {PADDED}", (True, 19, 99)),
+    "not far": (
+        f"{DISTANCE}  out = GreaterOrEqual(far, nine)  visible = Not(out)  {PADDED}",
+        (True, 17, 98),
+    ),
+    "only far": (f"{DISTANCE}  visible = Greater(far, nine)  {PADDED}", None),
     "fed positions": (f"visible = Less(j, fed)  {PADDED}", (True, 0, -1)),
     "triangle": (f"{FUTURE}  x = Add(s, future)", (True, 0, 0)),
     "sliced": (SLICED.format("triangle"), (True, 0, 90)),

@@ -77,7 +77,8 @@ def _compared(g, queries, keys, *sizes):
     window = g.integers(g.choice((0, 1, 5, 100)))
     causal, recent = at_most(key, own), at_most(g.op("Sub", own, window), key)
     both = g.op("And", causal, recent)
-    return g.choice((causal, causal, recent, both, both, g.op("Not", both)))
+    near = at_most(g.op("Abs", g.op("Sub", *g.sample((own, key), 2))), window)
+    return g.choice((causal, causal, recent, both, both, near, g.op("Not", g.choice((both, near)))))
 
 
 def _triangle(g, queries, keys, *sizes):

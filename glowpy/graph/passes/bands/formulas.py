@@ -11,7 +11,7 @@ import numpy as np
 
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
-from glowpy.graph.passes.bands.positions import Linear, last_diagonal
+from glowpy.graph.passes.bands.positions import Linear, stripes
 from glowpy.graph.passes.bands.views import KEYS, QUERIES, Index, View, at_source
 from glowpy.ir import generated as ops
 from glowpy.ir.instruction import Instruction
@@ -87,8 +87,10 @@ class Reader:
             case ops.Splat(value=int() | float() as number):
                 return Uniform(np.asarray(to_element(number, node.dest.type))[()])
             case ops.ElementCmpLT() | ops.ElementCmpLTE():
-                if found := last_diagonal(self._graph, node, view):
-                    return Striped(found[:1], (np.bool_(found[1]), np.bool_(not found[1])))
+                if found := stripes(self._graph, node, view):
+                    edges, first = found
+                    flags = (np.bool_(first != n % 2) for n in range(len(edges) + 1))
+                    return Striped(edges, tuple(flags))
             case ops.Concat() if len(node.inputs) == 2 and view.indices[node.axis].axis == KEYS:
                 return self._after_cache(view, node)
             case ops.ConvertTo() if not _converts_as_numpy(node):

@@ -63,18 +63,44 @@ class Linear(NamedTuple):
         return shift.value
 
 
-def last_diagonal(
+def stripes(
     graph: Graph, node: ops.ElementCmpLT | ops.ElementCmpLTE, view: View
-) -> tuple[Linear, bool] | None:
-    """The highest `j - i` before the comparison's result changes, and the result up to there."""
+) -> tuple[tuple[Linear, ...], bool] | None:
+    """Each highest `j - i` before the comparison's result changes, and the result at first."""
     if node.lhs.type.kind not in _KINDS:
         return None
-    lhs, rhs = (_linear(graph, view._replace(value=value)) for value in (node.lhs, node.rhs))
-    excess = lhs and rhs and lhs.plus(rhs.negated())
+    sides = [view._replace(value=value) for value in (node.lhs, node.rhs)]
+    lhs, rhs = (_linear(graph, side) for side in sides)
+    is_strict = isinstance(node, ops.ElementCmpLT)
+    if lhs and rhs:
+        found = _last_diagonal(lhs, rhs, is_strict)
+        return found and (found[:1], found[1])
+    # A window on both sides is `abs(i - j) <= w`, and `w < abs(i - j)` is its opposite.
+    is_opposite, bound = rhs is None, lhs or rhs
+    distance = _under_abs(graph, sides[is_opposite])
+    if not (bound and distance) or bound.data or distance.data:
+        return None
+    halves = (distance, distance.negated()) if distance.key < 0 else (distance.negated(), distance)
+    low, high = (_last_diagonal(half, bound, is_strict != is_opposite) for half in halves)
+    if not (low and high and dims.provably_at_most(low[0].constant + 1, high[0].constant)):
+        return None
+    return (low[0], high[0]), is_opposite
+
+
+def _under_abs(graph: Graph, view: View) -> Linear | None:
+    view = at_source(graph, view)
+    node = graph.producers.get(view.value)
+    if not isinstance(node, ops.ElementAbs):
+        return None
+    return _linear(graph, view._replace(value=node.src))
+
+
+def _last_diagonal(lhs: Linear, rhs: Linear, is_strict: bool) -> tuple[Linear, bool] | None:
+    excess = lhs.plus(rhs.negated())
     if not excess or abs(excess.key) != 1:
         return None
     # With `is_strict` added to the excess, the comparison is `excess <= 0`.
-    is_strict, holds = isinstance(node, ops.ElementCmpLT), excess.key == 1
+    holds = excess.key == 1
     limit = excess.negated() if holds else excess
     constant = limit.constant + (-is_strict if holds else is_strict - 1)
     follows_queries = QUERIES in limit.data.axes if limit.data else False
