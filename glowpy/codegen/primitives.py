@@ -65,6 +65,11 @@ def product_overflows(b: Any, x: Any, y: Any) -> Any:
 
 
 @primitive
+def bit_length(b: Any, x: Any) -> Any:
+    return b.sub(x.type(64), b.ctlz(x, type(x.type)(1)(0)))
+
+
+@primitive
 def load(b: Any, address: Any) -> Any:
     """Read a word, and see all that was written before it was stored."""
     return b.load_atomic(_pointer(b, address), "acquire", 8)

@@ -7,7 +7,7 @@ does not grow with the number of holes, of which a long sequence can leave thous
 
 from __future__ import annotations
 
-from glowpy.codegen.primitives import WORD, get, put
+from glowpy.codegen.primitives import WORD, bit_length, get, put
 from glowpy.runtime.control.layout import (
     BELOW,
     BYTE_LIMIT,
@@ -147,7 +147,4 @@ def _resize(block: int, size: int) -> None:
 
 
 def _size_class(size: int) -> int:
-    size_class, bound = 0, 2 * ALIGNMENT
-    while bound <= size and size_class < SIZE_CLASSES - 1:
-        size_class, bound = size_class + 1, 2 * bound
-    return size_class
+    return min(bit_length(size) - bit_length(ALIGNMENT), SIZE_CLASSES - 1)

@@ -147,9 +147,11 @@ class Memory:
         if isinstance(value, np.ndarray):
             if not (value.flags.c_contiguous and value.flags.aligned):
                 value = value.copy()
-            if value.dtype.hasobject:
+            footprint = self._claim(value) if is_made else 0
+            if value.dtype.hasobject:  # The heap may point to its strings until the call ends.
                 self._strings.append(value)
-            loan = Loan(value, None, self._claim(value) if is_made else 0)
+                footprint = 0
+            loan = Loan(value, None, footprint)
         elif isinstance(value, list) and (not value or isinstance(value[0], np.ndarray)):
             loan = Loan(value, [self.lend(item, is_made) for item in value])
         else:
