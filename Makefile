@@ -3,14 +3,13 @@ BIN := .venv/bin
 # The tests start many interpreters, each of which would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint generate bench browser opencl
+.PHONY: demo test lint generate bench programs
 
 demo: .venv/.base
 	$(BIN)/python examples/digits/demo.py
 
 test:
-	$(MAKE) --no-print-directory -j2 lint browser
-	$(MAKE) --no-print-directory opencl
+	$(MAKE) --no-print-directory -j2 lint programs
 	$(BIN)/pytest -q -n auto $(ARGS)
 
 lint: .venv/.test
@@ -19,19 +18,25 @@ lint: .venv/.test
 	$(BIN)/instrgen --check
 	$(BIN)/mypy
 
-# The report's tests need Chromium. They skip where it is missing and this cannot install it.
-browser:
-	@command -v chromium || command -v chromium-browser || command -v google-chrome \
-	|| { [ "$$(id -u)" = 0 ] && apt-get -qq update \
-	     && apt-get -qq install --no-install-recommends chromium >/dev/null; } \
-	|| echo "Chromium is not installed, so the report's tests will be skipped."
+# Debian's packages of the programs that some tests need, and that this machine lacks.
+unless_found = $(if $(strip $(foreach name,$(1),$(shell command -v $(name)))),,$(2))
+MISSING = $(strip \
+	$(call unless_found,chromium chromium-browser google-chrome,chromium) \
+	$(if $(wildcard /etc/OpenCL/vendors/*.icd),,pocl-opencl-icd) \
+	$(call unless_found,c++,g++) \
+	$(call unless_found,node,nodejs) \
+	$(call unless_found,qemu-aarch64,qemu-user) \
+	$(call unless_found,qemu-system-arm,qemu-system-arm) \
+	$(call unless_found,x86_64-linux-gnu-gcc,gcc-x86-64-linux-gnu libc6-dev-amd64-cross) \
+	$(call unless_found,aarch64-linux-gnu-gcc,gcc-aarch64-linux-gnu libc6-dev-arm64-cross) \
+	$(call unless_found,riscv64-linux-gnu-gcc,gcc-riscv64-linux-gnu libc6-dev-riscv64-cross) \
+	$(call unless_found,arm-none-eabi-gcc,gcc-arm-none-eabi libnewlib-arm-none-eabi))
 
-# Likewise, the OpenCL example's tests need a driver, such as PoCL.
-opencl:
-	@ls /etc/OpenCL/vendors/*.icd 2>/dev/null \
+programs:
+	@[ -z "$(MISSING)" ] \
 	|| { [ "$$(id -u)" = 0 ] && apt-get -qq update \
-	     && apt-get -qq install --no-install-recommends pocl-opencl-icd >/dev/null; } \
-	|| echo "No OpenCL driver is installed, so the example's tests will be skipped."
+	     && apt-get -qq install --no-install-recommends $(MISSING) >/dev/null; } \
+	|| echo "The tests that need these will be skipped: $(MISSING)"
 
 generate: .venv/.base
 	$(BIN)/instrgen

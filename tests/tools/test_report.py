@@ -1,36 +1,13 @@
 """The report, in a real browser."""
 
-import shutil
 from pathlib import Path
 
 import onnx
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from glowpy import ir, tools
 from tests.tools.models import FEEDS, layers, staged
-
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-    "--no-first-run",
-]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, BROWSERS)), None)
-    if path is None:
-        pytest.skip(
-            "there is no Chromium on the PATH; `make test` installs it only as root on Debian"
-        )
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=OFFLINE)
 
 
 @pytest.fixture
@@ -104,7 +81,7 @@ def test_names_stay_text(show):
 
 def test_stages_are_shown_one_at_a_time(show):
     page, _ = show(*staged())
-    for stage, instruction in enumerate(["abs", "soft_max"]):
+    for stage, instruction in enumerate(["cum_sum", "soft_max"]):
         page.select_option("#stage", index=stage)
         expect(page.locator("#lines")).to_contain_text(instruction)
 
