@@ -51,7 +51,7 @@ def pipeline(options: CompileOptions, is_graph: bool) -> list[NamedPass]:
 
 def evaluator_for(options: CompileOptions) -> Evaluator:
     """Constants are folded by the model's back end, or for a third party's by the reference."""
-    backend = parts_of(options.backend)[-1]
+    backend = options.folding_backend or parts_of(options.backend)[-1]
     return partial(
         evaluate, backend=backend if is_own(type(backend)) else find_backend("interpreter")
     )

@@ -14,7 +14,8 @@ _ROWS = {
     "Check": "name operands kinds",
     "Checker": "__init__ where known requirements require",
     "Condition": "lhs relation rhs decide holds holds_under is_hopeless negated symbols",
-    "CpuBackend": "__init__ target compile limits listing lower_in_bfloat16 allows_winograd",
+    "CpuBackend": "__init__ target retarget compile limits listing "
+    "lower_in_bfloat16 allows_winograd",
     "ElemKind": "text group storage bits glow_name limits values_by_byte "
     "is_narrow is_narrow_float is_narrow_integer",
     "Expr": "__init__ children fields",
@@ -36,7 +37,7 @@ _ROWS = {
     "QuantizedGraph": "__init__",
     "Span": "mask",
     "StagePlan": "work",
-    "Target": "__init__ machine has converts_float16 runs_on_host",
+    "Target": "__init__ machine has converts_float16 spares_memory runs_on_host",
     "TensorType": "shape_at",
     "Type": "limits nbytes width",
     "Value": "__init__ __iter__ builder",

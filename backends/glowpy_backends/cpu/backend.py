@@ -8,8 +8,9 @@ from functools import partial
 from typing import Literal
 
 from glowpy.codegen.compilation import Compilation
-from glowpy.codegen.kernel_cache import KernelCode, cached_code
+from glowpy.codegen.kernel_cache import KernelCode, KernelSource, kernel_code
 from glowpy.codegen.linker import ObjectFile
+from glowpy.codegen.machines import Machine
 from glowpy.compiler.backend import Argument, Launch, Limits
 from glowpy.ir.function import Function
 from glowpy.ir.instruction import Instruction
@@ -19,7 +20,7 @@ from glowpy_backends import loops
 from glowpy_backends.cpu.bodies import has_body
 from glowpy_backends.cpu.passes import optimise
 from glowpy_backends.cpu.schedules.registry import scheduled_kernels, users_kernels
-from glowpy_backends.cpu.target import Target, chosen_target
+from glowpy_backends.cpu.target import Target, chosen_target, target_for
 from glowpy_backends.interpreter import Interpreter
 from glowpy_backends.loops.digest import digest
 from glowpy_backends.loops.nodes import Kernel
@@ -34,6 +35,9 @@ class CpuBackend:
         self._interpreter = Interpreter()
         self._earlier: dict[object, tuple[Sequence[Value], list[Launch] | None]] = {}
 
+    def retarget(self, machine: Machine) -> None:
+        self.target = target_for(machine)
+
     def supports(self, op: Instruction) -> bool:
         is_generated = has_body(op) or users_kernels(op, self.target) is not None
         return is_generated or self._interpreter.supports(op)
@@ -46,7 +50,8 @@ class CpuBackend:
 
     def _lower(self, function: Function, may_round: bool) -> None:
         self._earlier = {}  # It would keep the last function's constants alive.
-        optimise(function, self.target, may_round, self.allows_winograd)
+        allows_winograd = self.allows_winograd and not self.target.spares_memory
+        optimise(function, self.target, may_round, allows_winograd)
 
     def launches(self, op: Instruction) -> Sequence[Launch]:
         """A network repeats its layers, and scheduling one costs more than loading its code."""
@@ -73,7 +78,7 @@ class CpuBackend:
     def limits(self, threads: int) -> Limits:
         from glowpy_backends.cpu.limits import measure_limits  # Only a profile needs it.
 
-        return measure_limits(self.target, threads, self._load)
+        return measure_limits(self.target, threads, self.compile)
 
     def compile(self, kernel: Kernel) -> ObjectFile:
         return self._compilation(kernel).result()
@@ -85,10 +90,10 @@ class CpuBackend:
         parts = scheduled_kernels(op, self.target)
         return None if parts is None else [part.launch(self._load(part.kernel)) for part in parts]
 
-    def _load(self, kernel: Kernel) -> KernelCode:
+    def _load(self, kernel: Kernel) -> KernelCode | KernelSource:
         description = f"{source_digest(loops.__name__)} {digest(kernel)}"
         source = partial(_llvm_source, kernel)
-        return cached_code(description, source, self.target.machine, is_optimised=True)
+        return kernel_code(description, source, self.target.machine, is_optimised=True)
 
 
 def _llvm_source(kernel: Kernel) -> str:
