@@ -46,7 +46,7 @@ from glowpy.support.arrays import ALIGNMENT
 OPERATIONS, OPERATION_COUNT, ARENA, FIRST_OFFSET = range(4)
 STEPS, STEP_COUNT, ARGUMENTS, LAST_PAUSE, THREADS = range(4, 9)
 
-BURST_COST = 400_000_000
+BURST_COST = 100_000_000
 """In cycles, the most work between two returns to Python, which must run to hear Ctrl-C."""
 
 # In cycles, the least work that repays handing it to another thread.

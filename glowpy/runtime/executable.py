@@ -42,6 +42,8 @@ from glowpy.support.mapped_files import aligned_copy
 if TYPE_CHECKING:
     from glowpy.runtime.memory_plan import MemoryPlan
 
+_LONG_ITEM_COST = 4 * BURST_COST
+
 
 class Executable:
     """Holds a plan's kernels, constants and state. Threads may call it at once."""
@@ -132,7 +134,7 @@ class Executable:
             return False
         registers = ctypes.cast(frame.words[dispatch.REGISTERS], ctypes.POINTER(ctypes.c_int64))
         items, cost = (registers[self.plan.steps[step, column]] for column in (ITEMS, COST))
-        return bool(cost >= BURST_COST * max(items, 1))
+        return bool(cost >= _LONG_ITEM_COST * max(items, 1))
 
     def _call(
         self,

@@ -179,9 +179,9 @@ def test_a_tensor_that_cannot_grow_in_place_is_joined_once(parts, axis):
         }}"""
     )
     compiled = check(model, *({"n": np.array(n), "x": noise(2, 8)} for n in (0, 1, 7)))
-    # A pause follows each 400 MB that are copied, and copying the whole would take 1.1 GB.
+    # A pause follows each 100 MB that are copied, and copying the whole would take 128 MB.
     with mock.patch("glowpy.runtime.control.runner.stop_if_cancelled") as pause:
-        compiled.run({"n": np.array(4000 if "x" in parts else 6000), "x": noise(2, 8)})
+        compiled.run({"n": np.array(2000), "x": noise(2, 8)})
     assert not pause.called
 
 

@@ -60,6 +60,7 @@ _TERMS: dict[type[Instruction], Callable[[Any], Dim]] = {
     ops.LinearAttention: lambda op: 4 * op.dest.type.size * op.key.type.shape[-1],
     ops.Determinant: lambda op: op.src.type.size * op.src.type.shape[-1],
     ops.TopK: lambda op: op.input.type.size * dims.minimum(op.k, _SORTING_TERMS),
+    ops.RankRows: lambda op: op.dest.type.size * _SORTING_TERMS,
     ops.NonMaxSuppression: lambda op: op.scores.type.size * op.max_output_boxes_per_class,
     ops.TreeEnsemble: lambda op: op.src.type.shape[0] * op.roots.type.size * op.depth,
 }

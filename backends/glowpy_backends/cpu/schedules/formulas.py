@@ -28,6 +28,11 @@ _INDIFFERENT_TO_CONSTANTS = (
     ops.ElementCmpLT,
     ops.ElementCmpLTE,
 )
+_CALLING_THE_C_LIBRARY = (
+    *(ops.ElementSin, ops.ElementCos, ops.ElementTan, ops.ElementAsin, ops.ElementAcos),
+    *(ops.ElementAtan, ops.ElementAtan2, ops.ElementPow, ops.ElementFmod),
+)
+_CYCLES_PER_VECTOR_OF_CALLS = 300
 
 
 class FormulaReader:
@@ -51,7 +56,9 @@ class FormulaReader:
 
     @property
     def cycles_per_vector(self) -> int:
-        return 2 * (1 + len(self._inputs) + len(self._formula.steps))
+        steps = self._formula.steps
+        calls = sum(isinstance(step, _CALLING_THE_C_LIBRARY) for step in steps)
+        return 2 * (1 + len(self._inputs) + len(steps)) + _CYCLES_PER_VECTOR_OF_CALLS * calls
 
     def values(self, row: Dim) -> Callable[..., Expr]:
         """A function that gives one span of the row's columns, given any first parameters."""
