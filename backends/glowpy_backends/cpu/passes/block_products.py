@@ -39,7 +39,7 @@ def lower_block_product(target: Target, g: Builder, op: Instruction) -> Value | 
     low, high = int(weights.min()), int(weights.max())
     nibbles = high - low < 16
     kind = ElemKind.UINT8 if nibbles else dot.left
-    shift = -low if nibbles else kind.limits[0] - op.weights.type.kind.limits[0]
+    shift = -low if nibbles else int(kind.limits[0] - op.weights.type.kind.limits[0])
     width = choose_tile(target, columns, nibbles).width
     packed = derived(
         weights, ("words", kind, width), lambda: _in_words(weights, shift, kind, nibbles, width)

@@ -83,8 +83,9 @@ class _Blocks(Arithmetic):
             dot = replace(dot, instruction=dot.fallback)
         self._op, self._dot = op, dot
         self._blocks, self._per_row = k.operand("blocks", op.blocks), op.blocks.type.shape[1]
-        self._scales = BlockParameter(k, op.scales, op.block_size // self.terms)
-        self._offsets = op.offsets and BlockParameter(k, op.offsets, op.block_size // self.terms)
+        steps = op.block_size // self.terms
+        self._scales = BlockParameter(k, op.scales, steps)
+        self._offsets = BlockParameter(k, op.offsets, steps) if op.offsets else None
         self._steps = dims.evaluate(op.weights.type.shape[1] // self._per_row, {})
         self.block_size, self.weight_bits = self._steps, 16 if op.nibbles else 32
         self.is_paired = op.nibbles

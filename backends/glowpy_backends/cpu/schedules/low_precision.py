@@ -92,7 +92,8 @@ class WeightOnly(Arithmetic):
     ) -> None:
         self._op, self._kind = op, op.weights.type.kind
         self._scales, self._offsets = (
-            v and BlockParameter(k, v, op.block_size, first_panel) for v in (op.scales, op.offsets)
+            BlockParameter(k, v, op.block_size, first_panel) if v else None
+            for v in (op.scales, op.offsets)
         )
         self.weight_bits, self.is_paired = 4 if op.nibbles else self._kind.bits, op.nibbles
         if op.scales:
