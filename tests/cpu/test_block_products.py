@@ -119,3 +119,23 @@ def test_accuracy_level_counts_only_where_it_is_asked_to():
         (glowpy.ort.InferenceSession(proto.SerializeToString()).run(None, feeds), [coarse, exact]),
     ]:
         np.testing.assert_allclose([*found], expected, rtol=0, atol=4e-6 * abs(exact).max())
+
+
+@pytest.mark.parametrize(
+    ("weights", "precision", "bits"),
+    [("int4", "int8", 8), ("int8", None, 8), ("bfloat16", None, 16)],
+)
+def test_a_tied_table_is_held_once_in_its_narrow_form(weights, precision, bits):
+    g, table = Builder(Graph()), noise(250, 128)
+    rows = g.gather(g.constant("table", table), g.input("i", ir.TensorType("int64", ["n"])))
+    g.output("rows", rows)
+    g.output("y", g.mat_mul(rows, g.constant("copy", table.T.copy())))
+    model = glowpy.compile(g.graph, weights=weights, precision=precision)
+    held = {id(value.data): value.data for value in model.ir.declared if value.data is not None}
+    assert 8 * sum(each.nbytes for each in held.values()) < 1.2 * bits * table.size
+    found = model.run({"i": np.arange(-250, 250)})
+    for name, expected in (("rows", table), ("y", table @ table.T)):
+        bound = 0.01 * abs(expected).max()
+        np.testing.assert_allclose(found[name], np.vstack([expected] * 2), rtol=0, atol=bound)
+    with pytest.raises(glowpy.GlowError, match="an index is out of range"):
+        model.run({"i": np.array([250])})

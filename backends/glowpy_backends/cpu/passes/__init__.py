@@ -38,19 +38,21 @@ def optimise(
     _hide_users_schedules(function, target)
     while expand(function, _lower_unscheduled):
         _hide_users_schedules(function, target)
-    narrow = [
+    if may_round:
+        expand(function, partial(lower_to_bfloat16, target))
+    narrow: list[_Rule] = [
+        partial(lower_tied_lookup, multiplied_tables(function)),
         lower_conversion,
         lower_integer_product,
         lower_block_product,
         lower_weight_only,
         lower_gather_mat_mul,
     ]
-    expand(function, partial(_first_of, [lower_to_bfloat16] * may_round + narrow, target))
+    expand(function, partial(_first_of, narrow, target))
     expand(function, lower_gradient)
-    tied = partial(lower_tied_lookup, multiplied_tables(function))
     expand(
         function,
-        partial(_first_of, [tied, *[lower_winograd] * allows_winograd, lower_product], target),
+        partial(_first_of, [*[lower_winograd] * allows_winograd, lower_product], target),
     )
     passed("lower_products", function)
     read_through_transposes(function)

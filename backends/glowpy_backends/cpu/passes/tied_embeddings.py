@@ -5,35 +5,54 @@ Language models tie their embeddings to their last layer, and that table is thei
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
+from functools import partial
 
 from glowpy.compiler.constants import placement
 from glowpy.graph.builder import Builder
 from glowpy.graph.constant_views import constant_data
 from glowpy.ir.function import Function
-from glowpy.ir.generated import FullyConnected, Gather, MatMul
+from glowpy.ir.generated import FullyConnected, Gather, MatMul, WeightOnlyMatMul
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
 from glowpy.types.kinds import ElemKind
+from glowpy_backends.cpu.passes.block_products import in_words
+from glowpy_backends.cpu.passes.conversions import converted
 from glowpy_backends.cpu.passes.matmul import extended, packed_matrices
+from glowpy_backends.cpu.passes.weight_only import plain_panels
 from glowpy_backends.cpu.target import Target
 
 
-def multiplied_tables(function: Function) -> set[Hashable]:
-    """The placement of each constant whose transpose will be packed for a matmul."""
-    right_operands = [op.rhs for op in function if isinstance(op, MatMul)]
-    right_operands += [op.weights for op in function if isinstance(op, FullyConnected)]
-    matrices = (constant_data(v) for v in right_operands if v.type.kind is ElemKind.FLOAT32)
-    return {placement(matrix.T) for matrix in matrices if matrix is not None}
+def multiplied_tables(function: Function) -> dict[Hashable, Instruction]:
+    """By its placement, each constant whose transpose will be packed for a matmul."""
+    matmuls = (op for op in function if isinstance(op, MatMul | FullyConnected | WeightOnlyMatMul))
+    return {
+        placement(matrix.T): op
+        for op in matmuls
+        if op.reads[0].type.kind is ElemKind.FLOAT32
+        and (matrix := constant_data(op.reads[1])) is not None
+    }
 
 
 def lower_tied_lookup(
-    tables: set[Hashable], target: Target, g: Builder, op: Instruction
+    tables: Mapping[Hashable, Instruction], target: Target, g: Builder, op: Instruction
 ) -> Value | None:
     """A gather from one of these tables reads the packed copy."""
     if not isinstance(op, Gather) or op.batch_dims != 0:
         return None
-    if (table := constant_data(op.data)) is None or placement(table) not in tables:
+    if (table := constant_data(op.data)) is None or (
+        matmul := tables.get(placement(table))
+    ) is None:
         return None
-    packed = packed_matrices(target, g, g.transpose(op.data, shuffle=(1, 0)))
-    return extended(g).cpu_gather_columns(packed, op.indices, columns=len(table))
+    columns = partial(extended(g).cpu_gather_columns, indices=op.indices, columns=len(table))
+    if not isinstance(matmul, WeightOnlyMatMul):
+        return columns(packed_matrices(target, g, g.transpose(op.data, shuffle=(1, 0))))
+    if (words := in_words(target, g, matmul)) is None:
+        panels = plain_panels(target, g, matmul)
+        return panels and columns(panels)
+    if words.nibbles:
+        return None
+    shifted = converted(g, columns(words.panels), ElemKind.INT32)
+    return converted(
+        g, g.element_sub(shifted, g.full_like(shifted, words.shift)), op.dest.type.kind
+    )

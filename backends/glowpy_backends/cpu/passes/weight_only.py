@@ -43,6 +43,15 @@ def lower_weight_only(target: Target, g: Builder, op: Instruction) -> Value | No
     )
 
 
+def plain_panels(target: Target, g: Builder, op: WeightOnlyMatMul) -> Value | None:
+    """The packed weights that `lower_weight_only` uses, if packing has only moved them."""
+    stored = constant_weights(op)
+    if stored is None or not stored.suits(target) or op.weights.type.kind is ElemKind.UINT8:
+        return None
+    panels, _, _, nibbles = _in_panels(target, g, op.weights.name, stored)
+    return None if nibbles else panels
+
+
 def lower_gather_mat_mul(target: Target, g: Builder, op: Instruction) -> Value | None:
     if not isinstance(op, GatherMatMul) or (stored := constant_weights(op)) is None:
         return None

@@ -11,11 +11,23 @@ from glowpy.graph.constant_views import constant_data
 from glowpy.graph.graph import Graph
 from glowpy.graph.lowering.expansion import expand
 from glowpy.graph.passes.quantized.qdq import BYTES, converted, dequantized, is_matrix
-from glowpy.graph.passes.quantized.weight_formats import FORMATS_OF_LAST_LAYERS, WEIGHT_FORMATS
+from glowpy.graph.passes.quantized.tied_tables import is_tied, look_up
+from glowpy.graph.passes.quantized.weight_formats import (
+    FORMATS_OF_LAST_LAYERS,
+    WEIGHT_FORMATS,
+    Compressed,
+)
 from glowpy.graph.rewriting import Rewriter, sweep
 from glowpy.graph.rules import Rules, rewrite
 from glowpy.ir.function import Function
-from glowpy.ir.generated import ConvertTo, Convolution, FullyConnected, MatMul, WeightOnlyMatMul
+from glowpy.ir.generated import (
+    ConvertTo,
+    Convolution,
+    FullyConnected,
+    Gather,
+    MatMul,
+    WeightOnlyMatMul,
+)
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
 from glowpy.support.arrays import Array
@@ -83,7 +95,8 @@ def widen_constant_filter(g: Rewriter, node: Convolution) -> Value | None:
 
 def compress_weights(source: Graph | Function, format: str) -> None:
     """Store the constant weights of float matmuls in one of the weight-only formats."""
-    inner = _read_by_matmuls(source.nodes if isinstance(source, Graph) else source.instructions)
+    nodes = list(source.nodes if isinstance(source, Graph) else source.instructions)
+    inner, tied = _read_by_matmuls(nodes), dict[Value, Compressed]()
 
     def compress(g: Builder, node: Instruction) -> Value | None:
         if not isinstance(node, _MatMul) or node.dest.type.kind not in (ElemKind.FLOAT32, *HALVES):
@@ -92,6 +105,8 @@ def compress_weights(source: Graph | Function, format: str) -> None:
         own = format if node.dest in inner else FORMATS_OF_LAST_LAYERS.get(format, format)
         if data is None or data.size == 0 or (found := WEIGHT_FORMATS[own](data)) is None:
             return None
+        if node.dest not in inner:
+            tied.update((each.reads[0], found) for each in nodes if is_tied(each, data))
         integers = g.adopt(weights.name, found.weights)
         scales, offsets = (
             None if array is None else g.adopt(f"{weights.name}.{role}", array)
@@ -99,10 +114,16 @@ def compress_weights(source: Graph | Function, format: str) -> None:
         )
         return _weight_only_matmul(g, node, integers, scales, offsets, block_size=found.block_size)
 
-    if isinstance(source, Graph):
-        sweep(source, [rewrite(Instruction)(compress)], {})
-    else:
-        expand(source, compress)
+    def share(g: Builder, node: Instruction) -> Value | None:
+        if not isinstance(node, Gather) or node.batch_dims != 0 or node.data not in tied:
+            return None
+        return look_up(g, node, tied[node.data])
+
+    for rule in (compress, share):
+        if isinstance(source, Graph):
+            sweep(source, [rewrite(Instruction)(rule)], {})
+        else:
+            expand(source, rule)
 
 
 def allow_quantizing(function: Function, is_allowed: bool) -> None:
