@@ -25,11 +25,17 @@ from glowpy_backends.cpu.layout.tiles import choose_tile
 from glowpy_backends.cpu.schedules.accumulators import Accumulators
 from glowpy_backends.cpu.schedules.addressing import offset_of
 from glowpy_backends.cpu.schedules.attention_masks import Band, Mask, Masks, Rows
-from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled, by_size
+from glowpy_backends.cpu.schedules.kernel_builder import (
+    KernelBuilder,
+    Scheduled,
+    by_size,
+    per_cache_line,
+)
 from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.schedules.transposing import (
     LARGEST_SQUARE,
     in_whole_squares,
+    lane_sums,
     pack_columns,
     unpack_columns,
 )
@@ -45,6 +51,8 @@ _MOST_DEPTH = 1024
 _FIRST_PEAK = float(np.finfo(np.float32).min)
 """Finite, so that a block of scores that are all -inf adds nothing."""
 _CYCLES_PER_SOFTMAX_VECTOR = 12
+_MOST_IN_GROUP = 4
+"""The sums of so many queries take half of the registers."""
 
 
 def can_schedule(op: Attention) -> bool:
@@ -279,34 +287,52 @@ class _ByPanel(_Attention):
 class _ByQuery(_Attention):
     """For too few queries to fill the lanes, as in a decoder's step. A row fills them instead.
 
+    A work item is a few queries that share their keys, as grouped heads do, so that the cache is
+    read once. A query's sums have one order, however many share its item.
     It keeps no row of symbolic length on the stack, so it also takes those too long for a panel.
     """
 
     def __init__(self, op: Attention, target: Target) -> None:
-        super().__init__(op, target)
+        queries = AttentionSizes.of(op).queries
+        self.group = group = next(
+            n for n in range(_MOST_IN_GROUP, 0, -1) if dims.exact_quotient(queries, n) is not None
+        )
+        super().__init__(op, target, group)
         k, vector = self.k, F32.with_lanes(self.lanes)
-        self.scores = k.allocate("scores", F32, _KEYS_PER_BLOCK)
-        self.partial, self.totals = (k.allocate(name, vector) for name in ("partial", "totals"))
+        self.vectors = target.registers // 8
+        self.scores = k.allocate("scores", F32, group * _KEYS_PER_BLOCK)
+        self.products = k.allocate("products", vector, group * self.lanes)
+        self.totals, self.shrink = (
+            k.allocate("totals", vector, group),
+            k.allocate("shrink", F32, group),
+        )
 
     def build(self) -> Scheduled:
-        for row in self.k.items():
-            self._attend(row)
-        return self.scheduled(items=self.sizes.batches * self.sizes.queries)
+        for place in self.k.range("place", self.group * self.lanes):
+            self.products[place] = 0.0
+        for item in self.k.items():
+            self._attend(item * self.group)
+        return self.scheduled(items=self.sizes.batches * (self.sizes.queries // self.group))
 
-    def _attend(self, row: Dim) -> None:
-        k, lanes, query, sums = self.k, self.lanes, self._scaled(self.query(row)), self.dest(row)
-        batch = k.let_index("batch", row // self.sizes.queries)
-        masks = [self.masks.row_of(mask, row) for mask in self.masks.applied]
-        for begin, end in self.key_ranges(batch, lambda _: row):
-            for span in k.spans("vector", self.value_depth, lanes):
-                sums[span] = 0.0
-            self.peak[0], self.totals[0] = _FIRST_PEAK, 0.0
+    def _attend(self, top: Dim) -> None:
+        k, lanes, rows = self.k, self.lanes, [top + member for member in range(self.group)]
+        queries, sums = [self._scaled(self.query(row)) for row in rows], list(map(self.dest, rows))
+        batch = k.let_index("batch", top // self.sizes.queries)
+        for begin, end in self.key_ranges(batch, lambda member: top + member):
+            for member in k.range("member", self.group):
+                own = self.dest(top + member)
+                for span in k.spans("vector", self.value_depth, lanes):
+                    own[span] = 0.0
+                self.peak[member], self.totals[member] = _FIRST_PEAK, 0.0
             for first, count, keys, values in self.blocks(batch, begin, end):
-                self._score(query, keys, count)
-                self._gather(sums, values, count, shrink=self._weigh(first, count, masks))
-        total = k.let("total", reduce("add", self.totals[0]))
-        for span in k.spans("vector", self.value_depth, lanes):
-            sums[span] = self.normalised(sums[span], total)
+                self._score(queries, keys, count, upcoming=values)
+                for member in k.range("member", self.group):
+                    self._weigh(member, top + member, first, count)
+                self._gather(sums, values, count, upcoming=self._key(batch, first + count))
+        for member in k.range("member", self.group):
+            own, total = self.dest(top + member), k.let("total", reduce("add", self.totals[member]))
+            for span in k.spans("vector", self.value_depth, lanes):
+                own[span] = self.normalised(own[span], total)
 
     def _scaled(self, query: Buffer) -> Callable[[Span], Expr]:
         if not isinstance(self.depth, int):
@@ -316,37 +342,65 @@ class _ByQuery(_Attention):
             scaled[span] = query[span] * self.op.scale
         return scaled.__getitem__
 
-    def _score(self, query: Callable[[Span], Expr], keys: Rows, count: Dim) -> None:
-        for key in self.k.range("key", count):
-            self.partial[0] = 0.0
-            for span in self.k.spans("vector", self.depth, self.lanes, unroll=8):
-                self.partial[0] = fma(query(span), keys(key)[span], self.partial[0])
-            self.scores[key] = reduce("add", self.partial[0])
+    def _score(
+        self, queries: Sequence[Callable[[Span], Expr]], keys: Rows, count: Dim, upcoming: Rows
+    ) -> None:
+        """A vector of keys at a time, whose products are then summed across their lanes together."""
+        k, lanes = self.k, self.lanes
+        sums = k.allocate("sums", F32.with_lanes(lanes), self.group)
+        for run in k.range("run", dims.ceil_div(count, lanes)):
+            for lane in k.range("lane", dims.minimum(count - run * lanes, lanes)):
+                self._prefetch(upcoming(run * lanes + lane), self.value_depth)
+                for member in range(self.group):
+                    sums[member] = 0.0
+                for span in k.spans("vector", self.depth, lanes, unroll=8):
+                    key = k.let("key", keys(run * lanes + lane)[span])
+                    for member, query in enumerate(queries):
+                        sums[member] = fma(query(span), key, sums[member])
+                for member in range(self.group):
+                    self.products[member * lanes + lane] = sums[member]
+            for member in k.range("member", self.group):
+                own = [k.let("products", self.products[member * lanes + n]) for n in range(lanes)]
+                self.scores[Span(member * _KEYS_PER_BLOCK + run * lanes, lanes)] = lane_sums(k, own)
 
-    def _weigh(self, first: Dim, count: Dim, masks: Sequence[Buffer]) -> Expr:
-        """Turn the block's scores into weights. Returns the factor by which the sums shrink."""
-        k, scores, peak, largest = self.k, self.scores, self.peak, self.partial
+    def _weigh(self, member: Dim, row: Dim, first: Dim, count: Dim) -> None:
+        """Turn the block's scores into weights, and note the factor by which the sums shrink."""
+        k, scores, peak = self.k, self.scores + member * _KEYS_PER_BLOCK, self.peak + member
+        masks = [self.masks.row_of(mask, row) for mask in self.masks.applied]
+        largest, totals = (k.allocate(name, self.totals.element) for name in ("largest", "total"))
         largest[0] = broadcast(earlier := k.let("earlier", peak[0]), self.lanes)
         for span in k.spans("vector", count, self.lanes):
-            in_band = self.band.across_keys(span + first) if self.band else None
+            in_band = self.band.across_keys(member, span + first) if self.band else None
             scores[span] = self.masks.apply(scores[span], [m[span + first] for m in masks], in_band)
             largest[0] = _larger(span.or_else(scores[span], _FIRST_PEAK), largest[0])
-        peak[0] = reduce("max", largest[0])
-        shrink = k.let("shrink", vector_math.exp_below_one(earlier - peak[0]))
-        self.totals[0] *= shrink
+        peak[0] = highest = k.let("highest", reduce("max", largest[0]))
+        self.shrink[member] = vector_math.exp_below_one(earlier - highest)
+        totals[0] = self.totals[member] * self.shrink[member]
         for span in k.spans("vector", count, self.lanes):
-            scores[span] = vector_math.exp_below_one(scores[span] - peak[0])
-            self.totals[0] += scores[span]
-        return shrink
+            scores[span] = vector_math.exp_below_one(scores[span] - highest)
+            totals[0] += scores[span]
+        self.totals[member] = totals[0]
 
-    def _gather(self, sums: Buffer, values: Rows, count: Dim, shrink: Expr) -> None:
+    def _gather(self, sums: Sequence[Buffer], values: Rows, count: Dim, upcoming: Rows) -> None:
         k = self.k
-        for span in k.wide_spans("vector", self.value_depth, self.lanes, 4):
-            gathered = k.allocate("gathered", F32.with_lanes(span.lanes))
-            gathered[0] = 0.0
+        for span in k.wide_spans("vector", self.value_depth, self.lanes, self.vectors):
+            gathered = k.allocate("gathered", F32.with_lanes(span.lanes), self.group)
+            for member in range(self.group):
+                gathered[member] = 0.0
             for key in k.range("key", count):
-                gathered[0] = fma(self.scores[key], values(key)[span], gathered[0])
-            sums[span] = fma(sums[span], shrink, gathered[0])
+                self._prefetch(upcoming(key) + span.start, span.lanes)
+                value = k.let("value", values(key)[span])
+                for member in range(self.group):
+                    weight = self.scores[member * _KEYS_PER_BLOCK + key]
+                    gathered[member] = fma(weight, value, gathered[member])
+            for member, own in enumerate(sums):
+                own[span] = fma(own[span], self.shrink[member], gathered[member])
+
+    def _prefetch(self, row: Buffer, length: Dim) -> None:
+        """Each half of the work fetches what the other half reads next, so memory never idles."""
+        step = per_cache_line(row)
+        for line in self.k.range("line", dims.ceil_div(length, step), unroll=8):
+            self.k.prefetch(row.address(line * step))
 
 
 def _lines_for(depth: Dim) -> int:

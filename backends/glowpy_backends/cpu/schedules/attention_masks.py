@@ -94,12 +94,14 @@ class Band:
 
         `row` gives a lane's row, and an attempt leaves each lane's highest score in `peaks`.
         """
-        k, count, every = self._k, index(self._sizes.keys), Span(0, self._width)
+        k, count = self._k, index(self._sizes.keys)
+        visited, is_due = k.allocate("visited", I64, 2), k.allocate("is_due", BOOL)
+        visited[0], visited[1] = count, 0
         for lane in k.range("lane", self._width):
             self._begins[lane], self._ends[lane] = self._edges(row(lane))
-        visited, is_due = k.allocate("visited", I64, 2), k.allocate("is_due", BOOL)
-        earliest = k.as_index("earliest", reduce("min", self._begins[every]))
-        visited[0], visited[1] = index(earliest // block * block), reduce("max", self._ends[every])
+            visited[0] = minimum(visited[0], self._begins[lane])
+            visited[1] = maximum(visited[1], self._ends[lane])
+        visited[0] = index(k.as_index("earliest", visited[0]) // block * block)
         is_due[0] = True
         for _ in k.range("attempt", 2):
             with k.when(is_due[0]):
@@ -128,10 +130,10 @@ class Band:
             cast(index(key), I32) < begins, cast(index(key), I32) < ends
         )
 
-    def across_keys(self, keys: Span) -> Expr:
-        """Which of these keys are in the band of the item's only query."""
+    def across_keys(self, lane: Dim, keys: Span) -> Expr:
+        """Which of these keys are in the band of one of the item's queries."""
         before_begin, before_end = (
-            first_lanes(self._k.as_index("edge", edges[0]) - keys.start, keys.lanes)
+            first_lanes(self._k.as_index("edge", edges[lane]) - keys.start, keys.lanes)
             for edges in (self._begins, self._ends)
         )
         assert before_begin is not None and before_end is not None

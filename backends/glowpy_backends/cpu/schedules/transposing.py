@@ -53,3 +53,15 @@ def unpack_columns(
 def in_whole_squares(length: int) -> int:
     """The length, rounded up to a whole number of square blocks."""
     return length + -length % LARGEST_SQUARE
+
+
+def lane_sums(k: LoopBuilder, vectors: Sequence[Expr]) -> Expr:
+    """As many vectors as they have lanes, each summed as `reduce` would, into a lane of its own."""
+    lanes = run = len(vectors)
+    while run := run // 2:
+        # Two vectors give one, in which each sum has half as many lanes left.
+        low = tuple(lane for lane in range(2 * lanes) if not lane & run)
+        high = tuple(lane + run for lane in low)
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [k.let("halved", shuffle(a, b, low) + shuffle(a, b, high)) for a, b in pairs]
+    return vectors[0]
