@@ -17,16 +17,22 @@ def rotate(g: GuardedBuilder, x: Value, cos: Value, sin: Value, interleaved: boo
     *leading, size = x.type.shape
     pairs = cos.type.shape[-1]
     g.require(Condition(2 * pairs, "<=", size), f"{pairs} angles are too many for {size} channels")
-    starts, step = ((0, 1), 2) if interleaved else ((0, pairs), 1)
-    real, imaginary = (widened(g, take(g, x, {3: (at, pairs, step)})) for at in starts)
-    cos, sin = (g.broadcast_to(widened(g, y), real.type.shape) for y in (cos, sin))
-    turned = (
-        g.element_sub(g.element_mul(real, cos), g.element_mul(imaginary, sin)),
-        g.element_add(g.element_mul(real, sin), g.element_mul(imaginary, cos)),
+    axis, shape = (4, (*leading, pairs, 2)) if interleaved else (3, (*leading, 2, pairs))
+
+    def paired(first: Value, second: Value) -> Value:
+        *outer, _ = first.type.shape
+        half = (*outer, pairs, 1) if interleaved else (*outer, 1, pairs)
+        both = g.concat(g.reshape(first, half), g.reshape(second, half), axis=len(outer) + axis - 3)
+        return g.broadcast_to(both, shape)
+
+    # With each pair swapped, all the channels are one elementwise loop. Layers share its factors.
+    own = g.reshape(widened(g, take(g, x, {3: (0, 2 * pairs, 1)})), shape)
+    swapped, cos, sin = take(g, own, {axis: (1, 2, -1)}), widened(g, cos), widened(g, sin)
+    turned = g.element_add(
+        g.element_mul(own, paired(cos, cos)),
+        g.element_mul(swapped, paired(g.element_neg(sin), sin)),
     )
-    axis, half = (4, (*leading, pairs, 1)) if interleaved else (3, (*leading, 1, pairs))
-    stacked = g.concat(*(g.reshape(g.cast(y, x.type.kind), half) for y in turned), axis=axis)
-    rotated = g.reshape(stacked, (*leading, 2 * pairs))
+    rotated = g.reshape(g.cast(turned, x.type.kind), (*leading, 2 * pairs))
     if 2 * pairs == size:
         return rotated
     return g.concat(rotated, take(g, x, {3: (2 * pairs, size - 2 * pairs, 1)}), axis=3)

@@ -345,7 +345,7 @@ class _ByQuery(_Attention):
     def _score(
         self, queries: Sequence[Callable[[Span], Expr]], keys: Rows, count: Dim, upcoming: Rows
     ) -> None:
-        """A vector of keys at a time, whose products are then summed across their lanes together."""
+        """A vector of keys at a time, whose products are summed across their lanes together."""
         k, lanes = self.k, self.lanes
         sums = k.allocate("sums", F32.with_lanes(lanes), self.group)
         for run in k.range("run", dims.ceil_div(count, lanes)):
