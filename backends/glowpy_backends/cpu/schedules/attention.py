@@ -359,9 +359,9 @@ class _ByQuery(_Attention):
                         sums[member] = fma(query(span), key, sums[member])
                 for member in range(self.group):
                     self.products[member * lanes + lane] = sums[member]
-            for member in k.range("member", self.group):
-                own = [k.let("products", self.products[member * lanes + n]) for n in range(lanes)]
-                self.scores[Span(member * _KEYS_PER_BLOCK + run * lanes, lanes)] = lane_sums(k, own)
+            for row in k.range("member", self.group):
+                own = [k.let("products", self.products[row * lanes + n]) for n in range(lanes)]
+                self.scores[Span(row * _KEYS_PER_BLOCK + run * lanes, lanes)] = lane_sums(k, own)
 
     def _weigh(self, member: Dim, row: Dim, first: Dim, count: Dim) -> None:
         """Turn the block's scores into weights, and note the factor by which the sums shrink."""
