@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from glowpy.ort.environment import get_available_providers
     from glowpy.ort.options import SessionOptions
     from glowpy.ort.session import InferenceSession
+    from glowpy.runtime.state import State
 
 __version__ = "0.1.0"
 
@@ -27,6 +28,7 @@ __all__ = [
     "InferenceSession",
     "Model",
     "SessionOptions",
+    "State",
     "__version__",
     "bundle",
     "compile",
@@ -49,6 +51,7 @@ _HOMES = {
     "load": "api",
     "bundle": "bundles.bundling",
     "Model": "model",
+    "State": "runtime.state",
     "external_function": "ir.hooks",
     "set_instrument_hook": "ir.hooks",
 }

@@ -33,6 +33,7 @@ def compile(
     total_memory_limit: int | None = None,
     winograd: bool | None = None,
     rewrites: Sequence[Rule] = (),
+    carry: str | Mapping[str, str] | None = None,
 ) -> Model:
     """Compile ONNX, a saved model or IR text (a path or bytes), a ModelProto, Graph or Function.
 
@@ -47,6 +48,8 @@ def compile(
     - `precision="bfloat16"` lets products round both operands, where the processor gains by it.
     - `winograd=False` sums every convolution directly, which is slower but rounds less.
     - `rewrites` are rules made by `graph.rewrite`, which run on the graph before any other pass.
+    - `carry` maps outputs to the inputs that they are fed back to, or is "auto" for exporters'
+      names. Calls then take a state from `Model.new_state`, which holds those tensors.
 
     `model` itself is not changed. What was compiled before comes from the plan cache.
     """
@@ -61,6 +64,7 @@ def compile(
         total_memory_limit,
         winograd,
         rewrites,
+        carry,
     ).checked()
     _check_outputs(outputs)
     with postponing_forks():

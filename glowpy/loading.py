@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from glowpy.errors import GlowError
 from glowpy.formats import OpenModel, source_of
 from glowpy.options import Options
+from glowpy.runtime.carried import Carried
 from glowpy.runtime.compiled_program import CompiledProgram
 from glowpy.runtime.limits import MemoryLimits
 from glowpy.runtime.plan_cache import PlanCache, environment_digest
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from glowpy.compiler.driver import StageCompiler
     from glowpy.compiler.options import CompileOptions
     from glowpy.compiler.source import Source, Staged
+    from glowpy.graph.passes.folding import Evaluator
 
 
 class Loader:
@@ -39,6 +41,7 @@ class Loader:
     ) -> None:
         self._model, self._outputs, self._options = model, outputs, options
         self._loaded: tuple[CompileOptions, Source] | None = None
+        self._pairs: dict[str, str] = {}
         self._turn = fork_safe(threading.RLock())
         self._cache: PlanCache | None = None
         self.identity = identity
@@ -58,9 +61,9 @@ class Loader:
         outline, staged = cache and cache.read("outline"), None
         if not outline:
             source = self.source
-            staged = source.staged(overridden)
+            staged, carried = self.staged(overridden)
             outline = Outline(
-                staged.program, source.overridable, source.unneeded, source.description
+                staged.program, source.overridable, source.unneeded, source.description, carried
             )
             if cache and not (cache.may_write() and cache.write("outline", outline)):
                 cache = None
@@ -68,6 +71,13 @@ class Loader:
         limits = MemoryLimits(self._options.memory_limit, self._options.total_memory_limit)
         planner = Planner(compiler, cache, threads, limits)
         return outline, CompiledProgram(outline.program, planner)
+
+    def staged(self, overridden: Collection[str]) -> tuple[Staged, Sequence[Carried]]:
+        from glowpy.compiler.carrying import with_carried, with_shared
+
+        source = self.source
+        staged = with_shared(source.staged(overridden), self._options.shared)
+        return with_carried(source, staged, self._pairs)
 
     @postponing_forks()
     def inferred_outputs(self, outline: Outline) -> Sequence[Any]:
@@ -124,9 +134,23 @@ class Loader:
                 from glowpy.compiler.pipeline import evaluator_for
 
                 options = self._options.for_compiler()
-                source = source_of(self._model.read(), self._outputs, evaluator_for(options))
-                self._loaded = options, source
+                self._loaded = options, self._source_with_carried(evaluator_for(options))
         return self._loaded
+
+    def _source_with_carried(self, evaluate: Evaluator) -> Source:
+        """The carried outputs are computed whether or not they are among the chosen ones."""
+        read, outputs = self._model.read(), self._outputs
+        if not (carry := self._options.carry):
+            return source_of(read, outputs, evaluate)
+        from glowpy.compiler.pairing import pairs_for
+
+        whole = source_of(read, None, evaluate)
+        self._pairs = pairs_for(carry, whole.input_names, whole.output_names)
+        return (
+            source_of(read, list(dict.fromkeys([*outputs, *self._pairs])), evaluate)
+            if outputs
+            else whole
+        )
 
 
 class _LazyCompiler:
@@ -142,7 +166,7 @@ class _LazyCompiler:
         from glowpy.compiler.driver import StageCompiler
 
         if self._staged is None:
-            staged = self._loader.source.staged(self._overridden)
+            staged, _ = self._loader.staged(self._overridden)
             if list(stages_in(staged.program)) != list(stages_in(self._program)):
                 problem = "an operator was registered anew after the model was loaded"
                 raise GlowError(problem, hint="load the model again")

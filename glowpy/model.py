@@ -9,14 +9,18 @@ from itertools import chain
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from glowpy.errors import GlowError
 from glowpy.formats import OpenModel, open_model, snapshot_of
 from glowpy.loading import Loader
 from glowpy.options import Options
+from glowpy.runtime.carried import check_pair, with_markers
 from glowpy.runtime.compiled_program import CompiledProgram
 from glowpy.runtime.direct import direct_run
-from glowpy.runtime.feeds import check_known, dense_values
+from glowpy.runtime.feeds import check_complete, check_known, dense_values
 from glowpy.runtime.program import Stage
+from glowpy.runtime.state import State, StateLayout
 from glowpy.support.arrays import Array
 from glowpy.support.collector import pausing_collector
 from glowpy.support.forking import postponing_forks
@@ -65,24 +69,55 @@ class Model:
         shapes = {n: shape for n, shape in (options.shapes or {}).items() if n not in unneeded}
         check_known(program.inputs, shapes)
         self._options = options._replace(shapes=shapes or None)
+        self._carried = carried = self._outline.carried
         for stage in self._compiled.stages:
-            stage.prepare(shapes)
+            stage.prepare(with_markers(shapes, carried))
+        hidden = {name for each in carried for name in (each.input, each.marker)}
+        self._inputs = {name: type for name, type in program.inputs.items() if name not in hidden}
+        types = self._all_outputs() if carried else {}
+        for each in carried:
+            check_pair(each, types[each.output])
+        self._layout = StateLayout(
+            carried, self._initial_states(), self._inputs, partial(_fingerprint, self._loader)
+        )
 
-    def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
+    def new_state(self) -> State:
+        """For one conversation or stream: carried tensors and state buffers, as they start."""
+        return State(self._layout)
+
+    def run(self, feeds: Mapping[str, Any], state: State | None = None) -> dict[str, Any]:
         """The outputs by name, in order. They are new arrays, and the feeds are never written.
 
         An ONNX sequence is a list, a map is a dict, and an empty optional is None. Strings are
         object arrays of `str`.
+
+        The call moves `state` on. Carried inputs are not fed, nor carried outputs returned.
         """
+        if state is not None or self._carried:
+            if not isinstance(state, State):
+                hint = "call run(feeds, state=state), with a state from new_state()"
+                raise GlowError(f"expected a state, not {type(state).__name__}", hint=hint)
+            if not isinstance(feeds, Mapping):
+                check_complete(self._inputs, feeds)
+            return state._call(self._layout, feeds, self._run_with)
         direct = self._direct
         if direct and type(feeds) is dict and (outputs := direct(feeds)) is not None:
             return outputs
+        return self._run_slowly(feeds)
+
+    def _run_with(self, feeds: dict[str, Any], states: Mapping[str, Array]) -> dict[str, Any]:
+        outputs = self._direct(feeds) if self._direct and not states else None
+        return self._run_slowly(feeds, states) if outputs is None else outputs
+
+    def _run_slowly(
+        self, feeds: Mapping[str, Any], states: Mapping[str, Array] | None = None
+    ) -> dict[str, Any]:
         compiled = self._compiled
         if isinstance(feeds, Mapping) and feeds.keys() != compiled.program.inputs.keys():
             feeds = {name: fed for name, fed in feeds.items() if name not in self._outline.unneeded}
             if overridden := frozenset(feeds).intersection(self._outline.overridable):
                 _, compiled = self._overriding(overridden)
-        results = compiled.run(dense_values(compiled.program.inputs, feeds))
+        results = compiled.run(dense_values(compiled.program.inputs, feeds), states)
         return dict(zip(compiled.program.outputs, results, strict=True))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -112,11 +147,15 @@ class Model:
     @property
     def inputs(self) -> Mapping[str, PortType | None]:
         """The type of each input that a call must feed."""
-        return MappingProxyType(self._compiled.program.inputs)
+        return MappingProxyType(self._inputs)
 
     @property
     def outputs(self) -> Mapping[str, PortType | None]:
         """The type of each output, or None where it depends on data that only a call provides."""
+        carried = {each.output for each in self._carried}
+        return MappingProxyType({n: t for n, t in self._all_outputs().items() if n not in carried})
+
+    def _all_outputs(self) -> dict[str, PortType | None]:
         program, produced = self._compiled.program, self._compiled.known.produced
         types = {
             name: TensorType(data.dtype, data.shape)
@@ -126,7 +165,7 @@ class Model:
         computed = (n for step in program.steps if isinstance(step, Stage) for n in step.outputs)
         known = {**program.inputs, **types, **{name: produced.get(name) for name in computed}}
         known |= program.declared
-        return MappingProxyType({name: known.get(name) for name in program.outputs})
+        return {name: known.get(name) for name in program.outputs}
 
     @property
     def functions(self) -> list[Function]:
@@ -176,6 +215,15 @@ class Model:
         check_unchanged(snapshot.weights.values())
         return snapshot
 
+    def _initial_states(self) -> dict[str, Array]:
+        """Random generators are left to the model."""
+        return {
+            name: data
+            for plan in (each.plan for each in self._executables)
+            for place, (name, data) in enumerate(zip(plan.state_names, plan.states, strict=True))
+            if place not in plan.seeds
+        }
+
     def _states(self) -> dict[int, Array]:
         """What each state holds now, by the identity of the array that it started as.
 
@@ -194,6 +242,18 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model: {dict(self.inputs)} -> {dict(self.outputs)}>"
+
+
+@postponing_forks()
+def _fingerprint(loader: Loader) -> str:
+    """The same for a model that was saved or pickled, whatever its own state has become."""
+    from glowpy.ir.value import Storage
+
+    def contents(value: Value) -> Array:
+        assert value.data is not None
+        return np.empty(0) if value.storage is Storage.STATE else value.data
+
+    return snapshot_of(loader.source, contents).digest()
 
 
 def with_threads(model: Model, threads: int) -> Model:
@@ -233,6 +293,10 @@ def program_for(
 
 def compiler_for(model: Model, machine: Machine, overridden: Collection[str]) -> StageCompiler:
     return model._loader.compiler_for(machine, overridden)
+
+
+def carries(model: Model) -> bool:
+    return bool(model._carried)
 
 
 def is_stored(model: Model) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from types import EllipsisType, FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -19,10 +20,11 @@ if TYPE_CHECKING:
 
 Backends: TypeAlias = "str | Backend | Device | Sequence[str | Backend | Device]"
 
-SAVED = ("shapes", "weights", "precision", "winograd")
+SAVED = ("shapes", "weights", "precision", "winograd", "carry")
 """The options that belong to a model and not to a machine, and so go into its saved file.
 
-Any that changes the arithmetic is listed here. Each is a JSON value, and is saved if it is given.
+Any that changes the arithmetic or the interface is listed here. Each is a JSON value, and is saved
+if it is given.
 """
 
 _MOST_THREADS = 1024
@@ -41,6 +43,9 @@ class Options(NamedTuple):
     total_memory_limit: int | None = None
     winograd: bool | None = None
     rewrites: Sequence[Rule] = ()
+    carry: str | Mapping[str, str] | None = None
+    shared: Sequence[tuple[str, str]] = ()
+    """Outputs, each with the input whose memory the caller has bound for it. It is not public."""
 
     def checked(self) -> Options:
         """Names are left to the compiler. The plan cache has no entry under a wrong one."""
@@ -71,6 +76,7 @@ class Options(NamedTuple):
             shapes=None if self.shapes is None else plain,
             passes=passes if passes is ... else tuple(passes),
             rewrites=tuple(self.rewrites or ()),
+            carry=_checked_carry(self.carry),
         )
 
     @property
@@ -93,7 +99,8 @@ class Options(NamedTuple):
             if not all(isinstance(each, FunctionType) and is_own(each) for each in self.passes):
                 return None
             passes = [each.__name__ for each in self.passes]
-        return self.backend, passes, self.weights, self.precision, self.winograd is not False
+        arithmetic = self.weights, self.precision, self.winograd is not False
+        return self.backend, passes, *arithmetic, self.carry or None, self.shared
 
     @property
     def users_code(self) -> list[object]:
@@ -113,6 +120,17 @@ def check_saved_options(saved: Mapping[str, Any]) -> None:
     if strange := saved.keys() - SAVED:
         problem = f"the model was saved by a newer glowpy, with the option {min(strange)!r}"
         raise GlowError(f"{problem}; upgrade this one")
+
+
+def _checked_carry(carry: object) -> str | dict[str, str] | None:
+    if carry is None or (isinstance(carry, str) and carry == "auto"):
+        return carry
+    names = (*carry, *carry.values()) if isinstance(carry, Mapping) else [None]
+    if not isinstance(carry, Mapping) or not all(isinstance(name, str) for name in names):
+        raise GlowError(f'carry must be "auto" or map outputs to inputs by name, not {carry!r}')
+    if twice := [name for name, count in Counter(carry.values()).items() if count > 1]:
+        raise GlowError(f"carry gives the input {twice[0]!r} more than one output")
+    return dict(carry)
 
 
 def _is_count(number: object) -> bool:

@@ -25,7 +25,7 @@ from glowpy.bundles.weights_file import WeightsFile
 from glowpy.codegen.kernel_cache import KernelSource
 from glowpy.errors import GlowError, combined
 from glowpy.formats import Openable
-from glowpy.model import compiler_for, program_for
+from glowpy.model import carries, compiler_for, program_for
 from glowpy.runtime import plan
 from glowpy.runtime.binder import Binder
 from glowpy.runtime.control.values import footprint
@@ -65,6 +65,9 @@ def bundle(
         raise GlowError("a wasm32 bundle cannot embed its weights")
 
     host = compile(model, **options)
+    if carries(host):
+        hint = "bundle it with carry={}, and feed the outputs back in C"
+        raise GlowError("a bundle cannot carry outputs back to inputs", hint=hint)
     overridden, compiled, samples = program_for(host, samples)
     program = compiled.program
     _refuse(_python_steps(program))

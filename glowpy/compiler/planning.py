@@ -92,6 +92,7 @@ def make_plan(lowered: Lowered, backend: Backend | Splitting) -> Plan:
     output_bytes = list({sizes.register(type.nbytes) for type in outputs})
     return Plan(
         inputs=inputs,
+        updated=[n for n, value in enumerate(function.inputs) if value.storage is Storage.INOUT],
         outputs=outputs,
         output_shapes=output_shapes,
         output_bytes=output_bytes,
@@ -108,6 +109,7 @@ def make_plan(lowered: Lowered, backend: Backend | Splitting) -> Plan:
         last_pause=min(steps.state_writes, default=len(launches)),
         constants=constants,
         states=states,
+        state_names=[value.name for value in function.stored_as(Storage.STATE)],
         seeds={n: state.seed for n, state in enumerate(states) if isinstance(state, SeedArray)},
     )
 
@@ -151,8 +153,8 @@ class _StepWriter:
         self.origins: list[Origin] = []
         self.state_writes: list[int] = []
         self._register, self._regions = sizes.register, Regions(function.instructions)
-        order = (Storage.CONSTANT, Storage.STATE, Storage.INPUT, Storage.OUTPUT)
-        outside = (value for storage in order for value in function.stored_as(storage))
+        held = *function.stored_as(Storage.CONSTANT), *function.stored_as(Storage.STATE)
+        outside = *held, *function.inputs, *function.outputs
         self._homes = {v: (n, plan.ZERO) for n, v in enumerate(outside, plan.FIRST_BUFFER_BASE)}
         for offset, slot in enumerate(allocator.slots, first_offset):
             self._homes.update(dict.fromkeys(slot.buffers, (plan.ARENA_BASE, offset)))

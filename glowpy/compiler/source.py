@@ -8,9 +8,13 @@ from typing import Any, NamedTuple
 
 from glowpy.compiler.guards import ShapeEnv
 from glowpy.compiler.staging import stage_graph
+from glowpy.errors import GlowError
 from glowpy.graph.control import has_control
 from glowpy.graph.graph import Graph
 from glowpy.ir.function import Function
+from glowpy.ir.generated import Concat
+from glowpy.ir.value import Storage
+from glowpy.runtime.carried import Handover
 from glowpy.runtime.feeds import check_known
 from glowpy.runtime.program import Program, Stage
 
@@ -25,8 +29,10 @@ class Staged(NamedTuple):
 
 
 class Source:
-    """The attributes are those of `Outline`."""
+    """The attributes are those of `Outline`, and the names of the inputs and outputs."""
 
+    input_names: Collection[str] = ()
+    output_names: Sequence[str] = ()
     overridable: Collection[str] = ()
     unneeded: Collection[str] = ()
     description: Mapping[str, Any] | None = None
@@ -37,6 +43,10 @@ class Source:
         With `is_whole`, a size that only kernels can compute is compiled in, and cuts no stage.
         """
         raise NotImplementedError
+
+    def handover(self, output: str, input: str) -> Handover:
+        """How the output is made of the input. A front end need not know."""
+        return Handover()
 
     def inferred_outputs(self) -> Sequence[Any]:
         """The description's outputs, with what can be inferred of them. It must have one."""
@@ -57,15 +67,30 @@ class BuiltSource(Source):
                 check_known(named, wanted, "tensor")
                 built.outputs = {name: named[name] for name in wanted}
             inputs, outputs = list(built.inputs.values()), list(built.outputs)
+        for value in inputs:
+            if value.storage is Storage.INOUT:
+                hint = "declare a state, or an input and an output that carry= pairs"
+                raise GlowError("a call never writes its feeds", f"inout {value}", hint)
         check_known(outputs, wanted or (), "output")
         types = {value.name: value.type for value in inputs}
         self.program = Program(types, [Stage(0, types, outputs)], list(wanted or outputs))
+        self.input_names, self.output_names = list(types), self.program.outputs
         self._stages: Sequence[Graph | Function] = [built]
         if isinstance(built, Graph) and has_control(built):
             self.program, self._stages = stage_graph(built)
 
     def staged(self, overridden: Collection[str], is_whole: bool = False) -> Staged:
         return Staged(self.program, [partial(_copy_of, stage) for stage in self._stages])
+
+    def handover(self, output: str, input: str) -> Handover:
+        if not isinstance(graph := self.built, Graph) or has_control(graph):
+            return Handover()
+        value, axes = graph.outputs[output], set[int]()
+        while node := graph.producer(value, Concat):
+            value, axes = node.inputs[0], {*axes, node.axis}
+        if value is not graph.inputs[input] or len(axes) > 1:
+            return Handover()
+        return Handover(*axes, is_kept=not axes)
 
 
 def _copy_of(built: Graph | Function, env: ShapeEnv) -> Graph | Function:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from glowpy.errors import GlowError
 from glowpy.graph.control import has_control
 from glowpy.graph.graph import Graph
 from glowpy.graph.scheduler import schedule
+from glowpy.graph.updates import updates_in_place
 from glowpy.ir.function import Function
 from glowpy.ir.generated import Copy, TensorView
 from glowpy.ir.instruction import Instruction
@@ -24,18 +25,20 @@ def emit(graph: Graph) -> Function:
     function.requirements.include(graph.requirements)
     emitter = Emitter(graph, function)
     for value in graph.inputs.values():
-        emitter.buffers[value] = function.declare(Value(value.name, value.type, Storage.INPUT))
+        emitter.buffers[value] = function.declare(Value(value.name, value.type, value.storage))
     outputs = [
         (value, emitter.declare(name, value, Storage.OUTPUT))
         for name, value in graph.outputs.items()
     ]
     for state in graph.states():
         emitter.buffers[state] = emitter.declare(state.name, state, Storage.STATE)
-    function.instructions = list(emitter.emit(schedule(graph), outputs))
-    # States are written last, so that every node sees them as the call found them.
+    emitter.in_place = updates_in_place(graph, nodes := schedule(graph))
+    function.instructions = list(emitter.emit(nodes, outputs))
+    # The other updates are copied last, so that every node sees a state as the call found it.
     function.instructions += (
         Copy(emitter.buffers[state], emitter.buffers[result])
         for state, result in graph.next_states().items()
+        if result not in emitter.in_place
     )
     tighten_lifetimes(function)
     return function
@@ -48,6 +51,8 @@ class Emitter:
         self.graph = graph
         self.function = function
         self.buffers: dict[Value, Value] = {}
+        self.in_place: Collection[Value] = ()
+        """The results that take the buffer of the value that they update."""
 
     def declare(self, name: str, like: Value, storage: Storage) -> Value:
         data = like.data if storage in (Storage.CONSTANT, Storage.STATE) else None
@@ -63,7 +68,7 @@ class Emitter:
         for value, buffer in destinations:
             source = self._reshaped_from(value)
             is_computed = source.storage is Storage.ACTIVATION and source in self.graph.producers
-            if not is_computed or source in self.buffers:
+            if not is_computed or source in self.buffers or source in self.in_place:
                 copied.append((value, buffer))
             elif source.type == buffer.type:
                 self.buffers[source] = buffer
@@ -74,6 +79,9 @@ class Emitter:
             for value in self.graph.arguments(node):
                 self.buffer_of(value)
             for result in node.results:
+                if result in self.in_place:
+                    self.buffers[result] = self.buffers[self.graph.starts_as[result]]
+                    continue
                 if result not in self.buffers:
                     self.buffers[result] = self._temporary(result, result.storage)
                 if result in self.graph.starts_as:

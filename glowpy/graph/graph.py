@@ -6,15 +6,25 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from operator import attrgetter
-from typing import TypeVar, overload
+from typing import NamedTuple, TypeVar, overload
 
 from glowpy.errors import GlowError
 from glowpy.ir.fields import Role
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.value import Storage, Value
+from glowpy.ir.value import LASTING, Storage, Value
 from glowpy.types.conditions import Requirements
 
 Node = TypeVar("Node", bound=Instruction)
+
+
+class InPlace(NamedTuple):
+    """An input whose memory may be written, and the output that is wanted there, if any."""
+
+    input: str
+    output: str | None
+    axis: int | None = None
+    """With one, the memory has room to grow along it, and the input `marker` gives the length."""
+    marker: str = ""
 
 
 class Graph:
@@ -34,6 +44,8 @@ class Graph:
         """Nodes that made one constant of another as they were added. Gradients pass through."""
         self.source_kinds: dict[str, str] = {}
         """By a node's name, the kind that it had in the imported model, such as "Gemm"."""
+        self.in_place: Sequence[InPlace] = ()
+        """Work for the pass of that name."""
         self._untaken: deque[Instruction] = deque()
 
     def append(self, node: Instruction) -> None:
@@ -72,13 +84,13 @@ class Graph:
         if first := next((node for node in self.users(old) if node not in needed), None):
             at = self.nodes.index(first)
             moved = [node for node in self.nodes[at:] if node in needed]
-            later = (self._reading(n, {old: new}) for n in self.nodes[at:] if n not in needed)
+            later = (self.reading(n, {old: new}) for n in self.nodes[at:] if n not in needed)
             self.set_nodes([*self.nodes[:at], *moved, *later])
         self.outputs = {name: new if v is old else v for name, v in self.outputs.items()}
 
     def substitute(self, values: Mapping[Value, Value]) -> None:
         """Everywhere, for values that no node of this graph defines."""
-        self.set_nodes([self._reading(node, values) for node in self.nodes])
+        self.set_nodes([self.reading(node, values) for node in self.nodes])
         self.outputs = {name: values.get(v, v) for name, v in self.outputs.items()}
 
     def erase(self, node: Instruction) -> None:
@@ -136,7 +148,8 @@ class Graph:
                 found.add(node)
         return found
 
-    def _reading(self, node: Instruction, values: Mapping[Value, Value]) -> Instruction:
+    def reading(self, node: Instruction, values: Mapping[Value, Value]) -> Instruction:
+        """The node with these values swapped, among them any that it updates."""
         for result in node.results:
             if (start := self.starts_as.get(result)) is not None:
                 self.starts_as[result] = values.get(start, start)
@@ -173,7 +186,7 @@ class Graph:
         for result in filter(self.starts_as.__contains__, written) if self.starts_as else ():
             start = self.starts_as[result]
             state = updates.get(start, start)
-            if state.storage is not Storage.STATE:
+            if state.storage not in LASTING:
                 continue
             if start in superseded:
                 problem = f"the state {state} is already updated from {start} by another node"
@@ -214,7 +227,7 @@ class Graph:
         """A copy that can be rewritten on its own. It shares the values and nodes."""
         twin = Graph(self.name)
         twin.inputs, twin.outputs = dict(self.inputs), dict(self.outputs)
-        twin.rearrangements = list(self.rearrangements)
+        twin.rearrangements, twin.in_place = list(self.rearrangements), self.in_place
         twin.starts_as, twin.source_kinds = dict(self.starts_as), dict(self.source_kinds)
         twin.requirements.include(self.requirements)
         twin.set_nodes(list(self.nodes))

@@ -14,7 +14,7 @@ from glowpy.graph.rules import Rule, check_rewrites
 from glowpy.ir.instruction import Instruction, signature
 from glowpy.ir.observer import verify_after
 from glowpy.ir.operators import lending
-from glowpy.ir.value import Storage, Value
+from glowpy.ir.value import LASTING, Value
 from glowpy.types.conditions import Requirements
 
 _MOST_SWEEPS = 16
@@ -31,7 +31,7 @@ class Rewriter(Builder):
 
     def is_state(self, value: Value) -> bool:
         """Whether an update of the value would last until the next call."""
-        return value.storage is Storage.STATE or value in self._state_updates
+        return value.storage in LASTING or value in self._state_updates
 
     def has_one_use(self, value: Value) -> bool:
         """For judging whether a rule pays. Nodes are pure, so no rule needs it to be right."""

@@ -96,7 +96,7 @@ def _statement(scope: Scope, graph: Graph) -> None:
         if (value := scope.declaration(name)) is None or value.storage is Storage.OUTPUT:
             hint = "a node gives its result's type, as in `%y: f32<4> = relu %x`"
             raise GlowError("expected input, constant or state", hint=hint)
-        if value.storage is Storage.INPUT:
+        if value.storage in (Storage.INPUT, Storage.INOUT):
             graph.inputs[name] = value
     else:
         results = [scope.typed(name)]

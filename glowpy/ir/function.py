@@ -43,7 +43,7 @@ class Function:
 
     @property
     def inputs(self) -> list[Value]:
-        return self.stored_as(Storage.INPUT)
+        return [v for v in self.declared if v.storage in (Storage.INPUT, Storage.INOUT)]
 
     @property
     def outputs(self) -> list[Value]:

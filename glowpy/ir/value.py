@@ -39,6 +39,12 @@ class Storage(Enum):
     STATE = "state"
     ACTIVATION = "activation"
     VIEW = "view"
+    INOUT = "inout"
+    """An input that is written too. The compiler makes one of a cache that is updated in place."""
+
+
+LASTING = (Storage.STATE, Storage.INOUT)
+"""The next call finds what was written to these."""
 
 
 @dataclass(eq=False, repr=False, slots=True)

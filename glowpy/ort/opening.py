@@ -45,7 +45,7 @@ def compile_for_session(source: Openable, options: SessionOptions) -> Model:
     opened = _overridden(_opened(source), source, options)
     threads = options.intra_op_num_threads if options.use_per_session_threads else shared_threads()
     try:
-        model = compile(opened, threads=None if _means_all(threads) else threads)
+        model = compile(opened, threads=None if _means_all(threads) else threads, carry={})
     except GlowError as error:
         raise recast(error, errors.BadModel if _is_readable(opened) else errors.BadFile) from None
     if description_of(model) is None:

@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 from glowpy.codegen.primitives import WORD
 from glowpy.errors import GlowError, located
+from glowpy.runtime.carried import check_with_room
 from glowpy.runtime.plan import FIRST_EXTENT, IS_PARALLEL, KERNEL, MISFIT, ZERO, Plan
 from glowpy.types.dims import Evaluator, Sizes
 from glowpy.types.tensors import check_size
@@ -92,7 +93,7 @@ class Binder:
         expected = [extent for type in self._plan.inputs for extent in type.shape_at(sizes)]
         if expected != list(extents) or not all(guard.holds(sizes) for guard in program.guards):
             return False
-        program.requirements.check(sizes)
+        check_with_room(program.requirements, sizes)
         for type, name in program.bounded.items():
             with located(name):
                 check_size(type.shape_at(sizes), type.kind.itemsize)

@@ -6,7 +6,7 @@ import ctypes
 import math
 import mmap
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 
 import numpy as np
@@ -23,14 +23,18 @@ _NO_ACCESS = 0
 
 
 class CheckedExecutable(Executable):
-    """On each call every buffer gets guarded memory of its own, but a state, which must last."""
+    """On each call every buffer gets guarded memory of its own, but one that must last."""
 
     def run(
-        self, binding: Binding, inputs: Sequence[Array], into: Sequence[Array | None] = ()
+        self,
+        binding: Binding,
+        inputs: Sequence[Array],
+        into: Sequence[Array | None] = (),
+        states: Mapping[str, Array] | None = None,
     ) -> list[Array]:
         plan, scattered = self.plan, copy(binding)
         scattered.registers = registers = copy(binding.registers)
-        held = [*map(guarded_copy, plan.constants), *self.states]
+        held = [*map(guarded_copy, plan.constants), *self._chosen(states)]
         activations = [guarded([registers[size]], np.uint8) for size in plan.arena.sizes]
         outputs = list(map(guarded, binding.output_shapes, self._output_dtypes))
         # A new frame's arena is at address 0, so addresses serve as offsets.
@@ -38,7 +42,8 @@ class CheckedExecutable(Executable):
             registers[offset] = activation.ctypes.data
         frame = Frame(self, held)
         frame.follow(scattered)
-        self._call(frame, scattered, list(map(guarded_copy, inputs)), outputs)
+        given = [x if n in plan.updated else guarded_copy(x) for n, x in enumerate(inputs)]
+        self._call(frame, scattered, given, outputs, states)
         return [output.copy() for output in outputs]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from glowpy.errors import located
@@ -10,6 +11,7 @@ from glowpy.runtime.outputs import copy_of
 from glowpy.runtime.planner import Planner
 from glowpy.runtime.program import Program, PythonStep, Stage, stages_in
 from glowpy.runtime.stages import CompiledStage
+from glowpy.support.arrays import Array
 
 if TYPE_CHECKING:
     from glowpy.runtime.control.runner import Runner
@@ -57,14 +59,17 @@ class CompiledProgram:
 
         return Runner(program, self._stages, self.planner.threads, self.planner.limits).run(values)
 
-    def run(self, values: dict[str, Any]) -> list[Any]:
-        """The outputs, as new objects. `values` has the inputs, and may be changed."""
+    def run(self, values: dict[str, Any], states: Mapping[str, Array] | None = None) -> list[Any]:
+        """The outputs, as new objects. `values` has the inputs, and may be changed.
+
+        Only a program of one stage has state buffers, for which a caller may bring `states`.
+        """
         if self.runner:
             return self.runner.run(values)
         values.update(self.program.constants)
         for step in self.program.steps:
             if isinstance(step, Stage):
-                self._stages[step.number].run(values)
+                self._stages[step.number].run(values, states)
             elif isinstance(step, PythonStep):
                 with located(step.where):
                     values[step.output] = step.function(*map(values.get, step.inputs))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import struct
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -35,7 +35,7 @@ from glowpy.runtime.plan import (
 )
 from glowpy.runtime.pool import board_for
 from glowpy.runtime.tracing import Trace, prolong_last_event, traces
-from glowpy.support.arrays import Array, LentArray, aligned_empty
+from glowpy.support.arrays import Array, LentArray, address_of, aligned_empty
 from glowpy.support.forking import fork_safe
 from glowpy.support.mapped_files import aligned_copy
 
@@ -79,11 +79,16 @@ class Executable:
         return memory_plan_of(self.plan, registers, lambda: lowered().buffers)
 
     def run(
-        self, binding: Binding, inputs: Sequence[Array], into: Sequence[Array | None] = ()
+        self,
+        binding: Binding,
+        inputs: Sequence[Array],
+        into: Sequence[Array | None] = (),
+        states: Mapping[str, Array] | None = None,
     ) -> list[Array]:
         """`inputs` must be dense, aligned numpy arrays of the types that were bound.
 
         `into` may offer an array for each output. Those that can serve are among the results.
+        `states` are the caller's, to be used for those of the same names.
         """
         try:
             frame = self._idle_frames.pop()
@@ -100,8 +105,10 @@ class Executable:
                 frame.prepare(binding)
         except (MemoryError, ValueError) as error:
             raise GlowError(f"there is not enough memory for this call: {error}") from None
+        if self.states:
+            frame.set_states(*map(address_of, self._chosen(states)))
         # The caller's arrays must not be written once an interrupted call has returned.
-        self._call(frame, binding, inputs, outputs, may_abandon=not into)
+        self._call(frame, binding, inputs, outputs, states, may_abandon=not into)
         self._idle_frames.append(frame)
         return outputs
 
@@ -126,6 +133,11 @@ class Executable:
         with self._turn or nullcontext():
             return [state.copy() for state in self.states]
 
+    def _chosen(self, given: Mapping[str, Array] | None) -> Sequence[Array]:
+        if not given:
+            return self.states
+        return list(map(given.get, self.plan.state_names, self.states))
+
     def _has_long_items(self, frame: Frame, step: int) -> bool:
         """Whether one of the step's work items takes longer than a call may go without a pause."""
         if step >= self.plan.last_pause:
@@ -140,19 +152,20 @@ class Executable:
         binding: Binding,
         inputs: Sequence[Array],
         outputs: Sequence[Array],
+        states: Mapping[str, Array] | None,
         may_abandon: bool = False,
     ) -> None:
         board = board_for(self._threads, self._runtime) if binding.is_parallel else 0
         trace = 0 if (collected := traces.get()) is None else self._trace(binding, collected)
         frame.set_call(board, trace, 0, 0)
         frame.set_arrays(*map(id, inputs), *map(id, outputs))
-        if self._turn is None:
+        if self._turn is None or len(states or ()) == len(self.states):
             if self._run_steps(frame.address, 1, 0, 0) == dispatch.STOPPED:
-                self._resume(frame, (inputs, outputs) if may_abandon else None)
+                self._resume(frame, (inputs, outputs, states) if may_abandon else None)
         else:
             with self._turn:
                 if self._run_steps(frame.address, 1, 0, 0) == dispatch.STOPPED:
-                    self._resume(frame, (inputs, outputs) if may_abandon else None)
+                    self._resume(frame, (inputs, outputs, states) if may_abandon else None)
 
     def _resume(self, frame: Frame, held: object | None) -> None:
         self.attend(frame, held)
@@ -194,6 +207,7 @@ class Frame:
         words[dispatch.BASES + ARGUMENTS_BASE] = self.arguments.ctypes.data
         words[first_held:first_passed] = [array.ctypes.data for array in held]
         self.set_call = self._setter(dispatch.BOARD, 4)
+        self.set_states = self._setter(first_held + len(plan.constants), len(plan.states))
         self.set_arrays = self._setter(first_passed + passed, passed)
 
     def _setter(self, first: int, count: int) -> Callable[..., None]:

@@ -109,6 +109,8 @@ class Arena(NamedTuple):
 
 class Plan(NamedTuple):
     inputs: Sequence[TensorType]
+    updated: Sequence[int]
+    """The positions of the inputs that it writes to."""
     outputs: Sequence[TensorType]
     output_shapes: Sequence[Sequence[int]]
     output_bytes: Sequence[int]
@@ -131,5 +133,6 @@ class Plan(NamedTuple):
     """The last step before which a call may return to Python. Later ones find a state written."""
     constants: Sequence[Array]
     states: Sequence[Array]
+    state_names: Sequence[str]
     seeds: Mapping[int, str | None]
     """The states that are random generators, by position."""

@@ -13,6 +13,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
+from glowpy.runtime.carried import Carried
 from glowpy.support.arrays import Array
 from glowpy.types.ports import PortType
 from glowpy.types.tensors import TensorType
@@ -172,6 +173,7 @@ class Outline(NamedTuple):
     """Inputs that the chosen outputs do not depend on. A call may still feed them."""
     description: Mapping[str, Any] | None
     """What an ONNX model declares about itself."""
+    carried: Sequence[Carried] = ()
 
 
 def steps_in(program: Program) -> Iterator[Step]:
@@ -184,3 +186,27 @@ def steps_in(program: Program) -> Iterator[Step]:
 
 def stages_in(program: Program) -> Iterator[Stage]:
     return (step for step in steps_in(program) if isinstance(step, Stage))
+
+
+def read_by(step: Step) -> set[str]:
+    match step:
+        case Branch():
+            return {step.condition, *captured_by(step.if_true), *captured_by(step.if_false)}
+        case Loop():
+            return {step.trip_count, step.condition, *step.carried, *captured_by(step.body)}
+        case Scan():
+            return {*(each.tensor for each in step.scanned), *step.carried, *captured_by(step.body)}
+    return set(step.inputs)
+
+
+def defined_by(step: Step) -> Sequence[str]:
+    return [step.output] if isinstance(step, Regrouping | PythonStep) else step.outputs
+
+
+def captured_by(program: Program) -> set[str]:
+    """The names that it takes from around itself."""
+    names = set(program.outputs)
+    for step in reversed(program.steps):
+        names.difference_update(defined_by(step))
+        names.update(read_by(step))
+    return names.difference(program.inputs, program.constants)

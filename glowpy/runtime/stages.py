@@ -94,10 +94,10 @@ class CompiledStage:
             binding = fresh.executable.bind(extents)
         self._latest = Bound(fresh, binding)
 
-    def run(self, values: dict[str, Any]) -> None:
+    def run(self, values: dict[str, Any], states: Mapping[str, Array] | None = None) -> None:
         """Add the stage's outputs to `values`, which holds its inputs."""
         arrays = [values[name] for name in self._stage.inputs]
-        results = self._run_bound(self.bound_to(values), arrays)
+        results = self._run_bound(self.bound_to(values), arrays, (), states)
         values.update(zip(self._stage.outputs, results, strict=True))
 
     def bound_to(self, values: Mapping[str, Any]) -> Bound:
@@ -148,13 +148,17 @@ class CompiledStage:
         return dict(zip(stage.outputs, self._run_bound(bound, arrays, into)))  # noqa: B905
 
     def _run_bound(
-        self, bound: Bound, arrays: list[Array], into: Sequence[Array | None] = ()
+        self,
+        bound: Bound,
+        arrays: list[Array],
+        into: Sequence[Array | None] = (),
+        states: Mapping[str, Array] | None = None,
     ) -> list[Array]:
         if self._latest is not bound:
             self.note_use(bound)
         assert bound.binding is not None
         arrays += bound.carriers
-        return bound.specialisation.executable.run(bound.binding, arrays, into)
+        return bound.specialisation.executable.run(bound.binding, arrays, into, states)
 
     def _rebind(self, call: Signature) -> Bound | None:
         """The short way to a new shape. A decoder takes it at every token."""

@@ -9,7 +9,8 @@ instructions:
       Key is `[..., L, D]` and Values `[..., L, E]`, with equally many matrices. The rows of Query
       `[..., D]` are dealt to those in equal runs, so heads that share their keys need no copy of
       them. Dest has as many rows, of length E. Each of the four is seen through its shuffle, if it
-      has one, which must leave the last axis last.
+      has one, which must leave the last axis last. Unless Keys is -1, it is L, and Key and Values
+      may each have further rows that are not read, as a cache with spare room has.
 
       Masks apply in order: a float one is added, and a bool one puts Fill where it is false. They
       repeat along axes of size 1, but not the last, to the shape Scores. By default that is the
@@ -36,5 +37,20 @@ instructions:
       Window: int = 0
       Diagonal: dim = 0
       Banded: list[int] = []
+      Keys: dim = -1
     shape_rule: attention.attention
     checks: [same_elem_kind Dest Query Key Values, elem_kind Query float]
+
+  - name: UpdateCache
+    doc: >
+      Write the rows of Src into the cache Dest, at a place of its own for each entry. Not in Glow.
+
+      Dest is `[batch, heads, rows, size]`, and Src differs only in its rows. Those of entry b go to
+      the rows from `Starts[b]` on, and must end within the first Length. Zeros follow them up to
+      Length, or with ClearsAll to the end of Dest.
+    operands: {Dest: InOut, Src: In, Starts: In}
+    members:
+      Length: dim
+      ClearsAll: bool = false
+    shape_rule: attention.update_cache
+    checks: [same_elem_kind Dest Src, elem_kind Dest float integer, elem_kind Starts int64]

@@ -16,7 +16,7 @@ from glowpy.ir.generated import Copy, TensorView
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.passes.lifetimes import tighten_lifetimes
 from glowpy.ir.regions import Region, Regions, is_bookkeeping
-from glowpy.ir.value import Storage, Value
+from glowpy.ir.value import LASTING, Storage, Value
 
 
 def insert_transfers(function: Function, devices: Mapping[int, Device]) -> None:
@@ -71,7 +71,7 @@ class _Transfers:
 
     def finish(self) -> list[Instruction]:
         for buffer, mirrors in self._mirrors.items():
-            if buffer.storage in (Storage.OUTPUT, Storage.STATE):
+            if buffer.storage in (Storage.OUTPUT, *LASTING):
                 self._download(mirrors)
         self._end_partition()
         return self._done

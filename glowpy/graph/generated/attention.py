@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from glowpy.ir.generated.attention import Attention
+from glowpy.ir.generated.attention import Attention, UpdateCache
 from glowpy.ir.prelude import BuilderBase, Dim, TensorType, Value
 
 
@@ -27,6 +27,7 @@ class AttentionMethods(BuilderBase):
         window: int = 0,
         diagonal: Dim = 0,
         banded: Sequence[int] = (),
+        keys: Dim = -1,
         dest_type: TensorType | None = None,
         name: str = "",
     ) -> Value:
@@ -53,5 +54,30 @@ class AttentionMethods(BuilderBase):
             window=window,
             diagonal=diagonal,
             banded=banded,
+            keys=keys,
+        )
+        return built
+
+    def update_cache(
+        self,
+        dest: Value,
+        src: Value,
+        starts: Value,
+        *,
+        length: Dim,
+        clears_all: bool = False,
+        name: str = "",
+    ) -> Value:
+        """Write the rows of Src into the cache Dest, at a place of its own for each entry. Not
+        in Glow.
+        """
+        built: Value = self._build(
+            UpdateCache,
+            name,
+            dest=dest,
+            src=src,
+            starts=starts,
+            length=length,
+            clears_all=clears_all,
         )
         return built

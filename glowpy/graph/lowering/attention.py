@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from glowpy.graph.arrays.slicing import take
 from glowpy.graph.builder import Builder
 from glowpy.graph.terms import Term
 from glowpy.ir.generated import Attention
@@ -18,7 +19,7 @@ def masked_scores(g: Builder, op: Attention) -> Value:
     """`[batches, queries, keys]`."""
     sizes = AttentionSizes.of(op)
     query = _matrices(g, op.query, op.query_shuffle, sizes.batches, sizes.queries)
-    key = _matrices(g, op.key, op.key_shuffle, sizes.batches, sizes.keys)
+    key = _matrices(g, op.key, op.key_shuffle, sizes.batches, sizes.keys, op.keys != -1)
     scaled = g.element_mul(query, g.full_like(query, op.scale))
     product = g.batch_mat_mul(scaled, g.transpose(key, shuffle=(0, 2, 1)))
     scores = g.reshape(product, sizes.scores)
@@ -40,7 +41,7 @@ def attention_weights(g: Builder, op: Attention) -> Value:
 
 def weighted_values(g: Builder, op: Attention, weights: Value) -> Value:
     sizes = AttentionSizes.of(op)
-    values = _matrices(g, op.values, op.values_shuffle, sizes.batches, sizes.keys)
+    values = _matrices(g, op.values, op.values_shuffle, sizes.batches, sizes.keys, op.keys != -1)
     result = g.reshape(
         g.batch_mat_mul(weights, values), shuffled(op.dest.type.shape, op.dest_shuffle)
     )
@@ -77,6 +78,9 @@ def _band(g: Builder, op: Attention) -> Term:
     return is_recent & (key <= diagonal) if op.causal else is_recent
 
 
-def _matrices(g: Builder, value: Value, shuffle: Sequence[int], batches: Dim, rows: Dim) -> Value:
+def _matrices(
+    g: Builder, value: Value, shuffle: Sequence[int], batches: Dim, rows: Dim, is_cut: bool = False
+) -> Value:
     seen = g.transpose(value, shuffle=shuffle) if shuffle else value
+    seen = take(g, seen, {seen.type.rank - 2: (0, rows, 1)}) if is_cut else seen
     return g.reshape(seen, (batches, rows, value.type.shape[-1]))

@@ -9,6 +9,7 @@ from glowpy.graph.graph import Graph
 from glowpy.graph.passes import algebra, attention, batch_norm, layout, movement, phase, recognition
 from glowpy.graph.passes.bands import recognition as bands
 from glowpy.graph.passes.folding import Evaluator, fold_constants
+from glowpy.graph.passes.in_place import update_in_place
 from glowpy.graph.passes.quantized import integer_matmul, requantize, weight_only
 from glowpy.graph.rewriting import apply_rewrites, rewrite_graph
 from glowpy.graph.rules import Rule
@@ -29,6 +30,7 @@ def graph_passes(
         NamedPass("low_precision", partial(_use_low_precision, evaluate, weight_format)),
         NamedPass("recognise", partial(_simplify, further=_RECOGNISE)),
         NamedPass("layout", partial(_simplify, further=[*layout.RULES, *requantize.RULES])),
+        NamedPass("in_place", update_in_place),
     ]
 
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from glowpy.compiler.source import Source, Staged
 from glowpy.errors import located
 from glowpy.graph.passes.folding import Evaluator
 from glowpy.importer.onnx.description import describe, inferred_outputs
+from glowpy.importer.onnx.handovers import Handovers
 from glowpy.importer.onnx.inlining import with_functions_inlined
 from glowpy.importer.onnx.loading import OnnxSource, load_model
 from glowpy.importer.onnx.opsets import with_domains_declared
@@ -19,6 +21,7 @@ from glowpy.importer.onnx.reading import check_header, read_model
 from glowpy.importer.onnx.snapshots import serialize
 from glowpy.importer.onnx.stacked_types import with_stacked_types
 from glowpy.importer.onnx.staging import stage_model
+from glowpy.runtime.carried import Handover
 from glowpy.support.arrays import Array
 
 
@@ -33,12 +36,20 @@ class ImportedModel(Source):
             proto = with_functions_inlined(with_domains_declared(proto))
             self._proto = proto = with_stacked_types(proto)
         self._model, self._evaluate = read_model(replace(loaded, proto=proto)), evaluate
+        self.input_names, self.output_names = self._model.graph.inputs, self._model.graph.outputs
         self.overridable = list(self._model.graph.overridable)
         self.unneeded = {*loaded.unneeded, *_input_names(loaded.proto)} - _input_names(proto)
         self.description = describe(loaded.proto)
 
     def staged(self, overridden: Collection[str], is_whole: bool = False) -> Staged:
         return stage_model(self._model, self._evaluate, overridden, is_whole)
+
+    def handover(self, output: str, input: str) -> Handover:
+        return self._handovers.of(output, input)
+
+    @cached_property
+    def _handovers(self) -> Handovers:
+        return Handovers(self._model.graph)
 
     def inferred_outputs(self) -> Sequence[Any]:
         return inferred_outputs(self._proto)

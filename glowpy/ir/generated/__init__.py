@@ -33,7 +33,7 @@ from glowpy.ir.generated.arithmetic import (
     ElementTruncate,
     Modulo,
 )
-from glowpy.ir.generated.attention import Attention, AttentionMethods
+from glowpy.ir.generated.attention import Attention, AttentionMethods, UpdateCache
 from glowpy.ir.generated.audio import MFCC, AudioMethods, AudioSpectrogram
 from glowpy.ir.generated.classical import ClassicalMethods, CouplePairs, TreeAggregate, TreeEnsemble
 from glowpy.ir.generated.conversion import BitCast, ConversionMethods, ConvertTo
@@ -531,6 +531,7 @@ __all__ = [
     "Transpose",
     "TreeAggregate",
     "TreeEnsemble",
+    "UpdateCache",
     "WeightOnlyMatMul",
     "WeightedGather",
     "WeightsPlacement",

@@ -12,7 +12,9 @@ class Attention(Instruction):
     Key is `[..., L, D]` and Values `[..., L, E]`, with equally many matrices. The rows of
     Query `[..., D]` are dealt to those in equal runs, so heads that share their keys need no
     copy of them. Dest has as many rows, of length E. Each of the four is seen through its
-    shuffle, if it has one, which must leave the last axis last.
+    shuffle, if it has one, which must leave the last axis last. Unless Keys is -1, it is L,
+    and Key and Values may each have further rows that are not read, as a cache with spare
+    room has.
 
     Masks apply in order: a float one is added, and a bool one puts Fill where it is false.
     They repeat along axes of size 1, but not the last, to the shape Scores. By default that
@@ -45,12 +47,37 @@ class Attention(Instruction):
     window = Member[int]("Window", "int", default=0)
     diagonal = Member[Dim]("Diagonal", "dim", default=0)
     banded = Member[tuple[int, ...]]("Banded", "list[int]", default=())
+    keys = Member[Dim]("Keys", "dim", default=-1)
 
     mnemonic = "attention"
     shape_rule = "attention.attention"
     checks = (
         Check("same_elem_kind", ("Dest", "Query", "Key", "Values")),
         Check("elem_kind", ("Query",), ("float",)),
+    )
+
+
+class UpdateCache(Instruction):
+    """Write the rows of Src into the cache Dest, at a place of its own for each entry. Not in
+    Glow.
+
+    Dest is `[batch, heads, rows, size]`, and Src differs only in its rows. Those of entry b
+    go to the rows from `Starts[b]` on, and must end within the first Length. Zeros follow
+    them up to Length, or with ClearsAll to the end of Dest.
+    """
+
+    dest = Operand[Value]("Dest", Role.INOUT)
+    src = Operand[Value]("Src", Role.IN)
+    starts = Operand[Value]("Starts", Role.IN)
+    length = Member[Dim]("Length", "dim")
+    clears_all = Member[bool]("ClearsAll", "bool", default=False)
+
+    mnemonic = "update_cache"
+    shape_rule = "attention.update_cache"
+    checks = (
+        Check("same_elem_kind", ("Dest", "Src")),
+        Check("elem_kind", ("Dest",), ("float", "integer")),
+        Check("elem_kind", ("Starts",), ("int64",)),
     )
 
 
@@ -76,6 +103,7 @@ class AttentionMethods(BuilderBase):
         window: int = 0,
         diagonal: Dim = 0,
         banded: Sequence[int] = (),
+        keys: Dim = -1,
         name: str = "",
     ) -> Attention:
         """Compute `SoftMax(Scale * Query @ transpose(Key)) @ Values`, with Masks on the scores.
@@ -101,5 +129,30 @@ class AttentionMethods(BuilderBase):
             window=window,
             diagonal=diagonal,
             banded=banded,
+            keys=keys,
+        )
+        return built
+
+    def update_cache(
+        self,
+        dest: Value,
+        src: Value,
+        starts: Value,
+        *,
+        length: Dim,
+        clears_all: bool = False,
+        name: str = "",
+    ) -> UpdateCache:
+        """Write the rows of Src into the cache Dest, at a place of its own for each entry. Not
+        in Glow.
+        """
+        built: UpdateCache = self._build(
+            UpdateCache,
+            name,
+            dest=dest,
+            src=src,
+            starts=starts,
+            length=length,
+            clears_all=clears_all,
         )
         return built

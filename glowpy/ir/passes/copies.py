@@ -12,7 +12,7 @@ from glowpy.ir.generated import Copy, TensorView, Touch
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.passes.lifetimes import tighten_lifetimes
 from glowpy.ir.regions import Region, Regions, is_bookkeeping
-from glowpy.ir.value import Storage, Value
+from glowpy.ir.value import LASTING, Storage, Value
 from glowpy.types.dims import Dim
 
 # A copy stays if it would take more accesses than this to judge, which keeps the pass linear.
@@ -93,7 +93,7 @@ class _Memory:
         """Whether the copy's source can have been computed in the result's place."""
         own = self._accesses[src.buffer]
         # State written early would be left half updated by an error in between.
-        if not self._can_move(src) or dest.buffer.storage is Storage.STATE:
+        if not self._can_move(src) or dest.buffer.storage in LASTING:
             return False
         return (
             not any(access.writes and access.position > position for access in own)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from glowpy.ir.checker import Checker
-from glowpy.ir.generated.attention import Attention
+from glowpy.ir.generated.attention import Attention, UpdateCache
 from glowpy.ir.value import PENDING, Value
 from glowpy.types import dims
 from glowpy.types.dims import Dim, Shape
@@ -36,6 +36,7 @@ class AttentionSizes:
     def of(cls, op: Attention) -> AttentionSizes:
         *rows, depth = shuffled(op.query.type.shape, op.query_shuffle)
         *matrices, keys, _ = shuffled(op.key.type.shape, op.key_shuffle)
+        keys = keys if op.keys == -1 else op.keys
         batches, scores = dims.product(matrices), op.scores or (*rows, keys)
         queries = dims.floor_div(dims.product(rows), batches)
         return cls(batches, queries, keys, depth, op.values.type.shape[-1], scores)
@@ -59,7 +60,11 @@ def attention(op: Attention, check: Checker) -> TensorType:
     key, values = _seen(check, op.key, op.key_shuffle), _seen(check, op.values, op.values_shuffle)
     sizes, rows = AttentionSizes.of(op), dims.product(leading)
     check.equal(key[-1], sizes.depth, "Query and Key must have rows of one length")
-    check.equal(values[-2], sizes.keys, "Key and Values must have equally many rows")
+    if op.keys == -1:
+        check.equal(values[-2], sizes.keys, "Key and Values must have equally many rows")
+    else:
+        for low, high in ((0, op.keys), (op.keys, key[-2]), (op.keys, values[-2])):
+            check.at_most(low, high, "Keys must be -1, or from 0 to the rows of Key and Values")
     problem = "Key and Values must hold equally many matrices"
     check.equal(dims.product(values[:-2]), sizes.batches, problem)
     problem = f"{rows} queries cannot be dealt evenly to {sizes.batches} matrices"
@@ -76,6 +81,15 @@ def attention(op: Attention, check: Checker) -> TensorType:
         check.that(not op.dest_shuffle, "with a DestShuffle, the type of Dest must be given")
         return op.query.type.with_shape((*leading, sizes.value_depth))
     _check_rows(check, "Dest", _seen(check, op.dest, op.dest_shuffle), rows, sizes.value_depth)
+    return op.dest.type
+
+
+def update_cache(op: UpdateCache, check: Checker) -> TensorType:
+    (batch, heads, room, size), rows = check.rank(op.dest, 4), check.axis(2, op.src)
+    check.shape(op.src, (batch, heads, rows, size))
+    check.shape(op.starts, (batch,))
+    check.at_most(rows, op.length, "Src has more rows than Length")
+    check.at_most(op.length, room, f"{op.dest} has fewer rows than Length")
     return op.dest.type
 
 

@@ -22,7 +22,7 @@ from glowpy.types.conditions import Condition, Relation, Requirements
 
 T = TypeVar("T")
 
-_DECLARATION = re.compile(r"(?:input|output|constant|state)\b")
+_DECLARATION = re.compile(r"(?:input|inout|output|constant|state)\b")
 _RELATION = re.compile(r"==|!=|<=")
 _ROLE = re.compile(r"(?:inout|in|out)\b")
 _REQUIRE = re.compile(r"require\b(?!\.)")

@@ -19,6 +19,9 @@ from glowpy.runtime.program import (
     Stacking,
     Stage,
     Step,
+    captured_by,
+    defined_by,
+    read_by,
 )
 from glowpy.support.arrays import Array
 from glowpy.types.ports import AnyRank, PortType
@@ -72,7 +75,7 @@ class _Assembler:
         self._emit(layout.END)
         rows, inputs = np.array(self._rows, np.int64), list(scope.values())
         steps = (step for step in program.steps if not isinstance(step, Stage))
-        made = {name: step.where for step in steps for name in _defines(step)}
+        made = {name: step.where for step in steps for name in defined_by(step)}
         makers = [made.get(name, f"output {name!r}") for name in program.outputs]
         slots = self._slot_count, self._constants, inputs, outputs
         return Assembly(rows, self._places, self._calls, *slots, makers)
@@ -87,20 +90,23 @@ class _Assembler:
     ) -> None:
         """The program's outputs go to `results`. It releases the names that it is `given`."""
         scope = outer | {name: self._constant(data) for name, data in program.constants.items()}
-        reads = list(map(_reads, program.steps))
+        reads = list(map(read_by, program.steps))
         last_read = {name: index for index, names in enumerate(reads) for name in names}
         last_read |= dict.fromkeys(program.outputs, len(reads))
         # A name of its own may hide one that it is given.
-        hiding = {*program.constants, *(name for step in program.steps for name in _defines(step))}
-        hiding -= _captured(program._replace(inputs={}))  # Those are read before they are hidden.
+        hiding = {
+            *program.constants,
+            *(name for step in program.steps for name in defined_by(step)),
+        }
+        hiding -= captured_by(program._replace(inputs={}))  # Those are read before they are hidden.
         owned = set(given).intersection(last_read) - hiding
         self._release(outer, set(given) - owned)
         for index, step in enumerate(program.steps):
             dying = {name for name in reads[index] & owned if last_read[name] == index}
-            defined = {name: self._slot() for name in _defines(step)}
+            defined = {name: self._slot() for name in defined_by(step)}
             enclosing = self._enclosing
             self._enclosing = enclosing if isinstance(step, Stage) else [step.where, *enclosing]
-            self._step(step, scope, dying, escaping, [defined[name] for name in _defines(step)])
+            self._step(step, scope, dying, escaping, [defined[name] for name in defined_by(step)])
             self._enclosing = enclosing
             self._release(defined, defined.keys() - (last_read.keys() - {""}))
             scope |= defined | {"": ABSENT}
@@ -166,7 +172,7 @@ class _Assembler:
         carried = [own[name] for name in step.carried_in]
         for slot, name in zip(carried, step.carried, strict=True):
             self._emit(layout.COPY, slot, scope[name])
-        starting = dying - _reads(step._replace(carried=()))
+        starting = dying - read_by(step._replace(carried=()))
         self._release(scope, starting)
         results, stacks = ([self._slot() for _ in each] for each in (body.outputs, step.stacked))
         if isinstance(step, Loop):
@@ -202,7 +208,7 @@ class _Assembler:
         self._emit(layout.START_LOOP, rounds, scope[loop.trip_count])
         exits = [self._emit(layout.JUMP_IF, first=scope[loop.condition])] if loop.condition else []
         top = self._emit(layout.NEXT_ROUND, rounds)
-        if counter in _captured(loop.body._replace(inputs={})):
+        if counter in captured_by(loop.body._replace(inputs={})):
             self._emit(layout.COUNTER, own[counter], second=rounds, number=_rank(counter_type))
         self._constants[own[condition]] = np.ones((1,) * _rank(condition_type), bool)
         return top, [*exits, top]
@@ -252,30 +258,6 @@ class _Assembler:
     def _constant(self, data: Array) -> int:
         self._constants[slot := self._slot()] = data
         return slot
-
-
-def _reads(step: Step) -> set[str]:
-    match step:
-        case Branch():
-            return {step.condition, *_captured(step.if_true), *_captured(step.if_false)}
-        case Loop():
-            return {step.trip_count, step.condition, *step.carried, *_captured(step.body)}
-        case Scan():
-            return {*(each.tensor for each in step.scanned), *step.carried, *_captured(step.body)}
-    return set(step.inputs)
-
-
-def _defines(step: Step) -> Sequence[str]:
-    return [step.output] if isinstance(step, Regrouping | PythonStep) else step.outputs
-
-
-def _captured(program: Program) -> set[str]:
-    """The names that it takes from around itself."""
-    names = set(program.outputs)
-    for step in reversed(program.steps):
-        names.difference_update(_defines(step))
-        names.update(_reads(step))
-    return names.difference(program.inputs, program.constants)
 
 
 def _rank(declared: PortType | None) -> int:

@@ -44,6 +44,19 @@ def in_band(lowest, highest, hide):
     return oracle
 
 
+def cache_update(length, clears_all, **row):
+    def oracle(dest, src, starts):
+        dest = dest.copy()
+        for entry, start in enumerate(starts):
+            dest[entry, :, start : None if clears_all else length] = 0
+            dest[entry, :, start : start + 2] = src[entry]
+        return dest
+
+    starts = Draw(kind="int64", values=[3, 0])
+    inputs = {"dest": (2, 3, 8, 19), "src": (2, 3, 2, 19), "starts": starts}
+    return Case("UpdateCache", inputs, oracle, {"length": length, "clears_all": clears_all}, **row)
+
+
 SMALL = {"query": near_zero(2, 3, 5), "key": near_zero(2, 4, 5), "values": (2, 4, 7)}
 MASKED = {**SMALL, "masks": [VISIBLE, (2, 1, 4)]}
 CASES = [
@@ -97,4 +110,13 @@ CASES = [
         lambda *_: np.zeros((2, 3, 7)),
         label="no-keys",
     ),
+    Case(
+        "Attention",
+        {**SMALL, "key": near_zero(2, 6, 5), "values": (2, 9, 7)},
+        lambda query, key, values: attended(query, key[:, :4], values[:, :4]),
+        {"keys": 4},
+        label="spare-rows",
+    ),
+    cache_update(6, clears_all=False, kinds=(*FLOATS, "int8")),
+    cache_update(5, clears_all=True, label="cleared"),
 ]

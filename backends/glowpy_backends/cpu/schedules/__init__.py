@@ -2,6 +2,7 @@
 
 from glowpy_backends.cpu.schedules import (  # noqa: F401 - importing registers them
     attention,
+    caches,
     convolution,
     copies,
     depthwise,

@@ -11,7 +11,6 @@ from glowpy.importer.decompositions.attention import (
     attend,
     bias_of,
     bias_over,
-    extend_cache,
     join_heads,
     keys_before,
     per_entry,
@@ -99,9 +98,10 @@ def group_query_attention(
         g.require(Condition(key.type.shape[2], "==", 0), problem)
     window = _window_cache(g, past, local_window_size, adds_keys) if sliding_window_cache else None
     added = queries if adds_keys else 0
-    keys = past + queries if window else _cache_length(g, total, past, queries, added)
+    keys = past + queries if window else total
+    room = keys if window else _cache_length(g, total, past, queries, added)
     # Looking a position up among all positions checks its range.
-    last = look_up(g, positions(g, total if window else keys, axes_after=1), seqlens_k)
+    last = look_up(g, positions(g, total, axes_after=1), seqlens_k)
     end = g.add(per_entry(g, last, batch), position(g, 1))
     # An entry that is shorter than the queries is a first prompt, padded on the right.
     first = g.max(g.subtract(end, position(g, queries)), position(g, 0))
@@ -119,9 +119,15 @@ def group_query_attention(
         first, end = g.subtract(first, origin), g.subtract(end, origin)
         attention_bias = attention_bias and window.columns_from(attention_bias, origin, keys)
     of_keys, of_values = (CacheFormat(g, x, kv_cache_bit_width) for x in (k_scale, v_scale))
-    joined = extend_cache(g, of_keys.encoded(key), of_values.encoded(value), past_key, past_value)
-    present = [_without_gap(g, x, first if adds_keys else end, past, keys) for x in joined]
-    key, value = of_keys.decoded(present[0]), of_values.decoded(present[1])
+    if (past_key is None) != (past_value is None):
+        raise GlowError("past_key and past_value must be given together")
+    starts = g.reshape(first if adds_keys else end, (batch,))
+    present = [
+        g.update_cache(_with_rows(g, old, new, room), new, starts, length=keys, clears_all=True)
+        for old, new in ((past_key, of_keys.encoded(key)), (past_value, of_values.encoded(value)))
+    ]
+    key, value = (take(g, x, {2: (0, keys, 1)}) for x in present)
+    key, value = of_keys.decoded(key), of_values.decoded(value)
     if window:
         present = [window.rows_from(x, kept_from) for x in present]
 
@@ -182,12 +188,9 @@ def _rotary_positions(
     return given
 
 
-def _without_gap(g: OnnxBuilder, joined: Value, filled: Value, past: Dim, keys: Dim) -> Value:
-    """Move the new rows up to follow the `filled` rows of the past, and clear those after them."""
-    batch, heads, length, size = joined.type.shape
-    zeros = g.splat(joined.type.with_shape((batch, heads, 1, size)), value=0)
-    place, filled = g.broadcast_together(positions(g, keys), filled)
-    moved = g.min(g.add(g.element_sub(place, filled), position(g, past)), position(g, length))
-    source = g.element_select(g.element_cmp_lt(place, filled), place, moved)
-    source = g.broadcast_to(g.reshape(source, (batch, 1, keys, 1)), (batch, heads, keys, 1))
-    return g.gather_nd(g.concat(joined, zeros, axis=2), source, batch_dims=2)
+def _with_rows(g: OnnxBuilder, past: Value | None, like: Value, rows: Dim) -> Value:
+    """The past, followed by zeros up to this many rows."""
+    batch, heads, _, size = like.type.shape
+    more = rows if past is None else rows - past.type.shape[2]
+    zeros = g.splat(like.type.with_shape((batch, heads, more, size)), value=0)
+    return zeros if past is None else past if more == 0 else g.concat(past, zeros, axis=2)

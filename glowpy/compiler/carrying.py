@@ -1,0 +1,147 @@
+"""Gives a program's growing tensors room, as `runtime/carried.py` describes.
+
+This changes only what the stages take and give. Whether one can then append in place is for the
+graph pass `in_place` to find out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from glowpy.compiler.guards import ShapeEnv
+from glowpy.compiler.source import Build, Source, Staged
+from glowpy.errors import GlowError, located
+from glowpy.graph.graph import Graph, InPlace
+from glowpy.runtime.carried import MARKER, Carried, buffer_type, marker_type, resized
+from glowpy.runtime.feeds import check_known
+from glowpy.runtime.program import Branch, Program, Stage, Step, defined_by, read_by, steps_in
+from glowpy.types import dims
+from glowpy.types.tensors import TensorType
+
+
+def with_carried(
+    source: Source, staged: Staged, pairs: Mapping[str, str]
+) -> tuple[Staged, list[Carried]]:
+    """`pairs` maps outputs to inputs."""
+    program, builders = staged.program, list(staged.builders)
+    carried = [_carried(source, program, output, input) for output, input in pairs.items()]
+    if not (roomy := {each.input: each for each in carried if each.has_room}):
+        return staged, carried
+    ends = _last_makers(program, {each.output: each.input for each in roomy.values()})
+    for stage in (step for step in steps_in(program) if isinstance(step, Stage)):
+        if taken := [roomy[name] for name in stage.inputs if name in roomy]:
+            outputs = {input: name for number, name, input in ends if number == stage.number}
+            builders[stage.number] = partial(_build, builders[stage.number], taken, outputs)
+    program = _with_markers(program, roomy)
+    return Staged(program._replace(inputs=_inputs(program.inputs, roomy)), builders), carried
+
+
+def with_shared(staged: Staged, pairs: Sequence[tuple[str, str]]) -> Staged:
+    """For a caller who has bound these outputs to their inputs' memory. It has no spare room."""
+    if not pairs:
+        return staged
+    (build,), wanted = staged.builders, [InPlace(input, output) for output, input in pairs]
+
+    def build_shared(env: ShapeEnv) -> Graph:
+        graph = build(env)
+        assert isinstance(graph, Graph)
+        graph.in_place = wanted
+        return graph
+
+    return staged._replace(builders=[build_shared])
+
+
+def _carried(source: Source, program: Program, output: str, input: str) -> Carried:
+    with located("carry"):
+        check_known(program.outputs, [output], "output")
+        check_known(program.inputs, [input])
+        if not isinstance(type := program.inputs[input], TensorType):
+            raise GlowError(f"the input {input!r} is {type}, and not a tensor of a declared rank")
+    handover = source.handover(output, input)
+    axis = handover.axis
+    is_open = axis in range(-type.rank, type.rank) and dims.symbol_name(type.shape[axis or 0])
+    handover = handover._replace(axis=axis % type.rank if axis is not None and is_open else None)
+    has_room = bool(is_open) and type.dtype != MARKER and _only_stages_read(program, input)
+    return Carried(input, output, type, handover, has_room)
+
+
+def _only_stages_read(program: Program, name: str) -> bool:
+    """Nor may an inner program hide the name, or a stage's shapes depend on the contents."""
+    for step in program.steps:
+        inner = [each for each in step if isinstance(each, Program)]
+        if isinstance(step, Stage):
+            others = set(step.fixed)
+        else:
+            others = read_by(_with_programs(step, lambda _: Program({}, [], [])))
+        if name in (*others, *defined_by(step)) or any(name in each.inputs for each in inner):
+            return False
+        if not all(_only_stages_read(each, name) for each in inner):
+            return False
+    return name not in (*program.outputs, *program.constants)
+
+
+def _last_makers(program: Program, inputs: Mapping[str, str]) -> list[tuple[int, str, str]]:
+    """The stages' outputs that nothing reads on their way out, as (stage, output, carried input).
+
+    `inputs` has the input for each of the program's outputs that is carried.
+    """
+    found: list[tuple[int, str, str]] = []
+    wanted = {n: input for n, input in inputs.items() if list(program.outputs).count(n) == 1}
+    for step in reversed(program.steps):
+        if isinstance(step, Stage):
+            found += ((step.number, n, wanted[n]) for n in step.outputs if n in wanted)
+        elif isinstance(step, Branch):
+            for arm in (step.if_true, step.if_false):
+                names = zip(arm.outputs, step.outputs, strict=True)
+                found += _last_makers(arm, {own: wanted[n] for own, n in names if n in wanted})
+        for name in (*read_by(step), *defined_by(step)):
+            wanted.pop(name, None)
+    return found
+
+
+def _with_markers(program: Program, roomy: Mapping[str, Carried]) -> Program:
+    steps = [
+        step._replace(inputs=_inputs(step.inputs, roomy))
+        if isinstance(step, Stage)
+        else _with_programs(step, partial(_with_markers, roomy=roomy))
+        for step in program.steps
+    ]
+    return program._replace(steps=steps)
+
+
+def _with_programs(step: Step, change: Any) -> Any:
+    return type(step)._make(change(each) if isinstance(each, Program) else each for each in step)
+
+
+def _inputs(types: Mapping[str, Any], roomy: Mapping[str, Carried]) -> dict[str, Any]:
+    """With each marker after its buffer."""
+
+    def ports(name: str, type: Any) -> Iterator[tuple[str, Any]]:
+        if (each := roomy.get(name)) is None:
+            yield name, type
+        else:
+            axis = each.axis
+            yield name, type and buffer_type(type, axis)
+            yield each.marker, type and marker_type(type.shape[axis])
+
+    return dict(port for pair in types.items() for port in ports(*pair))
+
+
+def _build(
+    build: Build, taken: Sequence[Carried], outputs: Mapping[str, str], env: ShapeEnv
+) -> Graph:
+    """The stage is built and optimised as it is without room, so it gives the same bits."""
+    types = dict(env.types)
+    for each in taken:
+        buffer, (_, length) = types[each.input], types.pop(each.marker).shape
+        types[each.input] = buffer.with_shape(resized(buffer.shape, each.axis, length))
+    graph = build(replace(env, types=types))
+    assert isinstance(graph, Graph)
+    graph.in_place = [
+        InPlace(each.input, outputs.get(each.input), each.handover.axis, each.marker)
+        for each in taken
+    ]
+    return graph

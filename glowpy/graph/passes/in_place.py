@@ -1,0 +1,131 @@
+"""Computes an output in the memory of the input that it is made of, such as a KV cache.
+
+The input becomes a buffer that the graph updates. What was read of the old tensor or the new is a
+slice of the buffer, which Attention reads where it lies.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from glowpy.graph.arrays.slicing import take
+from glowpy.graph.builder import Builder
+from glowpy.graph.graph import Graph, InPlace
+from glowpy.graph.rewriting import Rewriter, rewrite_graph
+from glowpy.graph.rules import Rules
+from glowpy.ir import generated as ops
+from glowpy.ir.instruction import Instruction
+from glowpy.ir.shapes.attention import AttentionSizes, shuffled
+from glowpy.ir.value import Storage, Value
+from glowpy.runtime.carried import buffer_type, marker_type, resized
+from glowpy.types.dims import Dim
+
+RULES = Rules()
+
+
+def update_in_place(graph: Graph) -> None:
+    """Each output that is computed in place gives way to a marker of its length."""
+    if not graph.in_place:
+        return
+    g, wanted = Builder(graph), {each.input: each for each in graph.in_place}
+    chains = {name: _updates(graph, each) for name, each in wanted.items()}
+    owners = {node: name for name, chain in chains.items() for node in chain}
+    nodes, earlier = graph.nodes, graph.inputs
+    graph.set_nodes([])
+    graph.inputs, buffers, replaced = {}, dict[str, Value](), dict[Value, Value]()
+    for name, old in earlier.items():
+        graph.inputs[name] = old
+        if (each := wanted.get(name)) is None or (each.axis is None and not chains[name]):
+            continue
+        type = old.type if each.axis is None else buffer_type(old.type, each.axis)
+        graph.inputs[name] = buffers[name] = Value(name, type, Storage.INOUT)
+        replaced[old] = _front(g, buffers[name], old)
+        if each.axis is not None:
+            length = marker_type(old.type.shape[each.axis])
+            graph.inputs[each.marker] = Value(each.marker, length, Storage.INPUT)
+    for node in nodes:
+        g.origin, owner = node.name, owners.get(node)
+        if owner is None:
+            g.add_node(graph.reading(node, replaced))
+        else:
+            buffers[owner] = _update(g, buffers[owner], node, replaced)
+            replaced[node.results[0]] = _front(g, buffers[owner], node.results[0])
+    graph.outputs = {name: replaced.get(value, value) for name, value in graph.outputs.items()}
+    for each in wanted.values():
+        if each.output and chains[each.input]:
+            length = 0 if each.axis is None else graph.outputs[each.output].type.shape[each.axis]
+            graph.outputs[each.output] = g.splat(marker_type(length), value=0)
+    graph.in_place = []
+    rewrite_graph(graph, list(RULES))
+
+
+def _updates(graph: Graph, wanted: InPlace) -> Sequence[Instruction]:
+    """The nodes that lead from the input to the output, if all of them can work in place."""
+    if wanted.output is None:
+        return ()
+    chain: list[Instruction] = []
+    value, grows = graph.outputs[wanted.output], wanted.axis is not None
+    while value is not graph.inputs[wanted.input]:
+        match node := graph.producer(value):
+            case ops.Concat() if node.axis == wanted.axis:
+                value = node.inputs[0]
+            case ops.UpdateCache() if wanted.axis in (None, 2):
+                value = graph.starts_as[value]
+            case ops.InsertTensor() | ops.ScatterData() if not grows:
+                value = graph.starts_as[value]
+            case _:
+                return ()
+        if not grows and list(graph.starts_as.values()).count(value) > 1:
+            return ()
+        chain.insert(0, node)
+    # A carried tensor must outlast a call that fails, so it may only be extended.
+    return () if grows and chain and not isinstance(chain[0], ops.Concat) else chain
+
+
+def _update(g: Builder, buffer: Value, node: Instruction, replaced: dict[Value, Value]) -> Value:
+    if isinstance(node, ops.Concat):
+        first, *parts = node.inputs
+        end, origin = first.type.shape[node.axis], (0,) * first.type.rank
+        for part in parts:
+            offsets = resized(origin, node.axis, end)
+            buffer = g.insert_tensor(buffer, replaced.get(part, part), offsets=offsets)
+            end += part.type.shape[node.axis]
+        return buffer
+    members = {"clears_all": False} if isinstance(node, ops.UpdateCache) else {}
+    updated: Value = g.rebuild(node, replaced | {node.results[0]: buffer}, **members)
+    return updated
+
+
+def _front(g: Builder, buffer: Value, like: Value) -> Value:
+    return take(g, buffer, {axis: (0, size, 1) for axis, size in enumerate(like.type.shape)})
+
+
+@RULES.on(ops.Attention)
+def attend_to_first_rows(g: Rewriter, op: ops.Attention) -> Value | None:
+    """Keys and values that are the first rows of larger tensors are read from those."""
+    operands = {op.key: op.key_shuffle, op.values: op.values_shuffle}
+    if op.key is op.values and op.key_shuffle != op.values_shuffle:
+        return None
+    wholes = {value: _uncut(g, value, shuffle) for value, shuffle in operands.items()}
+    if all(whole is value for value, whole in wholes.items()):
+        return None
+    reading = op.clone(key=wholes[op.key], values=wholes[op.values])
+    widened: Value = g.rebuild(reading, {}, op.dest.type, keys=AttentionSizes.of(op).keys)
+    return widened
+
+
+def _uncut(g: Rewriter, value: Value, shuffle: Sequence[int]) -> Value:
+    """With the rows that a slice has taken off its end, if one has. Else `value` itself."""
+    shape, source = value.type.shape, value
+    axis = shuffled(range(len(shape)), shuffle)[-2]
+    while (view := g.graph.producer(source, ops.TensorView)) and view.src.type.size == view.ty.size:
+        source = view.src
+    cut = g.graph.producer(source, ops.Slice)
+    own = source.type.rank - (len(shape) - axis)
+    if cut is None or own < 0 or source.type.shape[own:] != shape[axis:]:
+        return value
+    rows: Dim = cut.src.type.shape[own]
+    is_front = set(cut.starts) == {0} and set(cut.steps) == {1}
+    if not is_front or resized(source.type.shape, own, rows) != cut.src.type.shape:
+        return value
+    return g.reshape(cut.src, resized(shape, axis, rows))
