@@ -90,7 +90,7 @@ class BuiltSource(Source):
             value, axes = node.inputs[0], {*axes, node.axis}
         if value is not graph.inputs[input] or len(axes) > 1:
             return Handover()
-        return Handover(*axes, is_kept=not axes)
+        return Handover(axes.pop()) if axes else Handover(is_kept=True)
 
 
 def _copy_of(built: Graph | Function, env: ShapeEnv) -> Graph | Function:

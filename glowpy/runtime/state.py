@@ -68,6 +68,8 @@ class State:
     `state[name]` reads and sets a tensor, by the name of its input or its state buffer.
     """
 
+    _contents: _Contents
+
     def __init__(self, layout: StateLayout) -> None:
         self._layout, self._in_use = layout, threading.Lock()
         self.reset()

@@ -1,4 +1,4 @@
-"""Tiny seeded decoders in the exporters' spellings, and the loop that feeds their caches by hand."""
+"""Tiny seeded decoders in the exporters' spellings, and a loop that feeds their caches by hand."""
 
 import numpy as np
 import onnx
@@ -35,7 +35,7 @@ def _weights(seed):
 
 
 def concatenating(seed=0):
-    """As PyTorch exports one. Its last node fails beyond `POSITIONS`, after the cache is written."""
+    """As PyTorch exports one. Its last node fails beyond `POSITIONS`, with the cache written."""
     return parse(
         f"""(int64[batch, new] ids, {CACHE} "past.key", {CACHE} "past.value")
             => (float[] y, {PRESENT} "present.key", {PRESENT} "present.value", float[] late) {{
@@ -55,7 +55,7 @@ def concatenating(seed=0):
 
 
 def merged():
-    """As optimum merges two. The first call makes the cross-attention's cache, and no other does."""
+    """As optimum merges two. Only the first call makes the cross-attention's cache."""
     cross = f"float[batch, {HEADS}, frames, {SIZE}]"
     outputs = "float[] y{0}, float[] key{0}, float[] value{0}, float[] cross{0}"
     return parse(
@@ -63,9 +63,9 @@ def merged():
              {CACHE} "past.key", {CACHE} "past.value", {cross} "past.cross")
             => (float[] y, {PRESENT} "present.key", {PRESENT} "present.value",
                 {cross} "present.cross") {{
-            {_PROJECTIONS} {_HEADS}
             y, "present.key", "present.value", "present.cross" = If(use_cache_branch) <
                 then_branch = later () => ({outputs.format(1)}) {{
+                    {_PROJECTIONS} {_HEADS}
                     key1 = Concat<axis=2>("past.key", kh)  value1 = Concat<axis=2>("past.value", vh)
                     {_attention("a", "key1", "value1")}
                     {_attention("b", '"past.cross"', '"past.cross"')}
@@ -73,6 +73,7 @@ def merged():
                     cross1 = Constant<value=float[0, {HEADS}, 1, {SIZE}] {{}}>()
                 }},
                 else_branch = first () => ({outputs.format(2)}) {{
+                    {_PROJECTIONS} {_HEADS}
                     key2 = Neg(kh)  value2 = Neg(vh)  cross2 = Tanh(encoded)
                     {_attention("2", "key2", "value2")}
                 }}>

@@ -56,14 +56,11 @@ def next_answer(model, state):
 
 
 def assert_appends_in_place(model):
-    function = model.functions[-1] if len(model.functions) == 1 else _with_inouts(model)
-    assert [value.name for value in function.stored_as(ir.Storage.INOUT)] == [*PAIRS.values()]
-    copies = [op for op in function if op.writes and "past" in str(op.writes[0].type)]
-    assert not [op for op in copies if op.writes[0].type.shape[-1:] == (SIZE,)]
-
-
-def _with_inouts(model):
-    return max(model.functions, key=lambda f: sum(op.mnemonic == "insert_tensor" for op in f))
+    """Attention reads the very buffers that the state holds."""
+    ops = (op for function in model.functions for op in function if op.mnemonic == "attention")
+    (attention,) = (op for op in ops if op.keys != -1)
+    assert "(capacity)" in str(attention.key.type) and "(capacity)" in str(attention.values.type)
+    assert "extract_tensor" not in mnemonics(model)
 
 
 def test_a_concatenated_cache_is_appended_in_place():
@@ -75,7 +72,7 @@ def test_a_concatenated_cache_is_appended_in_place():
 
 
 def test_the_reference_back_end_appends_too():
-    model, state = glowpy.compile(decoders.concatenating(), "interpreter", carry=PAIRS), None
+    model = glowpy.compile(decoders.concatenating(), "interpreter", carry=PAIRS)
     calls, state = conversation(2, (3, 1, 2)), model.new_state()
     expected = by_hand(oracle(decoders.concatenating()), calls, empty_cache(2))
     for feeds, (outputs, _) in zip(calls, expected, strict=True):
@@ -124,7 +121,8 @@ def test_a_step_allocates_only_its_outputs():
 
 
 RECURRENT = """(float[?, 4] input, float[2, ?, 4] state) => (float[?, 4] output, float[] stateN) {
-    sum = Add(state, input)  stateN = Tanh(sum)  output = ReduceMax<axes=[0], keepdims=0>(stateN) }"""
+    sum = Add(state, input)  stateN = Tanh(sum)
+    output = ReduceMax<axes=[0], keepdims=0>(stateN) }"""
 SLIDING = """(float[n, 4] x, float[past, 4] cache) => (float[] y, float[] new_cache) {
     all = Concat<axis=0>(cache, x)  new_cache = Slice(all, start, end)  y = Neg(all) }"""
 
@@ -145,7 +143,7 @@ def test_a_window_starts_empty():
 
 
 def test_a_built_graph_appends_in_place():
-    g = graph.Builder()
+    g = graph.Builder(graph.Graph())
     past, x = (
         g.input("past", ir.TensorType("f32", (2, "n"))),
         g.input("x", ir.TensorType("f32", (2, 1))),
@@ -335,7 +333,7 @@ def test_auto_refuses_to_choose(inputs, outputs):
 
 
 def test_state_buffers_are_the_callers_if_it_brings_a_state():
-    g = graph.Builder()
+    g = graph.Builder(graph.Graph())
     log, x = g.state("log", np.zeros(3, np.float32)), g.input("x", ir.TensorType("f32", (1,)))
     g.output("sum", g.insert_tensor(log, log[:1] + x, offsets=[0]).sum())
     model, one = glowpy.compile(g.graph), {"x": [1.0]}

@@ -24,7 +24,7 @@ _ROWS = {
     "GlowError": "parts",
     "Graph": "append has held lasting producers rearrangements remove_dead_nodes "
     "next_states requirements set_nodes source_kinds starts_as state_updates take_nodes "
-    "substitute undefined",
+    "substitute undefined in_place reading",
     "Instruction": "member_fields operand_fields resolve uses values_of",
     "Interpreter": "decompose",
     "KernelBuilder": "add argument size begin end worker finish prefetch "
@@ -37,6 +37,8 @@ _ROWS = {
     "QuantizedGraph": "__init__",
     "Span": "mask",
     "StagePlan": "work",
+    "State": "__init__",
+    "Storage": "INOUT",
     "Target": "__init__ machine has converts_float16 spares_memory runs_on_host",
     "TensorType": "shape_at",
     "Type": "limits nbytes width",

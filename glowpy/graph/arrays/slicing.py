@@ -12,7 +12,7 @@ from glowpy.graph.core_builder import CoreBuilder
 from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.conditions import Condition
-from glowpy.types.dims import Dim, Expr
+from glowpy.types.dims import Dim, Expr, Shape
 from glowpy.types.tensors import as_dim
 
 Cut = tuple[Dim, Dim, int]
@@ -27,6 +27,13 @@ def take(g: CoreBuilder, x: Value, cuts: Mapping[int, Cut]) -> Value:
         return x
     starts, counts, steps = zip(*axes, strict=True)
     return g.slice(x, x.type.with_shape(counts), starts=starts, steps=steps)
+
+
+def front(g: CoreBuilder, x: Value, shape: Shape) -> Value:
+    """The block of this shape that starts at the first element."""
+    if shape == x.type.shape:
+        return x
+    return g.extract_tensor(x, x.type.with_shape(shape), offsets=(0,) * len(shape))
 
 
 def index(g: CoreBuilder, x: Value, key: object) -> Value:

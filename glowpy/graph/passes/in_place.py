@@ -1,14 +1,14 @@
 """Computes an output in the memory of the input that it is made of, such as a KV cache.
 
-The input becomes a buffer that the graph updates. What was read of the old tensor or the new is a
-slice of the buffer, which Attention reads where it lies.
+The input becomes a buffer that the graph updates. What was read of the old tensor or the new is the
+front of the buffer, which Attention reads where it lies.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from glowpy.graph.arrays.slicing import take
+from glowpy.graph.arrays.slicing import front
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph, InPlace
 from glowpy.graph.rewriting import Rewriter, rewrite_graph
@@ -39,17 +39,17 @@ def update_in_place(graph: Graph) -> None:
             continue
         type = old.type if each.axis is None else buffer_type(old.type, each.axis)
         graph.inputs[name] = buffers[name] = Value(name, type, Storage.INOUT)
-        replaced[old] = _front(g, buffers[name], old)
+        replaced[old] = front(g, buffers[name], old.type.shape)
         if each.axis is not None:
-            length = marker_type(old.type.shape[each.axis])
-            graph.inputs[each.marker] = Value(each.marker, length, Storage.INPUT)
+            marker = marker_type(old.type.shape[each.axis])
+            graph.inputs[each.marker] = Value(each.marker, marker, Storage.INPUT)
     for node in nodes:
         g.origin, owner = node.name, owners.get(node)
         if owner is None:
             g.add_node(graph.reading(node, replaced))
         else:
             buffers[owner] = _update(g, buffers[owner], node, replaced)
-            replaced[node.results[0]] = _front(g, buffers[owner], node.results[0])
+            replaced[node.results[0]] = front(g, buffers[owner], node.results[0].type.shape)
     graph.outputs = {name: replaced.get(value, value) for name, value in graph.outputs.items()}
     for each in wanted.values():
         if each.output and chains[each.input]:
@@ -96,10 +96,6 @@ def _update(g: Builder, buffer: Value, node: Instruction, replaced: dict[Value, 
     return updated
 
 
-def _front(g: Builder, buffer: Value, like: Value) -> Value:
-    return take(g, buffer, {axis: (0, size, 1) for axis, size in enumerate(like.type.shape)})
-
-
 @RULES.on(ops.Attention)
 def attend_to_first_rows(g: Rewriter, op: ops.Attention) -> Value | None:
     """Keys and values that are the first rows of larger tensors are read from those."""
@@ -115,17 +111,16 @@ def attend_to_first_rows(g: Rewriter, op: ops.Attention) -> Value | None:
 
 
 def _uncut(g: Rewriter, value: Value, shuffle: Sequence[int]) -> Value:
-    """With the rows that a slice has taken off its end, if one has. Else `value` itself."""
+    """With the rows that were cut off its end, if any were. Else `value` itself."""
     shape, source = value.type.shape, value
     axis = shuffled(range(len(shape)), shuffle)[-2]
     while (view := g.graph.producer(source, ops.TensorView)) and view.src.type.size == view.ty.size:
         source = view.src
-    cut = g.graph.producer(source, ops.Slice)
+    cut = g.graph.producer(source, ops.ExtractTensor)
     own = source.type.rank - (len(shape) - axis)
     if cut is None or own < 0 or source.type.shape[own:] != shape[axis:]:
         return value
     rows: Dim = cut.src.type.shape[own]
-    is_front = set(cut.starts) == {0} and set(cut.steps) == {1}
-    if not is_front or resized(source.type.shape, own, rows) != cut.src.type.shape:
+    if set(cut.offsets) != {0} or resized(source.type.shape, own, rows) != cut.src.type.shape:
         return value
     return g.reshape(cut.src, resized(shape, axis, rows))

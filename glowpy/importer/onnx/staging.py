@@ -40,7 +40,7 @@ def stage_model(
     graph = model.graph
     inputs = {**graph.inputs, **{name: graph.overridable[name] for name in sorted(overridden)}}
     constants = {name: data for name, data in graph.constants.items() if name not in overridden}
-    stager = Stager(model, evaluate, {}, set(), set(), builders := list[Build]())
+    stager = Stager(model, evaluate, {}, {}, set(), set(), builders := list[Build]())
     first, coded = with_strings_coded(replace(graph, inputs=inputs, constants=constants))
     program = stager.program(coded, coded.inputs, is_whole)
     steps, declared = [*first, *program.steps], outputs_of_objects(graph)
@@ -55,6 +55,7 @@ class Stager:
         model: SourceModel,
         evaluate: Evaluator,
         constants: Mapping[str, Array],
+        fed: Mapping[str, TensorType],
         containers: set[str],
         growing: set[str],
         builders: list[Build],
@@ -62,6 +63,8 @@ class Stager:
         self._model = model
         self._evaluate = evaluate
         self._constants = constants
+        self._fed = fed
+        """The model's own inputs. Their types hold in branches too, and say which sizes agree."""
         self._builders = builders
         self.containers = containers
         """The names that hold sequences, optionals or maps, and so never enter a stage."""
@@ -85,10 +88,10 @@ class Stager:
             for n, type in graph.inputs.items()
             if isinstance(type, SequenceOf | OptionalOf | MapOf)
         )
-        scope = Stager(
-            self._model, self._evaluate, constants, self.containers, self.growing, self._builders
-        )
         tensors = {n: t for n, t in (binding or {}).items() if isinstance(t, TensorType)}
+        fed = tensors | {name: self._fed[name] for name in graph.captured if name in self._fed}
+        shared = self.containers, self.growing, self._builders
+        scope = Stager(self._model, self._evaluate, constants, fed, *shared)
         is_inner = binding is None
         is_static = all(isinstance(t, TensorType) and t.is_static for t in graph.inputs.values())
         shapes_vary = is_inner or not (is_static or is_whole)
@@ -111,7 +114,7 @@ class Stager:
             read = (name for node in piece.nodes for name in node.dependencies)
             # The first stage takes every input, so that each is checked against its type.
             names = [*(tensors if piece is pieces[0] else ()), *read]
-            inputs = {n: tensors.get(n) for n in names if n not in defined and n not in constants}
+            inputs = {n: fed.get(n) for n in names if n not in defined and n not in constants}
             needed = needed.difference(outputs).union(inputs)
             if outputs or (inputs and piece is pieces[0]):
                 stage = Stage(len(self._builders), inputs, outputs, list(piece.fixed))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Annotated
 
 from glowpy.errors import GlowError
-from glowpy.graph.arrays.slicing import take
+from glowpy.graph.arrays.slicing import front, take
 from glowpy.importer.decompositions.attention import (
     Band,
     attend,
@@ -126,7 +126,7 @@ def group_query_attention(
         g.update_cache(_with_rows(g, old, new, room), new, starts, length=keys, clears_all=True)
         for old, new in ((past_key, of_keys.encoded(key)), (past_value, of_values.encoded(value)))
     ]
-    key, value = (take(g, x, {2: (0, keys, 1)}) for x in present)
+    key, value = (front(g, x, (batch, kv_num_heads, keys, x.type.shape[3])) for x in present)
     key, value = of_keys.decoded(key), of_values.decoded(value)
     if window:
         present = [window.rows_from(x, kept_from) for x in present]
