@@ -23,6 +23,7 @@ def precompile(
     """
     from glowpy.cli.request import Request
     from glowpy.model import is_stored, is_wholly_compiled
+    from glowpy.subject import run_afresh
     from glowpy.support.environment import cache_folder
 
     request, folder = Request(model, compiling, feeding), cache_folder()
@@ -30,9 +31,9 @@ def precompile(
         folder.mkdir(parents=True, exist_ok=True)
     compiled = request.subject.load()
     if request.given_feeds is not None:
-        compiled.run(request.given_feeds)
+        run_afresh(compiled, request.given_feeds)
     for sample in samples or ():
-        compiled.run(request.sample(sample))
+        run_afresh(compiled, request.sample(sample))
     if not is_stored(compiled):
         hint = (
             "the folder must be writable and have room, within GLOWPY_PLAN_CACHE_MB; a model that "

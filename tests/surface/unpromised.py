@@ -38,7 +38,6 @@ _ROWS = {
     "Span": "mask",
     "StagePlan": "work",
     "State": "__init__",
-    "Storage": "INOUT",
     "Target": "__init__ machine has converts_float16 spares_memory runs_on_host",
     "TensorType": "shape_at",
     "Type": "limits nbytes width",
