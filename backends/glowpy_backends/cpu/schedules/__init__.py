@@ -3,6 +3,7 @@
 from glowpy_backends.cpu.schedules import (  # noqa: F401 - importing registers them
     attention,
     block_products,
+    caches,
     convolution,
     copies,
     depthwise,
