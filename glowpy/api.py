@@ -34,6 +34,8 @@ def compile(
     winograd: bool | None = None,
     rewrites: Sequence[Rule] = (),
     carry: str | Mapping[str, str] | None = None,
+    cache: str | None = None,
+    last_token: str | None = None,
 ) -> Model:
     """Compile ONNX, a saved model or IR text (a path or bytes), a ModelProto, Graph or Function.
 
@@ -52,6 +54,8 @@ def compile(
     - `rewrites` are rules made by `graph.rewrite`, which run on the graph before any other pass.
     - `carry` maps outputs to the inputs that they are fed back to, or is "auto" for exporters'
       names. Calls then take a state from `Model.new_state`, which holds those tensors.
+    - `cache="float16"` stores the carried tensors that grow, such as a KV cache, in half the bytes.
+    - `last_token` names an output `[batch, tokens, width]`, of which only the last token is wanted.
 
     `model` itself is not changed. What was compiled before comes from the plan cache.
     """
@@ -67,6 +71,8 @@ def compile(
         winograd,
         rewrites,
         carry,
+        cache,
+        last_token,
     ).checked()
     _check_outputs(outputs)
     with postponing_forks():

@@ -74,10 +74,12 @@ class Loader:
 
     def staged(self, overridden: Collection[str]) -> tuple[Staged, Sequence[Carried]]:
         from glowpy.compiler.carrying import with_carried, with_shared
+        from glowpy.compiler.last_token import with_last_token
 
         source = self.source
         staged = with_shared(source.staged(overridden), self._options.shared)
-        return with_carried(source, staged, self._pairs)
+        staged = with_last_token(staged, self._options.last_token)
+        return with_carried(source, staged, self._pairs, self._options.cache)
 
     @postponing_forks()
     def inferred_outputs(self, outline: Outline) -> Sequence[Any]:

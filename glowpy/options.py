@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from types import EllipsisType, FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from glowpy.errors import GlowError
+from glowpy.errors import GlowError, unknown
 from glowpy.support.digests import is_own
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 Backends: TypeAlias = "str | Backend | Device | Sequence[str | Backend | Device]"
 
-SAVED = ("shapes", "weights", "precision", "winograd", "carry")
+SAVED = ("shapes", "weights", "precision", "winograd", "carry", "cache", "last_token")
 """The options that belong to a model and not to a machine, and so go into its saved file.
 
 Any that changes the arithmetic or the interface is listed here. Each is a JSON value, and is saved
@@ -28,6 +28,7 @@ if it is given.
 """
 
 _MOST_THREADS = 1024
+_CACHES = ("float32", "float16")
 
 
 class Options(NamedTuple):
@@ -44,6 +45,8 @@ class Options(NamedTuple):
     winograd: bool | None = None
     rewrites: Sequence[Rule] = ()
     carry: str | Mapping[str, str] | None = None
+    cache: str | None = None
+    last_token: str | None = None
     shared: Sequence[tuple[str, str]] = ()
     """Outputs, each with the input whose memory the caller has bound for it. It is not public."""
 
@@ -66,6 +69,10 @@ class Options(NamedTuple):
             check_rewrites(self.rewrites)
         if not isinstance(self.winograd, bool | None):
             raise GlowError(f"winograd must be True or False, not {self.winograd!r}")
+        if self.cache not in (None, *_CACHES):
+            raise unknown("type of cache", str(self.cache), _CACHES)
+        if not isinstance(self.last_token, str | None):
+            raise GlowError(f"last_token must name an output, not {self.last_token!r}")
         shapes = {} if self.shapes is None else self.shapes
         if not isinstance(shapes, Mapping) or not all(map(_is_shape, shapes.values())):
             hint = 'write shapes={"input_ids": (1, 128)}'
@@ -86,7 +93,10 @@ class Options(NamedTuple):
     def with_saved(self, saved: Mapping[str, Any]) -> Options:
         """With a saved model's options for those that were left at their defaults."""
         check_saved_options(saved)
-        return self._replace(**{**saved, **self.saved}).checked()
+        options = self._replace(**{**saved, **self.saved}).checked()
+        if options.cache and options.carry is None:
+            raise GlowError("cache= is about carried tensors", hint='give carry="auto" too')
+        return options
 
     @property
     def cache_key(self) -> object:
@@ -100,7 +110,8 @@ class Options(NamedTuple):
                 return None
             passes = [each.__name__ for each in self.passes]
         arithmetic = self.weights, self.precision, self.winograd is not False
-        return self.backend, passes, *arithmetic, self.carry or None, self.shared
+        interface = self.carry or None, self.cache, self.last_token, self.shared
+        return self.backend, passes, *arithmetic, *interface
 
     @property
     def users_code(self) -> list[object]:

@@ -60,7 +60,11 @@ class Subject:
     @property
     def options_for_parts(self) -> dict[str, Any]:
         """Without those that name the model's own inputs and outputs."""
-        return {k: v for k, v in self.options.items() if k not in ("shapes", "outputs", "carry")}
+        return {
+            k: v
+            for k, v in self.options.items()
+            if k not in ("shapes", "outputs", "carry", "cache", "last_token")
+        }
 
     def compile(self) -> Model:
         """Past the plan cache, so that every pass runs and its function is at hand.

@@ -19,18 +19,21 @@ from glowpy.runtime.carried import MARKER, Carried, buffer_type, marker_type, re
 from glowpy.runtime.feeds import check_known
 from glowpy.runtime.program import Branch, Program, Stage, Step, defined_by, read_by, steps_in
 from glowpy.types import dims
+from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import TensorType
 
 
 def with_carried(
-    source: Source, staged: Staged, pairs: Mapping[str, str]
+    source: Source, staged: Staged, pairs: Mapping[str, str], cache: str | None = None
 ) -> tuple[Staged, list[Carried]]:
     """`pairs` maps outputs to inputs."""
     program, builders = staged.program, list(staged.builders)
     carried = [_carried(source, program, output, input) for output, input in pairs.items()]
+    if cache == "float16" and carried:
+        carried = _in_float16(carried)
     if not (roomy := {each.input: each for each in carried if each.has_room}):
         return staged, carried
-    ends = _last_makers(program, {each.output: each.input for each in roomy.values()})
+    ends = last_makers(program, {each.output: each.input for each in roomy.values()})
     for stage in (step for step in steps_in(program) if isinstance(step, Stage)):
         if taken := [roomy[name] for name in stage.inputs if name in roomy]:
             outputs = {input: name for number, name, input in ends if number == stage.number}
@@ -68,6 +71,13 @@ def _carried(source: Source, program: Program, output: str, input: str) -> Carri
     return Carried(input, output, type, handover, has_room)
 
 
+def _in_float16(carried: Sequence[Carried]) -> list[Carried]:
+    caches = [each for each in carried if each.has_room and each.type.kind is ElemKind.FLOAT32]
+    if not caches:
+        raise GlowError("no float32 tensor is carried and appended to", "cache")
+    return [each._replace(is_halved=each in caches) for each in carried]
+
+
 def _only_stages_read(program: Program, name: str) -> bool:
     """Nor may an inner program hide the name, or a stage's shapes depend on the contents."""
     for step in program.steps:
@@ -83,7 +93,7 @@ def _only_stages_read(program: Program, name: str) -> bool:
     return name not in (*program.outputs, *program.constants)
 
 
-def _last_makers(program: Program, inputs: Mapping[str, str]) -> list[tuple[int, str, str]]:
+def last_makers(program: Program, inputs: Mapping[str, str]) -> list[tuple[int, str, str]]:
     """The stages' outputs that nothing reads on their way out, as (stage, output, carried input).
 
     `inputs` has the input for each of the program's outputs that is carried.
@@ -96,7 +106,7 @@ def _last_makers(program: Program, inputs: Mapping[str, str]) -> list[tuple[int,
         elif isinstance(step, Branch):
             for arm in (step.if_true, step.if_false):
                 names = zip(arm.outputs, step.outputs, strict=True)
-                found += _last_makers(arm, {own: wanted[n] for own, n in names if n in wanted})
+                found += last_makers(arm, {own: wanted[n] for own, n in names if n in wanted})
         for name in (*read_by(step), *defined_by(step)):
             wanted.pop(name, None)
     return found
@@ -124,7 +134,7 @@ def _inputs(types: Mapping[str, Any], roomy: Mapping[str, Carried]) -> dict[str,
             yield name, type
         else:
             axis = each.axis
-            yield name, type and buffer_type(type, axis)
+            yield name, type and buffer_type(type.with_kind(each.stored_kind), axis)
             yield each.marker, type and marker_type(type.shape[axis])
 
     return dict(port for pair in types.items() for port in ports(*pair))
@@ -137,11 +147,13 @@ def _build(
     types = dict(env.types)
     for each in taken:
         buffer, (_, length) = types[each.input], types.pop(each.marker).shape
-        types[each.input] = buffer.with_shape(resized(buffer.shape, each.axis, length))
+        types[each.input] = each.type.with_shape(resized(buffer.shape, each.axis, length))
     graph = build(replace(env, types=types))
     assert isinstance(graph, Graph)
     graph.in_place = [
-        InPlace(each.input, outputs.get(each.input), each.handover.axis, each.marker)
+        InPlace(
+            each.input, outputs.get(each.input), each.handover.axis, each.marker, each.stored_kind
+        )
         for each in taken
     ]
     return graph

@@ -13,6 +13,7 @@ from glowpy.ir.fields import Role
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import LASTING, Storage, Value
 from glowpy.types.conditions import Requirements
+from glowpy.types.kinds import ElemKind
 
 Node = TypeVar("Node", bound=Instruction)
 
@@ -25,6 +26,8 @@ class InPlace(NamedTuple):
     axis: int | None = None
     """With one, the memory has room to grow along it, and the input `marker` gives the length."""
     marker: str = ""
+    kind: ElemKind | None = None
+    """Of memory with room, if it is not the input's own."""
 
 
 class Graph:

@@ -18,6 +18,7 @@ from glowpy.support.arrays import Array
 from glowpy.types import dims
 from glowpy.types.conditions import Requirements
 from glowpy.types.dims import Dim, Sizes
+from glowpy.types.kinds import ElemKind
 from glowpy.types.ports import PortType
 from glowpy.types.tensors import TensorType
 
@@ -47,6 +48,12 @@ class Carried(NamedTuple):
     """The input's, as it is declared."""
     handover: Handover
     has_room: bool = False
+    is_halved: bool = False
+    """Whether its buffer holds float16, though the model and the caller see float32."""
+
+    @property
+    def stored_kind(self) -> ElemKind:
+        return ElemKind.FLOAT16 if self.is_halved else self.type.kind
 
     @property
     def axis(self) -> int:

@@ -91,7 +91,7 @@ class State:
             return buffers[name].copy()
         carried = self._layout.carried[name]
         if name in inputs:
-            return _tensor_in(inputs, carried).copy()
+            return _tensor_in(inputs, carried).astype(carried.type.dtype, order="C")
         (shape,) = first_shapes([carried], self._layout.fed, {}).values()
         return np.zeros(shape, carried.type.dtype)
 
@@ -295,6 +295,8 @@ class _Exclusive:
 def _as_inputs(each: Carried, tensor: Array) -> Tensors:
     if not each.has_room:
         return {each.input: tensor}
+    if each.is_halved:
+        tensor = tensor.astype(each.stored_kind.dtype)
     return {each.input: tensor, each.marker: marker_of(tensor.shape[each.axis])}
 
 

@@ -10,7 +10,8 @@ instructions:
       `[..., D]` are dealt to those in equal runs, so heads that share their keys need no copy of
       them. Dest has as many rows, of length E. Each of the four is seen through its shuffle, if it
       has one, which must leave the last axis last. Unless Keys is -1, it is L, and Key and Values
-      may each have further rows that are not read, as a cache with spare room has.
+      may each have further rows that are not read, as a cache with spare room has. They have the
+      kind of Query, or are float16 beside a float32 one.
 
       Masks apply in order: a float one is added, and a bool one puts Fill where it is false. They
       repeat along axes of size 1, but not the last, to the shape Scores. By default that is the
@@ -39,7 +40,7 @@ instructions:
       Banded: list[int] = []
       Keys: dim = -1
     shape_rule: attention.attention
-    checks: [same_elem_kind Dest Query Key Values, elem_kind Query float]
+    checks: [same_elem_kind Dest Query, same_elem_kind Key Values, elem_kind Query float]
 
   - name: UpdateCache
     doc: >

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
-from glowpy_backends.loops import F32, Expr, Type, bit_cast, cast, equal, select
+from glowpy_backends.loops import F32, Buffer, Expr, Span, Type, bit_cast, cast, equal, select
 
 HALF_BITS = Type("u", 16)
 _F16, _U32 = Type("f", 16), Type("u", 32)
@@ -23,3 +24,13 @@ def to_half(x: Expr, kind: ElemKind) -> Expr:
     bits = bit_cast(x, _U32)
     nearest = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16
     return cast(select(equal(x, x), nearest, (bits >> 16) | _QUIET), HALF_BITS)
+
+
+class Float16Buffer(Buffer):
+    """Holds float16, and is read as float32."""
+
+    def __add__(self, position: Dim) -> Buffer:
+        return Float16Buffer(self.builder, self.address(position), self.element)
+
+    def __getitem__(self, where: Dim | Span) -> Expr:
+        return from_half(super().__getitem__(where), ElemKind.FLOAT16)

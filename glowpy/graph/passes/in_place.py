@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from glowpy.graph.arrays.slicing import front
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph, InPlace
+from glowpy.graph.passes.quantized.qdq import converted
 from glowpy.graph.rewriting import Rewriter, rewrite_graph
 from glowpy.graph.rules import Rules
 from glowpy.ir import generated as ops
@@ -19,6 +20,7 @@ from glowpy.ir.shapes.attention import AttentionSizes, shuffled
 from glowpy.ir.value import Storage, Value
 from glowpy.runtime.carried import buffer_type, marker_type, resized
 from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
 
 RULES = Rules()
 
@@ -38,8 +40,9 @@ def update_in_place(graph: Graph) -> None:
         if (each := wanted.get(name)) is None or (each.axis is None and not chains[name]):
             continue
         type = old.type if each.axis is None else buffer_type(old.type, each.axis)
+        type = type.with_kind(each.kind) if each.kind not in (None, type.kind) else type
         graph.inputs[name] = buffers[name] = Value(name, type, Storage.INOUT)
-        replaced[old] = front(g, buffers[name], old.type.shape)
+        replaced[old] = _read(g, buffers[name], old)
         if each.axis is not None:
             marker = marker_type(old.type.shape[each.axis])
             graph.inputs[each.marker] = Value(each.marker, marker, Storage.INPUT)
@@ -49,7 +52,7 @@ def update_in_place(graph: Graph) -> None:
             g.add_node(graph.reading(node, replaced))
         else:
             buffers[owner] = _update(g, buffers[owner], node, replaced)
-            replaced[node.results[0]] = front(g, buffers[owner], node.results[0].type.shape)
+            replaced[node.results[0]] = _read(g, buffers[owner], node.results[0])
     graph.outputs = {name: replaced.get(value, value) for name, value in graph.outputs.items()}
     for each in wanted.values():
         if each.output and chains[each.input]:
@@ -82,18 +85,42 @@ def _updates(graph: Graph, wanted: InPlace) -> Sequence[Instruction]:
     return () if grows and chain and not isinstance(chain[0], ops.Concat) else chain
 
 
+def _read(g: Builder, buffer: Value, tensor: Value) -> Value:
+    """The tensor, from the front of the buffer that holds it."""
+    return converted(g, front(g, buffer, tensor.type.shape), tensor.type.kind)
+
+
 def _update(g: Builder, buffer: Value, node: Instruction, replaced: dict[Value, Value]) -> Value:
+    def stored(part: Value) -> Value:
+        return converted(g, replaced.get(part, part), buffer.type.kind)
+
     if isinstance(node, ops.Concat):
         first, *parts = node.inputs
         end, origin = first.type.shape[node.axis], (0,) * first.type.rank
         for part in parts:
             offsets = resized(origin, node.axis, end)
-            buffer = g.insert_tensor(buffer, replaced.get(part, part), offsets=offsets)
+            buffer = g.insert_tensor(buffer, stored(part), offsets=offsets)
             end += part.type.shape[node.axis]
         return buffer
-    members = {"clears_all": False} if isinstance(node, ops.UpdateCache) else {}
-    updated: Value = g.rebuild(node, replaced | {node.results[0]: buffer}, **members)
+    operands, members = replaced | {node.results[0]: buffer}, {}
+    if isinstance(node, ops.UpdateCache):
+        operands[node.src], members = stored(node.src), {"clears_all": False}
+    updated: Value = g.rebuild(node, operands, **members)
     return updated
+
+
+@RULES.on(ops.Attention)
+def attend_to_float16(g: Rewriter, op: ops.Attention) -> Value | None:
+    """Keys and values that are widened from float16 are read as they are."""
+    widenings = {v: g.graph.producer(_unshaped(g, v), ops.ConvertTo) for v in (op.key, op.values)}
+    halves = {
+        v: w.input for v, w in widenings.items() if w and w.input.type.kind is ElemKind.FLOAT16
+    }
+    if len(halves) < len(widenings) or op.query.type.kind is not ElemKind.FLOAT32:
+        return None
+    key, values = (g.reshape(halves[v], v.type.shape) for v in (op.key, op.values))
+    narrowed: Value = g.rebuild(op.clone(key=key, values=values), {}, op.dest.type)
+    return narrowed
 
 
 @RULES.on(ops.Attention)
@@ -110,12 +137,16 @@ def attend_to_first_rows(g: Rewriter, op: ops.Attention) -> Value | None:
     return widened
 
 
+def _unshaped(g: Rewriter, value: Value) -> Value:
+    while (view := g.graph.producer(value, ops.TensorView)) and view.src.type.size == view.ty.size:
+        value = view.src
+    return value
+
+
 def _uncut(g: Rewriter, value: Value, shuffle: Sequence[int]) -> Value:
     """With the rows that were cut off its end, if any were. Else `value` itself."""
-    shape, source = value.type.shape, value
+    shape, source = value.type.shape, _unshaped(g, value)
     axis = shuffled(range(len(shape)), shuffle)[-2]
-    while (view := g.graph.producer(source, ops.TensorView)) and view.src.type.size == view.ty.size:
-        source = view.src
     cut = g.graph.producer(source, ops.ExtractTensor)
     own = source.type.rank - (len(shape) - axis)
     if cut is None or own < 0 or source.type.shape[own:] != shape[axis:]:

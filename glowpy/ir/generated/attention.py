@@ -14,7 +14,7 @@ class Attention(Instruction):
     copy of them. Dest has as many rows, of length E. Each of the four is seen through its
     shuffle, if it has one, which must leave the last axis last. Unless Keys is -1, it is L,
     and Key and Values may each have further rows that are not read, as a cache with spare
-    room has.
+    room has. They have the kind of Query, or are float16 beside a float32 one.
 
     Masks apply in order: a float one is added, and a bool one puts Fill where it is false.
     They repeat along axes of size 1, but not the last, to the shape Scores. By default that
@@ -52,7 +52,8 @@ class Attention(Instruction):
     mnemonic = "attention"
     shape_rule = "attention.attention"
     checks = (
-        Check("same_elem_kind", ("Dest", "Query", "Key", "Values")),
+        Check("same_elem_kind", ("Dest", "Query")),
+        Check("same_elem_kind", ("Key", "Values")),
         Check("elem_kind", ("Query",), ("float",)),
     )
 

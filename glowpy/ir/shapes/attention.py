@@ -59,6 +59,8 @@ def attention(op: Attention, check: Checker) -> TensorType:
     *leading, _ = _seen(check, op.query, op.query_shuffle)
     key, values = _seen(check, op.key, op.key_shuffle), _seen(check, op.values, op.values_shuffle)
     sizes, rows = AttentionSizes.of(op), dims.product(leading)
+    kind = op.query.type.kind
+    check.kind(op.key, str(kind), *["float16"] * (kind is ElemKind.FLOAT32))
     check.equal(key[-1], sizes.depth, "Query and Key must have rows of one length")
     if op.keys == -1:
         check.equal(values[-2], sizes.keys, "Key and Values must have equally many rows")

@@ -36,7 +36,7 @@ def optimise(
 ) -> None:
     """With `may_round`, matmuls may take their operands in bfloat16."""
     _hide_users_schedules(function, target)
-    while expand(function, _lower_unscheduled):
+    while expand(function, partial(_lower_unscheduled, target)):
         _hide_users_schedules(function, target)
     if may_round:
         expand(function, partial(lower_to_bfloat16, target))
@@ -72,7 +72,9 @@ def _first_of(rules: Sequence[_Rule], target: Target, g: Builder, op: Instructio
     return next(filter(None, (rule(target, g, op) for rule in rules)), None)
 
 
-def _lower_unscheduled(g: Builder, op: Instruction) -> Value | tuple[Value, ...] | None:
+def _lower_unscheduled(
+    target: Target, g: Builder, op: Instruction
+) -> Value | tuple[Value, ...] | None:
     """The interpreter's rules, except that attention stays whole if it has a schedule."""
-    is_whole = isinstance(op, Attention) and attention.can_schedule(op)
+    is_whole = isinstance(op, Attention) and attention.can_schedule(op, target)
     return None if is_whole else lower_one_step(g, op)

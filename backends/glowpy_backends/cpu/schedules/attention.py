@@ -21,6 +21,7 @@ from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu import vector_math
+from glowpy_backends.cpu.halves import Float16Buffer
 from glowpy_backends.cpu.layout.tiles import choose_tile
 from glowpy_backends.cpu.schedules.accumulators import Accumulators
 from glowpy_backends.cpu.schedules.addressing import offset_of
@@ -48,6 +49,8 @@ _KEYS_PER_BLOCK = 96
 """Whole tiles and whole vectors, on every target."""
 _MOST_DEPTH = 1024
 """A panel of queries is on the stack."""
+_MOST_WIDENED = 512
+"""So is a block of float16 keys or values, as float32."""
 _FIRST_PEAK = float(np.finfo(np.float32).min)
 """Finite, so that a block of scores that are all -inf adds nothing."""
 _CYCLES_PER_SOFTMAX_VECTOR = 12
@@ -55,8 +58,12 @@ _MOST_IN_GROUP = 4
 """The sums of so many queries take half of the registers."""
 
 
-def can_schedule(op: Attention) -> bool:
+def can_schedule(op: Attention, target: Target) -> bool:
     depths = (op.query.type.shape[-1], op.values.type.shape[-1])
+    if op.key.type.kind is ElemKind.FLOAT16:
+        is_small = all(isinstance(depth, int) and depth <= _MOST_WIDENED for depth in depths)
+        if not (is_small and target.converts_float16):
+            return False
     fits = all(not isinstance(depth, int) or 0 < depth <= _MOST_DEPTH for depth in depths)
     return fits and op.query.type.kind is ElemKind.FLOAT32
 
@@ -131,6 +138,8 @@ class _Attention:
     ) -> Callable[[Dim, Dim], Rows]:
         """Given a batch, the rows of its matrix from some row on."""
         buffer = self.k.operand(name, value)
+        if value.type.kind is ElemKind.FLOAT16:
+            buffer = Float16Buffer(self.k, buffer.pointer, buffer.element)
         extents, (*strides, stride, _) = (
             shuffled(axes, shuffle) for axes in (value.type.shape, value.type.strides)
         )
@@ -158,6 +167,10 @@ class _ByPanel(_Attention):
         self.scores = k.allocate("scores", F32, (_KEYS_PER_BLOCK + 1) * width)
         self.sums = k.allocate("sums", F32, _lines_for(self.value_depth) * width)
         self.total, self.shrink = (k.allocate(name, F32, width) for name in ("total", "shrink"))
+        self.widened = None
+        if op.key.type.kind is ElemKind.FLOAT16:
+            longest = max(_lines_for(self.depth), _lines_for(self.value_depth))
+            self.widened = k.allocate("widened", F32, _KEYS_PER_BLOCK * longest)
 
     def build(self) -> Scheduled:
         k, sizes, every = self.k, self.sizes, self._line(0)
@@ -175,14 +188,24 @@ class _ByPanel(_Attention):
                     self.sums[self._line(step)] = 0.0
                 self.peak[every], self.total[every] = _FIRST_PEAK, 0.0
                 for first, count, keys, values in self.blocks(batch, begin, end):
-                    self._score(keys, count)
+                    self._score(self._as_float32(keys, count, self.depth), count)
                     self._weigh(count, self._masking(row, first, count))
-                    self._gather(values, count)
+                    self._gather(self._as_float32(values, count, self.value_depth), count)
             for step in k.range("step", self.value_depth):
                 line = self._line(step)
                 self.sums[line] = self.normalised(self.sums[line], self.total[every])
             unpack_columns(k, self.sums, self.width, _after(row, self.dest), self.value_depth)
         return self.scheduled(items=sizes.batches * panels)
+
+    def _as_float32(self, rows: Rows, count: Dim, depth: Dim) -> Rows:
+        """A tile reads single elements, and widening those would slow it."""
+        if self.widened is None:
+            return rows
+        k, widened = self.k, self.widened
+        for row in k.range("row", count):
+            for span in k.spans("vector", depth, self.lanes, unroll=8):
+                widened[span + row * depth] = rows(row)[span]
+        return lambda row: widened + row * depth
 
     def _balanced(self, number: Dim, panels: Dim) -> Dim:
         """Causal panels are taken from both ends in turn, so that runs of items cost alike."""

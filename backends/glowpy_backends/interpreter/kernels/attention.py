@@ -14,7 +14,7 @@ from glowpy_backends.interpreter.views import whole
 
 @expands(Attention)
 def attention(g: Builder, op: Attention) -> Value | None:
-    if op.query.type.kind in HALVES:
+    if op.key.type.kind in HALVES:
         return None  # Widened first, so that the result is rounded only once.
     return weighted_values(g, op, attention_weights(g, op))
 
