@@ -22,6 +22,12 @@ def resident_megabytes() -> float:
     return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE / 1e6
 
 
+def peak_resident_megabytes() -> float:
+    """Unlike getrusage, this does not inherit the peak of the parent process."""
+    kibibytes = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+    return int(kibibytes) * 1024 / 1e6
+
+
 def describe_machine(engines: Iterable[str]) -> str:
     packages = sorted({"glowpy" if engine in BACKENDS else engine for engine in engines})
     versions = ", ".join(f"{package} {version(package)}" for package in packages)

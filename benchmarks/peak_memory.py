@@ -6,7 +6,6 @@ there. Each figure is the high-water mark of a new process, imports included, fr
 
 import multiprocessing
 import os
-import re
 import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -15,6 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.engines import LOADERS, REFERENCE, load_feeds
+from benchmarks.machine import peak_resident_megabytes
 
 CALLS = 10
 THREADS = 2
@@ -24,9 +24,7 @@ def peak_megabytes(engine: str, model: Path, folder: Path) -> float:
     run, feeds = LOADERS[engine](model, THREADS), load_feeds(folder)
     for _ in range(CALLS):
         run(feeds)
-    # Unlike getrusage, this does not inherit the peak of the parent process.
-    kibibytes = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-    return int(kibibytes) * 1024 / 1e6
+    return peak_resident_megabytes()
 
 
 def save(model: Path, saved: Path) -> None:
