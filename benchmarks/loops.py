@@ -1,17 +1,19 @@
 """What a round of a loop costs: python -m benchmarks.loops
 
-Each model makes 10,000 rounds over rows of 64 floats, on one thread.
+Each model makes 10,000 rounds over rows of 64 floats, on one thread. The engines take turns.
 """
 
 import time
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 import onnxruntime
 from onnx import numpy_helper, parser
 
-import glowpy
+from glowpy import ort
 
-ROUNDS, WIDTH, REPEATS = 10_000, 64, 7
+ROUNDS, WIDTH, TURNS = 10_000, 64, 11
 STEP = "sum = Add(h, row)  o = Tanh(sum)"
 
 
@@ -56,24 +58,25 @@ def serialized(nodes: str) -> bytes:
     return bytes(model.SerializeToString())
 
 
+def session_of(engine: ModuleType, nodes: str) -> Any:
+    options = engine.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    return engine.InferenceSession(serialized(nodes), options)
+
+
 def main() -> None:
     feeds = {"x": np.ones((1, WIDTH), np.float32), "n": np.array(ROUNDS)}
     for name, nodes in GRAPHS.items():
-        seconds, answers = [], []
-        for engine in (glowpy, onnxruntime):
-            options = engine.SessionOptions()
-            options.intra_op_num_threads, options.log_severity_level = 1, 3
-            session, times = engine.InferenceSession(serialized(nodes), options), []
-            for _ in range(REPEATS):
-                start = time.thread_time()
-                (answer,) = session.run(None, feeds)
-                times.append(time.thread_time() - start)
-            seconds.append(min(times))
-            answers.append(answer)
-        np.testing.assert_allclose(*answers, atol=1e-4)
-        ours, theirs = (each / ROUNDS * 1e6 for each in seconds)
+        sessions, times = [session_of(engine, nodes) for engine in (ort, onnxruntime)], []
+        np.testing.assert_allclose(*(each.run(None, feeds) for each in sessions), atol=1e-4)
+        for session in sessions * TURNS:
+            start = time.thread_time()
+            session.run(None, feeds)
+            times.append(time.thread_time() - start)
+        ours, theirs = np.reshape(times, (TURNS, 2)).T / ROUNDS * 1e6
         print(
-            f"{name}: {ours:.2f} µs a round, ONNX Runtime {theirs:.2f}, ratio {ours / theirs:.3f}"
+            f"{name}: {np.median(ours):.2f} µs a round, ONNX Runtime {np.median(theirs):.2f}, "
+            f"ratio {np.median(ours / theirs):.3f}"
         )
 
 
