@@ -9,7 +9,10 @@ from glowpy.codegen.machines import host_machine
 from glowpy.runtime import binding, dispatch
 from glowpy.support.digests import source_digest
 
-_ROUTINES = (binding.bind, binding.lay_out, binding.place, dispatch.run_steps, dispatch.serve)
+_ROUTINES = (
+    *(binding.bind, binding.lay_out, binding.place),
+    *(dispatch.run_steps, dispatch.is_before_long_item, dispatch.serve),
+)
 
 
 @cache

@@ -66,6 +66,7 @@ CLOCK, EVENT_COUNT, FIRST_EVENT = range(3)
 EVENT_WORDS = 6
 
 _MONOTONIC = time.CLOCK_MONOTONIC
+_LONG_ITEM_COST = 4 * BURST_COST
 _SPINS_PER_YIELD = 64
 _SPINS_BEFORE_SLEEP = 400 * _SPINS_PER_YIELD
 
@@ -126,6 +127,15 @@ def walk_steps(frame: int, spent: int) -> int:
     if status != 0 or index < get(plan, STEP_COUNT):
         return STOPPED
     return spent
+
+
+def is_before_long_item(frame: int, _: int, __: int, ___: int) -> int:
+    """Whether a call that has stopped goes on with a work item that is far too long to wait for."""
+    plan, registers, index = get(frame, PLAN), get(frame, REGISTERS), get(frame, NEXT_STEP)
+    if index >= get(plan, LAST_PAUSE):
+        return 0
+    items, cost = get(step_at(plan, index), ITEMS), get(step_at(plan, index), COST)
+    return get(registers, cost) // max(get(registers, items), 1) >= _LONG_ITEM_COST
 
 
 def serve(board: int, worker: int, _: int, __: int) -> int:

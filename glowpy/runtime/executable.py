@@ -16,7 +16,6 @@ from glowpy.codegen.primitives import WORD
 from glowpy.errors import GlowError
 from glowpy.runtime import dispatch
 from glowpy.runtime.binder import Binder, Binding, Registers
-from glowpy.runtime.binding import BURST_COST
 from glowpy.runtime.cancellation import run_abandonably, stop_if_cancelled
 from glowpy.runtime.limits import NO_LIMITS, MemoryLimits
 from glowpy.runtime.outputs import SMALLEST_RECYCLED_BYTES, OutputMemory, outputs_in
@@ -26,10 +25,8 @@ from glowpy.runtime.plan import (
     ARGUMENTS_BASE,
     ARGUMENTS_END,
     CHUNKS,
-    COST,
     FIRST_ARGUMENT,
     FIRST_BUFFER_BASE,
-    ITEMS,
     Plan,
     PythonCode,
 )
@@ -41,8 +38,6 @@ from glowpy.support.mapped_files import aligned_copy
 
 if TYPE_CHECKING:
     from glowpy.runtime.memory_plan import MemoryPlan
-
-_LONG_ITEM_COST = 4 * BURST_COST
 
 
 class Executable:
@@ -57,6 +52,7 @@ class Executable:
         self._threads, self._limits = threads, limits
         self._runtime = plan.runtime.linked()
         self._run_steps = self._runtime.function("run_steps")
+        self._is_before_long_item = self._runtime.function("is_before_long_item")
         self.states = [s if isinstance(s, LentArray) else aligned_copy(s) for s in plan.states]
         self._turn = fork_safe(threading.RLock()) if plan.states else None
         self._output_dtypes = [type.dtype for type in plan.outputs]
@@ -119,7 +115,7 @@ class Executable:
                 self._finish_step(frame, following - 1, status)
             if following <= self.plan.last_pause:
                 stop_if_cancelled()
-            if held is None or not self._has_long_items(frame, following):
+            if held is None or not self._is_before_long_item(frame.address, 0, 0, 0):
                 return
             run_abandonably(partial(self._run_steps, frame.address, 0, 0, 0), (self, frame, held))
 
@@ -127,14 +123,6 @@ class Executable:
         """As they are between two calls."""
         with self._turn or nullcontext():
             return [state.copy() for state in self.states]
-
-    def _has_long_items(self, frame: Frame, step: int) -> bool:
-        """Whether one of the step's work items takes longer than a call may go without a pause."""
-        if step >= self.plan.last_pause:
-            return False
-        registers = ctypes.cast(frame.words[dispatch.REGISTERS], ctypes.POINTER(ctypes.c_int64))
-        items, cost = (registers[self.plan.steps[step, column]] for column in (ITEMS, COST))
-        return bool(cost >= _LONG_ITEM_COST * max(items, 1))
 
     def _call(
         self,

@@ -39,6 +39,7 @@ from glowpy.runtime.control.layout import (
     OUTPUT_RANK,
     OUTPUT_WORDS,
     OUTPUTS,
+    PAUSED,
     RANK,
     REGISTER,
     SHAPE_REGISTERS,
@@ -51,11 +52,13 @@ from glowpy.runtime.control.values import element, new_value, replace
 from glowpy.runtime.dispatch import (
     BASES,
     FIRST_PASSED,
+    LAST_STATUS,
     NEXT_ITEM,
     NEXT_STEP,
     PLAN,
     REGISTERS,
     STOPPED,
+    is_before_long_item,
     walk_steps,
 )
 from glowpy.runtime.dispatch import BOARD as FRAME_BOARD
@@ -73,12 +76,14 @@ def call_stage(machine: int, stage: int) -> None:
     if link == 0 or (is_new and not _begin(machine, link)):
         return
     spent = walk_steps(get(link, FRAME), get(machine, SPENT) + is_new)
-    if spent == STOPPED:
-        stop(machine, STAGE_STOPPED, 0, 0)
-    else:
+    if spent != STOPPED:
         put(machine, SPENT, spent)
         put(machine, LINK, 0)
         replace(machine, machine + WORD * ARENA, 0)
+    elif get(get(link, FRAME), LAST_STATUS) or is_before_long_item(get(link, FRAME), 0, 0, 0):
+        stop(machine, STAGE_STOPPED, 0, 0)
+    else:
+        stop(machine, PAUSED, 0, 0)
 
 
 def find_link(machine: int, head: int) -> int:

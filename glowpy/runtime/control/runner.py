@@ -163,8 +163,11 @@ class Machine:
         slots, memory, assembly = self._slots, self._memory, self._assembly
         try:
             while (status := self._run_rows()) != layout.FINISHED:
-                memory.drop_returned_loans()
-                self._attend(status)
+                if status == layout.PAUSED:
+                    stop_if_cancelled()
+                else:
+                    memory.drop_returned_loans()
+                    self._attend(status)
         except (GlowError, MemoryError):
             with located(assembly.places[self._words[layout.NEXT_ROW]]):
                 raise
@@ -182,8 +185,6 @@ class Machine:
         words = self._words
         number = self._assembly.rows.item(words[layout.NEXT_ROW], layout.NUMBER)
         match status:
-            case layout.PAUSED:
-                stop_if_cancelled()
             case layout.NEEDS_MEMORY:
                 self._memory.regions.grow(words[layout.DETAIL])
             case layout.NEEDS_PLAN:
