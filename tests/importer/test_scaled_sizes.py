@@ -12,9 +12,9 @@ def resized(scale, lengths):
     return check(model, *({"x": noise(1, 1, n)} for n in lengths), backend="interpreter")
 
 
-@pytest.mark.parametrize("scale", [31 / 7, 13 / 22, 7 / 23, 1.2345678])
+@pytest.mark.parametrize("scale", [31 / 7, 13 / 22, 7 / 23, 224 / 201, 1.2345678])
 def test_it_is_that_of_onnx_runtime(scale):
-    resized(scale, [*range(5, 50), 4000, 23 * 22 * 7])
+    resized(scale, [*range(5, 50), 201, 4000, 23 * 22 * 7])
 
 
 @pytest.mark.parametrize("scale", [2, 0.5, 0.7, 1 / 3, 1.1])
