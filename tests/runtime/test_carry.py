@@ -301,7 +301,7 @@ def test_a_bad_carry_is_refused(carry, message):
 
 def test_the_tools_and_commands_take_a_model_that_carries(command, tmp_path):
     model = glowpy.compile(parse(RECURRENT), carry="auto")
-    assert "tanh" in str(glowpy.tools.profile(model).model.ir)
+    assert "Tanh" in str(glowpy.tools.profile(model))
     model.save(path := tmp_path / "recurrent.glow")
     status, shown, _ = command(f"run {path}")
     assert status == 0 and "output" in shown
