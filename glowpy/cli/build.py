@@ -26,12 +26,13 @@ def build(
     With --inputs it is run first, as a check and to fill the cache.
     """
     from glowpy.cli.request import Request
+    from glowpy.subject import run_afresh
 
     request = Request(model, compiling, feeding)
     output = output or Path(f"{model.stem}.glow")
     request.check_model_destination(output)
     if request.given_feeds is not None:
-        request.subject.load().run(request.given_feeds)  # A copy, since a call changes state.
+        run_afresh(request.subject.load(), request.given_feeds)  # A copy: a call changes state.
     request.subject.load().save(output)
     typer.echo(f"Wrote {output}.", err=True)
     if json:

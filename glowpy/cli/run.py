@@ -24,11 +24,12 @@ def run(
     """Run a model once, and summarise its outputs."""
     from glowpy.cli.outputs import flattened, in_full, summary, write_outputs
     from glowpy.cli.request import Request
+    from glowpy.subject import run_afresh
 
     request = Request(model, compiling, feeding)
     request.check_destination(outputs)
     feeds = request.feeds
-    results = flattened(request.subject.load().run(feeds))
+    results = flattened(run_afresh(request.subject.load(), feeds))
     if outputs is not None:
         write_outputs(outputs, results)
     if json:
