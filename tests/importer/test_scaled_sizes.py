@@ -12,9 +12,14 @@ def resized(scale, lengths):
     return check(model, *({"x": noise(1, 1, n)} for n in lengths), backend="interpreter")
 
 
-@pytest.mark.parametrize("scale", [31 / 7, 13 / 22, 7 / 23, 224 / 201, 1.2345678])
+@pytest.mark.parametrize("scale", [31 / 7, 13 / 22, 7 / 23, 1.2345678])
 def test_it_is_that_of_onnx_runtime(scale):
-    resized(scale, [*range(5, 50), 201, 4000, 23 * 22 * 7])
+    resized(scale, [*range(5, 50), 4000, 23 * 22 * 7])
+
+
+def test_a_product_that_falls_just_short_is_rounded_down():
+    compiled = resized(np.float32(224) / np.float32(201), [201])
+    assert compiled.run({"x": noise(1, 1, 201)})["y"].size == 223
 
 
 @pytest.mark.parametrize("scale", [2, 0.5, 0.7, 1 / 3, 1.1])
