@@ -46,9 +46,12 @@ def _as_genai_runs_it(folder: Path, threads: int, every_token: bool) -> Decoder:
     return Glowpy(folder, threads, every_token=True, precision="declared")
 
 
-def start(open_decoder: Opener, threads: int) -> int:
+def start(open_decoder: Opener, threads: int) -> None:
     global _decoder
     _decoder = open_decoder(threads, False)
+
+
+def weight_bytes() -> int:
     return _decoder.weight_bytes()
 
 
@@ -115,12 +118,13 @@ def print_speeds(
             if open_decoder.func not in (Llama, Genai):
                 with new_process() as worker:
                     worker.submit(start, open_decoder, threads).result()
-        sizes = {n: workers[n].submit(start, openers[n], threads).result() for n in openers}
+        for name, worker in workers.items():
+            worker.submit(start, openers[name], threads).result()
         each(fill, tokens[:DEPTH])
         measure(options.turns, DEPTH, tokens[DEPTH : DEPTH + STEPS, None])
         measure(options.turns, 0, tokens[:STEPS, None])
         measure(-(-options.turns // 3), 0, tokens[None, :PROMPT])
-        peaks = each(peak_resident_megabytes)
+        peaks, sizes = each(peak_resident_megabytes), each(weight_bytes)
 
     limit = memory_speed(threads)
     print(f"\nthreads={threads}, memory at {limit / 1e9:.1f} GB/s. In tokens per second:\n")

@@ -75,9 +75,11 @@ class Loader:
     def staged(self, overridden: Collection[str]) -> tuple[Staged, Sequence[Carried]]:
         from glowpy.compiler.carrying import with_carried, with_shared
         from glowpy.compiler.last_token import with_last_token
+        from glowpy.compiler.required_sizes import with_required_sizes
 
         source = self.source
         staged = with_shared(source.staged(overridden), self._options.shared)
+        staged = with_required_sizes(staged, self._pairs.values())
         staged = with_last_token(staged, self._options.last_token)
         return with_carried(source, staged, self._pairs, self._options.cache)
 

@@ -117,6 +117,12 @@ CASES = [
         {"keys": 4},
         label="spare-rows",
     ),
+    Case(
+        "Attention",
+        {**SMALL, "key": Draw((2, 4, 5), "float16", -1, 1), "values": Draw((2, 4, 7), "float16")},
+        attended,
+        label="float16-cache",
+    ),
     cache_update(6, clears_all=False, kinds=(*FLOATS, "int8")),
     cache_update(5, clears_all=True, label="cleared"),
 ]
