@@ -55,7 +55,9 @@ def operator_tables():
         "Not supported from `com.microsoft`, of what ONNX Runtime runs on a CPU": missing_contrib(),
     }
     return "\n".join(
-        f"## {title}\n\n{textwrap.fill(', '.join(names), 100)}\n" for title, names in groups.items()
+        f"## {title}\n\n{textwrap.fill(', '.join(names), 100)}\n"
+        for title, names in groups.items()
+        if names
     )
 
 

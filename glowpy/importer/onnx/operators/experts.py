@@ -92,7 +92,7 @@ def grouped_mat_mul(
     group_indices: Value,
     bias: Value | None = None,
     *,
-    trans_b: bool = False,
+    trans_b: int = 0,
 ) -> Value:
     (rows, depth), (_, choices) = shape_of_rank(x, 2), shape_of_rank(group_indices, 2)
     count, *_ = shape_of_rank(weights, 3)

@@ -108,6 +108,8 @@ def causal_convolution(
     reach = (shape_of_rank(weight, 3)[2] - 1) * max(dilation, 1)
     past = past_state or g.splat(x.type.with_shape((batch, channels, reach)), value=0)
     require_shape(g, past, (batch, channels, reach))
+    if g.holds(steps, "==", 0, likely=False):
+        return [x, past]
     whole = g.concat(past, x, axis=2)
     y = conv(g, whole, weight, bias, dilations=(dilation,), group=g.env.fix(channels))
     y = y if activation == "none" else g.element_mul(y, g.sigmoid(y))
