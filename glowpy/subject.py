@@ -17,7 +17,7 @@ from glowpy.importer.onnx.names import qualified
 from glowpy.importer.onnx.ports import declared_inputs
 from glowpy.importer.onnx.walking import nodes_in
 from glowpy.ir.function import Function
-from glowpy.model import Model
+from glowpy.model import Model, carries
 from glowpy.options import check_saved_options
 from glowpy.runtime.feeds import check_known, solve_sizes
 from glowpy.runtime.random_inputs import random_feeds
@@ -60,11 +60,14 @@ class Subject:
     @property
     def options_for_parts(self) -> dict[str, Any]:
         """Without those that name the model's own inputs and outputs."""
-        return {k: value for k, value in self.options.items() if k not in ("shapes", "outputs")}
+        return {k: v for k, v in self.options.items() if k not in ("shapes", "outputs", "carry")}
 
     def compile(self) -> Model:
-        """Past the plan cache, so that every pass runs and its function is at hand."""
-        return compile(uncached(self.opened), **self.options)
+        """Past the plan cache, so that every pass runs and its function is at hand.
+
+        The tools look at single calls, so what the model would carry is fed and returned.
+        """
+        return compile(uncached(self.opened), **{**self.options, "carry": {}})
 
     def load(self) -> Model:
         """As a user's program would, through the plan cache."""
@@ -101,6 +104,16 @@ AnyModel: TypeAlias = "Openable | Model | Subject"
 """Whatever `glowpy.compile` takes or gives."""
 
 
+def run_afresh(model: Model, feeds: Feeds) -> dict[str, Any]:
+    """A first call. Where the feeds have a carried input, the state starts with it."""
+    if not carries(model):
+        return model.run(feeds)
+    state, fed = model.new_state(), dict(feeds)
+    for name in state.keys() & fed.keys():
+        state[name] = fed.pop(name)
+    return model.run(fed, state)
+
+
 def shapes_of(feeds: Feeds) -> dict[str, tuple[int, ...]]:
     return {name: tuple(fed.shape) for name, fed in feeds.items() if hasattr(fed, "shape")}
 
@@ -110,9 +123,10 @@ def open_subject(model: AnyModel, options: Mapping[str, Any]) -> Subject:
         return replace(model, options={**model.options, **options})
     if isinstance(model, Model):
         snapshot, own, _ = model.__getstate__()
-        subject = open_subject(snapshot, {**own._asdict(), **options})
+        given = {name: value for name, value in own._asdict().items() if name in _DEFAULTS}
+        subject = open_subject(snapshot, {**given, **options})
         # It is used as it is, unless the options ask for another compilation.
-        return subject if options else replace(subject, precompiled=model)
+        return subject if options or carries(model) else replace(subject, precompiled=model)
     opened = open_model(model)
     if opened.saved:
         # An option that is left at its default gives way to the saved one, as in `glowpy.load`.
