@@ -36,12 +36,15 @@ def look_up(g: Builder, node: Gather, table: Compressed) -> Value | None:
         return None
 
     def picked(role: str, matrix: Array) -> Value:
-        return g.gather(g.adopt(f"{name}.{role}", matrix.T), node.indices)
+        stored = g.gather(g.adopt(f"{name}.{role}", matrix.T), node.indices)
+        return converted(g, stored, ElemKind.FLOAT32)
 
-    rows = converted(g, picked("narrow", table.weights), ElemKind.FLOAT32)
+    rows = picked("narrow", table.weights)
     if table.scales is not None:
         blocks = (node.indices.type.size, len(table.scales))
         rows = g.reshape(rows, (*blocks, table.block_size))
-        scales = g.reshape(picked("scales", table.scales), (*blocks, 1))
+        scales = g.reshape(
+            picked("scales", table.scales.astype(ElemKind.BFLOAT16.dtype)), (*blocks, 1)
+        )
         rows = g.element_mul(rows, g.broadcast_to(scales, rows.type.shape))
     return converted(g, g.reshape(rows, node.dest.type.shape), node.dest.type.kind)

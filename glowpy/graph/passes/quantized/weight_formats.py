@@ -13,8 +13,9 @@ from glowpy.types.kinds import ElemKind
 
 _Quantizer = Callable[[Array], tuple[Array, Array, Array]]
 """Given some rows, their integers, and each column's scale and zero point."""
-_STEPS = (1.03, 1.0, 0.97, 0.94, 0.91, 0.87)
-"""The grids that 4-bit weights try, relative to the one that just spans a block."""
+# The grids that are tried, relative to the one that just spans a block.
+_BYTE_STEPS = (1.0, 1.008, 1.016, 1.024)
+_NIBBLE_STEPS = (1.03, 1.0, 0.97, 0.94, 0.91, 0.87)
 
 
 class Compressed(NamedTuple):
@@ -22,6 +23,7 @@ class Compressed(NamedTuple):
 
     weights: Array
     scales: Array | None = None
+    """Each is exactly a bfloat16."""
     offsets: Array | None = None
     block_size: int = 1
 
@@ -44,24 +46,35 @@ def _in_blocks(quantize: _Quantizer, block_size: int, matrix: Array) -> Compress
     return Compressed(integers, scales, offsets if offsets.any() else None, block_size)
 
 
-def _symmetric_bytes(block: Array) -> tuple[Array, Array, Array]:
-    """The largest magnitude maps to -128, which has no positive twin. A scale may be negative."""
+def _least_error_bytes(block: Array) -> tuple[Array, Array, Array]:
+    """Tries a few scales on each column, and keeps the one whose grid happens to fit best.
+
+    The largest magnitude maps to about -128, which has no positive twin, so scales have signs.
+    """
     low, high = block.min(axis=0), block.max(axis=0)
-    scale = np.where(high > -low, high, low) / -128
-    return np.clip(np.rint(_over(block, scale)), -128, 127), scale, np.zeros_like(scale)
+    unit = np.where(high > -low, high, low) / -128
+    scaled, best = _over(block, unit), np.zeros_like(unit)
+    least = np.full_like(unit, np.inf)
+    for step in _BYTE_STEPS:
+        scale = _in_bfloat16(unit * step)
+        ratio = _over(scale, unit)
+        errors = scaled - np.clip(np.rint(_over(scaled, ratio)), -128, 127) * ratio
+        error = np.einsum("kn,kn->n", errors, errors)
+        best, least = np.where(error < least, scale, best), np.minimum(error, least)
+    return np.clip(np.rint(_over(block, best)), -128, 127), best, np.zeros_like(best)
 
 
 def _least_error_nibbles(block: Array) -> tuple[Array, Array, Array]:
     """Tries a few grids on each column, and keeps the one with the least squared error.
 
     A finer grid clips the extremes, and rounds the rest better. Each grid's scale is fitted to its
-    integers by least squares. A scale is a bfloat16 and a zero point is whole, to be stored small.
+    integers by least squares. A zero point is whole, so that a byte holds it.
     """
     low, high = block.min(axis=0, initial=0) / 15, block.max(axis=0, initial=0) / 15
     unit = high - low
     scaled, middle = _over(block, unit), _over(high + low, unit) * 7.5
     best_gain, best_step, best_zero = np.zeros((3, len(unit)), np.float32)
-    for step in _STEPS:
+    for step in _NIBBLE_STEPS:
         zero = np.clip(np.rint(-0.5 - middle / step), -8, 7)
         centred = _nearest(scaled * (1 / step), zero)
         overlap = np.einsum("kn,kn->n", scaled, centred)
@@ -70,7 +83,7 @@ def _least_error_nibbles(block: Array) -> tuple[Array, Array, Array]:
         is_better = gain > best_gain
         for best, own in ((best_gain, gain), (best_step, fitted), (best_zero, zero)):
             np.copyto(best, own, where=is_better)
-    scale = (unit * best_step).astype(ElemKind.BFLOAT16.dtype).astype(np.float32)
+    scale = _in_bfloat16(unit * best_step)
     return _nearest(_over(block, scale), best_zero) + best_zero, scale, best_zero
 
 
@@ -79,6 +92,10 @@ def _nearest(steps: Array, zero: Array) -> Array:
     np.maximum(np.rint(steps, out=steps), -8 - zero, out=steps)
     nearest: Array = np.minimum(steps, 7 - zero, out=steps)
     return nearest
+
+
+def _in_bfloat16(scales: Array) -> Array:
+    return scales.astype(ElemKind.BFLOAT16.dtype).astype(np.float32)
 
 
 def _over(values: Array, divisor: Array) -> Array:
@@ -90,7 +107,7 @@ WEIGHT_FORMATS: dict[str, Callable[[Array], Compressed | None]] = {
     "float32": lambda matrix: None,
     "bfloat16": partial(_rounded, ElemKind.BFLOAT16),
     "float16": partial(_rounded, ElemKind.FLOAT16),
-    "int8": partial(_in_blocks, _symmetric_bytes, 64),
+    "int8": partial(_in_blocks, _least_error_bytes, 32),
     "int4": partial(_in_blocks, _least_error_nibbles, 32),
 }
 """None leaves the matrix as it is, such as one with a weight that the format cannot hold."""
