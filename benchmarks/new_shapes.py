@@ -35,7 +35,7 @@ def decode_step(model: glowpy.Model, past: int) -> Feeds:
 
 def seconds(model: glowpy.Model, feeds: Feeds) -> np.ndarray:
     """Of a whole call, and of its part outside the kernels, whose noise would drown the rest."""
-    executable, inside = model._sole_stage.executable, []
+    executable, inside = model._compiled.sole_stage.executable, []
     run_steps = executable._run_steps
 
     def timed(*arguments: int) -> int:

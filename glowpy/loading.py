@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from glowpy.errors import GlowError
@@ -16,6 +17,7 @@ from glowpy.runtime.limits import MemoryLimits
 from glowpy.runtime.plan_cache import PlanCache, environment_digest
 from glowpy.runtime.planner import Planner
 from glowpy.runtime.program import Outline, Program, stages_in
+from glowpy.runtime.sharing import Shared
 from glowpy.support.collector import pausing_collector
 from glowpy.support.digests import digest_of
 from glowpy.support.forking import fork_safe, postponing_forks
@@ -55,28 +57,37 @@ class Loader:
     def source(self) -> Source:
         return self._load()[1]
 
-    def program(self, threads: int, overridden: Collection[str]) -> tuple[Outline, CompiledProgram]:
-        """With these of its overridable inputs fed, and no longer constants."""
-        cache = self._cache and self._cache.within(sorted(overridden))
+    def program(
+        self, threads: int, overridden: Collection[str], shared: Shared = ()
+    ) -> tuple[Outline, CompiledProgram]:
+        """With these of its overridable inputs fed, and no longer constants.
+
+        `shared` are the outputs that it may compute in an input's memory, each with that input.
+        """
+        cache = self._cache and self._cache.within(sorted(overridden), shared)
         outline, staged = cache and cache.read("outline"), None
         if not outline:
             source = self.source
-            staged, carried = self.staged(overridden)
+            staged, carried = self.staged(overridden, shared)
             outline = Outline(
                 staged.program, source.overridable, source.unneeded, source.description, carried
             )
             if cache and not (cache.may_write() and cache.write("outline", outline)):
                 cache = None
-        compiler = _LazyCompiler(self, overridden, outline.program, staged)
+        compiler = _LazyCompiler(
+            self, partial(self.staged, overridden, shared), outline.program, staged
+        )
         limits = MemoryLimits(self._options.memory_limit, self._options.total_memory_limit)
         planner = Planner(compiler, cache, threads, limits)
         return outline, CompiledProgram(outline.program, planner)
 
-    def staged(self, overridden: Collection[str]) -> tuple[Staged, Sequence[Carried]]:
+    def staged(
+        self, overridden: Collection[str], shared: Shared
+    ) -> tuple[Staged, Sequence[Carried]]:
         from glowpy.compiler.carrying import with_carried, with_shared
 
         source = self.source
-        staged = with_shared(source.staged(overridden), self._options.shared)
+        staged = with_shared(source.staged(overridden), shared)
         return with_carried(source, staged, self._pairs)
 
     @postponing_forks()
@@ -157,16 +168,20 @@ class _LazyCompiler:
     """Gives the compiler of one program, whose outline may have come from the cache."""
 
     def __init__(
-        self, loader: Loader, overridden: Collection[str], program: Program, staged: Staged | None
+        self,
+        loader: Loader,
+        stage: Callable[[], tuple[Staged, object]],
+        program: Program,
+        staged: Staged | None,
     ) -> None:
-        self._loader, self._overridden = loader, overridden
+        self._loader, self._stage = loader, stage
         self._program, self._staged = program, staged
 
     def __call__(self) -> StageCompiler:
         from glowpy.compiler.driver import StageCompiler
 
         if self._staged is None:
-            staged, _ = self._loader.staged(self._overridden)
+            staged, _ = self._stage()
             if list(stages_in(staged.program)) != list(stages_in(self._program)):
                 problem = "an operator was registered anew after the model was loaded"
                 raise GlowError(problem, hint="load the model again")

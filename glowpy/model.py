@@ -15,11 +15,12 @@ from glowpy.errors import GlowError
 from glowpy.formats import OpenModel, open_model, snapshot_of
 from glowpy.loading import Loader
 from glowpy.options import Options
-from glowpy.runtime.carried import check_pair, with_markers
+from glowpy.runtime.carried import check_pair, is_marker, with_markers
 from glowpy.runtime.compiled_program import CompiledProgram
 from glowpy.runtime.direct import direct_run
 from glowpy.runtime.feeds import check_complete, check_known, dense_values
 from glowpy.runtime.program import Stage
+from glowpy.runtime.sharing import Shared, shared_pairs
 from glowpy.runtime.state import State, StateLayout
 from glowpy.support.arrays import Array
 from glowpy.support.collector import pausing_collector
@@ -64,7 +65,7 @@ class Model:
         load_program = postponing_forks()(partial(self._loader.program, self._threads))
         self._outline, self._compiled = load_program(())
         self._overriding = lru_cache(_MOST_OVERRIDINGS)(load_program)
-        self._sole_stage, self._direct = self._compiled.sole_stage, direct_run(self._compiled)
+        self._direct = direct_run(self._compiled)
         program, unneeded = self._compiled.program, self._outline.unneeded
         shapes = {n: shape for n, shape in (options.shapes or {}).items() if n not in unneeded}
         check_known(program.inputs, shapes)
@@ -274,11 +275,30 @@ def inferred_outputs(model: Model) -> Sequence[Any]:
 
 def run_into(model: Model, feeds: Mapping[str, Any], into: Mapping[str, Array]) -> dict[str, Any]:
     """As `run`, but where it is safe an output is computed in the array that `into` has for it."""
-    if (stage := model._sole_stage) and type(feeds) is dict:
-        offered = list(map(into.get, model._compiled.program.outputs))
-        if (outputs := stage.run_directly(feeds, offered)) is not None:
-            return outputs
-    return model.run(feeds)
+    if isinstance(feeds, dict) and (shared := shared_pairs(feeds, into)):
+        return _run_sharing(model, feeds, into, shared)
+    return _run_directly_into(model._compiled, feeds, into) or model.run(feeds)
+
+
+def _run_sharing(
+    model: Model, feeds: Mapping[str, Any], into: Mapping[str, Array], shared: Shared
+) -> dict[str, Any]:
+    """By another program, which updates the shared buffers in place where it can."""
+    outline = model._outline
+    feeds = {name: fed for name, fed in feeds.items() if name not in outline.unneeded}
+    _, compiled = model._overriding(frozenset(feeds).intersection(outline.overridable), shared)
+    if (outputs := _run_directly_into(compiled, feeds, into)) is None:
+        results = compiled.run(dense_values(compiled.program.inputs, feeds))
+        outputs = dict(zip(compiled.program.outputs, results, strict=True))
+    return outputs | {name: into[name] for name, _ in shared if is_marker(outputs[name])}
+
+
+def _run_directly_into(
+    compiled: CompiledProgram, feeds: Mapping[str, Any], into: Mapping[str, Array]
+) -> dict[str, Any] | None:
+    if (stage := compiled.sole_stage) is None or type(feeds) is not dict:
+        return None
+    return stage.run_directly(feeds, list(map(into.get, compiled.program.outputs)))
 
 
 def program_for(

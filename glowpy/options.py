@@ -44,8 +44,6 @@ class Options(NamedTuple):
     winograd: bool | None = None
     rewrites: Sequence[Rule] = ()
     carry: str | Mapping[str, str] | None = None
-    shared: Sequence[tuple[str, str]] = ()
-    """Outputs, each with the input whose memory the caller has bound for it. It is not public."""
 
     def checked(self) -> Options:
         """Names are left to the compiler. The plan cache has no entry under a wrong one."""
@@ -100,7 +98,7 @@ class Options(NamedTuple):
                 return None
             passes = [each.__name__ for each in self.passes]
         arithmetic = self.weights, self.precision, self.winograd is not False
-        return self.backend, passes, *arithmetic, self.carry or None, self.shared
+        return self.backend, passes, *arithmetic, self.carry or None
 
     @property
     def users_code(self) -> list[object]:

@@ -123,8 +123,7 @@ def open_subject(model: AnyModel, options: Mapping[str, Any]) -> Subject:
         return replace(model, options={**model.options, **options})
     if isinstance(model, Model):
         snapshot, own, _ = model.__getstate__()
-        given = {name: value for name, value in own._asdict().items() if name in _DEFAULTS}
-        subject = open_subject(snapshot, {**given, **options})
+        subject = open_subject(snapshot, {**own._asdict(), **options})
         # It is used as it is, unless the options ask for another compilation.
         return subject if options or carries(model) else replace(subject, precompiled=model)
     opened = open_model(model)

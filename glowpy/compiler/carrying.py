@@ -40,18 +40,23 @@ def with_carried(
 
 
 def with_shared(staged: Staged, pairs: Sequence[tuple[str, str]]) -> Staged:
-    """For a caller who has bound these outputs to their inputs' memory. It has no spare room."""
-    if not pairs:
-        return staged
-    (build,), wanted = staged.builders, [InPlace(input, output) for output, input in pairs]
+    """For a caller who has bound these outputs to their inputs' memory, which has no spare room.
 
-    def build_shared(env: ShapeEnv) -> Graph:
-        graph = build(env)
-        assert isinstance(graph, Graph)
-        graph.in_place = wanted
-        return graph
-
-    return staged._replace(builders=[build_shared])
+    A stage may write there if nothing after it reads the input or the output.
+    """
+    program, builders = staged.program, list(staged.builders)
+    read_later = set(program.outputs).difference(output for output, _ in pairs)
+    for step in reversed(program.steps) if pairs else ():
+        if isinstance(step, Stage):
+            wanted = [
+                InPlace(input, output)
+                for output, input in pairs
+                if output in step.outputs and input in step.inputs
+                if read_later.isdisjoint((input, output)) and input not in step.fixed
+            ]
+            builders[step.number] = partial(_build_in_place, builders[step.number], wanted)
+        read_later |= read_by(step)
+    return Staged(program, builders)
 
 
 def _carried(source: Source, program: Program, output: str, input: str) -> Carried:
@@ -138,10 +143,12 @@ def _build(
     for each in taken:
         buffer, (_, length) = types[each.input], types.pop(each.marker).shape
         types[each.input] = buffer.with_shape(resized(buffer.shape, each.axis, length))
-    graph = build(replace(env, types=types))
+    wanted = [InPlace(c.input, outputs.get(c.input), c.axis, c.marker) for c in taken]
+    return _build_in_place(build, wanted, replace(env, types=types))
+
+
+def _build_in_place(build: Build, wanted: Sequence[InPlace], env: ShapeEnv) -> Graph:
+    graph = build(env)
     assert isinstance(graph, Graph)
-    graph.in_place = [
-        InPlace(each.input, outputs.get(each.input), each.handover.axis, each.marker)
-        for each in taken
-    ]
+    graph.in_place = wanted
     return graph

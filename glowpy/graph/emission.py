@@ -8,7 +8,7 @@ from glowpy.errors import GlowError
 from glowpy.graph.control import has_control
 from glowpy.graph.graph import Graph
 from glowpy.graph.scheduler import schedule
-from glowpy.graph.updates import updates_in_place
+from glowpy.graph.updates import with_updates_in_place
 from glowpy.ir.function import Function
 from glowpy.ir.generated import Copy, TensorView
 from glowpy.ir.instruction import Instruction
@@ -32,7 +32,7 @@ def emit(graph: Graph) -> Function:
     ]
     for state in graph.states():
         emitter.buffers[state] = emitter.declare(state.name, state, Storage.STATE)
-    emitter.in_place = updates_in_place(graph, nodes := schedule(graph))
+    nodes, emitter.in_place = with_updates_in_place(graph, schedule(graph))
     function.instructions = list(emitter.emit(nodes, outputs))
     # The other updates are copied last, so that every node sees a state as the call found it.
     function.instructions += (

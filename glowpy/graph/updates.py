@@ -1,40 +1,64 @@
-"""Finds the updates of a state or an inout that need no copy of it."""
+"""Finds the updates of a state or an inout that need no copy of it, and orders nodes for them."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from glowpy.graph.graph import Graph
 from glowpy.ir.generated import TensorView
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Storage, Value
+from glowpy.support.arrays import LentArray
+from glowpy.types import dims
+
+_LARGEST_COPIED_BYTES = 16 * 1024
+"""Copying so little costs no time, and lets a state be written only once nothing can fail."""
 
 
-def updates_in_place(graph: Graph, nodes: Sequence[Instruction]) -> set[Value]:
-    """The results that may overwrite what they update, when the nodes run in this order."""
-    if not (updates := graph.state_updates()):
-        return set()
-    places = {node: place for place, node in enumerate(nodes)}
-    last_reads = _last_reads(graph, nodes)
-    found: set[Value] = set()
-    for result, state in updates.items():
-        start, node = graph.starts_as[result], graph.producers[result]
-        is_chained = start is state or start in found
-        shared = sum(_viewed(graph, value) is start for value in graph.arguments(node)) > 1
-        if (
-            is_chained
-            and not shared
-            and last_reads[start] == places[node]
-            and state.storage is Storage.INOUT
-        ):
-            found.add(result)
-    return found
-
-
-def _last_reads(graph: Graph, nodes: Sequence[Instruction]) -> dict[Value, int]:
-    """Reading a view reads what it views, and the caller reads the outputs after every node."""
+def with_updates_in_place(
+    graph: Graph, nodes: Sequence[Instruction]
+) -> tuple[Sequence[Instruction], set[Value]]:
+    """The nodes in the order to run them, and the results that may overwrite what they update."""
+    updates = {new: held for new, held in graph.state_updates().items() if not _is_copied(held)}
+    if not updates:
+        return nodes, set()
+    of_states = {new for new, held in updates.items() if held.storage is Storage.STATE}
+    nodes = _postponing(graph, nodes, of_states)
     reads = [*map(graph.arguments, nodes), list(graph.outputs.values())]
-    return {_viewed(graph, value): place for place, values in enumerate(reads) for value in values}
+    viewed = [[_viewed(graph, value) for value in values] for values in reads]
+    last_reads = {value: place for place, values in enumerate(viewed) for value in values}
+    found: set[Value] = set()
+    for place, node in enumerate(nodes):
+        for result in filter(updates.__contains__, node.results):
+            start = graph.starts_as[result]
+            is_expendable = last_reads[start] == place and viewed[place].count(start) == 1
+            if is_expendable and (start is updates[result] or start in found):
+                found.add(result)
+    return nodes, found
+
+
+def _is_copied(held: Value) -> bool:
+    """A trainer lends its states, and promises that a step which fails changes none of them."""
+    is_small = dims.provably_at_most(held.type.nbytes, _LARGEST_COPIED_BYTES)
+    return held.storage is Storage.STATE and (is_small or isinstance(held.data, LentArray))
+
+
+def _postponing(
+    graph: Graph, nodes: Sequence[Instruction], results: Collection[Value]
+) -> list[Instruction]:
+    """All that needs none of these results comes first: it may read the old state, or fail."""
+    early: list[Instruction] = []
+    late: list[Instruction] = []
+    awaited, has_late_effect = set(results), False
+    for node in nodes:
+        waits = not awaited.isdisjoint((*node.results, *graph.arguments(node)))
+        if waits or (node.side_effects and has_late_effect):
+            awaited.update(node.results)
+            has_late_effect |= node.side_effects
+            late.append(node)
+        else:
+            early.append(node)
+    return early + late
 
 
 def _viewed(graph: Graph, value: Value) -> Value:

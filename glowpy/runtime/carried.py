@@ -75,6 +75,11 @@ def marker_of(length: int) -> Array:
     return np.empty((0, length), MARKER)
 
 
+def is_marker(result: object) -> bool:
+    """Of a tensor that has room or is shared, which is never of the marker's dtype itself."""
+    return getattr(result, "dtype", None) is MARKER
+
+
 def buffer_type(type: TensorType, axis: int) -> TensorType:
     return type.with_shape(resized(type.shape, axis, dims.symbol(CAPACITY)))
 
@@ -99,7 +104,7 @@ def with_markers(
 
 def check_pair(each: Carried, produced: PortType | None) -> None:
     """Refuse an output whose type can never be its input's. A call checks what this cannot."""
-    if produced is None or (each.has_room and getattr(produced, "dtype", None) == MARKER):
+    if produced is None or (each.has_room and is_marker(produced)):
         return
     own = each.type
     if isinstance(produced, TensorType) and (produced.dtype, produced.rank) == (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from glowpy.errors import located
@@ -43,7 +44,7 @@ class CompiledProgram:
             self.runner.report_uses()
         return list(self._stages.values())
 
-    @property
+    @cached_property
     def sole_stage(self) -> CompiledStage | None:
         """The stage that is the whole program, if there is one."""
         program = self.program

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from glowpy.support.arrays import Array, aligned_empty
+from glowpy.support.arrays import Array, address_of, aligned_empty
 
 SMALLEST_RECYCLED_BYTES = 64 * 1024
 # A decoder holds one step's cache while it asks for the next, which is a little longer.
@@ -63,7 +63,7 @@ def outputs_in(
         for place, array in enumerate(offered)
         if array is not None and memories[place].fits(array, shapes[place])
     }
-    shared = _overlapping([*fitting.values(), *inputs])
+    shared = overlapping([*fitting.values(), *inputs])
     usable = {place: fitting[place] for index, place in enumerate(fitting) if index not in shared}
     return [
         usable[place] if place in usable else memory.empty(shapes[place])
@@ -71,9 +71,9 @@ def outputs_in(
     ]
 
 
-def _overlapping(arrays: Sequence[Array]) -> set[int]:
+def overlapping(arrays: Sequence[Array]) -> set[int]:
     """The positions of those that share a byte with another. All are contiguous."""
-    spans = sorted((a.ctypes.data, a.nbytes, index) for index, a in enumerate(arrays) if a.size)
+    spans = sorted((address_of(a), a.nbytes, index) for index, a in enumerate(arrays) if a.size)
     found, reach, furthest = set[int](), 0, 0
     for start, nbytes, index in spans:
         if start < reach:

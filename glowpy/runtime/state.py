@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glowpy.errors import GlowError, located
-from glowpy.runtime.carried import MARKER, Carried, NeedsRoom, marker_of, resized
+from glowpy.runtime.carried import Carried, NeedsRoom, is_marker, marker_of, resized
 from glowpy.runtime.feeds import check_dtype, check_known, dense_values, solve_sizes
 from glowpy.runtime.first_shapes import first_shapes
 from glowpy.support.arrays import Array, aligned_empty
@@ -214,7 +214,7 @@ class State:
         following, is_level = dict(inputs), True
         for each in self._layout.carried.values():
             result = outputs.pop(each.output)
-            if each.has_room and getattr(result, "dtype", None) is MARKER:
+            if each.has_room and is_marker(result):
                 following[each.marker] = result
             elif not (each.handover.may_be_omitted and np.size(result) == 0):
                 earlier = inputs[each.input]

@@ -6,6 +6,7 @@ import pytest
 import glowpy
 from glowpy import GlowError
 from glowpy.graph.rewriting import sweep
+from glowpy.ir import TensorType
 from tests.graph.texts import start
 
 ONE, TWO = np.float32([1]), np.float32([2])
@@ -62,3 +63,31 @@ def test_a_constant_that_becomes_a_weight_is_not_changed_by_its_updates():
     g.output("y", g.insert_tensor(constant, x, offsets=[0]))
     sweep(g.graph, [], {constant: state})
     assert left_by_one_call(g) == [0, 0, 0]
+
+
+def with_large_state():
+    g, x = start(1, 4096)
+    row, other = (g.input(name, TensorType("int64", (1, 1))) for name in ("row", "other"))
+    return g, x, g.state("log", np.zeros((4, 4096), np.float32)), row, other
+
+
+def test_a_large_state_is_updated_without_a_copy_and_after_all_that_can_come_before():
+    g, x, log, row, other = with_large_state()
+    g.output("sum", g.scatter_data(log, row, x).sum())
+    g.output("before", g.gather_nd(log, other).sum())
+    model, x = glowpy.compile(g.graph), np.ones((1, 4096), np.float32)
+    assert model.memory_plan.size < log.type.nbytes
+    assert model.run({"x": x, "row": [[1]], "other": [[1]]}) == {"sum": 4096, "before": 0}
+    with pytest.raises(GlowError, match="out of range"):
+        model.run({"x": x, "row": [[2]], "other": [[9]]})
+    assert model.run({"x": x, "row": [[3]], "other": [[1]]}) == {"sum": 8192, "before": 4096}
+
+
+@pytest.mark.parametrize("is_output", [False, True])
+def test_a_large_state_is_copied_while_its_old_contents_are_needed(is_output):
+    g, x, log, row, _ = with_large_state()
+    old, new = log.reshape(-1), g.scatter_data(log, row, x)
+    g.output("y", old if is_output else new.reshape(-1) - old)
+    model, x = glowpy.compile(g.graph), np.ones((1, 4096), np.float32)
+    sums = [model.run({"x": x, "row": [[n]], "other": [[0]]})["y"].sum() for n in range(2)]
+    assert sums == ([0, 4096] if is_output else [4096, 4096])

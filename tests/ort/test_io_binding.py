@@ -4,11 +4,13 @@ import tracemalloc
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 
 from glowpy import GlowError, ort
 from tests.importer.models import noise
 from tests.ort.models import X, assert_alike, plain, session
+from tests.runtime import decoders
 
 TWO = """(float[n,n] x) => (float[n,n] y, float[n,n] z) { y = Transpose(x) z = MatMul(x, y) }"""
 
@@ -159,3 +161,26 @@ def test_vectors_of_values():
     feeds.push_back(value(X))
     session(ort).run_with_ortvaluevector(None, ["x"], feeds, ["y"], fetches, [])
     assert plain([each.numpy() for each in fetches]) == plain([2 * X])
+
+
+def test_one_buffer_as_past_and_present_is_updated_in_place():
+    def script(engine):
+        opened = engine.InferenceSession(decoders.grouped().SerializeToString())
+        caches = {name: noise(2, decoders.HEADS, 4096, decoders.SIZE) for name in decoders.PAIRS}
+        binding, answers = opened.io_binding(), []
+        for present, past in decoders.PAIRS.items():
+            binding.bind_ortvalue_input(
+                past, own := engine.OrtValue.ortvalue_from_numpy(caches[present])
+            )
+            binding.bind_ortvalue_output(present, own)
+        for new, total in ((3, 3), (1, 4), (1, 5)):
+            binding.bind_cpu_input("ids", decoders.tokens(2, new, seed=total))
+            binding.bind_cpu_input("mask", np.ones((2, total), np.int64))
+            binding.bind_output("y")
+            opened.run_with_iobinding(binding)
+            answers.append(binding.get_outputs()[-1].numpy().copy())
+        # The rows beyond the fifth are still noise, which a copy of the whole would have cleared.
+        return [*answers, *caches.values()]
+
+    for own, theirs in zip(script(ort), script(onnxruntime), strict=True):
+        np.testing.assert_allclose(own, theirs, atol=1e-5)
