@@ -82,13 +82,14 @@ class Loader:
         return outline, CompiledProgram(outline.program, planner)
 
     def staged(
-        self, overridden: Collection[str], shared: Shared
+        self, overridden: Collection[str], shared: Shared, source: Source | None = None
     ) -> tuple[Staged, Sequence[Carried]]:
+        """With the interface that the options ask for."""
         from glowpy.compiler.carrying import with_carried, with_shared
         from glowpy.compiler.last_token import with_last_token
         from glowpy.compiler.required_sizes import with_required_sizes
 
-        source = self.source
+        source = source or self.source
         staged = with_shared(source.staged(overridden), shared)
         staged = with_required_sizes(staged, self._pairs.values())
         staged = with_last_token(staged, self._options.last_token)
@@ -124,8 +125,8 @@ class Loader:
                 backend.retarget(machine)
         if not machine.runs_on_host:
             options = replace(options, folding_backend=parts_of(self.compile_options().backend)[-1])
-        source = source_of(self._model.read(), self._outputs, evaluator_for(options))
-        return StageCompiler(source.staged(overridden).builders, options)
+        staged, _ = self.staged(overridden, (), self._source_with_carried(evaluator_for(options)))
+        return StageCompiler(staged.builders, options)
 
     def _identify(self, cache: PlanCache) -> str | None:
         """Only the importer can tell which files a model has beside it, so the cache lists them."""
@@ -161,11 +162,9 @@ class Loader:
 
         whole = source_of(read, None, evaluate)
         self._pairs = pairs_for(carry, whole.input_names, whole.output_names)
-        return (
-            source_of(read, list(dict.fromkeys([*outputs, *self._pairs])), evaluate)
-            if outputs
-            else whole
-        )
+        if not outputs:
+            return whole
+        return source_of(read, list(dict.fromkeys([*outputs, *self._pairs])), evaluate)
 
 
 class _LazyCompiler:

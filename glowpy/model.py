@@ -15,7 +15,7 @@ from glowpy.errors import GlowError
 from glowpy.formats import OpenModel, open_model, snapshot_of
 from glowpy.loading import Loader
 from glowpy.options import Options
-from glowpy.runtime.carried import check_pair, is_marker, with_markers
+from glowpy.runtime.carried import Carried, check_pair, is_marker, with_markers
 from glowpy.runtime.compiled_program import CompiledProgram
 from glowpy.runtime.direct import direct_run
 from glowpy.runtime.feeds import check_complete, check_known, dense_values
@@ -315,8 +315,20 @@ def compiler_for(model: Model, machine: Machine, overridden: Collection[str]) ->
     return model._loader.compiler_for(machine, overridden)
 
 
-def carries(model: Model) -> bool:
-    return bool(model._carried)
+def carried_by(model: Model) -> Sequence[Carried]:
+    return model._carried
+
+
+def program_feeds(model: Model, feeds: Mapping[str, Any], state: State) -> dict[str, Any]:
+    """Make the call, and return what its program was fed."""
+    attempts = []
+
+    def recording(fed: dict[str, Any], buffers: Mapping[str, Array]) -> dict[str, Any]:
+        attempts.append(fed)
+        return model._run_with(fed, buffers)
+
+    state._call(model._layout, feeds, recording)
+    return attempts[-1]
 
 
 def is_stored(model: Model) -> bool:

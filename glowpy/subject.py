@@ -17,7 +17,7 @@ from glowpy.importer.onnx.names import qualified
 from glowpy.importer.onnx.ports import declared_inputs
 from glowpy.importer.onnx.walking import nodes_in
 from glowpy.ir.function import Function
-from glowpy.model import Model, carries
+from glowpy.model import Model, carried_by
 from glowpy.options import check_saved_options
 from glowpy.runtime.feeds import check_known, solve_sizes
 from glowpy.runtime.random_inputs import random_feeds
@@ -110,7 +110,7 @@ AnyModel: TypeAlias = "Openable | Model | Subject"
 
 def run_afresh(model: Model, feeds: Feeds) -> dict[str, Any]:
     """A first call. Where the feeds have a carried input, the state starts with it."""
-    if not carries(model):
+    if not carried_by(model):
         return model.run(feeds)
     state, fed = model.new_state(), dict(feeds)
     for name in state.keys() & fed.keys():
@@ -129,7 +129,7 @@ def open_subject(model: AnyModel, options: Mapping[str, Any]) -> Subject:
         snapshot, own, _ = model.__getstate__()
         subject = open_subject(snapshot, {**own._asdict(), **options})
         # It is used as it is, unless the options ask for another compilation.
-        return subject if options or carries(model) else replace(subject, precompiled=model)
+        return subject if options or carried_by(model) else replace(subject, precompiled=model)
     opened = open_model(model)
     if opened.saved:
         # An option that is left at its default gives way to the saved one, as in `glowpy.load`.

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from glowpy.api import compile
+from glowpy.bundles.carrying import hold, without_held
 from glowpy.bundles.entry_points import Contents
 from glowpy.bundles.image import ImageWriter, is_measurable
 from glowpy.bundles.kernels import Kernels
@@ -24,8 +25,9 @@ from glowpy.bundles.variants import Variant, compile_variant
 from glowpy.bundles.weights_file import WeightsFile
 from glowpy.codegen.kernel_cache import KernelSource
 from glowpy.errors import GlowError, combined
-from glowpy.formats import Openable
-from glowpy.model import carries, compiler_for, program_for
+from glowpy.formats import Openable, open_model
+from glowpy.model import compiler_for, program_for
+from glowpy.options import Options
 from glowpy.runtime import plan
 from glowpy.runtime.binder import Binder
 from glowpy.runtime.control.values import footprint
@@ -52,7 +54,7 @@ def bundle(
     - `target` is "host", "x86-64", "aarch64", "riscv64", "cortex-m7", "wasm32" or another of those
       in docs/bundles.md.
     - `inputs` are the feeds of a call, or a list of them. Stages that depend on data are compiled
-      for what these reach.
+      for what these reach. With `carry`, they are one state's calls in turn.
     - `embed_weights` puts the weights into the object file. It is the default on a Cortex-M.
 
     The other options are those of `compile`.
@@ -64,15 +66,19 @@ def bundle(
     if embed_weights and found.is_web:
         raise GlowError("a wasm32 bundle cannot embed its weights")
 
-    host = compile(model, **options)
-    if carries(host):
-        hint = "bundle it with carry={}, and feed the outputs back in C"
-        raise GlowError("a bundle cannot carry outputs back to inputs", hint=hint)
+    opened, shapes = open_model(model), options.get("shapes")
+    if is_carrying := bool(Options(carry=options.get("carry")).with_saved(opened.options).carry):
+        # A carried input's shape is the largest here, and no typical one.
+        shapes = Options(shapes=shapes).with_saved(opened.options).shapes
+        options["shapes"] = {}
+    host = compile(opened, **options)
     overridden, compiled, samples = program_for(host, samples)
     program = compiled.program
     _refuse(_python_steps(program))
     check_inputs(program)
-    recipes, results = sample(compiled, samples, options.get("shapes"))
+    held, samples = hold(host, compiled, samples, shapes or {}) if is_carrying else ([], samples)
+    recipes, results = sample(compiled, samples, shapes)
+    named = dict(zip(program.outputs, results, strict=False))
     if unreached := {s.number for s in stages_in(program)} - {each.stage for each in recipes}:
         problem = f"the samples do not reach {len(unreached)} of the model's stages"
         warnings.warn(f"{problem}, so a call that does will fail", stacklevel=2)
@@ -84,8 +90,8 @@ def bundle(
         ]
         kernels, weights = Kernels(), WeightsFile(len(variants))
         _refuse(_python_kernels(variants[0], kernels))
-        ports = ports_of(program, variants[0].plans, results)
-        writers = (ImageWriter(program, ports, weights, kernels, each) for each in variants)
+        ports = ports_of(without_held(program, held), variants[0].plans, named)
+        writers = (ImageWriter(program, ports, held, weights, kernels, each) for each in variants)
         images = [writer.write(found.has_threads) for writer in writers]
     for number, image in enumerate(images):
         weights.set_variant(number, image.record)
@@ -96,8 +102,8 @@ def bundle(
         context=max(image.context_bytes for image in images),
         state=max(image.state_bytes for image in images),
         stack=code.stack_bytes,
-        workspace=_workspace_bytes(variants) if is_measurable(program) else None,
-        depends_on_data=not is_measurable(program),
+        workspace=_workspace_bytes(variants) if is_measurable(program, held) else None,
+        depends_on_data=not is_measurable(program, held),
     )
     files = sources_of(contents, needs, target, variants[0].plans, len(code.image))
     files[f"{name}.wasm" if found.is_web else f"{name}.o"] = code.image

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from glowpy.bundles.carrying import Held
 from glowpy.bundles.kernels import Kernels
 from glowpy.bundles.ports import Ports
 from glowpy.bundles.runtime import layout
@@ -49,17 +50,28 @@ class Image(NamedTuple):
     state_bytes: int
 
 
-def is_measurable(program: Program) -> bool:
-    """Whether every size follows from the inputs, before any kernel has run."""
-    return len(program.steps) <= 1 and all(isinstance(step, Stage) for step in program.steps)
+def is_measurable(program: Program, held: Sequence[Held]) -> bool:
+    """Whether every size follows from the inputs, without the state and before any kernel."""
+    is_flat = len(program.steps) <= 1 and all(isinstance(step, Stage) for step in program.steps)
+    return is_flat and not any(each.carried.has_room for each in held)
 
 
 class ImageWriter:
     def __init__(
-        self, program: Program, ports: Ports, file: WeightsFile, kernels: Kernels, variant: Variant
+        self,
+        program: Program,
+        ports: Ports,
+        held: Sequence[Held],
+        file: WeightsFile,
+        kernels: Kernels,
+        variant: Variant,
     ) -> None:
         self._program, self._ports, self._assembly = program, ports, assemble(program)
         self._file, self._kernels, self._variant = file, kernels, variant
+        self._held, self._is_measurable = held, is_measurable(program, held)
+        self._inputs = dict(zip(program.inputs, self._assembly.inputs, strict=True))
+        self._outputs = dict(zip(program.outputs, self._assembly.outputs, strict=True))
+        """Their slots."""
         self._words: list[Word] = [0] * layout.CONTEXT_WORDS
         self._states: list[int] = []
         self._state_bytes = 0
@@ -72,6 +84,7 @@ class ImageWriter:
                 kind_code(data.dtype), data.shape, file.add(data), data.nbytes
             )
         inputs, outputs = self._input_ports(slots), self._output_ports()
+        carried = [word for each in self._held for word in self._carried(each, slots)]
         heads = list(map(self._links_of, assembly.calls))
         texts = (file.add_text(place) if place else NO_TEXT for place in assembly.places)
         fields: dict[int, Word] = {
@@ -84,12 +97,13 @@ class ImageWriter:
             layout.FIRST_SLOTS: self._add(slots),
             layout.SLOT_BYTES: WORD * len(slots),
             layout.INPUT_PORTS: file.add_words(inputs),
-            layout.INPUT_COUNT: len(assembly.inputs),
+            layout.INPUT_COUNT: len(self._ports.inputs),
             layout.OUTPUT_PORTS: file.add_words(outputs),
-            layout.OUTPUT_COUNT: len(assembly.outputs),
+            layout.OUTPUT_COUNT: len(self._ports.outputs),
             layout.STATES: file.add_words([*self._states, 0]),
             layout.STATE_BYTES: self._state_bytes,
-            layout.IS_MEASURABLE: is_measurable(self._program),
+            layout.IS_MEASURABLE: self._is_measurable,
+            layout.CARRIED: file.add_words([*carried, control.ABSENT]),
             layout.CALLS: file.add_words([*map(self._what_fits, assembly.calls), 0]),
             layout.ROW_TEXTS: file.add_words(texts),
             layout.EXPLANATION: NO_TEXT,
@@ -112,10 +126,11 @@ class ImageWriter:
     def _input_ports(self, slots: list[Word]) -> list[int]:
         fixed = {name for step in self._program.steps for name in getattr(step, "fixed", ())}
         rows: list[int] = []
-        for port, slot in zip(self._ports.inputs, self._assembly.inputs, strict=True):
+        for port in self._ports.inputs:
+            slot = self._inputs[port.name]
             kind, text = kind_code(port.kind.dtype), self._file.add_text(f"input {port}")
             slots[slot] = record = self._value(kind, [0] * self._ports.most_axes)
-            decides_shapes = port.name in fixed and is_measurable(self._program)
+            decides_shapes = port.name in fixed and self._is_measurable
             rows += slot, kind, record.offset, decides_shapes, text
         return rows
 
@@ -126,11 +141,26 @@ class ImageWriter:
             if row[control.OPCODE] == control.COPY
         }
         rows: list[int] = []
-        for port, slot in zip(self._ports.outputs, self._assembly.outputs, strict=True):
+        for port in self._ports.outputs:
+            slot = self._outputs[port.name]
             kind, text = kind_code(port.kind.dtype), self._file.add_text(f"output {port}")
             record = self._value(kind, [0] * self._ports.most_axes)
             rows += slot, kind, record.offset, sources[slot], text
         return rows
+
+    def _carried(self, held: Held, slots: list[Word]) -> Sequence[int]:
+        each, type = held
+        zeros = np.zeros(type.shape_at({}), type.dtype)
+        record = self._value(kind_code(type.dtype), zeros.shape, size=zeros.nbytes)
+        slots[self._inputs[each.input]] = record
+        self._add_state(record.word(control.DATA), zeros, takes_seed=False)
+        text = self._file.add_text(f"output {each.output} does not fit the state's {type}")
+        row = self._outputs[each.output], record.offset, text, each.handover.may_be_omitted
+        if not each.has_room:
+            return *row, layout.NO_AXIS, 0, 0
+        slots[self._inputs[each.marker]] = marker = self._value(control.BOOL, (0, 0))
+        length, self._state_bytes = self._state_bytes, self._state_bytes + ALIGNMENT
+        return *row, each.axis, marker.offset, length
 
     def _value(self, kind: int, shape: Sequence[int], data: Word = 0, size: int = 0) -> InContext:
         fields: dict[int, Word] = {
@@ -155,7 +185,8 @@ class ImageWriter:
         file, key, its_plan = self._file, stage_plan.key, stage_plan.plan
         slots = dict(zip(call.step.inputs, call.inputs, strict=True))
         first_passed = _FIRST_HELD + len(its_plan.constants) + len(its_plan.states)
-        ports = self._program.outputs if any(call.step is s for s in self._program.steps) else []
+        is_outermost = any(call.step is step for step in self._program.steps)
+        ports = [port.name for port in self._ports.outputs if is_outermost]
         outputs: list[Word] = []
         for name, slot, type, shape in zip(
             call.step.outputs, call.outputs, its_plan.outputs, its_plan.output_shapes, strict=True

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,7 +50,7 @@ def check_inputs(program: Program) -> None:
             raise _not_a_tensor(f"input {name!r}", str(type or "of no declared type"))
 
 
-def ports_of(program: Program, plans: Sequence[StagePlan], results: Sequence[Any]) -> Ports:
+def ports_of(program: Program, plans: Sequence[StagePlan], results: Mapping[str, Any]) -> Ports:
     """`results` are those of one call, and tell what no plan does."""
     inputs = [Port(n, t) for n, t in program.inputs.items() if isinstance(t, TensorType | AnyRank)]
     known = {port.name: {port.type} for port in inputs}
@@ -63,10 +63,9 @@ def ports_of(program: Program, plans: Sequence[StagePlan], results: Sequence[Any
                 *(each.plan.outputs for each in plans if each.stage == step.number), strict=True
             )
             known |= zip(step.outputs, map(set, types), strict=False)
-    seen = dict(zip(program.outputs, results, strict=False))
-    outputs = [_output(name, known.get(name, ()), seen.get(name)) for name in program.outputs]
+    outputs = [_output(name, known.get(name, ()), results.get(name)) for name in program.outputs]
     passed = (type for each in plans for type in (*each.plan.inputs, *each.plan.outputs))
-    ranks = [*(type.rank for type in passed), *(each.ndim for each in results)]
+    ranks = [*(type.rank for type in passed), *(each.ndim for each in results.values())]
     ranks += (len(port.shape or ()) for port in (*inputs, *outputs))
     return Ports(inputs, outputs, max([_USUAL_MOST_AXES, *ranks]))
 

@@ -18,7 +18,7 @@ from glowpy.types.dims import Sizes
 
 Feeds = Mapping[str, Any]
 
-_HINT = "give sample inputs, with --inputs or inputs="
+SAMPLES_HINT = "give sample inputs, with --inputs or inputs="
 _TWO_ROUNDS = "two rounds of a steered loop"
 
 
@@ -70,13 +70,17 @@ def _made_up(compiled: CompiledProgram, shapes: Mapping[str, Sequence[int]] | No
     for stage in stages_in(compiled.program):
         for name, use in stage.uses.items():
             if use.role is Role.MEANING and not stage.is_conditional:
-                raise GlowError(f"the contents of {name!r} are compiled in", use.where, _HINT)
+                raise GlowError(
+                    f"the contents of {name!r} are compiled in", use.where, SAMPLES_HINT
+                )
     try:
         with located("with random inputs"):
             feeds = random_feeds(compiled.program.inputs, shapes)
             compiled.run(dense_values(compiled.program.inputs, feeds))
     except GlowError as error:
-        raise GlowError(f"the model does not run on random inputs: {error}", hint=_HINT) from None
+        raise GlowError(
+            f"the model does not run on random inputs: {error}", hint=SAMPLES_HINT
+        ) from None
     return feeds
 
 

@@ -71,8 +71,11 @@ def _carried(source: Source, program: Program, output: str, input: str) -> Carri
     handover = source.handover(output, input)
     axis = handover.axis
     is_open = axis in range(-type.rank, type.rank) and dims.symbol_name(type.shape[axis or 0])
-    handover = handover._replace(axis=axis % type.rank if axis is not None and is_open else None)
-    has_room = bool(is_open) and type.dtype != MARKER and _only_stages_read(program, input)
+    handover = handover._replace(
+        axis=axis % type.rank if axis is not None and is_open else None,
+        joined_axes=frozenset(each % max(type.rank, 1) for each in handover.joined_axes),
+    )
+    has_room = bool(is_open) and type.dtype != MARKER and only_stages_read(program, input)
     return Carried(input, output, type, handover, has_room)
 
 
@@ -83,7 +86,7 @@ def _in_float16(carried: Sequence[Carried]) -> list[Carried]:
     return [each._replace(is_halved=each in caches) for each in carried]
 
 
-def _only_stages_read(program: Program, name: str) -> bool:
+def only_stages_read(program: Program, name: str) -> bool:
     """Nor may an inner program hide the name, or a stage's shapes depend on the contents."""
     for step in program.steps:
         inner = [each for each in step if isinstance(each, Program)]
@@ -93,7 +96,7 @@ def _only_stages_read(program: Program, name: str) -> bool:
             others = read_by(_with_programs(step, lambda _: Program({}, [], [])))
         if name in (*others, *defined_by(step)) or any(name in each.inputs for each in inner):
             return False
-        if not all(_only_stages_read(each, name) for each in inner):
+        if not all(only_stages_read(each, name) for each in inner):
             return False
     return name not in (*program.outputs, *program.constants)
 

@@ -89,7 +89,8 @@ class BuiltSource(Source):
         while node := graph.producer(value, Concat):
             value, axes = node.inputs[0], {*axes, node.axis}
         if value is not graph.inputs[input] or len(axes) > 1:
-            return Handover()
+            joins = (node for node in graph.users(graph.inputs[input]) if isinstance(node, Concat))
+            return Handover(joined_axes=frozenset(node.axis for node in joins))
         return Handover(axes.pop()) if axes else Handover(is_kept=True)
 
 

@@ -39,6 +39,8 @@ class Handover(NamedTuple):
     """Whether it hands the input on as it is."""
     may_be_omitted: bool = False
     """Whether a branch gives an empty constant for "as before", as optimum's merged decoders do."""
+    joined_axes: frozenset[int] = frozenset()
+    """Those on which anything is joined to the input, as to a sliding window."""
 
 
 class Carried(NamedTuple):

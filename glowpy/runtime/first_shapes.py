@@ -14,7 +14,7 @@ from glowpy.types.tensors import TensorType
 def first_shapes(
     carried: Sequence[Carried], fed: Mapping[str, PortType | None], feeds: Mapping[str, Any]
 ) -> dict[str, tuple[int, ...]]:
-    """An axis that is appended to starts empty, and one that a fed input shares has its size.
+    """An axis on which more is joined starts empty, and one that a fed input shares has its size.
 
     Failing both, a tensor's first open axis is the batch if the feeds have one, and any other is
     taken for a length. A size that is not fed counts as 1.
@@ -32,7 +32,8 @@ def first_shapes(
         for axis, dim in enumerate(each.type.shape):
             if not isinstance(dim, int):
                 batch = spare.pop() if spare else 0
-                dim = 0 if axis == each.handover.axis else known.get(dim, batch)
+                is_joined = axis == each.handover.axis or axis in each.handover.joined_axes
+                dim = 0 if is_joined else known.get(dim, batch)
             shape.append(dim)
         return tuple(shape)
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glowpy.errors import GlowError, located
-from glowpy.runtime.carried import Carried, NeedsRoom, is_marker, marker_of, resized
+from glowpy.runtime.carried import Carried, Handover, NeedsRoom, is_marker, marker_of, resized
 from glowpy.runtime.feeds import check_dtype, check_known, dense_values, solve_sizes
 from glowpy.runtime.first_shapes import first_shapes
 from glowpy.support.arrays import Array, aligned_empty
@@ -268,8 +268,8 @@ class State:
     def _check_reversible(self) -> None:
         for name in self:
             each = self._layout.carried.get(name)
-            axis, *is_constant = each.handover if each else (None,)
-            if axis is None and not any(is_constant):
+            how = each.handover if each else Handover()
+            if how.axis is None and not (how.is_kept or how.may_be_omitted):
                 problem = "calls replace it and do not append to it, so it cannot be cut back"
                 raise GlowError(problem, f"state {name!r}", "keep a copy() to return to")
 

@@ -136,10 +136,17 @@ def test_a_recurrent_state_takes_its_batch_from_the_feeds():
 
 
 def test_a_window_starts_empty():
-    source, calls = parse(SLIDING, start=[-3], end=[99]), [{"x": noise(n, 4)} for n in (2, 1, 4)]
+    source, calls = parse(SLIDING, start=[-3], end=[99]), [{"x": noise(n, 4)} for n in (3, 1, 4)]
     model, plain = (glowpy.compile(source, carry=carry) for carry in ("auto", None))
     start = {"cache": np.zeros((0, 4), np.float32)}
     check_against_hand(model, plain, calls, start, {"new_cache": "cache"})
+
+
+def test_an_axis_that_was_taken_for_the_batch_starts_again_empty_if_it_grows():
+    text = """(float[n] x, float[m] cache) => (float[] y, float[] new_cache) {
+        half = Relu(cache)  new_cache = Concat<axis=0>(half, x)  y = Neg(new_cache) }"""
+    model = glowpy.compile(parse(text), carry="auto")
+    assert model.run({"x": [1, 2]}, state=model.new_state())["y"].tolist() == [-1, -2]
 
 
 def test_a_built_graph_appends_in_place():
@@ -305,11 +312,6 @@ def test_the_tools_and_commands_take_a_model_that_carries(command, tmp_path):
     model.save(path := tmp_path / "recurrent.glow")
     status, shown, _ = command(f"run {path}")
     assert status == 0 and "output" in shown
-
-
-def test_a_bundle_refuses_to_carry(tmp_path):
-    with pytest.raises(GlowError, match="a bundle cannot carry"):
-        glowpy.bundle(parse(RECURRENT), tmp_path, carry="auto")
 
 
 NAMES = {

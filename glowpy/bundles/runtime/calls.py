@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from glowpy.bundles.runtime.carrying import check_carried, keep_carried, take_lengths
 from glowpy.bundles.runtime.layout import (
     BAD_ARGUMENT,
     BAD_SHAPE,
@@ -103,15 +104,17 @@ def measure(context: int, inputs: int, outputs: int, workspace_bytes: int) -> in
 
 def run(context: int, inputs: int, outputs: int, workspace: int, size: int, state: int) -> int:
     status = _begin(context, inputs, outputs, 1) or _take_memory(context, workspace, size, state)
+    status = status or take_lengths(context, state)
     if status == OK and get(context, IS_MEASURABLE):  # A call that is refused changes nothing.
         status = _measure(context) or SHORT_WORKSPACE * (size < get(context, LIKELY_WORKSPACE))
     if status != OK:
         return status
     move_bytes(get(context, SLOTS), get(context, FIRST_SLOTS), get(context, SLOT_BYTES))
     run_on_threads(context)
-    status = _outcome(context) or describe_outputs(context, PORT_SLOT)
+    status = _outcome(context) or check_carried(context) or describe_outputs(context, PORT_SLOT)
     if status == OK:
         give_outputs(context)
+        keep_carried(context, state)
     return status
 
 

@@ -42,7 +42,8 @@ STATES, STATE_BYTES, IS_MEASURABLE, CALLS, ROW_TEXTS = range(OUTPUT_COUNT + 1, O
 GIVEN_OUTPUTS, EXPLANATION, LIKELY_WORKSPACE = range(ROW_TEXTS + 1, ROW_TEXTS + 4)
 THREAD_COUNT, PARALLEL_FOR, USER_DATA = range(LIKELY_WORKSPACE + 1, LIKELY_WORKSPACE + 4)
 OWN_BOARD, TICKETS, IS_OVER = range(USER_DATA + 1, USER_DATA + 4)
-CONTEXT_WORDS = IS_OVER + 1
+CARRIED = IS_OVER + 1
+CONTEXT_WORDS = CARRIED + 1
 
 # A port. Its record, which lies in the context, describes the caller's buffer to the machine. An
 # output's source is the slot that its value is first in.
@@ -54,6 +55,14 @@ PORT_WORDS = 5
 # row that has no such word.
 STATE_USE, STATE_OFFSET, STATE_SIZE, STATE_INITIAL, TAKES_SEED = range(5)
 STATE_WORDS = 5
+
+# A carried tensor: the slot of its result, and the record of its place in the state. One that grows
+# has an axis, a marker's record, and a word of the state for its length. A row without a slot ends
+# the table.
+CARRIED_SLOT, CARRIED_RECORD, CARRIED_TEXT, MAY_BE_OMITTED = range(4)
+CARRIED_AXIS, CARRIED_MARKER, CARRIED_LENGTH = range(4, 7)
+CARRIED_WORDS = 7
+NO_AXIS = -1
 
 # A link has one more word: a table of what its kernels' statuses mean, which ends with a status 0.
 PROBLEMS = OUTPUTS + 1

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
 from glowpy.importer.onnx.source import Node, SourceGraph
 from glowpy.runtime.carried import Handover
@@ -30,7 +32,17 @@ class Handovers:
             axes.pop() if len(axes) == 1 else None,
             is_kept=all(way.is_kept for way in ways),
             may_be_omitted=len(ways) > 1 and any(way.may_be_omitted for way in ways),
+            joined_axes=frozenset(self._joined_axes[input]),
         )
+
+    @cached_property
+    def _joined_axes(self) -> defaultdict[str, set[int]]:
+        axes, graphs = defaultdict[str, set[int]](set), [self._graph]
+        for node in (node for graph in graphs for node in graph.nodes):
+            graphs += node.subgraphs
+            for name in node.inputs if node.op_type == "Concat" else ():
+                axes[name].add(node.attributes["axis"])
+        return axes
 
     def _ways(self, name: str, input: str) -> Iterator[Handover]:
         """One for each path through the branches."""
