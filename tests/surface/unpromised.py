@@ -37,7 +37,7 @@ _ROWS = {
     "QuantizedGraph": "__init__",
     "Span": "mask",
     "StagePlan": "work",
-    "Target": "__init__ machine has converts_float16 spares_memory runs_on_host",
+    "Target": "__init__ machine has converts_float16 spares_memory unrolling runs_on_host",
     "TensorType": "shape_at",
     "Type": "limits nbytes width",
     "Value": "__init__ __iter__ builder",

@@ -18,11 +18,12 @@ _RESOURCES = {
 }
 # Only bundles are made for these. A Cortex-M has neither vectors nor caches. LLVM cuts its vectors
 # into scalars, and since blocks are sized by the caches, small figures keep them off its stack.
+# Of x86's 16 registers, a WebAssembly engine keeps one, and loads a tile's rows into several more.
 _BY_ARCHITECTURE = {
     "aarch64": ("neon", *_RESOURCES["neon"]),
     "riscv64": ("riscv", 16, 32, 32 * _KIB, 256 * _KIB),
     "thumbv7em": ("cortex-m", 8, 16, 2 * _KIB, 8 * _KIB),
-    "wasm32": ("wasm", 16, 16, 32 * _KIB, 512 * _KIB),
+    "wasm32": ("wasm", 16, 12, 32 * _KIB, 512 * _KIB),
 }
 
 
@@ -54,6 +55,10 @@ class Target:
     def spares_memory(self) -> bool:
         """Whether memory counts for more than time."""
         return self.name == "cortex-m"
+
+    def unrolling(self, steps: int) -> int:
+        """Of a tile's sums. WebAssembly's compilers would regroup the steps, and then spill."""
+        return 1 if self.name == "wasm" or self.spares_memory else steps
 
     @property
     def runs_on_host(self) -> bool:

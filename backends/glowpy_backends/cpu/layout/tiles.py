@@ -58,7 +58,7 @@ def choose_tile(target: Target, columns: Dim, weight_bits: int = 32) -> Tile:
 
 
 def widest_tile(target: Target) -> Tile:
-    return _tile_of(target, target.registers // 8)
+    return _tile_of(target, max(target.registers // 8, _FEWEST_VECTORS))
 
 
 def _tile_of(target: Target, vectors: int) -> Tile:

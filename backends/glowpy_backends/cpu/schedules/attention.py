@@ -145,6 +145,7 @@ class _ByPanel(_Attention):
     def __init__(self, op: Attention, target: Target, width: int) -> None:
         super().__init__(op, target, width)
         self.tile, self.width, k = choose_tile(target, width), width, self.k
+        self.unroll = target.unrolling(4)
         assert _KEYS_PER_BLOCK % self.tile.rows == 0
         self.queries = k.allocate("queries", F32, _lines_for(self.depth) * width)
         self.scores = k.allocate("scores", F32, (_KEYS_PER_BLOCK + 1) * width)
@@ -196,7 +197,7 @@ class _ByPanel(_Attention):
         for number in k.range("tile", dims.ceil_div(count, tile.rows)):
             top, registers = number * tile.rows, Accumulators(k, tile)
             own = [k.let_index("key", dims.minimum(top + n, count - 1)) for n in range(tile.rows)]
-            for step in k.range("step", self.depth, unroll=4):
+            for step in k.range("step", self.depth, unroll=self.unroll):
                 vectors = tile.row_at(self.queries + step * self.width)
                 registers.add_products([keys(key)[step] for key in own], vectors)
             for row, column, total in registers.sums():
@@ -258,7 +259,7 @@ class _ByPanel(_Attention):
         def add_tile(top: Dim, rows: int) -> None:
             tile = replace(self.tile, rows=rows)
             registers = Accumulators(k, tile)
-            for key in k.range("key", count, unroll=4):
+            for key in k.range("key", count, unroll=self.unroll):
                 elements = [values(key)[top + row] for row in range(rows)]
                 registers.add_products(elements, tile.row_at(self.scores + key * self.width))
             for row, column, total in registers.sums():

@@ -67,6 +67,7 @@ class Blocking:
     most_steps: int
     """Of a pass, at any size."""
     prefetches: bool
+    unroll: int
 
 
 def choose_blocking(product: Product, target: Target) -> Blocking:
@@ -98,7 +99,10 @@ def choose_blocking(product: Product, target: Target) -> Blocking:
     tiles = max(min(tiles, _MOST_TILES_PER_BLOCK, most), 1)
     prefetches = product.is_packed and not stays
     heights, most_steps = _heights(product.rows, tile), taps_per_pass * deepest
-    return Blocking(tile, heights, tiles, taps_per_pass, depth_per_pass, most_steps, prefetches)
+    unroll = target.unrolling(product.arithmetic.unroll)
+    return Blocking(
+        tile, heights, tiles, taps_per_pass, depth_per_pass, most_steps, prefetches, unroll
+    )
 
 
 def _heights(rows: Dim, tile: Tile) -> tuple[int, ...]:

@@ -286,7 +286,8 @@ class _Gemm:
         k, tile = self.k, self.tile
         registers = Accumulators(k, replace(tile, rows=rows), arithmetic)
         first, last_row = self._first_step(part), work.height - 1
-        unroll = arithmetic.unroll if rows * tile.vectors > _LATENCY_BOUND else 1
+        is_busy = rows * tile.vectors > _LATENCY_BOUND
+        unroll = min(arithmetic.unroll, self.blocking.unroll) if is_busy else 1
         for tap in k.range("tap", self.blocking.taps_per_pass):
             own = [n if n < least else dims.minimum(n, last_row) for n in range(rows)]
             entries = [work.addresses[row * self.product.taps + tap] for row in own]
