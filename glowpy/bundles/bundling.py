@@ -121,7 +121,7 @@ def _python_kernels(variant: Variant, kernels: Kernels) -> Iterator[GlowError]:
             if not isinstance(code, KernelSource):
                 yield GlowError("it calls Python, or code that is not glowpy's", where)
             elif called := kernels.find(code, variant.machine).foreign_calls:
-                yield GlowError(f"its kernel needs numba's library, for {called[0]}", where)
+                yield GlowError(f"its kernel calls {called[0]}, which a bundle lacks", where)
 
 
 def _refuse(obstacles: Iterator[GlowError]) -> None:

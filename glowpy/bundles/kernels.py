@@ -15,7 +15,7 @@ from glowpy.runtime.plan import Code, StatusTexts
 C_MATH = (
     *("sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
     *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
-    *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "erf"),
+    *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "erf", "erfc"),
     *("pow", "sqrt", "cbrt", "hypot", "fabs", "fmod", "floor", "ceil", "trunc", "rint", "round"),
 )
 """The functions that a kernel may call, in double precision or, with an `f`, in single."""
