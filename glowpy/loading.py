@@ -89,14 +89,11 @@ class Loader:
         """One that makes code for a processor which need not be the host."""
         from dataclasses import replace
 
-        from glowpy.compiler.backend import Retargetable, parts_of
+        from glowpy.compiler.backend import parts_of
         from glowpy.compiler.driver import StageCompiler
         from glowpy.compiler.pipeline import evaluator_for
 
-        options = self._options.for_compiler()
-        for backend in parts_of(options.backend):
-            if isinstance(backend, Retargetable):
-                backend.retarget(machine)
+        options = self._options.for_compiler(machine)
         if not machine.runs_on_host:
             options = replace(options, folding_backend=parts_of(self.compile_options().backend)[-1])
         source = source_of(self._model.read(), self._outputs, evaluator_for(options))

@@ -11,6 +11,7 @@ from glowpy.errors import GlowError
 from glowpy.support.digests import is_own
 
 if TYPE_CHECKING:
+    from glowpy.codegen.machines import Machine
     from glowpy.compiler.backend import Backend
     from glowpy.compiler.device import Device
     from glowpy.compiler.options import CompileOptions
@@ -100,12 +101,12 @@ class Options(NamedTuple):
         """The plan cache's key covers it, with all the data that it reaches."""
         return [(rule.pattern, rule.function) for rule in self.rewrites]
 
-    def for_compiler(self) -> CompileOptions:
+    def for_compiler(self, machine: Machine | None = None) -> CompileOptions:
         from glowpy.compiler.options import CompileOptions
         from glowpy.compiler.selection import choose_backend
 
         passes = CompileOptions.passes if self.passes is ... else self.passes
-        backend = choose_backend(self.backend, self.winograd is not False)
+        backend = choose_backend(self.backend, self.winograd is not False, machine)
         return CompileOptions(backend, passes, self.weights, self.precision, self.rewrites)
 
 

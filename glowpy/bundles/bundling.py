@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -16,20 +16,20 @@ from glowpy.bundles.image import ImageWriter, is_measurable
 from glowpy.bundles.kernels import Kernels
 from glowpy.bundles.object_file import object_code
 from glowpy.bundles.ports import check_inputs, ports_of
+from glowpy.bundles.refusals import check_kernels, check_steps
 from glowpy.bundles.runtime.calls import workspace_for
 from glowpy.bundles.sampling import Feeds, sample
 from glowpy.bundles.sources import Needs, sources_of
 from glowpy.bundles.targets import find_target
 from glowpy.bundles.variants import Variant, compile_variant
 from glowpy.bundles.weights_file import WeightsFile
-from glowpy.codegen.kernel_cache import KernelSource
-from glowpy.errors import GlowError, combined
+from glowpy.errors import GlowError
 from glowpy.formats import Openable
 from glowpy.model import compiler_for, program_for
 from glowpy.runtime import plan
 from glowpy.runtime.binder import Binder
 from glowpy.runtime.control.values import footprint
-from glowpy.runtime.program import Program, PythonStep, stages_in, steps_in
+from glowpy.runtime.program import stages_in
 from glowpy.support.arguments import as_path
 from glowpy.support.collector import pausing_collector
 from glowpy.support.files import replacing
@@ -67,7 +67,7 @@ def bundle(
     host = compile(model, **options)
     overridden, compiled, samples = program_for(host, samples)
     program = compiled.program
-    _refuse(_python_steps(program))
+    check_steps(program)
     check_inputs(program)
     recipes, results = sample(compiled, samples, options.get("shapes"))
     if unreached := {s.number for s in stages_in(program)} - {each.stage for each in recipes}:
@@ -80,7 +80,7 @@ def bundle(
             for machine in found.variants
         ]
         kernels, weights = Kernels(), WeightsFile(len(variants))
-        _refuse(_python_kernels(variants[0], kernels))
+        check_kernels(variants[0], kernels)
         ports = ports_of(program, variants[0].plans, results)
         writers = (ImageWriter(program, ports, weights, kernels, each) for each in variants)
         images = [writer.write(found.has_threads) for writer in writers]
@@ -98,7 +98,7 @@ def bundle(
     )
     files = sources_of(contents, needs, target, variants[0].plans, len(code.image))
     files[f"{name}.wasm" if found.is_web else f"{name}.o"] = code.image
-    return _write(folder, files, None if is_embedded else (f"{name}.weights", weights))
+    return _write(folder, files if is_embedded else {**files, f"{name}.weights": weights})
 
 
 def _listed(inputs: Feeds | Sequence[Feeds] | None) -> Sequence[Feeds]:
@@ -106,29 +106,6 @@ def _listed(inputs: Feeds | Sequence[Feeds] | None) -> Sequence[Feeds]:
     if not isinstance(listed, Sequence) or not all(isinstance(each, Mapping) for each in listed):
         raise GlowError("inputs must be a dict of input name to array, or a list of such dicts")
     return listed
-
-
-def _python_steps(program: Program) -> Iterator[GlowError]:
-    for step in steps_in(program):
-        if isinstance(step, PythonStep):
-            yield GlowError("it works on strings or maps, which takes Python", step.where)
-
-
-def _python_kernels(variant: Variant, kernels: Kernels) -> Iterator[GlowError]:
-    for each in variant.plans:
-        for code, origin in zip(each.plan.kernels, each.plan.origins, strict=True):
-            where = each.plan.instructions[origin.position]
-            if not isinstance(code, KernelSource):
-                yield GlowError("it calls Python, or code that is not glowpy's", where)
-            elif called := kernels.find(code, variant.machine).foreign_calls:
-                yield GlowError(f"its kernel calls {called[0]}, which a bundle lacks", where)
-
-
-def _refuse(obstacles: Iterator[GlowError]) -> None:
-    if distinct := list({str(error): error for error in obstacles}.values()):
-        whole = combined(distinct)
-        hint = "outputs= can end the model before such a node"
-        raise GlowError(f"this model cannot run without Python: {whole}", hint=hint)
 
 
 def _has_float_sizes(variant: Variant) -> bool:
@@ -148,9 +125,7 @@ def _workspace_bytes(variants: Sequence[Variant]) -> int | None:
     return most
 
 
-def _write(
-    folder: Path, files: Mapping[str, bytes], weights: tuple[str, WeightsFile] | None
-) -> list[Path]:
+def _write(folder: Path, files: Mapping[str, bytes | WeightsFile]) -> list[Path]:
     """No file of an earlier bundle is replaced until all the new ones have been written."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -158,7 +133,9 @@ def _write(
         raise GlowError(f"cannot make the folder: {error.strerror}", folder) from error
     with ExitStack() as stack:
         for name, data in files.items():
-            stack.enter_context(replacing(folder / name)).write(data)
-        if weights:
-            weights[1].write(stack.enter_context(replacing(folder / weights[0])))
-    return sorted(folder / name for name in (*files, *(weights or ())[:1]))
+            file = stack.enter_context(replacing(folder / name))
+            if isinstance(data, WeightsFile):
+                data.write(file)
+            else:
+                file.write(data)
+    return sorted(folder / name for name in files)

@@ -6,6 +6,7 @@ import pytest
 
 import glowpy
 from glowpy import GlowError, ir
+from glowpy_backends.cpu import CpuBackend
 from tests.bundles.library import Library
 from tests.importer.models import noise, parse
 
@@ -102,6 +103,12 @@ def test_a_numba_kernels_error_has_its_text(tmp_path):
     context = Library(graph, tmp_path, backend="interpreter").open()
     assert context.feed(noise(4), np.array([0, 4])).finish() == "BAD_VALUE"
     assert "out of range" in context.explanation
+
+
+def test_a_back_end_object_still_serves_the_host_afterwards(tmp_path):
+    graph, backend = parse("(float[9] x) => (float[9] y) { y = Neg(x) }"), CpuBackend()
+    glowpy.bundle(graph, tmp_path, target="wasm32", backend=backend)
+    assert glowpy.compile(graph, backend).run({"x": np.ones(9, "f")})["y"].tolist() == [-1] * 9
 
 
 def test_what_needs_python_is_listed(tmp_path):

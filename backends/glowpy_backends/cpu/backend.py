@@ -36,7 +36,7 @@ class CpuBackend:
         self._earlier: dict[object, tuple[Sequence[Value], list[Launch] | None]] = {}
 
     def retarget(self, machine: Machine) -> None:
-        self.target = target_for(machine)
+        self.target, self._earlier = target_for(machine), {}
 
     def supports(self, op: Instruction) -> bool:
         is_generated = has_body(op) or users_kernels(op, self.target) is not None

@@ -200,15 +200,18 @@ def _outcome(context: int) -> int:
     """What the reason for which the machine stopped means to the caller."""
     reason, row = get(context, STATUS), get(context, NEXT_ROW)
     if reason == FINISHED:
+        put(context, LIKELY_WORKSPACE, get(context, BYTE_LIMIT))
         return OK
     if reason == NEEDS_PLAN:
         return _misfit(context, get(get(context, ROWS), ROW_WORDS * row + NUMBER))
     put(context, EXPLANATION, get(get(context, ROW_TEXTS), row))
     if reason in (NEEDS_MEMORY, OVER_LIMIT):
         known = get(context, BYTES_IN_USE) + get(context, DETAIL)
-        guess = min(max(known + known // 4, 2 * get(context, BYTE_LIMIT)), most_bytes())
-        put(context, LIKELY_WORKSPACE, max(guess, get(context, LIKELY_WORKSPACE)))
-        return BAD_SHAPE * (known > most_bytes()) or SHORT_WORKSPACE
+        guess = max(known + known // 4, 2 * get(context, BYTE_LIMIT)) + 2 * ALIGNMENT
+        put(context, LIKELY_WORKSPACE, min(guess - guess % ALIGNMENT, most_bytes()))
+        if max(known, get(context, BYTE_LIMIT) + ALIGNMENT) > most_bytes():
+            return BAD_SHAPE
+        return SHORT_WORKSPACE
     if reason == STAGE_STOPPED:
         _explain_step(context, get(context, LINK))
     return BAD_VALUE
