@@ -47,7 +47,7 @@ def compile_for_session(source: Openable, options: SessionOptions) -> Model:
     precision = opened.options.get("precision", "declared")
     try:
         model = compile(
-            opened, threads=None if _means_all(threads) else threads, precision=precision
+            opened, threads=None if _means_all(threads) else threads, precision=precision, carry={}
         )
     except GlowError as error:
         raise recast(error, errors.BadModel if _is_readable(opened) else errors.BadFile) from None
