@@ -7,10 +7,10 @@ from glowpy.testing.harness import Sample, all_cases
 from tests.bundles.toolchains import Example
 
 
-def samples():
-    """Each instruction once in each of its kinds."""
+def samples(wanted=None):
+    """Each instruction once in each of its kinds, or in those of the pairs that are wanted."""
     rows = {(case.op, kind): case for case in reversed(all_cases()) for kind in case.kinds}
-    return [Sample(case, kind) for (_, kind), case in reversed(rows.items())]
+    return [Sample(rows[key], key[1]) for key in reversed(rows) if not wanted or key in wanted]
 
 
 def faults(batch, folder, target):

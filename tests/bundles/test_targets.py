@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests.bundles import instructions
 from tests.bundles.graphs import fault
 from tests.bundles.test_programs import CONTROL, control_feeds
 from tests.bundles.toolchains import Example
@@ -64,6 +65,13 @@ def test_quantized_activations(tmp_path, target, bits):
 def test_branches_and_loops_with_32_bit_pointers(tmp_path, target):
     feeds = control_feeds(3000, 12, True)
     assert_right(Example(CONTROL, tmp_path, target).run(feeds.values()), CONTROL, feeds)
+
+
+@pytest.mark.parametrize("target", ["cortex-m7", "wasm32"])
+def test_instructions_that_need_more_than_the_processor_has(tmp_path, target):
+    wanted = {("ElementMax", "float64"), ("ElementMin", "float64"), ("Gelu", "float64")}
+    assert len(batch := instructions.samples(wanted)) == len(wanted)
+    assert not list(instructions.faults(batch, tmp_path, target))
 
 
 def test_one_object_picks_its_level(tmp_path):

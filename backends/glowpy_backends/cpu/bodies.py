@@ -31,7 +31,7 @@ from glowpy_backends.loops.expressions import (
     unary,
 )
 from glowpy_backends.loops.nodes import Expr
-from glowpy_backends.loops.types import BOOL, F32, F64, I32, Type
+from glowpy_backends.loops.types import BOOL, F32, F64, I32, I64, Type
 
 Body = Callable[..., Expr | None]
 B = TypeVar("B", bound=Body)
@@ -156,9 +156,18 @@ def _modulo(op: ops.Modulo, x: Expr) -> Expr:
     return select(rest < 0, rest + op.divisor, rest) if op.sign_follow_divisor else rest
 
 
-def _extreme(name: str, of_integers: Callable[[Expr, Expr], Expr]) -> Body:
-    """LLVM's intrinsic tells the zeros apart. Relu and Clip keep the cheaper form that does not."""
-    return lambda op, a, b: intrinsic(name, a, b) if a.type.is_float else of_integers(a, b)
+def _extreme(name: str, plain: Callable[[Expr, Expr], Expr]) -> Body:
+    """It tells the zeros apart. Relu and Clip keep the cheaper form that does not."""
+
+    def body(op: Instruction, a: Expr, b: Expr) -> Expr:
+        if a.type.scalar != F64:
+            return intrinsic(name, a, b) if a.type.is_float else plain(a, b)
+        # LLVM cannot compile the intrinsic for a processor without double precision.
+        x, y = (bit_cast(each, I64.with_lanes(a.type.lanes)) for each in (a, b))
+        tied = bit_cast(x & y if name == "maximum" else x | y, a.type)
+        return select(equal(a, b), tied, plain(a, b))
+
+    return body
 
 
 def _on_floats(single: Callable[[Expr], Expr], name: str) -> Body:
