@@ -60,7 +60,11 @@ class Subject:
     @property
     def options_for_parts(self) -> dict[str, Any]:
         """Without those that name the model's own inputs and outputs."""
-        return {k: v for k, v in self.options.items() if k not in ("shapes", "outputs", "carry")}
+        return {
+            k: v
+            for k, v in self.options.items()
+            if k not in ("shapes", "outputs", "carry", "cache", "last_token")
+        }
 
     def compile(self) -> Model:
         """Past the plan cache, so that every pass runs and its function is at hand.
@@ -123,8 +127,7 @@ def open_subject(model: AnyModel, options: Mapping[str, Any]) -> Subject:
         return replace(model, options={**model.options, **options})
     if isinstance(model, Model):
         snapshot, own, _ = model.__getstate__()
-        given = {name: value for name, value in own._asdict().items() if name in _DEFAULTS}
-        subject = open_subject(snapshot, {**given, **options})
+        subject = open_subject(snapshot, {**own._asdict(), **options})
         # It is used as it is, unless the options ask for another compilation.
         return subject if options or carries(model) else replace(subject, precompiled=model)
     opened = open_model(model)

@@ -19,18 +19,21 @@ from glowpy.runtime.carried import MARKER, Carried, buffer_type, marker_type, re
 from glowpy.runtime.feeds import check_known
 from glowpy.runtime.program import Branch, Program, Stage, Step, defined_by, read_by, steps_in
 from glowpy.types import dims
+from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import TensorType
 
 
 def with_carried(
-    source: Source, staged: Staged, pairs: Mapping[str, str]
+    source: Source, staged: Staged, pairs: Mapping[str, str], cache: str | None = None
 ) -> tuple[Staged, list[Carried]]:
     """`pairs` maps outputs to inputs."""
     program, builders = staged.program, list(staged.builders)
     carried = [_carried(source, program, output, input) for output, input in pairs.items()]
+    if cache == "float16" and carried:
+        carried = _in_float16(carried)
     if not (roomy := {each.input: each for each in carried if each.has_room}):
         return staged, carried
-    ends = _last_makers(program, {each.output: each.input for each in roomy.values()})
+    ends = last_makers(program, {each.output: each.input for each in roomy.values()})
     for stage in (step for step in steps_in(program) if isinstance(step, Stage)):
         if taken := [roomy[name] for name in stage.inputs if name in roomy]:
             outputs = {input: name for number, name, input in ends if number == stage.number}
@@ -40,18 +43,23 @@ def with_carried(
 
 
 def with_shared(staged: Staged, pairs: Sequence[tuple[str, str]]) -> Staged:
-    """For a caller who has bound these outputs to their inputs' memory. It has no spare room."""
-    if not pairs:
-        return staged
-    (build,), wanted = staged.builders, [InPlace(input, output) for output, input in pairs]
+    """For a caller who has bound these outputs to their inputs' memory, which has no spare room.
 
-    def build_shared(env: ShapeEnv) -> Graph:
-        graph = build(env)
-        assert isinstance(graph, Graph)
-        graph.in_place = wanted
-        return graph
-
-    return staged._replace(builders=[build_shared])
+    A stage may write there if nothing after it reads the input or the output.
+    """
+    program, builders = staged.program, list(staged.builders)
+    read_later = set(program.outputs).difference(output for output, _ in pairs)
+    for step in reversed(program.steps) if pairs else ():
+        if isinstance(step, Stage):
+            wanted = [
+                InPlace(input, output)
+                for output, input in pairs
+                if output in step.outputs and input in step.inputs
+                if read_later.isdisjoint((input, output)) and input not in step.fixed
+            ]
+            builders[step.number] = partial(_build_in_place, builders[step.number], wanted)
+        read_later |= read_by(step)
+    return Staged(program, builders)
 
 
 def _carried(source: Source, program: Program, output: str, input: str) -> Carried:
@@ -66,6 +74,13 @@ def _carried(source: Source, program: Program, output: str, input: str) -> Carri
     handover = handover._replace(axis=axis % type.rank if axis is not None and is_open else None)
     has_room = bool(is_open) and type.dtype != MARKER and _only_stages_read(program, input)
     return Carried(input, output, type, handover, has_room)
+
+
+def _in_float16(carried: Sequence[Carried]) -> list[Carried]:
+    caches = [each for each in carried if each.has_room and each.type.kind is ElemKind.FLOAT32]
+    if not caches:
+        raise GlowError("no float32 tensor is carried and appended to", "cache")
+    return [each._replace(is_halved=each in caches) for each in carried]
 
 
 def _only_stages_read(program: Program, name: str) -> bool:
@@ -83,7 +98,7 @@ def _only_stages_read(program: Program, name: str) -> bool:
     return name not in (*program.outputs, *program.constants)
 
 
-def _last_makers(program: Program, inputs: Mapping[str, str]) -> list[tuple[int, str, str]]:
+def last_makers(program: Program, inputs: Mapping[str, str]) -> list[tuple[int, str, str]]:
     """The stages' outputs that nothing reads on their way out, as (stage, output, carried input).
 
     `inputs` has the input for each of the program's outputs that is carried.
@@ -96,7 +111,7 @@ def _last_makers(program: Program, inputs: Mapping[str, str]) -> list[tuple[int,
         elif isinstance(step, Branch):
             for arm in (step.if_true, step.if_false):
                 names = zip(arm.outputs, step.outputs, strict=True)
-                found += _last_makers(arm, {own: wanted[n] for own, n in names if n in wanted})
+                found += last_makers(arm, {own: wanted[n] for own, n in names if n in wanted})
         for name in (*read_by(step), *defined_by(step)):
             wanted.pop(name, None)
     return found
@@ -124,7 +139,7 @@ def _inputs(types: Mapping[str, Any], roomy: Mapping[str, Carried]) -> dict[str,
             yield name, type
         else:
             axis = each.axis
-            yield name, type and buffer_type(type, axis)
+            yield name, type and buffer_type(type.with_kind(each.stored_kind), axis)
             yield each.marker, type and marker_type(type.shape[axis])
 
     return dict(port for pair in types.items() for port in ports(*pair))
@@ -137,11 +152,15 @@ def _build(
     types = dict(env.types)
     for each in taken:
         buffer, (_, length) = types[each.input], types.pop(each.marker).shape
-        types[each.input] = buffer.with_shape(resized(buffer.shape, each.axis, length))
-    graph = build(replace(env, types=types))
-    assert isinstance(graph, Graph)
-    graph.in_place = [
-        InPlace(each.input, outputs.get(each.input), each.handover.axis, each.marker)
-        for each in taken
+        types[each.input] = each.type.with_shape(resized(buffer.shape, each.axis, length))
+    wanted = [
+        InPlace(c.input, outputs.get(c.input), c.axis, c.marker, c.stored_kind) for c in taken
     ]
+    return _build_in_place(build, wanted, replace(env, types=types))
+
+
+def _build_in_place(build: Build, wanted: Sequence[InPlace], env: ShapeEnv) -> Graph:
+    graph = build(env)
+    assert isinstance(graph, Graph)
+    graph.in_place = wanted
     return graph

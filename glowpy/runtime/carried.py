@@ -18,6 +18,7 @@ from glowpy.support.arrays import Array
 from glowpy.types import dims
 from glowpy.types.conditions import Requirements
 from glowpy.types.dims import Dim, Sizes
+from glowpy.types.kinds import ElemKind
 from glowpy.types.ports import PortType
 from glowpy.types.tensors import TensorType
 
@@ -47,6 +48,12 @@ class Carried(NamedTuple):
     """The input's, as it is declared."""
     handover: Handover
     has_room: bool = False
+    is_halved: bool = False
+    """Whether its buffer holds float16, though the model and the caller see float32."""
+
+    @property
+    def stored_kind(self) -> ElemKind:
+        return ElemKind.FLOAT16 if self.is_halved else self.type.kind
 
     @property
     def axis(self) -> int:
@@ -75,6 +82,11 @@ def marker_of(length: int) -> Array:
     return np.empty((0, length), MARKER)
 
 
+def is_marker(result: object) -> bool:
+    """Of a tensor that has room or is shared, which is never of the marker's dtype itself."""
+    return getattr(result, "dtype", None) is MARKER
+
+
 def buffer_type(type: TensorType, axis: int) -> TensorType:
     return type.with_shape(resized(type.shape, axis, dims.symbol(CAPACITY)))
 
@@ -99,7 +111,7 @@ def with_markers(
 
 def check_pair(each: Carried, produced: PortType | None) -> None:
     """Refuse an output whose type can never be its input's. A call checks what this cannot."""
-    if produced is None or (each.has_room and getattr(produced, "dtype", None) == MARKER):
+    if produced is None or (each.has_room and is_marker(produced)):
         return
     own = each.type
     if isinstance(produced, TensorType) and (produced.dtype, produced.rank) == (
