@@ -12,12 +12,10 @@ from typing import NamedTuple
 from glowpy.bundles import emitter
 from glowpy.bundles.entry_points import Contents, entry_module, kernel_name
 from glowpy.bundles.kernels import Kernel
-from glowpy.bundles.portability import for_target
-from glowpy.bundles.runtime.processors import X86_MODULE
+from glowpy.bundles.portability import for_target, support_modules
 from glowpy.bundles.targets import Target
 from glowpy.codegen.compilation import Compilation
 from glowpy.codegen.linker import ENTRY
-from glowpy.codegen.machines import architecture_of
 from glowpy.errors import GlowError
 
 _DEFINITION = re.compile(r'^(define [^@]*@"?([^"(]+).*) \{$', re.MULTILINE)
@@ -41,8 +39,7 @@ def object_code(contents: Contents, kernels: Sequence[Kernel]) -> ObjectCode:
     if target.is_web:
         runtime = _DEFINITION.sub(lambda line: _exported(line, exports), runtime)
     modules = [runtime, *(_kernel_module(kernel, target) for kernel in kernels)]
-    if architecture_of(target.baseline.triple) == "x86_64":
-        modules.append(X86_MODULE)
+    modules += support_modules(target.baseline.triple)
     relocation = "pic" if target.has_threads else "static"
     job = (*target.baseline, relocation, target.abi), modules, exports
     command = [sys.executable, "-P", emitter.__file__]

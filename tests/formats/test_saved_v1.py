@@ -27,3 +27,9 @@ def test_a_graph_that_had_counted_to_41():
 def test_a_function_that_had_counted_to_41():
     outputs = sample("function").run({"x": np.ones((2, 4), "float32"), "row ids": np.array([2, 0])})
     assert (outputs["picked"].tolist(), outputs["calls"]) == ([[4, -63.5], [0, 0]], 42)
+
+
+def test_an_onnx_model_that_carries_what_it_has_been_fed():
+    model = sample("carrying")
+    state = model.new_state()
+    assert [model.run({"x": row}, state=state) for row in X] == [{"sum": -1}, {"sum": 2.5}]
