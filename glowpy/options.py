@@ -12,6 +12,7 @@ from glowpy.errors import GlowError, unknown
 from glowpy.support.digests import is_own
 
 if TYPE_CHECKING:
+    from glowpy.codegen.machines import Machine
     from glowpy.compiler.backend import Backend
     from glowpy.compiler.device import Device
     from glowpy.compiler.options import CompileOptions
@@ -47,8 +48,6 @@ class Options(NamedTuple):
     carry: str | Mapping[str, str] | None = None
     cache: str | None = None
     last_token: str | None = None
-    shared: Sequence[tuple[str, str]] = ()
-    """Outputs, each with the input whose memory the caller has bound for it. It is not public."""
 
     def checked(self) -> Options:
         """Names are left to the compiler. The plan cache has no entry under a wrong one."""
@@ -110,7 +109,7 @@ class Options(NamedTuple):
                 return None
             passes = [each.__name__ for each in self.passes]
         arithmetic = self.weights, self.precision, self.winograd is not False
-        interface = self.carry or None, self.cache, self.last_token, self.shared
+        interface = self.carry or None, self.cache, self.last_token
         return self.backend, passes, *arithmetic, *interface
 
     @property
@@ -118,12 +117,12 @@ class Options(NamedTuple):
         """The plan cache's key covers it, with all the data that it reaches."""
         return [(rule.pattern, rule.function) for rule in self.rewrites]
 
-    def for_compiler(self) -> CompileOptions:
+    def for_compiler(self, machine: Machine | None = None) -> CompileOptions:
         from glowpy.compiler.options import CompileOptions
         from glowpy.compiler.selection import choose_backend
 
         passes = CompileOptions.passes if self.passes is ... else self.passes
-        backend = choose_backend(self.backend, self.winograd is not False)
+        backend = choose_backend(self.backend, self.winograd is not False, machine)
         return CompileOptions(backend, passes, self.weights, self.precision, self.rewrites)
 
 
