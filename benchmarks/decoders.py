@@ -13,6 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -73,17 +74,24 @@ def turn(clock: Callable[[], float], depth: int, calls: np.ndarray) -> float:
     return statistics.median(seconds)
 
 
-def perplexity(open_decoder: Opener, tokens: np.ndarray) -> float:
-    """Each token is predicted from those before it in its window."""
+def quality(open_decoder: Opener, tokens: np.ndarray, reference: Path) -> tuple[float, float]:
+    """The perplexity, and the mean Kullback-Leibler divergence from the first model that was run.
+
+    Each token is predicted from those before it in its window.
+    """
     from scipy.special import log_softmax
 
-    decoder, losses = open_decoder(1, True), []
+    decoder, losses, divergences = open_decoder(1, True), [], []
     for first in range(0, len(tokens) - 1, WINDOW):
         window = tokens[first : first + WINDOW + 1]
         decoder.rewind(0)
         scores = log_softmax(decoder.feed(window[:-1]), axis=-1)
         losses += list(-scores[np.arange(len(scores)), window[1:]])
-    return float(np.exp(np.mean(losses, dtype=np.float64)))
+        if not (path := reference / f"{first}.npy").exists():
+            np.save(path, scores)
+        exact = np.load(path)
+        divergences += list((np.exp(exact) * (exact - scores)).sum(axis=-1))
+    return float(np.exp(np.mean(losses, dtype=np.float64))), float(np.mean(divergences))
 
 
 def new_process() -> ProcessPoolExecutor:
@@ -146,9 +154,13 @@ def print_speeds(
         print(f"At depth 0, {name} reads its weights at {share:.0%} of the memory's speed.")
 
 
-def print_perplexity(name: str, open_decoder: Opener, tokens: np.ndarray) -> None:
-    with new_process() as worker:
-        print(f"Perplexity, {name}: {worker.submit(perplexity, open_decoder, tokens).result():.3f}")
+def print_qualities(openers: dict[str, Opener], tokens: np.ndarray) -> None:
+    print("\n| Engine | Perplexity | Divergence from float32 |\n|---|---|---|")
+    with TemporaryDirectory() as folder:
+        for name, open_decoder in openers.items():
+            with new_process() as worker:
+                found = worker.submit(quality, open_decoder, tokens, Path(folder)).result()
+            print(f"| {name} | {found[0]:.2f} | {found[1]:.4f} |")
 
 
 def main() -> None:
@@ -166,15 +178,15 @@ def main() -> None:
     tokenizer = Tokenizer.from_file(str(checkpoint() / "tokenizer.json"))
     tokens = np.array(tokenizer.encode(TEXT.read_text(encoding="utf-8")).ids)
     print(f"{cpu_name()}, {len(tokens)} tokens")
-    if options.perplexity:
-        print_perplexity("float32", partial(Glowpy, genai_folder(options.models, "fp32")), tokens)
+    judged: dict[str, Opener] = {"float32": partial(Glowpy, genai_folder(options.models, "fp32"))}
     for precision in options.weights:
-        print(f"\n## {precision}")
         openers = {name: opener(name, options.models, precision) for name in options.engines}
+        judged |= {f"{name}, {precision}": each for name, each in openers.items()}
         for threads in options.threads:
+            print(f"\n## {precision}")
             print_speeds(openers, tokens, threads, options)
-        for name in openers if options.perplexity else ():
-            print_perplexity(name, openers[name], tokens)
+    if options.perplexity:
+        print_qualities(judged, tokens)
 
 
 if __name__ == "__main__":

@@ -115,6 +115,8 @@ def chunks_of(plan: int, step: int, registers: int) -> int:
     if get(plan, THREADS) == 1:
         return 1
     worthwhile = get(registers, get(step, COST)) // _CHUNK_COST
+    if worthwhile > get(plan, THREADS):
+        worthwhile -= worthwhile % get(plan, THREADS)  # Two threads gain little from three parts.
     most = get(plan, THREADS) * _CHUNKS_PER_THREAD
     return min(min(get(registers, get(step, ITEMS)), worthwhile), most)
 

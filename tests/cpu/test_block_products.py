@@ -8,6 +8,7 @@ import glowpy
 import glowpy.ort
 from glowpy import ir
 from glowpy.graph import Builder, Graph
+from glowpy_backends.cpu.instructions import CPUQuantizeBlocks
 from glowpy_backends.cpu.layout.dots import byte_dot
 from glowpy_backends.cpu.target import chosen_target
 from tests.cpu.test_core import random
@@ -139,3 +140,22 @@ def test_a_tied_table_is_held_once_in_its_narrow_form(weights, precision, bits):
         np.testing.assert_allclose(found[name], np.vstack([expected] * 2), rtol=0, atol=bound)
     with pytest.raises(glowpy.GlowError, match="an index is out of range"):
         model.run({"i": np.array([250])})
+
+
+@needs_dots
+def test_projections_share_a_quantized_input_until_it_changes():
+    weights = random.integers(-8, 8, (3, 32, 32), np.int8)
+    function = ir.Function("projections")
+    b, type = ir.Builder(function), ir.TensorType("float32", (2, 32))
+    x, scales = b.alloc_activation(type), b.constant("scales", np.ones((1, 32), np.float32))
+    b.copy(x, b.input("given", type))
+    for number, matrix in enumerate(weights):
+        if number == 2:
+            b.relu(x, x)
+        y = b.output(f"y{number}", type)
+        b.weight_only_mat_mul(y, x, b.constant(f"w{number}", matrix), scales, block_size=32)
+    b.dealloc_activation(x)
+    model, given = glowpy.compile(function, precision="int8", passes=[]), noise(2, 32)
+    assert sum(isinstance(op, CPUQuantizeBlocks) for op in model.ir) == 2
+    expected = np.stack(list(map(rounded, (given, given, given.clip(0))))) @ weights
+    np.testing.assert_allclose([*model.run({"given": given}).values()], expected, atol=1e-4)

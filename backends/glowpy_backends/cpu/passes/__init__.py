@@ -21,6 +21,7 @@ from glowpy_backends.cpu.passes.fold_transposes import read_through_transposes
 from glowpy_backends.cpu.passes.fusion import fuse
 from glowpy_backends.cpu.passes.gradients import lower_gradient
 from glowpy_backends.cpu.passes.matmul import lower_product, lower_winograd
+from glowpy_backends.cpu.passes.shared_blocks import share_quantized_blocks
 from glowpy_backends.cpu.passes.tied_embeddings import lower_tied_lookup, multiplied_tables
 from glowpy_backends.cpu.passes.weight_only import lower_gather_mat_mul, lower_weight_only
 from glowpy_backends.cpu.schedules import attention
@@ -55,6 +56,7 @@ def optimise(
         partial(_first_of, [*[lower_winograd] * allows_winograd, lower_product], target),
     )
     passed("lower_products", function)
+    share_quantized_blocks(function)
     read_through_transposes(function)
     fuse(function)
     remove_dead_stores(function)

@@ -36,6 +36,8 @@ class Arithmetic:
     """Whether two vectors of weights share their bytes."""
     unroll = 4
     """The unroll factor of the loop over steps."""
+    streams = 4
+    """The panels that a single row reads side by side. A core reads memory fastest from a few."""
     block_size: int | None = None
     """If it is given, the registers sum this many steps at a time, and `add_block` joins them."""
     fallback: Arithmetic | None = None

@@ -74,6 +74,7 @@ def block_mat_mul(op: CPUBlockMatMul, target: Target) -> list[Scheduled]:
 class _Blocks(Arithmetic):
     word = sum = I32
     terms = 4
+    streams = 1  # With prefetches one is as fast, and threads get more even shares.
     unroll = 1  # LLVM would regroup the additions of several steps, and run out of registers.
 
     def __init__(self, k: KernelBuilder, op: CPUBlockMatMul, target: Target) -> None:

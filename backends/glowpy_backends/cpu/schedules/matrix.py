@@ -28,10 +28,9 @@ from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, Buffer, Expr
 from glowpy_backends.loops.builder import Span
 
-# A processor core reads memory fastest from a few places at once, and without software prefetches.
-_STREAMS = 4
-# Low-precision weights do need them: unpacking fills the out-of-order window.
-_WORDS_AHEAD = 128
+# Low-precision weights need software prefetches, since unpacking fills the out-of-order window.
+_WORDS_AHEAD = 768
+"""Of all the streams together."""
 _DEPTH_PER_PASS = 256
 """Each pass sums from zero, which keeps the rounding error of a long sum small."""
 _CYCLES_PER_STREAMED_VECTOR = 2
@@ -139,7 +138,8 @@ def _single_row(
     lhs, rhs = Buffer(k, run, arithmetic.word), product.rhs_in(k)
     tile = replace(choose_tile(target, columns, arithmetic.is_paired), rows=1)
     panels, row_words = dims.ceil_div(columns, tile.width), arithmetic.row_words(tile)
-    streams = min(panels, _STREAMS) if isinstance(panels, int) else _STREAMS
+    streams = min(panels, arithmetic.streams) if isinstance(panels, int) else arithmetic.streams
+    ahead = _WORDS_AHEAD // arithmetic.streams
     items, length = dims.ceil_div(panels, streams), arithmetic.block_size or _DEPTH_PER_PASS
     sums = k.allocate("sums", arithmetic.result, streams * tile.width)
 
@@ -147,7 +147,7 @@ def _single_row(
         stored = rhs + (panel * depth + step) * row_words
         if arithmetic.weight_bits < 32 * arithmetic.terms:
             for word in range(0, row_words, per_cache_line(rhs)):
-                k.prefetch(stored.address(_WORDS_AHEAD + word))
+                k.prefetch(stored.address(ahead + word))
         registers.add_products([lhs[step]], arithmetic.weights(tile, stored, panel, step))
 
     for item in k.items():
@@ -162,7 +162,7 @@ def _single_row(
                 for stream, panel in enumerate(own):
                     add_step(registers[stream], panel, step)
             for stream, panel in enumerate(own):
-                arithmetic.prefetch_block(panel, first + 2 * _WORDS_AHEAD // row_words)
+                arithmetic.prefetch_block(panel, first + 2 * ahead // row_words)
                 for _, column, total in registers[stream].sums():
                     where = Span(stream * tile.width + column, tile.lanes)
                     block = Place(0, panel, column, first)
@@ -175,7 +175,7 @@ def _single_row(
                 write(span + left, sums[span + place * tile.width])
     return k.scheduled(
         items=product.rows * items,
-        cost=panels * tile.vectors * depth * _CYCLES_PER_STREAMED_VECTOR,
+        cost=panels * tile.vectors * depth * arithmetic.terms * _CYCLES_PER_STREAMED_VECTOR,
         multiply_adds=columns * depth * arithmetic.terms,
         flushes_subnormals=True,
     )
