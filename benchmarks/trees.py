@@ -1,6 +1,7 @@
 """LightGBM models of 100 trees, through `InferenceSession.run`: python -m benchmarks.trees
 
-Each engine has its own process, and they take turns. A time is the best turn's median call.
+Each engine has its own process, and they take turns. A time is the best turn's median call: in
+processor time on one thread, and by the wall clock on two.
 """
 
 import importlib
@@ -49,10 +50,11 @@ def turn(engine: str, model: bytes, threads: int, x: np.ndarray) -> tuple[float,
     """The median time, and the scores. One row is the same in each call, which suits branches."""
     run, feeds = session(engine, model, threads).run, {"X": x}
     scores = run(None, feeds)[-1]
-    times, end = [], time.perf_counter() + TURN_SECONDS
-    while (start := time.perf_counter()) < end:
+    clock = time.process_time if threads == 1 else time.perf_counter
+    times, end = [], clock() + TURN_SECONDS
+    while (start := clock()) < end:
         run(None, feeds)
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     if isinstance(scores, list):
         scores = np.array([list(row.values()) for row in scores])
     return statistics.median(times), scores
