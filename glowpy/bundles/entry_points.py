@@ -16,7 +16,6 @@ from glowpy.bundles.runtime.linkage import WORD_TYPE, as_word, constant, declare
 from glowpy.bundles.targets import Target
 from glowpy.bundles.weights_file import WeightsFile
 from glowpy.codegen import primitives
-from glowpy.codegen.machines import pointer_bytes_of
 from glowpy.codegen.primitives import WORD, primitive
 from glowpy.codegen.word_compiler import Routine, WordModule
 from glowpy.runtime import dispatch
@@ -109,16 +108,7 @@ def _replacements(contents: Contents, kernel_count: int) -> dict[Routine, Routin
         replacing |= _WITHOUT_THREADS
     if not contents.has_float_sizes:  # It would link in `pow`, `exp` and `log`.
         replacing[call_function] = constant(0)
-    if pointer_bytes_of(triple) < WORD:
-        replacing[primitives.product_overflows] = _product_overflows
     return replacing
-
-
-def _product_overflows(x: int, y: int) -> int:
-    """LLVM's own calls a library that WebAssembly lacks."""
-    if x == -1:  # Dividing by it could trap.
-        return y != 0 and -y == y
-    return x != 0 and (x * y % x != 0 or x * y // x != y)
 
 
 def _export(words: WordModule, name: str, routine: Routine, signature: str) -> None:

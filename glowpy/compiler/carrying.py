@@ -43,18 +43,23 @@ def with_carried(
 
 
 def with_shared(staged: Staged, pairs: Sequence[tuple[str, str]]) -> Staged:
-    """For a caller who has bound these outputs to their inputs' memory. It has no spare room."""
-    if not pairs:
-        return staged
-    (build,), wanted = staged.builders, [InPlace(input, output) for output, input in pairs]
+    """For a caller who has bound these outputs to their inputs' memory, which has no spare room.
 
-    def build_shared(env: ShapeEnv) -> Graph:
-        graph = build(env)
-        assert isinstance(graph, Graph)
-        graph.in_place = wanted
-        return graph
-
-    return staged._replace(builders=[build_shared])
+    A stage may write there if nothing after it reads the input or the output.
+    """
+    program, builders = staged.program, list(staged.builders)
+    read_later = set(program.outputs).difference(output for output, _ in pairs)
+    for step in reversed(program.steps) if pairs else ():
+        if isinstance(step, Stage):
+            wanted = [
+                InPlace(input, output)
+                for output, input in pairs
+                if output in step.outputs and input in step.inputs
+                if read_later.isdisjoint((input, output)) and input not in step.fixed
+            ]
+            builders[step.number] = partial(_build_in_place, builders[step.number], wanted)
+        read_later |= read_by(step)
+    return Staged(program, builders)
 
 
 def _carried(source: Source, program: Program, output: str, input: str) -> Carried:
@@ -66,8 +71,11 @@ def _carried(source: Source, program: Program, output: str, input: str) -> Carri
     handover = source.handover(output, input)
     axis = handover.axis
     is_open = axis in range(-type.rank, type.rank) and dims.symbol_name(type.shape[axis or 0])
-    handover = handover._replace(axis=axis % type.rank if axis is not None and is_open else None)
-    has_room = bool(is_open) and type.dtype != MARKER and _only_stages_read(program, input)
+    handover = handover._replace(
+        axis=axis % type.rank if axis is not None and is_open else None,
+        joined_axes=frozenset(each % max(type.rank, 1) for each in handover.joined_axes),
+    )
+    has_room = bool(is_open) and type.dtype != MARKER and only_stages_read(program, input)
     return Carried(input, output, type, handover, has_room)
 
 
@@ -78,7 +86,7 @@ def _in_float16(carried: Sequence[Carried]) -> list[Carried]:
     return [each._replace(is_halved=each in caches) for each in carried]
 
 
-def _only_stages_read(program: Program, name: str) -> bool:
+def only_stages_read(program: Program, name: str) -> bool:
     """Nor may an inner program hide the name, or a stage's shapes depend on the contents."""
     for step in program.steps:
         inner = [each for each in step if isinstance(each, Program)]
@@ -88,7 +96,7 @@ def _only_stages_read(program: Program, name: str) -> bool:
             others = read_by(_with_programs(step, lambda _: Program({}, [], [])))
         if name in (*others, *defined_by(step)) or any(name in each.inputs for each in inner):
             return False
-        if not all(_only_stages_read(each, name) for each in inner):
+        if not all(only_stages_read(each, name) for each in inner):
             return False
     return name not in (*program.outputs, *program.constants)
 
@@ -148,12 +156,14 @@ def _build(
     for each in taken:
         buffer, (_, length) = types[each.input], types.pop(each.marker).shape
         types[each.input] = each.type.with_shape(resized(buffer.shape, each.axis, length))
-    graph = build(replace(env, types=types))
-    assert isinstance(graph, Graph)
-    graph.in_place = [
-        InPlace(
-            each.input, outputs.get(each.input), each.handover.axis, each.marker, each.stored_kind
-        )
-        for each in taken
+    wanted = [
+        InPlace(c.input, outputs.get(c.input), c.axis, c.marker, c.stored_kind) for c in taken
     ]
+    return _build_in_place(build, wanted, replace(env, types=types))
+
+
+def _build_in_place(build: Build, wanted: Sequence[InPlace], env: ShapeEnv) -> Graph:
+    graph = build(env)
+    assert isinstance(graph, Graph)
+    graph.in_place = wanted
     return graph

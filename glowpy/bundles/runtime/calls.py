@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from glowpy.bundles.runtime.carrying import check_carried, keep_carried, take_lengths
 from glowpy.bundles.runtime.layout import (
     BAD_ARGUMENT,
     BAD_SHAPE,
@@ -103,15 +104,17 @@ def measure(context: int, inputs: int, outputs: int, workspace_bytes: int) -> in
 
 def run(context: int, inputs: int, outputs: int, workspace: int, size: int, state: int) -> int:
     status = _begin(context, inputs, outputs, 1) or _take_memory(context, workspace, size, state)
+    status = status or take_lengths(context, state)
     if status == OK and get(context, IS_MEASURABLE):  # A call that is refused changes nothing.
         status = _measure(context) or SHORT_WORKSPACE * (size < get(context, LIKELY_WORKSPACE))
     if status != OK:
         return status
     move_bytes(get(context, SLOTS), get(context, FIRST_SLOTS), get(context, SLOT_BYTES))
     run_on_threads(context)
-    status = _outcome(context) or describe_outputs(context, PORT_SLOT)
+    status = _outcome(context) or check_carried(context) or describe_outputs(context, PORT_SLOT)
     if status == OK:
         give_outputs(context)
+        keep_carried(context, state)
     return status
 
 
@@ -200,15 +203,18 @@ def _outcome(context: int) -> int:
     """What the reason for which the machine stopped means to the caller."""
     reason, row = get(context, STATUS), get(context, NEXT_ROW)
     if reason == FINISHED:
+        put(context, LIKELY_WORKSPACE, get(context, BYTE_LIMIT))
         return OK
     if reason == NEEDS_PLAN:
         return _misfit(context, get(get(context, ROWS), ROW_WORDS * row + NUMBER))
     put(context, EXPLANATION, get(get(context, ROW_TEXTS), row))
     if reason in (NEEDS_MEMORY, OVER_LIMIT):
         known = get(context, BYTES_IN_USE) + get(context, DETAIL)
-        guess = min(max(known + known // 4, 2 * get(context, BYTE_LIMIT)), most_bytes())
-        put(context, LIKELY_WORKSPACE, max(guess, get(context, LIKELY_WORKSPACE)))
-        return BAD_SHAPE * (known > most_bytes()) or SHORT_WORKSPACE
+        guess = max(known + known // 4, 2 * get(context, BYTE_LIMIT)) + 2 * ALIGNMENT
+        put(context, LIKELY_WORKSPACE, min(guess - guess % ALIGNMENT, most_bytes()))
+        if max(known, get(context, BYTE_LIMIT) + ALIGNMENT) > most_bytes():
+            return BAD_SHAPE
+        return SHORT_WORKSPACE
     if reason == STAGE_STOPPED:
         _explain_step(context, get(context, LINK))
     return BAD_VALUE
