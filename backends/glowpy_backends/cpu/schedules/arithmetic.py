@@ -57,7 +57,7 @@ class Arithmetic:
         return tile.width * self.weight_bits // 32
 
     def weights(self, tile: Tile, row: Buffer, panel: Dim, step: Dim) -> list[Expr]:
-        """The vectors of this step of this panel, which are stored at `row`."""
+        """The vectors that are stored at `row`, in the panel's block that starts at this step."""
         return tile.row_at(row)
 
     def add_product(self, sums: Expr, word: Expr, weights: Expr) -> Expr:

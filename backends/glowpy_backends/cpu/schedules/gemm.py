@@ -345,7 +345,7 @@ class _Gemm:
                     k.prefetch(work.upcoming.address(step * work.upcoming_stride))
                 words = [run[part.start + i] for run in runs]
                 stored = work.weights + step * self.row_words
-                weights = arithmetic.weights(tile, stored, work.panel, first + step)
+                weights = arithmetic.weights(tile, stored, work.panel, first)
                 registers.add_products(words, weights)
         return registers
 

@@ -96,8 +96,8 @@ class WeightOnly(Arithmetic):
             for v in (op.scales, op.offsets)
         )
         self.weight_bits, self.is_paired = 4 if op.nibbles else self._kind.bits, op.nibbles
-        if op.scales:
-            is_one_block = op.scales.type.shape[-2] == 1
+        if parameter := op.scales or op.offsets:
+            is_one_block = parameter.type.shape[-2] == 1
             self.block_size = _STEPS_OF_LONG_BLOCKS if is_one_block else op.block_size
 
     def weights(self, tile: Tile, row: Buffer, panel: Dim, step: Dim) -> list[Expr]:

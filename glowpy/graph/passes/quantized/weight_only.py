@@ -101,7 +101,8 @@ def compress_weights(source: Graph | Function, format: str) -> None:
     def compress(g: Builder, node: Instruction) -> Value | None:
         if not isinstance(node, _MatMul) or node.dest.type.kind not in (ElemKind.FLOAT32, *HALVES):
             return None
-        weights, data = node.reads[1], constant_data(node.reads[1])
+        weights = _before_widening(source, node.reads[1])
+        data = constant_data(weights)
         own = format if node.dest in inner else FORMATS_OF_LAST_LAYERS.get(format, format)
         if data is None or data.size == 0 or (found := WEIGHT_FORMATS[own](data)) is None:
             return None
@@ -124,6 +125,12 @@ def compress_weights(source: Graph | Function, format: str) -> None:
             sweep(source, [rewrite(Instruction)(rule)], {})
         else:
             expand(source, rule)
+
+
+def _before_widening(source: Graph | Function, weights: Value) -> Value:
+    """An imported float16 model computes in float32, and converts its weights to that."""
+    widening = source.producer(weights, ConvertTo) if isinstance(source, Graph) else None
+    return widening.input if widening and widening.input.type.kind in HALVES else weights
 
 
 def allow_quantizing(function: Function, is_allowed: bool) -> None:
