@@ -11,6 +11,7 @@ from glowpy import ir
 from glowpy.graph import Builder, Graph
 from glowpy.graph.passes.quantized.weight_formats import WEIGHT_FORMATS
 from glowpy_backends.cpu import CpuBackend
+from tests.importer.models import parse
 
 random = np.random.default_rng(0)
 DEPTH, COLUMNS, BLOCK = 77, 149, 32
@@ -132,3 +133,11 @@ def test_four_bits_round_better_than_the_grid_that_spans_a_block():
     plain = ((np.rint(blocks / step) + zero).clip(0, 15) - zero) * step
     own, usual = (np.square((each - blocks) / step).mean() for each in (found, plain))
     assert own < 0.92 * usual
+
+
+def test_a_float16_file_is_rounded_too():
+    weights, x = noise(64, 48).astype(np.float16), noise(3, 64).astype(np.float16)
+    source = parse("(float16[3, 64] x) => (float16[3, 48] y) { y = MatMul(x, w) }", w=weights)
+    model, expected = glowpy.compile(source, weights="int8"), x.astype(float) @ weights
+    assert [op.weights.type.kind.bits for op in model.ir if hasattr(op, "nibbles")] == [8]
+    np.testing.assert_allclose(model.run({"x": x})["y"], expected, atol=0.01 * expected.max())

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from glowpy.types.dims import Dim
@@ -56,9 +58,13 @@ class Arithmetic:
         """The 32-bit words from one step of a panel to the next."""
         return tile.width * self.weight_bits // 32
 
-    def weights(self, tile: Tile, row: Buffer, panel: Dim, step: Dim) -> list[Expr]:
-        """The vectors that are stored at `row`, in the panel's block that starts at this step."""
+    def weights(self, tile: Tile, row: Buffer) -> list[Expr]:
+        """The vectors of the step that is stored at `row`."""
         return tile.row_at(row)
+
+    def reader(self, tile: Tile, panel: Dim, step: Dim) -> Callable[[Buffer], list[Expr]]:
+        """`weights`, for the block that starts at this step. It loads what the steps share."""
+        return partial(self.weights, tile)
 
     def add_product(self, sums: Expr, word: Expr, weights: Expr) -> Expr:
         return fma(word, weights, sums)

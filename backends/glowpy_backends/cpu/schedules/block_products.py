@@ -91,7 +91,7 @@ class _Blocks(Arithmetic):
         self.block_size, self.weight_bits = self._steps, 16 if op.nibbles else 32
         self.is_paired = op.nibbles
 
-    def weights(self, tile: Tile, row: Buffer, panel: Dim, step: Dim) -> list[Expr]:
+    def weights(self, tile: Tile, row: Buffer) -> list[Expr]:
         if not self._op.nibbles:
             return tile.row_at(row)
         pairs = replace(tile, vectors=tile.vectors // 2).row_at(row)

@@ -332,7 +332,10 @@ class _Gemm:
     ) -> Accumulators:
         k, tile = self.k, self.tile
         registers = Accumulators(k, replace(tile, rows=rows), arithmetic)
-        first, last_row = self._first_step(part), work.height - 1
+        read, last_row = (
+            arithmetic.reader(tile, work.panel, self._first_step(part)),
+            work.height - 1,
+        )
         is_busy = rows * tile.vectors > _LATENCY_BOUND
         unroll = min(arithmetic.unroll, self.blocking.unroll) if is_busy else 1
         for tap in k.range("tap", self.blocking.taps_per_pass):
@@ -344,9 +347,7 @@ class _Gemm:
                 if self.blocking.prefetches:
                     k.prefetch(work.upcoming.address(step * work.upcoming_stride))
                 words = [run[part.start + i] for run in runs]
-                stored = work.weights + step * self.row_words
-                weights = arithmetic.weights(tile, stored, work.panel, first)
-                registers.add_products(words, weights)
+                registers.add_products(words, read(work.weights + step * self.row_words))
         return registers
 
     def _prefetch_results(self, batch: Dim, panel: Dim, top: Dim) -> None:

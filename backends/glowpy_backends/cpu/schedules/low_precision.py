@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.bodies import ELEMENT_TYPES
@@ -66,7 +66,7 @@ class _Dots(Arithmetic):
         self.sum, self.terms = ELEMENT_TYPES[sum_kind(dot.left)], terms_per_word(dot.left)
         self.weight_bits = self.terms * self._stored.bits
 
-    def weights(self, tile: Tile, row: Buffer, panel: Dim, step: Dim) -> list[Expr]:
+    def weights(self, tile: Tile, row: Buffer) -> list[Expr]:
         stored = replace(tile, lanes=tile.lanes * self.terms).row_at(
             replace(row, element=self._stored)
         )
@@ -90,30 +90,20 @@ class WeightOnly(Arithmetic):
     def __init__(
         self, k: KernelBuilder, op: CPUWeightOnlyMatMul | CPUGatherMatMul, first_panel: Dim = 0
     ) -> None:
-        self._op, self._kind = op, op.weights.type.kind
+        self._k, self._op, self._kind = k, op, op.weights.type.kind
         self._scales, self._offsets = (
             BlockParameter(k, v, op.block_size, first_panel) if v else None
             for v in (op.scales, op.offsets)
         )
         self.weight_bits, self.is_paired = 4 if op.nibbles else self._kind.bits, op.nibbles
+        if op.offsets:
+            self.streams = 2  # Each keeps its offsets in registers.
         if parameter := op.scales or op.offsets:
             is_one_block = parameter.type.shape[-2] == 1
             self.block_size = _STEPS_OF_LONG_BLOCKS if is_one_block else op.block_size
 
-    def weights(self, tile: Tile, row: Buffer, panel: Dim, step: Dim) -> list[Expr]:
-        vectors = self._as_floats(tile, replace(row, element=ELEMENT_TYPES[self._kind]))
-        if self._offsets is None:
-            return vectors
-        offsets = partial(self._offsets.vector, panel, step, lanes=tile.lanes)
-        return [values - offsets(number * tile.lanes) for number, values in enumerate(vectors)]
-
-    def add_block(self, results: Expr, sums: Expr, place: Place) -> Expr:
-        if self._scales is None:
-            return results + sums
-        scales = self._scales.vector(place.panel, place.step, place.column, sums.type.lanes)
-        return results + sums * scales
-
-    def _as_floats(self, tile: Tile, row: Buffer) -> list[Expr]:
+    def weights(self, tile: Tile, row: Buffer) -> list[Expr]:
+        row = replace(row, element=ELEMENT_TYPES[self._kind])
         if self._kind.is_float:
             return [from_half(bits, self._kind) for bits in tile.row_at(row)]
         if not self._op.nibbles:
@@ -121,3 +111,19 @@ class WeightOnly(Arithmetic):
         pairs = [cast(two, I32) for two in replace(tile, vectors=tile.vectors // 2).row_at(row)]
         low, high = [(two << 28) >> 28 for two in pairs], [two >> 4 for two in pairs]
         return [cast(nibbles, F32) for nibbles in (*low, *high)]
+
+    def reader(self, tile: Tile, panel: Dim, step: Dim) -> Callable[[Buffer], list[Expr]]:
+        if self._offsets is None:
+            return super().reader(tile, panel, step)
+        columns = range(0, tile.width, tile.lanes)
+        offsets = [
+            self._k.let("offsets", self._offsets.vector(panel, step, c, tile.lanes))
+            for c in columns
+        ]
+        return lambda row: [w - z for w, z in zip(self.weights(tile, row), offsets, strict=True)]
+
+    def add_block(self, results: Expr, sums: Expr, place: Place) -> Expr:
+        if self._scales is None:
+            return results + sums
+        scales = self._scales.vector(place.panel, place.step, place.column, sums.type.lanes)
+        return results + sums * scales

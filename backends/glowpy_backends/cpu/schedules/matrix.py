@@ -143,12 +143,12 @@ def _single_row(
     items, length = dims.ceil_div(panels, streams), arithmetic.block_size or _DEPTH_PER_PASS
     sums = k.allocate("sums", arithmetic.result, streams * tile.width)
 
-    def add_step(registers: Accumulators, panel: Dim, first: Dim, step: Dim) -> None:
+    def fetched(panel: Dim, step: Dim) -> Buffer:
         stored = rhs + (panel * depth + step) * row_words
         if arithmetic.weight_bits < 32 * arithmetic.terms:
             for word in range(0, row_words, per_cache_line(rhs)):
                 k.prefetch(stored.address(ahead + word))
-        registers.add_products([lhs[step]], arithmetic.weights(tile, stored, panel, first))
+        return stored
 
     for item in k.items():
         # Streams beyond the last panel repeat it, and are never stored.
@@ -158,9 +158,12 @@ def _single_row(
             sums[Span(vector * tile.lanes, tile.lanes)] = 0
         for first, steps in blocks_of(k, depth, length, depth):
             registers = [Accumulators(k, tile, arithmetic) for _ in own]
+            readers = [arithmetic.reader(tile, panel, first) for panel in own]
             for step in k.range("step", first, first + steps):
                 for stream, panel in enumerate(own):
-                    add_step(registers[stream], panel, first, step)
+                    registers[stream].add_products(
+                        [lhs[step]], readers[stream](fetched(panel, step))
+                    )
             for stream, panel in enumerate(own):
                 arithmetic.prefetch_block(panel, first + 2 * ahead // row_words)
                 for _, column, total in registers[stream].sums():
