@@ -17,7 +17,7 @@ import glowpy
 from glowpy.graph import Builder, Graph
 from glowpy.ir import TensorType
 
-HEADS, SIZE, TURNS = 8, 128, 31
+HEADS, SIZE, TURNS = 8, 128, 61
 
 
 def appender() -> Graph:
@@ -39,45 +39,49 @@ def feeds_at(model: glowpy.Model, depth: int) -> dict[str, np.ndarray]:
 
 
 def microseconds(call: Callable[[], object]) -> float:
-    """Of a second call. The first brings back what the other's turn pushed out of the caches."""
-    call()
     start = time.thread_time()
     call()
     return 1e6 * (time.thread_time() - start)
 
 
-def step_at(
-    depth: int, model: glowpy.Model, feeds: dict[str, np.ndarray], state: glowpy.State
-) -> dict[str, np.ndarray]:
-    state.truncate(depth)
-    return model.run(feeds, state)
+def filled(model: glowpy.Model, depth: int) -> glowpy.State:
+    state, rng = model.new_state(), np.random.default_rng(0)
+    for name in state:
+        batch, heads, _, size = state[name].shape
+        state[name] = rng.standard_normal((batch, heads, depth, size), np.float32)
+    return state
 
 
-def measure(source: Graph | str, depths: tuple[int, ...]) -> None:
-    model, plain = (glowpy.compile(source, threads=1, carry=carry) for carry in ("auto", None))
-    rng = np.random.default_rng(0)
+def time_appends(depths: tuple[int, ...]) -> None:
+    model = glowpy.compile(appender(), threads=1, carry="auto")
+    calls = [partial(model.run, feeds_at(model, depth), filled(model, depth)) for depth in depths]
+    turns = [list(map(microseconds, calls)) for _ in range(TURNS)]
+    for depth, times in zip(depths, zip(*turns, strict=True), strict=True):
+        print(f"an append at depth {depth}: {statistics.median(times):.1f} µs")
+
+
+def time_steps(path: str, depths: tuple[int, ...]) -> None:
+    model, plain = (glowpy.compile(path, threads=1, carry=carry) for carry in ("auto", None))
     for depth in depths:
-        state, feeds = model.new_state(), feeds_at(model, depth)
-        for name in state:
-            batch, heads, _, size = state[name].shape
-            state[name] = rng.standard_normal((batch, heads, depth, size), np.float32)
-        by_hand = partial(plain.run, feeds | dict(state))
-        carried = partial(step_at, depth, model, feeds, state)
-        times = [(microseconds(by_hand), microseconds(carried)) for _ in range(TURNS)]
+        state, feeds, turns = filled(model, depth), feeds_at(model, depth), []
+        carried, by_hand = partial(model.run, feeds, state), partial(plain.run, feeds | dict(state))
+        for _ in range(TURNS):
+            turns.append((microseconds(carried), microseconds(by_hand)))
+            state.truncate(depth)
         tracemalloc.start()
         returned = sum(output.nbytes for output in carried().values())
         _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-        slow, fast = map(statistics.median, zip(*times, strict=True))
+        own, other = map(statistics.median, zip(*turns, strict=True))
         print(
-            f"depth {depth}: {fast:,.0f} µs carried, {slow:,.0f} µs by hand; "
-            f"a step allocates {peak:,} bytes and returns {returned:,}"
+            f"a step at depth {depth}: {own:,.0f} µs carried, {other:,.0f} µs by hand; "
+            f"it allocates {peak:,} bytes and returns {returned:,}"
         )
 
 
 if __name__ == "__main__":
     if len(sys.argv) > 2 or "--help" in sys.argv:
         sys.exit(__doc__)
-    measure(appender(), (16, 1024, 16384))
+    time_appends((16, 1024, 16384))
     for path in sys.argv[1:]:
-        measure(path, (16, 1024))
+        time_steps(path, (16, 1024))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 import threading
 from collections.abc import Hashable, Mapping, Sequence
-from itertools import count
+from itertools import chain, count
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
@@ -165,7 +165,7 @@ class CompiledStage:
         if self._sole_key is None or not call:
             return None
         classes, shapes, dtypes, flags = zip(*call, strict=True)
-        forms, extents = (classes, dtypes, flags, *map(len, shapes)), sum(shapes, ())
+        forms, extents = (classes, dtypes, flags, *map(len, shapes)), [*chain.from_iterable(shapes)]
         with self._compiling:
             for known in self.specialisations:
                 if forms != self._good_forms.get(known):

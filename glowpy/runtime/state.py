@@ -36,6 +36,8 @@ class StateLayout:
     ) -> None:
         """`initial` is what the state buffers start as, and `fed` has the other inputs."""
         self.carried = {each.input: each for each in carried}
+        self.results = [(each.output, each.has_room and each.marker, each) for each in carried]
+        """Spelled out once, since a decoder goes through dozens at every token."""
         self.initial, self.fed, self._fingerprint = initial, fed, fingerprint
         self.types = {each.input: each.type for each in carried}
         self.types |= {name: TensorType(data.dtype, data.shape) for name, data in initial.items()}
@@ -211,21 +213,15 @@ class State:
                 break
             except NeedsRoom as need:
                 inputs = self._levelled(inputs, need.capacity)
-        following, is_level = dict(inputs), True
-        for each in self._layout.carried.values():
-            result = outputs.pop(each.output)
-            if each.has_room and is_marker(result):
-                following[each.marker] = result
+        following, replaced = dict(inputs), {}
+        for output, marker, each in self._layout.results:
+            result = outputs.pop(output)
+            if marker and is_marker(result):
+                following[marker] = result
             elif not (each.handover.may_be_omitted and np.size(result) == 0):
-                earlier = inputs[each.input]
-                if (np.shape(result), getattr(result, "dtype", "")) != (
-                    earlier.shape,
-                    earlier.dtype,
-                ):
-                    _check_result(each, result)
-                following |= _as_inputs(each, result)
-                is_level &= not each.has_room
-        return outputs, following if is_level else self._levelled(following)
+                _check_result(each, result, inputs[each.input])
+                replaced[each.input] = result
+        return outputs, self._inputs_of(replaced, following) if replaced else following
 
     def _inputs_of(self, tensors: Tensors, others: Tensors | None = None) -> Tensors:
         inputs = dict(others or {})
@@ -237,6 +233,8 @@ class State:
         """With one capacity for all the buffers that have room."""
         carried = self._layout.carried.values()
         axes = {c: c.axis for c in carried if c.has_room and c.input in inputs}
+        if not axes:
+            return inputs
         capacity = max([least, *(inputs[each.input].shape[axis] for each, axis in axes.items())])
         moved = {}
         for each, axis in axes.items():
@@ -254,10 +252,9 @@ class State:
             hint = "make one with this model's new_state()"
             raise GlowError("this state belongs to another model", hint=hint)
         with self._alone():
-            _, tensors, buffers = self.__getstate__()
-            self._layout = layout
-            own = {name: aligned_copy(tensor) for name, tensor in tensors.items()}
-            self._contents = _Contents(self._inputs_of(own), buffers)
+            twin = State.__new__(State)
+            twin.__setstate__((layout, *self.__getstate__()[1:]))
+            self._layout, self._contents = layout, twin._contents
 
     def _growing(self) -> list[tuple[Carried, int]]:
         carried = self._layout.carried.values()
@@ -320,11 +317,12 @@ def _check_fit(name: str, type: TensorType, array: Array) -> None:
     solve_sizes({name: type}, {name: array.shape})
 
 
-def _check_result(each: Carried, result: Any) -> None:
+def _check_result(each: Carried, result: Any, earlier: Array) -> None:
     try:
         if not isinstance(result, np.ndarray):
             raise GlowError("it is not a tensor")
-        _check_fit(each.input, each.type, result)
+        if result.shape != earlier.shape or result.dtype != each.type.dtype:
+            _check_fit(each.input, each.type, result)
     except GlowError as error:
         problem = f"it cannot be carried to the input {each.input!r}: {error.problem}"
         raise GlowError(problem, f"output {each.output!r}") from None
