@@ -57,7 +57,7 @@ def with_shared(staged: Staged, pairs: Sequence[tuple[str, str]]) -> Staged:
                 if output in step.outputs and input in step.inputs
                 if read_later.isdisjoint((input, output)) and input not in step.fixed
             ]
-            builders[step.number] = partial(_build_in_place, builders[step.number], wanted)
+            builders[step.number] = partial(_build_shared, builders[step.number], wanted)
         read_later |= read_by(step)
     return Staged(program, builders)
 
@@ -160,6 +160,10 @@ def _build(
         InPlace(c.input, outputs.get(c.input), c.axis, c.marker, c.stored_kind) for c in taken
     ]
     return _build_in_place(build, wanted, replace(env, types=types))
+
+
+def _build_shared(build: Build, wanted: Sequence[InPlace], env: ShapeEnv) -> Graph:
+    return _build_in_place(build, wanted, replace(env, shares_buffers=True))
 
 
 def _build_in_place(build: Build, wanted: Sequence[InPlace], env: ShapeEnv) -> Graph:

@@ -28,6 +28,8 @@ class ShapeEnv:
     """The sizes that symbols have in the call at hand or in `shapes=`, as far as they are known."""
     follows_floats: bool = True
     """Otherwise a size that is converted to a float is compiled in."""
+    shares_buffers: bool = False
+    """Whether the caller has bound outputs to inputs' memory, where spare rows hold anything."""
     guards: dict[Condition, str] = field(default_factory=dict)
     """Each with the place that asked for it."""
     place: object = "the model"

@@ -93,6 +93,7 @@ ROWS = [
     quantized(1, 4, [9], 8, sliding_window_cache=1, local_window_size=4),
     normalized(*noise(2, SIZE)),
     step(3, None, [3, 3]),
+    step(1, 8, [5], total=3),
     step(4, 0, [4, 2], *ANGLES, do_rotary=1),
     step(1, 5, [6, 3], *ANGLES, packed=True, do_rotary=1, rotary_interleaved=1),
     step(3, 4, [7], local_window_size=2, softcap=1.5, scale=0.5),

@@ -98,10 +98,10 @@ def group_query_attention(
         g.require(Condition(key.type.shape[2], "==", 0), problem)
     window = _window_cache(g, past, local_window_size, adds_keys) if sliding_window_cache else None
     added = queries if adds_keys else 0
-    keys = past + queries if window else total
-    room = keys if window else _cache_length(g, total, past, queries, added)
+    room = past + queries if window else _cache_length(g, total, past, queries, added)
+    keys = total if g.env.shares_buffers and not window else room
     # Looking a position up among all positions checks its range.
-    last = look_up(g, positions(g, total, axes_after=1), seqlens_k)
+    last = look_up(g, positions(g, total if window else keys, axes_after=1), seqlens_k)
     end = g.add(per_entry(g, last, batch), position(g, 1))
     # An entry that is shorter than the queries is a first prompt, padded on the right.
     first = g.max(g.subtract(end, position(g, queries)), position(g, 0))
