@@ -108,7 +108,7 @@ def test_the_caller_s_rounding_mode_is_neither_used_nor_lost():
     ("options", "problem"),
     [
         ({"backend": "cpuu"}, "did you mean 'cpu'"),
-        ({"backend": ["cpu"]}, "unknown back end"),
+        ({"backend": []}, "list of back ends is empty"),
         ({"threads": 0}, "threads must be"),
         ({"threads": 1.5}, "threads must be"),
         ({"shapes": {"z": (1, 2)}}, "unknown input 'z'"),

@@ -48,18 +48,14 @@ from glowpy.runtime.control.layout import (
     BOARD,
     FRAME,
     IS_BOUND,
-    LINK,
     LINKS,
     NEXT_LINK,
     PAUSED,
-    STAGE_STOPPED,
-    STATUS,
 )
 from glowpy.runtime.control.machine import run_rows
 from glowpy.runtime.dispatch import (
     DISCARD,
     JOB_NUMBER,
-    LAST_STATUS,
     LINE_WORDS,
     PLAN,
     QUEUES,
@@ -156,13 +152,8 @@ def run_on_threads(context: int) -> None:
 
 def run_to_end(context: int) -> None:
     """The machine pauses so that Python can hear Ctrl-C, which is no concern here."""
-    while run_rows(context, 0, 0, 0) == PAUSED or _is_paused_in_stage(context):
+    while run_rows(context, 0, 0, 0) == PAUSED:
         pass
-
-
-def _is_paused_in_stage(context: int) -> int:
-    is_stopped = get(context, STATUS) == STAGE_STOPPED
-    return is_stopped and get(get(get(context, LINK), FRAME), LAST_STATUS) == 0
 
 
 def _take_part(context: int, _: int) -> None:

@@ -6,13 +6,15 @@ A bias becomes an ordinary addition, which fusion then takes into the epilogue l
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
+from itertools import product
 from typing import cast
 
 import numpy as np
 
 from glowpy.compiler.constants import derived
+from glowpy.graph.arrays.slicing import take
 from glowpy.graph.builder import Builder
 from glowpy.graph.constant_views import constant_data
 from glowpy.ir.formula import Formula
@@ -44,8 +46,9 @@ def lower_product(target: Target, g: Builder, op: Instruction) -> Value | None:
             return _product(target, g, op.lhs, op.rhs, op.dest.type)
         case FullyConnected():
             return g.add(_product(target, g, op.src, op.weights, op.dest.type), op.bias)
-        case Convolution() if math.prod(op.kernels) <= MOST_TAPS:
-            return g.add(_convolution(target, g, op), op.bias)
+        case Convolution():
+            sums = (_convolution(target, g, part) for part in _with_few_taps(g, op))
+            return g.add(reduce(g.add, sums), op.bias)
     return None
 
 
@@ -90,6 +93,33 @@ def _winograd(target: Target, g: Builder, op: Convolution) -> Value | None:
         pads=op.pads,
         epilogue=plain_epilogue(op.dest.type),
     )
+
+
+def _with_few_taps(g: Builder, op: Convolution) -> Iterator[Convolution]:
+    """Convolutions that add up to this one, without its bias. Each has a part of the window."""
+    if math.prod(op.kernels) <= MOST_TAPS:
+        yield op
+        return
+    src, data = padded(g, op.src, op.pads), constant_data(op.filter)
+    height, width = op.kernels
+    rows, columns = max(MOST_TAPS // width, 1), min(width, MOST_TAPS)
+    for first in product(range(0, height, rows), range(0, width, columns)):
+        kernels = min(rows, height - first[0]), min(columns, width - first[1])
+        taps = {axis: (first[axis - 1], kernels[axis - 1], 1) for axis in (1, 2)}
+        pixels = {
+            axis: (start * gap, src.type.shape[axis] - (whole - count) * gap, 1)
+            for (axis, (start, count, _)), whole, gap in zip(
+                taps.items(), op.kernels, op.dilation, strict=True
+            )
+        }
+        if data is None:
+            filter = take(g, op.filter, taps)
+        else:
+            part = data[:, first[0] :, first[1] :][:, : kernels[0], : kernels[1]]
+            filter = g.adopt(
+                op.filter.name, derived(data, (first, kernels), partial(aligned_copy, part))
+            )
+        yield op.clone(src=take(g, src, pixels), filter=filter, kernels=kernels, pads=(0, 0, 0, 0))
 
 
 def _convolution(target: Target, g: Builder, op: Convolution) -> Value:
