@@ -70,15 +70,17 @@ class Genai:
 
 
 class Llama:
-    """Through its C interface, with its defaults: a float16 cache, and flash attention."""
+    """Through its C interface, with a float16 cache. Flash attention is its default."""
 
-    def __init__(self, path: Path, threads: int, every_token: bool) -> None:
+    def __init__(self, path: Path, threads: int, every_token: bool, flash: bool) -> None:
         import llama_cpp as llama
 
         llama.llama_backend_init()
         model = llama.llama_model_load_from_file(bytes(path), llama.llama_model_default_params())
         options = llama.llama_context_default_params()
         options.n_ctx, options.n_threads, options.n_threads_batch = CONTEXT, threads, threads
+        if not flash:
+            options.flash_attn_type = llama.LLAMA_FLASH_ATTN_TYPE_DISABLED
         self._llama, self._path, self._every_token = llama, path, every_token
         self._context = llama.llama_init_from_model(model, options)
         self._width = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(model))

@@ -23,8 +23,12 @@ from benchmarks.machine import cpu_name, peak_resident_megabytes
 
 TEXT = Path(__file__).with_name("alice.txt")
 PROMPT, DEPTH, STEPS, WINDOW = 512, 1024, 16, 512
-ENGINES = ("glowpy", "llama.cpp", "glowpy, same file", "onnxruntime-genai")
-"""Each of ours comes before the peer that it is compared with."""
+OURS_BY_PEER = {
+    "llama.cpp": "glowpy",
+    "llama.cpp, no flash attention": "glowpy",
+    "onnxruntime-genai": "glowpy, same file",
+}
+ENGINES = list(dict.fromkeys(name for peer, ours in OURS_BY_PEER.items() for name in (ours, peer)))
 Opener = Callable[[int, bool], Decoder]
 
 _decoder: Decoder
@@ -32,8 +36,8 @@ _decoder: Decoder
 
 
 def opener(engine: str, folder: Path, precision: str) -> Opener:
-    if engine == "llama.cpp":
-        return partial(Llama, gguf_file(folder, precision))
+    if engine.startswith("llama.cpp"):
+        return partial(Llama, gguf_file(folder, precision), flash=engine == "llama.cpp")
     if engine == "onnxruntime-genai":
         return partial(Genai, genai_folder(folder, precision))
     if engine == "glowpy":
@@ -143,12 +147,12 @@ def print_speeds(
         cells = " | ".join(f"{x:.0f}" for x in (*rates, sizes[name] / 1e6, peaks[name]))
         print(f"| {name} | {cells} |")
     print()
-    for ours, peer in zip(ENGINES[::2], ENGINES[1::2], strict=True):
+    for peer, ours in OURS_BY_PEER.items():
         if ours in times and peer in times:
             deep, shallow, prompt = (
                 np.median(np.divide(a, b)) for a, b in zip(times[ours], times[peer], strict=True)
             )
-            print(f"{ours} takes {shallow:.2f}, {deep:.2f} and {prompt:.2f} of {peer}'s time.")
+            print(f"{ours}: {shallow:.2f}, {deep:.2f} and {prompt:.2f} of the time of {peer}")
     for name in {"glowpy", "llama.cpp"} & times.keys():  # These read all their weights in a step.
         share = sizes[name] / statistics.median(times[name][1]) / limit
         print(f"At depth 0, {name} reads its weights at {share:.0%} of the memory's speed.")
