@@ -57,3 +57,11 @@ def test_attributes_that_say_nothing():
         w=noise(2, 2, 3),
     )
     check(model, {"x": noise(1, 2, 6)})
+
+
+def test_an_empty_tensor_of_another_width_joins_after_one_that_was_not_empty():
+    model = parse("(float[a,b] x, float[c,d] more) => (y) { y = Concat<axis=0>(x, more) }")
+    shapes = [((2, 3), (1, 3)), ((2, 3), (0, 7)), ((0, 0), (2, 4)), ((1, 5), (3, 5))]
+    compiled = check(model, *({"x": noise(*x), "more": noise(*more)} for x, more in shapes))
+    with pytest.raises(GlowError, match="Concat"):
+        compiled.run({"x": noise(2, 3), "more": noise(1, 7)})

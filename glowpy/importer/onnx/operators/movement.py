@@ -15,7 +15,7 @@ from glowpy.ir.value import Value
 from glowpy.support.arrays import Array
 from glowpy.types import dims
 from glowpy.types.conditions import Condition
-from glowpy.types.dims import Dim
+from glowpy.types.dims import Dim, Shape
 
 # Exporters write "to the end" as a huge number. Past the first of these, no tensor can be that
 # long. Past the second, it probably is not.
@@ -48,7 +48,19 @@ def concat(g: OnnxBuilder, *inputs: Value, axis: int) -> Value:
             return x.type.shape[axis] == 0
         return own[axis] == 0 and g.holds(x.type.shape[axis], "==", 0)
 
-    return g.concat(*(x for x in inputs if x is fullest or not adds_nothing(x)), axis=axis)
+    kept = [x for x in inputs if x is fullest or not adds_nothing(x)]
+    for x in kept:
+        _guard_against_empty_misfit(g, x.type.shape, fullest.type.shape, axis)
+    return g.concat(*kept, axis=axis)
+
+
+def _guard_against_empty_misfit(g: OnnxBuilder, a: Shape, b: Shape, axis: int) -> None:
+    """A call in which the other axes differ is refused, unless one is empty: that compiles anew."""
+    if len(a) == len(b):
+        is_empty = dims.maximum(1 - a[axis], 0) + dims.maximum(1 - b[axis], 0)
+        for number, (own, other) in enumerate(zip(a, b, strict=True)):
+            if number != axis:
+                g.holds((own - other) * is_empty, "==", 0)
 
 
 @imports("Expand")
