@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from glowpy.compiler.source import Source, Staged
     from glowpy.graph.passes.folding import Evaluator
 
+_DECLARES = "may declare a precision"
+
 
 class Loader:
     """Serves one model. It keeps the open file, for the stages and sizes that come later."""
@@ -51,6 +53,9 @@ class Loader:
         if options.cache_key and (environment := environment_digest(options.users_code)):
             cache = PlanCache(environment, options.users_code, model.check_unchanged)
             self.identity = identity or self._identify(cache)
+            if options.precision == "declared" and cache.read((self.identity, _DECLARES)) is False:
+                # So a session finds the plans that `compile` and `precompile` have made.
+                self._options = options = options._replace(precision=None)
             self._cache = cache.within(self.identity, options.cache_key) if self.identity else None
 
     @property
@@ -136,7 +141,9 @@ class Loader:
         self._load()
         self._model.check_unchanged()
         cache.write(own, sorted(files.opened))
-        return digest_of(own, [contents_digest(files.opened[x]) for x in sorted(files.opened)])
+        identity = digest_of(own, [contents_digest(files.opened[x]) for x in sorted(files.opened)])
+        cache.write((identity, _DECLARES), self.source.may_declare_precision)
+        return identity
 
     def _load(self) -> tuple[CompileOptions, Source]:
         with self._turn, pausing_collector():

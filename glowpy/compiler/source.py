@@ -36,6 +36,8 @@ class Source:
     overridable: Collection[str] = ()
     unneeded: Collection[str] = ()
     description: Mapping[str, Any] | None = None
+    may_declare_precision = True
+    """If not, `precision="declared"` changes nothing."""
 
     def staged(self, overridden: Collection[str], is_whole: bool = False) -> Staged:
         """Given the names among `overridable` that a call feeds.

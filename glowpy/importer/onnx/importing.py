@@ -21,6 +21,7 @@ from glowpy.importer.onnx.reading import check_header, read_model
 from glowpy.importer.onnx.snapshots import serialize
 from glowpy.importer.onnx.stacked_types import with_stacked_types
 from glowpy.importer.onnx.staging import stage_model
+from glowpy.importer.onnx.walking import nodes_in
 from glowpy.runtime.carried import Handover
 from glowpy.support.arrays import Array
 
@@ -40,6 +41,8 @@ class ImportedModel(Source):
         self.overridable = list(self._model.graph.overridable)
         self.unneeded = {*loaded.unneeded, *_input_names(loaded.proto)} - _input_names(proto)
         self.description = describe(loaded.proto)
+        attributes = (each for node in nodes_in(proto.graph.node) for each in node.attribute)
+        self.may_declare_precision = any(a.name == "accuracy_level" and a.i for a in attributes)
 
     def staged(self, overridden: Collection[str], is_whole: bool = False) -> Staged:
         return stage_model(self._model, self._evaluate, overridden, is_whole)
