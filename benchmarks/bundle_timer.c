@@ -19,7 +19,7 @@ int main(int argc, char **argv) {
     static net_pool pool;
     int count = argc - 3;
     net_tensor(*calls)[NET_INPUTS + 1] = calloc(count, sizeof inputs);
-    open_context(argv[1]);
+    start(argv[1]);
     check(net_start_pool(&pool, atoi(argv[2])));
     check(net_use_pool(&context, &pool));
     for (int call = 0; call < count; call++) {
@@ -33,7 +33,7 @@ int main(int argc, char **argv) {
     size_t bytes = 0;
     check(net_reset(&context, state, 0));
     for (int is_first = 1; getchar() == '\n'; is_first = 0) {
-        double start = now();
+        double began = now();
         for (int call = 0; call < count; call++) {
             net_status status;
             while ((status = net_run(&context, calls[call], outputs, workspace, bytes, state)) ==
@@ -48,7 +48,7 @@ int main(int argc, char **argv) {
                 for_each_file(folder, NET_OUTPUTS, write_output);
             }
         }
-        printf("%.9f\n", now() - start);
+        printf("%.9f\n", now() - began);
         fflush(stdout);
     }
     return 0;

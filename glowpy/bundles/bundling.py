@@ -37,6 +37,9 @@ from glowpy.support.collector import pausing_collector
 from glowpy.support.files import replacing
 from glowpy.types import dims
 
+# For instance, `R_OK` and `shm_open`.
+_TAKEN_NAMES = ("f", "r", "w", "x", "mq", "sem", "shm")
+
 
 def bundle(
     model: Openable,
@@ -57,11 +60,15 @@ def bundle(
       for what these reach. With `carry`, they are one state's calls in turn.
     - `embed_weights` puts the weights into the object file. It is the default on a Cortex-M.
 
-    The other options are those of `compile`.
+    The other options are those of `compile`. Threads and memory are up to the bundle's caller.
     """
     if not isinstance(name, str) or not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name):
         hint = "use letters, digits and underscores, and begin with a letter"
         raise GlowError(f"{name!r} cannot be the name of a bundle", hint=hint)
+    if name.lower() in _TAKEN_NAMES:
+        raise GlowError(
+            f"{name!r} cannot be the name of a bundle", hint="C's library has such names"
+        )
     found, folder, samples = find_target(target), as_path(folder), _listed(inputs)
     if embed_weights and found.is_web:
         raise GlowError("a wasm32 bundle cannot embed its weights")
@@ -125,8 +132,8 @@ def _has_float_sizes(variant: Variant) -> bool:
 def _workspace_bytes(variants: Sequence[Variant]) -> int | None:
     """With the outputs in it, at the sizes that were known. None if some size was not."""
     most = 0
-    for each in (each.plan for variant in variants for each in variant.plans):
-        if each.typical != each.hints:
+    for _, key, each, _ in (each for variant in variants for each in variant.plans):
+        if each.typical != each.hints or key.contents:
             return None
         arena = Binder(each, threads=1).estimate(each.hints)[plan.ARENA_BYTES]
         sizes = [(type.rank, dims.evaluate(type.nbytes, each.hints)) for type in each.outputs]

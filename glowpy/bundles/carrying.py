@@ -13,7 +13,7 @@ from glowpy.errors import GlowError, located
 from glowpy.model import Model, carried_by, program_feeds
 from glowpy.runtime.carried import Carried, resized
 from glowpy.runtime.compiled_program import CompiledProgram
-from glowpy.runtime.feeds import check_known, solve_sizes
+from glowpy.runtime.feeds import check_known, dense_values, solve_sizes
 from glowpy.runtime.first_shapes import first_shapes
 from glowpy.runtime.program import Program
 from glowpy.runtime.random_inputs import random_feeds
@@ -42,7 +42,8 @@ def hold(
     if not samples and not compiled.sole_stage:
         samples = [random_feeds(model.inputs, fed)]
     known = {name: np.empty(shape, "V0") for name, shape in fed.items()}
-    known |= {name: np.asarray(x) for feeds in samples[:1] for name, x in feeds.items()}
+    for feeds in samples[:1]:
+        known |= dense_values(model.inputs, {n: x for n, x in feeds.items() if n in model.inputs})
     first, capacity = first_shapes(carried, model.inputs, known), _capacity(carried, shapes)
     try:
         with located("a sample"):

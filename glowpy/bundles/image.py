@@ -28,10 +28,12 @@ from glowpy.runtime.control.memory import kind_code
 from glowpy.runtime.plan import Plan
 from glowpy.runtime.program import Program, Stage
 from glowpy.support.arrays import ALIGNMENT, Array
+from glowpy.types import dims
 
 _FIRST_HELD = dispatch.BASES + plan.FIRST_BUFFER_BASE
 # Of the workspace, where that depends on data.
 _FIRST_GUESS = 64 * 1024
+_ZEROS, _NO_GENERATOR = np.zeros(1, np.uint8), object()
 
 
 class InContext(NamedTuple):
@@ -110,6 +112,7 @@ class ImageWriter:
             layout.LIKELY_WORKSPACE: _FIRST_GUESS,
             layout.OWN_BOARD: self._add([0] * layout.BOARD_WORDS * has_threads),
         }
+        fields[layout.OWN_BYTES] = WORD * len(self._words)
         for index, word in fields.items():
             self._words[index] = word
         return Image(self._variant_record(), WORD * len(self._words), self._state_bytes)
@@ -150,10 +153,10 @@ class ImageWriter:
 
     def _carried(self, held: Held, slots: list[Word]) -> Sequence[int]:
         each, type = held
-        zeros = np.zeros(type.shape_at({}), type.dtype)
-        record = self._value(kind_code(type.dtype), zeros.shape, size=zeros.nbytes)
+        size = dims.evaluate(type.nbytes, {})
+        record = self._value(kind_code(type.dtype), type.shape_at({}), size=size)
         slots[self._inputs[each.input]] = record
-        self._add_state(record.word(control.DATA), zeros, takes_seed=False)
+        self._add_state(record.word(control.DATA), size)
         text = self._file.add_text(f"output {each.output} does not fit the state's {type}")
         row = self._outputs[each.output], record.offset, text, each.handover.may_be_omitted
         if not each.has_room:
@@ -223,7 +226,7 @@ class ImageWriter:
         )
         for number, state in enumerate(stage_plan.states):
             use = frame.word(_FIRST_HELD + len(its_plan.constants) + number)
-            self._add_state(use, state, takes_seed=its_plan.seeds.get(number, "") is None)
+            self._add_state(use, state.nbytes, state, its_plan.seeds.get(number, _NO_GENERATOR))
         return frame
 
     def _plan_header(self, its_plan: Plan) -> InContext:
@@ -244,12 +247,15 @@ class ImageWriter:
             }
         )
 
-    def _add_state(self, use: InContext, initial: Array, takes_seed: bool) -> None:
+    def _add_state(
+        self, use: InContext, size: int, initial: Array = _ZEROS, seed: object = _NO_GENERATOR
+    ) -> None:
         """A state starts as zeros, so those need not be stored."""
         stored = np.trim_zeros(initial.reshape(-1).view(np.uint8), "b")
-        row = use.offset, self._state_bytes, stored.size, self._file.add(stored).offset, takes_seed
-        self._states += row
-        self._state_bytes += initial.nbytes + -initial.nbytes % ALIGNMENT
+        backup = 0 if seed is _NO_GENERATOR else self._add([0]).offset
+        self._states += use.offset, self._state_bytes, stored.size, self._file.add(stored).offset
+        self._states += seed is None, backup
+        self._state_bytes += size + -size % ALIGNMENT
 
     def _problems(self, its_plan: Plan) -> Iterable[int]:
         for step, (code, origin) in enumerate(zip(its_plan.kernels, its_plan.origins, strict=True)):

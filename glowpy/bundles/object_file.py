@@ -22,6 +22,8 @@ _DEFINITION = re.compile(r'^(define [^@]*@"?([^"(]+).*) \{$', re.MULTILINE)
 _FRAME = re.compile(r"stack frame size \((\d+)\) exceeds limit \(0\) in function '(.*)'")
 # For realigning the stack, for a red zone, and for the C library's leaf functions.
 _STACK_ALLOWANCE = 1024
+# A dynamic linker saves every register on the stack while it resolves a function.
+_LINKER_ALLOWANCE = 16 * 1024
 # LLVM tells a frame's size only in a warning that it is over a limit.
 _EVERYWHERE = {"nounwind": None, "warn-stack-size": "0"}
 
@@ -48,7 +50,7 @@ def object_code(contents: Contents, kernels: Sequence[Kernel]) -> ObjectCode:
     if done.returncode:
         reasons = "\n".join(line for line in remarks.splitlines() if not _FRAME.search(line))
         raise GlowError(f"LLVM could not compile the bundle: {reasons}")
-    return ObjectCode(done.stdout, _stack_bytes(remarks))
+    return ObjectCode(done.stdout, _stack_bytes(remarks) + _LINKER_ALLOWANCE * target.has_threads)
 
 
 def _kernel_module(kernel: Kernel, target: Target) -> str:

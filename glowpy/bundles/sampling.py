@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 from glowpy.errors import GlowError, located
 from glowpy.runtime.compiled_program import CompiledProgram
 from glowpy.runtime.feeds import dense_values
-from glowpy.runtime.program import Branch, Loop, Program, Role, Scan, Step, stages_in
+from glowpy.runtime.program import Branch, Loop, Program, Role, Scan, Step, stages_in, steps_in
 from glowpy.runtime.random_inputs import random_feeds
 from glowpy.runtime.specialisations import SpecialisationKey
 from glowpy.types.dims import Sizes
@@ -20,6 +20,7 @@ Feeds = Mapping[str, Any]
 
 SAMPLES_HINT = "give sample inputs, with --inputs or inputs="
 _TWO_ROUNDS = "two rounds of a steered loop"
+_MOST_KEPT_ROUNDS = 100_000
 
 
 class Recipe(NamedTuple):
@@ -55,24 +56,20 @@ def sample(
     for feeds in samples or [_made_up(compiled, shapes)]:
         results = compiled.run(dense_values(program.inputs, feeds))
         collect()
-    for stage in stages_in(program):
-        if all(recipe.stage != stage.number for recipe in found.values()):
-            with suppress(GlowError):  # These inputs were not meant for that branch.
-                compiled.run_instead(
-                    _steered(program, stage.number), dense_values(program.inputs, feeds)
-                )
-            collect()
+    for route in _routes(program):
+        with suppress(GlowError):  # These inputs were not meant for that way.
+            compiled.run_instead(route, dense_values(program.inputs, feeds))
+        collect()
     return Sampled(list(found.values()), results)
 
 
 def _made_up(compiled: CompiledProgram, shapes: Mapping[str, Sequence[int]] | None) -> Feeds:
-    """Random feeds serve, unless their contents would be compiled in or are refused."""
+    """Random feeds serve, unless their contents decide shapes or are refused."""
     for stage in stages_in(compiled.program):
         for name, use in stage.uses.items():
-            if use.role is Role.MEANING and not stage.is_conditional:
-                raise GlowError(
-                    f"the contents of {name!r} are compiled in", use.where, SAMPLES_HINT
-                )
+            is_meaning = use.role is Role.MEANING and not stage.is_conditional
+            if is_meaning or name in compiled.program.inputs:
+                raise GlowError(f"the contents of {name!r} decide a shape", use.where, SAMPLES_HINT)
     try:
         with located("with random inputs"):
             feeds = random_feeds(compiled.program.inputs, shapes)
@@ -84,34 +81,38 @@ def _made_up(compiled: CompiledProgram, shapes: Mapping[str, Sequence[int]] | No
     return feeds
 
 
-def _steered(program: Program, stage: int) -> Program:
-    """The program as far as this stage, with every branch and loop on the way leading to it."""
-    steps = list(_steer(program, stage).steps)
-    while not _contains(steps[-1], stage):
-        steps.pop()
+def _routes(program: Program) -> Iterator[Program]:
+    """Versions of it that between them take each branch and enter each loop, whatever the data."""
+    has_loop = any(isinstance(step, Loop) for step in steps_in(program))
     constants = {**program.constants, _TWO_ROUNDS: np.array(2, np.int64)}
-    return program._replace(steps=steps, outputs=[], constants=constants)
+    for arm in _arms_in(program) or [program] * has_loop:
+        yield _steered(program, arm)._replace(outputs=[], constants=constants)
 
 
-def _steer(program: Program, stage: int) -> Program:
+def _steered(program: Program, wanted: Program) -> Program:
+    """Every branch on the way leads to the wanted arm. No loop can go on for ever."""
+
     def steer(step: Step) -> Step:
-        if not _contains(step, stage):
-            return step
         if isinstance(step, Branch):
-            arm = step.if_true if stage in _numbers([step.if_true]) else step.if_false
-            return step._replace(if_true=_steer(arm, stage), if_false=_steer(arm, stage))
-        if isinstance(step, Loop):
+            arms = [step.if_true, step.if_false]
+            leading = [arm for arm in arms if any(a is wanted for a in (arm, *_arms_in(arm)))]
+            if_true, if_false = (_steered(arm, wanted) for arm in 2 * leading or arms)
+            return step._replace(if_true=if_true, if_false=if_false)
+        if isinstance(step, Loop) and not _is_short(step, program):
             step = step._replace(trip_count=_TWO_ROUNDS, condition="")
-        return (
-            step._replace(body=_steer(step.body, stage)) if isinstance(step, Loop | Scan) else step
-        )
+        if isinstance(step, Loop | Scan):
+            return step._replace(body=_steered(step.body, wanted))
+        return step
 
     return program._replace(steps=list(map(steer, program.steps)))
 
 
-def _contains(step: Step, stage: int) -> bool:
-    return stage in _numbers([Program({}, [step], [])])
+def _is_short(loop: Loop, program: Program) -> bool:
+    """Such a loop keeps its count, which the shapes after it may rely on."""
+    count = program.constants.get(loop.trip_count)
+    return count is not None and bool((count <= _MOST_KEPT_ROUNDS).all())
 
 
-def _numbers(programs: Iterable[Program]) -> set[int]:
-    return {stage.number for program in programs for stage in stages_in(program)}
+def _arms_in(program: Program) -> list[Program]:
+    branches = (step for step in steps_in(program) if isinstance(step, Branch))
+    return [arm for branch in branches for arm in (branch.if_true, branch.if_false)]

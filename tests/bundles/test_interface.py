@@ -83,6 +83,10 @@ def test_overlapping_memory_is_refused(context):
     context.feed(*feeds(5).values())
     context.outputs[1].data, context.outputs[1].capacity = context.inputs[1].data, 1920
     assert context.finish() == "OVERLAP"
+    context.outputs[1].capacity = 2**64 - 1
+    assert context.finish() == "BAD_ARGUMENT"
+    context.outputs[1].capacity, own = 0, context.words.view(np.uint8)
+    assert context.attempt(own[-own.ctypes.data % 64 :]) == "OVERLAP"
 
 
 @pytest.mark.parametrize("shape", [(4, 96), (5, 95), (5,), (5, 96, 1), (-5, 96), (2**62, 2**62)])

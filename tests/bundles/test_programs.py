@@ -7,7 +7,7 @@ import pytest
 import glowpy
 from glowpy import GlowError, ir
 from glowpy_backends.cpu import CpuBackend
-from tests.bundles.library import Library
+from tests.bundles.library import Library, memory
 from tests.importer.models import noise, parse
 
 CONTROL = parse(
@@ -36,9 +36,41 @@ def test_branches_and_loops_that_the_sample_missed_are_compiled_too(tmp_path, in
         context.check(model, control_feeds(*call))
 
 
+def test_what_follows_a_branch_or_a_loop_is_compiled_for_each_way(tmp_path):
+    graph = parse(
+        """(float[3] x, bool c, int64 rounds) => (y, z) {
+            picked = If(c) <
+                then_branch = a() => (p) { p = Neg(x) },
+                else_branch = b() => (q) { q = ReduceSum<keepdims = 0>(x) }>
+            y = Add(picked, x)
+            rows = Loop(rounds, ) <body = d(int64 i, bool go) => (bool on, float[] row) {
+                on = Identity(go)  row = Abs(x)
+            }>
+            z = Neg(rows)
+        }"""
+    )
+    calls = [{"x": noise(3), "c": np.array(n > 0), "rounds": np.array(n)} for n in (0, 4)]
+    context, model = Library(graph, tmp_path, inputs=calls[0]).open(), glowpy.compile(graph)
+    for feeds in calls:
+        context.check(model, feeds)
+
+
+def test_a_second_try_draws_the_same_numbers(tmp_path):
+    graph = parse(
+        """(float[n] x) => (float[k] y) {
+            drawn = RandomUniformLike<seed = 3.0>(x)  keep = Greater(drawn, x)
+            some = Compress(drawn, keep)  y = Tile(some, times)
+        }""",
+        times=[50_000],
+    )
+    context, model = Library(graph, tmp_path).open(), glowpy.compile(graph)
+    assert context.feed(np.zeros(4, "f")).attempt(memory(4096)) == "SHORT_WORKSPACE"
+    context.check(model, {"x": np.zeros(4, "f")})
+
+
 def test_contents_that_are_compiled_in_need_a_sample_each(tmp_path):
     graph = parse("(float[2, 3] x, int64[1] axes) => (float[?, ?] y) { y = ReduceSum(x, axes) }")
-    with pytest.raises(GlowError, match=r"(?s)'axes' are compiled in.*--inputs"):
+    with pytest.raises(GlowError, match=r"(?s)'axes' decide a shape.*--inputs"):
         glowpy.bundle(graph, tmp_path)
     samples = [{"x": noise(2, 3), "axes": np.array([axis])} for axis in (0, 1)]
     context, model = Library(graph, tmp_path, inputs=samples).open(), glowpy.compile(graph)
@@ -133,6 +165,7 @@ def test_what_needs_python_is_listed(tmp_path):
     ("options", "message"),
     [
         ({"name": "my-net"}, "cannot be the name"),
+        ({"name": "x"}, "C's library"),
         ({"target": "arm64"}, "unknown target"),
         ({"inputs": [1]}, "inputs must be"),
         ({"inputs": {"y": 1}}, "unknown input 'y'"),

@@ -20,6 +20,7 @@ from glowpy.bundles.runtime.layout import (
     OK,
     OUTPUT_COUNT,
     OVERLAP,
+    OWN_BYTES,
     PORT_SLOT,
     PORT_SOURCE,
     PROBLEM_STATUS,
@@ -31,6 +32,7 @@ from glowpy.bundles.runtime.layout import (
     SHORT_OUTPUT,
     SHORT_WORKSPACE,
     SLOT_BYTES,
+    STATE_BACKUP,
     STATE_BYTES,
     STATE_OFFSET,
     STATE_USE,
@@ -110,11 +112,14 @@ def run(context: int, inputs: int, outputs: int, workspace: int, size: int, stat
     if status != OK:
         return status
     move_bytes(get(context, SLOTS), get(context, FIRST_SLOTS), get(context, SLOT_BYTES))
+    _copy_generators(context, state, 0)
     run_on_threads(context)
     status = _outcome(context) or check_carried(context) or describe_outputs(context, PORT_SLOT)
     if status == OK:
         give_outputs(context)
         keep_carried(context, state)
+    else:  # So a second try draws the same numbers.
+        _copy_generators(context, state, 1)
     return status
 
 
@@ -144,7 +149,7 @@ def _begin(context: int, inputs: int, outputs: int, reads_all: int) -> int:
 
 
 def _take_memory(context: int, workspace: int, size: int, state: int) -> int:
-    if size < 0 or (workspace == 0 and size > 0):
+    if not 0 <= size <= most_bytes() or (workspace == 0 and size > 0):
         return BAD_ARGUMENT
     if workspace % ALIGNMENT != 0:
         return MISALIGNED
@@ -153,6 +158,9 @@ def _take_memory(context: int, workspace: int, size: int, state: int) -> int:
         return status
     held, outputs = get(context, STATE_BYTES), get(context, OUTPUT_COUNT)
     if overlap(state, held, workspace, size) or meets_ports(context, state, held, outputs):
+        return OVERLAP
+    own = get(context, OWN_BYTES)
+    if overlap(context, own, workspace, size) or overlap(context, own, state, held):
         return OVERLAP
     row = get(context, STATES)
     while get(row, STATE_USE) != 0:
@@ -163,6 +171,17 @@ def _take_memory(context: int, workspace: int, size: int, state: int) -> int:
     if size >= 2 * ALIGNMENT:
         add_region(context, workspace, get(context, BYTE_LIMIT), 0)
     return OK
+
+
+def _copy_generators(context: int, state: int, restores: int) -> None:
+    row = get(context, STATES)
+    while get(row, STATE_USE) != 0:
+        generator, backup = state + get(row, STATE_OFFSET), context + get(row, STATE_BACKUP)
+        if backup != context and restores:
+            put(generator, 0, get(backup, 0))
+        elif backup != context:
+            put(backup, 0, get(generator, 0))
+        row += WORD * STATE_WORDS
 
 
 def _measure(context: int) -> int:
@@ -211,7 +230,7 @@ def _outcome(context: int) -> int:
     if reason in (NEEDS_MEMORY, OVER_LIMIT):
         known = get(context, BYTES_IN_USE) + get(context, DETAIL)
         guess = max(known + known // 4, 2 * get(context, BYTE_LIMIT)) + 2 * ALIGNMENT
-        put(context, LIKELY_WORKSPACE, min(guess - guess % ALIGNMENT, most_bytes()))
+        put(context, LIKELY_WORKSPACE, min(guess, most_bytes()) // ALIGNMENT * ALIGNMENT)
         if max(known, get(context, BYTE_LIMIT) + ALIGNMENT) > most_bytes():
             return BAD_SHAPE
         return SHORT_WORKSPACE

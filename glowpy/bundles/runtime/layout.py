@@ -42,8 +42,8 @@ STATES, STATE_BYTES, IS_MEASURABLE, CALLS, ROW_TEXTS = range(OUTPUT_COUNT + 1, O
 GIVEN_OUTPUTS, EXPLANATION, LIKELY_WORKSPACE = range(ROW_TEXTS + 1, ROW_TEXTS + 4)
 THREAD_COUNT, PARALLEL_FOR, USER_DATA = range(LIKELY_WORKSPACE + 1, LIKELY_WORKSPACE + 4)
 OWN_BOARD, TICKETS, IS_OVER = range(USER_DATA + 1, USER_DATA + 4)
-CARRIED = IS_OVER + 1
-CONTEXT_WORDS = CARRIED + 1
+CARRIED, OWN_BYTES = range(IS_OVER + 1, IS_OVER + 3)
+CONTEXT_WORDS = OWN_BYTES + 1
 
 # A port. Its record, which lies in the context, describes the caller's buffer to the machine. An
 # output's source is the slot that its value is first in.
@@ -51,10 +51,10 @@ PORT_SLOT, PORT_KIND, PORT_RECORD, PORT_SOURCE, PORT_TEXT = range(5)
 DECIDES_SHAPES = PORT_SOURCE
 PORT_WORDS = 5
 
-# A piece of the state, and the word of the context that must point to it. The table ends with a
-# row that has no such word.
-STATE_USE, STATE_OFFSET, STATE_SIZE, STATE_INITIAL, TAKES_SEED = range(5)
-STATE_WORDS = 5
+# A piece of the state, and the word of the context that must point to it. A random generator is
+# one word, and has another in the context for a backup. A row without a use ends the table.
+STATE_USE, STATE_OFFSET, STATE_SIZE, STATE_INITIAL, TAKES_SEED, STATE_BACKUP = range(6)
+STATE_WORDS = 6
 
 # A carried tensor: the slot of its result, and the record of its place in the state. One that grows
 # has an axis, a marker's record, and a word of the state for its length. A row without a slot ends

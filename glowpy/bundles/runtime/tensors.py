@@ -71,8 +71,10 @@ def check_buffers(context: int, workspace: int, size: int) -> int:
         port, tensor = port_at(context, OUTPUT_PORTS, number), _output_at(context, number)
         data, capacity = get_address(tensor, _DATA), get_address(tensor, _CAPACITY)
         status = _check_data(data, capacity, get(port, PORT_KIND))
-        if overlap(data, capacity, workspace, size) or meets_ports(context, data, capacity, number):
-            status = OVERLAP
+        meets = overlap(data, capacity, workspace, size) or meets_ports(
+            context, data, capacity, number
+        )
+        status = status or OVERLAP * meets
         if status != OK:
             return _blame(context, port, status)
     return OVERLAP * meets_ports(context, workspace, size, 0)
@@ -174,7 +176,7 @@ def _take_input(context: int, port: int, tensor: int, is_read: int) -> int:
 def _check_data(data: int, size: int, kind: int) -> int:
     if size == 0:
         return OK
-    if data == 0:
+    if data == 0 or size < 0 or size > most_bytes():
         return BAD_ARGUMENT
     return MISALIGNED * (data % min(kind % KIND_STEP, WORD) != 0)
 
