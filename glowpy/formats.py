@@ -149,7 +149,6 @@ def _open_text(data: Array, path: Path | None) -> OpenModel:
         from glowpy import graph, ir
 
         parse = graph.parse if _first_word(data, path) in (b"glowpy_graph", b"graph") else ir.parse
-        check_unchanged([data])
         where = str(path or "the model")
         return _completed(parse(decode_text(data.tobytes(), where), where))
 
@@ -178,7 +177,12 @@ _FILE_FORMATS = (
 
 
 def _pinned(data: Array, read: Callable[[], ReadModel]) -> OpenModel:
-    return OpenModel(cache(read), lambda: contents_digest(data), ExternalFiles(None), [data])
+    @cache
+    def checked() -> ReadModel:
+        check_unchanged([data])  # After a start from the cache, this may be long after opening.
+        return read()
+
+    return OpenModel(checked, lambda: contents_digest(data), ExternalFiles(None), [data])
 
 
 def _open_object(model: Any) -> OpenModel:

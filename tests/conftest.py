@@ -100,6 +100,12 @@ def extensions_stay_in_their_test():
 
 
 @pytest.fixture
+def empty_cache(monkeypatch, tmp_path_factory):
+    """For a test that must not find the plans of another."""
+    monkeypatch.setenv("GLOWPY_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture
 def compilations(monkeypatch):
     """A list that grows by one whenever a stage is compiled, with the plan cache off."""
     sources, lower_stage = [], driver.lower_stage

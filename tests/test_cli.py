@@ -133,7 +133,8 @@ def on_a_terminal(*arguments):
     return shown.decode()
 
 
-def test_progress_shows_only_for_slow_work_on_a_terminal():
+def test_progress_shows_only_for_slow_work_on_a_terminal(monkeypatch):
+    monkeypatch.setenv("GLOWPY_PLAN_CACHE_MB", "0")
     line = ["run", "model.onnx", "--inputs", "in.npz"]
     slow, quick = (WITH_PATIENCE.format(seconds) for seconds in (-1, 3600))
     assert "Compiling kernels" in on_a_terminal("-c", slow, *line)

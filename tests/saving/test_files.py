@@ -200,9 +200,12 @@ def test_a_file_that_is_overwritten(compilations, mapped, is_emptied):
 
 
 @pytest.mark.parametrize("make", PRODUCTS)
-def test_a_running_model_reads_nothing_from_its_file(make, path, always_mapped):
+def test_a_running_model_reads_nothing_from_its_file(make, path, always_mapped, empty_cache):
     glowpy.compile(make()).save(path)
-    model = glowpy.load(path)
+    compiled, cached = glowpy.load(path), glowpy.load(path)
     path.write_bytes(b"")
-    assert_right(model, X[:3])
-    assert "glowpy_ir" in model.ir.dump(constants=True)
+    for model in (compiled, cached):
+        assert_right(model, X[:3])
+    assert "glowpy_ir" in compiled.ir.dump(constants=True)
+    with pytest.raises(GlowError, match="the file was overwritten"):
+        _ = cached.ir

@@ -63,9 +63,10 @@ def test_a_table_is_copied_in_pieces(tmp_path, monkeypatch):
     assert not is_mapped(copy)
 
 
-def test_an_overwritten_file_is_not_pickled(tmp_path):
+@pytest.mark.parametrize("starts", [1, 2], ids=["compiled", "cached"])
+def test_an_overwritten_file_is_not_pickled(tmp_path, empty_cache, starts):
     onnx.save(product(), tmp_path / "m.onnx")
-    model = glowpy.compile(tmp_path / "m.onnx")
+    *_, model = [glowpy.compile(tmp_path / "m.onnx") for _ in range(starts)]
     (tmp_path / "m.onnx").write_bytes(b"")
     with pytest.raises(GlowError, match="the file was overwritten"):
         pickle.dumps(model)
