@@ -30,7 +30,7 @@ def test_the_other_families_add_nothing_to_the_usual_operators_and_instructions(
     assert added == []
 
 
-def test_a_usual_model_imports_no_other_family_and_a_rare_one_finds_its_own():
+def test_a_usual_model_imports_no_other_family_and_a_rare_one_finds_its_own(empty_cache):
     loaded = run("""
         import sys, glowpy
         from tests.importer.models import parse

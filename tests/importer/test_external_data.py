@@ -96,7 +96,7 @@ def test_bytes_have_no_folder(folder):
 
 
 @pytest.mark.parametrize("contents", [b"", bytes(37)], ids=["emptied", "same size"])
-def test_data_overwritten_after_loading(folder, backend, contents, always_mapped):
+def test_data_overwritten_after_loading(folder, backend, contents, always_mapped, empty_cache):
     os.utime(folder / "data", (0, 0))  # The clock may not tick between the two writes.
     compiled = glowpy.compile(save(folder), backend)
     (folder / "data").write_bytes(contents)
