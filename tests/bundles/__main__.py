@@ -10,7 +10,8 @@ from pathlib import Path
 import tests.conftest  # noqa: F401 - it turns ONNX Runtime's telemetry off.
 from tests.bundles import instructions
 from tests.bundles.graphs import fault
-from tests.differential.motifs import draw
+from tests.differential.__main__ import crashes_onnx_runtime
+from tests.differential.motifs import MOTIFS, draw
 
 BATCH = 80
 TARGETS = ("host", "aarch64", "wasm32", "aarch64-dotprod", "cortex-m7", "riscv64", "cortex-m4")
@@ -20,6 +21,8 @@ def attempts(options):
     """Each has a label, and a function from a folder to what went wrong."""
     if not options.instructions:
         for seed in range(options.first, options.first + options.graphs):
+            if crashes_onnx_runtime(seed, tuple(MOTIFS)):
+                continue
             target = options.targets[seed % len(options.targets)]
             yield f"seed {seed} on {target}", lambda f, s=seed, t=target: [fault(draw(s), f, t)]
         return
@@ -43,6 +46,7 @@ def main():
             except Exception as error:
                 problems = [f"{type(error).__name__}: {error}"]
         bundles, faults = bundles + 1, faults + len(problems)
+        print(f"{label}: {len(problems)} faults", file=sys.stderr)
         for problem in problems:
             print(f"{label}: {problem}\n", flush=True)
     print(f"{bundles} bundles, {faults} faults")

@@ -19,7 +19,11 @@ _LINUX = {
     "aarch64-dotprod": ("aarch64", "cortex-a76"),
     "riscv64": ("riscv64", "rv64,v=true,vlen=128,vext_spec=v1.0"),
 }
-BOARDS = {"cortex-m4": ("mps2-an386", "fpv4-sp-d16"), "cortex-m7": ("mps2-an500", "fpv5-sp-d16")}
+# Each with its floating-point unit, and the address of its largest memory.
+BOARDS = {
+    "cortex-m4": ("mps2-an386", "fpv4-sp-d16", 0x21000000),
+    "cortex-m7": ("mps2-an500", "fpv5-sp-d16", 0x60000000),
+}
 
 
 def tool(name):
@@ -39,7 +43,8 @@ def compiler(target):
     if target in BOARDS:
         processor = [f"-mcpu={target}", "-mfloat-abi=hard", f"-mfpu={BOARDS[target][1]}"]
         start = [HERE / "vectors.c", "--specs=rdimon.specs", "-Wl,--section-start=.vectors=0"]
-        return [tool("arm-none-eabi-gcc"), *processor, *start]
+        place = f"-Wl,-Ttext-segment={BOARDS[target][2]:#x}"
+        return [tool("arm-none-eabi-gcc"), *processor, *start, place]
     architecture = _LINUX.get(target, [_HOST])[0]
     if architecture == _HOST:
         return [tool("cc"), "-pthread"]
