@@ -24,10 +24,10 @@ from glowpy.runtime import binding, dispatch, plan
 from glowpy.runtime.control import layout as control
 from glowpy.runtime.control.assembler import Call, assemble
 from glowpy.runtime.control.links import NO_LIMIT, checks_of, elements_of, table_of
-from glowpy.runtime.control.memory import kind_code
+from glowpy.runtime.control.memory import FOR_EVER, kind_code
 from glowpy.runtime.plan import Plan
 from glowpy.runtime.program import Program, Stage
-from glowpy.support.arrays import ALIGNMENT, Array
+from glowpy.support.arrays import ALIGNMENT, Array, aligned_size, bytes_of
 from glowpy.types import dims
 
 _FIRST_HELD = dispatch.BASES + plan.FIRST_BUFFER_BASE
@@ -167,7 +167,7 @@ class ImageWriter:
 
     def _value(self, kind: int, shape: Sequence[int], data: Word = 0, size: int = 0) -> InContext:
         fields: dict[int, Word] = {
-            control.REFERENCES: layout.NEVER_FREED,
+            control.REFERENCES: FOR_EVER,
             control.IS_LENT: True,
             control.KIND: kind,
             control.RANK: len(shape),
@@ -251,11 +251,11 @@ class ImageWriter:
         self, use: InContext, size: int, initial: Array = _ZEROS, seed: object = _NO_GENERATOR
     ) -> None:
         """A state starts as zeros, so those need not be stored."""
-        stored = np.trim_zeros(initial.reshape(-1).view(np.uint8), "b")
+        stored = np.trim_zeros(bytes_of(initial), "b")
         backup = 0 if seed is _NO_GENERATOR else self._add([0]).offset
         self._states += use.offset, self._state_bytes, stored.size, self._file.add(stored).offset
         self._states += seed is None, backup
-        self._state_bytes += size + -size % ALIGNMENT
+        self._state_bytes += aligned_size(size)
 
     def _problems(self, its_plan: Plan) -> Iterable[int]:
         for step, (code, origin) in enumerate(zip(its_plan.kernels, its_plan.origins, strict=True)):

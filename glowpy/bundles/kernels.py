@@ -29,12 +29,8 @@ class Kernel(NamedTuple):
     machine: Machine
     problems: Sequence[str]
     """What numba's exceptions say, by their statuses from 1 on."""
-
-    @property
-    def foreign_calls(self) -> list[str]:
-        """What it needs that C's libraries do not have."""
-        called = (name for name in _DECLARED.findall(self.llvm) if not name.startswith("llvm."))
-        return [name for name in called if not {name, name.removesuffix("f")} & {*C_MATH}]
+    foreign_calls: Sequence[str]
+    """What it needs that C's libraries do not have."""
 
 
 class Kernels:
@@ -52,7 +48,8 @@ class Kernels:
             if (text, machine) not in self._by_text:
                 numbered, problems = numbered_statuses(text)
                 llvm = Compilation(numbered, machine, is_optimised=code.is_optimised).optimised()
-                self._by_text[text, machine] = Kernel(len(self._by_text), llvm, machine, problems)
+                number, foreign = len(self._by_text), _foreign_calls(llvm)
+                self._by_text[text, machine] = Kernel(number, llvm, machine, problems, foreign)
             self._by_source[code, machine] = self._by_text[text, machine]
         return self._by_source[code, machine]
 
@@ -65,3 +62,8 @@ class Kernels:
         if isinstance(explain, StatusTexts):
             return explain.problems
         return self.find(code, machine).problems
+
+
+def _foreign_calls(llvm: str) -> list[str]:
+    called = (name for name in _DECLARED.findall(llvm) if not name.startswith("llvm."))
+    return [name for name in called if not {name, name.removesuffix("f")} & {*C_MATH}]

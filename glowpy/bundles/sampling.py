@@ -53,7 +53,10 @@ def sample(
     collect()
     if compiled.sole_stage and found and not samples:
         return Sampled(list(found.values()), ())
-    for feeds in samples or [_made_up(compiled, shapes)]:
+    if not samples:
+        feeds, results = _run_on_random_feeds(compiled, shapes)
+        collect()
+    for feeds in samples:
         results = compiled.run(dense_values(program.inputs, feeds))
         collect()
     for route in _routes(program):
@@ -63,8 +66,10 @@ def sample(
     return Sampled(list(found.values()), results)
 
 
-def _made_up(compiled: CompiledProgram, shapes: Mapping[str, Sequence[int]] | None) -> Feeds:
-    """Random feeds serve, unless their contents decide shapes or are refused."""
+def _run_on_random_feeds(
+    compiled: CompiledProgram, shapes: Mapping[str, Sequence[int]] | None
+) -> tuple[Feeds, list[Any]]:
+    """The feeds and the results. They serve, unless their contents decide shapes or are refused."""
     for stage in stages_in(compiled.program):
         for name, use in stage.uses.items():
             is_meaning = use.role is Role.MEANING and not stage.is_conditional
@@ -73,12 +78,11 @@ def _made_up(compiled: CompiledProgram, shapes: Mapping[str, Sequence[int]] | No
     try:
         with located("with random inputs"):
             feeds = random_feeds(compiled.program.inputs, shapes)
-            compiled.run(dense_values(compiled.program.inputs, feeds))
+            return feeds, compiled.run(dense_values(compiled.program.inputs, feeds))
     except GlowError as error:
         raise GlowError(
             f"the model does not run on random inputs: {error}", hint=SAMPLES_HINT
         ) from None
-    return feeds
 
 
 def _routes(program: Program) -> Iterator[Program]:

@@ -11,7 +11,7 @@ from xxhash import xxh3_128_digest
 from glowpy.bundles.runtime import layout
 from glowpy.bundles.runtime.opening import CHECKSUM_FACTOR
 from glowpy.codegen.primitives import WORD
-from glowpy.support.arrays import ALIGNMENT, Array
+from glowpy.support.arrays import ALIGNMENT, Array, bytes_of
 
 MAGIC = b"glowbun\0"
 VERSION = 1
@@ -37,7 +37,7 @@ class WeightsFile:
         self.size = self._header.nbytes
 
     def add(self, array: Array, alignment: int = ALIGNMENT) -> InWeights:
-        data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+        data = bytes_of(array)
         if (key := (xxh3_128_digest(data.data), alignment)) not in self._offsets:
             self._offsets[key] = offset = self.size + -self.size % alignment
             if data.size:

@@ -13,7 +13,7 @@ from typing import Any
 from glowpy.errors import GlowError
 from glowpy.runtime.binder import Registers
 from glowpy.runtime.plan import ARENA_BYTES, Plan
-from glowpy.support.arrays import ALIGNMENT
+from glowpy.support.arrays import aligned_size
 from glowpy.support.formatting import table
 
 Lifetimes = Sequence[tuple[int, int]]
@@ -103,10 +103,6 @@ def over_limit(plan: Plan, registers: Registers, limit: int) -> GlowError:
         plan.instructions.get(peak),
         "raise memory_limit, or pass smaller inputs",
     )
-
-
-def aligned_size(nbytes: int) -> int:
-    return -(-max(nbytes, 0) // ALIGNMENT) * ALIGNMENT
 
 
 def peak_of(lifetimes: Lifetimes, sizes: Sequence[int]) -> tuple[int, int]:

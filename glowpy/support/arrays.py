@@ -32,6 +32,11 @@ class SeedArray(np.ndarray):
     """With one, every process draws the same words in turn."""
 
 
+def aligned_size(nbytes: int) -> int:
+    """Rounded up, and never negative. The word compiler takes this too."""
+    return (max(nbytes, 0) + ALIGNMENT - 1) // ALIGNMENT * ALIGNMENT
+
+
 def aligned_empty(shape: Sequence[int], dtype: np.dtype[Any] | type | str) -> Array:
     nbytes = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(nbytes + ALIGNMENT, np.uint8)

@@ -109,9 +109,9 @@ def run(context: int, inputs: int, outputs: int, workspace: int, size: int, stat
     status = status or take_lengths(context, state)
     if status == OK and get(context, IS_MEASURABLE):  # A call that is refused changes nothing.
         status = _measure(context) or SHORT_WORKSPACE * (size < get(context, LIKELY_WORKSPACE))
+        _reset_slots(context)  # Measuring has put records into them.
     if status != OK:
         return status
-    move_bytes(get(context, SLOTS), get(context, FIRST_SLOTS), get(context, SLOT_BYTES))
     _copy_generators(context, state, 0)
     run_on_threads(context)
     status = _outcome(context) or check_carried(context) or describe_outputs(context, PORT_SLOT)
@@ -144,8 +144,12 @@ def _begin(context: int, inputs: int, outputs: int, reads_all: int) -> int:
     put(context, NEXT_ROW, 0)
     put(context, LINK, 0)
     put(context, ARENA, 0)
-    move_bytes(get(context, SLOTS), get(context, FIRST_SLOTS), get(context, SLOT_BYTES))
+    _reset_slots(context)
     return take_inputs(context, inputs, reads_all)
+
+
+def _reset_slots(context: int) -> None:
+    move_bytes(get(context, SLOTS), get(context, FIRST_SLOTS), get(context, SLOT_BYTES))
 
 
 def _take_memory(context: int, workspace: int, size: int, state: int) -> int:

@@ -79,6 +79,3 @@ WORKER_THREAD, WORKER_BOARD, WORKER_NUMBER = range(3)
 WORKER_WORDS = 3
 MOST_THREADS = 256
 POOL_WORDS = FIRST_WORKER + WORKER_WORDS * MOST_THREADS
-
-NEVER_FREED = 2**62
-"""The references of a value that lies outside the heap."""

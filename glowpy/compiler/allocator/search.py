@@ -11,9 +11,9 @@ from glowpy.compiler.allocator.interference import find_interference, stack
 from glowpy.compiler.allocator.liveness import Slot, live_slots
 from glowpy.compiler.runtime_code import runtime_code
 from glowpy.ir.function import Function
-from glowpy.runtime.memory_plan import MemoryPlan, aligned_size, peak_of
+from glowpy.runtime.memory_plan import MemoryPlan, peak_of
 from glowpy.runtime.plan import FIRST_ROW, ROW_WORDS
-from glowpy.support.arrays import Array
+from glowpy.support.arrays import Array, aligned_size
 from glowpy.types import dims
 from glowpy.types.dims import Sizes
 from glowpy.types.tensors import MOST_BYTES

@@ -16,7 +16,7 @@ from glowpy.runtime.control import layout
 from glowpy.runtime.control.layout import BYTES, DATA, EXTENTS, KIND, RANK
 from glowpy.runtime.limits import MemoryLimits
 from glowpy.runtime.outputs import SMALLEST_RECYCLED_BYTES, OutputMemory, copy_of
-from glowpy.support.arrays import ALIGNMENT, Array, address_of, aligned_empty
+from glowpy.support.arrays import ALIGNMENT, Array, address_of, aligned_empty, aligned_size
 from glowpy.types.kinds import ElemKind
 
 FOR_EVER = 2**62
@@ -95,7 +95,7 @@ class Regions:
         # Lengths tend to creep up, and each new region has to fault all its pages in again.
         growth = freed + held // 2 if held else self._most_held
         size = max(needed + needed // 8 + ALIGNMENT, growth, _SMALLEST_REGION)
-        region = aligned_empty([-(-size // ALIGNMENT) * ALIGNMENT], np.uint8)
+        region = aligned_empty([aligned_size(size)], np.uint8)
         regions[region.ctypes.data], self._most_held = region, held - freed + region.size
         self._add(region.ctypes.data, region.size, 0)
 

@@ -33,7 +33,7 @@ from glowpy.runtime.control.layout import (
     SEQUENCE,
     SPENT,
 )
-from glowpy.support.arrays import ALIGNMENT
+from glowpy.support.arrays import ALIGNMENT, aligned_size
 
 _COPY_COST = 10
 """In cycles, beside one for each byte."""
@@ -53,7 +53,7 @@ def new_value(machine: int, kind: int, rank: int, size: int) -> int:
 
 def footprint(rank: int, size: int) -> int:
     """What a value takes of the heap."""
-    return _aligned(WORD * (EXTENTS + rank)) + _aligned(size)
+    return aligned_size(WORD * (EXTENTS + rank)) + aligned_size(size)
 
 
 def new_number(machine: int, kind: int, rank: int, number: int) -> int:
@@ -101,7 +101,7 @@ def with_room(machine: int, place: int, more: int) -> int:
     value = get(place, 0)
     size, rank = get(value, BYTES), get(value, RANK)
     if get(value, REFERENCES) == 1 and not get(value, IS_LENT):
-        short = _aligned(get(value, DATA) + size + more - value - get(value, FOOTPRINT))
+        short = aligned_size(get(value, DATA) + size + more - value - get(value, FOOTPRINT))
         if short <= 0 or enlarge(machine, value, short, short + _spare(machine, size, short)):
             return value
     spare = _spare(machine, size, size + more)
@@ -163,7 +163,3 @@ def product(tensor: int, begin: int, end: int) -> int:
 def _spare(machine: int, size: int, needed: int) -> int:
     """Growing by a half keeps the copying linear. Near the limit it takes less."""
     return max(min(size, bytes_left(machine) - needed), 0) // (2 * ALIGNMENT) * ALIGNMENT
-
-
-def _aligned(size: int) -> int:
-    return (size + ALIGNMENT - 1) // ALIGNMENT * ALIGNMENT
