@@ -6,11 +6,13 @@ import shutil
 import signal
 import sys
 import tempfile
+from weakref import WeakValueDictionary
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from glowpy import cli
+from glowpy.codegen import kernel_cache
 from glowpy.compiler import driver
 from glowpy.support import extensions
 from glowpy_backends.cpu.target import known_targets
@@ -101,8 +103,11 @@ def extensions_stay_in_their_test():
 
 @pytest.fixture
 def empty_cache(monkeypatch, tmp_path_factory):
-    """For a test that must not find the plans of another."""
-    monkeypatch.setenv("GLOWPY_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+    """For a test that must find neither the plans of another, nor the kernels it left loaded."""
+    folder = tmp_path_factory.mktemp("empty") / "cache"
+    monkeypatch.setenv("GLOWPY_CACHE_DIR", str(folder))
+    monkeypatch.setattr(kernel_cache, "_known", WeakValueDictionary())
+    return folder
 
 
 @pytest.fixture

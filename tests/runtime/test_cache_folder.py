@@ -20,9 +20,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
 
 @pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOWPY_CACHE_DIR", str(tmp_path))
-    return tmp_path
+def cache(empty_cache):
+    empty_cache.mkdir()
+    return empty_cache
 
 
 def check_kernel(number):

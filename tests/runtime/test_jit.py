@@ -28,9 +28,8 @@ VECTOR = Parameter("int64", 1, writable=True)
 
 
 @pytest.fixture
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOWPY_CACHE_DIR", str(tmp_path / "cache"))
-    return tmp_path / "cache"
+def cache(empty_cache):
+    return empty_cache
 
 
 def call(code, *slots):

@@ -44,10 +44,9 @@ STAGED = """(float[N,96] x, bool c) => (y, z) {
 
 
 @pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOWPY_CACHE_DIR", str(tmp_path / "cache"))
+def cache(tmp_path, monkeypatch, empty_cache):
     monkeypatch.chdir(tmp_path)
-    return tmp_path / "cache"
+    return empty_cache
 
 
 @pytest.fixture

@@ -163,12 +163,11 @@ def test_ctrl_c_leaves_all_states_updated_or_none(first, expected):
     assert [state.item() for state in executable.states] == expected
 
 
-def test_ctrl_c_is_not_lost_where_llvm_calls_python(tmp_path, monkeypatch):
+def test_ctrl_c_is_not_lost_where_llvm_calls_python(empty_cache):
     def compile():
         ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))()
         return returning(7)
 
-    monkeypatch.setenv("GLOWPY_CACHE_DIR", str(tmp_path))
     with pytest.raises(KeyboardInterrupt):
         cached_code("interrupted", compile, host_machine())
     assert status_of(cached_code("interrupted", lambda: returning(7), host_machine())) == 7

@@ -184,7 +184,7 @@ def test_every_command_takes_every_form_and_prints_json(command, name, model):
     assert status == 0 and json.loads(output)
 
 
-def test_clearing_the_cache_spares_other_files(command, monkeypatch):
+def test_clearing_the_cache_spares_other_files(command, monkeypatch, empty_cache):
     monkeypatch.setenv("GLOWPY_CACHE_DIR", "cache")
     monkeypatch.setenv("GLOWPY_PLAN_CACHE_MB", "20")
     shown = "cache: 0 kernels, 0 B of 256 MB; 0 plans, 0 B of 20 MB\n"
