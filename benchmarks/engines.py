@@ -23,14 +23,14 @@ def load_feeds(folder: Path) -> Feeds:
         return dict(archive)
 
 
-def load_glowpy(path: Path, threads: int, backend: str) -> Run:
+def load_glowpy(path: Path | bytes, threads: int, backend: str) -> Run:
     import glowpy
 
     model = glowpy.compile(path, backend=backend, threads=threads)
     return lambda feeds: model.run(feeds).values()
 
 
-def load_onnxruntime(path: Path, threads: int) -> Run:
+def load_onnxruntime(path: Path | bytes, threads: int) -> Run:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Its client starts with the import.
     import onnxruntime
 

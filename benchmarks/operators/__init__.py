@@ -1,0 +1,1 @@
+"""One operator at a time, at real sizes, beside ONNX Runtime: python -m benchmarks.operators"""
