@@ -1,6 +1,9 @@
 """Turn all-MiniLM-L6-v2 into a classifier: a new head, trained together with the last layer."""
 
 import csv
+import io
+import re
+import unicodedata
 from pathlib import Path
 from typing import Annotated
 
@@ -59,16 +62,48 @@ def feeds_of(tokenizer: Tokenizer, texts: np.ndarray) -> dict[str, np.ndarray]:
     return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
 
 
-def read_examples(path: Path) -> np.ndarray:
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        rows = [list(filter(None, map(str.strip, row))) for row in csv.reader(file)]
-    for number, row in enumerate(rows, 1):
+def read_rows(path: Path) -> dict[int, list[str]]:
+    """The cells that are not blank, by their row's last line. A header may name the separator."""
+    try:
+        text = path.read_text("utf-8-sig")
+        header = re.match(r'(?i)"?(?:label|text)"?([;\t])', text)
+        reader = csv.reader(io.StringIO(text), delimiter=header[1] if header else ",", strict=True)
+        rows = [(reader.line_num, list(filter(None, map(str.strip, row)))) for row in reader]
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise typer.BadParameter(f"{path}:{line} is not UTF-8: save it as 'CSV UTF-8'") from None
+    except csv.Error as error:
+        raise typer.BadParameter(f"{path}:{reader.line_num} is not CSV: {error}") from None
+    for line, row in rows:
         if row and len(row) != len(COLUMNS):
-            raise typer.BadParameter(f"row {number} of {path} is {row}, and not label,text")
-    rows = [row for row in rows if row and [cell.lower() for cell in row] != COLUMNS]
+            raise typer.BadParameter(f"{path}:{line} is {row}, not a label, a comma and a text")
+    return {line: row for line, row in rows if row}
+
+
+def read_examples(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """The labels and the texts. A header may put the columns in either order."""
+    rows, header = {}, None
+    for line, row in read_rows(path).items():
+        if sorted(names := [cell.lower() for cell in row]) == COLUMNS:
+            header = names
+        else:
+            rows[line] = row if header in (None, COLUMNS) else row[::-1]
     if len(rows) < 1 / HELD_OUT_SHARE:
         raise typer.BadParameter(f"{path} needs four or more rows")
-    return np.array(rows)
+    labels, texts = np.array(list(rows.values())).T
+    if header is None and np.sum(labels == labels[0]) == 1:
+        raise typer.BadParameter(
+            f"only the first row of {path} has the label '{labels[0]}'. Is it a header, or are the "
+            "columns swapped? Name them in a first row: label,text or text,label"
+        )
+    spellings: dict[str, str] = {}
+    for line, (label, _) in rows.items():
+        first = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)
+        if first != label:
+            raise typer.BadParameter(f"{path}:{line} spells the label {first!a} as {label!a}")
+    if len(set(labels)) > len(set(texts)):
+        raise typer.BadParameter(f"{path} has more labels than texts: are its columns swapped?")
+    return labels, texts
 
 
 def in_batches(rows: np.ndarray) -> list[np.ndarray]:
@@ -81,7 +116,7 @@ def main(
         typer.Option(
             exists=True,
             dir_okay=False,
-            help="A CSV file of label,text rows, with that header or none.",
+            help="A UTF-8 CSV file of label,text rows. A header may give the other order.",
             show_default=REQUESTS.name,
         ),
     ] = REQUESTS,
@@ -91,7 +126,7 @@ def main(
     epochs: Annotated[int, typer.Option(min=1, help="Passes over the training rows.")] = 10,
 ) -> None:
     """Train on three quarters of the rows, write an ONNX file, and try that on the rest."""
-    names, texts = read_examples(data).T
+    names, texts = read_examples(data)
     classes, labels = np.unique(names, return_inverse=True)
     random = np.random.default_rng(0)
     held_out, taught = np.split(random.permutation(len(texts)), [int(HELD_OUT_SHARE * len(texts))])

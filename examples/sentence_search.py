@@ -46,8 +46,12 @@ def main(
     top: Annotated[int, typer.Option(min=1, help="Sentences to show for each query.")] = 3,
 ) -> None:
     """Print the sentences of FILE that are nearest in meaning to each query."""
+    try:
+        text = file.read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise typer.BadParameter(f"{file} is not UTF-8 text, so save it as that: {error}") from None
     # In order of length, a batch needs little padding.
-    sentences = sorted(sentences_of(file.read_text("utf-8-sig", errors="replace")), key=len)
+    sentences = sorted(sentences_of(text), key=len)
     if not sentences:
         raise typer.BadParameter(f"{file} holds no text")
     embedder = Embedder()

@@ -41,6 +41,8 @@ Openable: TypeAlias = "OnnxSource | Graph | Function | Snapshot | OpenModel"
 _TEXT_OPENING = (
     rb"[\xef\xbb\xbf\xff\xfe]*(?:\s|#[^\r\n]*+)*+(glowpy_ir|function|glowpy_graph|graph)\b"
 )
+_FIRST_WORDS = {".ir": b"function", ".graph": b"graph"}
+_BLANK = b" \t\r\n\xef\xbb\xbf"
 _SNIFFED_BYTES = 1 << 16
 
 
@@ -73,6 +75,8 @@ def open_model(model: Openable) -> OpenModel:
     if isinstance(model, SERIALIZED):
         data, path = contents_of(model)
         with reading(data):
+            if data.size <= _SNIFFED_BYTES and not data.tobytes().strip(_BLANK):
+                raise GlowError("it is empty", path or "the model")
             return next(opener for fits, opener in _FILE_FORMATS if fits(data, path))(data, path)
     return _open_object(model)
 
@@ -137,11 +141,13 @@ def _open_saved(data: Array, path: Path | None) -> OpenModel:
 
 
 def _first_word(data: Array, path: Path | None) -> bytes | None:
-    """Of IR text or graph text. None for anything else."""
+    """Of IR text or graph text, or else the one that the file is named for. Otherwise None."""
     start = data[:_SNIFFED_BYTES].tobytes().replace(b"\0", b"")
     # Protobuf opens with a field's tag, which spares most starts compiling the pattern.
-    found = None if start.startswith(b"\x08") else re.match(_TEXT_OPENING, start)
-    return found[1] if found else None
+    if start.startswith(b"\x08"):
+        return None
+    found = re.match(_TEXT_OPENING, start)
+    return found[1] if found else _FIRST_WORDS.get(path.suffix if path else "")
 
 
 def _open_text(data: Array, path: Path | None) -> OpenModel:

@@ -14,6 +14,7 @@ from glowpy.ir import prelude
 from glowpy.ir.checks import CHECKS, Check, type_sources
 from glowpy.ir.fields import Role
 from glowpy.ir.members import MEMBER_TYPES, MemberType
+from glowpy.support.files import check_version
 from glowpy.types.kinds import KIND_SETS
 from instrgen.model import EnumSpec, InstructionSpec, MemberSpec, OperandSpec, Spec, snake_case
 from instrgen.nodes import Node
@@ -63,11 +64,9 @@ def check_distinct(instructions: Iterable[InstructionSpec]) -> None:
 
 def _check_version(root: Node) -> None:
     for key, version in root.pairs():
-        if key.text() == "version" and version.number() not in range(1, FORMAT_VERSION + 1):
-            problem = (
-                f"this spec has version {version.text()}; {FORMAT_VERSION} is the newest known"
-            )
-            raise version.error(problem, "upgrade glowpy")
+        if key.text() == "version":
+            with located(version.where):
+                check_version("spec", version.number(), FORMAT_VERSION)
 
 
 def _enum(name: Node, listed: Node) -> EnumSpec:

@@ -12,7 +12,7 @@ import yaml
 from glowpy.errors import GlowError, located
 from glowpy.quantization.ranges import Histogram
 from glowpy.support.arguments import as_path
-from glowpy.support.files import read_text, replacing
+from glowpy.support.files import check_version, read_text, replacing
 
 _FORMAT, _VERSION = "glowpy quantization profile", 1
 _DEPTH = 4
@@ -55,9 +55,7 @@ class Profile:
 
     @classmethod
     def _from_contents(cls, version: object, contents: Mapping[object, object]) -> Profile:
-        if version != _VERSION:
-            problem = f"the profile has version {version!r}, and this glowpy reads {_VERSION}"
-            raise GlowError(problem, hint="upgrade glowpy, or calibrate again")
+        check_version("profile", version, _VERSION)
         match contents:
             case {"model": str(model), "tensors": dict(tensors)}:
                 return cls(model, {name: _histogram(name, e) for name, e in tensors.items()})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -36,6 +37,17 @@ def decode_text(data: bytes, path: object) -> str:
         line = data.count(b"\n", 0, error.start) + 1
         raise GlowError("this is not UTF-8 text", f"{path}:{line}", "save it as UTF-8") from error
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def check_version(what: str, version: object, newest: int) -> None:
+    """Only a version that a later glowpy could have written is a reason to upgrade."""
+    number = int(text) if re.fullmatch("[0-9]{1,9}", text := str(version)) else 0
+    if number > newest:
+        problem = f"this {what} has version {number}, and {newest} is the newest known"
+        raise GlowError(problem, hint="upgrade glowpy")
+    if number < 1:
+        problem = f"this {what} is damaged: its version, {text!r}, is not a whole number from 1 up"
+        raise GlowError(problem)
 
 
 @contextmanager

@@ -9,9 +9,9 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from glowpy.errors import GlowError, combined
+from glowpy.errors import GlowError, combined, located
 from glowpy.support.arrays import Array
-from glowpy.support.files import replacing
+from glowpy.support.files import check_version, replacing
 
 _VERSION_KEY, _VERSION = "glowpy.checkpoint", "1"
 
@@ -45,9 +45,8 @@ def _tensors(path: Path) -> dict[str, Array]:
             version = (file.metadata() or {}).get(_VERSION_KEY)
             if version is None:
                 raise GlowError("these tensors are not a checkpoint of a glowpy trainer", path)
-            if version != _VERSION:
-                problem = f"this checkpoint has version {version}, and {_VERSION} is supported"
-                raise GlowError(problem, path, "upgrade glowpy")
+            with located(path):
+                check_version("checkpoint", version, int(_VERSION))
             return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except OSError as error:
         raise GlowError(f"cannot read the file: {error}", path) from error

@@ -37,10 +37,16 @@ def test_an_onnx_model_keeps_its_digest():
     assert digest(source) == "34500bcdc55de997e84023ecf36bbd62541a6a701cbbf3dcac57e928fec49d88"
 
 
+def test_a_quoted_version_is_the_same_version(tmp_path):
+    (path := tmp_path / "p.yaml").write_text(SAMPLE.read_text().replace("n: 1", 'n: "1"'))
+    assert Profile.load(path) == Profile.load(SAMPLE)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("version: 1", "version: 2", "has version 2, and this glowpy reads 1"),
+        ("version: 1", "version: 2", "has version 2, and 1 is the newest known"),
+        ("version: 1", "version: one", "damaged: its version, 'one', is not a whole number"),
         ("glowpy quant", "other quant", "not a quantization profile"),
         ("model:", "modl:", "the profile is damaged"),
         ("low: -10.0", "low: .nan", "tensor 'x' is damaged"),

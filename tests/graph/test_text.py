@@ -62,5 +62,5 @@ def test_mistakes(line, message):
 
 
 def test_a_newer_version_is_refused():
-    with pytest.raises(GlowError, match="graph text of version 2; 1 is the newest"):
+    with pytest.raises(GlowError, match="graph text has version 2, and 1 is the newest"):
         graph.parse("glowpy_graph 2\ngraph main {\n}")

@@ -94,6 +94,14 @@ def test_a_file_that_is_no_model(contents, cause, tmp_path):
     assert str(path) in message and cause in message
 
 
+@pytest.mark.parametrize("suffix", [".ir", ".graph"])
+@pytest.mark.parametrize("text", ["", "\ufeff\r\n", "# To do.\n", "fnuction f {\n}\n"])
+def test_text_without_a_model_is_not_taken_for_onnx(suffix, text, tmp_path):
+    (path := tmp_path / f"model{suffix}").write_bytes(text.encode())
+    message = refusal(path)
+    assert "ONNX" not in message and ("it is empty" in message or "expected" in message)
+
+
 def test_a_folder_or_an_object_is_no_model(tmp_path):
     assert f"{tmp_path}: cannot read the file" in refusal(tmp_path)
     assert "cannot compile a GraphProto" in refusal(scaling().graph)

@@ -18,6 +18,7 @@ from glowpy.ir.text.mnemonics import Origin, find_instruction, parse_origins
 from glowpy.ir.text.printer import FORMAT_VERSION
 from glowpy.ir.text.scanner import DIGITS, WORD, Scanner
 from glowpy.ir.value import Storage, Value
+from glowpy.support.files import check_version
 from glowpy.types.conditions import Condition, Relation, Requirements
 
 T = TypeVar("T")
@@ -42,10 +43,7 @@ def parse_with(read: Callable[[Scope], T], text: str, source: str, form: str, ne
     scan.skip_blank_lines()
     if scan.accept(f"glowpy_{form.lower()}"):
         with scan.locating():
-            version = int(scan.expect(DIGITS, "a format version"))
-            if not 1 <= version <= newest:
-                problem = f"this is {form} text of version {version}; {newest} is the newest known"
-                raise GlowError(problem, hint="upgrade glowpy")
+            check_version(f"{form} text", scan.expect(DIGITS, "a format version"), newest)
         scan.end_line()
     try:
         parsed = read(Scope(scan, parse_origins(scan.consumed)))
