@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from glowpy.errors import GlowError
-from glowpy.importer.decompositions.checks import require_shape
-from glowpy.importer.decompositions.moving import cropped, repeated
 from glowpy.importer.decompositions.quantization import (
-    along,
     check_quantized_type,
-    is_per_tensor,
+    dequantize,
+    quantize,
     round_to_quantized,
+    spread,
 )
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.reduction import reduce_max, reduce_min
 from glowpy.importer.onnx.registry import imports
 from glowpy.importer.onnx.tensors import element_kind
 from glowpy.ir.value import Value
-from glowpy.types import dims
-from glowpy.types.dims import Shape
 from glowpy.types.kinds import ElemKind
 
 _QUANTIZED_TYPES = ("int8", "uint8", "int16", "uint16", "narrow")
@@ -42,17 +41,15 @@ def quantize_linear(
     divided_as = element_kind(precision) if precision else scale.type.kind
     if not divided_as.is_float:
         divided_as = ElemKind.FLOAT64 if divided_as.is_integer else ElemKind.FLOAT32
-    summed_as = max(ElemKind.FLOAT32, divided_as, key=lambda kind: kind.bits)
-
-    def laid_out(parameter: Value, kind: ElemKind) -> Value:
-        return _spread(g, g.cast(parameter, kind), x.type.shape, axis, block_size)
-
-    # ONNX names the precision of this division, and a whole step hangs on it.
-    operands = (g.cast(x, divided_as), laid_out(scale, divided_as))
-    quotient = g.element_div(*map(g.float16.rounded, operands))
-    steps = g.cast(g.float16.rounded(quotient), summed_as)
-    offset = laid_out(zero_point, summed_as) if zero_point else None
-    return round_to_quantized(g, steps, offset, kind, saturate)
+    x, scale = g.cast(x, divided_as), g.cast(scale, divided_as)
+    if divided_as.bits < 32:
+        # ONNX names the precision of this division, and a whole step hangs on it.
+        operands = x, spread(g, scale, x.type.shape, axis, block_size)
+        x = g.cast(
+            g.float16.rounded(g.element_div(*map(g.float16.rounded, operands))), ElemKind.FLOAT32
+        )
+        scale = g.constant("one", np.float32(1))
+    return quantize(g, x, scale, zero_point, kind, axis, block_size, saturate)
 
 
 @imports("DequantizeLinear", "com.microsoft.DequantizeLinear")
@@ -71,17 +68,7 @@ def dequantize_linear(
     kind = element_kind(output_dtype) if output_dtype else scale.type.kind
     if not kind.is_float:
         raise GlowError(f"the result cannot be {kind}", hint="set output_dtype to a float type")
-
-    def laid_out(parameter: Value) -> Value:
-        return _spread(g, g.cast(parameter, ElemKind.FLOAT32), x.type.shape, axis, block_size)
-
-    # As bytes, weights of fewer bits can stay quantized too.
-    steps = g.cast(
-        g.cast(x, ElemKind.INT8) if x.type.kind.is_narrow_integer else x, ElemKind.FLOAT32
-    )
-    if zero_point:
-        steps = g.element_sub(steps, laid_out(zero_point))
-    return g.cast(g.element_mul(steps, laid_out(scale)), kind)
+    return g.cast(dequantize(g, x, scale, zero_point, axis, block_size), kind)
 
 
 @imports("DynamicQuantizeLinear")
@@ -95,16 +82,3 @@ def dynamic_quantize_linear(g: OnnxBuilder, x: Value) -> tuple[Value, Value, Val
     scale = g.element_select(g.element_cmp_eq(span, zero), one, g.element_div(span, levels))
     zero_point = round_to_quantized(g, g.element_div(g.element_neg(low), scale), None, kind)
     return quantize_linear(g, x, scale, zero_point), scale, zero_point
-
-
-def _spread(g: OnnxBuilder, parameter: Value, shape: Shape, axis: int, block_size: int) -> Value:
-    """A scale or zero point for each element of a tensor of this shape."""
-    if block_size < 0:
-        raise GlowError(f"block_size={block_size} is negative")
-    if block_size == 0 or is_per_tensor(g, parameter):
-        return g.broadcast_to(along(g, parameter, shape, axis), shape)
-    axis = g.axis(axis, len(shape))
-    blocks = [*shape[:axis], dims.ceil_div(shape[axis], block_size), *shape[axis + 1 :]]
-    require_shape(g, parameter, blocks, f"an entry for each block of {block_size} on axis {axis}")
-    times = dims.minimum(block_size, shape[axis])
-    return cropped(g, repeated(g, g.reshape(parameter, blocks), axis, times), shape)
