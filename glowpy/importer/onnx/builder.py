@@ -10,15 +10,16 @@ from glowpy.errors import GlowError, combined, located
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes.folding import Evaluator
 from glowpy.importer.builder import GuardedBuilder
-from glowpy.importer.onnx.float16 import Float16Widening
 from glowpy.importer.onnx.registry import Ints, operator_of, parameter_name
 from glowpy.importer.onnx.source import Node
+from glowpy.importer.widening import Widening
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.operators import lending
 from glowpy.ir.value import Value
 from glowpy.support.arrays import Array
 from glowpy.types import dims
 from glowpy.types.conditions import Condition
+from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import MOST_BYTES, TensorType
 
 
@@ -29,7 +30,7 @@ class OnnxBuilder(GuardedBuilder):
         self, graph: Graph, env: ShapeEnv, constants: Mapping[str, Array], evaluate: Evaluator
     ) -> None:
         super().__init__(graph, env, evaluate)
-        self.float16 = Float16Widening(self)
+        self.float16 = Widening(self, ElemKind.FLOAT16)
         self._constants = constants
         self._node: Node | None = None
         self._tensors = {name: self.input(name, type) for name, type in env.types.items()}

@@ -9,30 +9,28 @@ from glowpy.errors import GlowError
 from glowpy.graph.arrays.reducing import widened
 from glowpy.graph.constant_views import constant_data
 from glowpy.graph.terms import Term
+from glowpy.importer.decompositions.activations import (
+    elu,
+    hard_sigmoid,
+    hard_swish,
+    parametric_relu,
+    where_negative,
+)
 from glowpy.importer.decompositions.precision import FLOAT32_MAX, as_float
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import imports
 from glowpy.ir.value import Value
 from glowpy.types.kinds import ElemKind
 
+imports("PRelu")(parametric_relu)
+imports("Elu")(elu)
+imports("HardSigmoid")(hard_sigmoid)
+imports("HardSwish", since=14)(hard_swish)
+
 
 @imports("LeakyRelu")
 def leaky_relu(g: OnnxBuilder, x: Value, *, alpha: float = 0.01) -> Value:
     return g.leaky_relu(x, alpha=alpha)
-
-
-def _where_negative(g: OnnxBuilder, x: Value, replacement: Value) -> Value:
-    return g.element_select(g.element_cmp_lt(x, g.full_like(x, 0)), replacement, x)
-
-
-@imports("PRelu")
-def parametric_relu(g: OnnxBuilder, x: Value, slope: Value) -> Value:
-    return _where_negative(g, x, g.element_mul(x, g.broadcast_to(slope, x.type.shape)))
-
-
-@imports("Elu")
-def elu(g: OnnxBuilder, x: Value, *, alpha: float = 1.0) -> Value:
-    return _where_negative(g, x, g.element_mul(g.element_expm1(x), g.full_like(x, alpha)))
 
 
 @imports("Celu", since=12)
@@ -42,7 +40,7 @@ def celu(g: OnnxBuilder, x: Value, *, alpha: float = 1.0) -> Value:
         raise GlowError("alpha must not be 0, since it divides the input")
     wide = Term(g, widened(g, x))
     curve = (wide / alpha).apply(g.element_expm1) * alpha
-    return _where_negative(g, x, curve.cast(x.type.kind).value)
+    return where_negative(g, x, curve.cast(x.type.kind).value)
 
 
 @imports("Selu")
@@ -68,17 +66,6 @@ def gelu_gated_linear_unit(
     g: OnnxBuilder, a: Value, b: Value, *, approximate: Annotated[str, ("none", "tanh")] = "none"
 ) -> Value:
     return g.element_mul(gelu(g, a, approximate=approximate), b)
-
-
-@imports("HardSigmoid")
-def hard_sigmoid(g: OnnxBuilder, x: Value, *, alpha: float = 0.2, beta: float = 0.5) -> Value:
-    line = g.element_add(g.element_mul(x, g.full_like(x, alpha)), g.full_like(x, beta))
-    return g.clip(line, min=0, max=1)
-
-
-@imports("HardSwish", since=14)
-def hard_swish(g: OnnxBuilder, x: Value) -> Value:
-    return g.element_mul(x, hard_sigmoid(g, x, alpha=1 / 6))
 
 
 @imports("Softsign")

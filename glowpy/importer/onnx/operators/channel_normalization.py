@@ -3,8 +3,14 @@
 from __future__ import annotations
 
 from glowpy.errors import GlowError
-from glowpy.graph.arrays.reducing import mean_over
 from glowpy.graph.terms import Term
+from glowpy.importer.decompositions.normalization import (
+    affine,
+    batch_statistics,
+    channel_count,
+    in_rows,
+    standardized,
+)
 from glowpy.importer.decompositions.precision import as_float
 from glowpy.importer.decompositions.sliding import window_sums
 from glowpy.importer.onnx.builder import OnnxBuilder
@@ -14,7 +20,6 @@ from glowpy.ir.value import Value
 from glowpy.ir.windows import Window
 from glowpy.types import dims
 from glowpy.types.conditions import Condition
-from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 
 
@@ -60,7 +65,7 @@ def batch_normalization(
     shape, statistics, running = x.type.shape, [mean, var], []
     x = g.reshape(x, (*shape, 1)) if len(shape) == 1 else x
     if training_mode:
-        statistics = _batch_statistics(g, as_float(g, x))
+        statistics = batch_statistics(g, as_float(g, x))
         for old, new in zip((mean, var), statistics, strict=True):
             kept = Term(g, g.reshape(g.cast(old, new.type.kind), new.type.shape)) * momentum
             running.append((kept + Term(g, new) * (1 - momentum)).cast(old.type.kind).value)
@@ -80,8 +85,8 @@ def batch_normalization(
 def instance_normalization(
     g: OnnxBuilder, x: Value, scale: Value, bias: Value, *, epsilon: float = 1e-5
 ) -> Value:
-    y = _standardized(g, as_float(g, x), _channels(g, x), epsilon)
-    return g.cast(_affine(g, y, scale, bias), x.type.kind)
+    y = standardized(g, as_float(g, x), channel_count(g, x), epsilon)
+    return g.cast(affine(g, y, scale, bias), x.type.kind)
 
 
 @imports("GroupNormalization", since=18)
@@ -89,8 +94,8 @@ def group_normalization_with_shared_parameters(
     g: OnnxBuilder, x: Value, scale: Value, bias: Value, *, num_groups: int, epsilon: float = 1e-5
 ) -> Value:
     """Here a scale and a bias serve a whole group."""
-    y = _standardized(g, as_float(g, x), _checked_groups(g, x, num_groups), epsilon)
-    y = _affine(g, _in_rows(g, y, num_groups), scale, bias)
+    y = standardized(g, as_float(g, x), _checked_groups(g, x, num_groups), epsilon)
+    y = affine(g, in_rows(g, y, num_groups), scale, bias)
     return g.cast(g.reshape(y, x.type.shape), x.type.kind)
 
 
@@ -105,8 +110,8 @@ def group_normalization(
     epsilon: float = 1e-5,
     stash_type: int = 1,
 ) -> Value:
-    y = _standardized(g, stashed(g, x, stash_type), _checked_groups(g, x, num_groups), epsilon)
-    return g.cast(_affine(g, y, scale, bias), x.type.kind)
+    y = standardized(g, stashed(g, x, stash_type), _checked_groups(g, x, num_groups), epsilon)
+    return g.cast(affine(g, y, scale, bias), x.type.kind)
 
 
 @imports("LRN")
@@ -127,44 +132,10 @@ def local_response_normalization(
     return (wide / (energy * (alpha / size) + bias) ** beta).cast(x.type.kind).value
 
 
-def _channels(g: OnnxBuilder, x: Value) -> Dim:
-    return x.type.shape[g.axis(1, x.type.rank)]
-
-
 def _checked_groups(g: OnnxBuilder, x: Value, groups: int) -> int:
-    channels = _channels(g, x)
+    channels = channel_count(g, x)
     problem = f"num_groups={groups} does not divide the {channels} channels"
     if groups < 1:
         raise GlowError(problem)
     g.require(Condition(channels % groups, "==", 0), problem)
     return groups
-
-
-def _batch_statistics(g: OnnxBuilder, x: Value) -> list[Value]:
-    """The mean and the variance of each channel."""
-    channels, others = _channels(g, x), [0, *range(2, x.type.rank)]
-    mean = mean_over(g, x, others)
-    centred = g.subtract(x, mean)
-    variance = mean_over(g, g.element_mul(centred, centred), others)
-    return [g.reshape(mean, [channels]), g.reshape(variance, [channels])]
-
-
-def _in_rows(g: OnnxBuilder, x: Value, groups: Dim) -> Value:
-    """`[N, groups, the rest]`."""
-    batch, channels, *image = x.type.shape
-    return g.reshape(x, (batch, groups, dims.floor_div(channels, groups) * dims.product(image)))
-
-
-def _standardized(g: OnnxBuilder, x: Value, groups: Dim, epsilon: float) -> Value:
-    """With mean 0 and variance 1 in each group of each image."""
-    rows = _in_rows(g, x, groups)
-    row = rows.type.with_shape(rows.type.shape[2:])
-    y = g.layer_normalization(rows, g.splat(row, value=1), g.splat(row, value=0), epsilon=epsilon)
-    return g.reshape(y, x.type.shape)
-
-
-def _affine(g: OnnxBuilder, x: Value, scale: Value, bias: Value) -> Value:
-    """Scale and shift each channel."""
-    per_channel = (x.type.shape[1], *[1] * (x.type.rank - 2))
-    scale, bias = (g.reshape(g.cast(value, x.type.kind), per_channel) for value in (scale, bias))
-    return g.add(g.multiply(x, scale), bias)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from functools import partial
-from itertools import accumulate, chain
+from itertools import accumulate
 
 from glowpy.errors import GlowError
 from glowpy.graph.arrays.slicing import take
 from glowpy.importer.decompositions.checks import sole
+from glowpy.importer.decompositions.moving import tiled
 from glowpy.importer.decompositions.positions import multiples
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Dims, Ints, Offsets, imports
@@ -81,13 +82,9 @@ def tile_along_an_axis(g: OnnxBuilder, x: Value, tiles: Array, axis: Array) -> V
 
 @imports("Tile", since=6)
 def tile(g: OnnxBuilder, x: Value, repeats: Dims) -> Value:
-    """Broadcasts along a new axis before each of its own."""
     if len(repeats) != x.type.rank:
         raise GlowError(f"repeats needs {x.type.rank} entries, but has {len(repeats)}")
-    pairs = list(zip(repeats, x.type.shape, strict=True))
-    spaced = g.reshape(x, chain.from_iterable((1, size) for _, size in pairs))
-    tiled = g.broadcast_to(spaced, list(chain.from_iterable(pairs)))
-    return g.reshape(tiled, (count * size for count, size in pairs))
+    return tiled(g, x, repeats)
 
 
 @imports("Slice")

@@ -7,6 +7,9 @@ import numpy as np
 from glowpy.errors import GlowError
 from glowpy.graph.arrays.reducing import max_over, mean_over, sum_over, widened
 from glowpy.graph.terms import Term
+from glowpy.importer.decompositions.normalization import (
+    inverse_root_mean_square,
+)
 from glowpy.importer.decompositions.precision import as_float
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.shapes import flatten
@@ -45,7 +48,7 @@ def layer_normalization(
         return [y]
     axes, wide = list(range(axis, x.type.rank)), g.cast(x, element_kind(stash_type))
     mean = mean_over(g, wide, axes)
-    return [y, mean, _inverse_root_mean_square(g, g.subtract(wide, mean), axis, epsilon)]
+    return [y, mean, inverse_root_mean_square(g, g.subtract(wide, mean), axis, epsilon)]
 
 
 @imports("RMSNormalization", since=23)
@@ -59,7 +62,7 @@ def rms_normalization(
     stash_type: int = 1,
 ) -> Value:
     wide = stashed(g, x, stash_type)
-    normalized = g.multiply(wide, _inverse_root_mean_square(g, wide, axis, epsilon))
+    normalized = g.multiply(wide, inverse_root_mean_square(g, wide, axis, epsilon))
     return g.element_mul(g.cast(normalized, scale.type.kind), g.broadcast_to(scale, x.type.shape))
 
 
@@ -75,17 +78,10 @@ def simplified_layer_normalization(
 ) -> list[Value]:
     """ONNX Runtime's forerunner of RMSNormalization, which rounds only after it has scaled."""
     wide = widened(g, x)
-    inverse = _inverse_root_mean_square(g, wide, axis, epsilon)
+    inverse = inverse_root_mean_square(g, wide, axis, epsilon)
     factors = g.broadcast_to(g.cast(scale, wide.type.kind), x.type.shape)
     y = g.element_mul(g.multiply(wide, inverse), factors)
     return [g.cast(y, scale.type.kind), g.cast(inverse, element_kind(stash_type))]
-
-
-def _inverse_root_mean_square(g: OnnxBuilder, x: Value, axis: int, epsilon: float) -> Value:
-    """Over the axes from this one on."""
-    axes = list(range(g.axis(axis, x.type.rank), x.type.rank))
-    mean_square = mean_over(g, g.element_mul(x, x), axes)
-    return g.element_rsqrt(g.element_add(mean_square, g.full_like(mean_square, epsilon)))
 
 
 @imports("LpNormalization")

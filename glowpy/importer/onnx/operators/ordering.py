@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import math
-
 from glowpy.importer.decompositions.checks import sole
-from glowpy.importer.decompositions.moving import moved_axis
+from glowpy.importer.decompositions.ordering import extremes
 from glowpy.importer.decompositions.positions import positions
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.shapes import flatten
@@ -49,13 +47,6 @@ def hardmax(g: OnnxBuilder, x: Value, *, axis: int = -1) -> Value:
     return g.cast(g.compare(places, winners, direction="EQ"), x.type.kind)
 
 
-def _in_reverse_order(g: OnnxBuilder, x: Value) -> Value:
-    """Keys that descend where `x` ascends. A NaN ranks with infinity."""
-    if not x.type.kind.is_float:
-        return g.element_bitwise_not(x)
-    return g.element_select(g.element_is_nan(x), g.full_like(x, -math.inf), g.element_neg(x))
-
-
 @imports("TopK")
 def top_k_by_attribute(g: OnnxBuilder, x: Value, *, k: int, axis: int = -1) -> list[Value]:
     return top_k(g, x, (k,), axis=axis)
@@ -66,9 +57,4 @@ def top_k(
     g: OnnxBuilder, x: Value, k: Dims, *, axis: int = -1, largest: bool = True, sorted: bool = True
 ) -> list[Value]:
     """The results are sorted even where they need not be."""
-    axis, last = g.axis(axis, x.type.rank), x.type.rank - 1
-    rows = moved_axis(g, x, axis, last)
-    values, indices = g.top_k(rows if largest else _in_reverse_order(g, rows), k=sole("k", k))
-    if not largest:
-        values = g.gather_elements(rows, indices, dim=last)
-    return [moved_axis(g, result, last, axis) for result in (values, indices)]
+    return extremes(g, x, sole("k", k), axis, largest)

@@ -1,35 +1,30 @@
-"""Pools. What the two-dimensional instructions cannot do is pooled one axis at a time."""
+"""Pools."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Annotated
 
 from glowpy.errors import GlowError
-from glowpy.graph.arrays.reducing import sum_over, widened
+from glowpy.graph.arrays.reducing import sum_over
 from glowpy.graph.terms import Term
 from glowpy.importer.decompositions.images import (
-    blend,
     spatial_rank,
-    to_channels_first,
-    to_channels_last,
 )
+from glowpy.importer.decompositions.pooling import indexed_maxima, window_maxima, window_means
 from glowpy.importer.decompositions.precision import as_float
 from glowpy.importer.decompositions.sliding import (
     AUTO_PADS,
     auto_padded,
     declared_windows,
-    on_planes,
     rounded_up,
     window_sums,
-    window_taps,
 )
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.reduction import reduce_max, reduce_mean
 from glowpy.importer.onnx.registry import Dims, Ints, imports
 from glowpy.ir.value import Value
 from glowpy.ir.windows import Window
-from glowpy.types import dims
 from glowpy.types.conditions import Condition
 
 
@@ -48,24 +43,9 @@ def max_pool(
     outputs: int,
 ) -> list[Value]:
     windows = _windows(x, kernel_shape, strides, pads, dilations, auto_pad, ceil_mode)
-    if outputs == 1 and _is_dense(windows):
-        return [_pooled(g, g.max_pool, windows, x)]
-    # Column-major indices are the row-major ones of an image with its axes reversed.
-    spatial = range(2, x.type.rank)
-    order = (0, 1, *(reversed(spatial) if storage_order else spatial))
-    x, indices = g.transpose(x, shuffle=order), None
-    # With the last axis first, the first among equals in reading order wins.
-    for axis, window in reversed(list(enumerate(windows, start=2))):
-        x, chosen = g.sliding_max(
-            x,
-            axis=order[axis],
-            kernel=window.kernel,
-            stride=window.stride,
-            pads=(window.pad_before, window.pad_after),
-            dilation=window.dilation,
-        )
-        indices = g.gather(g.reshape(indices, [indices.type.size]), chosen) if indices else chosen
-    return [g.transpose(result, shuffle=order) for result in (x, indices) if result]
+    if outputs == 1:
+        return [window_maxima(g, x, windows)]
+    return indexed_maxima(g, x, windows, is_column_major=storage_order)
 
 
 @imports("MaxUnpool", since=9)
@@ -110,19 +90,7 @@ def average_pool(
     if count_include_pad and windows != declared and set(dilations) - {1}:
         problem = "ONNX's tests and ONNX Runtime disagree on the divisor of a dilated window"
         raise GlowError(f"{problem} that overhangs", hint="set count_include_pad or ceil_mode to 0")
-    # What overhangs the declared padding never counts, and AvgPool cannot tell the two apart.
-    counts_pads = count_include_pad and any(w.pad_before != 0 or w.pad_after != 0 for w in declared)
-    if _is_dense(windows) and (windows == declared or not counts_pads):
-        return _pooled(g, g.avg_pool, windows, x, count_include_pads=counts_pads)
-    y = as_float(g, x)
-    for axis, (window, plain) in enumerate(zip(windows, declared, strict=True), start=2):
-        last = x.type.shape[axis] - 1
-        taps = window_taps(g, window, last + 1)
-        is_inside = taps.is_within(0, last)
-        is_counted = taps <= last + plain.pad_after if counts_pads else is_inside
-        counts = Term(g, sum_over(g, is_counted.cast(y.type.kind).value, [1]))
-        y = blend(g, y, axis, taps, is_inside.cast(y.type.kind) / counts.at_least(1))
-    return g.cast(y, x.type.kind)
+    return window_means(g, x, windows, declared, count_include_pad)
 
 
 @imports("LpPool")
@@ -184,24 +152,3 @@ def _windows(
     sizes = x.type.shape[2:]
     windows = [auto_padded(*axis, auto_pad) for axis in zip(declared, sizes, strict=True)]
     return list(map(rounded_up, windows, sizes)) if ceil_mode else windows
-
-
-def _is_dense(windows: Sequence[Window]) -> bool:
-    return all(window.dilation == 1 for window in windows)
-
-
-def _pooled(
-    g: OnnxBuilder, pool: Callable[..., Value], windows: Sequence[Window], x: Value, **members: bool
-) -> Value:
-    """A volume is pooled along each axis in turn, as the height of some images."""
-    if len(windows) <= 2:
-        return on_planes(g, pool, windows, x, **members)
-    y = to_channels_last(g, widened(g, x))
-    for axis, window in enumerate(windows, start=1):
-        before, (size, *after, channels) = y.type.shape[:axis], y.type.shape[axis:]
-        images = g.reshape(y, (dims.product(before), size, dims.product(after), channels))
-        pooled = on_planes(g, pool, [window, Window(1)], to_channels_first(g, images), **members)
-        y = g.reshape(
-            to_channels_last(g, pooled), (*before, pooled.type.shape[2], *after, channels)
-        )
-    return g.cast(to_channels_first(g, y), x.type.kind)

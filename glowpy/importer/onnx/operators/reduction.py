@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from glowpy.graph.arrays.reducing import collapsed, max_over, mean_over, min_over, sum_over, widened
+from glowpy.graph.arrays.reducing import max_over, mean_over, min_over, sum_over, widened
 from glowpy.importer.decompositions.checks import sole
 from glowpy.importer.decompositions.precision import as_float
+from glowpy.importer.decompositions.reductions import log_sum_exp_over, product_over
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Ints, imports
 from glowpy.ir.value import Value
@@ -51,13 +52,8 @@ _reduces("ReduceSumSquare")(_sum_of_squares)
 reduce_mean = _reduces("ReduceMean")(mean_over)
 reduce_max = _reduces("ReduceMax")(max_over)
 reduce_min = _reduces("ReduceMin")(min_over)
-
-
-@_reduces("ReduceProd")
-def reduce_prod(g: OnnxBuilder, x: Value, axes: list[int]) -> Value:
-    for axis in sorted(axes):
-        x = g.batched_reduce_prod(x, axis=axis, dest_type=collapsed(x, [axis]))
-    return x
+_reduces("ReduceProd")(product_over)
+_reduces("ReduceLogSumExp")(log_sum_exp_over)
 
 
 @_reduces("ReduceL1")
@@ -73,18 +69,6 @@ def reduce_l2(g: OnnxBuilder, x: Value, axes: list[int]) -> Value:
 @_reduces("ReduceLogSum")
 def reduce_log_sum(g: OnnxBuilder, x: Value, axes: list[int]) -> Value:
     return g.element_log(sum_over(g, as_float(g, x), axes))
-
-
-@_reduces("ReduceLogSumExp")
-def reduce_log_sum_exp(g: OnnxBuilder, x: Value, axes: list[int]) -> Value:
-    """Relative to the peak nothing overflows. Leaving out its own 1 keeps small digits."""
-    x = as_float(g, x)
-    peak = max_over(g, x, axes)
-    is_peak = g.compare(x, peak, direction="EQ")
-    terms = g.element_select(is_peak, g.full_like(x, 0), g.element_exp(g.subtract(x, peak)))
-    peaks = sum_over(g, g.cast(is_peak, x.type.kind), axes)
-    excess = g.element_add(sum_over(g, terms, axes), g.element_sub(peaks, g.full_like(peak, 1)))
-    return g.element_add(peak, g.element_log1p(excess))
 
 
 @imports("CumSum", since=11)

@@ -1,15 +1,9 @@
-"""Resize and Upsample, one axis at a time.
-
-The graph computes which pixels to blend, and by how much, so sizes may stay symbolic. Where they
-are static, that part folds into tables.
-"""
+"""Resize and Upsample, one axis at a time."""
 
 from __future__ import annotations
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
 from itertools import count
@@ -18,13 +12,20 @@ from typing import Annotated
 import numpy as np
 
 from glowpy.errors import GlowError
-from glowpy.graph.arrays.reducing import sum_over
 from glowpy.graph.arrays.slicing import take
 from glowpy.graph.terms import Term
-from glowpy.importer.decompositions.filters import LINEAR, Filter, cubic, pixels_around
-from glowpy.importer.decompositions.images import blend
-from glowpy.importer.decompositions.positions import positions
+from glowpy.importer.decompositions.filters import LINEAR, cubic
 from glowpy.importer.decompositions.precision import as_float, narrowed
+from glowpy.importer.decompositions.resizing import (
+    COORDINATES,
+    ByFactor,
+    ByRatio,
+    Stretch,
+    coordinates_of,
+    interpolate,
+    new_pixels,
+    pick,
+)
 from glowpy.importer.float_values import FloatArithmetic, Real
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Deciding, Dims, Floats, Ints, imports
@@ -34,97 +35,9 @@ from glowpy.types.conditions import Condition
 from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 
-
-@dataclass(frozen=True)
-class Stretch(ABC):
-    """How one axis changes."""
-
-    axis: int
-    old: Dim
-    new: Dim
-
-    @property
-    def gaps(self) -> Dim:
-        """Between the new pixels, as a divisor."""
-        return dims.maximum(self.new - 1, 1)
-
-    def undo(self, position: Term) -> Term:
-        return position / self.scale_like(position)
-
-    @abstractmethod
-    def scale_like(self, position: Term) -> Term: ...
-
-    @abstractmethod
-    def is_unit(self, g: OnnxBuilder) -> Condition:
-        """That the scale is 1."""
-
-    @abstractmethod
-    def widened(self, g: OnnxBuilder, radius: int) -> Dim:
-        """A filter's radius, grown by as much as the axis shrinks."""
-
-
-@dataclass(frozen=True)
-class ByRatio(Stretch):
-    numerator: Dim
-    denominator: Dim
-
-    def scale_like(self, position: Term) -> Term:
-        return _filled(position, self.numerator) / self.denominator
-
-    def is_unit(self, g: OnnxBuilder) -> Condition:
-        return Condition(self.numerator, "==", self.denominator)
-
-    def widened(self, g: OnnxBuilder, radius: int) -> Dim:
-        return dims.ceil_div(
-            radius * dims.maximum(self.denominator, self.numerator), self.numerator
-        )
-
-
-@dataclass(frozen=True)
-class ByFactor(Stretch):
-    """By a scale that only a call will tell, which the kernels read and binding computes with."""
-
-    operand: Term
-    scale: Real
-
-    def scale_like(self, position: Term) -> Term:
-        return self.operand.cast(position.value.type.kind) * _filled(position, 1)
-
-    def is_unit(self, g: OnnxBuilder) -> Condition:
-        return FloatArithmetic(g.env).compare(self.scale, "==", 1.0)
-
-    def widened(self, g: OnnxBuilder, radius: int) -> Dim:
-        floats = FloatArithmetic(g.env)
-        reach = floats.ceil(floats.divide(float(radius), self.scale))
-        # An axis that vanishes has no need of a filter that could be of any width.
-        return dims.maximum(g.truncated(reach) * dims.minimum(self.new, 1), radius)
-
-
-def _filled(like: Term, number: Dim) -> Term:
-    return Term(like.g, like.g.full_like(like.value, number))
-
-
-def _centred(i: Term, s: Stretch) -> Term:
-    """Like half_pixel, but what rounding the size cuts off is shared between both ends."""
-    scale, wide = s.scale_like(i), ElemKind.FLOAT64
-    offset = (1 - _filled(i, s.new) / (scale * s.old)) * s.old / 2
-    return (offset.cast(wide) + (i.cast(wide) + 0.5) / scale.cast(wide) - 0.5).cast(
-        i.value.type.kind
-    )
-
-
 _OLD_MODES = ("nearest", "linear")
 _POLICIES = ("stretch", "not_larger", "not_smaller")
 _CROP = "tf_crop_and_resize"
-# Where the new pixel i lies among the old ones.
-_COORDINATES: dict[str, Callable[[Term, Stretch], Term]] = {
-    "half_pixel": lambda i, s: s.undo(i + 0.5) - 0.5,
-    "half_pixel_symmetric": _centred,
-    "pytorch_half_pixel": lambda i, s: (s.undo(i + 0.5) - 0.5) * dims.minimum(s.new - 1, 1),
-    "tf_half_pixel_for_nn": lambda i, s: s.undo(i + 0.5),
-    "align_corners": lambda i, s: i * (s.old - 1) / s.gaps,
-    "asymmetric": lambda i, s: s.undo(i),
-}
 # ONNX Runtime takes a position this close to halfway for a tie.
 _TIE = 1e-6
 _ROUNDINGS: dict[str, Callable[[Term], Term]] = {
@@ -156,9 +69,9 @@ def upsample(
         return resize(g, x, scales=scales, mode=mode, coordinate_transformation_mode="asymmetric")
     for stretch in _by_scales(g, x, range(x.type.rank), scales)[::-1]:
         if not _is_identity(g, stretch):
-            at = stretch.undo(_new_pixels(g, stretch, is_discrete=True))
+            at = stretch.undo(new_pixels(g, stretch, is_discrete=True))
             after, before = (_ROUNDINGS[name](at) for name in ("ceil", "floor"))
-            x = _pick(g, x, stretch, after.where(stretch.scale_like(at) < 1, before))
+            x = pick(g, x, stretch, after.where(stretch.scale_like(at) < 1, before))
     return x
 
 
@@ -172,7 +85,7 @@ def resize(
     *,
     antialias: bool = False,
     axes: Ints | None = None,
-    coordinate_transformation_mode: Annotated[str, (*_COORDINATES, _CROP)] = "half_pixel",
+    coordinate_transformation_mode: Annotated[str, (*COORDINATES, _CROP)] = "half_pixel",
     cubic_coeff_a: float = -0.75,
     exclude_outside: bool = False,
     extrapolation_value: float = 0.0,
@@ -196,18 +109,18 @@ def resize(
         placed = list(zip(stretches, _crop_coordinates(g, stretches, roi), strict=True))
     else:
         changed = (s for s in stretches if not _is_identity(g, s))
-        placed = [(s, _coordinates(g, s, placement, is_discrete)) for s in changed]
+        placed = [(s, coordinates_of(g, s, placement, is_discrete)) for s in changed]
     y = x if mode == "nearest" else as_float(g, x)
     # The last axis is the slowest to blend, so it goes before the others have grown.
     placed.sort(key=lambda pair: -pair[0].axis)
     if mode == "nearest":
         for stretch, at in placed:
-            y = _pick(g, y, stretch, _ROUNDINGS[nearest_mode](at))
+            y = pick(g, y, stretch, _ROUNDINGS[nearest_mode](at))
     elif truncates:
         y = g.cast(_sum_of_corners(g, y, placed), x.type.kind)
     else:
         for stretch, at in placed:
-            y = _interpolate(g, y, stretch, at, filters[mode], antialias, exclude_outside)
+            y = interpolate(g, y, stretch, at, filters[mode], antialias, exclude_outside)
     for stretch, at in placed if placement == _CROP else ():
         along_axis = at.reshape(stretch.new, *[1] * (x.type.rank - 1 - stretch.axis))
         y = Term(g, y).where(along_axis.is_within(0, stretch.old - 1), extrapolation_value).value
@@ -287,20 +200,6 @@ def _is_identity(g: OnnxBuilder, stretch: Stretch) -> bool:
     return g.env.holds(is_unit, likely=True) if stretch.axis < 2 else bool(is_unit.decide())
 
 
-def _coordinates(g: OnnxBuilder, stretch: Stretch, placement: str, is_discrete: bool) -> Term:
-    pixels = _new_pixels(g, stretch, is_discrete)
-    at = _COORDINATES[placement](pixels, stretch)
-    if isinstance(stretch, ByFactor):  # A scale of 1 leaves an axis as it is, in any placement.
-        return pixels.where(stretch.operand.equals(1), at)
-    return at
-
-
-def _new_pixels(g: OnnxBuilder, stretch: Stretch, is_discrete: bool = False) -> Term:
-    """A discrete result hangs on how positions round, so those are float32, as in ONNX Runtime."""
-    kind = ElemKind.FLOAT32 if is_discrete else ElemKind.FLOAT64
-    return Term(g, positions(g, stretch.new, axes_after=1, kind=kind))
-
-
 def _crop_coordinates(
     g: OnnxBuilder, stretches: Sequence[Stretch], roi: Value | None
 ) -> list[Term]:
@@ -311,15 +210,10 @@ def _crop_coordinates(
     coordinates = []
     for column, stretch in enumerate(stretches):
         start, end = (Term(g, take(g, ends, {0: (row, 1, 1), 1: (column, 1, 1)})) for row in (0, 1))
-        steps = (_new_pixels(g, stretch) * 2 + dims.maximum(2 - stretch.new, 0)) / 2
+        steps = (new_pixels(g, stretch) * 2 + dims.maximum(2 - stretch.new, 0)) / 2
         last = stretch.old - 1
         coordinates.append(start * last + steps * (end - start) * last / stretch.gaps)
     return coordinates
-
-
-def _pick(g: OnnxBuilder, x: Value, stretch: Stretch, pixels: Term) -> Value:
-    indices = pixels.clamp(0, stretch.old - 1).cast(ElemKind.INT64).reshape(stretch.new)
-    return g.gather(x, indices.value, batch_dims=stretch.axis)
 
 
 def _sum_of_corners(g: OnnxBuilder, x: Value, placed: Sequence[tuple[Stretch, Term]]) -> Value:
@@ -335,30 +229,8 @@ def _sum_of_corners(g: OnnxBuilder, x: Value, placed: Sequence[tuple[Stretch, Te
             for pixels, share in ((before, after - at), (after, at - before))
         ]
         corners = [
-            (_pick(g, corner, stretch, pixels), weight * share)
+            (pick(g, corner, stretch, pixels), weight * share)
             for pixels, share in sides
             for corner, weight in corners
         ]
     return reduce(g.add, (g.multiply(weight.value, corner) for corner, weight in corners))
-
-
-def _interpolate(
-    g: OnnxBuilder,
-    x: Value,
-    stretch: Stretch,
-    at: Term,
-    filter: Filter,
-    antialias: bool = False,
-    exclude_outside: bool = False,
-) -> Value:
-    # Against aliasing, the filter widens by as much as the axis shrinks.
-    pixels = pixels_around(at, stretch.widened(g, filter.radius) if antialias else filter.radius)
-    distances = abs(pixels - at)
-    weights = filter.weight(
-        distances * stretch.scale_like(at).clamp(0, 1) if antialias else distances
-    )
-    if exclude_outside:
-        weights = weights.where(pixels.is_within(0, stretch.old - 1), 0)
-    if antialias or exclude_outside:
-        weights /= Term(g, sum_over(g, weights.value, [1]))
-    return blend(g, x, stretch.axis, pixels.clamp(0, stretch.old - 1), weights)

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Annotated
 
 from glowpy.errors import GlowError
 from glowpy.graph.arrays.slicing import take
 from glowpy.graph.terms import Term
 from glowpy.importer.decompositions.checks import require_shape, shape_of_rank
-from glowpy.importer.decompositions.filters import LINEAR, Filter, cubic, pixels_around
+from glowpy.importer.decompositions.filters import LINEAR, cubic
 from glowpy.importer.decompositions.images import (
-    blend,
     spatial_rank,
     to_channels_first,
     to_channels_last,
 )
 from glowpy.importer.decompositions.positions import look_up, positions
-from glowpy.importer.decompositions.precision import as_float, narrowed
+from glowpy.importer.decompositions.precision import as_float
+from glowpy.importer.decompositions.sampling import sample, sample_grid
 from glowpy.importer.decompositions.sliding import declared_windows, kernels_of, window_taps
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.windows import conv
@@ -25,13 +24,10 @@ from glowpy.importer.onnx.registry import Dims, Ints, imports
 from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.dims import Dim
-from glowpy.types.kinds import ElemKind
 
 _FILTERS = {"linear": LINEAR, "cubic": cubic(-0.75), "nearest": None}
 _PLACEMENTS = ("half_pixel", "output_half_pixel")
 _PADDINGS = ("zeros", "border", "reflection")
-# This many pixels beyond the edge, no filter reaches the image.
-_MARGIN = 2
 
 
 @imports("GridSample", since=16)
@@ -61,20 +57,7 @@ def grid_sample(
     mode: Annotated[str, _FILTERS] = "linear",
     padding_mode: Annotated[str, _PADDINGS] = "zeros",
 ) -> Value:
-    rank, (batch, channels, *image) = spatial_rank(x), x.type.shape
-    places = grid.type.shape[1:-1]
-    if grid.type.rank != x.type.rank:
-        raise GlowError(f"the grid {grid.type} and the input {x.type} must have one rank")
-    require_shape(g, grid, (batch, *places, rank))
-    grid = g.reshape(as_float(g, grid), (batch, dims.product(places), rank))
-    coordinates = []
-    for axis, size in enumerate(image):
-        # The grid lists the last axis first, and spans the image from -1 to 1.
-        shifted = Term(g, take(g, grid, {2: (rank - 1 - axis, 1, 1)})) + 1
-        coordinates.append(shifted / 2 * (size - 1) if align_corners else (shifted * size - 1) / 2)
-    pixels = to_channels_last(g, x if mode == "nearest" else as_float(g, x))
-    y = _sample(g, pixels, coordinates, _FILTERS[mode], padding_mode, align_corners)
-    return to_channels_first(g, narrowed(g, g.reshape(y, (batch, *places, channels)), x.type.kind))
+    return sample_grid(g, x, grid, _FILTERS[mode], padding_mode, align_corners)
 
 
 @imports("DeformConv", since=19)
@@ -112,7 +95,7 @@ def deform_conv(
         plain = Term(g, g.transpose(regular[axis].value, shuffle=(1, 0))).reshape(*spread)
         coordinates.append((plain.cast(offset.type.kind) + shift).reshape(images, taps * places, 1))
     grouped = g.reshape(as_float(g, x), (images, channels // offset_group, *image))
-    samples = _sample(g, to_channels_last(g, grouped), coordinates, LINEAR)
+    samples = sample(g, to_channels_last(g, grouped), coordinates, LINEAR)
     if mask is not None:
         require_shape(g, mask, (batch, offset_group * taps, *counts))
         samples = g.multiply(samples, g.reshape(as_float(g, mask), (images, taps * places, 1)))
@@ -157,7 +140,7 @@ def crop_and_resize(
     if mode == "nearest":  # A half goes up.
         points = [(at + 0.5).apply(g.element_floor) for at in points]
     volume = g.reshape(to_channels_last(g, x), (1, images, *image, channels))
-    found = Term(g, _sample(g, volume, points, LINEAR if mode == "bilinear" else None))
+    found = Term(g, sample(g, volume, points, LINEAR if mode == "bilinear" else None))
     found = found.where(is_inside, extrapolation_value).reshape(count, *crop_size, channels)
     return to_channels_first(g, found.value)
 
@@ -196,49 +179,3 @@ def _register_roi_align(since: int, default_placement: str) -> None:
 
 _register_roi_align(10, "output_half_pixel")
 _register_roi_align(16, "half_pixel")
-
-
-def _sample(
-    g: OnnxBuilder,
-    images: Value,
-    coordinates: Sequence[Term],
-    filter: Filter | None,
-    padding: str = "zeros",
-    align_corners: bool = False,
-) -> Value:
-    """`[N, samples, C]` from `[N, *spatial, C]`, given `[N, samples, 1]` coordinates per axis.
-
-    They are in pixels. Without a filter, a sample is its nearest pixel.
-    """
-    (batch, *image, channels), first = images.type.shape, coordinates[0].value.type
-    samples, rank = first.shape[1], len(image)
-    # The taps on each axis get an axis of their own, so that broadcasting forms all combinations.
-    indices = Term(g, positions(g, batch, axes_after=rank + 1))
-    weights = Term(g, g.splat(first.with_shape(()), value=1))
-    for axis, (at, size) in enumerate(zip(coordinates, image, strict=True)):
-        if padding != "reflection":
-            at = at.clamp(-_MARGIN, size - 1 + _MARGIN)
-        pixels = pixels_around(at, filter.radius) if filter else at.apply(g.element_round)
-        spread = (batch, samples, *[1] * axis, pixels.value.type.shape[2], *[1] * (rank - 1 - axis))
-        if filter:
-            weights *= filter.weight(abs(pixels - at)).reshape(*spread)
-        pixels = pixels.reshape(*spread)
-        if padding == "zeros":
-            weights = weights.where(pixels.is_within(0, size - 1), 0)
-        elif padding == "reflection":
-            pixels = _reflected(pixels, size, align_corners)
-        indices = indices * size + pixels.cast(ElemKind.INT64).clamp(0, size - 1)
-    shape = indices.value.type.shape
-    table = (batch * samples, dims.product(shape[2:]))
-    weights = Term(g, g.broadcast_to(weights.value, shape)).reshape(*table)
-    flat = g.reshape(images, (batch * dims.product(image), channels))
-    return g.reshape(
-        blend(g, flat, 0, indices.reshape(*table), weights), (batch, samples, channels)
-    )
-
-
-def _reflected(pixels: Term, size: Dim, align_corners: bool) -> Term:
-    """The mirrors stand in the middle of the outermost pixels, or else at their outer edges."""
-    mirror, length = (0, size - 1) if align_corners else (-0.5, size)
-    in_period = abs(pixels - mirror) % dims.maximum(2 * length, 1)
-    return mirror - (abs(in_period - length) - length)
