@@ -112,7 +112,9 @@ def _no_bias(g: Builder, filter: Value) -> Value:
 def _convolved(
     g: Builder, op: ops.CPUConvolution | ops.CPUDepthwiseConvolution, filter: Value, group: int
 ) -> Value:
-    window = {name: member for name, member in op.members.items() if name != "epilogue"}
+    window = {
+        name: member for name, member in op.members.items() if name not in ("epilogue", "sparse")
+    }
     sums = g.convolution(op.src, filter, _no_bias(g, filter), group=group, **window)
     return apply_formula(g, op.epilogue, (sums, *op.inputs), op.dest)
 

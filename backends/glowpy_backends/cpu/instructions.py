@@ -56,7 +56,8 @@ class CPUMatMul(Instruction):
     """Multiply LHS `[..., M, K]` by RHS, and evaluate Epilogue on the product and Inputs.
 
     The last axis of Epilogue has the N columns. RHS is `[..., K, N]`, or `[..., N, K]` with
-    TransposedRHS, or is packed into panels of W columns as `[..., ceil(N / W), K, W]`.
+    TransposedRHS, or is packed into panels of W columns as `[..., ceil(N / W), K, W]`. Sparse
+    changes no result: it lets the kernel skip the zeros of LHS, if RHS is packed and finite.
     """
 
     dest = Operand[Value]("Dest", Role.OUT)
@@ -64,6 +65,7 @@ class CPUMatMul(Instruction):
     rhs = Operand[Value]("RHS", Role.IN)
     inputs = Operand[tuple[Value, ...]]("Inputs", Role.IN, optional=True, variadic=True)
     transposed_rhs = Member[bool]("TransposedRHS", "bool", default=False)
+    sparse = Member[bool]("Sparse", "bool", default=False)
     epilogue = Member[Formula]("Epilogue", "formula")
 
     mnemonic = "cpu_mat_mul"
@@ -77,12 +79,14 @@ class CPUConvolution(Instruction):
 
     The last axis of Epilogue has the output channels. Filter holds one matrix per group,
     plain or packed as for CPUMatMul, with a row for each kernel position and input channel.
+    Sparse is as there too.
     """
 
     dest = Operand[Value]("Dest", Role.OUT)
     src = Operand[Value]("Src", Role.IN)
     filter = Operand[Value]("Filter", Role.IN)
     inputs = Operand[tuple[Value, ...]]("Inputs", Role.IN, optional=True, variadic=True)
+    sparse = Member[bool]("Sparse", "bool", default=False)
     kernels = Member[tuple[int, ...]]("Kernels", "list[int]")
     strides = Member[tuple[int, ...]]("Strides", "list[int]", default=(1, 1))
     pads = Member[tuple[Dim, ...]]("Pads", "list[dim]", default=(0, 0, 0, 0))
@@ -413,6 +417,7 @@ class InstructionMethods(BuilderBase):
         rhs: Value,
         *inputs: Value,
         transposed_rhs: bool = False,
+        sparse: bool = False,
         epilogue: Formula,
         name: str = "",
     ) -> CPUMatMul:
@@ -425,6 +430,7 @@ class InstructionMethods(BuilderBase):
             rhs=rhs,
             inputs=inputs,
             transposed_rhs=transposed_rhs,
+            sparse=sparse,
             epilogue=epilogue,
         )
         return built
@@ -435,6 +441,7 @@ class InstructionMethods(BuilderBase):
         src: Value,
         filter: Value,
         *inputs: Value,
+        sparse: bool = False,
         kernels: Sequence[int],
         strides: Sequence[int] = (1, 1),
         pads: Sequence[Dim] = (0, 0, 0, 0),
@@ -450,6 +457,7 @@ class InstructionMethods(BuilderBase):
             src=src,
             filter=filter,
             inputs=inputs,
+            sparse=sparse,
             kernels=kernels,
             strides=strides,
             pads=pads,
@@ -814,6 +822,7 @@ class NodeMethods(BuilderBase):
         *inputs: Value,
         dest_type: TensorType,
         transposed_rhs: bool = False,
+        sparse: bool = False,
         epilogue: Formula,
         name: str = "",
     ) -> Value:
@@ -826,6 +835,7 @@ class NodeMethods(BuilderBase):
             rhs=rhs,
             inputs=inputs,
             transposed_rhs=transposed_rhs,
+            sparse=sparse,
             epilogue=epilogue,
         )
         return built
@@ -836,6 +846,7 @@ class NodeMethods(BuilderBase):
         filter: Value,
         *inputs: Value,
         dest_type: TensorType,
+        sparse: bool = False,
         kernels: Sequence[int],
         strides: Sequence[int] = (1, 1),
         pads: Sequence[Dim] = (0, 0, 0, 0),
@@ -851,6 +862,7 @@ class NodeMethods(BuilderBase):
             src=src,
             filter=filter,
             inputs=inputs,
+            sparse=sparse,
             kernels=kernels,
             strides=strides,
             pads=pads,

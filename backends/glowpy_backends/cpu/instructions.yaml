@@ -27,9 +27,10 @@ instructions:
       Multiply LHS `[..., M, K]` by RHS, and evaluate Epilogue on the product and Inputs.
 
       The last axis of Epilogue has the N columns. RHS is `[..., K, N]`, or `[..., N, K]` with
-      TransposedRHS, or is packed into panels of W columns as `[..., ceil(N / W), K, W]`.
+      TransposedRHS, or is packed into panels of W columns as `[..., ceil(N / W), K, W]`. Sparse
+      changes no result: it lets the kernel skip the zeros of LHS, if RHS is packed and finite.
     operands: {Dest: Out, LHS: In, RHS: In, Inputs: In optional variadic}
-    members: {TransposedRHS: bool = false, Epilogue: formula}
+    members: {TransposedRHS: bool = false, Sparse: bool = false, Epilogue: formula}
     inplace: [[Dest, Inputs]]
     shape_rule: glowpy_backends.cpu.shapes:mat_mul
     given: [Dest]
@@ -40,9 +41,11 @@ instructions:
       Convolve Src `[N,H,W,C]` with Filter, and evaluate Epilogue on the sums and Inputs.
 
       The last axis of Epilogue has the output channels. Filter holds one matrix per group, plain or
-      packed as for CPUMatMul, with a row for each kernel position and input channel.
+      packed as for CPUMatMul, with a row for each kernel position and input channel. Sparse is
+      as there too.
     operands: {Dest: Out, Src: In, Filter: In, Inputs: In optional variadic}
     members:
+      Sparse: bool = false
       Kernels: list[int]
       Strides: list[int] = [1, 1]
       Pads: list[dim] = [0, 0, 0, 0]

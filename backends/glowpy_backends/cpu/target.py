@@ -52,6 +52,11 @@ class Target:
         return self.name in ("avx512", "avx2", "neon")
 
     @property
+    def skips_zeros(self) -> bool:
+        """Whether it loads vectors as fast as it multiplies them, which a sparse GEMM needs."""
+        return self.name in ("avx512", "avx2")
+
+    @property
     def spares_memory(self) -> bool:
         """Whether memory counts for more than time."""
         return self.name == "cortex-m"

@@ -63,6 +63,11 @@ def regrouped(value: Expr, element: Type) -> Expr:
     return value if value.type == type else nodes.BitCast(type, value)
 
 
+def lane_bits(mask: Expr) -> Expr:
+    """A vector of bools as an unsigned integer, with the first lane in its lowest bit."""
+    return nodes.BitCast(Type("u", mask.type.lanes), mask)
+
+
 def unary(op: UnaryOp, operand: Expr) -> Expr:
     if isinstance(operand, Constant):
         return Constant(operand.type, folding.apply(op, operand.type, operand.value))

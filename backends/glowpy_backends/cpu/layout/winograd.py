@@ -27,6 +27,8 @@ _FEWEST_BLOCK_TILES, _MOST_BLOCK_BYTES = 12, 2**18
 _STREAMED_BYTES_PER_CYCLE = 6
 _CYCLES_PER_TRANSFORMED_VECTOR = 7
 _WORTHWHILE = 0.85
+_SPARSE_COST = 0.6
+"""Of a direct sum that skips zeros. The transforms would fill them in."""
 _UNKNOWN_SIDE = 14
 """What a symbolic height or width is judged at. Winograd only gains on larger images."""
 
@@ -102,19 +104,20 @@ def tiles_per_block(target: Target, side: int, channels: int, filters: int) -> i
     return min(max(fitting, 2), 4) * rows
 
 
-def best_side(target: Target, result: Shape, channels: int, filters: int) -> int | None:
+def best_side(
+    target: Target, result: Shape, channels: int, filters: int, is_sparse: bool
+) -> int | None:
     """The tile size that takes the fewest cycles, or None if direct convolution is as good."""
     images, *image = result[:3]
     height, width = (size if isinstance(size, int) else _UNKNOWN_SIDE for size in image)
     images = images if isinstance(images, int) else 1
 
-    def product_cycles(rows: int, positions: int) -> float:
+    def product_cycles(rows: float, positions: int) -> float:
         weights = positions * channels * filters
         return max(rows * weights / (2 * target.lanes), 4 * weights / _STREAMED_BYTES_PER_CYCLE)
 
-    cycles: dict[int | None, float] = {
-        None: _WORTHWHILE * product_cycles(images * height * width, 9)
-    }
+    rows = images * height * width * (_SPARSE_COST if is_sparse else 1)
+    cycles: dict[int | None, float] = {None: _WORTHWHILE * product_cycles(rows, 9)}
     for side in POINTS:
         tiles, positions = images * -(height // -side) * -(width // -side), (side + 2) ** 2
         vectors = tiles * positions * (channels + filters) / target.lanes

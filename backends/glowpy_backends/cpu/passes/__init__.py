@@ -22,6 +22,7 @@ from glowpy_backends.cpu.passes.fusion import fuse
 from glowpy_backends.cpu.passes.gradients import lower_gradient
 from glowpy_backends.cpu.passes.matmul import lower_product, lower_winograd
 from glowpy_backends.cpu.passes.shared_blocks import share_quantized_blocks
+from glowpy_backends.cpu.passes.sparsity import with_sparse_input
 from glowpy_backends.cpu.passes.tied_embeddings import lower_tied_lookup, multiplied_tables
 from glowpy_backends.cpu.passes.weight_only import lower_gather_mat_mul, lower_weight_only
 from glowpy_backends.cpu.schedules import attention
@@ -51,10 +52,9 @@ def optimise(
     ]
     expand(function, partial(_first_of, narrow, target))
     expand(function, lower_gradient)
-    expand(
-        function,
-        partial(_first_of, [*[lower_winograd] * allows_winograd, lower_product], target),
-    )
+    sparse = with_sparse_input(function) if target.skips_zeros else set()
+    float32 = [*[lower_winograd] * allows_winograd, lower_product]
+    expand(function, partial(_first_of, [partial(rule, sparse) for rule in float32], target))
     passed("lower_products", function)
     share_quantized_blocks(function)
     read_through_transposes(function)

@@ -5,10 +5,10 @@ A bias becomes an ordinary addition, which fusion then takes into the epilogue l
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial, reduce
-from itertools import product
 from typing import cast
 
 import numpy as np
@@ -34,28 +34,35 @@ from glowpy_backends.cpu.schedules.depthwise import fits_vector
 from glowpy_backends.cpu.target import Target
 
 _FEW_CHANNELS = 16
+_SHORTEST_SPARSE_RUN = 32
 # A vocabulary's matrix goes to the cache in parts, each of which reuses the memory of the last.
 _LARGEST_PACKED_WHOLE, _PART_BYTES = 32 << 20, 4 << 20
 
 
-def lower_product(target: Target, g: Builder, op: Instruction) -> Value | None:
+def lower_product(
+    sparse: Container[Instruction], target: Target, g: Builder, op: Instruction
+) -> Value | None:
+    """`sparse` has the instructions whose first operand is likely to hold many zeros."""
     if not _suits_gemm(op):
         return None
     match op:
         case MatMul() | BatchMatMul():
-            return _product(target, g, op.lhs, op.rhs, op.dest.type)
+            return _product(target, g, op.lhs, op.rhs, op.dest.type, op in sparse)
         case FullyConnected():
-            return g.add(_product(target, g, op.src, op.weights, op.dest.type), op.bias)
+            product = _product(target, g, op.src, op.weights, op.dest.type, op in sparse)
+            return g.add(product, op.bias)
         case Convolution():
-            sums = (_convolution(target, g, part) for part in _with_few_taps(g, op))
+            sums = (_convolution(target, g, part, op in sparse) for part in _with_few_taps(g, op))
             return g.add(reduce(g.add, sums), op.bias)
     return None
 
 
-def lower_winograd(target: Target, g: Builder, op: Instruction) -> Value | None:
+def lower_winograd(
+    sparse: Container[Instruction], target: Target, g: Builder, op: Instruction
+) -> Value | None:
     if not isinstance(op, Convolution) or not _suits_gemm(op):
         return None
-    sums = _winograd(target, g, op)
+    sums = _winograd(target, g, op, op in sparse)
     return sums and g.add(sums, op.bias)
 
 
@@ -64,18 +71,33 @@ def _suits_gemm(op: Instruction) -> bool:
     return is_float32 and all(value.type.size != 0 for value in op.writes)
 
 
-def _product(target: Target, g: Builder, lhs: Value, rhs: Value, result: TensorType) -> Value:
+def _product(
+    target: Target, g: Builder, lhs: Value, rhs: Value, result: TensorType, is_sparse: bool
+) -> Value:
     rhs = packed_matrices(target, g, rhs)
-    return extended(g).cpu_mat_mul(lhs, rhs, dest_type=result, epilogue=plain_epilogue(result))
+    sparse, epilogue = (
+        is_sparse and _may_skip_zeros(rhs, lhs.type.shape[-1]),
+        plain_epilogue(result),
+    )
+    return extended(g).cpu_mat_mul(lhs, rhs, dest_type=result, sparse=sparse, epilogue=epilogue)
 
 
-def _winograd(target: Target, g: Builder, op: Convolution) -> Value | None:
+def _may_skip_zeros(packed: Value, depth: Dim) -> bool:
+    """Zero times an infinite weight is NaN. A short run is not worth the search."""
+    if (data := constant_data(packed)) is None or not dims.provably_at_most(
+        _SHORTEST_SPARSE_RUN, depth
+    ):
+        return False
+    return data.size > 0 and bool(np.isfinite([data.min(), data.max()]).all())
+
+
+def _winograd(target: Target, g: Builder, op: Convolution, is_sparse: bool) -> Value | None:
     data = constant_data(op.filter)
     is_dense = op.group == 1 and op.strides == op.dilation == (1, 1)
     if data is None or op.kernels != (3, 3) or not is_dense:
         return None
     filters, *_, channels = data.shape
-    side = winograd.best_side(target, op.dest.type.shape, channels, filters)
+    side = winograd.best_side(target, op.dest.type.shape, channels, filters, is_sparse)
     if side is None or not can_skip_padding(channels) or winograd.needs_exact_sums(data):
         return None
     width = choose_tile(target, filters).width
@@ -103,7 +125,7 @@ def _with_few_taps(g: Builder, op: Convolution) -> Iterator[Convolution]:
     src, data = padded(g, op.src, op.pads), constant_data(op.filter)
     height, width = op.kernels
     rows, columns = max(MOST_TAPS // width, 1), min(width, MOST_TAPS)
-    for first in product(range(0, height, rows), range(0, width, columns)):
+    for first in itertools.product(range(0, height, rows), range(0, width, columns)):
         kernels = min(rows, height - first[0]), min(columns, width - first[1])
         taps = {axis: (first[axis - 1], kernels[axis - 1], 1) for axis in (1, 2)}
         pixels = {
@@ -122,7 +144,7 @@ def _with_few_taps(g: Builder, op: Convolution) -> Iterator[Convolution]:
         yield op.clone(src=take(g, src, pixels), filter=filter, kernels=kernels, pads=(0, 0, 0, 0))
 
 
-def _convolution(target: Target, g: Builder, op: Convolution) -> Value:
+def _convolution(target: Target, g: Builder, op: Convolution, is_sparse: bool) -> Value:
     filters, *_, depth = op.filter.type.shape
 
     def as_matrices(filter: Value) -> Value:
@@ -131,12 +153,13 @@ def _convolution(target: Target, g: Builder, op: Convolution) -> Value:
 
     is_depthwise = op.group > 1 and filters == op.group * depth and fits_vector(depth, target)
     if is_depthwise:
-        build = extended(g).cpu_depthwise_convolution
+        build: Callable[..., Value] = extended(g).cpu_depthwise_convolution
         fixed = g.reshape(op.filter, (filters, *op.kernels, depth))  # Its window may be symbolic.
         filter = g.transpose(fixed, shuffle=(1, 2, 3, 0))
     else:
-        build = extended(g).cpu_convolution
         filter = _packed(target, g, op.filter, as_matrices, recipe=f"filter in {op.group} groups")
+        sparse = is_sparse and _may_skip_zeros(filter, depth)
+        build = partial(extended(g).cpu_convolution, sparse=sparse)
 
     src, pads = op.src, op.pads
     run = filters if is_depthwise else depth

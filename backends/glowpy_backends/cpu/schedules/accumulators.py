@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.layout.tiles import Tile
 from glowpy_backends.cpu.schedules.arithmetic import FLOAT32, Arithmetic
-from glowpy_backends.loops import Expr, LoopBuilder
+from glowpy_backends.loops import Buffer, Expr, LoopBuilder, Span
 from glowpy_backends.loops.expressions import broadcast
 
 
@@ -21,6 +21,12 @@ class Accumulators:
         )
         for register in k.unrolled("register", tile.rows * tile.vectors):
             self._registers[register] = 0.0
+
+    def load(self, sums: Buffer) -> None:
+        """Goes on from sums that were stored."""
+        lanes = self._tile.lanes
+        for register in self._k.unrolled("register", self._tile.rows * self._tile.vectors):
+            self._registers[register] = sums[Span(register * lanes, lanes)]
 
     def add_products(self, elements: Sequence[Expr], vectors: Sequence[Expr]) -> None:
         """One step of the sums: each row's element times each of the vectors."""

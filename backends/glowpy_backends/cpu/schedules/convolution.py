@@ -15,6 +15,7 @@ from glowpy_backends.cpu.schedules.formulas import FormulaWriter
 from glowpy_backends.cpu.schedules.gemm import multiply
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.registry import schedule
+from glowpy_backends.cpu.schedules.sparse_gemm import multiply_sparse
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, Buffer, Expr, cast, select
 from glowpy_backends.loops.expressions import index
@@ -33,7 +34,8 @@ _Convolution = CPUConvolution | CPUDotConvolution
 def convolution(op: CPUConvolution, target: Target) -> list[Scheduled]:
     k = KernelBuilder(op)
     product = as_product(k, op, FLOAT32)
-    return [multiply(k, product, FormulaWriter(k, op.epilogue, op.dest, op.inputs), target)]
+    gemm = multiply_sparse if op.sparse else multiply
+    return [gemm(k, product, FormulaWriter(k, op.epilogue, op.dest, op.inputs), target)]
 
 
 def as_product(k: KernelBuilder, op: _Convolution, arithmetic: Arithmetic) -> Product:

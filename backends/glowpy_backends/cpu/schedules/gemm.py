@@ -57,18 +57,12 @@ def multiply(
     multiply_adds: Dim | None = None,
 ) -> Scheduled:
     """The GEMM as a whole kernel. `multiply_adds` overrides the count that a profile reports."""
-    gemm = _Gemm(k, product, epilogue, choose_blocking(product, target))
-    gemm.build(k.begin, k.end)
-    rows, depth = product.batches * product.rows, product.taps * product.depth
-    cycles = depth // _MULTIPLY_ADDS_PER_CYCLE + epilogue.cycles_per_vector
-    cost = rows * gemm.panels * gemm.tile.vectors * cycles
-    own = rows * product.columns * depth * product.arithmetic.terms
-    return k.scheduled(gemm.items, cost, multiply_adds or own, flushes_subnormals=True)
+    return Gemm(k, product, epilogue, choose_blocking(product, target)).kernel(multiply_adds)
 
 
 def multiply_here(k: KernelBuilder, product: Product, epilogue: Epilogue, target: Target) -> None:
     """The GEMM as a part of one work item."""
-    gemm = _Gemm(k, product, epilogue, choose_blocking(product, target))
+    gemm = Gemm(k, product, epilogue, choose_blocking(product, target))
     gemm.build(0, gemm.items)
 
 
@@ -81,7 +75,7 @@ def multiply_panels(
     panels: tuple[Dim, Dim],
 ) -> None:
     """A range of the panels of one batch, for all of its rows."""
-    gemm = _Gemm(k, product, epilogue, choose_blocking(product, target))
+    gemm = Gemm(k, product, epilogue, choose_blocking(product, target))
     for number in k.range("number", batch * gemm.blocks, (batch + 1) * gemm.blocks):
         gemm.build_block(number, k.range("panel", *panels))
 
@@ -95,7 +89,7 @@ def blocks_of(k: KernelBuilder, steps: Dim, size: int, depth: Dim) -> Iterator[t
 
 
 @dataclass(frozen=True)
-class _Block:
+class Block:
     batch: Dim
     first_tile: Dim
     end_tile: Dim
@@ -103,7 +97,7 @@ class _Block:
 
 
 @dataclass(frozen=True)
-class _Pass:
+class Pass:
     """A part of the sum: some taps, and one stretch of each tap's run."""
 
     first_tap: Dim
@@ -126,7 +120,7 @@ class _TileWork:
     upcoming_stride: Dim
 
 
-class _Gemm:
+class Gemm:
     def __init__(
         self, k: KernelBuilder, product: Product, epilogue: Epilogue, blocking: Blocking
     ) -> None:
@@ -136,7 +130,7 @@ class _Gemm:
         self.tiles = dims.ceil_div(product.rows, tile.rows)
         self.blocks = dims.ceil_div(self.tiles, blocking.tiles_per_block)
         self.panels = dims.ceil_div(product.columns, tile.width)
-        self.items = product.batches * self.blocks * self.panels
+        self.items_per_block = self.panels
         self.tap_groups = product.taps // blocking.taps_per_pass
         self.stretch = k.let_index("depth_per_pass", blocking.depth_per_pass)
         self.stretches = k.let_index(
@@ -160,56 +154,72 @@ class _Gemm:
         self.least_height = k.let_index("least_height", dims.floor_div(product.rows, self.tiles))
         self.taller_tiles = k.let_index("taller_tiles", dims.modulo(product.rows, self.tiles))
 
+    @property
+    def items(self) -> Dim:
+        return self.product.batches * self.blocks * self.items_per_block
+
+    def kernel(self, multiply_adds: Dim | None = None) -> Scheduled:
+        k, product = self.k, self.product
+        self.build(k.begin, k.end)
+        rows, depth = product.batches * product.rows, product.taps * product.depth
+        cycles = depth // _MULTIPLY_ADDS_PER_CYCLE + self.epilogue.cycles_per_vector
+        cost = rows * self.panels * self.tile.vectors * cycles
+        own = rows * product.columns * depth * product.arithmetic.terms
+        return k.scheduled(self.items, cost, multiply_adds or own, flushes_subnormals=True)
+
     def build(self, begin: Dim, end: Dim) -> None:
-        k, panels = self.k, self.panels
-        for number in k.range("number", begin // panels, dims.ceil_div(end, panels)):
-            self.build_block(number, columns_in_row(k, number, begin, end, panels))
+        k, each = self.k, self.items_per_block
+        for number in k.range("number", begin // each, dims.ceil_div(end, each)):
+            self.build_block(number, columns_in_row(k, number, begin, end, each))
 
-    def build_block(self, number: Dim, panels: Iterator[Dim]) -> None:
-        block = self._locate_block(number)
-        for panel in panels:
-            for part in self._passes():
-                self._sweep(block, panel, part)
+    def build_block(self, number: Dim, items: Iterator[Dim]) -> None:
+        block = self.locate_block(number)
+        for panel in items:
+            self.multiply_tiles(block, panel)
 
-    def _locate_block(self, number: Dim) -> _Block:
+    def multiply_tiles(self, block: Block, panel: Dim) -> None:
+        for part in self.passes():
+            self._sweep(block, panel, part)
+
+    def locate_block(self, number: Dim) -> Block:
         k, product = self.k, self.product
         batch, block = k.coordinates(number, batch=product.batches, block=self.blocks)
         first = k.let_index("first_tile", block * self.tiles // self.blocks)
         end = k.let_index("end_tile", (block + 1) * self.tiles // self.blocks)
-        top = self._top_of(first)
-        for row in k.range("row", top, self._top_of(end)):
+        top = self.top_of(first)
+        for row in k.range("row", top, self.top_of(end)):
             for tap, address in product.locate(batch, row):
                 self.addresses[(row - top) * product.taps + tap] = address
-        located = _Block(batch, first, end, top)
+        located = Block(batch, first, end, top)
         if self.arithmetic.fallback:
             self._inspect(located)
         return located
 
-    def _inspect(self, block: _Block) -> None:
+    def _inspect(self, block: Block) -> None:
         """Finds the tiles that need the fallback, once for all the panels."""
         k, product, word, lanes = self.k, self.product, self.arithmetic.word, self.tile.lanes
         excess = k.allocate("excess", word.with_lanes(lanes))
         for tile in k.range("tile", block.first_tile, block.end_tile):
             excess[0] = 0
-            top, bottom = (self._top_of(number) - block.top for number in (tile, tile + 1))
+            top, bottom = (self.top_of(number) - block.top for number in (tile, tile + 1))
             for entry in k.range("entry", top * product.taps, bottom * product.taps):
                 run = Buffer(k, k.let("run", self.addresses[entry]), word)
                 for span in k.spans("vector", product.depth, lanes, unroll=2):
                     excess[0] |= self.arithmetic.excess(run[span])
             self.needs_fallback[tile - block.first_tile] = ~equal(reduce("or", excess[0]), 0)
 
-    def _top_of(self, tile: Dim) -> Dim:
+    def top_of(self, tile: Dim) -> Dim:
         return self.k.let_index(
             "top", tile * self.least_height + dims.minimum(tile, self.taller_tiles)
         )
 
-    def _passes(self) -> Iterator[_Pass]:
+    def passes(self) -> Iterator[Pass]:
         k, depth, step = self.k, self.product.depth, self.stretch
         for group in k.range("tap_group", self.tap_groups):
             for stretch in k.range("stretch", self.stretches):
                 is_even = depth == step * self.stretches
                 number = index(group * self.stretches + stretch)
-                yield _Pass(
+                yield Pass(
                     first_tap=group * self.blocking.taps_per_pass,
                     start=stretch * step,
                     length=step
@@ -219,19 +229,19 @@ class _Gemm:
                     is_last=number >= index(self.tap_groups * self.stretches - 1),
                 )
 
-    def _sweep(self, block: _Block, panel: Dim, part: _Pass) -> None:
+    def _sweep(self, block: Block, panel: Dim, part: Pass) -> None:
         """One pass of one panel, over the tiles of a block."""
         k, words = self.k, self.row_words
         weights, steps = (
-            self._weights(block.batch, panel, part),
+            self.weights(block.batch, panel, part),
             self.blocking.taps_per_pass * part.length,
         )
         share = k.let_index("share", dims.ceil_div(words, block.end_tile - block.first_tile))
         for tile in k.range("tile", block.first_tile, block.end_tile):
-            top, place = self._top_of(tile), tile - block.first_tile
+            top, place = self.top_of(tile), tile - block.first_tile
             work = _TileWork(
                 top=top,
-                height=k.let_index("height", self._top_of(tile + 1) - top),
+                height=k.let_index("height", self.top_of(tile + 1) - top),
                 addresses=self.addresses + ((top - block.top) * self.product.taps + part.first_tap),
                 panel=panel,
                 weights=weights,
@@ -251,7 +261,7 @@ class _Gemm:
             with k.when(part.is_last):
                 self._finish(block.batch, panel, top, work)
 
-    def _weights(self, batch: Dim, panel: Dim, part: _Pass) -> Buffer:
+    def weights(self, batch: Dim, panel: Dim, part: Pass) -> Buffer:
         """The pass's rows of the panel, packed."""
         k, product, tile = self.k, self.product, self.tile
         depth, first = product.taps * product.depth, self._first_step(part)
@@ -277,7 +287,7 @@ class _Gemm:
                 ]
         return packed
 
-    def _first_step(self, part: _Pass) -> Dim:
+    def _first_step(self, part: Pass) -> Dim:
         return part.first_tap * self.product.depth + part.start
 
     def _width_of(self, panel: Dim) -> Dim:
@@ -287,7 +297,7 @@ class _Gemm:
         return self.k.let_index("width", dims.minimum(columns - panel * width, width))
 
     def _accumulate(
-        self, arithmetic: Arithmetic, least: int, rows: int, part: _Pass, work: _TileWork
+        self, arithmetic: Arithmetic, least: int, rows: int, part: Pass, work: _TileWork
     ) -> None:
         """The microkernel for a height from `least` to `rows`.
 
@@ -307,7 +317,7 @@ class _Gemm:
                 work.sums[Span(row * tile.width + column, tile.lanes)] += total
 
     def _accumulate_blocks(
-        self, size: int, least: int, rows: int, part: _Pass, work: _TileWork
+        self, size: int, least: int, rows: int, part: Pass, work: _TileWork
     ) -> None:
         """Only matmuls have blocks, so there is one tap."""
         k, tile, arithmetic = self.k, self.tile, self.arithmetic
@@ -328,7 +338,7 @@ class _Gemm:
                 work.sums[where] = arithmetic.add_block(work.sums[where], total, place)
 
     def _sum(
-        self, arithmetic: Arithmetic, least: int, rows: int, part: _Pass, work: _TileWork
+        self, arithmetic: Arithmetic, least: int, rows: int, part: Pass, work: _TileWork
     ) -> Accumulators:
         k, tile = self.k, self.tile
         registers = Accumulators(k, replace(tile, rows=rows), arithmetic)
@@ -361,7 +371,10 @@ class _Gemm:
         k, tile, width = self.k, self.tile, self._width_of(panel)
         first_row, first_column = self.product.origin(batch)
         for row in k.range("row", work.height):
-            write = self.epilogue.row(k.let_index("place", first_row + top + row))
-            for span in k.wide_spans("vector", width, tile.lanes, tile.vectors):
-                sums = work.sums[Span(row * tile.width + span.start, span.lanes)]
-                write(span + (first_column + panel * tile.width), sums)
+            place, left = k.let_index("place", first_row + top + row), panel * tile.width
+            self.finish_row(place, first_column + left, width, work.sums + row * tile.width)
+
+    def finish_row(self, row: Dim, column: Dim, width: Dim, sums: Buffer) -> None:
+        write = self.epilogue.row(row)
+        for span in self.k.wide_spans("vector", width, self.tile.lanes, self.tile.vectors):
+            write(span + column, sums[Span(span.start, span.lanes)])

@@ -24,6 +24,7 @@ from glowpy_backends.cpu.schedules.kernel_builder import (
     per_cache_line,
 )
 from glowpy_backends.cpu.schedules.registry import schedule
+from glowpy_backends.cpu.schedules.sparse_gemm import multiply_sparse
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, Buffer, Expr
 from glowpy_backends.loops.builder import Span
@@ -47,12 +48,14 @@ def mat_mul(op: CPUMatMul, target: Target) -> list[Scheduled]:
 
     if op.lhs.type.rank > 2 or op.rhs.type.rank == 2:
         return [build(multiply)]
-    return by_rows(op.lhs.type.shape[0], build)
+    return by_rows(op.lhs.type.shape[0], build, multiply_sparse if op.sparse else multiply)
 
 
-def by_rows(rows: Dim, build: Callable[[Variant], Scheduled]) -> list[Scheduled]:
+def by_rows(
+    rows: Dim, build: Callable[[Variant], Scheduled], gemm: Variant = multiply
+) -> list[Scheduled]:
     """The variants of one matmul with a packed right operand."""
-    return by_size(rows, 1, lambda: build(_single_row), lambda: build(multiply))
+    return by_size(rows, 1, lambda: build(_single_row), lambda: build(gemm))
 
 
 def of_matrices(
