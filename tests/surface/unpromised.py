@@ -38,7 +38,8 @@ _ROWS = {
     "Span": "mask",
     "StagePlan": "work",
     "State": "__init__",
-    "Target": "__init__ machine has converts_float16 skips_zeros spares_memory unrolling runs_on_host",
+    "Target": "__init__ machine has converts_float16 skips_zeros spares_memory unrolling "
+    "runs_on_host",
     "TensorType": "shape_at",
     "Type": "limits nbytes width",
     "Value": "__init__ __iter__ builder",
