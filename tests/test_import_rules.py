@@ -22,7 +22,8 @@ LAYERS = {
     "glowpy": "errors support types codegen runtime ir graph compiler importer saving formats "
     "options loading model api subject bundles ort quantization training tools testing ray cli "
     "__main__",
-    "glowpy.importer": "float_values shape_values widening builder decompositions onnx backend",
+    "glowpy.importer": "float_values shape_values widening builder decompositions staging "
+    "onnx backend",
     "glowpy_backends": "loops strided interpreter cpu",
     "glowpy_backends.cpu": "target instructions layout shapes decompositions vector_math halves "
     "bodies schedules passes limits backend checking",

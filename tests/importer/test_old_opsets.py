@@ -6,9 +6,10 @@ import pytest
 
 import glowpy
 from glowpy import GlowError
-from glowpy.importer.onnx.registry import find_operator, parameter_name
-from glowpy.importer.onnx.source import Node
+from glowpy.importer.onnx.registry import find_operator
 from glowpy.importer.onnx.upgrading import upgraded
+from glowpy.importer.staging.nodes import Node
+from glowpy.importer.staging.signatures import parameter_name
 from tests.importer.models import assert_same, check, noise, parse, reference
 
 X = noise(2, 3, 3, 3)

@@ -7,8 +7,9 @@ import pytest
 
 import glowpy
 from glowpy.importer.onnx.reading import NEWEST_OPSET
-from glowpy.importer.onnx.registry import find_operator, parameter_name, supported_operators
-from glowpy.importer.onnx.source import Node
+from glowpy.importer.onnx.registry import find_operator, supported_operators
+from glowpy.importer.staging.nodes import Node
+from glowpy.importer.staging.signatures import parameter_name
 from tests.importer import operators
 from tests.importer.models import assert_same, reference
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from glowpy.importer.onnx.source import Node, SourceGraph
+from glowpy.importer.staging.nodes import Node, SourceGraph
 from glowpy.types.tensors import TensorType
 
 _OPSET = 11

@@ -15,8 +15,8 @@ from glowpy.importer.onnx.ports import declaration
 from glowpy.importer.onnx.protos import GraphProto, ModelProto, TensorProto, ValueInfoProto
 from glowpy.importer.onnx.reading import read_model
 from glowpy.importer.onnx.registry import operator_of
-from glowpy.importer.onnx.source import Node
 from glowpy.importer.onnx.tensors import data_type_of
+from glowpy.importer.staging.nodes import Node
 from glowpy.types.kinds import ElemKind
 
 # Before this version, every initializer had to be declared as an input.

@@ -8,8 +8,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from glowpy.importer.onnx.source import Node
-from glowpy.importer.onnx.splitting import Part
+import numpy as np
+
+from glowpy.importer.onnx.protos import TensorProto
+from glowpy.importer.staging.nodes import Node, SourceGraph
+from glowpy.importer.staging.splitting import Part
+from glowpy.types.kinds import ElemKind
+
+
+def has_float16(graph: SourceGraph) -> bool:
+    """Among its inputs, its constants and its casts, or those of a subgraph."""
+    return (
+        any(getattr(type, "kind", None) is ElemKind.FLOAT16 for type in graph.inputs.values())
+        or any(data.dtype == np.float16 for data in graph.constants.values())
+        or any(node.attributes.get("to") == TensorProto.FLOAT16 for node in graph.nodes)
+        or any(has_float16(inner) for node in graph.nodes for inner in node.subgraphs)
+    )
 
 
 def pass_unrounded(parts: Sequence[Part]) -> None:

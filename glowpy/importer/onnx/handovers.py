@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from glowpy.importer.onnx.source import Node, SourceGraph
+from glowpy.importer.staging.nodes import Node, SourceGraph
 from glowpy.runtime.carried import Handover
 
 _CACHES = {

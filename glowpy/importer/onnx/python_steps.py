@@ -8,8 +8,8 @@ from typing import Any, TypeAlias, TypeVar
 
 from glowpy.errors import GlowError
 from glowpy.importer.onnx.registry import imports
-from glowpy.importer.onnx.source import Node
-from glowpy.importer.onnx.staging import Stager
+from glowpy.importer.onnx.staging import OnnxStager
+from glowpy.importer.staging.nodes import Node
 from glowpy.runtime.feeds import on_tensors
 from glowpy.runtime.program import PythonStep, Step
 
@@ -24,7 +24,7 @@ def python_step(
     """Decorator: given the node, its inputs' names and its attributes, it returns what to run."""
 
     def register(prepare: F) -> F:
-        def make_step(stager: Stager, node: Node, attributes: dict[str, Any]) -> Step:
+        def make_step(stager: OnnxStager, node: Node, attributes: dict[str, Any]) -> Step:
             if len(node.outputs) != 1:
                 raise GlowError(f"it has one output, not {len(node.outputs)}")
             stager.containers.update(node.outputs if gives_maps else ())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import graphlib
 from collections import defaultdict
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,11 +16,12 @@ from glowpy.importer.onnx.loading import LoadedModel
 from glowpy.importer.onnx.names import OWN_OPSET, domain_of, opsets_of, qualified
 from glowpy.importer.onnx.ports import hinted_type, port_type
 from glowpy.importer.onnx.protos import AttributeProto, GraphProto, NodeProto
-from glowpy.importer.onnx.registry import check_attribute, find_operator
-from glowpy.importer.onnx.source import Node, SourceGraph, SourceModel
+from glowpy.importer.onnx.registry import find_operator
 from glowpy.importer.onnx.tensors import read_sparse, read_tensor
 from glowpy.importer.onnx.upgrading import upgraded
 from glowpy.importer.onnx.walking import initializer_names
+from glowpy.importer.staging.nodes import Node, SourceGraph
+from glowpy.importer.staging.signatures import check_attribute
 from glowpy.support.arrays import Array
 from glowpy.types.ports import PortType
 
@@ -44,6 +45,11 @@ _CONSTANT_FORMS = {
     "value_string": ("str", object),
     "value_strings": ("Strings", object),
 }
+
+
+class SourceModel(NamedTuple):
+    graph: SourceGraph
+    external: ExternalData
 
 
 def check_header(model: LoadedModel) -> None:

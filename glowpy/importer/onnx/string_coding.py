@@ -15,8 +15,9 @@ import numpy as np
 
 from glowpy.errors import GlowError, located
 from glowpy.importer.onnx.protos import TensorProto
-from glowpy.importer.onnx.registry import operator_of, parameter_name
-from glowpy.importer.onnx.source import Node, SourceGraph
+from glowpy.importer.onnx.registry import operator_of
+from glowpy.importer.staging.nodes import Node, SourceGraph
+from glowpy.importer.staging.signatures import parameter_name
 from glowpy.runtime.program import PythonStep
 from glowpy.runtime.string_codes import Vocabulary
 from glowpy.types.ports import MapOf, OptionalOf, PortType, SequenceOf, StringTensor

@@ -13,7 +13,7 @@ from typing import Any
 from glowpy.errors import GlowError, unknown
 from glowpy.importer.onnx.protos import TensorProto
 from glowpy.importer.onnx.registry import operator_of
-from glowpy.importer.onnx.source import Node, SourceGraph
+from glowpy.importer.staging.nodes import Node, SourceGraph
 
 Upgrade = Callable[[Node], list[Node]]
 

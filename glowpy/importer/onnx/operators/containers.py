@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from glowpy.errors import GlowError
-from glowpy.importer.onnx.source import Node
-from glowpy.importer.onnx.staging import Stager, imports_step
+from glowpy.importer.onnx.staging import OnnxStager, imports_step
+from glowpy.importer.staging.nodes import Node
 from glowpy.runtime.control import layout
 from glowpy.runtime.program import Regrouping, Step
 
-Place = tuple[Stager, Node]
+Place = tuple[OnnxStager, Node]
 
 _GIVING_TENSORS = (layout.ITEM_AT, layout.LENGTH, layout.JOIN, layout.HAS_ELEMENT)
 

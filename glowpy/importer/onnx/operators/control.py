@@ -9,15 +9,15 @@ from glowpy.graph.arrays.slicing import take
 from glowpy.importer.decompositions.checks import sole
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Dims, Ints, imports
-from glowpy.importer.onnx.source import Node, SourceGraph
-from glowpy.importer.onnx.staging import Stager, imports_step
+from glowpy.importer.onnx.staging import OnnxStager, imports_step
+from glowpy.importer.staging.nodes import Node, SourceGraph
 from glowpy.ir.value import Value
 from glowpy.runtime.program import Branch, Loop, Program, Scan, Slicing, Stacking, Step
 
 
 @imports_step("If")
 def branch(
-    place: tuple[Stager, Node],
+    place: tuple[OnnxStager, Node],
     condition: str,
     *,
     then_branch: SourceGraph,
@@ -37,7 +37,7 @@ def branch(
 
 @imports_step("Loop")
 def loop(
-    place: tuple[Stager, Node],
+    place: tuple[OnnxStager, Node],
     trip_count: str = "",
     condition: str = "",
     *carried: str,
@@ -51,7 +51,7 @@ def loop(
 
 @imports_step("Scan", since=9)
 def scan(
-    place: tuple[Stager, Node],
+    place: tuple[OnnxStager, Node],
     *inputs: str,
     body: SourceGraph,
     num_scan_inputs: int,
@@ -86,7 +86,7 @@ def trim(g: OnnxBuilder, padded: Value, count: Dims, *, axis: int) -> Value:
 
 
 def _body(
-    stager: Stager,
+    stager: OnnxStager,
     node: Node,
     body: SourceGraph,
     carried: Sequence[str],
@@ -114,7 +114,7 @@ def _body(
     return program
 
 
-def _pass_on_containers(stager: Stager, sources: Sequence[str], names: Sequence[str]) -> None:
+def _pass_on_containers(stager: OnnxStager, sources: Sequence[str], names: Sequence[str]) -> None:
     pairs = zip(sources, names, strict=False)
     stager.containers.update([name for source, name in pairs if source in stager.containers])
 

@@ -15,9 +15,9 @@ from glowpy.importer.decompositions.checks import shape_of_rank, sole
 from glowpy.importer.decompositions.positions import positions
 from glowpy.importer.decompositions.searching import mapped, table
 from glowpy.importer.onnx.builder import OnnxBuilder
-from glowpy.importer.onnx.forms import Code, Codes
 from glowpy.importer.onnx.ml import sole_list
 from glowpy.importer.onnx.registry import Floats, Ints, imports
+from glowpy.importer.staging.forms import Code, Codes
 from glowpy.ir.value import Value
 from glowpy.runtime.string_codes import UNUSED
 from glowpy.support.arrays import Array

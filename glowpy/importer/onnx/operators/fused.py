@@ -10,7 +10,7 @@ from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.matrix import gemm, mat_mul
 from glowpy.importer.onnx.operators.windows import conv
 from glowpy.importer.onnx.registry import Floats, Ints, imports, operator_of
-from glowpy.importer.onnx.source import Node
+from glowpy.importer.staging.nodes import Node
 from glowpy.ir.value import Value
 
 _ACTIVATION_OPSET = 22

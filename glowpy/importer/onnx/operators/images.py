@@ -6,7 +6,7 @@ from functools import partial
 from typing import Literal
 
 from glowpy.importer.onnx.python_steps import Run, python_step
-from glowpy.importer.onnx.source import Node
+from glowpy.importer.staging.nodes import Node
 from glowpy.runtime import images
 
 

@@ -13,9 +13,9 @@ from glowpy.importer.decompositions.checks import require_shape, shape_of_rank
 from glowpy.importer.decompositions.searching import table
 from glowpy.importer.onnx import ml
 from glowpy.importer.onnx.builder import OnnxBuilder
-from glowpy.importer.onnx.forms import Codes
 from glowpy.importer.onnx.ml import PostTransform
 from glowpy.importer.onnx.registry import Floats, Ints, imports
+from glowpy.importer.staging.forms import Codes
 from glowpy.ir.value import Value
 from glowpy.support.arrays import Array
 from glowpy.types.kinds import ElemKind

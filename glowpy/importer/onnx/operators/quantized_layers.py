@@ -26,7 +26,7 @@ from glowpy.importer.onnx.operators.quantization import (
 from glowpy.importer.onnx.operators.quantized_products import mat_mul_integer, q_linear_conv
 from glowpy.importer.onnx.reading import NEWEST_OPSET
 from glowpy.importer.onnx.registry import Ints, find_operator, imports
-from glowpy.importer.onnx.source import Node
+from glowpy.importer.staging.nodes import Node
 from glowpy.ir.value import Value
 from glowpy.types.kinds import ElemKind
 

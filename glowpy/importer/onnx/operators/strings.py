@@ -11,8 +11,8 @@ from glowpy.errors import GlowError
 from glowpy.importer.onnx.protos import TensorProto
 from glowpy.importer.onnx.python_steps import Run, python_step
 from glowpy.importer.onnx.registry import Strings
-from glowpy.importer.onnx.source import Node
 from glowpy.importer.onnx.tensors import element_kind
+from glowpy.importer.staging.nodes import Node
 from glowpy.runtime import hashing, strings
 from glowpy.runtime.string_codes import Vocabulary
 from glowpy.support import patterns

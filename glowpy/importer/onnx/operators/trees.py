@@ -13,9 +13,9 @@ from glowpy.importer.decompositions.forests import Branches, Forest, Votes, scor
 from glowpy.importer.decompositions.searching import table
 from glowpy.importer.onnx import ml
 from glowpy.importer.onnx.builder import OnnxBuilder
-from glowpy.importer.onnx.forms import Codes
 from glowpy.importer.onnx.ml import PostTransform
 from glowpy.importer.onnx.registry import Floats, Ints, Strings, imports
+from glowpy.importer.staging.forms import Codes
 from glowpy.ir.generated import TreeAggregate
 from glowpy.ir.value import Value
 from glowpy.support.arrays import Array

@@ -1,4 +1,4 @@
-"""An ONNX model as plain Python. A compiled model keeps this, to specialise from."""
+"""A file's graphs as plain Python. A compiled model keeps this, to specialise from."""
 
 from __future__ import annotations
 
@@ -7,12 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from glowpy.importer.onnx.external_data import ExternalData
-from glowpy.importer.onnx.protos import TensorProto
 from glowpy.support.arrays import Array
-from glowpy.types.kinds import ElemKind
 from glowpy.types.ports import PortType
 
 
@@ -21,6 +16,7 @@ class Node:
     op_type: str
     """With its domain in front, unless that is the default one."""
     opset: int
+    """Or whatever else versions the operator."""
     name: str
     inputs: Sequence[str]
     """An empty name stands for an optional input that is left out."""
@@ -56,6 +52,8 @@ class SourceGraph:
     """Every node comes after those that it depends on."""
     outputs: Sequence[str]
     output_types: Sequence[PortType | None]
+    updates: Sequence[str] = ()
+    """The new values of its state, which are computed though no output needs them."""
 
     @cached_property
     def captured(self) -> list[str]:
@@ -74,25 +72,9 @@ class SourceGraph:
 
     def pruned(self) -> SourceGraph:
         """Without the nodes that no output needs."""
-        live, kept = set(self.outputs), []
+        live, kept = {*self.outputs, *self.updates}, []
         for node in reversed(self.nodes):
             if not live.isdisjoint(node.outputs):
                 live.update(node.dependencies)
                 kept.append(node)
         return replace(self, nodes=kept[::-1])
-
-    @cached_property
-    def has_float16(self) -> bool:
-        """Among its inputs, its constants and its casts, or those of a subgraph."""
-        return (
-            any(getattr(type, "kind", None) is ElemKind.FLOAT16 for type in self.inputs.values())
-            or any(data.dtype == np.float16 for data in self.constants.values())
-            or any(node.attributes.get("to") == TensorProto.FLOAT16 for node in self.nodes)
-            or any(graph.has_float16 for node in self.nodes for graph in node.subgraphs)
-        )
-
-
-@dataclass(frozen=True)
-class SourceModel:
-    graph: SourceGraph
-    external: ExternalData

@@ -2,47 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from glowpy.importer.onnx.registry import operator_of
-from glowpy.importer.onnx.source import Node
+from glowpy.importer.staging.nodes import Node
+from glowpy.importer.staging.signatures import Operator
 from glowpy.runtime.program import Role, Use
 from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import TensorType
 
-# No input of these is larger than the result or of another kind. So whatever a shape is made from
-# through them is as small as a shape, and a stage can be specialised on that instead.
-_SHAPE_ARITHMETIC = {
-    "Identity",
-    "Reshape",
-    "Squeeze",
-    "Unsqueeze",
-    "Concat",
-    "Add",
-    "Sub",
-    "Mul",
-    "Div",
-    "Neg",
-}
-# Through these too a size can be followed to a few fed numbers, whose type is declared.
-_FED_ARITHMETIC = {
-    *_SHAPE_ARITHMETIC,
-    *("Cast", "Gather", "Slice", "Floor", "Ceil", "Round", "Abs", "Min", "Max", "Clip"),
-    *("Reciprocal", "Sqrt"),
-}
-# And through these to shapes. Some of them leave guards, which fed numbers would keep breaking.
-_FOLLOWED = {
-    *_FED_ARITHMETIC,
-    *("CastLike", "Flatten", "Transpose", "Split", "Expand", "Tile", "ConstantOfShape"),
-    *("Mod", "Pow", "Exp", "Log", "Relu", "Sum", "Mean", "Where", "Not", "And", "Or", "Xor"),
-    *("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"),
-    *("ReduceSum", "ReduceProd", "ReduceMin", "ReduceMax"),
-}
-# By ONNX's numbers for them.
-_FOLLOWED_TYPES = {1: ElemKind.FLOAT32, 6: ElemKind.INT32, 7: ElemKind.INT64, 11: ElemKind.FLOAT64}
-_BOOL = 9
+_FOLLOWED_KINDS = (ElemKind.FLOAT32, ElemKind.FLOAT64, ElemKind.INT32, ElemKind.INT64)
 _MOST_FED_NUMBERS = 16
+
+
+class Dialect(NamedTuple):
+    """What staging must know of a format's operators."""
+
+    operator_of: Callable[[Node], Operator]
+    shape_arithmetic: Collection[str]
+    """No input of these is larger than the result or of another kind. So whatever a shape is made
+    from through them is as small as a shape, and a stage can be specialised on that instead."""
+    is_followed: Callable[[Node, list[str], bool], bool]
+    """Whether `shape_values` can tell a node's results, given the inputs that are symbolic and
+    whether they are fed. It must then leave no guards, which fed numbers would keep breaking."""
 
 
 @dataclass
@@ -60,9 +43,14 @@ class Splitter:
     """Takes nodes in order. Work on shapes is free, so each stage that needs it repeats it."""
 
     def __init__(
-        self, constants: Collection[str], fed: Mapping[str, TensorType], shapes_vary: bool
+        self,
+        dialect: Dialect,
+        constants: Collection[str],
+        fed: Mapping[str, TensorType],
+        shapes_vary: bool,
     ) -> None:
         """`shapes_vary` says whether those of the first stage may differ between calls."""
+        self._dialect, self._operator_of = dialect, dialect.operator_of
         self._constants, self._shapes_vary = constants, shapes_vary
         self._position: dict[Node, int] = {}
         self._makers: dict[str, Node] = {}
@@ -74,25 +62,25 @@ class Splitter:
 
     def add(self, node: Node) -> Iterator[Part]:
         """Yields each part that this node brings to an end."""
-        for piece in _with_counting(node):
+        for piece in _with_counting(node, self._operator_of(node)):
             yield from self._decide(piece)
             self._part.nodes[piece] = None
             self._position[piece] = len(self._position)
             for name in filter(None, piece.outputs):
                 self._makers[name] = piece
-            if not operator_of(piece).is_random:
+            if not self._operator_of(piece).is_random:
                 self._classify(piece)
 
     def _classify(self, node: Node) -> None:
         """Note its results if they can be known while a stage is built."""
-        read = _data_inputs(node)
+        read = self._data_inputs(node)
         if not all(name in self._from_feeds or self._is_static(name) for name in read):
             return
         unknown = [name for name in read if name in self._from_feeds or name in self._varying]
         if not self._from_feeds.isdisjoint(read):
-            if node.op_type in _FED_ARITHMETIC and _is_followed(node, unknown, _FOLLOWED_TYPES):
+            if self._is_followed(node, unknown, is_fed=True):
                 self._from_feeds.update(node.outputs)
-        elif not unknown or _is_followed(node, unknown, (*_FOLLOWED_TYPES, _BOOL)):
+        elif not unknown or self._is_followed(node, unknown, is_fed=False):
             self._from_shapes.update(node.outputs)
             # The length of a shape is a rank.
             measures = not all(map(self._is_static, node.dependencies))
@@ -101,7 +89,7 @@ class Splitter:
 
     def _decide(self, node: Node) -> Iterator[Part]:
         """Make what decides its shapes known to the part, or to a new one if it depends on that."""
-        deciding = operator_of(node).deciding_inputs(node)
+        deciding = self._operator_of(node).deciding_inputs(node)
         roots = (root for name, role in deciding for root in self._trace(name, role)[1])
         if any(self._makers.get(root) in self._part.nodes for root in roots):
             yield self.finish()
@@ -132,40 +120,32 @@ class Splitter:
                 self._makers.get(name),
                 self._is_static(name) or name in self._from_feeds,
             )
-            if maker is None or not (is_known or maker.op_type in _SHAPE_ARITHMETIC):
+            if maker is None or not (is_known or maker.op_type in self._dialect.shape_arithmetic):
                 roots.append(name)
             else:
                 helpers.append(maker)
-                pending += _data_inputs(maker)
+                pending += self._data_inputs(maker)
         return helpers, roots
 
+    def _is_followed(self, node: Node, unknown: list[str], is_fed: bool) -> bool:
+        if any(name in unknown for name, _ in self._operator_of(node).deciding_inputs(node)):
+            return False  # Not even the number of its results' elements would be known.
+        return self._dialect.is_followed(node, unknown, is_fed)
 
-def _is_followed(node: Node, unknown: list[str], types: Collection[int]) -> bool:
-    """Whether `shape_values` can tell its results, given that these inputs are symbolic."""
-    if node.op_type in ("Gather", "Slice"):
-        return unknown == [node.inputs[0]]
-    if any(name in unknown for name, _ in operator_of(node).deciding_inputs(node)):
-        return False  # Not even their number would be known.
-    if node.op_type == "Cast":
-        return node.attributes.get("to") in types
-    return node.op_type in _FOLLOWED
+    def _data_inputs(self, node: Node) -> list[str]:
+        """The inputs on whose contents the node's results depend."""
+        if (operator := self._operator_of(node)).reads_data:
+            return node.dependencies
+        return [name for name, _ in operator.deciding_inputs(node)]
 
 
 def _is_a_few_numbers(type: TensorType) -> bool:
     is_small = isinstance(type.size, int) and type.size <= _MOST_FED_NUMBERS
-    return is_small and type.kind in _FOLLOWED_TYPES.values()
+    return is_small and type.kind in _FOLLOWED_KINDS
 
 
-def _data_inputs(node: Node) -> list[str]:
-    """The inputs on whose contents the node's results depend."""
-    if (operator := operator_of(node)).reads_data:
-        return node.dependencies
-    return [name for name, _ in operator.deciding_inputs(node)]
-
-
-def _with_counting(node: Node) -> Iterator[Node]:
+def _with_counting(node: Node, operator: Operator) -> Iterator[Node]:
     """A node whose results' lengths depend on data gives a count, for a later stage to bind."""
-    operator = operator_of(node)
     if not (operator.trims or operator.selects):
         yield node
         return

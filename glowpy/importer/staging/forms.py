@@ -16,7 +16,7 @@ from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_orig
 import numpy as np
 
 from glowpy.errors import GlowError
-from glowpy.importer.onnx.source import SourceGraph
+from glowpy.importer.staging.nodes import SourceGraph
 from glowpy.ir.value import Value
 from glowpy.runtime.program import Role
 from glowpy.support.arrays import Array

@@ -1,0 +1,1 @@
+"""From a file's nodes to a program, for the formats in which data may decide a shape."""
