@@ -6,8 +6,10 @@ import math
 
 from glowpy.importer.builder import GuardedBuilder
 from glowpy.importer.decompositions.moving import moved_axis
+from glowpy.importer.decompositions.positions import positions
 from glowpy.ir.value import Value
 from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
 
 
 def extremes(g: GuardedBuilder, x: Value, count: Dim, axis: int, largest: bool) -> list[Value]:
@@ -25,3 +27,16 @@ def _in_reverse_order(g: GuardedBuilder, x: Value) -> Value:
     if not x.type.kind.is_float:
         return g.element_bitwise_not(x)
     return g.element_select(g.element_is_nan(x), g.full_like(x, -math.inf), g.element_neg(x))
+
+
+def reversed_prefixes(g: GuardedBuilder, x: Value, lengths: Value) -> Value:
+    """Of `[batch, time, ...]`, with so many first steps of each sequence in reverse."""
+    batch, duration = x.type.shape[:2]
+    lengths, times = g.broadcast_together(
+        g.reshape(lengths, (batch, 1, 1)), positions(g, duration, axes_after=1)
+    )
+    mirrored = g.subtract(g.subtract(lengths, times), g.full_like(times, 1))
+    # Without its sign a negative length is huge, and is refused like any other that is too long.
+    is_inside = g.element_cmp_lt(g.cast(times, ElemKind.UINT64), g.cast(lengths, ElemKind.UINT64))
+    sources = g.element_select(is_inside, mirrored, times)
+    return g.gather_nd(x, sources, batch_dims=1)

@@ -8,6 +8,7 @@ from glowpy.errors import GlowError
 from glowpy.graph.terms import Term
 from glowpy.importer.decompositions.images import blend
 from glowpy.importer.decompositions.positions import positions
+from glowpy.importer.decompositions.reshaping import rearranged
 from glowpy.importer.decompositions.sliding import declared_windows, position_count
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Dims, Ints, imports
@@ -27,7 +28,7 @@ def depth_to_space(
     batch, depth, height, width = x.type.shape
     channels = depth // blocksize**2
     sizes = (batch, channels, height, blocksize, width, blocksize)
-    moved = _rearranged(g, x, sizes, _IN_DEPTH[mode], _IN_SPACE)
+    moved = rearranged(g, x, dict(zip(_IN_SPACE, sizes, strict=True)), _IN_DEPTH[mode], _IN_SPACE)
     return g.reshape(moved, (batch, channels, height * blocksize, width * blocksize))
 
 
@@ -39,19 +40,13 @@ def space_to_depth(
     batch, channels, height, width = x.type.shape
     rows, columns = height // blocksize, width // blocksize
     sizes = (batch, channels, rows, blocksize, columns, blocksize)
-    moved = _rearranged(g, x, sizes, _IN_SPACE, _IN_DEPTH[mode])
+    moved = rearranged(g, x, dict(zip(_IN_SPACE, sizes, strict=True)), _IN_SPACE, _IN_DEPTH[mode])
     return g.reshape(moved, (batch, channels * blocksize**2, rows, columns))
 
 
 def _check_blocks(x: Value, blocksize: int) -> None:
     if x.type.rank != 4 or blocksize < 1:
         raise GlowError(f"it needs rank 4 and a positive blocksize, not {x.type} and {blocksize}")
-
-
-def _rearranged(g: OnnxBuilder, x: Value, sizes: Dims, old: str, new: str) -> Value:
-    """From one order of the axes to another, given their sizes in space."""
-    split = g.reshape(x, (sizes[_IN_SPACE.index(axis)] for axis in old))
-    return g.transpose(split, shuffle=[old.index(axis) for axis in new])
 
 
 @imports("Col2Im", since=18)

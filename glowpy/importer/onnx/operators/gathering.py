@@ -5,11 +5,10 @@ from __future__ import annotations
 from glowpy.errors import GlowError
 from glowpy.importer.decompositions.checks import coordinate_count
 from glowpy.importer.decompositions.moving import moved_axis
-from glowpy.importer.decompositions.positions import positions
+from glowpy.importer.decompositions.ordering import reversed_prefixes
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import imports
 from glowpy.ir.value import Value
-from glowpy.types.kinds import ElemKind
 
 
 @imports("Gather")
@@ -36,12 +35,4 @@ def reverse_sequence(
     if {batch_axis, time_axis} != {0, 1} or x.type.rank < 2:
         raise GlowError(f"batch_axis and time_axis must be the first two axes of {x.type}")
     x = moved_axis(g, x, batch_axis, 0)
-    batch, duration = x.type.shape[:2]
-    lengths, times = g.broadcast_together(
-        g.reshape(lengths, (batch, 1, 1)), positions(g, duration, axes_after=1)
-    )
-    mirrored = g.subtract(g.subtract(lengths, times), g.full_like(times, 1))
-    # Without its sign a negative length is huge, and is refused like any other that is too long.
-    is_inside = g.element_cmp_lt(g.cast(times, ElemKind.UINT64), g.cast(lengths, ElemKind.UINT64))
-    sources = g.element_select(is_inside, mirrored, times)
-    return moved_axis(g, g.gather_nd(x, sources, batch_dims=1), 0, batch_axis)
+    return moved_axis(g, reversed_prefixes(g, x, lengths), 0, batch_axis)

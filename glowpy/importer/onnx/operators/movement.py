@@ -2,25 +2,16 @@
 
 from __future__ import annotations
 
-from functools import partial
-from itertools import accumulate
-
 from glowpy.errors import GlowError
-from glowpy.graph.arrays.slicing import take
 from glowpy.importer.decompositions.checks import sole
 from glowpy.importer.decompositions.moving import tiled
-from glowpy.importer.decompositions.positions import multiples
+from glowpy.importer.decompositions.slices import parts_of, sliced
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Dims, Ints, Offsets, imports
 from glowpy.ir.value import Value
 from glowpy.support.arrays import Array
 from glowpy.types import dims
-from glowpy.types.conditions import Condition
 from glowpy.types.dims import Dim, Shape
-
-# Exporters write "to the end" as a huge number. Past the first of these, no tensor can be that
-# long. Past the second, it probably is not.
-_BEYOND_ANY_SIZE, _BEYOND_LIKELY_SIZES = 2**62, 2**24
 
 
 @imports("Transpose")
@@ -100,57 +91,7 @@ def strided_slice(
     steps = (1,) * len(starts) if steps is None else steps
     if not len(starts) == len(ends) == len(cut_axes) == len(steps) or 0 in steps:
         raise GlowError("starts, ends, axes and steps must be equally long, and no step may be 0")
-    cuts = {}
-    for axis, start, end, step in zip(cut_axes, starts, ends, steps, strict=True):
-        g.require(Condition(step, "!=", 0), "no step may be 0")
-        direction = 1 if g.holds(0, "<=", step) else -1
-        start, distance = _span(g, start, end, x.type.shape[axis], direction)
-        count = dims.ceil_div(distance, step * direction)
-        if isinstance(step, int):
-            cuts[axis] = (start, count, step if count not in (0, 1) else 1)
-        else:
-            places = multiples(g, count, step)
-            x = g.gather(x, g.element_add(places, g.full_like(places, start)), batch_dims=axis)
-    return take(g, x, cuts)
-
-
-def _span(g: OnnxBuilder, start: Dim, end: Dim, size: Dim, direction: int) -> tuple[Dim, Dim]:
-    """Where a slice starts, and how far it goes in its direction."""
-    is_carried = g.env.is_carried(start, end)
-    # A window that moves, as with a loop's counter, is worth a guard that keeps its width static.
-    is_window = is_carried and direction > 0 and isinstance(end - start, int)
-    if is_window and g.holds(0, "<=", dims.minimum(dims.minimum(start, end - start), size - end)):
-        return start, end - start
-    clamp = _clamped_anywhere if is_carried else partial(_clamped, g)
-    low, high = (0, size) if direction > 0 else (-1, size - 1)
-    start, end = clamp(start, size, 0, high), clamp(end, size, low, high)
-    distance = (end - start) * direction
-    if is_carried:
-        return start, dims.maximum(distance, 0)
-    is_empty = dims.provably_at_most(distance, 0) or not g.holds(0, "<=", distance)
-    return start, 0 if is_empty else distance
-
-
-def _clamped_anywhere(position: Dim, size: Dim, low: Dim, high: Dim) -> Dim:
-    """A position that may count from the end, with no guard."""
-    if isinstance(position, int) and abs(position) >= _BEYOND_ANY_SIZE:
-        return high if position > 0 else dims.minimum(low, high)
-    is_negative = dims.minimum(dims.maximum(-position, 0), 1)
-    return dims.minimum(dims.maximum(position + size * is_negative, low), high)
-
-
-def _clamped(g: OnnxBuilder, position: Dim, size: Dim, low: Dim, high: Dim) -> Dim:
-    """A position that may count from the end. Guards keep min and max out of the result."""
-    magnitude = abs(position) if isinstance(position, int) else 0
-    is_likely_inside = magnitude < _BEYOND_LIKELY_SIZES
-    if not g.holds(0, "<=", position):
-        is_inside = magnitude < _BEYOND_ANY_SIZE and g.holds(
-            low, "<=", position + size, is_likely_inside
-        )
-        position = position + size if is_inside else low
-    elif magnitude >= _BEYOND_ANY_SIZE:
-        return high
-    return position if g.holds(position, "<=", high, is_likely_inside or position == low) else high
+    return sliced(g, x, dict(zip(cut_axes, zip(starts, ends, steps, strict=True), strict=True)))
 
 
 @imports("Split")
@@ -172,8 +113,4 @@ def split(
         split = (*[part] * (outputs - 1), last)
     if (count := len(split) if num_outputs is None else num_outputs) != outputs:
         raise GlowError(f"it makes {count} parts, but has {outputs} outputs")
-    g.require(Condition(sum(split), "==", size), f"the parts {list(split)} do not add up to {size}")
-    starts = accumulate(split, initial=0)
-    return [
-        take(g, x, {axis: (start, count, 1)}) for start, count in zip(starts, split, strict=False)
-    ]
+    return parts_of(g, x, axis, split)

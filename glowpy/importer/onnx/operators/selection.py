@@ -7,26 +7,20 @@ import math
 from glowpy.errors import GlowError
 from glowpy.graph.arrays.slicing import take
 from glowpy.importer.decompositions.checks import shape_of_rank, sole
-from glowpy.importer.decompositions.moving import moved_axis
 from glowpy.importer.decompositions.positions import positions
 from glowpy.importer.decompositions.precision import FLOAT32_MAX
+from glowpy.importer.decompositions.selecting import coordinates_of, places_of, unique_slices
 from glowpy.importer.float_values import FloatArithmetic
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Deciding, Dims, imports
 from glowpy.ir.value import Value
 from glowpy.types import dims
-from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import TensorType
 
 
 def _flat(g: OnnxBuilder, x: Value) -> Value:
     return g.reshape(x, [x.type.size])
-
-
-def _places(g: OnnxBuilder, flags: Value, count: Dim) -> Value:
-    """The flat positions of so many of the flags that are set, followed by zeros."""
-    return g.non_zero(flags, dest_type=TensorType("int64", (count,)), truncates=True)
 
 
 @imports("NonZero", since=9, selects="glowpy.Coordinates")
@@ -37,11 +31,7 @@ def non_zero(g: OnnxBuilder, x: Value) -> list[Value]:
 
 @imports("glowpy.Coordinates")
 def coordinates(g: OnnxBuilder, flags: Value, count: Dims, x: Value) -> Value:
-    strides, sizes = (
-        g.reshape(g.dims_tensor(numbers), (x.type.rank, 1))
-        for numbers in (x.type.strides, x.type.shape)
-    )
-    return g.remainder(g.divide(_places(g, flags, sole("the count", count)), strides), sizes)
+    return coordinates_of(g, flags, sole("the count", count))
 
 
 def _along(g: OnnxBuilder, x: Value, axis: int | None) -> tuple[Value, int]:
@@ -69,7 +59,7 @@ def compressed(
     axis: int | None = None,
 ) -> Value:
     x, axis = _along(g, x, axis)
-    return g.gather(x, _places(g, flags, sole("the count", count)), batch_dims=axis)
+    return g.gather(x, places_of(g, flags, sole("the count", count)), batch_dims=axis)
 
 
 @imports("Unique", since=11, trims=lambda attributes: [attributes.get("axis", 0), 0, None, 0])
@@ -77,21 +67,7 @@ def unique(
     g: OnnxBuilder, x: Value, *, axis: int | None = None, sorted: bool = True
 ) -> list[Value]:
     x, axis = _along(g, x, axis)
-    slices = moved_axis(g, x, axis, 0)
-    size, *rest = slices.type.shape
-    groups = g.rank_rows(g.reshape(slices, (size, dims.product(rest))))
-    places = positions(g, size)
-
-    def first_of_each(groups: Value) -> Value:
-        last = g.full_like(places, size - 1)
-        return g.scatter_elements(last, groups, places, reduction="MIN")
-
-    if not sorted:
-        groups = g.rank_rows(g.reshape(g.gather(first_of_each(groups), groups), (size, 1)))
-    firsts, zeros, ones = first_of_each(groups), g.full_like(places, 0), g.full_like(places, 1)
-    counts = g.scatter_elements(zeros, groups, ones, reduction="ADD")
-    group_count = g.batched_reduce_add(g.min(counts, ones), axis=0)
-    return [g.gather(x, firsts, batch_dims=axis), firsts, groups, counts, group_count]
+    return unique_slices(g, x, axis, sorted)
 
 
 @imports("NonMaxSuppression", since=10, trims=lambda attributes: [0])
@@ -129,7 +105,10 @@ def non_max_suppression(
     # The instruction pads the selections of each batch entry.
     totals = take(g, g.reshape(totals, (batch, limit)), {1: (0, 1, 1)})
     is_kept = g.compare(positions(g, classes * limit), totals, direction="LT")
-    return [g.gather(selections, _places(g, is_kept, is_kept.type.size)), g.count_non_zero(is_kept)]
+    return [
+        g.gather(selections, places_of(g, is_kept, is_kept.type.size)),
+        g.count_non_zero(is_kept),
+    ]
 
 
 def _eligible(g: OnnxBuilder, scores: Value, threshold: Value | None) -> Value:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from glowpy.errors import GlowError
 from glowpy.importer.decompositions.checks import sole
+from glowpy.importer.decompositions.reshaping import reshaped, squeezed
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Dims, Ints, imports
 from glowpy.ir.value import Value
 from glowpy.support.arrays import Array
 from glowpy.types import dims
-from glowpy.types.conditions import Condition
 from glowpy.types.tensors import TensorType
 
 
@@ -41,10 +40,7 @@ def reshape(g: OnnxBuilder, x: Value, shape: Dims, *, allowzero: bool = False) -
     for axis, size in enumerate(shape[: len(own)]):
         if not allowzero and size != own[axis] and g.holds(size, "==", 0, likely=False):
             sizes[axis] = own[axis]
-    open_axes = [axis for axis, size in enumerate(sizes) if not g.holds(0, "<=", size)]
-    if len(open_axes) > 1 or any(not g.holds(sizes[axis], "==", -1) for axis in open_axes):
-        raise GlowError(f"the shape {list(shape)} may hold one -1, and no other negative size")
-    return g.reshape(x, [-1 if axis in open_axes else size for axis, size in enumerate(sizes)])
+    return reshaped(g, x, sizes)
 
 
 @imports("Flatten")
@@ -56,16 +52,7 @@ def flatten(g: OnnxBuilder, x: Value, *, axis: int = 1) -> Value:
 
 @imports("Squeeze")
 def squeeze(g: OnnxBuilder, x: Value, axes: Ints | None = None) -> Value:
-    shape = list(enumerate(x.type.shape))
-    if axes:
-        dropped = [g.axis(axis, x.type.rank) for axis in axes]
-    else:
-        dropped = [axis for axis, size in shape if g.holds(size, "==", 1, likely=False)]
-    for axis in dropped:
-        g.require(
-            Condition(x.type.shape[axis], "==", 1), f"axis {axis} of {x.type} is not of size 1"
-        )
-    return g.reshape(x, (size for axis, size in shape if axis not in dropped))
+    return squeezed(g, x, axes or ())
 
 
 @imports("Unsqueeze")
