@@ -19,7 +19,7 @@ from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import Buffer, Expr
 
-_WORD_BYTES, _ADDRESS_BYTES = 4, 8
+_WORD_BYTES, _ADDRESS_BYTES, _LINE_BYTES = 4, 8, 64
 # The partial sums and the addresses of a block are on the stack.
 _MOST_TILES_PER_BLOCK = 44
 _MOST_ADDRESSES = 8192
@@ -66,7 +66,8 @@ class Blocking:
     depth_per_pass: Dim
     most_steps: int
     """Of a pass, at any size."""
-    prefetches: bool
+    prefetches: int
+    """How many cache lines of the coming weights a tile asks for in each step."""
     unroll: int
 
 
@@ -98,7 +99,10 @@ def choose_blocking(product: Product, target: Target) -> Blocking:
     tile_bytes = tile.rows * max(_ADDRESS_BYTES * product.taps, _WORD_BYTES * tile.width)
     most = min(_MOST_ADDRESSES // (tile.rows * product.taps), target.l2_bytes // 4 // tile_bytes)
     tiles = max(min(tiles, _MOST_TILES_PER_BLOCK, most), 1)
-    prefetches = product.is_packed and not stays
+    # The tiles of a block share the prefetching. A lone one streams, which the processor foresees.
+    sharers = max(min(_fewest_tiles(product.rows, tile), tiles), 2)
+    lines = math.ceil(_WORD_BYTES * row_words / (_LINE_BYTES * sharers))
+    prefetches = lines if product.is_packed and not stays else 0
     heights, most_steps = _heights(product.rows, tile), taps_per_pass * deepest
     unroll = target.unrolling(product.arithmetic.unroll)
     return Blocking(
@@ -106,10 +110,14 @@ def choose_blocking(product: Product, target: Target) -> Blocking:
     )
 
 
+def _fewest_tiles(rows: Dim, tile: Tile) -> int:
+    fewest_rows = dims.evaluate(rows, dict.fromkeys(dims.free_symbols(rows), 1))
+    return max(math.ceil(fewest_rows / tile.rows), 1)
+
+
 def _heights(rows: Dim, tile: Tile) -> tuple[int, ...]:
     """Rows are dealt out evenly, so among many tiles only a few are short, and by one row."""
-    fewest_rows = dims.evaluate(rows, dict.fromkeys(dims.free_symbols(rows), 1))
-    tiles = max(math.ceil(fewest_rows / tile.rows), 1)
+    tiles = _fewest_tiles(rows, tile)
     if tiles >= _MANY_TILES:
         return (tile.rows,)  # Running the short ones at full height wastes under 3%.
     if isinstance(rows, int):

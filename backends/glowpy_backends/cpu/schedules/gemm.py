@@ -25,7 +25,7 @@ from glowpy_backends.cpu.schedules.accumulators import Accumulators
 from glowpy_backends.cpu.schedules.addressing import columns_in_row
 from glowpy_backends.cpu.schedules.arithmetic import Arithmetic, Place
 from glowpy_backends.cpu.schedules.blocking import Blocking, Product, choose_blocking
-from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled, per_cache_line
 from glowpy_backends.cpu.schedules.transposing import in_whole_squares, pack_columns
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import BOOL, F32, Buffer, Expr, equal
@@ -354,8 +354,9 @@ class Gemm:
             runs = [Buffer(k, k.let("run", entry), arithmetic.word) for entry in entries]
             for i in k.range("i", part.length, unroll=unroll):
                 step = tap * part.length + i
-                if self.blocking.prefetches:
-                    k.prefetch(work.upcoming.address(step * work.upcoming_stride))
+                for line in range(self.blocking.prefetches):
+                    ahead = step * work.upcoming_stride + line * per_cache_line(work.upcoming)
+                    k.prefetch(work.upcoming.address(ahead))
                 words = [run[part.start + i] for run in runs]
                 registers.add_products(words, read(work.weights + step * self.row_words))
         return registers
