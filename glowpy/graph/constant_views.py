@@ -14,6 +14,16 @@ def constant_data(value: Value) -> Array | None:
     return value.data if value.storage is Storage.CONSTANT else None
 
 
+def is_all(value: Value, number: int) -> bool:
+    data = constant_data(value)
+    return data is not None and bool((data == number).all())
+
+
+def is_matrix(value: Value) -> bool:
+    """Whether several axes are longer than 1. That tells weights from scales and zero points."""
+    return sum(size != 1 for size in value.type.shape) > 1
+
+
 def rearranged_constant(node: Instruction) -> Array | None:
     """The node's result, if all that it does is to rearrange a constant."""
     if (

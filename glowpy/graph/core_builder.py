@@ -138,13 +138,20 @@ class CoreBuilder(NodeMethods):
         """Repeat `value` to fill `shape`, lining up the last axes as numpy does."""
         if value.type.shape == shape:
             return value
+        value = self._aligned(value, shape)
+        if value.type.shape == tuple(shape):
+            return value
+        return self.broadcast(value, value.type.with_shape(shape))
+
+    def _aligned(self, value: Value, shape: Sequence[Dim]) -> Value:
+        """`value` with the rank of `shape`, and on each axis either that size or 1."""
         own = (1,) * (len(shape) - value.type.rank) + value.type.shape
         if len(own) != len(shape):
             raise GlowError(f"cannot broadcast {value.type} to the lower rank of {list(shape)}")
         own = tuple(self._seen_against(size, full) for size, full in zip(own, shape, strict=True))
         if own != value.type.shape:
             value = self.tensor_view(value, value.type.with_shape(own))
-        return value if own == tuple(shape) else self.broadcast(value, value.type.with_shape(shape))
+        return value
 
     def broadcast_shape(self, *shapes: Sequence[Dim]) -> Shape:
         if shapes.count(shapes[0]) == len(shapes):

@@ -40,6 +40,10 @@ class GuardedBuilder(Builder):
     def cast(self, value: Value, kind: ElemKind) -> Value:
         return self.astype(value, kind)
 
+    def aligned_with(self, value: Value, shape: Shape) -> Value:
+        """What `broadcast_to` would repeat. A scalar stays one."""
+        return self._aligned(value, shape) if value.type.rank else value
+
     def dims_tensor(self, sizes: Sequence[Dim]) -> Value:
         """A vector of int64 that holds these dimensions."""
         if not dims.free_symbols(*sizes):

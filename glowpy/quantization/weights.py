@@ -39,7 +39,7 @@ class Weights:
             name = weights.name
             self._quantized[key] = g.adopt(name, quantized), g.adopt(f"{name}.scale", scales)
         stored, scale = self._quantized[key]
-        return g.multiply(g.convert_to(stored, weights.type), scale)
+        return g.dequantize_linear(stored, scale)
 
     def packed(self, g: Builder, table: Value) -> Value:
         """As fused rows. A row that would end inside a byte repeats its last column."""

@@ -21,6 +21,36 @@ instructions:
     given: [Dest]
     checks: [floating Dest, elem_kind Src quantized fused]
 
+  - name: QuantizeLinear
+    doc: >
+      Give `round(Src / Scale) + ZeroPoint` in the kind of Dest, saturating. Not in Glow.
+
+      Scale and ZeroPoint are each a scalar, or have the rank of Src and size 1 wherever they repeat.
+      On Axis, one entry serves BlockSize elements in a row. Ties go to even, and NaN gives the
+      integer 0. A narrow float is not rounded to a whole number, and saturates only with Saturate.
+    operands: {Dest: Out, Src: In, Scale: In, ZeroPoint: In optional}
+    members: {Axis: int = 0, BlockSize: int = 1, Saturate: bool = true}
+    shape_rule: quantization.quantize_linear
+    given: [Dest]
+    checks:
+      - elem_kind Src float32 float64
+      - elem_kind Dest int8 uint8 int16 uint16 narrow
+      - same_elem_kind Src Scale
+      - same_elem_kind Dest ZeroPoint
+
+  - name: DequantizeLinear
+    doc: >
+      Give `(Src - ZeroPoint) * Scale`, computed in the kind of Scale. Not in Glow.
+
+      The parameters are laid out as those of QuantizeLinear.
+    operands: {Dest: Out, Src: In, Scale: In, ZeroPoint: In optional}
+    members: {Axis: int = 0, BlockSize: int = 1}
+    shape_rule: quantization.dequantize_linear
+    checks:
+      - elem_kind Src integer narrow
+      - elem_kind Scale float32 float64 int32
+      - same_elem_kind Src ZeroPoint
+
   - name: RescaleQuantized
     doc: >
       Express the values of Src with the scale and offset of Dest.

@@ -76,6 +76,14 @@ CASES = {
     "power": (each("power"), POSITIVE, (6,)),
     "used twice": (lambda g, x: g.element_sub(g.element_mul(x, x), g.element_max(x, x)), (4,)),
     "select": (lambda g, a, b: g.element_select(g.element_cmp_lt(a, b), a, g.tanh(b)), (6,), (6,)),
+    "quantization": (
+        lambda g, x, scale: g.dequantize_linear(
+            g.quantize_linear(x, g.full_like(scale, 0.125), dest_type=x.type.with_kind("int8")),
+            scale,
+        ),
+        (3, 4),
+        (3, 1),
+    ),
     "convert": (
         lambda g, x: g.convert_to(g.convert_to(x, x.type.with_kind("float64")), x.type),
         (3,),

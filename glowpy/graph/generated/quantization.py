@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from glowpy.ir.generated.enums import LUTOperator
 from glowpy.ir.generated.quantization import (
     Dequantize,
+    DequantizeLinear,
     IntLookupTable,
     LookupTable,
     QuantizationProfile,
     Quantize,
+    QuantizeLinear,
     RescaleQuantized,
 )
 from glowpy.ir.prelude import BuilderBase, TensorType, Value
@@ -25,6 +27,56 @@ class QuantizationMethods(BuilderBase):
     def dequantize(self, src: Value, dest_type: TensorType, *, name: str = "") -> Value:
         """Give the real values that the codes of Src stand for."""
         built: Value = self._build(Dequantize, name, dest=dest_type, src=src)
+        return built
+
+    def quantize_linear(
+        self,
+        src: Value,
+        scale: Value,
+        zero_point: Value | None = None,
+        *,
+        dest_type: TensorType,
+        axis: int = 0,
+        block_size: int = 1,
+        saturate: bool = True,
+        name: str = "",
+    ) -> Value:
+        """Give `round(Src / Scale) + ZeroPoint` in the kind of Dest, saturating. Not in Glow."""
+        built: Value = self._build(
+            QuantizeLinear,
+            name,
+            dest=dest_type,
+            src=src,
+            scale=scale,
+            zero_point=zero_point,
+            axis=axis,
+            block_size=block_size,
+            saturate=saturate,
+        )
+        return built
+
+    def dequantize_linear(
+        self,
+        src: Value,
+        scale: Value,
+        zero_point: Value | None = None,
+        *,
+        axis: int = 0,
+        block_size: int = 1,
+        dest_type: TensorType | None = None,
+        name: str = "",
+    ) -> Value:
+        """Give `(Src - ZeroPoint) * Scale`, computed in the kind of Scale. Not in Glow."""
+        built: Value = self._build(
+            DequantizeLinear,
+            name,
+            dest=dest_type,
+            src=src,
+            scale=scale,
+            zero_point=zero_point,
+            axis=axis,
+            block_size=block_size,
+        )
         return built
 
     def rescale_quantized(self, src: Value, dest_type: TensorType, *, name: str = "") -> Value:

@@ -6,16 +6,19 @@ from collections.abc import Sequence
 from functools import partial
 
 from glowpy.graph.graph import Graph
+from glowpy.graph.lowering.quantization import expand_dequantize, expand_quantize
 from glowpy.graph.passes import algebra, attention, batch_norm, layout, movement, phase, recognition
 from glowpy.graph.passes.bands import recognition as bands
 from glowpy.graph.passes.folding import Evaluator, fold_constants
 from glowpy.graph.passes.in_place import update_in_place
 from glowpy.graph.passes.quantized import integer_matmul, requantize, weight_only
 from glowpy.graph.rewriting import apply_rewrites, rewrite_graph
-from glowpy.graph.rules import Rule
+from glowpy.graph.rules import Rule, rewrite
+from glowpy.ir.generated import DequantizeLinear, QuantizeLinear
 from glowpy.ir.observer import NamedPass, run_passes
 
 _RECOGNISE = [*recognition.RULES, *phase.RULES, *attention.RULES, *bands.RULES, *batch_norm.RULES]
+_EXPAND = [rewrite(QuantizeLinear)(expand_quantize), rewrite(DequantizeLinear)(expand_dequantize)]
 
 
 def graph_passes(
@@ -30,6 +33,7 @@ def graph_passes(
         NamedPass("low_precision", partial(_use_low_precision, evaluate, weight_format)),
         NamedPass("recognise", partial(_simplify, further=_RECOGNISE)),
         NamedPass("layout", partial(_simplify, further=[*layout.RULES, *requantize.RULES])),
+        NamedPass("expand_quantization", partial(_expand_quantization, evaluate)),
         NamedPass("in_place", update_in_place),
     ]
 
@@ -40,6 +44,14 @@ def optimise(graph: Graph, evaluate: Evaluator, weight_format: str | None = None
 
 def _simplify(graph: Graph, further: Sequence[Rule] = ()) -> None:
     rewrite_graph(graph, [*movement.RULES, *algebra.RULES, *further])
+
+
+def _expand_quantization(evaluate: Evaluator, graph: Graph) -> None:
+    """Before emission, so that the IR passes and every back end see plain arithmetic."""
+    if any(isinstance(node, QuantizeLinear | DequantizeLinear) for node in graph.nodes):
+        _simplify(graph, _EXPAND)
+        fold_constants(graph, evaluate)
+        _simplify(graph)
 
 
 def _use_low_precision(evaluate: Evaluator, weight_format: str | None, graph: Graph) -> None:

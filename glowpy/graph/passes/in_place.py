@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from glowpy.graph.arrays.slicing import front
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph, InPlace
-from glowpy.graph.passes.quantized.qdq import converted
+from glowpy.graph.lowering.quantization import converted
 from glowpy.graph.rewriting import Rewriter, rewrite_graph
 from glowpy.graph.rules import Rules
 from glowpy.ir import generated as ops

@@ -14,7 +14,9 @@ from glowpy.ir.generated import (
     Concat,
     ConvertTo,
     ConvolutionLayout,
+    DequantizeLinear,
     Gather,
+    QuantizeLinear,
     Splat,
     Transpose,
     WeightedGather,
@@ -82,6 +84,18 @@ def sink_transpose(g: Rewriter, node: Instruction) -> Value | None:
     changes = {"axis": first.shuffle[node.axis]} if isinstance(node, Concat) else {}
     result = g.rebuild(node, moved, _permuted(node.results[0], undo), **changes)
     return g.transpose(result, shuffle=first.shuffle)
+
+
+@RULES.on(QuantizeLinear, DequantizeLinear)
+def quantize_before_transpose(g: Rewriter, node: QuantizeLinear | DequantizeLinear) -> Value | None:
+    """As `sink_transpose`, for nodes whose other operands are small enough to move."""
+    if (inner := g.graph.producer(node.src, Transpose)) is None:
+        return None
+    undo = inverse_of(inner.shuffle)
+    moved = {value: g.transpose(value, shuffle=undo) for value in node.reads[1:] if value.ndim}
+    axis = inner.shuffle[node.axis] if node.block_size > 1 else 0
+    result = g.rebuild(node, {**moved, node.src: inner.src}, _permuted(node.dest, undo), axis=axis)
+    return g.transpose(result, shuffle=inner.shuffle)
 
 
 @RULES.on(Gather, WeightedGather)

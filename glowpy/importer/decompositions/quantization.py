@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from functools import partial
+
 from glowpy.errors import GlowError
 from glowpy.importer.builder import GuardedBuilder
 from glowpy.importer.decompositions.checks import require_shape
-from glowpy.importer.decompositions.moving import cropped, repeated
 from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.dims import Shape
@@ -27,10 +29,13 @@ def quantize(
     A parameter has one entry, or one for each position on the axis. With a block size it has the
     shape of `x`, but for one entry for each block on the axis.
     """
-    shape = x.type.shape
-    steps = g.element_div(x, spread(g, scale, shape, axis, block_size))
-    offset = zero_point and spread(g, g.cast(zero_point, x.type.kind), shape, axis, block_size)
-    return round_to_quantized(g, steps, offset, kind, saturate)
+    lay_out = partial(laid_out, g, shape=x.type.shape, axis=axis, block_size=block_size)
+    parameters = lay_out(scale), zero_point and lay_out(zero_point)
+    axis, block_size = _blocks(g, parameters, axis, block_size)
+    type = x.type.with_kind(kind)
+    return g.quantize_linear(
+        x, *parameters, dest_type=type, axis=axis, block_size=block_size, saturate=saturate
+    )
 
 
 def dequantize(
@@ -42,17 +47,12 @@ def dequantize(
     block_size: int = 0,
 ) -> Value:
     """`(x - zero_point) * scale` in float32, with parameters as for `quantize`."""
-
-    def laid_out(parameter: Value) -> Value:
-        return spread(g, g.cast(parameter, ElemKind.FLOAT32), x.type.shape, axis, block_size)
-
-    # As bytes, weights of fewer bits can stay quantized too.
-    steps = g.cast(
-        g.cast(x, ElemKind.INT8) if x.type.kind.is_narrow_integer else x, ElemKind.FLOAT32
-    )
-    if zero_point:
-        steps = g.element_sub(steps, laid_out(zero_point))
-    return g.element_mul(steps, laid_out(scale))
+    if x.type.kind.is_narrow_integer:  # As bytes, weights of fewer bits can stay quantized too.
+        x, zero_point = g.cast(x, ElemKind.INT8), zero_point and g.cast(zero_point, ElemKind.INT8)
+    lay_out = partial(laid_out, g, shape=x.type.shape, axis=axis, block_size=block_size)
+    parameters = lay_out(g.cast(scale, ElemKind.FLOAT32)), zero_point and lay_out(zero_point)
+    axis, block_size = _blocks(g, parameters, axis, block_size)
+    return g.dequantize_linear(x, *parameters, axis=axis, block_size=block_size)
 
 
 def check_quantized_type(kind: ElemKind, zero_point: Value | None, *admitted: str) -> None:
@@ -68,17 +68,6 @@ def clamped(g: GuardedBuilder, x: Value, kind: ElemKind) -> Value:
     return g.clip(x, min=lowest, max=highest)
 
 
-def round_to_quantized(
-    g: GuardedBuilder, steps: Value, zero_point: Value | None, kind: ElemKind, saturate: bool = True
-) -> Value:
-    """Quantize `x / scale`. Integers are rounded before the zero point is added, and saturate."""
-    if not kind.is_narrow_float:
-        steps, saturate = g.element_round(steps), kind.is_narrow
-    if zero_point:
-        steps = g.element_add(steps, g.broadcast_to(zero_point, steps.type.shape))
-    return g.cast(clamped(g, steps, kind) if saturate else steps, kind)
-
-
 def is_per_tensor(g: GuardedBuilder, parameter: Value, likely: bool = False) -> bool:
     return parameter.type.rank <= 1 and g.holds(parameter.type.size, "==", 1, likely)
 
@@ -92,14 +81,24 @@ def along(g: GuardedBuilder, parameter: Value, shape: Shape, axis: int) -> Value
     return g.reshape(parameter, (shape[axis], *(1 for _ in shape[axis + 1 :])))
 
 
-def spread(g: GuardedBuilder, parameter: Value, shape: Shape, axis: int, block_size: int) -> Value:
-    """A scale or zero point for each element of a tensor of this shape."""
+def laid_out(
+    g: GuardedBuilder, parameter: Value, shape: Shape, axis: int, block_size: int
+) -> Value:
+    """A scale or zero point as the instructions take it: a scalar, or of the tensor's rank."""
     if block_size < 0:
         raise GlowError(f"block_size={block_size} is negative")
     if block_size == 0 or is_per_tensor(g, parameter):
-        return g.broadcast_to(along(g, parameter, shape, axis), shape)
+        own = (parameter := along(g, parameter, shape, axis)).type.shape
+        return g.reshape(parameter, (*[1] * (len(shape) - len(own)), *own) if own else ())
     axis = g.axis(axis, len(shape))
     blocks = [*shape[:axis], dims.ceil_div(shape[axis], block_size), *shape[axis + 1 :]]
     require_shape(g, parameter, blocks, f"an entry for each block of {block_size} on axis {axis}")
-    times = dims.minimum(block_size, shape[axis])
-    return cropped(g, repeated(g, g.reshape(parameter, blocks), axis, times), shape)
+    return g.reshape(parameter, blocks)
+
+
+def _blocks(
+    g: GuardedBuilder, parameters: Iterable[Value | None], axis: int, block_size: int
+) -> tuple[int, int]:
+    """The members Axis and BlockSize. Scalar parameters heed neither, so the axis may be any."""
+    rank = max(parameter.type.rank for parameter in parameters if parameter)
+    return (g.axis(axis, rank), block_size) if rank and block_size > 1 else (0, 1)

@@ -208,11 +208,13 @@ from glowpy.ir.generated.pooling import (
 )
 from glowpy.ir.generated.quantization import (
     Dequantize,
+    DequantizeLinear,
     IntLookupTable,
     LookupTable,
     QuantizationMethods,
     QuantizationProfile,
     Quantize,
+    QuantizeLinear,
     RescaleQuantized,
 )
 from glowpy.ir.generated.quantized_products import (
@@ -378,6 +380,7 @@ __all__ = [
     "DeallocActivation",
     "DebugPrint",
     "Dequantize",
+    "DequantizeLinear",
     "Determinant",
     "DynamicQuantizedFullyConnected",
     "DynamicRowwiseQuantizedFullyConnected",
@@ -490,6 +493,7 @@ __all__ = [
     "PoolingMode",
     "QuantizationProfile",
     "Quantize",
+    "QuantizeLinear",
     "ROIAlign",
     "ROIAlignLargestTerm",
     "RandomUniform",

@@ -40,6 +40,55 @@ class Dequantize(Instruction):
     checks = (Check("floating", ("Dest",)), Check("elem_kind", ("Src",), ("quantized", "fused")))
 
 
+class QuantizeLinear(Instruction):
+    """Give `round(Src / Scale) + ZeroPoint` in the kind of Dest, saturating. Not in Glow.
+
+    Scale and ZeroPoint are each a scalar, or have the rank of Src and size 1 wherever they
+    repeat. On Axis, one entry serves BlockSize elements in a row. Ties go to even, and NaN
+    gives the integer 0. A narrow float is not rounded to a whole number, and saturates only
+    with Saturate.
+    """
+
+    dest = Operand[Value]("Dest", Role.OUT)
+    src = Operand[Value]("Src", Role.IN)
+    scale = Operand[Value]("Scale", Role.IN)
+    zero_point = Operand[Value | None]("ZeroPoint", Role.IN, optional=True)
+    axis = Member[int]("Axis", "int", default=0)
+    block_size = Member[int]("BlockSize", "int", default=1)
+    saturate = Member[bool]("Saturate", "bool", default=True)
+
+    mnemonic = "quantize_linear"
+    shape_rule = "quantization.quantize_linear"
+    checks = (
+        Check("elem_kind", ("Src",), ("float32", "float64")),
+        Check("elem_kind", ("Dest",), ("int8", "uint8", "int16", "uint16", "narrow")),
+        Check("same_elem_kind", ("Src", "Scale")),
+        Check("same_elem_kind", ("Dest", "ZeroPoint")),
+    )
+
+
+class DequantizeLinear(Instruction):
+    """Give `(Src - ZeroPoint) * Scale`, computed in the kind of Scale. Not in Glow.
+
+    The parameters are laid out as those of QuantizeLinear.
+    """
+
+    dest = Operand[Value]("Dest", Role.OUT)
+    src = Operand[Value]("Src", Role.IN)
+    scale = Operand[Value]("Scale", Role.IN)
+    zero_point = Operand[Value | None]("ZeroPoint", Role.IN, optional=True)
+    axis = Member[int]("Axis", "int", default=0)
+    block_size = Member[int]("BlockSize", "int", default=1)
+
+    mnemonic = "dequantize_linear"
+    shape_rule = "quantization.dequantize_linear"
+    checks = (
+        Check("elem_kind", ("Src",), ("integer", "narrow")),
+        Check("elem_kind", ("Scale",), ("float32", "float64", "int32")),
+        Check("same_elem_kind", ("Src", "ZeroPoint")),
+    )
+
+
 class RescaleQuantized(Instruction):
     """Express the values of Src with the scale and offset of Dest.
 
@@ -135,6 +184,56 @@ class QuantizationMethods(BuilderBase):
     def dequantize(self, dest: Value, src: Value, *, name: str = "") -> Dequantize:
         """Give the real values that the codes of Src stand for."""
         built: Dequantize = self._build(Dequantize, name, dest=dest, src=src)
+        return built
+
+    def quantize_linear(
+        self,
+        dest: Value,
+        src: Value,
+        scale: Value,
+        zero_point: Value | None = None,
+        *,
+        axis: int = 0,
+        block_size: int = 1,
+        saturate: bool = True,
+        name: str = "",
+    ) -> QuantizeLinear:
+        """Give `round(Src / Scale) + ZeroPoint` in the kind of Dest, saturating. Not in Glow."""
+        built: QuantizeLinear = self._build(
+            QuantizeLinear,
+            name,
+            dest=dest,
+            src=src,
+            scale=scale,
+            zero_point=zero_point,
+            axis=axis,
+            block_size=block_size,
+            saturate=saturate,
+        )
+        return built
+
+    def dequantize_linear(
+        self,
+        dest: Value,
+        src: Value,
+        scale: Value,
+        zero_point: Value | None = None,
+        *,
+        axis: int = 0,
+        block_size: int = 1,
+        name: str = "",
+    ) -> DequantizeLinear:
+        """Give `(Src - ZeroPoint) * Scale`, computed in the kind of Scale. Not in Glow."""
+        built: DequantizeLinear = self._build(
+            DequantizeLinear,
+            name,
+            dest=dest,
+            src=src,
+            scale=scale,
+            zero_point=zero_point,
+            axis=axis,
+            block_size=block_size,
+        )
         return built
 
     def rescale_quantized(self, dest: Value, src: Value, *, name: str = "") -> RescaleQuantized:

@@ -7,12 +7,15 @@ import math
 from glowpy.ir.checker import Checker
 from glowpy.ir.generated.quantization import (
     Dequantize,
+    DequantizeLinear,
     IntLookupTable,
     LookupTable,
     QuantizationProfile,
+    QuantizeLinear,
 )
 from glowpy.ir.shapes import shaped
 from glowpy.ir.value import Value
+from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy.types.kinds import FUSED_LAYOUTS
 from glowpy.types.tensors import TensorType
@@ -32,6 +35,27 @@ def dequantize(op: Dequantize, check: Checker) -> TensorType:
     src = op.src.type
     shape = unpacked_shape(check, op.src) if src.kind.is_fused else src.shape
     return shaped(op.dest, src.with_kind("float32"), shape)
+
+
+def quantize_linear(op: QuantizeLinear, check: Checker) -> TensorType:
+    _check_parameters(op, check)
+    return op.dest.type.with_shape(op.src.type.shape)
+
+
+def dequantize_linear(op: DequantizeLinear, check: Checker) -> TensorType:
+    _check_parameters(op, check)
+    return op.scale.type.with_shape(op.src.type.shape)
+
+
+def _check_parameters(op: QuantizeLinear | DequantizeLinear, check: Checker) -> None:
+    check.that(op.block_size >= 1, "BlockSize must be at least 1")
+    entries = list(op.src.type.shape)
+    if op.block_size > 1:
+        entries[op.axis] = dims.ceil_div(check.axis(op.axis, op.src), op.block_size)
+    for parameter in (op.scale, op.zero_point):
+        if parameter and parameter.type.rank:
+            sizes = zip(check.rank(parameter, len(entries)), entries, strict=True)
+            check.shape(parameter, [1 if own == 1 else full for own, full in sizes])
 
 
 def int_lookup_table(op: IntLookupTable, check: Checker) -> TensorType:

@@ -33,6 +33,33 @@ def dequantized_extremes(kind):
     return tensor(kind, [limits.min, limits.max], 0.3, -(2**31))
 
 
+def linear_pair(label, kind, entries, axis=0, block_size=1):
+    """A row for each of the two, with parameters of the shape `entries`."""
+    limits, random = np.iinfo(kind), np.random.default_rng(0)
+    scale = (2.0 ** random.integers(-6, -3, entries)).astype(np.float32)
+    zero_point = np.array(random.integers(limits.min, limits.max, entries), kind)
+    codes = random.integers(limits.min, limits.max, SHAPE, kind, endpoint=True)
+
+    def in_full(parameter):
+        if block_size == 1:
+            return parameter.astype(np.float64)
+        return parameter.take(np.arange(SHAPE[axis]) // block_size, axis).astype(np.float64)
+
+    def quantized(x, scale, zero_point):
+        steps = np.rint(x / in_full(scale)) + in_full(zero_point)
+        return tensor(kind, np.clip(steps, limits.min, limits.max))
+
+    def dequantized(x, scale, zero_point):
+        return (x - in_full(zero_point)) * in_full(scale)
+
+    parameters = {"scale": np.asarray(scale), "zero_point": zero_point}
+    members = {"axis": axis, "block_size": block_size}
+    return [
+        Case("QuantizeLinear", {"src": SHAPE, **parameters}, quantized, members, label=label),
+        Case("DequantizeLinear", {"src": codes, **parameters}, dequantized, members, label=label),
+    ]
+
+
 def dequantize_fused(kind, columns):
     packed, real = random_fused(kind, columns=columns)
     kinds = FLOATS if columns else FLOATS[:1]
@@ -90,6 +117,15 @@ CASES = [
         for src in ("int32q", "int64q")
     ),
     *(dequantize_fused(kind, columns) for kind in FUSED for columns in (6, 0)),
+    *linear_pair("tensor", "uint8", ()),
+    *linear_pair("axis", "int8", (3, 1)),
+    *linear_pair("blocks", "int16", (3, 5), axis=1, block_size=8),
+    Case(
+        "QuantizeLinear",
+        {"src": Draw(values=EDGES), "scale": Draw(values=0.5), "zero_point": np.array(5, np.int8)},
+        lambda *_: tensor("int8", [0, *[127, -128] * 2, 5, 5, 7, 7, 5, 3]),
+        label="edges",
+    ),
     Case("RescaleQuantized", {"src": SHAPE}, lambda x: x, kinds=QUANTIZED),
     Case(
         "RescaleQuantized",

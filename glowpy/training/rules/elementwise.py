@@ -6,11 +6,12 @@ import math
 from collections.abc import Callable
 
 from glowpy.graph.builder import Builder
+from glowpy.graph.lowering.quantization import expand_dequantize, expand_quantize
 from glowpy.graph.terms import Term
 from glowpy.ir import generated as ops
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
-from glowpy.training.differentiation import Gradients, gradient
+from glowpy.training.differentiation import Gradients, gradient, through
 
 
 def _sqrt(x: Term) -> Term:
@@ -149,6 +150,19 @@ def select(g: Builder, node: ops.ElementSelect, grad: Value) -> Gradients:
 @gradient(ops.ConvertTo)
 def convert(g: Builder, node: ops.ConvertTo, grad: Value) -> Gradients:
     return [g.convert_to(grad, node.input.type)]
+
+
+@gradient(ops.QuantizeLinear, ops.DequantizeLinear)
+def quantization(
+    g: Builder, node: ops.QuantizeLinear | ops.DequantizeLinear, grad: Value
+) -> Gradients:
+    def expanded(*operands: Value) -> Value:
+        op = node.clone(**dict(zip(("src", "scale", "zero_point"), operands, strict=False)))
+        if isinstance(op, ops.QuantizeLinear):
+            return expand_quantize(g, op)
+        return expand_dequantize(g, op)
+
+    return through(g, expanded, node.reads, grad)
 
 
 @gradient(ops.BatchedAdd)

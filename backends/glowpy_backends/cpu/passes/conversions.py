@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from glowpy.graph.builder import Builder
+from glowpy.graph.lowering.quantization import quantized_steps, real_values, without_nan
 from glowpy.ir.generated import ConvertTo, Dequantize, Quantize
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
@@ -25,21 +26,22 @@ def lower_conversion(target: Target, g: Builder, op: Instruction) -> Value | Non
             if kinds <= _PLAIN or any(kinds == {ElemKind.FLOAT32, half} for half in halves):
                 return converted(g, op.input, op.result.type.kind)
         case Quantize() if _is_exact_in_float32(op.dest.type, op.src.type):
-            assert op.dest.type.scale is not None
-            steps = g.element_round(g.element_div(op.src, g.full_like(op.src, op.dest.type.scale)))
-            steps = g.element_select(g.element_is_nan(steps), g.full_like(steps, 0), steps)
-            codes = g.element_add(steps, g.full_like(steps, op.dest.type.offset))
+            real = without_nan(g, op.src) if op.dest.type.offset else op.src
+            codes = quantized_steps(g, real, *_parameters(g, op.dest.type, real))
             return g.tensor_view(extended(g).cpu_convert(codes, _unscaled(op.dest)), op.dest.type)
         case Dequantize() if _is_exact_in_float32(op.src.type, op.dest.type):
-            assert op.src.type.scale is not None
             codes = converted(g, g.tensor_view(op.src, _unscaled(op.src)), ElemKind.FLOAT32)
-            steps = g.element_sub(codes, g.full_like(codes, op.src.type.offset))
-            return g.element_mul(steps, g.full_like(steps, op.src.type.scale))
+            return real_values(g, codes, *_parameters(g, op.src.type, codes))
     return None
 
 
 def converted(g: Builder, value: Value, kind: ElemKind) -> Value:
     return extended(g).cpu_convert(value, value.type.with_kind(kind))
+
+
+def _parameters(g: Builder, codes: TensorType, like: Value) -> tuple[Value, Value]:
+    assert codes.scale is not None
+    return g.full_like(like, codes.scale), g.full_like(like, codes.offset)
 
 
 def _is_exact_in_float32(codes: TensorType, real: TensorType) -> bool:

@@ -7,7 +7,16 @@ import math
 import numpy as np
 
 from glowpy.graph.builder import Builder
-from glowpy.ir.generated import Dequantize, IntLookupTable, LookupTable, Quantize, RescaleQuantized
+from glowpy.graph.lowering.quantization import expand_dequantize, expand_quantize
+from glowpy.ir.generated import (
+    Dequantize,
+    DequantizeLinear,
+    IntLookupTable,
+    LookupTable,
+    Quantize,
+    QuantizeLinear,
+    RescaleQuantized,
+)
 from glowpy.ir.value import Value
 from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.codings import nearest_code
@@ -51,6 +60,10 @@ def unpack(dest: Array, src: Array, layout: Array) -> None:
         codes, scale, offset = split_fused(src[row], scale_bytes)
         for column in range(dest.shape[1]):
             dest[row, column] = read_code(codes, column, bits) * scale + offset
+
+
+expands(QuantizeLinear)(expand_quantize)
+expands(DequantizeLinear)(expand_dequantize)
 
 
 @expands(RescaleQuantized)

@@ -4,21 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from glowpy.graph.constant_views import constant_data
-from glowpy.graph.passes.quantized.qdq import (
-    BYTES,
-    QuantParams,
-    converted,
-    dequantized,
-    is_all,
-    quantized,
-    rearranged,
-)
+from glowpy.graph.constant_views import constant_data, is_all
+from glowpy.graph.lowering.quantization import BYTES, converted, without_nan
+from glowpy.graph.passes.quantized.qdq import QuantParams, byte_params, dequantized, rearranged
 from glowpy.graph.rewriting import Rewriter
 from glowpy.graph.rules import Rules
 from glowpy.ir.generated import (
     Concat,
-    ConvertTo,
     Convolution,
     Dequantize,
     FullyConnected,
@@ -27,6 +19,7 @@ from glowpy.ir.generated import (
     MatMul,
     MaxPool,
     Quantize,
+    QuantizeLinear,
     Slice,
     TensorView,
     Transpose,
@@ -44,8 +37,8 @@ _MOST_TERMS = (2**31 - 1) // 255**2
 
 
 @RULES.on(Dequantize)
-def expand_qdq_pair(g: Rewriter, node: Dequantize) -> Value | None:
-    """Rewrite Quantize then Dequantize as the arithmetic that the other rules recognise."""
+def to_linear_pair(g: Rewriter, node: Dequantize) -> Value | None:
+    """Rewrite Quantize then Dequantize as the pair that the other rules know."""
     quantizing, type = g.graph.producer(node.src, Quantize), node.src.type
     kind = ElemKind.of(type.dtype)
     if (
@@ -58,9 +51,8 @@ def expand_qdq_pair(g: Rewriter, node: Dequantize) -> Value | None:
         return None
     scale, offset = np.array(type.scale, np.float32), np.array(type.offset, kind.dtype)
     params = QuantParams(g.adopt("scale", scale), g.adopt("offset", offset))
-    return params.dequantize(
-        g, params.quantize(g, quantizing.src, nan_to_zero_point=type.offset != 0)
-    )
+    real = without_nan(g, quantizing.src) if type.offset else quantizing.src
+    return params.dequantize(g, params.quantize(g, real))
 
 
 @RULES.on(Transpose, TensorView, Slice, Gather, MaxPool)
@@ -103,26 +95,22 @@ def _picked(g: Rewriter, node: Instruction, parameter: Value) -> Value | None:
     return None if picked is None else g.adopt(parameter.name, picked)
 
 
-@RULES.on(ConvertTo)
-def drop_round_trip(g: Rewriter, node: ConvertTo) -> Value | None:
+@RULES.on(QuantizeLinear)
+def drop_round_trip(g: Rewriter, node: QuantizeLinear) -> Value | None:
     """Dequantizing and quantizing with the same parameters cancel, unless the scale is extreme."""
-    quantizing = quantized(g, node.result)
-    dequantizing = quantizing and dequantized(g, quantizing[0])
-    if not quantizing or not dequantizing or not quantizing[1].equals(dequantizing[1]):
+    params, found = byte_params(g, node), dequantized(g, node.src)
+    if not params or not found or not params.equals(found[1]):
         return None
-    scale = constant_data(quantizing[1].scale)
+    scale = constant_data(params.scale)
     is_sane = scale is not None and bool(((scale > 1e-30) & (scale < 1e30)).all())
-    return dequantizing[0] if is_sane else None
+    return found[0] if is_sane else None
 
 
-@RULES.on(ConvertTo)
-def quantize_before_concat(g: Rewriter, node: ConvertTo) -> Value | None:
+@RULES.on(QuantizeLinear)
+def quantize_before_concat(g: Rewriter, node: QuantizeLinear) -> Value | None:
     """Quantize before concatenating, so that each part fuses with the loop that computes it."""
-    if (found := quantized(g, node.result)) is None:
-        return None
-    real, params = found
-    whole = g.graph.producer(real, Concat)
-    if whole is None or not g.has_one_use(real) or not params.varies_only_on():
+    whole, params = g.graph.producer(node.src, Concat), byte_params(g, node)
+    if not whole or not params or not g.has_one_use(node.src) or not params.varies_only_on():
         return None
     return g.concat(*(params.quantize(g, part) for part in whole.inputs), axis=whole.axis)
 
@@ -186,9 +174,11 @@ def _multiplied(g: Rewriter, a: Value, b: Value) -> Value:
 
 def _dequantized_sums(g: Rewriter, node: Instruction, sums: Value, sum_scale: Value) -> Value:
     """The bias is added to the real value, since with the sums it could overflow an int32."""
-    real = converted(g, sums, sum_scale.type.kind)
-    if not is_all(sum_scale, 1):
-        real = g.multiply(real, sum_scale)
+    if is_all(sum_scale, 1):
+        real = converted(g, sums, sum_scale.type.kind)
+    else:
+        by_channel = (*[1] * (sums.type.rank - 1), sum_scale.type.size)
+        real = g.dequantize_linear(sums, g.reshape(sum_scale, by_channel))
     for bias in node.reads[2:]:
         real = real if is_all(bias, 0) else g.add(real, bias)
     return real

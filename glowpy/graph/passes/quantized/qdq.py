@@ -1,26 +1,23 @@
-"""Recognises and builds the quantize and dequantize (QDQ) steps of 8-bit tensors.
-
-An importer writes them as plain arithmetic, and the simplifier may then have dropped a scale of 1
-or a zero point of 0. These are the only functions that know that form.
-"""
+"""Reads and builds the QuantizeLinear and DequantizeLinear (QDQ) nodes of integer tensors."""
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 
 from glowpy.graph.builder import Builder
 from glowpy.graph.constant_views import constant_data, rearranged_constant
+from glowpy.graph.lowering.quantization import BYTES, REAL
 from glowpy.graph.patterns import Pattern, either, match, node, var
 from glowpy.ir.generated import (
     Broadcast,
     ConvertTo,
-    ElementAdd,
-    ElementDiv,
+    DequantizeLinear,
     ElementMul,
-    ElementRound,
     ElementSub,
+    QuantizeLinear,
     Splat,
     TensorView,
 )
@@ -29,19 +26,13 @@ from glowpy.ir.value import Value
 from glowpy.support.arrays import Array
 from glowpy.types.kinds import ElemKind
 
-BYTES = (ElemKind.INT8, ElemKind.UINT8)
-# The element types that hold the difference of any two 8-bit integers exactly.
-_REAL = (ElemKind.FLOAT32, ElemKind.FLOAT64, ElemKind.INT32)
-
 
 def _optionally(op: type[Instruction], operand: Pattern, parameter: str) -> Pattern:
     return either(node(op, operand, var(parameter)), operand)
 
 
-_CENTRED = _optionally(ElementSub, node(ConvertTo, var("source")), "zero_point")
-_DEQUANTIZED = _optionally(ElementMul, _CENTRED, "scale")
-_STEPS = node(ElementRound, _optionally(ElementDiv, var("source"), "scale"))
-_QUANTIZED = node(ConvertTo, _optionally(ElementAdd, _STEPS, "zero_point"))
+_CENTRED = _optionally(ElementSub, node(ConvertTo, var("integers")), "zero_point")
+_CAST_AND_SCALED = _optionally(ElementMul, _CENTRED, "scale")
 
 
 class QuantParams(NamedTuple):
@@ -61,53 +52,26 @@ class QuantParams(NamedTuple):
         return _same(self.scale, other.scale) and _same(self.zero_point, other.zero_point)
 
     def dequantize(self, g: Builder, integers: Value) -> Value:
-        real = g.convert_to(integers, integers.type.with_kind(self.scale.type.kind))
-        if not is_all(self.zero_point, 0):
-            real = g.subtract(real, converted(g, self.zero_point, real.type.kind))
-        return real if is_all(self.scale, 1) else g.multiply(real, self.scale)
+        return g.dequantize_linear(integers, *self)
 
-    def quantize(self, g: Builder, real: Value, nan_to_zero_point: bool = False) -> Value:
-        """NaN gives 0, or with `nan_to_zero_point` the zero point."""
-        steps = g.element_round(real if is_all(self.scale, 1) else g.divide(real, self.scale))
-        if nan_to_zero_point:
-            steps = g.element_select(g.element_is_nan(steps), g.full_like(steps, 0), steps)
-        if not is_all(self.zero_point, 0):
-            steps = g.add(steps, converted(g, self.zero_point, real.type.kind))
-        return converted(g, steps, self.zero_point.type.kind)
+    def quantize(self, g: Builder, real: Value) -> Value:
+        type = real.type.with_kind(self.zero_point.type.kind)
+        return g.quantize_linear(real, *self, dest_type=type)
 
 
-def dequantized(g: Builder, real: Value) -> tuple[Value, QuantParams] | None:
-    """The 8-bit tensor that `real` is dequantized from, with its parameters."""
-    if (found := match(g.graph, real, _DEQUANTIZED)) is None:
-        return None
-    return _with_params(g, found, found["source"].type.kind, real.type.kind)
+def dequantized(
+    g: Builder, real: Value, kinds: Collection[ElemKind] = BYTES
+) -> tuple[Value, QuantParams] | None:
+    """The integers that `real` is dequantized from, with their parameters."""
+    if (op := g.graph.producer(real, DequantizeLinear)) is None:
+        return _cast_and_scaled(g, real, kinds)
+    params = _params_of(g, op, op.src.type.kind) if op.src.type.kind in kinds else None
+    return (op.src, params) if params else None
 
 
-def quantized(g: Builder, integers: Value) -> tuple[Value, QuantParams] | None:
-    """The real tensor that the 8-bit `integers` are quantized from, with their parameters."""
-    if (found := match(g.graph, integers, _QUANTIZED)) is None:
-        return None
-    return _with_params(g, found, integers.type.kind, found["source"].type.kind)
-
-
-def converted(g: Builder, value: Value, kind: ElemKind) -> Value:
-    """A constant zero point is converted at once, so that the rules still see a constant."""
-    if value.type.kind is kind:
-        return value
-    data, is_exact = constant_data(value), value.type.kind in BYTES and kind in _REAL
-    if data is not None and is_exact and not is_matrix(value):
-        return g.adopt(value.name, data.astype(kind.dtype))
-    return g.convert_to(value, value.type.with_kind(kind))
-
-
-def is_all(value: Value, number: int) -> bool:
-    data = constant_data(value)
-    return data is not None and bool((data == number).all())
-
-
-def is_matrix(value: Value) -> bool:
-    """Whether several axes are longer than 1. That tells weights from scales and zero points."""
-    return sum(size != 1 for size in value.type.shape) > 1
+def byte_params(g: Builder, op: QuantizeLinear) -> QuantParams | None:
+    """The parameters of a quantization to 8-bit integers."""
+    return _params_of(g, op, op.dest.type.kind) if op.dest.type.kind in BYTES else None
 
 
 def repeated_constant(g: Builder, value: Value) -> Array | None:
@@ -150,46 +114,46 @@ def _compact(data: Array) -> Array:
     return data.reshape(()) if data.size == 1 else data
 
 
-def _with_params(
-    g: Builder, found: dict[str, Value], stored: ElemKind, real: ElemKind
-) -> tuple[Value, QuantParams] | None:
-    if stored not in BYTES or real not in _REAL:
-        return None
-    scale = _parameter(g, found["scale"]) if "scale" in found else _scalar(g, 1, real)
-    given = found.get("zero_point")
-    zero_point = _zero_point(g, given, stored) if given else _scalar(g, 0, stored)
-    return (found["source"], QuantParams(scale, zero_point)) if scale and zero_point else None
+def _params_of(
+    g: Builder, op: QuantizeLinear | DequantizeLinear, kind: ElemKind
+) -> QuantParams | None:
+    """Each must be a constant, or one number that is computed at run time."""
 
-
-def _scalar(g: Builder, number: int, kind: ElemKind) -> Value:
-    return g.adopt(str(number), np.array(number, kind.dtype))
-
-
-def _parameter(g: Builder, value: Value) -> Value | None:
-    """A constant, or one number that is computed at run time."""
-    if (data := repeated_constant(g, value)) is not None:
+    def parameter(value: Value) -> Value | None:
+        if (data := repeated_constant(g, value)) is None:
+            return g.reshape(value, ()) if value.type.size == 1 else None
+        if op.block_size > 1 and data.ndim and data.shape[op.axis] != 1:
+            if not isinstance(size := op.src.type.shape[op.axis], int):
+                return None
+            data = data.take(np.arange(size) // op.block_size, op.axis)
         return g.adopt(value.name, data)
-    number = _before_broadcast(g, value)
-    return g.reshape(number, ()) if number.type.size == 1 else None
+
+    scale = parameter(op.scale)
+    zero_point = (
+        parameter(op.zero_point) if op.zero_point else g.adopt("0", np.zeros((), kind.dtype))
+    )
+    return QuantParams(scale, zero_point) if scale and zero_point else None
 
 
-def _zero_point(g: Builder, value: Value, kind: ElemKind) -> Value | None:
-    """The zero point in the quantized type, if it is sure to be exact in that type."""
-    if (data := repeated_constant(g, value)) is not None:
-        fits = np.array_equal(data, np.clip(np.rint(data), *kind.limits))
-        return g.adopt(value.name, data.astype(kind.dtype)) if fits else None
-    conversion = g.graph.producer(_before_broadcast(g, value), ConvertTo)
-    if conversion is None or conversion.input.type.kind is not kind:
+def _cast_and_scaled(
+    g: Builder, real: Value, kinds: Collection[ElemKind]
+) -> tuple[Value, QuantParams] | None:
+    """Models with quantized weights often spell this out, with constants."""
+    found = match(g.graph, real, _CAST_AND_SCALED)
+    if found is None or real.type.kind not in REAL or found["integers"].type.kind not in kinds:
         return None
-    return _parameter(g, conversion.input)
-
-
-def _before_broadcast(g: Builder, value: Value) -> Value:
-    while isinstance(step := g.graph.producers.get(value), Broadcast | TensorView):
-        if step.src.type.size != 1:
-            break
-        value = step.src
-    return value
+    integers = found["integers"]
+    scale, zero_point = (
+        repeated_constant(g, found[name]) if name in found else np.array(neutral, real.type.dtype)
+        for name, neutral in (("scale", 1), ("zero_point", 0))
+    )
+    if scale is None or zero_point is None:
+        return None
+    with np.errstate(invalid="ignore"):
+        stored = zero_point.astype(integers.type.dtype)
+    if not np.array_equal(stored, zero_point):
+        return None
+    return integers, QuantParams(g.adopt("scale", scale), g.adopt("zero_point", stored))
 
 
 def _same(a: Value, b: Value) -> bool:

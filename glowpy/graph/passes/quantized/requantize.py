@@ -7,21 +7,27 @@ from functools import partial
 
 import numpy as np
 
-from glowpy.graph.constant_views import constant_data
-from glowpy.graph.passes.quantized.qdq import BYTES, converted, quantized, repeated_constant
-from glowpy.graph.patterns import uniform
+from glowpy.graph.constant_views import constant_data, is_all
+from glowpy.graph.lowering.quantization import BYTES, converted
+from glowpy.graph.passes.quantized.qdq import (
+    QuantParams,
+    byte_params,
+    dequantized,
+    repeated_constant,
+)
 from glowpy.graph.rewriting import Rewriter
 from glowpy.graph.rules import Rules
 from glowpy.ir.generated import (
     Clip,
     ConvertTo,
     ElementAdd,
-    ElementMul,
     ElementSub,
+    QuantizeLinear,
     Relu,
 )
 from glowpy.ir.value import Value
-from glowpy.types.kinds import ElemKind
+from glowpy.support.arrays import Array
+from glowpy.types.kinds import KIND_SETS, ElemKind
 
 RULES = Rules()
 
@@ -31,19 +37,18 @@ _MOST_STEPS = 16
 """Between sums and their quantization. A layer has a few, and thousands would exhaust the stack."""
 
 
-@RULES.on(ConvertTo)
-def fold_rescale(g: Rewriter, node: ConvertTo) -> Value | None:
+@RULES.on(QuantizeLinear)
+def fold_rescale(g: Rewriter, node: QuantizeLinear) -> Value | None:
     """Fold the division by the output's scale into the scales that dequantized the operands.
 
     A value within a rounding error of a tie may then go the other way, as in any integer engine.
     """
-    if (found := quantized(g, node.result)) is None:
+    if (params := byte_params(g, node)) is None:
         return None
-    real, params = found
     scale = constant_data(params.scale)
     if scale is None or scale.ndim or scale.dtype != np.float32 or scale == 1:
         return None
-    build = _divided(g, real, float(scale), _MOST_STEPS) if 0 < scale < np.inf else None
+    build = _divided(g, node.src, float(scale), _MOST_STEPS) if 0 < scale < np.inf else None
     if build is None:
         return None
     return params._replace(scale=g.constant("one", np.float32(1))).quantize(g, build())
@@ -60,35 +65,27 @@ def merge_conversions_of_sums(g: Rewriter, node: ConvertTo) -> Value | None:
     return converted(g, inner.input, node.result.type.kind) if is_exact and is_wide else None
 
 
-@RULES.on(ConvertTo)
-def drop_addition_of_zero(g: Rewriter, node: ConvertTo) -> Value | None:
-    """Adding zero changes only the sign of a zero, which an integer lacks."""
-    shift = g.graph.producer(node.input, ElementAdd)
-    if shift is None or not node.result.type.kind.is_integer or uniform(g.graph, shift.rhs) != 0:
-        return None
-    return g.convert_to(shift.lhs, node.result.type)
-
-
 def _divided(g: Rewriter, value: Value, scale: float, depth: int) -> Callable[[], Value] | None:
     """What builds `value / scale`, if the value is made of dequantized integers and constants."""
     if (data := repeated_constant(g, value)) is not None:
-        quotient = data.astype(np.float64) / scale
-        if not (np.abs(quotient) < _LARGEST_FACTOR).all():
+        constant = _over(g, value.name, data, scale)
+        return (lambda: g.broadcast_to(constant, value.type.shape)) if constant else None
+    if found := dequantized(g, value, KIND_SETS["integer"]):
+        integers, params = found
+        # Bytes are cheap to dequantize twice. Sums that are read twice would have to be stored.
+        pays = integers.type.kind in BYTES or g.has_one_use(value)
+        if not pays or (unit := constant_data(params.scale)) is None or is_all(params.scale, 1):
             return None
-        constant = g.adopt(value.name, np.asarray(quotient, np.float32))
-        return lambda: g.broadcast_to(constant, value.type.shape)
-    if depth == 0:
+        factor = _over(g, params.scale.name, unit, scale)
+        return (
+            partial(QuantParams(factor, params.zero_point).dequantize, g, integers)
+            if factor
+            else None
+        )
+    if depth == 0 or not g.has_one_use(value):
         return None
     divided = partial(_divided, g, scale=scale, depth=depth - 1)
     match g.graph.producers.get(value):
-        case ElementMul(lhs=steps, rhs=unit) if kind := _integers_behind(g, steps):
-            # Bytes are cheap to dequantize twice. Sums that are read twice would have to be stored.
-            pays = kind in BYTES or g.has_one_use(value)
-            is_known = repeated_constant(g, unit) is not None
-            if pays and is_known and (factor := divided(unit)):
-                return lambda: g.element_mul(steps, factor())
-        case _ if not g.has_one_use(value):
-            pass
         case ElementAdd() | ElementSub() as sum:
             lhs, rhs = divided(sum.lhs), divided(sum.rhs)
             if lhs and rhs:
@@ -100,10 +97,7 @@ def _divided(g: Rewriter, value: Value, scale: float, depth: int) -> Callable[[]
     return None
 
 
-def _integers_behind(g: Rewriter, value: Value) -> ElemKind | None:
-    """The integer type that it is converted from, perhaps less a zero point."""
-    centring = g.graph.producer(value, ElementSub)
-    conversion = g.graph.producer(centring.lhs if centring else value, ConvertTo)
-    if conversion is None or not conversion.input.type.kind.is_integer:
-        return None
-    return conversion.input.type.kind
+def _over(g: Rewriter, name: str, data: Array, scale: float) -> Value | None:
+    quotient = data.astype(np.float64) / scale
+    is_safe = (np.abs(quotient) < _LARGEST_FACTOR).all()
+    return g.adopt(name, np.asarray(quotient, np.float32)) if is_safe else None

@@ -6,7 +6,7 @@ import numpy as np
 
 from glowpy.graph.builder import Builder
 from glowpy.graph.constant_views import constant_data
-from glowpy.graph.passes.quantized.qdq import converted
+from glowpy.graph.lowering.quantization import converted
 from glowpy.graph.passes.quantized.weight_formats import Compressed
 from glowpy.ir.generated import Gather
 from glowpy.ir.instruction import Instruction

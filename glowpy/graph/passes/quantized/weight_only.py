@@ -7,10 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from glowpy.graph.builder import Builder
-from glowpy.graph.constant_views import constant_data
+from glowpy.graph.constant_views import constant_data, is_matrix
 from glowpy.graph.graph import Graph
 from glowpy.graph.lowering.expansion import expand
-from glowpy.graph.passes.quantized.qdq import BYTES, converted, dequantized, is_matrix
+from glowpy.graph.lowering.quantization import BYTES, converted
+from glowpy.graph.passes.quantized.qdq import dequantized
 from glowpy.graph.passes.quantized.tied_tables import is_tied, look_up
 from glowpy.graph.passes.quantized.weight_formats import (
     FORMATS_OF_LAST_LAYERS,
@@ -23,6 +24,7 @@ from glowpy.ir.function import Function
 from glowpy.ir.generated import (
     ConvertTo,
     Convolution,
+    DequantizeLinear,
     FullyConnected,
     Gather,
     MatMul,
@@ -44,9 +46,11 @@ def is_low_precision(value: Value) -> bool:
 
 def widens_weights(node: Instruction) -> bool:
     """Constant folding leaves these nodes until the rules have seen them."""
-    if not isinstance(node, ConvertTo) or not is_low_precision(node.input):
+    if not isinstance(node, ConvertTo | DequantizeLinear):
         return False
-    return is_matrix(node.input) and node.result.type.kind.bits > node.input.type.kind.bits
+    stored, wide = node.reads[0], node.results[0]
+    is_wider = wide.type.kind.bits > stored.type.kind.bits
+    return is_low_precision(stored) and is_matrix(stored) and is_wider
 
 
 @RULES.on(MatMul, FullyConnected)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from glowpy.errors import GlowError
+from glowpy.graph.lowering.quantization import spread
 from glowpy.importer.decompositions.quantization import (
     check_quantized_type,
     dequantize,
+    laid_out,
     quantize,
-    round_to_quantized,
-    spread,
 )
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.reduction import reduce_max, reduce_min
@@ -44,11 +44,11 @@ def quantize_linear(
     x, scale = g.cast(x, divided_as), g.cast(scale, divided_as)
     if divided_as.bits < 32:
         # ONNX names the precision of this division, and a whole step hangs on it.
-        operands = x, spread(g, scale, x.type.shape, axis, block_size)
-        x = g.cast(
-            g.float16.rounded(g.element_div(*map(g.float16.rounded, operands))), ElemKind.FLOAT32
-        )
-        scale = g.constant("one", np.float32(1))
+        shape = x.type.shape
+        scale = laid_out(g, scale, shape, axis, block_size)
+        operands = x, spread(g, scale, shape, axis % max(len(shape), 1), block_size)
+        quotient = g.float16.rounded(g.element_div(*map(g.float16.rounded, operands)))
+        x, scale = g.cast(quotient, ElemKind.FLOAT32), g.constant("one", np.float32(1))
     return quantize(g, x, scale, zero_point, kind, axis, block_size, saturate)
 
 
@@ -80,5 +80,5 @@ def dynamic_quantize_linear(g: OnnxBuilder, x: Value) -> tuple[Value, Value, Val
     low = g.element_min(reduce_min(g, flat, keepdims=False), zero)
     span = g.element_sub(g.element_max(reduce_max(g, flat, keepdims=False), zero), low)
     scale = g.element_select(g.element_cmp_eq(span, zero), one, g.element_div(span, levels))
-    zero_point = round_to_quantized(g, g.element_div(g.element_neg(low), scale), None, kind)
+    zero_point = quantize(g, g.element_neg(low), scale, None, kind)
     return quantize_linear(g, x, scale, zero_point), scale, zero_point

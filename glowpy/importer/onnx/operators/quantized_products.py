@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import Annotated
 
+import numpy as np
+
 from glowpy.errors import GlowError
 from glowpy.importer.decompositions.checks import require_shape
 from glowpy.importer.decompositions.quantization import (
     along,
     check_quantized_type,
     is_per_tensor,
-    round_to_quantized,
+    quantize,
 )
 from glowpy.importer.decompositions.sliding import AUTO_PADS
 from glowpy.importer.onnx.builder import OnnxBuilder
@@ -167,10 +169,8 @@ def _per_line(g: OnnxBuilder, parameter: Value, matrices: Value, lines: int) -> 
 
 
 def _centred(g: OnnxBuilder, quantized: Value, zero: Value | None, kind: ElemKind) -> Value:
-    steps = g.cast(quantized, kind)
-    if zero:
-        steps = g.element_sub(steps, g.broadcast_to(g.cast(zero, kind), quantized.type.shape))
-    return steps
+    zero = zero and g.aligned_with(zero, quantized.type.shape)
+    return g.dequantize_linear(quantized, g.constant("one", np.ones((), kind.dtype)), zero)
 
 
 def _requantized(
@@ -179,6 +179,4 @@ def _requantized(
     lhs, rhs, result = (g.cast(s, ElemKind.FLOAT32) for s in (lhs_scale, rhs_scale, scale))
     factor = g.broadcast_to(g.divide(g.multiply(lhs, rhs), g.reshape(result, ())), sums.type.shape)
     steps = g.element_mul(g.cast(sums, ElemKind.FLOAT32), factor)
-    return round_to_quantized(
-        g, steps, g.cast(g.reshape(zero, ()), ElemKind.FLOAT32), zero.type.kind
-    )
+    return quantize(g, steps, g.constant("one", np.float32(1)), g.reshape(zero, ()), zero.type.kind)
