@@ -10,6 +10,7 @@ from glowpy.errors import GlowError
 from glowpy.formats import Openable, open_model, open_saved, source_of
 from glowpy.model import Model
 from glowpy.options import Backends, Options
+from glowpy.support.compiling import compiler_settings
 from glowpy.support.forking import postponing_forks
 from glowpy.support.mapped_files import Serialized
 
@@ -103,7 +104,7 @@ def to_graph(
 
     shapes = Options(shapes=shapes).checked().shapes
     _check_outputs(outputs)
-    with postponing_forks():
+    with postponing_forks(), compiler_settings():
         opened = open_model(model)
         source = source_of(opened.read(), outputs or opened.outputs, evaluate)
         graph = standalone_graph(source, shapes or opened.options.get("shapes") or {})

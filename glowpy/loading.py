@@ -18,7 +18,7 @@ from glowpy.runtime.plan_cache import PlanCache, environment_digest
 from glowpy.runtime.planner import Planner
 from glowpy.runtime.program import Outline, Program, stages_in
 from glowpy.runtime.sharing import Shared
-from glowpy.support.collector import pausing_collector
+from glowpy.support.compiling import compiler_settings
 from glowpy.support.digests import digest_of
 from glowpy.support.forking import fork_safe, postponing_forks
 from glowpy.support.mapped_files import contents_digest
@@ -62,6 +62,7 @@ class Loader:
     def source(self) -> Source:
         return self._load()[1]
 
+    @compiler_settings()
     def program(
         self, threads: int, overridden: Collection[str], shared: Shared = ()
     ) -> tuple[Outline, CompiledProgram]:
@@ -146,7 +147,7 @@ class Loader:
         return identity
 
     def _load(self) -> tuple[CompileOptions, Source]:
-        with self._turn, pausing_collector():
+        with self._turn, compiler_settings():
             if self._loaded is None:
                 from glowpy.compiler.runtime_code import runtime_code
 

@@ -23,7 +23,7 @@ from glowpy.runtime.program import Stage
 from glowpy.runtime.sharing import Shared, shared_pairs
 from glowpy.runtime.state import State, StateLayout
 from glowpy.support.arrays import Array
-from glowpy.support.collector import pausing_collector
+from glowpy.support.compiling import compiler_settings
 from glowpy.support.forking import postponing_forks
 from glowpy.support.mapped_files import check_unchanged
 from glowpy.support.system import usable_cores
@@ -52,7 +52,7 @@ class Pickled(NamedTuple):
 class Model:
     """What `glowpy.compile` returns. Any number of threads may call `run` at once."""
 
-    @pausing_collector()
+    @compiler_settings()
     def __init__(
         self,
         model: OpenModel,

@@ -65,6 +65,11 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if not is_a_repeat(item)]
 
 
+def pytest_runtest_setup(item):
+    if sys.platform == "win32" and item.get_closest_marker("posix"):
+        pytest.skip("it needs POSIX")
+
+
 def is_a_repeat(item):
     """Whether the same case also runs in another form. Each compiles kernels of its own."""
     given = item.callspec.params if hasattr(item, "callspec") else {}

@@ -33,7 +33,7 @@ from glowpy.runtime.binder import Binder
 from glowpy.runtime.control.values import footprint
 from glowpy.runtime.program import stages_in
 from glowpy.support.arguments import as_path
-from glowpy.support.collector import pausing_collector
+from glowpy.support.compiling import compiler_settings
 from glowpy.support.files import replacing
 from glowpy.types import dims
 
@@ -90,7 +90,7 @@ def bundle(
         problem = f"the samples do not reach {len(unreached)} of the model's stages"
         warnings.warn(f"{problem}, so a call that does will fail", stacklevel=2)
 
-    with pausing_collector():
+    with compiler_settings():
         variants = [
             compile_variant(machine, compiler_for(host, machine, overridden), recipes)
             for machine in found.variants

@@ -46,7 +46,7 @@ class Target(NamedTuple):
 
 
 def find_target(name: str) -> Target:
-    riscv = _machine(triple_for("riscv64"), "generic-rv64", _RISCV)
+    riscv = _machine(_triple("riscv64"), "generic-rv64", _RISCV)
     targets = {
         "host": _host(),
         "x86-64": _x86(_level(4, ["avx512vnni"]), _level(4), _level(3), _level(2)),
@@ -75,15 +75,15 @@ def _host() -> Target:
 
 
 def _level(level: int, extras: Sequence[str] = ()) -> Machine:
-    return _machine(triple_for("x86_64"), f"x86-64-v{level}", [*_LEVELS[level], *extras])
+    return _machine(_triple("x86_64"), f"x86-64-v{level}", [*_LEVELS[level], *extras])
 
 
 def _x86(*variants: Machine) -> Target:
-    return Target(Machine(triple_for("x86_64"), "x86-64", ""), variants)
+    return Target(Machine(_triple("x86_64"), "x86-64", ""), variants)
 
 
 def _arm(features: Sequence[str]) -> Target:
-    baseline = Machine(triple_for("aarch64"), "generic", "")
+    baseline = Machine(_triple("aarch64"), "generic", "")
     return Target(baseline, [_machine(*baseline[:2], features)])
 
 
@@ -93,3 +93,8 @@ def _only(machine: Machine) -> Target:
 
 def _machine(triple: str, cpu: str, features: Sequence[str]) -> Machine:
     return Machine(triple, cpu, ",".join(f"+{feature}" for feature in features))
+
+
+def _triple(architecture: str) -> str:
+    """A bundle's threads are POSIX's, so one that is made on Windows is for Linux."""
+    return triple_for(architecture).replace("pc-windows-msvc", "unknown-linux-gnu")

@@ -61,12 +61,15 @@ class Store:
         return {path: status.st_size for path, status in _listed(self._pattern).items()}
 
     def clear(self) -> None:
-        """What a process has loaded goes on working."""
+        """What a process has loaded goes on working. A file that stays keeps no other."""
+        errors = []
         for path in [*self.sizes(), *_abandoned()]:
             try:
                 path.unlink(missing_ok=True)
             except OSError as error:
-                raise GlowError(f"cannot delete the file: {error.strerror}", path) from error
+                errors.append(GlowError(f"cannot delete the file: {error.strerror}", path))
+        if errors:
+            raise errors[0]
 
     def trim(self, room: int) -> None:
         files, unwanted = _listed(self._pattern), _abandoned()
@@ -89,7 +92,7 @@ class Draft:
         self._store, self._budget = store, store.budget()
         self._room = int(self._budget * _KEPT_SHARE)
         if not self._room:
-            raise OSError(errno.EDQUOT, "nothing is to be cached")
+            raise OSError(errno.ENOSPC, "nothing is to be cached")
         (folder := cache_folder()).mkdir(mode=0o700, parents=True, exist_ok=True)
         self._path = partial_file_in(folder)
         self.file = self._path.open("w+b")
@@ -114,13 +117,14 @@ class Draft:
         if int(path.stem, 16) % (self._budget // _TRIMS_PER_FILLING + 1) < self.size:
             self._store.trim(self._room - self.size)
         self.file.truncate(self.size)
+        self.file.close()  # Windows renames no open file.
         self._path.replace(path)
 
     def close(self) -> None:
         with suppress(OSError):
-            self._path.unlink()
-        with suppress(OSError):
             self.file.close()
+        with suppress(OSError):
+            self._path.unlink()
 
 
 KERNELS = Store(kernel_budget, "kernel")

@@ -8,7 +8,6 @@ does, because after every call it has to wait for the GIL again.
 from __future__ import annotations
 
 import ctypes
-import os
 import threading
 import weakref
 from collections import deque
@@ -22,7 +21,7 @@ from glowpy.codegen.linker import ENTRY, ObjectFile
 from glowpy.codegen.machines import Machine, initialise_llvm
 from glowpy.support.forking import fork_safe
 from glowpy.support.interrupts import postponing_ctrl_c
-from glowpy.support.system import usable_cores
+from glowpy.support.system import CODE_FORMAT, at_fork, start_thread, usable_cores
 
 # One Python thread cannot feed more.
 _MOST_WORKERS = 8
@@ -40,15 +39,15 @@ class Compilation:
     ) -> None:
         """`is_optimised` says that the source needs no inlining, unrolling or hoisting."""
         initialise_llvm(machine.triple)
-        target = llvm.Target.from_triple(machine.triple)
-        self._target = target.create_target_machine(
-            machine.cpu, machine.features, 3, "pic", "small"
+        triple = machine.triple + CODE_FORMAT.triple_suffix
+        self._target = llvm.Target.from_triple(triple).create_target_machine(
+            machine.cpu, machine.features, 3, CODE_FORMAT.relocation, CODE_FORMAT.code_model
         )
         self._exports = tuple(exports)
         self._module = module = llvm.parse_assembly(source, context := llvm.create_context())
         # In a cycle, the collector would finalise the two in any order.
         weakref.finalize(self, _close, module, context).atexit = False
-        module.triple, module.data_layout = machine.triple, str(self._target.target_data)
+        module.triple, module.data_layout = triple, str(self._target.target_data)
         for value in (*module.functions, *module.global_variables):
             if not value.is_declaration and value.name not in exports:
                 value.linkage = llvm.Linkage.internal
@@ -131,7 +130,7 @@ class _Workers:
         if self._vacancies.acquire(blocking=False):
             try:
                 # No daemon, since LLVM must not be torn down under it.
-                threading.Thread(target=self._work, name="llvm", daemon=False).start()
+                start_thread(self._work, "llvm", daemon=False)
             except RuntimeError:
                 self._vacancies.release()
 
@@ -144,4 +143,4 @@ class _Workers:
 
 
 _workers = _Workers()
-os.register_at_fork(after_in_child=_workers.forget)
+at_fork(after_in_child=_workers.forget)

@@ -7,7 +7,7 @@ exceptions. So functions are compiled with `njit`, and their LLVM IR is linked t
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache, reduce
 from itertools import count
 from types import FunctionType
@@ -29,6 +29,17 @@ from glowpy.errors import GlowError
 _INT8, _INT32, _INT64, _POINTER = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.PointerType()
 
 
+@contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """`NUMBA_DISABLE_JIT` is for stepping through one's own functions. A kernel must be code."""
+    was_disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
+    try:
+        yield
+    finally:
+        numba.config.DISABLE_JIT = was_disabled
+
+
+@_jit_enabled()
 def translate(function: FunctionType, parameters: Sequence[Parameter], reorder_sums: bool) -> str:
     """The function as a module of LLVM IR, with a kernel that calls it."""
     for helper in list(reachable(function))[1:]:

@@ -7,6 +7,7 @@ import os
 import sys
 
 from glowpy.ort.installing import STAND_IN
+from glowpy.support.system import become
 
 
 def main(arguments: list[str]) -> None:
@@ -17,7 +18,7 @@ def main(arguments: list[str]) -> None:
         sys.exit("python -m glowpy.ort needs PYTHONPATH: drop -E and -I, or call ort.install()")
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [STAND_IN, os.getenv("PYTHONPATH")]))
     # Python itself starts the program, so its arguments, path and tracebacks are the usual ones.
-    os.execv(sys.executable, [sys.executable, *_python_flags(len(arguments)), *arguments])
+    become([sys.executable, *_python_flags(len(arguments)), *arguments])
 
 
 def _python_flags(arguments: int) -> list[str]:

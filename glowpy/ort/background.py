@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
-from glowpy.support.system import usable_cores
+from glowpy.support.system import at_fork, usable_cores
 
 Callback = Callable[[list[Any], Any, str], None]
 """Takes the outputs, the caller's own data, and an error's text or ""."""
@@ -31,4 +30,4 @@ def _executor() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max(usable_cores(), 2), "glowpy-async")
 
 
-os.register_at_fork(after_in_child=_executor.cache_clear)
+at_fork(after_in_child=_executor.cache_clear)

@@ -21,6 +21,7 @@ from glowpy.ort.providers import CPU
 from glowpy.runtime.tracing import Trace, tracing
 from glowpy.subject import open_subject
 from glowpy.support.files import replacing
+from glowpy.support.system import clock_nanoseconds
 
 _MOST_EVENTS = 1_000_000
 
@@ -33,19 +34,19 @@ class Profiler:
     def __init__(self, model: Model, prefix: str, started_at: int) -> None:
         """`started_at` is when the session was begun, on the monotonic clock."""
         self._model, self._origin = model, started_at
-        self.start_time_ns = time.time_ns() - (time.monotonic_ns() - started_at)
+        self.start_time_ns = time.time_ns() - (clock_nanoseconds() - started_at)
         self._events: list[Event] = []
-        self._add("Session", "session_initialization", started_at, time.monotonic_ns())
+        self._add("Session", "session_initialization", started_at, clock_nanoseconds())
         stamp = datetime.now().strftime("%Y-%m-%d_%H-%M-%S_%f")
         self._path = f"{prefix}_{stamp}.json"
         self._write = weakref.finalize(self, _write, Path(self._path).absolute(), self._events)
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        start = time.monotonic_ns()
+        start = clock_nanoseconds()
         with tracing() as traces:
             yield
-        end = time.monotonic_ns()
+        end = clock_nanoseconds()
         if len(self._events) < _MOST_EVENTS:
             for trace in traces:
                 self._add_nodes(trace)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -22,6 +21,7 @@ from glowpy.ort.providers import (
     misplaced_providers,
 )
 from glowpy.ort.runner import Runner
+from glowpy.support.system import clock_nanoseconds
 
 if TYPE_CHECKING:
     from glowpy.ort.background import Callback
@@ -42,7 +42,7 @@ class InferenceSession:
         **kwargs: Any,
     ) -> None:
         """The further keywords tune ONNX Runtime's optimiser and fallback, and change nothing."""
-        started_at = time.monotonic_ns()
+        started_at = clock_nanoseconds()
         if isinstance(sess_options, list | tuple | str):
             raise misplaced_providers()
         check_and_normalize_provider_args(providers, provider_options, [CPU])

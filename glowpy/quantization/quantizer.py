@@ -29,6 +29,7 @@ from glowpy.quantization.settings import Settings
 from glowpy.quantization.weights import Weights
 from glowpy.runtime.program import stages_in
 from glowpy.subject import AnyModel
+from glowpy.support.compiling import default_float_errors
 
 
 class QuantizedGraph(Graph):
@@ -40,6 +41,7 @@ class QuantizedGraph(Graph):
         self.report = report
 
 
+@default_float_errors()
 def quantize(
     model: AnyModel,
     batches: Iterable[Mapping[str, Any]] | None = None,

@@ -5,6 +5,9 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from contextvars import ContextVar
+from functools import partial
+
+from glowpy.support.system import start_thread
 
 _SECONDS_PER_CHECK = 0.05
 
@@ -32,6 +35,6 @@ def run_abandonably(work: Callable[[], object], held: object) -> None:
         work()
         is_done.set()
 
-    threading.Thread(target=run, args=[held], name="glowpy long kernel", daemon=True).start()
+    start_thread(partial(run, held), "glowpy long kernel", daemon=True)
     while not is_done.wait(_SECONDS_PER_CHECK):
         stop_if_cancelled()

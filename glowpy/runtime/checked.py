@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import ctypes
 import math
 import mmap
-import os
 from collections.abc import Mapping, Sequence
 from copy import copy
 
@@ -16,10 +14,10 @@ from glowpy.errors import GlowError
 from glowpy.runtime.binder import Binding
 from glowpy.runtime.executable import Executable, Frame
 from glowpy.support.arrays import Array
+from glowpy.support.system import forbid_page
 
 _POISON = 0xFF
 """NaN as any float, and -1 as a signed integer."""
-_NO_ACCESS = 0
 
 
 class CheckedExecutable(Executable):
@@ -53,9 +51,7 @@ def guarded(shape: Sequence[int], dtype: npt.DTypeLike) -> Array:
     end = -(-nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
     try:
         memory = np.frombuffer(mmap.mmap(-1, end + mmap.PAGESIZE), np.uint8)
-        page = ctypes.c_void_p(memory.ctypes.data + end), ctypes.c_size_t(mmap.PAGESIZE)
-        if ctypes.CDLL(None, use_errno=True).mprotect(*page, _NO_ACCESS):
-            raise OSError(os.strerror(ctypes.get_errno()))
+        forbid_page(memory.ctypes.data + end)
     except (OSError, OverflowError) as error:
         problem = f"there is not enough memory for this call: {error}"
         raise GlowError(problem, hint="unset GLOWPY_CHECKED") from None

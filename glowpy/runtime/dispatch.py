@@ -6,8 +6,6 @@ the part of Python that `word_compiler` knows.
 
 from __future__ import annotations
 
-import time
-
 from glowpy.codegen.primitives import (
     IEEE_MODE,
     WORD,
@@ -58,14 +56,15 @@ STOPPED = -1
 # follows, which holds how many of its chunks are unclaimed.
 JOB_NUMBER, JOB_FRAME, JOB_INDEX, JOB_BEGIN, JOB_ITEMS, JOB_CHUNKS, STATUS, QUEUES = range(8)
 UNFINISHED = 8
-IN_USE, SLEEPERS, WAKE_READ_END, WAKE_WRITE_END, READ, WRITE, YIELD, DISCARD = range(16, 24)
-FIRST_QUEUE = 24
+IN_USE, SLEEPERS, YIELD, CLOSED, DISCARD = range(16, 21)
+# Each is a C function and its three arguments. If `SLEEP` returns `CLOSED`'s word, the worker ends.
+SLEEP, WAKE = 24, 28
+FIRST_QUEUE = 32
 
-# A trace. An event is a step, a worker, and the two `timespec`s at which a chunk began and ended.
-CLOCK, EVENT_COUNT, FIRST_EVENT = range(3)
+# A trace. An event is a step, a worker, and the times, of two words each, of a chunk's two ends.
+CLOCK, CLOCK_ID, EVENT_COUNT, FIRST_EVENT = range(4)
 EVENT_WORDS = 6
 
-_MONOTONIC = time.CLOCK_MONOTONIC
 _LONG_ITEM_COST = 4 * BURST_COST
 _SPINS_PER_YIELD = 64
 _SPINS_BEFORE_SLEEP = 400 * _SPINS_PER_YIELD
@@ -151,7 +150,7 @@ def serve(board: int, worker: int, _: int, __: int) -> int:
                 run_chunks(board, worker)
         # A job posted at this very moment is missed, which is harmless: its caller does it all.
         fetch_add(board + WORD * SLEEPERS, 1)
-        if call(_get(board, READ), _get(board, WAKE_READ_END), board + WORD * DISCARD, 1) == 0:
+        if call_listed(board, SLEEP) == _get(board, CLOSED):
             return 0
 
 
@@ -178,7 +177,7 @@ def share(board: int, frame: int, index: int, begin: int, items: int, chunks: in
     _set(board, JOB_NUMBER, _get(board, JOB_NUMBER) + 1)
     if _get(board, SLEEPERS) > 0:
         for _ in range(exchange(board + WORD * SLEEPERS, 0)):
-            call(_get(board, WRITE), _get(board, WAKE_WRITE_END), board + WORD * DISCARD, 1)
+            call_listed(board, WAKE)
     run_chunks(board, 0)
     spins = 0
     while _get(board, UNFINISHED) > 0:
@@ -222,13 +221,25 @@ def run_items(frame: int, index: int, begin: int, end: int, worker: int) -> int:
         event = trace + WORD * (FIRST_EVENT + EVENT_WORDS * number)
         put(event, 0, index)
         put(event, 1, worker)
-        call(get(trace, CLOCK), _MONOTONIC, event + 2 * WORD)
+        _read_clock(trace, event + 2 * WORD)
     kernel, status = get(step_at(get(frame, PLAN), index), KERNEL), 1
     if kernel != 0:
         status = call(kernel, get(frame, BASES + ARGUMENTS_BASE), begin, end, worker)
     if trace != 0:
-        call(get(trace, CLOCK), _MONOTONIC, event + 4 * WORD)
+        _read_clock(trace, event + 4 * WORD)
     return status
+
+
+def _read_clock(trace: int, time: int) -> None:
+    if get(trace, CLOCK_ID) < 0:
+        call(get(trace, CLOCK), time)
+    else:
+        call(get(trace, CLOCK), get(trace, CLOCK_ID), time)
+
+
+def call_listed(board: int, field: int) -> int:
+    function, first = _get(board, field), _get(board, field + 1)
+    return call(function, first, _get(board, field + 2), _get(board, field + 3))
 
 
 def relax(board: int, spins: int) -> int:

@@ -15,11 +15,11 @@ from glowpy.runtime.recompilation import RecompilationWatch
 from glowpy.runtime.specialisations import SpecialisationKey
 from glowpy.runtime.weight_files import WeightFile
 from glowpy.runtime.weight_writer import writing_weights
-from glowpy.support.collector import pausing_collector
+from glowpy.support.compiling import compiler_settings
 from glowpy.support.environment import is_checked
 from glowpy.support.forking import postponing_forks
 from glowpy.support.mapped_files import aligned_copy
-from glowpy.support.system import release_free_memory
+from glowpy.support.system import CAN_REPLACE_MAPPED_FILES, release_free_memory
 from glowpy.types.dims import Sizes
 
 
@@ -73,7 +73,7 @@ class Planner:
 
         `exactly` asks for one whose arena was laid out for these very hints.
         """
-        with postponing_forks(), pausing_collector():
+        with postponing_forks(), compiler_settings():
             entry, lowered = (
                 self._cache and self._cache.find(stage.number, key, hints, exactly),
                 None,
@@ -92,7 +92,8 @@ class Planner:
         """The entry, and the lowered function unless keeping it would hold the weights twice."""
         compiler = self._compiler()
         cache = self._cache if compiler.is_reproducible else None
-        with writing_weights(is_wanted=cache is not None) as weights:
+        # Weights are mapped from their file as it is written, which is before it gets its name.
+        with writing_weights(is_wanted=cache is not None and CAN_REPLACE_MAPPED_FILES) as weights:
             lowered = compiler.lower(stage, key, hints)
             plan = None if lowered is None else compiler.plan(lowered)
             stored = cache and cache.store(stage, key, hints, plan, weights)
@@ -112,7 +113,7 @@ class Planner:
 
 
 def _lower(compiler: Callable[[], Compiler], *specialisation: Any) -> Any:
-    with postponing_forks(), pausing_collector():
+    with postponing_forks(), compiler_settings():
         return compiler().lower(*specialisation)
 
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import ctypes
 import mmap
-import os
 import threading
 from contextlib import suppress
+from functools import partial
 
 from glowpy.codegen.linker import NativeCode
 from glowpy.codegen.primitives import WORD
 from glowpy.runtime import dispatch
 from glowpy.support.forking import fork_safe
+from glowpy.support.system import Semaphore, at_fork, start_thread, yield_function
 
 MOST_QUEUES = 32
 
@@ -21,26 +22,20 @@ class Pool:
 
     def __init__(self, threads: int, runtime: NativeCode) -> None:
         self._runtime, serve = runtime, runtime.function("serve")
-        memory = mmap.mmap(-1, mmap.PAGESIZE, flags=mmap.MAP_PRIVATE)
+        memory = mmap.mmap(-1, mmap.PAGESIZE, access=mmap.ACCESS_COPY)
         self._board = (ctypes.c_int64 * (mmap.PAGESIZE // WORD)).from_buffer(memory)
         self._board[dispatch.QUEUES] = min(threads, MOST_QUEUES)
         self.board = ctypes.addressof(self._board)
-        self.pipe = os.pipe()
-        self._board[dispatch.WAKE_READ_END], self._board[dispatch.WAKE_WRITE_END] = self.pipe
-        libc = ctypes.CDLL(None)
-        calls = {
-            dispatch.READ: libc.read,
-            dispatch.WRITE: libc.write,
-            dispatch.YIELD: libc.sched_yield,
-        }
-        for field, function in calls.items():
-            self._board[field] = ctypes.cast(function, ctypes.c_void_p).value or 0
+        self.semaphore = semaphore = Semaphore()
+        self._board[dispatch.SLEEP : dispatch.FIRST_QUEUE] = [*semaphore.wait, *semaphore.post]
+        self._board[dispatch.CLOSED] = semaphore.closed
+        self._board[dispatch.YIELD] = yield_function()
         # Workers may still be spinning while Python shuts down, so none of this may ever be freed.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
         with suppress(RuntimeError):  # If the system refuses more threads, fewer do the work.
             for worker in range(1, threads):
-                arguments = (self.board, worker, 0, 0)
-                threading.Thread(None, serve, f"glowpy-{worker}", arguments, daemon=True).start()
+                work = partial(serve, self.board, worker, 0, 0)
+                start_thread(work, f"glowpy-{worker}", daemon=True)
 
 
 _pools: dict[int, Pool] = {}
@@ -59,8 +54,7 @@ def board_for(threads: int, runtime: NativeCode) -> int:
 def _forget_pools() -> None:
     """A forked child has none of its parent's threads."""
     while _pools:
-        for end in _pools.popitem()[1].pipe:
-            os.close(end)
+        _pools.popitem()[1].semaphore.disown()
 
 
-os.register_at_fork(after_in_child=_forget_pools)
+at_fork(after_in_child=_forget_pools)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -14,6 +13,7 @@ import numpy as np
 from glowpy.runtime import dispatch
 from glowpy.runtime.plan import Plan
 from glowpy.support.arrays import Array
+from glowpy.support.system import clock, nanoseconds_of, read_clock
 from glowpy.types.dims import Sizes
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def prolong_last_event(trace: int) -> None:
     """Let the last event of the trace at this address end now."""
     words = ctypes.cast(trace, ctypes.POINTER(ctypes.c_int64))
     end = dispatch.FIRST_EVENT + dispatch.EVENT_WORDS * words[dispatch.EVENT_COUNT]
-    words[end - 2], words[end - 1] = divmod(time.clock_gettime_ns(time.CLOCK_MONOTONIC), 10**9)
+    words[end - 2], words[end - 1] = read_clock()
 
 
 class Trace:
@@ -49,8 +49,7 @@ class Trace:
         self.plan, self.lowered, self.sizes, self.memory = plan, lowered, sizes, memory
         words = dispatch.FIRST_EVENT + dispatch.EVENT_WORDS * chunks
         self._words = np.zeros(words, np.int64)
-        clock = ctypes.CDLL(None).clock_gettime
-        self._words[dispatch.CLOCK] = ctypes.cast(clock, ctypes.c_void_p).value or 0
+        self._words[[dispatch.CLOCK, dispatch.CLOCK_ID]] = clock()
         self.address = self._words.ctypes.data
 
     @property
@@ -61,4 +60,4 @@ class Trace:
         """
         rows = self._words[dispatch.FIRST_EVENT :].reshape(-1, dispatch.EVENT_WORDS)
         rows = rows[: self._words[dispatch.EVENT_COUNT]]
-        return np.column_stack([rows[:, :2], rows[:, 2::2] * 10**9 + rows[:, 3::2]])
+        return np.column_stack([rows[:, :2], nanoseconds_of(rows[:, 2::2], rows[:, 3::2])])

@@ -22,6 +22,7 @@ from xxhash import xxh3_128_hexdigest
 from glowpy.codegen.cache_folder import PLANS
 from glowpy.support import mapped_files
 from glowpy.support.arrays import Array, aligned_empty
+from glowpy.support.system import release_pages
 
 _open_files: weakref.WeakValueDictionary[Path, WeightFile] = weakref.WeakValueDictionary()
 
@@ -43,7 +44,7 @@ class WeightFile:
         """Of the arrays that are known to be sound, by their digests."""
         with path.open("rb") as file:
             status = os.fstat(file.fileno())
-            self._stamp = status.st_size, status.st_ctime_ns
+            self._stamp = mapped_files.stamp_of(status)
             self.is_mapped = status.st_size >= mapped_files.SMALLEST_MAPPED_BYTES
             if self.is_mapped:
                 self._mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -61,7 +62,7 @@ class WeightFile:
         if not self.is_mapped:
             return True
         status = os.fstat(self._descriptor)
-        if (stamp := (status.st_size, status.st_ctime_ns)) != self._stamp:
+        if (stamp := mapped_files.stamp_of(status)) != self._stamp:
             # Deleting the file moves its time too, so the contents decide.
             spans = list(self.spans.items())
             if status.st_size != self.data.size or not all(starmap(self._holds, spans)):
@@ -81,8 +82,7 @@ class WeightFile:
     def _holds(self, digest: str, span: slice) -> bool:
         found = xxh3_128_hexdigest(self.data[span].data)
         if self.is_mapped:
-            with suppress(OSError):  # A constant that serves only rare inputs needs no memory.
-                self._mapping.madvise(mmap.MADV_DONTNEED)
+            release_pages(self._mapping)  # A constant that serves only rare inputs needs no memory.
         return found == digest
 
 

@@ -6,11 +6,12 @@ and would find that thread's work half done.
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from weakref import WeakSet
+
+from glowpy.support.system import at_fork
 
 _PATIENCE_SECONDS = 0.5
 
@@ -54,4 +55,4 @@ def _release_all() -> None:
     vars(_forker).pop("taken", ExitStack()).close()
 
 
-os.register_at_fork(before=_take_all, after_in_parent=_release_all, after_in_child=_release_all)
+at_fork(before=_take_all, after_in_parent=_release_all, after_in_child=_release_all)

@@ -20,6 +20,7 @@ from xxhash import xxh3_128
 from glowpy.errors import GlowError
 from glowpy.support.arrays import Array, aligned_empty, bytes_of, owner
 from glowpy.support.files import read_bytes
+from glowpy.support.system import CAN_REPLACE_MAPPED_FILES, release_pages
 
 Serialized: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 SERIALIZED = (str, os.PathLike, bytes, bytearray, memoryview)
@@ -44,7 +45,7 @@ class _Mapping(mmap.mmap):
     def check_unchanged(self) -> None:
         """The contents decide. The file's times only tell when they need not be read again."""
         status = os.fstat(self._descriptor)
-        if (status.st_size, status.st_mtime_ns, status.st_ctime_ns) == self._stamp:
+        if stamp_of(status) == self._stamp:
             return
         stamp = _settled(status)
         if status.st_size != len(self) or self._current_digest() != self.digest:
@@ -52,16 +53,12 @@ class _Mapping(mmap.mmap):
             raise GlowError(problem, self._path, "load the model again")
         self._stamp = stamp
 
-    def release_pages(self) -> None:
-        with suppress(OSError):  # A process that has locked its pages keeps them.
-            self.madvise(mmap.MADV_DONTNEED)
-
     def _current_digest(self) -> str:
         digest = xxh3_128()
         with memoryview(self) as contents:
             for start in range(0, len(self), _PIECE_BYTES):
                 digest.update(contents[start : start + _PIECE_BYTES])
-                self.release_pages()
+                release_pages(self)
         return digest.hexdigest()
 
 
@@ -70,6 +67,11 @@ def _settled(status: os.stat_result) -> tuple[int, int, int] | None:
     tick = _FINE_TICK_NS if status.st_ctime_ns % 10**9 else _COARSE_TICK_NS
     if abs(time.time_ns() - status.st_ctime_ns) < tick:
         return None
+    return stamp_of(status)
+
+
+def stamp_of(status: os.stat_result) -> tuple[int, int, int]:
+    """What a write changes. `mtime` can be set back, and on Windows `ctime` never moves."""
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
@@ -81,9 +83,9 @@ def contents_of(source: Serialized) -> tuple[Array, Path | None]:
 
 
 def file_contents(path: Path) -> Array:
-    """The file's bytes, mapped if they are many and the file system allows it."""
+    """The file's bytes, mapped if they are many and that would keep nobody from replacing it."""
     with suppress(OSError):
-        if path.stat().st_size >= SMALLEST_MAPPED_BYTES:
+        if CAN_REPLACE_MAPPED_FILES and path.stat().st_size >= SMALLEST_MAPPED_BYTES:
             with path.open("rb") as file:
                 mapping = _Mapping(file.fileno(), 0, access=mmap.ACCESS_READ)
                 mapping.watch(path, file.fileno())
@@ -109,7 +111,7 @@ def reading(*arrays: Array) -> Iterator[None]:
     yield
     for mapping in _mappings_of(arrays):
         mapping.check_unchanged()
-        mapping.release_pages()
+        release_pages(mapping)
 
 
 def in_pieces(array: Array) -> Iterator[Array]:

@@ -27,6 +27,7 @@ from glowpy.runtime.program import Stage
 from glowpy.runtime.stages import CompiledStage
 from glowpy.support.arguments import as_path, check_number
 from glowpy.support.arrays import Array
+from glowpy.support.compiling import default_float_errors
 from glowpy.support.interrupts import postponing_ctrl_c
 from glowpy.support.system import usable_cores
 from glowpy.training.checkpoints import read_checkpoint, write_checkpoint
@@ -51,6 +52,7 @@ class Trainer:
     - `backend`, `threads` and `shapes` are as for `glowpy.compile`.
     """
 
+    @default_float_errors()
     def __init__(
         self,
         model: OnnxSource | Graph,

@@ -6,12 +6,13 @@ interning, both are `object`'s own operations on identity, however large the exp
 
 from __future__ import annotations
 
-import os
 from _thread import RLock
 from collections.abc import Hashable
 from functools import lru_cache
 from typing import Any, ClassVar, Self
 from weakref import WeakValueDictionary
+
+from glowpy.support.system import at_fork
 
 _MOST_KEPT_ALIVE = 8192
 _INSTANCES: WeakValueDictionary[tuple[object, ...], Any] = WeakValueDictionary()
@@ -25,7 +26,7 @@ def _renew_lock() -> None:
     _adding = RLock()
 
 
-os.register_at_fork(after_in_child=_renew_lock)
+at_fork(after_in_child=_renew_lock)
 
 
 class Interned:

@@ -59,11 +59,10 @@ from glowpy.runtime.dispatch import (
     LINE_WORDS,
     PLAN,
     QUEUES,
-    READ,
-    WAKE_READ_END,
-    WAKE_WRITE_END,
-    WRITE,
+    SLEEP,
+    WAKE,
     YIELD,
+    call_listed,
     relax,
     run_chunks,
     serve,
@@ -86,10 +85,8 @@ def start_pool(pool: int, threads: int) -> int:
     board = _new_board(pool + WORD * POOL_BOARD, threads)
     if _pipe(board + WORD * DISCARD) != 0:
         return NO_THREADS
-    put(board, WAKE_READ_END, get_int32(board + WORD * DISCARD, 0))
-    put(board, WAKE_WRITE_END, get_int32(board + WORD * DISCARD, 1))
-    put(board, READ, _read())
-    put(board, WRITE, _write())
+    _list_call(board, SLEEP, _read(), get_int32(board + WORD * DISCARD, 0))
+    _list_call(board, WAKE, _write(), get_int32(board + WORD * DISCARD, 1))
     put(pool, POOL_SELF, pool)
     put(pool, POOL_THREADS, 1)
     for number in range(1, threads):
@@ -108,15 +105,15 @@ def stop_pool(pool: int) -> None:
     if pool == 0 or get(pool, POOL_SELF) != pool:
         return
     board = _board_in(pool + WORD * POOL_BOARD)
-    store(board + WORD * READ, _nothing_more)
+    store(board + WORD * SLEEP, _nothing_more)
     for _ in range(1, get(pool, POOL_THREADS)):
-        call(get(board, WRITE), get(board, WAKE_WRITE_END), board + WORD * DISCARD, 1)
+        call_listed(board, WAKE)
     for number in range(1, get(pool, POOL_THREADS)):
         _join_thread(get(_worker_at(pool, number), WORKER_THREAD), 0)
-    _close(get(board, WAKE_READ_END))
-    _close(get(board, WAKE_WRITE_END))
+    _close(get(board, SLEEP + 1))
+    _close(get(board, WAKE + 1))
     # A context that still has the pool does all its work itself, and wakes nobody.
-    store(board + WORD * WRITE, _nothing_more)
+    store(board + WORD * WAKE, _nothing_more)
     put(pool, POOL_SELF, 0)
 
 
@@ -196,6 +193,14 @@ def _new_board(room: int, threads: int) -> int:
     put(board, QUEUES, min(threads, MOST_QUEUES))
     put(board, YIELD, _yield())
     return board
+
+
+def _list_call(board: int, field: int, function: int, descriptor: int) -> None:
+    """Of `read` or `write`, for one byte."""
+    put(board, field, function)
+    put(board, field + 1, descriptor)
+    put(board, field + 2, board + WORD * DISCARD)
+    put(board, field + 3, 1)
 
 
 def _board_in(room: int) -> int:

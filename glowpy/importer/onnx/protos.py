@@ -15,9 +15,9 @@ def _load() -> ModuleType:
         return sys.modules[name]
     package = importlib.util.find_spec("onnx")
     assert package is not None and package.origin is not None
-    spec = importlib.util.spec_from_file_location(
-        name, Path(package.origin).with_name("onnx_ml_pb2.py")
-    )
+    if not (path := Path(package.origin).with_name("onnx_ml_pb2.py")).is_file():
+        return importlib.import_module("onnx")  # The file is private, so a release may move it.
+    spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None and spec.loader is not None
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from glowpy.ir import hooks
 from glowpy.ir.generated import DebugPrint, ExternalFunctionCall, Instrument, TraceEvent
 from glowpy.support.arrays import Array
 from glowpy.support.files import replacing
+from glowpy.support.system import clock_nanoseconds
 from glowpy_backends.interpreter.registry import in_python
 
 
@@ -31,7 +31,7 @@ def debug_print(op: DebugPrint) -> Callable[..., None]:
 
 @in_python(TraceEvent)
 def trace_event(op: TraceEvent) -> Callable[..., None]:
-    return lambda data: data.put(op.index, time.monotonic_ns() // 1000)
+    return lambda data: data.put(op.index, clock_nanoseconds() // 1000)
 
 
 @in_python(Instrument)
