@@ -121,6 +121,14 @@ class UsingWinograd(Protocol):
 
 
 @runtime_checkable
+class ChoosingLayouts(Protocol):
+    """What a back end offers that runs some convolutions or pools faster channels-first."""
+
+    def prefers_channels_first(self, op: Instruction, *, follows: bool, precedes: bool) -> bool:
+        """`follows` and `precedes` tell whether the image is channels-first before and after."""
+
+
+@runtime_checkable
 class Retargetable(Protocol):
     """What a back end whose code is tuned to a processor offers for bundles."""
 

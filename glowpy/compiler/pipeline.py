@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from glowpy.compiler.backend import Backend, Rounding, find_backend, parts_of
+from glowpy.compiler.backend import Backend, ChoosingLayouts, Rounding, find_backend, parts_of
 from glowpy.compiler.device import Device
 from glowpy.compiler.options import CompileOptions
 from glowpy.compiler.planning import Lowered, make_plan
@@ -40,9 +40,11 @@ def pipeline(options: CompileOptions, is_graph: bool) -> list[NamedPass]:
     """`glowpy ir --passes` prints these names, and those of the back end's own passes."""
     if not is_graph:
         return [NamedPass("emit", partial(_take_function, options)), *_function_passes(options)]
+    backend = options.backend
+    choice = backend.prefers_channels_first if isinstance(backend, ChoosingLayouts) else None
     return [
         NamedPass("import", _milestone),
-        *graph_passes(evaluator_for(options), options.weights, options.rewrites),
+        *graph_passes(evaluator_for(options), options.weights, options.rewrites, choice),
         NamedPass("optimise", _milestone),
         NamedPass("emit", emit),
         *_function_passes(options),

@@ -36,7 +36,7 @@ def test_one_compilation_serves_every_image_size(body, compilations):
 def test_a_decoder_stays_channels_last_and_on_the_matrix_core(mode, image):
     rank = len(image)
     model = parse(
-        f"""(float[N, 4, {", ".join("HW"[:rank])}] x) => (y) {{
+        f"""(float[N, 17, {", ".join("HW"[:rank])}] x) => (y) {{
             a = Conv(x, w)
             b = Relu(a)
             c = Resize<mode="{mode}">(b, , scales)
@@ -44,10 +44,10 @@ def test_a_decoder_stays_channels_last_and_on_the_matrix_core(mode, image):
             e = Relu(d)
             y = Conv(e, w)
         }}""",
-        w=noise(4, 4, *[3] * rank) / 4,
+        w=noise(17, 17, *[3] * rank) / 16,
         scales=np.float32([1, 1, *[2] * rank]),
     )
-    used = mnemonics(check(model, {"x": noise(2, 4, *image)}))
+    used = mnemonics(check(model, {"x": noise(2, 17, *image)}))
     assert used.count("cpu_convolution") == 2 + 2**rank  # Phases of two taps, and of one.
     # One on the way in and one on the way out. In a plane, interleaving the phases takes another.
     assert used.count("transpose") == 1 + rank

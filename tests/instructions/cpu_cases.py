@@ -71,6 +71,12 @@ def convolved_depthwise(src, filter, inputs):
     return (sums.reshape(2, 4, 4, 22) + inputs[0]).clip(0)
 
 
+def convolved_planes(src, filter, inputs):
+    groups = sliding_window_view(src, (2, 2), axis=(2, 3)).reshape(2, 2, 2, 2, 19, 2, 2)
+    sums = np.einsum("ngcyxij,gmcij->ngmyx", groups, filter.reshape(2, 3, 2, 2, 2))
+    return (sums.reshape(2, 6, 2, 19) + inputs[0]).clip(0)
+
+
 def convolved_dkkc8(src, filter, bias):
     sums = np.einsum("nyxcij,bijcm->nyxbm", patches(src), filter)
     return sums.reshape(*sums.shape[:3], -1) + bias
@@ -163,6 +169,19 @@ CASES = [
         {"src": (2, 4, 5, 22), "filter": (2, 2, 2, 22), "inputs": [(22,)]},
         convolved_depthwise,
         {**WINDOW, "epilogue": biased_relu(32, 22)},
+    ),
+    Case(
+        "CPUPlanarConvolution",
+        {"src": (2, 4, 3, 20), "filter": (6, 2, 2, 2), "inputs": [(19,)]},
+        convolved_planes,
+        {"group": 2, "epilogue": biased_relu(24, 19)},
+        kinds=("float32",),
+    ),
+    Case(
+        "CPUSlidingMax",
+        {"src": (3, 21)},
+        lambda x: np.maximum(x[:, :-2], x[:, 2:]),
+        {"axis": 1, "kernel": 2, "dilation": 2},
     ),
     Case(
         "CPUGatherMatMul",

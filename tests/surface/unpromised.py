@@ -15,7 +15,7 @@ _ROWS = {
     "Checker": "__init__ where known requirements require",
     "Condition": "lhs relation rhs decide holds holds_under is_hopeless negated symbols",
     "CpuBackend": "__init__ target retarget compile limits listing "
-    "lower_in_bfloat16 allows_winograd",
+    "lower_in_bfloat16 allows_winograd prefers_channels_first",
     "ElemKind": "text group storage bits glow_name limits values_by_byte "
     "is_narrow is_narrow_float is_narrow_integer",
     "Expr": "__init__ children fields",

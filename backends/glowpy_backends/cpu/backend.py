@@ -19,6 +19,7 @@ from glowpy.support.digests import source_digest
 from glowpy_backends import loops
 from glowpy_backends.cpu.bodies import has_body
 from glowpy_backends.cpu.passes import optimise
+from glowpy_backends.cpu.passes.planes import prefers_planes
 from glowpy_backends.cpu.schedules.registry import scheduled_kernels, users_kernels
 from glowpy_backends.cpu.target import Target, chosen_target, target_for
 from glowpy_backends.interpreter import Interpreter
@@ -41,6 +42,10 @@ class CpuBackend:
     def supports(self, op: Instruction) -> bool:
         is_generated = has_body(op) or users_kernels(op, self.target) is not None
         return is_generated or self._interpreter.supports(op)
+
+    def prefers_channels_first(self, op: Instruction, *, follows: bool, precedes: bool) -> bool:
+        is_better = prefers_planes(self.target, op, follows=follows, precedes=precedes)
+        return is_better and users_kernels(op, self.target) is None
 
     def lower(self, function: Function) -> None:
         self._lower(function, may_round=False)

@@ -76,6 +76,19 @@ def depthwise_convolution(g: Builder, op: ops.CPUDepthwiseConvolution) -> Value:
     return _convolved(g, op, filter, group=dims.evaluate(channels // depth, {}))
 
 
+@expands(ops.CPUPlanarConvolution)
+def planar_convolution(g: Builder, op: ops.CPUPlanarConvolution) -> Value:
+    window = {name: member for name, member in op.members.items() if name != "epilogue"}
+    kernels, bias = op.filter.type.shape_at({})[2:], _no_bias(g, op.filter)
+    sums = g.convolution(op.src, op.filter, bias, kernels=kernels, layout="NCHW", **window)
+    return apply_formula(g, op.epilogue, (sums, *op.inputs), op.dest)
+
+
+@expands(ops.CPUSlidingMax)
+def sliding_max(g: Builder, op: ops.CPUSlidingMax) -> Value:
+    return g.sliding_max(op.src, **op.members)[0]
+
+
 @expands(ops.CPUFilterGrad)
 def filter_grad(g: Builder, op: ops.CPUFilterGrad) -> Value:
     *window, filters = op.dest.type.shape

@@ -123,6 +123,48 @@ class CPUDepthwiseConvolution(Instruction):
     checks = (Check("elem_kind", ("Src", "Filter"), ("float32",)),)
 
 
+class CPUPlanarConvolution(Instruction):
+    """Convolve Src `[N,C,H,W]` with Filter `[M,C/Group,kh,kw]`, and evaluate Epilogue on the
+    sums and Inputs.
+
+    The sums are `[N,M,OH,OW]`, so the last axis of Epilogue is a row of the image.
+    """
+
+    dest = Operand[Value]("Dest", Role.OUT)
+    src = Operand[Value]("Src", Role.IN)
+    filter = Operand[Value]("Filter", Role.IN)
+    inputs = Operand[tuple[Value, ...]]("Inputs", Role.IN, optional=True, variadic=True)
+    strides = Member[tuple[int, ...]]("Strides", "list[int]", default=(1, 1))
+    pads = Member[tuple[Dim, ...]]("Pads", "list[dim]", default=(0, 0, 0, 0))
+    dilation = Member[tuple[int, ...]]("Dilation", "list[int]", default=(1, 1))
+    group = Member[int]("Group", "int", default=1)
+    epilogue = Member[Formula]("Epilogue", "formula")
+
+    mnemonic = "cpu_planar_convolution"
+    inplace_pairs = (("Dest", "Inputs"),)
+    shape_rule = "glowpy_backends.cpu.shapes:planar_convolution"
+    checks = (
+        Check("elem_kind", ("Src",), ("float32", "float64")),
+        Check("same_elem_kind", ("Filter", "Src")),
+    )
+
+
+class CPUSlidingMax(Instruction):
+    """Do a SlidingMax whose Argmax nothing reads."""
+
+    dest = Operand[Value]("Dest", Role.OUT)
+    src = Operand[Value]("Src", Role.IN)
+    axis = Member[int]("Axis", "int")
+    kernel = Member[int]("Kernel", "int")
+    stride = Member[int]("Stride", "int", default=1)
+    pads = Member[tuple[Dim, ...]]("Pads", "list[dim]", default=(0, 0))
+    dilation = Member[int]("Dilation", "int", default=1)
+
+    mnemonic = "cpu_sliding_max"
+    shape_rule = "glowpy_backends.cpu.shapes:sliding_max"
+    checks = (Check("elem_kind", ("Src",), ("float32", "float64", "int8", "uint8")),)
+
+
 class CPUFilterGrad(Instruction):
     """Give the gradient of an unpadded NHWC Convolution with respect to its filters.
 
@@ -494,6 +536,63 @@ class InstructionMethods(BuilderBase):
             pads=pads,
             dilation=dilation,
             epilogue=epilogue,
+        )
+        return built
+
+    def cpu_planar_convolution(
+        self,
+        dest: Value,
+        src: Value,
+        filter: Value,
+        *inputs: Value,
+        strides: Sequence[int] = (1, 1),
+        pads: Sequence[Dim] = (0, 0, 0, 0),
+        dilation: Sequence[int] = (1, 1),
+        group: int = 1,
+        epilogue: Formula,
+        name: str = "",
+    ) -> CPUPlanarConvolution:
+        """Convolve Src `[N,C,H,W]` with Filter `[M,C/Group,kh,kw]`, and evaluate Epilogue on the
+        sums and Inputs.
+        """
+        built: CPUPlanarConvolution = self._build(
+            CPUPlanarConvolution,
+            name,
+            dest=dest,
+            src=src,
+            filter=filter,
+            inputs=inputs,
+            strides=strides,
+            pads=pads,
+            dilation=dilation,
+            group=group,
+            epilogue=epilogue,
+        )
+        return built
+
+    def cpu_sliding_max(
+        self,
+        dest: Value,
+        src: Value,
+        *,
+        axis: int,
+        kernel: int,
+        stride: int = 1,
+        pads: Sequence[Dim] = (0, 0),
+        dilation: int = 1,
+        name: str = "",
+    ) -> CPUSlidingMax:
+        """Do a SlidingMax whose Argmax nothing reads."""
+        built: CPUSlidingMax = self._build(
+            CPUSlidingMax,
+            name,
+            dest=dest,
+            src=src,
+            axis=axis,
+            kernel=kernel,
+            stride=stride,
+            pads=pads,
+            dilation=dilation,
         )
         return built
 
@@ -899,6 +998,63 @@ class NodeMethods(BuilderBase):
             pads=pads,
             dilation=dilation,
             epilogue=epilogue,
+        )
+        return built
+
+    def cpu_planar_convolution(
+        self,
+        src: Value,
+        filter: Value,
+        *inputs: Value,
+        dest_type: TensorType,
+        strides: Sequence[int] = (1, 1),
+        pads: Sequence[Dim] = (0, 0, 0, 0),
+        dilation: Sequence[int] = (1, 1),
+        group: int = 1,
+        epilogue: Formula,
+        name: str = "",
+    ) -> Value:
+        """Convolve Src `[N,C,H,W]` with Filter `[M,C/Group,kh,kw]`, and evaluate Epilogue on the
+        sums and Inputs.
+        """
+        built: Value = self._build(
+            CPUPlanarConvolution,
+            name,
+            dest=dest_type,
+            src=src,
+            filter=filter,
+            inputs=inputs,
+            strides=strides,
+            pads=pads,
+            dilation=dilation,
+            group=group,
+            epilogue=epilogue,
+        )
+        return built
+
+    def cpu_sliding_max(
+        self,
+        src: Value,
+        *,
+        axis: int,
+        kernel: int,
+        stride: int = 1,
+        pads: Sequence[Dim] = (0, 0),
+        dilation: int = 1,
+        dest_type: TensorType | None = None,
+        name: str = "",
+    ) -> Value:
+        """Do a SlidingMax whose Argmax nothing reads."""
+        built: Value = self._build(
+            CPUSlidingMax,
+            name,
+            dest=dest_type,
+            src=src,
+            axis=axis,
+            kernel=kernel,
+            stride=stride,
+            pads=pads,
+            dilation=dilation,
         )
         return built
 

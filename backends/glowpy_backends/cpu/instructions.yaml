@@ -75,6 +75,36 @@ instructions:
     given: [Dest]
     checks: [elem_kind Src Filter float32]
 
+  - name: CPUPlanarConvolution
+    doc: >
+      Convolve Src `[N,C,H,W]` with Filter `[M,C/Group,kh,kw]`, and evaluate Epilogue on the sums and
+      Inputs.
+
+      The sums are `[N,M,OH,OW]`, so the last axis of Epilogue is a row of the image.
+    operands: {Dest: Out, Src: In, Filter: In, Inputs: In optional variadic}
+    members:
+      Strides: list[int] = [1, 1]
+      Pads: list[dim] = [0, 0, 0, 0]
+      Dilation: list[int] = [1, 1]
+      Group: int = 1
+      Epilogue: formula
+    inplace: [[Dest, Inputs]]
+    shape_rule: glowpy_backends.cpu.shapes:planar_convolution
+    given: [Dest]
+    checks: [elem_kind Src float32 float64, same_elem_kind Filter Src]
+
+  - name: CPUSlidingMax
+    doc: Do a SlidingMax whose Argmax nothing reads.
+    operands: {Dest: Out, Src: In}
+    members:
+      Axis: int
+      Kernel: int
+      Stride: int = 1
+      Pads: list[dim] = [0, 0]
+      Dilation: int = 1
+    shape_rule: glowpy_backends.cpu.shapes:sliding_max
+    checks: [elem_kind Src float32 float64 int8 uint8]
+
   - name: CPUFilterGrad
     doc: >
       Give the gradient of an unpadded NHWC Convolution with respect to its filters.

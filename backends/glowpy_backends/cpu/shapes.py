@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import cast
 
 from glowpy.ir.checker import Checker
 from glowpy.ir.formula import Formula
+from glowpy.ir.generated import SlidingMax
+from glowpy.ir.shapes import resampling
 from glowpy.ir.shapes.convolution import check_groups
 from glowpy.ir.shapes.windows import window_positions
 from glowpy.ir.value import Value
@@ -25,8 +28,10 @@ from glowpy_backends.cpu.instructions import (
     CPUGatherColumns,
     CPUGatherMatMul,
     CPUMatMul,
+    CPUPlanarConvolution,
     CPUQuantizeBlocks,
     CPURowReduction,
+    CPUSlidingMax,
     CPUWeightOnlyMatMul,
     CPUWinogradConvolution,
 )
@@ -37,6 +42,7 @@ WithEpilogue = (
     CPUMatMul
     | CPUConvolution
     | CPUDepthwiseConvolution
+    | CPUPlanarConvolution
     | CPUWinogradConvolution
     | CPUDotConvolution
     | CPUWeightOnlyMatMul
@@ -92,6 +98,23 @@ def depthwise_convolution(op: CPUDepthwiseConvolution, check: Checker) -> Tensor
     check.equal(columns, channels, f"the epilogue must have {channels} columns")
     check.shape(op.filter, (*op.kernels, depth, channels))
     return op.dest.type
+
+
+def planar_convolution(op: CPUPlanarConvolution, check: Checker) -> TensorType:
+    batch, channels, *image = check.rank(op.src, 4)
+    check.rank(op.filter, 4)
+    check.that(op.filter.type.is_static and op.filter.type.size != 0, "Filter needs fixed sizes")
+    filters, _, *kernels = op.filter.type.shape_at({})
+    check_groups(check, op.group, channels, filters)
+    check.shape(op.filter, (filters, channels // op.group, *kernels))
+    height, width = window_positions(check, image, kernels, op.strides, op.pads, op.dilation)
+    columns = check_epilogue(check, op, batch * filters * height, op.src.type.kind)
+    check.equal(columns, width, f"the epilogue must have {width} columns")
+    return op.dest.type
+
+
+def sliding_max(op: CPUSlidingMax, check: Checker) -> TensorType:
+    return resampling.sliding_max(cast(SlidingMax, op), check)[0]
 
 
 def filter_grad(op: CPUFilterGrad, check: Checker) -> tuple[TensorType, TensorType]:

@@ -13,8 +13,10 @@ from glowpy_backends.interpreter.registry import expansions_of, find_kernel
 _WIDENED = KIND_SETS["quantized"].union(HALVES)
 
 
-def lower_one_step(g: Builder, op: Instruction) -> Value | tuple[Value, ...] | None:
-    for rule in (*expansions_of(op), to_channels_last, widen):
+def lower_one_step(
+    g: Builder, op: Instruction, keeps_layout: bool = False
+) -> Value | tuple[Value, ...] | None:
+    for rule in (*expansions_of(op), *[to_channels_last] * (not keeps_layout), widen):
         if (results := rule(g, op)) is not None:
             return results
     return None

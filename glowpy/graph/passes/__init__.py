@@ -9,6 +9,7 @@ from glowpy.graph.graph import Graph
 from glowpy.graph.lowering.quantization import expand_dequantize, expand_quantize
 from glowpy.graph.passes import algebra, attention, batch_norm, layout, movement, phase, recognition
 from glowpy.graph.passes.bands import recognition as bands
+from glowpy.graph.passes.channels_first import Choice, restore_channels_first
 from glowpy.graph.passes.folding import Evaluator, fold_constants
 from glowpy.graph.passes.in_place import update_in_place
 from glowpy.graph.passes.quantized import integer_matmul, requantize, weight_only
@@ -22,7 +23,10 @@ _EXPAND = [rewrite(QuantizeLinear)(expand_quantize), rewrite(DequantizeLinear)(e
 
 
 def graph_passes(
-    evaluate: Evaluator, weight_format: str | None = None, rewrites: Sequence[Rule] = ()
+    evaluate: Evaluator,
+    weight_format: str | None = None,
+    rewrites: Sequence[Rule] = (),
+    layout_choice: Choice | None = None,
 ) -> list[NamedPass]:
     """Users' rewrites come first, so that they see the graph that `to_graph` gives."""
     fold = partial(fold_constants, evaluate=evaluate, sparing=weight_only.widens_weights)
@@ -34,6 +38,7 @@ def graph_passes(
         NamedPass("recognise", partial(_simplify, further=_RECOGNISE)),
         NamedPass("layout", partial(_simplify, further=[*layout.RULES, *requantize.RULES])),
         NamedPass("expand_quantization", partial(_expand_quantization, evaluate)),
+        NamedPass("channels_first", partial(restore_channels_first, prefers=layout_choice)),
         NamedPass("in_place", update_in_place),
     ]
 

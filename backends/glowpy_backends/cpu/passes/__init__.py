@@ -21,6 +21,11 @@ from glowpy_backends.cpu.passes.fold_transposes import read_through_transposes
 from glowpy_backends.cpu.passes.fusion import fuse
 from glowpy_backends.cpu.passes.gradients import lower_gradient
 from glowpy_backends.cpu.passes.matmul import lower_product, lower_winograd
+from glowpy_backends.cpu.passes.planes import (
+    drop_unread_argmax,
+    lower_planar_convolution,
+    stays_in_planes,
+)
 from glowpy_backends.cpu.passes.shared_blocks import share_quantized_blocks
 from glowpy_backends.cpu.passes.sparsity import with_sparse_input
 from glowpy_backends.cpu.passes.tied_embeddings import lower_tied_lookup, multiplied_tables
@@ -40,6 +45,7 @@ def optimise(
     _hide_users_schedules(function, target)
     while expand(function, partial(_lower_unscheduled, target)):
         _hide_users_schedules(function, target)
+    expand(function, lower_planar_convolution)
     if may_round:
         expand(function, partial(lower_to_bfloat16, target))
     narrow: list[_Rule] = [
@@ -60,6 +66,7 @@ def optimise(
     read_through_transposes(function)
     fuse(function)
     remove_dead_stores(function)
+    drop_unread_argmax(function, target)
     tighten_lifetimes(function)
     reveal(function, target)
     passed("fuse", function)
@@ -77,6 +84,8 @@ def _first_of(rules: Sequence[_Rule], target: Target, g: Builder, op: Instructio
 def _lower_unscheduled(
     target: Target, g: Builder, op: Instruction
 ) -> Value | tuple[Value, ...] | None:
-    """The interpreter's rules, except that attention stays whole if it has a schedule."""
+    """The interpreter's rules, but for those that would take an instruction from its schedule."""
+    if stays_in_planes(target, op):
+        return lower_one_step(g, op, keeps_layout=True)
     is_whole = isinstance(op, Attention) and attention.can_schedule(op, target)
     return None if is_whole else lower_one_step(g, op)

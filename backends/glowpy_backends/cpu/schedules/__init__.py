@@ -18,6 +18,7 @@ from glowpy_backends.cpu.schedules import (  # noqa: F401 - importing registers 
     low_precision,
     matrix,
     ordering,
+    planar,
     pool_grads,
     pooling,
     recurrent,

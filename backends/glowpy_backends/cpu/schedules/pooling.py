@@ -10,6 +10,7 @@ from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.planar import planar_pool
 from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, cast, maximum, select
@@ -18,6 +19,8 @@ from glowpy_backends.loops.expressions import index
 
 @schedule(MaxPool, AvgPool)
 def pool(op: AvgPool | MaxPool, target: Target) -> list[Scheduled] | None:
+    if op.layout == ConvolutionLayout.NCHW:
+        return planar_pool(op, target)
     is_max = isinstance(op, MaxPool)
     kinds = (ElemKind.FLOAT32, *(ElemKind.INT8, ElemKind.UINT8) * is_max)
     if op.src.type.kind not in kinds or op.layout != ConvolutionLayout.NHWC:

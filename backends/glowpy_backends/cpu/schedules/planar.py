@@ -1,0 +1,247 @@
+"""Convolutions and pools on channels-first planes, whose vectors run along the rows.
+
+They fill their lanes however few the channels are. A work item is one patch of a plane.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from glowpy.ir.generated import AvgPool, MaxPool, SlidingMax
+from glowpy.ir.windows import Window, windows
+from glowpy.types import dims
+from glowpy.types.dims import Dim
+from glowpy_backends.cpu.instructions import CPUPlanarConvolution, CPUSlidingMax
+from glowpy_backends.cpu.layout.planes import (
+    BYTES,
+    FLOATS,
+    VECTORS_PER_STEP,
+    halo_of,
+    patch_size,
+    phases_of,
+)
+from glowpy_backends.cpu.schedules.formulas import FormulaWriter
+from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.patches import Patch, Patches
+from glowpy_backends.cpu.schedules.registry import schedule
+from glowpy_backends.cpu.target import Target
+from glowpy_backends.loops import (
+    BOOL,
+    F32,
+    I32,
+    Buffer,
+    Expr,
+    Span,
+    cast,
+    constant,
+    equal,
+    fma,
+    index,
+    maximum,
+    minimum,
+    nodes,
+    select,
+)
+
+_Planes = tuple[tuple[Dim, Dim, Dim], tuple[Window, Window]]
+
+
+@schedule(CPUPlanarConvolution)
+def planar_convolution(op: CPUPlanarConvolution, target: Target) -> list[Scheduled]:
+    """The channels of a group pass through the patch in turn, and add to all its filters' sums."""
+    k = KernelBuilder(op)
+    src, filter = k.operand("src", op.src), k.operand("filter", op.filter)
+    epilogue = FormulaWriter(k, op.epilogue, op.dest, op.inputs)
+    images, _, height, width = op.src.type.shape
+    filters, depth, *kernels = op.filter.type.shape_at({})
+    down, across = windows(kernels, op.strides, op.pads, op.dilation)
+    per_group, taps = filters // op.group, math.prod(kernels)
+    shape = (images * op.group, height, width)
+    patches = Patches(k, target, src.element, shape, (down, across), per_group)
+    sums = patches.allocate("sums", per_group)
+    # Each filter's sums take as many registers as the pixels do, and a weight takes one more.
+    vectors = VECTORS_PER_STEP // (
+        1 if VECTORS_PER_STEP * (per_group + 1) < target.registers else 2
+    )
+    at_once = (target.registers - 2) // vectors - 1
+
+    def accumulate(patch: Patch, channel: Dim, own: range) -> None:
+        weights = filter + (patch.plane % op.group * per_group * depth + channel) * taps
+        for span in patches.steps(patch, vectors):
+            totals = k.allocate("totals", src.element.with_lanes(span.lanes), len(own))
+            for place, number in enumerate(own):
+                totals[place] = select(index(channel) > 0, sums[number][span], 0.0)
+            for i in k.range("i", down.kernel):
+                for j in patches.taps(across):
+                    pixels = k.let("pixels", patches.row_of(i)[span + patches.column_of(j)])
+                    for place, number in enumerate(own):
+                        weight = weights[number * depth * taps + i * across.kernel + j]
+                        totals[place] = fma(pixels, weight, totals[place])
+            for place, number in enumerate(own):
+                sums[number][span] = totals[place]
+
+    for patch in patches:
+        for channel in k.range("channel", depth):
+            patches.load(patch, src + (patch.plane * depth + channel) * height * width, 0.0)
+            for first in range(0, per_group, at_once):
+                accumulate(patch, channel, range(first, min(first + at_once, per_group)))
+        for number in k.range("filter", per_group):
+            top = (patch.plane * per_group + number) * patches.height + patch.top
+            for row in k.range("row", patch.rows):
+                write = epilogue.row(k.let_index("place", top + row))
+                line = sums[0] + (number * patches.capacity + row * patches.pitch)
+                for span in k.spans("vector", patch.columns, patches.lanes):
+                    write(span + patch.left, line[Span(span.start, span.lanes)])
+
+    cost = patches.cycles(per_group * (taps + epilogue.cycles_per_vector)) * depth
+    multiply_adds = op.dest.type.size * depth * taps
+    return [k.scheduled(patches.items, cost, multiply_adds, flushes_subnormals=src.element == F32)]
+
+
+def planar_pool(op: AvgPool | MaxPool, target: Target) -> list[Scheduled]:
+    """Down the columns and then along the rows, so a window costs its height plus its width."""
+    k, is_max = KernelBuilder(op), isinstance(op, MaxPool)
+    dest, src = k.operand("dest", op.dest), k.operand("src", op.src)
+    images, channels, height, width = op.src.type.shape
+    down, across = windows(op.kernels, op.strides, op.pads)
+    shape = (images * channels, height, width)
+    patches = Patches(k, target, src.element, shape, (down, across), 1 + phases_of(across))
+    results, *_ = patches.allocate("results", 1)
+    columns, *_ = patches.allocate("columns", phases_of(patches.across))
+
+    def fold(patch: Patch, to: Buffer, window: Window, under: Callable[[Dim], Buffer]) -> None:
+        for span in patches.steps(patch, spare=halo_of(patches.across) if to is not results else 0):
+            total = k.allocate("total", patches.element.with_lanes(span.lanes))
+            total[0] = under(0)[span]
+            for tap in patches.taps(window, first=1):
+                total[0] = (
+                    maximum(total[0], under(tap)[span]) if is_max else total[0] + under(tap)[span]
+                )
+            to[span] = total[0]
+
+    for patch in patches:
+        patches.load(patch, src + patch.plane * height * width, -math.inf if is_max else 0.0)
+        for phase in k.range("phase", phases_of(patches.across)):
+            fold(
+                patch,
+                columns + phase * patches.capacity,
+                down,
+                partial(patches.row_of, phase=phase),
+            )
+        fold(patch, results, across, lambda tap: columns + patches.column_of(tap))
+        for row, span, place in _results(k, patches, patch):
+            result = results[Span(row * patches.pitch + span.start, span.lanes)]
+            if isinstance(op, AvgPool) and (op.count_include_pads or set(op.pads) == {0}):
+                result /= float(down.kernel * across.kernel)
+            elif not (is_max and _always_covers(down, height) and _always_covers(across, width)):
+                count = _covered(down, patch.top + row, height, 1)
+                count *= _covered(across, patch.left + span.start, width, span.lanes)
+                result = select(count > 0, result if is_max else result / count, 0.0)
+            dest[place] = cast(result, dest.element)
+    return [
+        k.scheduled(
+            patches.items, patches.cycles(2 * (down.kernel * across.stride + across.kernel))
+        )
+    ]
+
+
+def sliding_planes(op: SlidingMax | CPUSlidingMax, target: Target) -> _Planes | None:
+    """The planes and the windows that the instruction amounts to, if it has a schedule."""
+    shape, window = (
+        op.src.type.shape,
+        Window(op.kernel, op.stride, op.pads[0], op.pads[1], op.dilation),
+    )
+    outer, inner = dims.product(shape[: op.axis]), dims.product(shape[op.axis + 1 :])
+    planes: _Planes = (outer, shape[op.axis], inner), (window, Window(1))
+    if inner == 1:
+        planes = (1, outer, shape[op.axis]), (Window(1), window)
+    fits = op.src.type.kind in (*FLOATS, *BYTES) and patch_size(target, *planes[1], results=2)
+    return planes if fits else None
+
+
+@schedule(SlidingMax, CPUSlidingMax)
+def sliding_max(op: SlidingMax | CPUSlidingMax, target: Target) -> list[Scheduled] | None:
+    if (planes := sliding_planes(op, target)) is None:
+        return None
+    k, ((_, height, width), (down, across)) = KernelBuilder(op), planes
+    dest, src = k.operand("dest", op.dest), k.operand("src", op.src)
+    argmax = k.operand("argmax", op.argmax) if isinstance(op, SlidingMax) else None
+    is_across = dims.product(op.src.type.shape[op.axis + 1 :]) == 1
+    window, size = (across, width) if is_across else (down, height)
+    patches = Patches(k, target, src.element, *planes, results=2)
+    maxima, winners = patches.allocate("results", 2)
+
+    def under(tap: Dim) -> Buffer:
+        return patches.row_of(0) + patches.column_of(tap) if is_across else patches.row_of(tap)
+
+    for patch in patches:
+        patches.load(patch, src + patch.plane * height * width, -math.inf)
+        for span in patches.steps(patch):
+            best, reach = (
+                k.allocate(n, patches.element.with_lanes(span.lanes)) for n in ("best", "reach")
+            )
+            best[0], reach[0] = under(0)[span], 0.0
+            for tap in patches.taps(window, first=1):
+                x = k.let("x", under(tap)[span])
+                wins = k.let("wins", ~(x <= best[0]) & equal(best[0], best[0]))
+                best[0] = select(wins, x, best[0])
+                reach[0] = select(
+                    wins, cast(index(tap * window.dilation), patches.element), reach[0]
+                )
+            maxima[span] = best[0]
+            if argmax:
+                winners[span] = reach[0]
+        for row, span, place in _results(k, patches, patch):
+            own = Span(row * patches.pitch + span.start, span.lanes)
+            y, x = index(patch.top + row), _ramp(index(patch.left + span.start), 1, span.lanes)
+            start = k.let(
+                "start", (x if is_across else y) * window.stride - index(window.pad_before)
+            )
+            # If nothing beats the padding, the first tap inside wins.
+            first = select(
+                start < 0,
+                (start + index(window.pad_before * window.dilation)) % window.dilation,
+                start,
+            )
+            is_filled = (first < start + window.span) & (first < index(size))
+            if _always_covers(window, size):
+                is_filled = constant(1, BOOL)
+            dest[place] = cast(select(is_filled, maxima[own], 0.0), dest.element)
+            if argmax:
+                at = maximum(start + cast(winners[own], I32), first)
+                y, x = (y, at) if is_across else (at, x)
+                argmax[place] = select(
+                    is_filled, (y + index(patch.plane * height)) * index(width) + x, 0
+                )
+    return [k.scheduled(patches.items, patches.cycles(4 * window.kernel + 10))]
+
+
+def _results(k: KernelBuilder, patches: Patches, patch: Patch) -> Iterator[tuple[Dim, Span, Span]]:
+    """The loop over a patch's results: a row, a span of it, and where those are stored."""
+    for row in k.range("row", patch.rows):
+        start = (patch.plane * patches.height + patch.top + row) * patches.width + patch.left
+        for span in k.spans("vector", patch.columns, patches.lanes):
+            yield row, span, span + start
+
+
+def _always_covers(window: Window, size: Dim) -> bool:
+    """Whether every window has a tap inside the image."""
+    pads = window.pad_before, window.pad_after
+    is_near = all(dims.provably_at_most(pad, window.span - 1) for pad in pads)
+    return pads == (0, 0) or (is_near and dims.provably_at_most(window.dilation, size))
+
+
+def _covered(window: Window, first: Dim, size: Dim, lanes: int) -> Expr:
+    """How many taps lie inside the image, for consecutive windows from the `first` on."""
+    start = first * window.stride - window.pad_before
+    low, high = (
+        cast(index(dims.maximum(edge - start, 0)), I32, saturating=True) for edge in (0, size)
+    )
+    starts = _ramp(constant(0, I32), window.stride, lanes)
+    return cast(maximum(minimum(starts + window.kernel, high) - maximum(starts, low), 0), F32)
+
+
+def _ramp(base: Expr, stride: int, lanes: int) -> Expr:
+    return nodes.Ramp(base.type.with_lanes(lanes), base, constant(stride, base.type))
