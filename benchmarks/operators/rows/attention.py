@@ -21,7 +21,7 @@ ROWS = {
         "SparseAttention", X, X, X, *[normal(1, 8, 256, 64)] * 2,
         constant([[0, 1, 3, 5, 7]], i32), constant([[0, 0, 1, 1, 2, 2, 3]], i32),
         fed(256, i32), fed([256], i32),
-        num_heads=8, kv_num_heads=8, sparse_block_size=64,
+        num_heads=8, kv_num_heads=8, sparse_block_size=64, results=3,
     ),
     "LinearAttention contrib": contrib(
         "LinearAttention", X, X, X, q_num_heads=8, kv_num_heads=8, update_rule="linear", results=2
