@@ -110,6 +110,7 @@ def every_kind_of_node():
         nodes.Address: ([POINTER], addresses, sizes[2:]),
         nodes.Load: ([F32, I32], addresses, [None, flag]),
         nodes.Intrinsic: ([F32], ["sin", "cos"], [(x,), (x, y)]),
+        nodes.Patched: ([F32], [x, y], [flag, ~flag], ["sin", "rem"], [(x,), (x, y)]),
         nodes.Native: ([F32], ["sin", "cos"], [(x,), (x, y)]),
         nodes.Let: ([x, y, Variable(I64, "x")], [x, y]),
         nodes.Allocate: ([p, q], [F32, F32.with_lanes(4)], [1, 2]),

@@ -12,9 +12,15 @@ from glowpy.ir.instruction import Instruction
 from glowpy.ir.scalars import to_element
 from glowpy.support.extensions import note_extension
 from glowpy.types.kinds import HALVES, ElemKind
-from glowpy_backends.cpu import vector_math
 from glowpy_backends.cpu.halves import HALF_BITS, from_half, to_half
 from glowpy_backends.cpu.instructions import CPUConvert
+from glowpy_backends.cpu.vector_math import (
+    activations,
+    division,
+    exponentials,
+    hyperbolics,
+    trigonometry,
+)
 from glowpy_backends.loops import nodes
 from glowpy_backends.loops.expressions import (
     bit_cast,
@@ -116,19 +122,8 @@ def _gelu(op: ops.Gelu, x: Expr) -> Expr | None:
     if x.type.scalar != F32:
         return None
     if not op.approximate:
-        return vector_math.gelu(x)
-    return x * vector_math.sigmoid(math.sqrt(8 / math.pi) * x * fma(x * x, 0.044715, 1.0))
-
-
-def _soft_plus(x: Expr) -> Expr:
-    return maximum(x, 0) + vector_math.log1p(vector_math.exp(-abs(x)))
-
-
-def _expm1(x: Expr) -> Expr:
-    """Near 0 it uses `tanh(x / 2)` to avoid cancellation. Halving a subnormal would round."""
-    t = vector_math.tanh(0.5 * x)
-    near = select(abs(x) < 2.0**-24, x, 2.0 * t / (1.0 - t))
-    return select(abs(x) < 0.7, near, vector_math.exp(x) - 1.0)
+        return activations.gelu(x)
+    return x * activations.sigmoid(math.sqrt(8 / math.pi) * x * fma(x * x, 0.044715, 1.0))
 
 
 def _reinterpreted(x: Expr, kind: Literal["i", "u"]) -> Expr:
@@ -152,7 +147,7 @@ def _order_key(op: Instruction, x: Expr) -> Expr:
 
 
 def _modulo(op: ops.Modulo, x: Expr) -> Expr:
-    rest = x % op.divisor
+    rest = division.remainder(x, constant(op.divisor, x.type))
     return select(rest < 0, rest + op.divisor, rest) if op.sign_follow_divisor else rest
 
 
@@ -170,14 +165,38 @@ def _extreme(name: str, plain: Callable[[Expr, Expr], Expr]) -> Body:
     return body
 
 
-def _on_floats(single: Callable[[Expr], Expr], name: str) -> Body:
-    """float32 has a vector approximation. float64 calls the C library, a lane at a time."""
-    return lambda op, x: single(x) if x.type.scalar == F32 else intrinsic(name, x)
+def _power(op: Instruction, x: Expr, y: Expr) -> Expr | None:
+    if x.type.scalar == F32:
+        return exponentials.power(x, y)
+    return intrinsic("pow", x, y) if x.type.is_float else None
 
 
-def _on_float32(function: Callable[[Expr], Expr]) -> Body:
-    return lambda op, x: function(x) if x.type.scalar == F32 else None
+def _of_operands(function: Callable[..., Expr]) -> Body:
+    return lambda op, *operands: function(*operands)
 
+
+FUNCTIONS: dict[type[Instruction], Callable[..., Expr]] = {
+    ops.ElementExp: exponentials.exp,
+    ops.ElementExpm1: exponentials.expm1,
+    ops.ElementLog: exponentials.log,
+    ops.ElementLog1p: exponentials.log1p,
+    ops.ElementSin: trigonometry.sin,
+    ops.ElementCos: trigonometry.cos,
+    ops.ElementTan: trigonometry.tan,
+    ops.ElementAsin: trigonometry.asin,
+    ops.ElementAcos: trigonometry.acos,
+    ops.ElementAtan: trigonometry.atan,
+    ops.ElementAtan2: trigonometry.atan2,
+    ops.ElementSinh: hyperbolics.sinh,
+    ops.ElementCosh: hyperbolics.cosh,
+    ops.ElementAsinh: hyperbolics.asinh,
+    ops.ElementAcosh: hyperbolics.acosh,
+    ops.ElementAtanh: hyperbolics.atanh,
+    ops.Tanh: activations.tanh,
+    ops.Sigmoid: activations.sigmoid,
+    ops.SoftPlus: activations.soft_plus,
+}
+"""Those that have a vector approximation in both float32 and float64."""
 
 _BODIES: dict[type[Instruction], Body] = {
     ops.Copy: lambda op, x: x,
@@ -187,11 +206,11 @@ _BODIES: dict[type[Instruction], Body] = {
     ops.ElementAdd: lambda op, a, b: a + b,
     ops.ElementSub: lambda op, a, b: a - b,
     ops.ElementMul: lambda op, a, b: a * b,
-    ops.ElementDiv: lambda op, a, b: a / b,
-    ops.ElementFmod: lambda op, a, b: a % b,
+    ops.ElementDiv: _of_operands(division.quotient),
+    ops.ElementFmod: _of_operands(division.remainder),
     ops.ElementMax: _extreme("maximum", maximum),
     ops.ElementMin: _extreme("minimum", minimum),
-    ops.ElementPow: lambda op, a, b: intrinsic("pow", a, b) if a.type.is_float else None,
+    ops.ElementPow: _power,
     ops.Modulo: _modulo,
     ops.ElementNeg: lambda op, x: -x,
     ops.ElementAbs: lambda op, x: abs(x),
@@ -203,21 +222,8 @@ _BODIES: dict[type[Instruction], Body] = {
     ops.ElementSqrt: lambda op, x: unary("sqrt", x),
     ops.ElementRsqrt: lambda op, x: 1.0 / unary("sqrt", x),
     ops.ElementReciprocal: lambda op, x: 1.0 / x,
-    ops.ElementSin: lambda op, x: intrinsic("sin", x),
-    ops.ElementCos: lambda op, x: intrinsic("cos", x),
-    ops.ElementTan: lambda op, x: intrinsic("tan", x),
-    ops.ElementAsin: lambda op, x: intrinsic("asin", x),
-    ops.ElementAcos: lambda op, x: intrinsic("acos", x),
-    ops.ElementAtan: lambda op, x: intrinsic("atan", x),
-    ops.ElementAtan2: lambda op, y, x: intrinsic("atan2", y, x),
-    ops.ElementExp: _on_floats(vector_math.exp, "exp"),
-    ops.ElementLog: _on_floats(vector_math.log, "log"),
-    ops.ElementExpm1: _on_float32(_expm1),
-    ops.ElementLog1p: _on_float32(lambda x: select(x < math.inf, vector_math.log1p(x), x)),
-    ops.ElementErf: _on_float32(vector_math.erf),
-    ops.Tanh: _on_float32(vector_math.tanh),
-    ops.Sigmoid: _on_float32(vector_math.sigmoid),
-    ops.SoftPlus: _on_float32(_soft_plus),
+    **{op: _of_operands(function) for op, function in FUNCTIONS.items()},
+    ops.ElementErf: lambda op, x: activations.erf(x) if x.type.scalar == F32 else None,
     ops.Gelu: _gelu,
     ops.Relu: lambda op, x: maximum(x, 0),
     ops.LeakyRelu: lambda op, x: select(x >= 0, x, x * op.alpha),

@@ -93,6 +93,12 @@ class ExpressionEmitter:
     def _intrinsic(self, type: Type, name: str, arguments: tuple[Expr, ...]) -> Value:
         return self._build.intrinsic(name, type, *[self._values[x] for x in arguments])
 
+    def _patched(
+        self, type: Type, usual: Expr, is_wrong: Expr, name: str, arguments: tuple[Expr, ...]
+    ) -> Value:
+        values = [self._values[x] for x in (usual, is_wrong, *arguments)]
+        return self._build.patched(name, type, *values)
+
     def _native(self, type: Type, name: str, arguments: tuple[Expr, ...]) -> Value:
         types, values = [x.type for x in arguments], [self._values[x] for x in arguments]
         return self._build.call(f"llvm.{name}", type, types, values)
@@ -116,5 +122,6 @@ _RULES: dict[type[Node], Callable[..., Value]] = {
     nodes.Address: ExpressionEmitter._address,
     nodes.Load: ExpressionEmitter._load,
     nodes.Intrinsic: ExpressionEmitter._intrinsic,
+    nodes.Patched: ExpressionEmitter._patched,
     nodes.Native: ExpressionEmitter._native,
 }

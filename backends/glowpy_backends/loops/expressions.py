@@ -139,6 +139,10 @@ def intrinsic(name: str, *arguments: Operand) -> Expr:
     return nodes.Intrinsic(unified[0].type, name, unified)
 
 
+def patched(usual: Expr, is_wrong: Expr, name: str, *arguments: Expr) -> Expr:
+    return nodes.Patched(usual.type, usual, is_wrong, name, arguments)
+
+
 def native(name: str, result: Type, *arguments: Expr) -> Expr:
     return nodes.Native(result, name, arguments)
 

@@ -13,6 +13,7 @@ Value = str
 """An LLVM operand without its type: a register or a constant."""
 
 _LIKELY = '!{!"branch_weights", i32 99, i32 1}'
+_UNLIKELY = '!{!"branch_weights", i32 1, i32 9999}'
 
 
 class _Scope:
@@ -128,6 +129,18 @@ class FunctionWriter:
         self._branch(condition, *labels)
         self._scope.lines += lines
         self._start(after)
+
+    @contextmanager
+    def rarely(self, condition: Value) -> Iterator[None]:
+        """What is written meanwhile runs only if the condition holds, and lies out of the way."""
+        number = next(self._numbers)
+        self.add(f"br i1 {condition}, label %rare{number}, label %usual{number}, !prof {_UNLIKELY}")
+        with self._nested(is_loop=False) as scope:
+            self._start(f"rare{number}")
+            yield
+            self.add(f"br label %usual{number}")
+        self._scope.lines += scope.lines
+        self._start(f"usual{number}")
 
     def return_unless(self, condition: Value, result: int) -> None:
         number = next(self._numbers)

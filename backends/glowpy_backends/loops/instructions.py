@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterable
 from functools import cache
+from typing import cast, get_args
 
 from glowpy_backends.loops import folding
 from glowpy_backends.loops.function_writer import FunctionWriter, Value
@@ -78,6 +79,33 @@ class Instructions:
             f"llvm.{name}.{_suffix(type)}", type, [type] * len(arguments), [*arguments]
         )
 
+    def patched(
+        self, name: str, type: Type, usual: Value, is_wrong: Value, *arguments: Value
+    ) -> Value:
+        """A loop over lanes on the stack compiles faster than a call for each would."""
+        writer, scalar = self._writer, type.scalar
+        result, exact, *spilled = (
+            writer.allocate(llvm_type(type), type.bits // 8) for _ in range(2 + len(arguments))
+        )
+        self.store(type, usual, result, None)
+        with writer.rarely(self.reduce("or", BOOL.with_lanes(type.lanes), is_wrong)):
+            for x, slot in zip(arguments, spilled, strict=True):
+                self.store(type, x, slot, None)
+            with writer.loop("0", str(type.lanes), 1, may_be_empty=False) as lane:
+                place, *places = (
+                    writer.here(f"getelementptr {llvm_type(scalar)}, ptr {slot}, i64 {lane}")
+                    for slot in (exact, *spilled)
+                )
+                x, *others = (self.load(scalar, each, None) for each in places)
+                if name in get_args(BinaryOp):
+                    x = self.binary(cast(BinaryOp, name), scalar, x, *others)
+                else:
+                    x = self.intrinsic(name, scalar, x, *others)
+                self.store(scalar, x, place, None)
+            chosen = self.select(type, is_wrong, self.load(type, exact, None), usual)
+            self.store(type, chosen, result, None)
+        return self.load(type, result, None)
+
     def unary(self, op: UnaryOp, type: Type, x: Value) -> Value:
         if type.is_float:
             if op == "neg":
@@ -122,10 +150,10 @@ class Instructions:
         if source.is_float and target.is_float:
             op = "fpext" if target.bits > source.bits else "fptrunc"
             return self.convert(op, x, source, target)
-        if source.is_float and target.limits[1] <= I32.limits[1]:
+        if source.is_float and (target.kind == "i" or target.bits < I32.bits):
             return self._saturate(x, source, target)
         if source.is_float:
-            name = f"llvm.fpto{_sign(target)}i.sat.{_suffix(target)}.{_suffix(source)}"
+            name = f"llvm.fptoui.sat.{_suffix(target)}.{_suffix(source)}"
             return self.call(name, target, [source], [x])
         if target.is_float:
             return self.convert(f"{_sign(source)}itofp", x, source, target)
@@ -163,6 +191,12 @@ class Instructions:
         return picked if len(picks) > 1 else self._first_lane(source.scalar, picked)
 
     def reduce(self, op: BinaryOp, type: Type, vector: Value) -> Value:
+        if type.kind == "b" and op in ("and", "or"):
+            word = Type("u", type.lanes)
+            bits = self.convert("bitcast", vector, type, word)
+            if op == "and":
+                return self.compare("==", word, bits, "-1")
+            return self.compare("!=", word, bits, "0")
         assert type.lanes.bit_count() == 1 and type.lanes > 1, "reduce takes 2, 4, 8, ... lanes"
         half = type.lanes
         while half := half // 2:
@@ -223,8 +257,8 @@ class Instructions:
         return self.select(type, by_zero, zero, self._pure(f"{name} {lhs}, {rhs}", lhs, rhs))
 
     def _saturate(self, x: Value, source: Type, target: Type) -> Value:
-        """By way of int32, since on x86 LLVM's own saturating cast goes a lane at a time."""
-        (low, high), words = target.limits, I32.with_lanes(target.lanes)
+        """By a signed conversion, since on x86 LLVM's own saturating cast goes a lane at a time."""
+        (low, high), words = target.limits, Type("i", max(target.bits, I32.bits), target.lanes)
         zero, lowest, highest, beyond = (
             literal(source, folding.convert(number, source)) for number in (0, low, high, high + 1)
         )

@@ -232,6 +232,18 @@ class Intrinsic(Expr):
     arguments: tuple[Expr, ...]
 
 
+class Patched(Expr):
+    """`select(is_wrong, name(*arguments), usual)`, where `name` is an intrinsic, "div" or "rem".
+
+    That runs a lane at a time, and only for a vector in which some lane is wrong.
+    """
+
+    usual: Expr
+    is_wrong: Expr
+    name: str
+    arguments: tuple[Expr, ...]
+
+
 class Native(Expr):
     """An intrinsic of one architecture, by its whole name after `llvm.`."""
 

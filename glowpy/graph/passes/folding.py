@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.graph.rewriting import sweep
-from glowpy.ir.generated import Broadcast, ElementExp, ElementLog, Splat
+from glowpy.ir import generated as ops
+from glowpy.ir.generated import Broadcast, Splat
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Storage, Value
 from glowpy.ir.verifier import member_dims
@@ -23,6 +24,10 @@ _ALWAYS_AFFORDABLE_BYTES = 1 << 20
 # Enough for weights of one bit each to become float32.
 _AFFORDABLE_GROWTH = 32
 _ALWAYS_AFFORDABLE_TOTAL_BYTES = 64 << 20
+_APPROXIMATED = (
+    *(ops.ElementExp, ops.ElementLog, ops.ElementSin, ops.ElementCos, ops.ElementTan),
+    *(ops.ElementAsin, ops.ElementAcos, ops.ElementAtan),
+)
 
 
 def fold_constants(
@@ -64,15 +69,17 @@ def subgraph(graph: Graph, nodes: Iterable[Instruction], outputs: Sequence[Value
 
 
 def round_correctly(g: Builder, op: Instruction) -> Value | None:
-    """An expansion that takes a float32 `exp` or `log` in float64.
+    """An expansion that takes a float32 `exp`, `log` or trigonometric function in float64.
 
     A size such as `ceil(log(n) / log(2))` would be off by one if the last bit were approximated.
     """
-    if not isinstance(op, ElementExp | ElementLog) or op.src.type.kind is not ElemKind.FLOAT32:
+    if not isinstance(op, _APPROXIMATED) or op.reads[0].type.kind is not ElemKind.FLOAT32:
         return None
-    wide = g.convert_to(op.src, op.src.type.with_kind(ElemKind.FLOAT64))
-    function = g.element_exp if isinstance(op, ElementExp) else g.element_log
-    return g.convert_to(function(wide), op.dest.type)
+    (x,) = op.reads
+    wide = g.convert_to(x, x.type.with_kind(ElemKind.FLOAT64))
+    result = g.rebuild(op, {x: wide}, wide.type)
+    assert isinstance(result, Value)
+    return g.convert_to(result, x.type)
 
 
 def _bytes_of(values: Iterable[Value]) -> int:

@@ -11,7 +11,7 @@ from glowpy.ir.instruction import Instruction
 from glowpy.ir.scalars import to_element
 from glowpy.ir.value import Value
 from glowpy.types.dims import Dim, Shape
-from glowpy_backends.cpu.bodies import ELEMENT_TYPES, apply_body
+from glowpy_backends.cpu.bodies import ELEMENT_TYPES, FUNCTIONS, apply_body
 from glowpy_backends.cpu.schedules.addressing import repeated_row
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, per_cache_line
 from glowpy_backends.loops import Expr, Type, bit_cast, cast
@@ -28,11 +28,8 @@ _INDIFFERENT_TO_CONSTANTS = (
     ops.ElementCmpLT,
     ops.ElementCmpLTE,
 )
-_CALLING_THE_C_LIBRARY = (
-    *(ops.ElementSin, ops.ElementCos, ops.ElementTan, ops.ElementAsin, ops.ElementAcos),
-    *(ops.ElementAtan, ops.ElementAtan2, ops.ElementPow, ops.ElementFmod),
-)
-_CYCLES_PER_VECTOR_OF_CALLS = 300
+_COSTLY = (*FUNCTIONS, ops.ElementErf, ops.Gelu, ops.ElementPow, ops.ElementFmod)
+_CYCLES_PER_COSTLY_STEP = 20
 
 
 class FormulaReader:
@@ -57,8 +54,8 @@ class FormulaReader:
     @property
     def cycles_per_vector(self) -> int:
         steps = self._formula.steps
-        calls = sum(isinstance(step, _CALLING_THE_C_LIBRARY) for step in steps)
-        return 2 * (1 + len(self._inputs) + len(steps)) + _CYCLES_PER_VECTOR_OF_CALLS * calls
+        costly = sum(isinstance(step, _COSTLY) for step in steps)
+        return 2 * (1 + len(self._inputs) + len(steps)) + _CYCLES_PER_COSTLY_STEP * costly
 
     def values(self, row: Dim) -> Callable[..., Expr]:
         """A function that gives one span of the row's columns, given any first parameters."""
