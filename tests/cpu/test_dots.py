@@ -130,6 +130,7 @@ def test_groups_and_single_channels():
     window = {"pads": (1, 1, 3, 3), "dilation": (2, 3)}
     assert_equals_the_interpreter(np.int8, -3, (12, 2, 3, 5), group=3, **window)
     assert_equals_the_interpreter(np.int8, 127, (16, 3, 3, 1), group=16, **window)
+    assert_equals_the_interpreter(np.uint8, 9, (15, 3, 3, 1), group=5, **window)
 
 
 def float_layers(filter, weights):

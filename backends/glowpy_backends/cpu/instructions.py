@@ -274,11 +274,13 @@ class CPUConvert(Instruction):
     """Do a ConvertTo, a Quantize or a Dequantize, whichever the kinds call for.
 
     Unlike those it takes no fused kind, so it is data-parallel and can be a step of a
-    formula.
+    formula. Exact says that Dest holds every value of Src, so that converting back can be
+    left out.
     """
 
     dest = Operand[Value]("Dest", Role.OUT)
     src = Operand[Value]("Src", Role.IN)
+    exact = Member[bool]("Exact", "bool", default=False)
 
     mnemonic = "cpu_convert"
     data_parallel = True
@@ -729,9 +731,16 @@ class InstructionMethods(BuilderBase):
         )
         return built
 
-    def cpu_convert(self, dest: Value, src: Value, *, name: str = "") -> CPUConvert:
+    def cpu_convert(
+        self,
+        dest: Value,
+        src: Value,
+        *,
+        exact: bool = False,
+        name: str = "",
+    ) -> CPUConvert:
         """Do a ConvertTo, a Quantize or a Dequantize, whichever the kinds call for."""
-        built: CPUConvert = self._build(CPUConvert, name, dest=dest, src=src)
+        built: CPUConvert = self._build(CPUConvert, name, dest=dest, src=src, exact=exact)
         return built
 
     def cpu_dot_convolution(
@@ -1185,9 +1194,16 @@ class NodeMethods(BuilderBase):
         )
         return built
 
-    def cpu_convert(self, src: Value, dest_type: TensorType, *, name: str = "") -> Value:
+    def cpu_convert(
+        self,
+        src: Value,
+        dest_type: TensorType,
+        *,
+        exact: bool = False,
+        name: str = "",
+    ) -> Value:
         """Do a ConvertTo, a Quantize or a Dequantize, whichever the kinds call for."""
-        built: Value = self._build(CPUConvert, name, dest=dest_type, src=src)
+        built: Value = self._build(CPUConvert, name, dest=dest_type, src=src, exact=exact)
         return built
 
     def cpu_dot_convolution(

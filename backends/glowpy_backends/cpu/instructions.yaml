@@ -182,7 +182,9 @@ instructions:
       Do a ConvertTo, a Quantize or a Dequantize, whichever the kinds call for.
 
       Unlike those it takes no fused kind, so it is data-parallel and can be a step of a formula.
+      Exact says that Dest holds every value of Src, so that converting back can be left out.
     operands: {Dest: Out, Src: In}
+    members: {Exact: bool = false}
     data_parallel: true
     shape_rule: glowpy_backends.cpu.shapes:convert
     given: [Dest]

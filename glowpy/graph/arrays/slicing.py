@@ -29,6 +29,14 @@ def take(g: CoreBuilder, x: Value, cuts: Mapping[int, Cut]) -> Value:
     return g.slice(x, x.type.with_shape(counts), starts=starts, steps=steps)
 
 
+def repeated(g: CoreBuilder, x: Value, axis: int, times: Dim) -> Value:
+    """Each entry on the axis several times in a row."""
+    before, size, after = x.type.shape[:axis], x.type.shape[axis], x.type.shape[axis + 1 :]
+    spaced = g.reshape(x, (*before, size, 1, *after))
+    filled = g.broadcast_to(spaced, (*before, size, times, *after))
+    return g.reshape(filled, (*before, size * times, *after))
+
+
 def front(g: CoreBuilder, x: Value, shape: Shape) -> Value:
     """The block of this shape that starts at the first element."""
     if shape == x.type.shape:

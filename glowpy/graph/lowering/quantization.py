@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from glowpy.graph.arrays.slicing import take
+from glowpy.graph.arrays.slicing import repeated, take
 from glowpy.graph.builder import Builder
 from glowpy.graph.constant_views import constant_data, is_all, is_matrix
 from glowpy.ir.generated import DequantizeLinear, QuantizeLinear
@@ -64,11 +64,7 @@ def spread(g: Builder, parameter: Value, shape: Shape, axis: int = 0, block_size
     if data is not None and data.size == 1:
         return g.splat(parameter.type.with_shape(shape), value=data.item())
     if block_size > 1 and own and own[axis] != 1:
-        before, blocks, after = own[:axis], own[axis], own[axis + 1 :]
-        times = dims.minimum(block_size, shape[axis])
-        spaced = g.reshape(parameter, (*before, blocks, 1, *after))
-        filled = g.broadcast_to(spaced, (*before, blocks, times, *after))
-        whole = g.reshape(filled, (*before, blocks * times, *after))
+        whole = repeated(g, parameter, axis, dims.minimum(block_size, shape[axis]))
         parameter = take(g, whole, {axis: (0, shape[axis], 1)})
     return g.broadcast_to(parameter, shape)
 

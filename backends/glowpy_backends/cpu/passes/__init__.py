@@ -26,6 +26,7 @@ from glowpy_backends.cpu.passes.planes import (
     lower_planar_convolution,
     stays_in_planes,
 )
+from glowpy_backends.cpu.passes.requantization import simplify_requantization
 from glowpy_backends.cpu.passes.shared_blocks import share_quantized_blocks
 from glowpy_backends.cpu.passes.sparsity import with_sparse_input
 from glowpy_backends.cpu.passes.tied_embeddings import lower_tied_lookup, multiplied_tables
@@ -65,6 +66,7 @@ def optimise(
     share_quantized_blocks(function)
     read_through_transposes(function)
     fuse(function)
+    simplify_requantization(function)
     remove_dead_stores(function)
     drop_unread_argmax(function, target)
     tighten_lifetimes(function)

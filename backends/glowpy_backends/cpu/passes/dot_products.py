@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glowpy.compiler.constants import derived
+from glowpy.graph.arrays.slicing import repeated
 from glowpy.graph.builder import Builder
 from glowpy.graph.constant_views import constant_data
 from glowpy.ir.generated import (
@@ -28,7 +29,7 @@ from glowpy_backends.cpu.layout.dots import Dot, dots_of, find_dot, sum_kind, te
 from glowpy_backends.cpu.layout.tiles import choose_tile, pack
 from glowpy_backends.cpu.passes.conversions import converted
 from glowpy_backends.cpu.passes.matmul import extended, padded, plain_epilogue, prefers_padded_copy
-from glowpy_backends.cpu.schedules.convolution import MOST_TAPS
+from glowpy_backends.cpu.schedules.convolution import MOST_TAPS, can_skip_padding
 from glowpy_backends.cpu.target import Target
 
 # A float32 holds any sum of this many products of two differences of bytes.
@@ -129,17 +130,23 @@ def _choose_dot(target: Target, filter: Array, may_guard: bool) -> tuple[Dot, bo
 
 def _in_float32(g: Builder, layer: _Layer, offset: _Offset, centred: Array) -> Value:
     """A dot product would sum across channels, and these sums stay within one."""
-    sums = g.convolution(
-        _centred(g, layer.src, offset, ElemKind.FLOAT32),
-        g.adopt(layer.name, centred.astype(np.float32)),
-        g.adopt("no_bias", np.zeros(len(centred), np.float32)),
+    src, pads = _centred(g, layer.src, offset, ElemKind.FLOAT32), layer.pads
+    if (multiplier := len(centred) // layer.group) > 1:
+        src = repeated(g, src, axis=3, times=multiplier)
+    if not can_skip_padding(len(centred)):
+        src, pads = padded(g, src, pads), (0, 0, 0, 0)
+    result = TensorType(ElemKind.FLOAT32, layer.result)
+    sums = extended(g).cpu_depthwise_convolution(
+        src,
+        g.adopt(layer.name, centred.transpose(1, 2, 3, 0).astype(np.float32, order="C")),
+        dest_type=result,
         kernels=layer.kernels,
         strides=layer.strides,
-        pads=layer.pads,
+        pads=pads,
         dilation=layer.dilation,
-        group=layer.group,
+        epilogue=plain_epilogue(result),
     )
-    return converted(g, sums, ElemKind.INT32)
+    return extended(g).cpu_convert(sums, result.with_kind(ElemKind.INT32), exact=True)
 
 
 def _centred(g: Builder, codes: Value, offset: _Offset, kind: ElemKind) -> Value:
