@@ -146,7 +146,7 @@ def float_layers(filter, weights):
 def test_bfloat16_precision_rounds_both_operands(monkeypatch):
     emulate(monkeypatch, ir.ElemKind.BFLOAT16)
     x, *weights = (
-        random.standard_normal(s, np.float32) for s in ((1, 4, 4, 19), (5, 3, 3, 19), (19, 21))
+        random.standard_normal(s, np.float32) for s in ((1, 4, 4, 19), (21, 3, 3, 19), (19, 21))
     )
     rounded = [array.astype(ml_dtypes.bfloat16).astype(np.float32) for array in (x, *weights)]
     expected = glowpy.compile(float_layers(*rounded[1:]), "interpreter").run({"x": rounded[0]})
