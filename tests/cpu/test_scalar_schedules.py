@@ -64,7 +64,8 @@ def test_reductions(dtype):
 
     pair = Pair(reduce, x=(dtype, (3, "m", "n")))
     for shape in itertools.product(LENGTHS, repeat=2):
-        pair.assert_equal(x=numbers(dtype, 3, *shape))
+        # Whole numbers, whose sum is the same in any order.
+        pair.assert_equal(x=numbers(dtype, 3, *shape).round())
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int64"])

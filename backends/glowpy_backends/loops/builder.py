@@ -44,7 +44,7 @@ class Span:
     def mask(self) -> Expr | None:
         return None if self.count is None else first_lanes(self.count, self.lanes)
 
-    def or_else(self, vector: Expr, filler: float) -> Expr:
+    def or_else(self, vector: Expr, filler: Expr | float) -> Expr:
         """The vector, with `filler` at the positions that do not exist."""
         mask = self.mask
         return vector if mask is None else select(mask, vector, filler)

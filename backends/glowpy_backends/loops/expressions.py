@@ -41,6 +41,11 @@ def broadcast(value: Expr, lanes: int) -> Expr:
     return nodes.Broadcast(type, value)
 
 
+def ramp(first: Expr, lanes: int) -> Expr:
+    """`first`, `first + 1`, and so on."""
+    return nodes.Ramp(first.type.with_lanes(lanes), first, constant(1, first.type))
+
+
 def cast(value: Expr, type: Type, *, saturating: bool = False) -> Expr:
     """To the scalar type of `type`. The number of lanes stays."""
     type = type.with_lanes(value.type.lanes)
@@ -151,7 +156,7 @@ def first_lanes(count: Dim, lanes: int) -> Expr | None:
     """The mask of the first `count` lanes, or None if that is all of them."""
     if isinstance(count, int) and count >= lanes:
         return None
-    numbers = nodes.Ramp(I32.with_lanes(lanes), constant(0, I32), constant(1, I32))
+    numbers = ramp(constant(0, I32), lanes)
     (low, high), (lowest, highest) = bounds(count), I32.limits
     return numbers < cast(index(count), I32, saturating=low < lowest or high > highest)
 

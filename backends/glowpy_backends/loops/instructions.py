@@ -198,11 +198,12 @@ class Instructions:
                 return self.compare("==", word, bits, "-1")
             return self.compare("!=", word, bits, "0")
         assert type.lanes.bit_count() == 1 and type.lanes > 1, "reduce takes 2, 4, 8, ... lanes"
-        half = type.lanes
-        while half := half // 2:
-            picks = tuple(lane ^ half for lane in range(type.lanes))
-            vector = self.binary(op, type, vector, self.shuffle(type, vector, vector, picks))
-        return self._first_lane(type, vector)
+        while half := type.lanes // 2:
+            low, high = (tuple(range(start, start + half)) for start in (0, half))
+            halves = [self.shuffle(type, vector, vector, picks) for picks in (low, high)]
+            type = type.with_lanes(half)
+            vector = self.binary(op, type, *halves)
+        return vector
 
     def load(self, type: Type, address: Value, mask: Value | None) -> Value:
         if type.kind == "b":

@@ -40,7 +40,7 @@ def widened_for_sum(g: CoreBuilder, x: Value) -> Value:
 
 
 def sum_over(g: CoreBuilder, x: Value, axes: Sequence[int]) -> Value:
-    for axis in sorted(axes):
+    for axis in sorted(axis for axis in axes if x.type.shape[axis] != 1):
         x = g.batched_reduce_add(x, axis=axis, dest_type=collapsed(x, [axis]))
     return x
 

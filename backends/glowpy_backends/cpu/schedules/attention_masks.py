@@ -17,7 +17,7 @@ from glowpy.ir.shapes.attention import FARTHEST_SHIFT, AttentionSizes, is_shift
 from glowpy.types.dims import Dim, Shape
 from glowpy_backends.cpu.schedules.addressing import repeated_row
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder
-from glowpy_backends.cpu.schedules.reductions import Reduction
+from glowpy_backends.cpu.schedules.lines import Row
 from glowpy_backends.cpu.vector_math import VANISHING_EXPONENT
 from glowpy_backends.loops import BOOL, F32, I32, I64, Buffer, Expr, cast, equal, select
 from glowpy_backends.loops.builder import Span
@@ -176,10 +176,8 @@ class Band:
         k, start = self._k, self._masks.start_of(mask, row)
 
         def scan() -> Expr:
-            highest = Reduction(k, "max", F32.with_lanes(2 * self._lanes))
-            for span in k.spans("vector", self._sizes.keys, 2 * self._lanes):
-                highest.add(span, mask.buffer[span + start])
-            return highest.result
+            biases = Row(k, 0, self._sizes.keys, 2 * self._lanes)
+            return biases.reduce("max", F32, (mask.buffer + start).__getitem__)
 
         return memo.of(start, scan)
 

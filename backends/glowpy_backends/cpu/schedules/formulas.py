@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from glowpy.ir import generated as ops
 from glowpy.ir.formula import Formula
@@ -14,6 +15,7 @@ from glowpy.types.dims import Dim, Shape
 from glowpy_backends.cpu.bodies import ELEMENT_TYPES, FUNCTIONS, apply_body
 from glowpy_backends.cpu.schedules.addressing import repeated_row
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, per_cache_line
+from glowpy_backends.cpu.schedules.packing import Packing
 from glowpy_backends.loops import Expr, Type, bit_cast, cast
 from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import broadcast, index
@@ -59,28 +61,42 @@ class FormulaReader:
 
     def values(self, row: Dim) -> Callable[..., Expr]:
         """A function that gives one span of the row's columns, given any first parameters."""
-        formula = self._formula
-        shapes = {parameter: self._shape_of(parameter) for parameter in self._inputs}
-        starts = {
-            parameter: self._k.let_index("start", repeated_row(row, shape, self._shape))
-            for parameter, shape in shapes.items()
-        }
+        starts = self._starts(row)
 
         def read(span: Span, *given: Expr) -> Expr:
-            values = dict(zip(formula.parameters, given, strict=False))
+            values = dict(zip(self._formula.parameters, given, strict=False))
             for parameter, buffer in self._inputs.items():
-                is_repeated = shapes[parameter][-1] == 1
+                is_repeated = self._shape_of(parameter)[-1] == 1
                 where = starts[parameter] if is_repeated else span + starts[parameter]
                 values[parameter] = broadcast(buffer[where], span.lanes)
-            for step in formula.steps:
-                result = self._passed.get(step.writes[0])
-                if result is None:
-                    result = apply_body(step, [values[value] for value in step.reads], span.lanes)
-                assert result is not None
-                values[step.writes[0]] = broadcast(result, span.lanes)
-            return values[formula.result]
+            return self._evaluated(values, span.lanes)
 
         return read
+
+    def packed(self, rows: Span, packing: Packing) -> Expr:
+        """The values of some short rows, which differ only on the last axis but one."""
+        starts, from_first, values = self._starts(rows.start), replace(rows, start=0), {}
+        for parameter, buffer in self._inputs.items():
+            height, width = (1, *self._shape_of(parameter))[-2:]
+            across = int(width != 1)
+            down = 0 if height == 1 else packing.width if across else 1
+            values[parameter] = packing.load(buffer + starts[parameter], from_first, (down, across))
+        return self._evaluated(values, packing.lanes)
+
+    def _starts(self, row: Dim) -> dict[Value, Dim]:
+        return {
+            each: self._k.let_index("start", repeated_row(row, self._shape_of(each), self._shape))
+            for each in self._inputs
+        }
+
+    def _evaluated(self, values: dict[Value, Expr], lanes: int) -> Expr:
+        for step in self._formula.steps:
+            result = self._passed.get(step.writes[0])
+            if result is None:
+                result = apply_body(step, [values[value] for value in step.reads], lanes)
+            assert result is not None
+            values[step.writes[0]] = broadcast(result, lanes)
+        return values[self._formula.result]
 
     def _shape_of(self, parameter: Value) -> Shape:
         axes = zip(parameter.type.shape, self._formula.shape, self._shape, strict=True)

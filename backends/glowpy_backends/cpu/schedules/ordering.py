@@ -2,41 +2,17 @@
 
 from __future__ import annotations
 
-from glowpy.ir.generated import ArgMax, ArgMin, TopK
+from glowpy.ir.generated import TopK
 from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.bodies import number_type
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.registry import schedule
-from glowpy_backends.cpu.schedules.scans import Lines
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import I64, Buffer, Expr, cast, equal
 from glowpy_backends.loops.expressions import index
 
 _CYCLES_PER_CANDIDATE, _CYCLES_PER_SIFT = 4, 100
-
-
-@schedule(ArgMax, ArgMin)
-def arg_extreme(op: ArgMax | ArgMin, target: Target) -> list[Scheduled] | None:
-    if (element := number_type(op.src.type.kind)) is None:
-        return None
-    k = KernelBuilder(op, sizes=())
-    dest, src, lines = (
-        k.operand("dest", op.dest),
-        k.operand("src", op.src),
-        Lines(k, op.src, op.axis),
-    )
-    best, winner = k.allocate("best", element), k.allocate("winner", dest.element)
-    for number, start in lines:
-        best[0], winner[0] = src[start], 0
-        for step in k.range("step", 1, lines.size):
-            x = k.let("x", src[start + step * lines.stride])
-            loses = x <= best[0] if isinstance(op, ArgMax) else x >= best[0]
-            # A NaN never wins, and anything else wins against one.
-            with k.when(~loses & equal(x, x)):
-                best[0], winner[0] = x, cast(index(step), dest.element)
-        dest[number] = winner[0]
-    return [lines.scheduled()]
 
 
 @schedule(TopK)

@@ -5,7 +5,13 @@ The coefficients are weighted minimax fits for float32, on the intervals stated.
 
 from __future__ import annotations
 
-from glowpy_backends.cpu.vector_math.exponentials import exp, expm1, log1p, moderate_exp, quick_exp
+from glowpy_backends.cpu.vector_math.exponentials import (
+    exp_of_negative,
+    expm1,
+    log1p,
+    moderate_exp,
+    quick_exp,
+)
 from glowpy_backends.cpu.vector_math.floats import (
     polynomial,
     with_sign_of,
@@ -66,7 +72,7 @@ def erf(x: Expr) -> Expr:
 
 
 def sigmoid(x: Expr) -> Expr:
-    small = exp(-abs(x))
+    small = exp_of_negative(-abs(x))
     return select(x < 0.0, small, 1.0) / (1.0 + small)
 
 
@@ -78,4 +84,4 @@ def gelu(x: Expr) -> Expr:
 
 
 def soft_plus(x: Expr) -> Expr:
-    return maximum(x, 0) + log1p(exp(-abs(x)))
+    return maximum(x, 0) + log1p(exp_of_negative(-abs(x)))

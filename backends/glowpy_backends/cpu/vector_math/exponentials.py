@@ -77,8 +77,16 @@ def scaled_exp(x: Expr, doublings: int) -> Expr:
     excess, rounded = _split_exp(minimum(select(vanishes, 0.0, x), highest))
     # In two steps, 2^n reaches both the subnormals and infinity.
     n = rounded - (bits_of(like(x, rounder(x))) - doublings)
-    scaled = (excess + 1.0) * power_of_two(n >> 1) * power_of_two(n - (n >> 1))
-    return select(vanishes, 0.0, scaled)
+    first, second = power_of_two(n >> 1), power_of_two(n - (n >> 1))
+    return select(vanishes, 0.0, fma(excess, first, first) * second)
+
+
+def exp_of_negative(x: Expr) -> Expr:
+    """`exp` for `x <= 0`. With only the subnormals to reach, its second step is a constant."""
+    vanishes, lift = x < _EXP_RANGE[x.type.bits][0], 64
+    excess, rounded = _split_exp(select(vanishes, 0.0, x))
+    scale = power_of_two(rounded + lift)
+    return select(vanishes, 0.0, fma(excess, scale, scale) * 2.0**-lift)
 
 
 def expm1(x: Expr) -> Expr:
@@ -97,7 +105,7 @@ def exp_below_one(x: Expr) -> Expr:
 def moderate_exp(x: Expr, bits: int = 0) -> Expr:
     """For an `x` whose result is a normal number."""
     excess, rounded = _split_exp(x, bits)
-    return (excess + 1.0) * power_of_two(rounded)
+    return fma(excess, scale := power_of_two(rounded), scale)
 
 
 def quick_exp(x: Expr) -> Expr:
