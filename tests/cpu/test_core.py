@@ -166,3 +166,41 @@ def test_convolution(target, filter, members, is_constant):
     for shape in ((1, 5, 7), (3, 9, 11), (0, 5, 7)):
         x = noise(*shape, channels)
         assert_close(model, convolved(x, w, **members) + bias, x=x, given=w)
+
+
+@pytest.mark.parametrize("kind", [ir.ElemKind.BFLOAT16, ir.ElemKind.FLOAT16], ids=str)
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_weights_that_are_exact_in_16_bits_are_stored_so_and_give_the_same_bits(
+    target, kind, is_sparse
+):
+    if kind is ir.ElemKind.FLOAT16 and not target.converts_float16:
+        pytest.skip("this target cannot convert float16")
+    exact = noise(1100, 130).astype(kind.dtype).astype(np.float32)
+    exact[0, 0] = 2.0**-24  # A subnormal float16.
+    inexact = exact.copy()
+    inexact[-1, -1] = 0.1
+    narrow, wide = (
+        compiled(lambda g, x, w=w: (g.relu(x) if is_sparse else x) @ w, x=("m", 1100))
+        for w in (exact, inexact)
+    )
+    kinds = [op.rhs.type.kind for m in (narrow, wide) for op in m.ir if hasattr(op, "rhs")]
+    assert kinds == [kind, ir.ElemKind.FLOAT32]
+    reloaded = glowpy.compile(ir.parse(narrow.ir.dump(constants=True)))
+    for rows in (1, 2, 7, 263):
+        x = noise(rows, 1100).clip(0)
+        x[0, 1:] = 0
+        assert_close(narrow, x.astype(float) @ exact, x=x)
+        ours, theirs, again = (m.run({"x": x})["y"][:, :-1] for m in (narrow, wide, reloaded))
+        assert ours.tobytes() == theirs.tobytes() == again.tobytes()
+
+
+def test_a_tied_table_that_is_exact_in_16_bits_is_held_once(target):
+    table = whole_numbers(700, 100)
+    g = Builder(Graph())
+    held = g.constant("table", table)
+    rows = g.gather(held, g.input("ids", ir.TensorType("int64", ("n",))))
+    g.output("y", rows @ g.transpose(held, shuffle=(1, 0)))
+    model, ids = glowpy.compile(g.graph), np.array([699, 0, 64])
+    constants = {id(v.data): v for op in model.ir for v in op.reads if v.data is not None}
+    assert [v.type.kind for v in constants.values()] == [ir.ElemKind.BFLOAT16]
+    assert_close(model, table[ids] @ table.T, ids=ids)

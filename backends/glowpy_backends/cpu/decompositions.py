@@ -53,6 +53,9 @@ def mat_mul(g: Builder, op: ops.CPUMatMul) -> Value:
     *batch, rows, depth = op.lhs.type.shape
     count, columns = dims.product(batch), op.epilogue.shape[-1]
     rhs = unpacked(g, op.rhs, columns) if op.rhs.type.rank > op.lhs.type.rank else op.rhs
+    if rhs.type.kind is not ElemKind.FLOAT32:
+        data = constant_data(rhs)
+        rhs = _as_float32(g, rhs) if data is None else g.adopt(rhs.name, data.astype("float32"))
     if op.transposed_rhs:
         rhs = g.transpose(g.reshape(rhs, (count, columns, depth)), shuffle=(0, 2, 1))
     product = g.batch_mat_mul(

@@ -58,6 +58,7 @@ class CPUMatMul(Instruction):
     The last axis of Epilogue has the N columns. RHS is `[..., K, N]`, or `[..., N, K]` with
     TransposedRHS, or is packed into panels of W columns as `[..., ceil(N / W), K, W]`. Sparse
     changes no result: it lets the kernel skip the zeros of LHS, if RHS is packed and finite.
+    A packed RHS may be stored in 16 bits.
     """
 
     dest = Operand[Value]("Dest", Role.OUT)
@@ -71,7 +72,10 @@ class CPUMatMul(Instruction):
     mnemonic = "cpu_mat_mul"
     inplace_pairs = (("Dest", "Inputs"),)
     shape_rule = "glowpy_backends.cpu.shapes:mat_mul"
-    checks = (Check("elem_kind", ("LHS", "RHS"), ("float32",)),)
+    checks = (
+        Check("elem_kind", ("LHS",), ("float32",)),
+        Check("elem_kind", ("RHS",), ("float32", "float16", "bfloat16")),
+    )
 
 
 class CPUConvolution(Instruction):

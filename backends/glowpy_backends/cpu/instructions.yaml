@@ -29,12 +29,13 @@ instructions:
       The last axis of Epilogue has the N columns. RHS is `[..., K, N]`, or `[..., N, K]` with
       TransposedRHS, or is packed into panels of W columns as `[..., ceil(N / W), K, W]`. Sparse
       changes no result: it lets the kernel skip the zeros of LHS, if RHS is packed and finite.
+      A packed RHS may be stored in 16 bits.
     operands: {Dest: Out, LHS: In, RHS: In, Inputs: In optional variadic}
     members: {TransposedRHS: bool = false, Sparse: bool = false, Epilogue: formula}
     inplace: [[Dest, Inputs]]
     shape_rule: glowpy_backends.cpu.shapes:mat_mul
     given: [Dest]
-    checks: [elem_kind LHS RHS float32]
+    checks: [elem_kind LHS float32, elem_kind RHS float32 float16 bfloat16]
 
   - name: CPUConvolution
     doc: >

@@ -68,6 +68,8 @@ def row_reduction(op: CPURowReduction, check: Checker) -> TensorType:
 def mat_mul(op: CPUMatMul, check: Checker) -> TensorType:
     *batch, rows, depth = check.rank_at_least(op.lhs, 2)
     columns = check_epilogue(check, op, dims.product(batch) * rows)
+    if op.rhs.type.rank == op.lhs.type.rank:
+        check.kind(op.rhs, "float32")
     if op.transposed_rhs:
         check.shape(op.rhs, (*batch, columns, depth))
     else:

@@ -28,15 +28,14 @@ from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import TensorType
 from glowpy_backends.cpu.instructions import NodeMethods
 from glowpy_backends.cpu.layout import winograd
-from glowpy_backends.cpu.layout.tiles import choose_tile, pack
+from glowpy_backends.cpu.layout.tiles import choose_tile
+from glowpy_backends.cpu.passes.packing import packed, packed_matrices
 from glowpy_backends.cpu.schedules.convolution import MOST_TAPS, can_skip_padding
 from glowpy_backends.cpu.schedules.depthwise import fits_vector
 from glowpy_backends.cpu.target import Target
 
 _FEW_CHANNELS = 16
 _SHORTEST_SPARSE_RUN = 32
-# A vocabulary's matrix goes to the cache in parts, each of which reuses the memory of the last.
-_LARGEST_PACKED_WHOLE, _PART_BYTES = 32 << 20, 4 << 20
 
 
 def lower_product(
@@ -82,9 +81,9 @@ def _product(
     return extended(g).cpu_mat_mul(lhs, rhs, dest_type=result, sparse=sparse, epilogue=epilogue)
 
 
-def _may_skip_zeros(packed: Value, depth: Dim) -> bool:
+def _may_skip_zeros(panels: Value, depth: Dim) -> bool:
     """Zero times an infinite weight is NaN. A short run is not worth the search."""
-    if (data := constant_data(packed)) is None or not dims.provably_at_most(
+    if (data := constant_data(panels)) is None or not dims.provably_at_most(
         _SHORTEST_SPARSE_RUN, depth
     ):
         return False
@@ -104,11 +103,11 @@ def _winograd(target: Target, g: Builder, op: Convolution, is_sparse: bool) -> V
     filter = derived(data, "taps first", lambda: aligned_copy(data.transpose(1, 2, 3, 0)))
     if not np.isfinite(filter).all():
         return None
-    packed = derived(filter, (side, width), lambda: winograd.packed_filter(filter, side, width))
+    panels = derived(filter, (side, width), lambda: winograd.packed_filter(filter, side, width))
     return extended(g).cpu_winograd_convolution(
         op.src,
         g.adopt(op.filter.name, filter),
-        g.adopt(f"{op.filter.name}.transformed", packed),
+        g.adopt(f"{op.filter.name}.transformed", panels),
         dest_type=op.dest.type,
         tile=side,
         blockwise=winograd.suits_blocks(target, side, channels, filters),
@@ -157,7 +156,7 @@ def _convolution(target: Target, g: Builder, op: Convolution, is_sparse: bool) -
         fixed = g.reshape(op.filter, (filters, *op.kernels, depth))  # Its window may be symbolic.
         filter = g.transpose(fixed, shuffle=(1, 2, 3, 0))
     else:
-        filter = _packed(target, g, op.filter, as_matrices, recipe=f"filter in {op.group} groups")
+        filter = packed(target, g, op.filter, as_matrices, recipe=f"filter in {op.group} groups")
         sparse = is_sparse and _may_skip_zeros(filter, depth)
         build = partial(extended(g).cpu_convolution, sparse=sparse)
 
@@ -197,28 +196,6 @@ def padded(g: Builder, image: Value, pads: Sequence[Dim], filling: int | Value =
         else g.broadcast_to(filling, type.shape)
     )
     return g.insert_tensor(frame, image, offsets=(0, top, left, 0))
-
-
-def packed_matrices(target: Target, g: Builder, matrices: Value) -> Value:
-    return _packed(target, g, matrices, lambda same: same, recipe="matrices")
-
-
-def _packed(
-    target: Target, g: Builder, weights: Value, as_matrices: Callable[[Value], Value], recipe: str
-) -> Value:
-    """The right operand of a matmul. A constant one is packed here, once."""
-    matrices = as_matrices(weights)
-    source, data = constant_data(weights), constant_data(matrices)
-    if source is None or data is None:
-        return matrices
-    width = choose_tile(target, data.shape[-1]).width
-    parts = []
-    if data.ndim == 2 and data.nbytes > _LARGEST_PACKED_WHOLE:
-        step = width * max(1, _PART_BYTES // (len(data) * width * data.itemsize))
-        starts = range(0, data.shape[1], step)
-        parts = [partial(pack, data[:, start : start + step], width) for start in starts]
-    packed = derived(source, (recipe, width), partial(pack, data, width), parts)
-    return g.adopt(f"{weights.name}.packed", packed)
 
 
 def plain_epilogue(result: TensorType) -> Formula:

@@ -18,7 +18,8 @@ from glowpy.ir.value import Value
 from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu.passes.block_products import in_words
 from glowpy_backends.cpu.passes.conversions import converted
-from glowpy_backends.cpu.passes.matmul import extended, packed_matrices
+from glowpy_backends.cpu.passes.matmul import extended
+from glowpy_backends.cpu.passes.packing import packed_matrices
 from glowpy_backends.cpu.passes.weight_only import plain_panels
 from glowpy_backends.cpu.target import Target
 
@@ -46,7 +47,9 @@ def lower_tied_lookup(
         return None
     columns = partial(extended(g).cpu_gather_columns, indices=op.indices, columns=len(table))
     if not isinstance(matmul, WeightOnlyMatMul):
-        return columns(packed_matrices(target, g, g.transpose(op.data, shuffle=(1, 0))))
+        packed = packed_matrices(target, g, g.transpose(op.data, shuffle=(1, 0)))
+        rows = columns(packed)
+        return rows if rows.type == op.dest.type else converted(g, rows, op.dest.type.kind)
     if (words := in_words(target, g, matmul)) is None:
         panels = plain_panels(target, g, matmul)
         return panels and columns(panels)

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
+from glowpy_backends.cpu.halves import HALF_BITS, from_half
 from glowpy_backends.cpu.layout.tiles import Tile
 from glowpy_backends.loops import F32, Buffer, Expr, Type, constant, fma
 
@@ -44,6 +47,8 @@ class Arithmetic:
     """If it is given, the registers sum this many steps at a time, and `add_block` joins them."""
     fallback: Arithmetic | None = None
     """If it is given, it computes the tiles whose left operand has a nonzero `excess`."""
+    decoded: Arithmetic | None = None
+    """If it is given, it computes the tiles of a tall product, from weights that are decoded once."""
 
     @property
     def result(self) -> Type:
@@ -78,3 +83,17 @@ class Arithmetic:
 
 
 FLOAT32 = Arithmetic()
+
+
+class HalfWeights(Arithmetic):
+    """Float32 arithmetic on weights that are stored in 16 bits."""
+
+    weight_bits = 16
+    decoded = FLOAT32
+
+    def __init__(self, kind: ElemKind) -> None:
+        self._kind = kind
+
+    def weights(self, tile: Tile, row: Buffer) -> list[Expr]:
+        stored = tile.row_at(replace(row, element=HALF_BITS))
+        return [from_half(bits, self._kind) for bits in stored]

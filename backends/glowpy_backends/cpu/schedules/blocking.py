@@ -77,7 +77,8 @@ def choose_blocking(product: Product, target: Target) -> Blocking:
     # A panel that has to be copied first goes on the stack, and should stay in the L1 cache.
     budget = target.l2_bytes // 4 if product.is_packed else target.l1_bytes
     # Its columns may be symbolic, so its passes must not follow from their number.
-    row_words = product.arithmetic.row_words(tile if product.is_packed else widest_tile(target))
+    computing = product.arithmetic.decoded or product.arithmetic
+    row_words = computing.row_words(tile if product.is_packed else widest_tile(target))
     longest = min(budget // (_WORD_BYTES * row_words), product.longest_pass or budget)
     steps = dims.maximum(product.depth, 1)
     depth_per_pass = dims.ceil_div(steps, dims.ceil_div(steps, longest))
@@ -95,14 +96,16 @@ def choose_blocking(product: Product, target: Target) -> Blocking:
     rhs_bytes = weights * product.arithmetic.weight_bits // 8
     stays = product.is_packed and dims.provably_at_most(rhs_bytes, target.l2_bytes // 2)
     in_first_level = target.l1_bytes // (2 * _WORD_BYTES * tile.rows * depth)
-    tiles = max(in_first_level, 2) if stays else _MOST_TILES_PER_BLOCK
+    is_short = stays and not product.arithmetic.decoded  # Each block decodes the weights anew.
+    tiles = max(in_first_level, 2) if is_short else _MOST_TILES_PER_BLOCK
     tile_bytes = tile.rows * max(_ADDRESS_BYTES * product.taps, _WORD_BYTES * tile.width)
     most = min(_MOST_ADDRESSES // (tile.rows * product.taps), target.l2_bytes // 4 // tile_bytes)
     tiles = max(min(tiles, _MOST_TILES_PER_BLOCK, most), 1)
     # The tiles of a block share the prefetching. A lone one streams, which the processor foresees.
     sharers = max(min(_fewest_tiles(product.rows, tile), tiles), 2)
-    lines = math.ceil(_WORD_BYTES * row_words / (_LINE_BYTES * sharers))
-    prefetches = lines if product.is_packed and not stays else 0
+    lines = math.ceil(_WORD_BYTES * product.arithmetic.row_words(tile) / (_LINE_BYTES * sharers))
+    is_warm = stays and _fewest_tiles(product.rows, tile) >= _MANY_TILES
+    prefetches = lines if product.is_packed and not is_warm else 0
     heights, most_steps = _heights(product.rows, tile), taps_per_pass * deepest
     unroll = target.unrolling(product.arithmetic.unroll)
     return Blocking(

@@ -34,6 +34,8 @@ from glowpy_backends.loops.expressions import index, reduce
 from glowpy_backends.loops.types import POINTER
 
 _MULTIPLY_ADDS_PER_CYCLE = 2
+_FEWEST_DECODING_TILES = 32
+"""Decoding in each tile overlaps with fetching, but may take the units that multiply."""
 _LATENCY_BOUND = 6
 """A tile with this few accumulators waits on its own sums, so unrolling it gains nothing."""
 
@@ -231,11 +233,14 @@ class Gemm:
 
     def _sweep(self, block: Block, panel: Dim, part: Pass) -> None:
         """One pass of one panel, over the tiles of a block."""
-        k, words = self.k, self.row_words
-        weights, steps = (
-            self.weights(block.batch, panel, part),
-            self.blocking.taps_per_pass * part.length,
-        )
+        k, words, arithmetic = self.k, self.row_words, self.arithmetic
+        steps = self.blocking.taps_per_pass * part.length
+        weights = self.weights(block.batch, panel, part)
+        is_tall = index(self.tiles) >= _FEWEST_DECODING_TILES
+        if arithmetic.decoded:
+            decoded = k.allocate("decoded", F32, self.blocking.most_steps * self.tile.width)
+            with k.when(is_tall):
+                self._decode(decoded, weights, steps)
         share = k.let_index("share", dims.ceil_div(words, block.end_tile - block.first_tile))
         for tile in k.range("tile", block.first_tile, block.end_tile):
             top, place = self.top_of(tile), tile - block.first_tile
@@ -251,13 +256,19 @@ class Gemm:
             )
             with k.when(part.is_last):
                 self._prefetch_results(block.batch, panel, top)
-            if fallback := self.arithmetic.fallback:
+            tallest = self.blocking.heights[-1]
+            if arithmetic.fallback:
                 with k.when(self.needs_fallback[place]):
-                    self._accumulate(fallback, 1, self.blocking.heights[-1], part, work)
-            with k.otherwise() if fallback else nullcontext():
+                    self._accumulate(arithmetic.fallback, 1, tallest, part, work)
+            elif arithmetic.decoded:
+                with k.when(is_tall):
+                    self._accumulate(
+                        arithmetic.decoded, 1, tallest, part, replace(work, weights=decoded)
+                    )
+            with k.otherwise() if arithmetic.fallback or arithmetic.decoded else nullcontext():
                 for shorter, rows in pairwise((0, *self.blocking.heights)):
                     with k.when((index(work.height) > shorter) & (index(work.height) <= rows)):
-                        self._accumulate(self.arithmetic, shorter + 1, rows, part, work)
+                        self._accumulate(arithmetic, shorter + 1, rows, part, work)
             with k.when(part.is_last):
                 self._finish(block.batch, panel, top, work)
 
@@ -286,6 +297,13 @@ class Gemm:
                     present + step * product.columns
                 ]
         return packed
+
+    def _decode(self, decoded: Buffer, stored: Buffer, steps: Dim) -> None:
+        tile = self.tile
+        for step in self.k.range("step", steps):
+            vectors = self.arithmetic.weights(tile, stored + step * self.row_words)
+            for number, vector in enumerate(vectors):
+                decoded[Span(step * tile.width + number * tile.lanes, tile.lanes)] = vector
 
     def _first_step(self, part: Pass) -> Dim:
         return part.first_tap * self.product.depth + part.start
@@ -346,6 +364,7 @@ class Gemm:
             arithmetic.reader(tile, work.panel, self._first_step(part)),
             work.height - 1,
         )
+        row_words = arithmetic.row_words(tile)
         is_busy = rows * tile.vectors > _LATENCY_BOUND
         unroll = min(arithmetic.unroll, self.blocking.unroll) if is_busy else 1
         for tap in k.range("tap", self.blocking.taps_per_pass):
@@ -358,7 +377,7 @@ class Gemm:
                     ahead = step * work.upcoming_stride + line * per_cache_line(work.upcoming)
                     k.prefetch(work.upcoming.address(ahead))
                 words = [run[part.start + i] for run in runs]
-                registers.add_products(words, read(work.weights + step * self.row_words))
+                registers.add_products(words, read(work.weights + step * row_words))
         return registers
 
     def _prefetch_results(self, batch: Dim, panel: Dim, top: Dim) -> None:

@@ -10,10 +10,11 @@ from glowpy.errors import GlowError
 from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.dims import Dim
+from glowpy.types.kinds import HALVES
 from glowpy_backends.cpu.instructions import CPUMatMul
 from glowpy_backends.cpu.layout.tiles import choose_tile
 from glowpy_backends.cpu.schedules.accumulators import Accumulators
-from glowpy_backends.cpu.schedules.arithmetic import Place
+from glowpy_backends.cpu.schedules.arithmetic import HalfWeights, Place
 from glowpy_backends.cpu.schedules.blocking import Product
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
 from glowpy_backends.cpu.schedules.gemm import blocks_of, multiply, multiply_here
@@ -44,6 +45,8 @@ def mat_mul(op: CPUMatMul, target: Target) -> list[Scheduled]:
     def build(variant: Variant) -> Scheduled:
         k = KernelBuilder(op)
         product = of_matrices(k, op.lhs, op.rhs, op.epilogue.shape[-1], op.transposed_rhs)
+        if op.rhs.type.kind in HALVES:
+            product = replace(product, arithmetic=HalfWeights(op.rhs.type.kind))
         return variant(k, product, FormulaWriter(k, op.epilogue, op.dest, op.inputs), target)
 
     if op.lhs.type.rank > 2 or op.rhs.type.rank == 2:

@@ -113,7 +113,8 @@ class _SparseGemm(Gemm):
         with k.when(continues):
             registers.load(sums)
         for step in _nonzero_positions(k, run, length, lanes):
-            rows = (self.tile.row_at(each + step * self.row_words) for each in weights)
+            stored = (each + step * self.row_words for each in weights)
+            rows = (self.arithmetic.weights(self.tile, each) for each in stored)
             registers.add_products([run[step]], [vector for row in rows for vector in row])
         for _, column, total in registers.sums():
             sums[Span(column, lanes)] = total
