@@ -48,7 +48,7 @@ class Arithmetic:
     fallback: Arithmetic | None = None
     """If it is given, it computes the tiles whose left operand has a nonzero `excess`."""
     decoded: Arithmetic | None = None
-    """If it is given, it computes the tiles of a tall product, from weights that are decoded once."""
+    """If it is given, it computes a product of many rows, from weights that are decoded once."""
 
     @property
     def result(self) -> Type:
