@@ -14,6 +14,7 @@ from glowpy.graph import Builder, Graph
 from glowpy.graph.emission import emit
 from glowpy_backends.cpu import CpuBackend
 from glowpy_backends.cpu.layout import dots
+from glowpy_backends.cpu.layout.integer_winograd import is_exact_for
 from glowpy_backends.cpu.target import chosen_target, known_targets
 from tests.conftest import RUNNABLE_TARGETS
 
@@ -131,6 +132,41 @@ def test_groups_and_single_channels():
     assert_equals_the_interpreter(np.int8, -3, (12, 2, 3, 5), group=3, **window)
     assert_equals_the_interpreter(np.int8, 127, (16, 3, 3, 1), group=16, **window)
     assert_equals_the_interpreter(np.uint8, 9, (15, 3, 3, 1), group=5, **window)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "zero", "image", "filters", "pads"),
+    [
+        (np.uint8, 0, (2, 30, 33, 66), 70, (1, 1, 1, 1)),
+        (np.int8, 9, (1, 27, 29, 112), 128, (0, 2, 1, 0)),
+    ],
+    ids=["by blocks", "by steps"],
+)
+def test_winograd_is_exact_up_to_its_largest_sums(processor, dtype, zero, image, filters, pads):
+    filter = extremes((filters, 3, 3, image[-1]), np.int8)
+    filter[:2] = np.int8([127, -128]).reshape(2, 1, 1, 1)
+    x = extremes(image, dtype)
+    x[0, :9, :9] = np.iinfo(dtype).max
+    g = Builder(Graph())
+    operands = g.constant("w", filter), g.constant("zero", dtype(zero))
+    offsets = g.constant("offsets", np.zeros(filters, np.int8))
+    src = g.input("x", ir.TensorType(dtype, x.shape))
+    g.output("y", g.integer_convolution(src, *operands, offsets, kernels=(3, 3), pads=pads))
+    model = glowpy.compile(g.graph, threads=2)
+    has_pairs = dots.find_dot(chosen_target(), ir.ElemKind.INT16).instruction is not None
+    assert ("cpu_winograd_convolution" in mnemonics(model)) == has_pairs
+    centred = np.pad(x.astype(float) - zero, [(0, 0), pads[::2], pads[1::2], (0, 0)])
+    windows = np.lib.stride_tricks.sliding_window_view(centred, (3, 3), axis=(1, 2))
+    expected = np.tensordot(windows, filter.transpose(3, 1, 2, 0).astype(float), 3)
+    np.testing.assert_array_equal(model.run({"x": x})["y"], expected)
+
+
+def test_winograd_declines_what_would_overflow():
+    def filled(channels, weight):
+        return np.full((1, 3, 3, channels), weight, np.int16)
+
+    assert is_exact_for(filled(114, -128)) and not is_exact_for(filled(116, -128))
+    assert is_exact_for(filled(2, 227)) and not is_exact_for(filled(2, 228))
 
 
 def float_layers(filter, weights):

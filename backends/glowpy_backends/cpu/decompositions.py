@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from glowpy.graph.builder import Builder
 from glowpy.graph.constant_views import constant_data
@@ -103,7 +104,7 @@ def filter_grad(g: Builder, op: ops.CPUFilterGrad) -> Value:
 @expands(ops.CPUWinogradConvolution)
 def winograd_convolution(g: Builder, op: ops.CPUWinogradConvolution) -> Value:
     filter = g.transpose(op.filter, shuffle=(3, 0, 1, 2))
-    sums = g.convolution(op.src, filter, _no_bias(g, filter), kernels=(3, 3), pads=op.pads)
+    sums = _exact_sums(g, op.src, filter, kernels=(3, 3), pads=op.pads)
     return apply_formula(g, op.epilogue, (sums, *op.inputs), op.dest)
 
 
@@ -169,30 +170,22 @@ def conversion(g: Builder, op: CPUConvert) -> Value:
 
 @expands(CPUDotConvolution)
 def dot_convolution(g: Builder, op: CPUDotConvolution) -> Value:
-    """Sums of integers are exact in float64, and wrap on their way from int64 to int32."""
-
-    def converted(value: Value, kind: ElemKind) -> Value:
-        return convert(g, value, value.type.with_kind(kind))
-
-    is_integer = op.src.type.kind.is_integer
-    wide, filters = ElemKind.FLOAT64 if is_integer else ElemKind.FLOAT32, op.epilogue.shape[-1]
-    groups, by_term = op.filter.type.shape[0], _rows_apart(g, op.filter)
+    groups, filters = dims.evaluate(op.filter.type.shape[0], {}), op.epilogue.shape[-1]
+    by_term = _rows_apart(g, op.filter)
     by_filter = g.transpose(unpacked(g, by_term, filters // groups), shuffle=(0, 2, 1))
     filter = g.reshape(by_filter, (filters, *op.kernels, op.src.type.shape[-1] // groups))
-    sums = g.convolution(
-        converted(op.src, wide),
-        converted(filter, wide),
-        g.splat(filter.type.with_kind(wide).with_shape([filters]), value=0),
-        group=dims.evaluate(groups, {}),
-        **{
-            name: member
-            for name, member in op.members.items()
-            if name not in ("epilogue", "guarded")
-        },
-    )
-    if is_integer:
-        sums = converted(converted(sums, ElemKind.INT64), ElemKind.INT32)
+    window = {name: op.members[name] for name in ("kernels", "strides", "pads", "dilation")}
+    sums = _exact_sums(g, op.src, filter, group=groups, **window)
     return apply_formula(g, op.epilogue, (sums, *op.inputs), op.dest)
+
+
+def _exact_sums(g: Builder, src: Value, filter: Value, **window: Any) -> Value:
+    """Sums of integers are exact in float64, and wrap on their way from int64 to int32."""
+    is_integer = src.type.kind.is_integer
+    wide = ElemKind.FLOAT64 if is_integer else ElemKind.FLOAT32
+    src, filter = g.astype(src, wide), g.astype(filter, wide)
+    sums = g.convolution(src, filter, _no_bias(g, filter), **window)
+    return g.astype(g.astype(sums, ElemKind.INT64), ElemKind.INT32) if is_integer else sums
 
 
 @expands(CPUWeightOnlyMatMul)

@@ -197,6 +197,10 @@ class CPUWinogradConvolution(Instruction):
     It works on squares of results whose side is Tile, 2 or 4. Transformed must be Winograd's
     transform of Filter, packed as for CPUMatMul. Filter serves the squares that are not
     finite. Blockwise, it does a few squares at a time, and its scratch operands are empty.
+
+    A Src of bytes gives int32 sums, by the transforms of `layout/integer_winograd.py`, which
+    must be exact for Filter. Transformed is then packed as for CPUDotConvolution, in pairs of
+    int16.
     """
 
     dest = Operand[Value]("Dest", Role.OUT)
@@ -214,7 +218,7 @@ class CPUWinogradConvolution(Instruction):
     mnemonic = "cpu_winograd_convolution"
     inplace_pairs = (("Dest", "Inputs"),)
     shape_rule = "glowpy_backends.cpu.shapes:winograd_convolution"
-    checks = (Check("elem_kind", ("Src", "Filter", "Transformed"), ("float32",)),)
+    checks = (Check("elem_kind", ("Src",), ("float32", "int8", "uint8")),)
 
 
 class CPUGatherColumns(Instruction):

@@ -36,6 +36,7 @@ from glowpy_backends.cpu.instructions import (
     CPUWinogradConvolution,
 )
 from glowpy_backends.cpu.layout.dots import sum_kind, terms_per_word
+from glowpy_backends.cpu.layout.integer_winograd import SIDE
 from glowpy_backends.cpu.layout.winograd import POINTS, rows_for, tile_counts
 
 WithEpilogue = (
@@ -137,12 +138,25 @@ def winograd_convolution(op: CPUWinogradConvolution, check: Checker) -> list[Ten
     check.that(op.tile in POINTS, f"Tile must be one of {list(POINTS)}")
     batch, *image, channels = check.rank(op.src, 4)
     result = (batch, *window_positions(check, image, (3, 3), (1, 1), op.pads))
-    filters = check_epilogue(check, op, dims.product(result))
+    is_integer = op.src.type.kind.is_integer
+    kinds = (ElemKind.INT16, ElemKind.INT32) if is_integer else (ElemKind.FLOAT32,) * 2
+    filters = check_epilogue(check, op, dims.product(result), kinds[1])
     check.shape(op.filter, (3, 3, channels, filters))
+    check.kind(op.filter, *(["int8", "int16"] if is_integer else ["float32"]))
+    check.kind(op.transformed, str(kinds[0]))
     tiles, positions = dims.product(tile_counts(result, op.tile)), (op.tile + 2) ** 2
-    _check_matrices(check, op.transformed, [positions], channels, filters)
+    if is_integer:
+        check.that(op.tile == SIDE, f"for integers, Tile must be {SIDE}")
+        check.equal(channels % 2, 0, "integers need an even number of channels")
+        width = check.rank(op.transformed, 5)[3]
+        check.that(isinstance(width, int) and width > 0, "a panel's width must be positive")
+        panels = dims.ceil_div(filters, width)
+        check.shape(op.transformed, (positions, panels, channels // 2, width, 2))
+    else:
+        _check_matrices(check, op.transformed, [positions], channels, filters)
     rows = 0 if op.blockwise else rows_for(tiles)
-    scratch = (op.src.type.with_shape((positions, rows, n)) for n in op.filter.type.shape[2:])
+    widths = zip(kinds, (channels, filters), strict=True)
+    scratch = (TensorType(kind, (positions, rows, width)) for kind, width in widths)
     return [op.dest.type, *scratch]
 
 

@@ -42,6 +42,11 @@ class Dot:
     fallback: Instruction | None = None
     """Slower, and always exact. `instruction` is too on left words without `excess`."""
 
+    @property
+    def speed(self) -> int:
+        """Products per lane and multiplying instruction. One with a fallback takes two of those."""
+        return terms_per_word(self.left) // (2 if self.fallback else 1) if self.instruction else 1
+
     def __call__(self, sums: Expr, left: Expr, right: Expr) -> Expr:
         return (self.instruction or self.portable)(sums, left, right)
 

@@ -104,13 +104,18 @@ def tiles_per_block(target: Target, side: int, channels: int, filters: int) -> i
     return min(max(fitting, 2), 4) * rows
 
 
+def typical_size(result: Shape) -> tuple[int, int, int]:
+    """The number, height and width of the images that a layer is judged at."""
+    images, *image = result[:3]
+    height, width = (size if isinstance(size, int) else _UNKNOWN_SIDE for size in image)
+    return images if isinstance(images, int) else 1, height, width
+
+
 def best_side(
     target: Target, result: Shape, channels: int, filters: int, is_sparse: bool
 ) -> int | None:
     """The tile size that takes the fewest cycles, or None if direct convolution is as good."""
-    images, *image = result[:3]
-    height, width = (size if isinstance(size, int) else _UNKNOWN_SIDE for size in image)
-    images = images if isinstance(images, int) else 1
+    images, height, width = typical_size(result)
 
     def product_cycles(rows: float, positions: int) -> float:
         weights = positions * channels * filters

@@ -22,9 +22,11 @@ from glowpy.ir.generated import (
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
 from glowpy.support.arrays import Array
+from glowpy.support.mapped_files import aligned_copy
 from glowpy.types.dims import Dim, Shape
 from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import TensorType
+from glowpy_backends.cpu.layout import integer_winograd, winograd
 from glowpy_backends.cpu.layout.dots import Dot, dots_of, find_dot, sum_kind, terms_per_word
 from glowpy_backends.cpu.layout.tiles import choose_tile, pack
 from glowpy_backends.cpu.passes.conversions import converted
@@ -55,6 +57,12 @@ class _Layer:
     @property
     def kernels(self) -> tuple[int, ...]:
         return tuple(self.filter.shape[1:3])
+
+    @property
+    def is_dense_3x3(self) -> bool:
+        return (
+            self.kernels == (3, 3) and self.group == 1 and self.strides == self.dilation == (1, 1)
+        )
 
     @property
     def is_depthwise(self) -> bool:
@@ -88,9 +96,14 @@ def lower_integer_product(target: Target, g: Builder, op: Instruction) -> Value 
     # Values with a zero point of 0 come from a ReLU, and are nearly all small.
     is_rectified = offset == layer.src.type.kind.limits[0]
     dot, guarded = _choose_dot(target, centred, may_guard=is_rectified)
-    codes, offset = _as_left_operand(g, layer.src, offset, dot.left)
     recipe = (dot.left, filter_offsets.tobytes())
-    sums = _convolved(target, g, dot, replace(layer, src=codes), centred, recipe, offset, guarded)
+    if _suits_winograd(target, dot, layer, centred):
+        codes, offset = _as_left_operand(g, layer.src, offset, ElemKind.UINT8)
+        sums = _winograd(target, g, replace(layer, src=codes), centred, recipe, offset)
+    else:
+        codes, offset = _as_left_operand(g, layer.src, offset, dot.left)
+        layer = replace(layer, src=codes)
+        sums = _convolved(target, g, dot, layer, centred, recipe, offset, guarded)
     if offset == 0:
         return sums
     # The remaining zero point adds its product with each filter's total to the sums.
@@ -126,6 +139,55 @@ def _choose_dot(target: Target, filter: Array, may_guard: bool) -> tuple[Dot, bo
             if is_exact or may_guard:
                 return dot, not is_exact
     raise AssertionError("the last dot product takes any filter")
+
+
+def _suits_winograd(target: Target, direct: Dot, layer: _Layer, filter: Array) -> bool:
+    channels, pairs = filter.shape[-1], find_dot(target, ElemKind.INT16)
+    if not layer.is_dense_3x3 or channels % 2 or not can_skip_padding(channels):
+        return False
+    if pairs is None or pairs.instruction is None:
+        return False
+    is_faster = integer_winograd.pays(target, direct, layer.result, channels)
+    return is_faster and integer_winograd.is_exact_for(filter)
+
+
+def _winograd(
+    target: Target,
+    g: Builder,
+    layer: _Layer,
+    filter: Array,
+    recipe: tuple[object, ...],
+    padding: _Offset,
+) -> Value:
+    filters, *_, channels = filter.shape
+    side, width = integer_winograd.SIDE, choose_tile(target, filters).width
+
+    def transformed() -> Array:
+        matrices = integer_winograd.transformed_filter(filter)
+        return _packed(matrices.reshape(-1, channels // 2, 2), len(matrices), width)
+
+    taps_first = derived(
+        layer.filter,
+        (*recipe, "taps first"),
+        lambda: aligned_copy(_narrowest(filter).transpose(1, 2, 3, 0)),
+    )
+    src, pads = layer.src, layer.pads
+    if set(pads) != {0} and padding:
+        src, pads = padded(g, src, pads, padding), (0, 0, 0, 0)
+    result = TensorType(ElemKind.INT32, layer.result)
+    return extended(g).cpu_winograd_convolution(
+        src,
+        g.adopt(layer.name, taps_first),
+        g.adopt(
+            f"{layer.name}.transformed",
+            derived(layer.filter, (*recipe, side, width, "winograd"), transformed),
+        ),
+        dest_type=result,
+        tile=side,
+        blockwise=winograd.suits_blocks(target, side, channels // 2, filters),
+        pads=pads,
+        epilogue=plain_epilogue(result),
+    )
 
 
 def _in_float32(g: Builder, layer: _Layer, offset: _Offset, centred: Array) -> Value:
@@ -189,7 +251,7 @@ def _convolved(
     packed = derived(
         layer.filter,
         (*recipe, layer.group, width),
-        lambda: _packed(_in_words(dot, filter), layer.group, width),
+        lambda: _packed(_narrowest(_in_words(dot, filter)), layer.group, width),
     )
     src, pads, depth = _with_whole_words(g, dot, layer), layer.pads, filter.shape[-1]
     needs_copy = padding or prefers_padded_copy(depth, layer.group, layer.kernels, layer.dilation)
@@ -229,10 +291,14 @@ def _in_words(dot: Dot, filter: Array) -> Array:
     return filter.reshape(len(filter), -1, terms)
 
 
-def _packed(words: Array, groups: int, width: int) -> Array:
+def _narrowest(filter: Array) -> Array:
     """Integers are stored as bytes if they fit, since widening one costs less than fetching two."""
-    if words.dtype == np.int16 and np.array_equal(narrow := words.astype(np.int8), words):
-        words = narrow
+    if filter.dtype == np.int16 and np.array_equal(narrow := filter.astype(np.int8), filter):
+        return narrow
+    return filter
+
+
+def _packed(words: Array, groups: int, width: int) -> Array:
     _, steps, terms = words.shape
     whole = np.ascontiguousarray(words).view(f"u{terms * words.itemsize}")
     panels = pack(whole.reshape(groups, -1, steps).swapaxes(1, 2), width)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu.bodies import ELEMENT_TYPES
 from glowpy_backends.cpu.halves import from_half
 from glowpy_backends.cpu.instructions import CPUDotConvolution, CPUGatherMatMul, CPUWeightOnlyMatMul
@@ -35,7 +36,7 @@ def dot_convolution(op: CPUDotConvolution, target: Target) -> list[Scheduled]:
 
     def build(variant: Variant) -> Scheduled:
         k = KernelBuilder(op)
-        product = as_product(k, op, _Dots(op, dot, op.guarded))
+        product = as_product(k, op, Dots(dot, op.filter.type.kind, op.guarded))
         return variant(k, product, FormulaWriter(k, op.epilogue, op.dest, op.inputs), target)
 
     rows, *image, _ = op.src.type.shape
@@ -56,13 +57,13 @@ def weight_only_mat_mul(op: CPUWeightOnlyMatMul, target: Target) -> list[Schedul
     return by_rows(op.lhs.type.shape[0], build)
 
 
-class _Dots(Arithmetic):
+class Dots(Arithmetic):
     word = I32
     unroll = 1  # LLVM would regroup the additions of several steps, and run out of registers.
 
-    def __init__(self, op: CPUDotConvolution, dot: Dot, guarded: bool = False) -> None:
-        self.fallback = _Dots(op, replace(dot, instruction=dot.fallback)) if guarded else None
-        self._dot, self._stored = dot, ELEMENT_TYPES[op.filter.type.kind]
+    def __init__(self, dot: Dot, stored: ElemKind, guarded: bool = False) -> None:
+        self.fallback = Dots(replace(dot, instruction=dot.fallback), stored) if guarded else None
+        self._dot, self._stored = dot, ELEMENT_TYPES[stored]
         self.sum, self.terms = ELEMENT_TYPES[sum_kind(dot.left)], terms_per_word(dot.left)
         self.weight_bits = self.terms * self._stored.bits
 

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from glowpy.support.arrays import Array
 from glowpy.types import dims
 from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
+from glowpy_backends.cpu.bodies import ELEMENT_TYPES
 from glowpy_backends.cpu.instructions import CPUWinogradConvolution
+from glowpy_backends.cpu.layout import integer_winograd as integers
+from glowpy_backends.cpu.layout.dots import find_dot
 from glowpy_backends.cpu.layout.winograd import rows_for, tile_counts, tiles_per_block, transforms
 from glowpy_backends.cpu.schedules.blocking import Product
 from glowpy_backends.cpu.schedules.convolution import within, zeros_for_padding
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
 from glowpy_backends.cpu.schedules.gemm import multiply, multiply_here
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.low_precision import Dots
 from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.loops import F32, Buffer, Expr, equal, fma, select
+from glowpy_backends.loops import F32, I32, Buffer, Expr, Type, cast, constant, equal, fma, select
 from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import reduce
 from glowpy_backends.loops.types import POINTER
@@ -30,8 +35,7 @@ _LONGEST_PASS = 256
 
 @schedule(CPUWinogradConvolution)
 def winograd_convolution(op: CPUWinogradConvolution, target: Target) -> list[Scheduled]:
-    layer = _Layer(op, target)
-    return [layer.block_by_block()] if op.blockwise else layer.step_by_step()
+    return (_IntegerLayer if op.src.type.kind.is_integer else _Layer)(op, target).kernels()
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,10 @@ class _Matrices:
 
 
 class _Layer:
+    """In float32."""
+
+    patch_type = sum_type = F32
+
     def __init__(self, op: CPUWinogradConvolution, target: Target) -> None:
         self.op, self.target, self.lanes = op, target, target.lanes
         self.side, self.reach, self.positions = op.tile, op.tile + 2, (op.tile + 2) ** 2
@@ -65,6 +73,10 @@ class _Layer:
         self.grid = dict(zip(("image", "ty", "tx"), tile_counts(self.result, op.tile), strict=True))
         self.tiles = dims.product(self.grid.values())
         self.multiply_adds = dims.product(self.result) * op.filter.type.size
+        self.transforms = transforms(op.tile)
+
+    def kernels(self) -> list[Scheduled]:
+        return [self.block_by_block()] if self.op.blockwise else self.step_by_step()
 
     def step_by_step(self) -> list[Scheduled]:
         """Each step takes the whole image, so that a large filter is read only once."""
@@ -92,7 +104,10 @@ class _Layer:
         k = KernelBuilder(self.op)
         size = tiles_per_block(self.target, self.side, self.channels, self.filters)
         rows, widths = size | 1, (self.channels, self.filters)
-        stack = [k.allocate("matrices", F32, self.positions * rows * width) for width in widths]
+        stack = [
+            k.allocate("matrices", type, self.positions * rows * width)
+            for type, width in zip((self.patch_type, self.sum_type), widths, strict=True)
+        ]
         for block in k.items():
             first = block * size
             count = k.let_index("count", dims.minimum(self.tiles - first, size))
@@ -112,14 +127,15 @@ class _Layer:
 
     def _transform_image(self, k: KernelBuilder, patches: _Matrices, begin: Dim, end: Dim) -> None:
         pixel, runs = self._pixels(k), k.allocate("runs", POINTER, self.positions)
+        stored, type = ELEMENT_TYPES[self.op.src.type.kind], self.patch_type
         for tile in k.range("tile", begin, end):
             image, ty, tx = k.coordinates(tile, **self.grid)
             for i in k.range("i", self.reach):
                 for j in k.unrolled("j", self.reach):
                     runs[i * self.reach + j] = pixel(image, ty * self.side + i, tx * self.side + j)
-            for span in k.spans("vector", self.channels, self.lanes):
-                transformed = self._both_ways(
-                    k, transforms(self.side).image, lambda at: Buffer(k, runs[at], F32), span
+            for span in k.spans("vector", self.channels, self.lanes * 32 // type.bits):
+                transformed = _both_ways(
+                    k, self.transforms.image, lambda at: Buffer(k, runs[at], stored), span, type
                 )
                 for position, value in transformed:
                     patches.at(position, tile)[span] = value
@@ -143,27 +159,43 @@ class _Layer:
 
     def _transform_back(self, k: KernelBuilder, products: _Matrices, begin: Dim, end: Dim) -> None:
         op, side, (_, height, width) = self.op, self.side, self.result
-        epilogue, convolve = FormulaWriter(k, op.epilogue, op.dest, op.inputs), self._directly(k)
-        vector = F32.with_lanes(self.lanes)
-        sums, probe = k.allocate("sums", vector, side**2), k.allocate("probe", vector)
+        epilogue, repair = FormulaWriter(k, op.epilogue, op.dest, op.inputs), self._repairing(k)
+        sums = k.allocate("sums", self.sum_type.with_lanes(self.lanes), side**2)
         for tile in k.range("tile", begin, end):
             image, ty, tx = k.coordinates(tile, **self.grid)
             top, left, product = ty * side, tx * side, partial(products.at, tile=tile)
             rows = k.let_index("rows", dims.minimum(height - top, side))
             columns = k.let_index("columns", dims.minimum(width - left, side))
             for span in k.spans("vector", self.filters, self.lanes):
-                probe[0] = 0.0
-                for position, value in self._both_ways(k, transforms(side).result, product, span):
-                    sums[position] = value
-                    probe[0] += sums[position]
-                # The transforms spread a NaN over its tile, and turn an infinity into one.
-                with k.when(~equal(reduce("add", probe[0] * 0.0), 0.0)):
-                    for at in k.range("position", side**2):
-                        convolve(sums + at, span, image, top + at // side, left + at % side)
+                matrix = self.transforms.result
+                for position, value in _both_ways(k, matrix, product, span, self.sum_type):
+                    sums[position] = self._result_of(value)
+                repair(sums, span, image, top, left)
                 for i in k.range("i", rows):
                     for j in k.range("j", columns):
                         pixel = k.let_index("pixel", (image * height + top + i) * width + left + j)
                         epilogue.row(pixel)(span, sums[i * side + j])
+
+    def _result_of(self, transformed: Expr) -> Expr:
+        return transformed
+
+    def _repairing(self, k: KernelBuilder) -> Callable[[Buffer, Span, Dim, Dim, Dim], None]:
+        """A function that sums a tile directly if it is not finite.
+
+        The transforms spread a NaN over its tile, and turn an infinity into one.
+        """
+        convolve, side = self._directly(k), self.side
+
+        def repair(sums: Buffer, filters: Span, image: Dim, top: Dim, left: Dim) -> None:
+            rows = [
+                sum((sums[i * side + j] for j in range(1, side)), sums[i * side])
+                for i in range(side)
+            ]
+            with k.when(~equal(reduce("add", sum(rows[1:], rows[0]) * 0.0), 0.0)):
+                for at in k.range("position", side**2):
+                    convolve(sums + at, filters, image, top + at // side, left + at % side)
+
+        return repair
 
     def _directly(self, k: KernelBuilder) -> Callable[[Buffer, Span, Dim, Dim, Dim], None]:
         """A function that convolves some filters at one pixel directly, without the transforms."""
@@ -191,23 +223,50 @@ class _Layer:
 
         return pixel
 
-    def _both_ways(
-        self, k: KernelBuilder, matrix: Array, tile: Callable[[Dim], Buffer], span: Span
-    ) -> Iterator[tuple[Dim, Expr]]:
-        """Yields each flat position of `matrix @ tile @ matrix.T` with its vector."""
-        side, reach = matrix.shape
-        half_done = k.allocate("half_done", F32.with_lanes(self.lanes), side * reach)
-        for j in k.range("j", reach):
-            column = [k.let("element", tile(i * reach + j)[span]) for i in range(reach)]
-            for i, coefficients in enumerate(matrix.tolist()):
-                half_done[i * reach + j] = _combination(coefficients, column)
-        for line in k.range("line", side):
-            row = [k.let("element", half_done[line * reach + j]) for j in range(reach)]
-            for j, coefficients in enumerate(matrix.tolist()):
-                yield line * side + j, _combination(coefficients, row)
-
     def _cycles(self, channels: int) -> Dim:
         return self.tiles * self.positions * channels * _CYCLES_PER_VECTOR // self.lanes
+
+
+class _IntegerLayer(_Layer):
+    """Transforms bytes to 16 bits, and multiplies those in pairs."""
+
+    patch_type, sum_type = Type("i", 16), I32
+
+    def __init__(self, op: CPUWinogradConvolution, target: Target) -> None:
+        super().__init__(op, target)
+        self.transforms = integers.TRANSFORMS
+
+    def kernels(self) -> list[Scheduled]:
+        return [replace(part, flushes_subnormals=False) for part in super().kernels()]
+
+    def _product(self, patches: _Matrices, tiles: Dim) -> Product:
+        dot = find_dot(self.target, ElemKind.INT16)
+        assert dot is not None
+        in_floats = super()._product(patches, tiles)
+        pairs = Dots(dot, self.op.transformed.type.kind)
+        return replace(in_floats, depth=self.channels // 2, arithmetic=pairs, longest_pass=None)
+
+    def _result_of(self, transformed: Expr) -> Expr:
+        return transformed * constant(pow(integers.ODD_FACTOR, -1, 2**32), I32) >> integers.SHIFT
+
+    def _repairing(self, k: KernelBuilder) -> Callable[[Buffer, Span, Dim, Dim, Dim], None]:
+        return lambda *tile: None
+
+
+def _both_ways(
+    k: KernelBuilder, matrix: Array, tile: Callable[[Dim], Buffer], span: Span, type: Type
+) -> Iterator[tuple[Dim, Expr]]:
+    """Yields each flat position of `matrix @ tile @ matrix.T` with its vector."""
+    side, reach = matrix.shape
+    half_done = k.allocate("half_done", type.with_lanes(span.lanes), side * reach)
+    for j in k.range("j", reach):
+        column = [k.let("element", cast(tile(i * reach + j)[span], type)) for i in range(reach)]
+        for i, coefficients in enumerate(matrix.tolist()):
+            half_done[i * reach + j] = _combination(coefficients, column)
+    for line in k.range("line", side):
+        row = [k.let("element", half_done[line * reach + j]) for j in range(reach)]
+        for j, coefficients in enumerate(matrix.tolist()):
+            yield line * side + j, _combination(coefficients, row)
 
 
 def _combination(coefficients: Sequence[float], vectors: Sequence[Expr]) -> Expr:
