@@ -205,6 +205,10 @@ def _open_object(model: Any) -> OpenModel:
     from glowpy.ir.function import Function
     from glowpy.saving.listings import digest_of_built
 
+    if _is_from_pytorch(model):
+        from glowpy.importer.torch.exported import graph_of
+
+        model = graph_of(model)
     if isinstance(model, Graph | Function):
         built = _completed(model.clone())
         return OpenModel(lambda: built, lambda: digest_of_built(built), no_files)
@@ -213,6 +217,10 @@ def _open_object(model: Any) -> OpenModel:
 
     loaded = load_model(model, detach=True)
     return OpenModel(lambda: loaded, lambda: None, no_files)
+
+
+def _is_from_pytorch(model: object) -> bool:
+    return any(each.__module__.startswith("torch.") for each in type(model).__mro__)
 
 
 def _completed(built: Graph | Function) -> Graph | Function:

@@ -20,10 +20,10 @@ LOOPS_MAY_USE = [
 # By package, its parts. Each imports only those before it, so there is no cycle among them.
 LAYERS = {
     "glowpy": "errors support types codegen runtime ir graph compiler importer saving formats "
-    "options loading model api subject bundles ort quantization training tools testing ray cli "
-    "__main__",
+    "options loading model api dynamo subject bundles ort quantization training tools testing "
+    "ray cli __main__",
     "glowpy.importer": "float_values shape_values widening builder decompositions staging "
-    "onnx backend",
+    "onnx torch backend",
     "glowpy_backends": "loops strided interpreter cpu",
     "glowpy_backends.cpu": "target instructions layout shapes decompositions vector_math halves "
     "bodies schedules passes limits backend checking",
@@ -39,6 +39,12 @@ RULES = {
         ["onnx"],
         [],
     ),
+    "only the PyTorch importer knows torch": (
+        PRODUCT,
+        ["glowpy.importer.torch", "glowpy.ort.transformers.io_binding_helper"],  # It names dtypes.
+        ["torch"],
+        [],
+    ),
     "glowpy knows no back end or generator": (["glowpy"], [], ["glowpy_backends", "instrgen"], []),
     "loops knows no neural networks": (
         ["glowpy_backends.loops"],
@@ -48,8 +54,8 @@ RULES = {
     ),
     "no peer computes a result": (
         PRODUCT,
-        ["glowpy.tools.peers", "glowpy.ort.transformers.io_binding_helper"],  # It names dtypes.
-        ["onnxruntime", "openvino", "torch", "onnx.reference"],
+        ["glowpy.tools.peers"],
+        ["onnxruntime", "openvino", "onnx.reference"],
         [],
     ),
 }

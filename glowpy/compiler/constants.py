@@ -40,7 +40,8 @@ def derived(
     """
     key, writer = (placement(source), recipe), current_writer.get()
     known = _derived.get(key)
-    result = known.result() if known else None
+    # Another array may have borrowed the same memory, whose contents have changed since.
+    result = known.result() if known and known.source() is owner(source) else None
     if known and result is not None and (not known.is_lent or _is_lent(result)):
         return result
     result = writer.share_parts(_made(source, p) for p in parts) if writer and parts else None

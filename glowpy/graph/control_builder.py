@@ -21,6 +21,9 @@ from glowpy.types.tensors import TensorType
 class ControlBuilder(ArrayBuilder):
     """Where these methods take or give several values, one value or a tuple of them will do."""
 
+    _may_branch = False
+    """Whether one of glowpy's own builders may. A stage's or a pass's must stay flat."""
+
     def cond(
         self, condition: Operand, if_true: Callable[[], Any], if_false: Callable[[], Any]
     ) -> Any:
@@ -72,7 +75,7 @@ class ControlBuilder(ArrayBuilder):
     @contextmanager
     def _body(self, name: str) -> Iterator[Graph]:
         """The same builder goes on in a new graph, so the functions need no other."""
-        if not self._is_users:
+        if not (self._is_users or self._may_branch):
             raise GlowError("only a builder that you have made yourself can branch or loop")
         outer, self.graph = self.graph, Graph(name)
         self._depth += 1

@@ -1,0 +1,1 @@
+"""The PyTorch front end: ATen graphs, from `torch.export` or `torch.compile`, become graphs."""

@@ -1,0 +1,189 @@
+"""Splits a functional ATen graph between glowpy and PyTorch.
+
+The result is a small FX graph that calls a segment for each run of nodes that can be imported. It
+keeps the other nodes, and the copies into mutated inputs. It also takes the views of what a segment
+gives, so that results have the strides and share the memory that they do in eager mode.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import torch
+from torch.fx import GraphModule, Node
+
+from glowpy.errors import GlowError
+from glowpy.importer.torch.builder import computes_size, example_of, is_check, viewed_by
+from glowpy.importer.torch.packing import Compile
+from glowpy.importer.torch.segments import Segment, SegmentBuilder
+from glowpy.importer.torch.sizes import expression_of, memory_order
+
+Step: TypeAlias = Node | SegmentBuilder
+
+_COPY = torch.ops.aten.copy_.default
+_LARGEST_PACKED_TABLE = 1 << 18
+
+
+def partition(
+    module: GraphModule, static: Collection[int], compile: Compile
+) -> tuple[GraphModule, dict[Node, GlowError]]:
+    """The new graph, and why each node that it keeps could not be imported.
+
+    `static` has the positions of the arguments that are parameters or buffers.
+    """
+    failures: dict[Node, GlowError] = {}
+    while True:
+        steps = list(_steps(module.graph.nodes, failures))
+        segments = [step for step in steps if isinstance(step, SegmentBuilder)]
+        if not any(segment.failures for segment in segments):
+            break
+        for segment in segments:
+            failures |= segment.failures
+    placeholders = module.graph.find_nodes(op="placeholder")
+    weights = {
+        node for place, node in enumerate(placeholders) if place in static and _is_weight(node)
+    }
+    return GraphModule(module, _Outer(steps, weights, compile).graph), failures
+
+
+def _steps(nodes: Iterable[Node], failed: Collection[Node]) -> Iterator[Step]:
+    """PyTorch's nodes keep their order. One that reads no result of a run goes before it."""
+    run: dict[Node, None] = {}
+    checks: list[Node] = []
+    for node in nodes:
+        if (
+            _is_taken_on_demand(node)
+            or node.target is torch.ops.aten._assert_tensor_metadata.default
+        ):
+            continue
+        if is_check(node):
+            checks.append(node)
+        elif _is_ours(node, failed):
+            run[node] = None
+        else:
+            if (
+                _writes(node)
+                or node.op == "output"
+                or any(x in run for x in _needs(node.all_input_nodes, views=False))
+            ):
+                yield from [SegmentBuilder(list(run))] if run else ()
+                yield from checks
+                run, checks = {}, []
+            yield node
+
+
+def _is_ours(node: Node, failed: Collection[Node]) -> bool:
+    source = node.args[0] if node.target is operator.getitem else node
+    if source is not node and source.target is operator.getitem:
+        return _is_ours(source, failed)
+    return source.op == "call_function" and source not in failed and not _writes(source)
+
+
+def _writes(node: Node) -> bool:
+    return isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable
+
+
+def _is_taken_on_demand(node: Node) -> bool:
+    return node.op == "get_attr" or (node.op == "call_function" and computes_size(node))
+
+
+def _needs(nodes: Iterable[Node], views: bool = True) -> Iterator[Node]:
+    """What these are computed from by arithmetic on sizes, and perhaps by taking views."""
+    pending, seen = list(nodes), set()
+    while pending:
+        if (node := pending.pop()) not in seen:
+            seen.add(node)
+            if _is_taken_on_demand(node) or (views and viewed_by(node)):
+                pending += node.all_input_nodes
+            else:
+                yield node
+
+
+def _is_weight(node: Node) -> bool:
+    """Whether it is to be a constant. A large table that is only looked up in gains nothing."""
+    example, users = example_of(node), [user.target for user in node.users]
+    if not isinstance(example, torch.Tensor) or not all(isinstance(n, int) for n in example.shape):
+        return False
+    is_table = set(users) == {torch.ops.aten.embedding.default}
+    is_written = any(_writes(user) and user.args[0] is node for user in node.users)
+    return not is_written and not (is_table and example.numel() > _LARGEST_PACKED_TABLE)
+
+
+class _Outer:
+    def __init__(self, steps: Sequence[Step], weights: Collection[Node], compile: Compile) -> None:
+        self.graph = torch.fx.Graph()
+        self._weights, self._compile = weights, compile
+        self._copies: dict[Node, Node] = {}
+        self._symbols: dict[Any, tuple[Node, int | None]] = {}
+        """For each of PyTorch's, a number that it is, or a tensor and the axis of that size."""
+        reads = [
+            step.inputs if isinstance(step, SegmentBuilder) else step.all_input_nodes
+            for step in steps
+        ]
+        needs = [set(_needs(each)) for each in reads]
+        for place, step in enumerate(steps):
+            if isinstance(step, Node):
+                self._keep(step)
+            else:
+                self._call(step, dict(zip(steps[place + 1 :], needs[place + 1 :], strict=True)))
+
+    def _keep(self, node: Node) -> None:
+        self._copies[node] = self.graph.node_copy(node, self._copy_of)
+        example = example_of(node)
+        if isinstance(example, torch.SymInt):
+            self._symbols.setdefault(expression_of(example), (node, None))
+        elif isinstance(example, torch.Tensor) and not example.is_nested:
+            for axis, size in enumerate(example.shape):
+                self._symbols.setdefault(expression_of(size), (node, axis))
+
+    def _copy_of(self, node: Node) -> Node:
+        if node not in self._copies:
+            self._keep(node)
+        return self._copies[node]
+
+    def _call(self, built: SegmentBuilder, later: Mapping[Step, set[Node]]) -> None:
+        """`later` has what each of the following steps needs."""
+        wanted = set().union(*later.values())
+        for node in built.nodes:
+            if node in wanted:
+                built.export(node)
+        if not built.outputs:
+            return
+        built.hand_over_guards()
+        segment = Segment(built, self._weights, _in_place(built, later), self._compile)
+        arguments = (
+            tuple(self._copy_of(node) for node in built.inputs if node in self._weights),
+            tuple(self._copy_of(node) for node in built.inputs if node not in self._weights),
+            tuple(map(self._number, segment.symbols)),
+        )
+        results = self.graph.call_function(segment.run, arguments)
+        for place, node in enumerate(built.outputs):
+            self._copies[node] = self.graph.call_function(operator.getitem, (results, place))
+
+    def _number(self, symbol: Any) -> Node:
+        if symbol not in self._symbols:
+            raise GlowError(f"nothing gives the size {symbol} its value")
+        node, axis = self._symbols[symbol]
+        source = self._copies[node]
+        return source if axis is None else self.graph.call_method("size", (source, axis))
+
+
+def _in_place(built: SegmentBuilder, later: Mapping[Step, set[Node]]) -> dict[Node, Node]:
+    """The results that are only copied into an input that nothing else reads, each with it."""
+    pairs = {}
+    for step in later:
+        if isinstance(step, Node) and step.target is _COPY:
+            old, new = step.args[:2]
+            others = (needed for other, needed in later.items() if other is not step)
+            if (
+                old in built.inputs
+                and new in built.outputs
+                and all({old, new}.isdisjoint(x) for x in others)
+            ):
+                a, b = example_of(old), example_of(new)
+                is_alike = built.sizes.type_of(a) == built.sizes.type_of(b)
+                if is_alike and memory_order(a) == memory_order(b):
+                    pairs[new] = old
+    return pairs
