@@ -21,6 +21,7 @@ def test_the_longest_name_can_be_written(tmp_path):
     assert path.read_bytes() == b"new"
 
 
+@pytest.mark.posix
 def test_a_private_file_stays_private(tmp_path):
     (path := tmp_path / "out").touch(0o600)
     with replacing(path) as file:
@@ -28,6 +29,7 @@ def test_a_private_file_stays_private(tmp_path):
     assert path.stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.posix
 def test_a_link_stays_a_link(tmp_path):
     (link := tmp_path / "link").symlink_to("target")
     with replacing(link) as file:
@@ -36,6 +38,7 @@ def test_a_link_stays_a_link(tmp_path):
     assert (tmp_path / "target").read_bytes() == b"new"
 
 
+@pytest.mark.posix
 def test_a_pipe_is_written_to(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:

@@ -97,18 +97,22 @@ def _has_second_opinion(model, feeds, actual):
     return not difference(actual, dict(zip(actual, map(np.asarray, outputs), strict=True)))
 
 
+def agreeing(got, wanted, tolerance=_TOLERANCE):
+    """A mask of the elements that are near enough."""
+    if wanted.dtype.kind != "f":
+        return np.asarray(got == wanted)
+    # Masks put huge numbers among the others, and must not excuse an error in those.
+    sizes = np.abs(wanted, dtype=float)
+    largest = sizes.max(initial=1, where=sizes < 1e8)
+    return np.isclose(got, wanted, tolerance, tolerance * largest, equal_nan=True)
+
+
 def difference(actual, expected, tolerance=_TOLERANCE):
     for name, wanted in expected.items():
         got = actual[name]
         if (got.dtype, got.shape) != (wanted.dtype, wanted.shape):
             return f"{name} is {got.dtype}{got.shape}, not {wanted.dtype}{wanted.shape}"
-        is_right = got == wanted
-        if wanted.dtype.kind == "f":
-            # Masks put huge numbers among the others, and must not excuse an error in those.
-            sizes = np.abs(wanted, dtype=float)
-            largest = sizes.max(initial=1, where=sizes < 1e8)
-            is_right = np.isclose(got, wanted, tolerance, tolerance * largest, equal_nan=True)
-        if not np.all(is_right):
+        if not np.all(is_right := agreeing(got, wanted, tolerance)):
             first = tuple(np.argwhere(~is_right)[0].tolist())
             count = f"{np.sum(~is_right)} of {got.size}"
             return f"{name}{list(first)} is {got[first]}, not {wanted[first]} ({count} are wrong)"

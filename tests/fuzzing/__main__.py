@@ -17,22 +17,20 @@ import tests.conftest  # noqa: F401  It turns ONNX Runtime's telemetry off.
 from glowpy import GlowError
 from glowpy.codegen import kernel_cache
 from tests.fuzzing import originals
-from tests.fuzzing.formats import FORMATS
+from tests.fuzzing.formats import FORMATS, format_of
+from tests.fuzzing.judging import EXCUSED
 from tests.fuzzing.sandbox import Fault, Sandbox
 from tests.fuzzing.trial import Trial, Unfinished
 
 _SECONDS = 10
-
-
-def format_of(seed):
-    return Random(f"format {seed}").choices(list(FORMATS), [s for _, s in FORMATS.values()])[0]
+_MOST_EXCUSED_SHARE, _FEWEST_FOR_A_SHARE = 0.001, 10_000
 
 
 def examine(folder, seed):
     """How far the file got. Any other ending is a fault."""
     name = format_of(seed)
     # The checked mode takes longer, and has no arena, which needs testing too.
-    os.environ["GLOWPY_CHECKED"] = str(int(name == "ir" or seed % 3 == 0))
+    os.environ["GLOWPY_CHECKED"] = str(int(name in ("ir", "graph") or seed % 3 == 0))
     trial = Trial(Random(seed), folder, "cpu" if seed % 10 == 0 else "interpreter")
     attempt, _ = FORMATS[name]
     try:
@@ -62,7 +60,9 @@ def main():
         for seed in seeds:
             if (name := format_of(seed)) in options.formats:
                 try:
-                    tally[name][sandbox(seed)] += 1
+                    tally[name][outcome := sandbox(seed)] += 1
+                    if outcome.startswith(EXCUSED):
+                        print(f"seed {seed} ({name}): {outcome}", file=sys.stderr)
                 except Fault as fault:
                     tally[name]["faults"] += 1
                     print(f"seed {seed} ({name}): {fault}\n", flush=True)
@@ -71,7 +71,11 @@ def main():
         sandbox.close()
     for name, outcomes in sorted(tally.items()):
         print(f"{name}: {_told(outcomes)}")
-    return any(outcomes["faults"] for outcomes in tally.values())
+    total = sum(tally.values(), Counter())
+    excused = sum(count for outcome, count in total.items() if outcome.startswith(EXCUSED))
+    if excused >= _MOST_EXCUSED_SHARE * max(total.total(), _FEWEST_FOR_A_SHARE):
+        return f"{excused} of {total.total()} files were excused, which is too many"
+    return total["faults"] > 0
 
 
 def _told(outcomes):

@@ -1,43 +1,89 @@
 """Whether the answer to a damaged ONNX file is right."""
 
-import re
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import onnx
-from onnx import AttributeProto, TensorProto, numpy_helper
+import onnx.inliner
 from onnx.reference import ReferenceEvaluator
+from onnx.reference.op_run import OpRun
+from scipy.special import softmax
 
-from tests.differential.judging import difference
-from tests.fuzzing.departures import DEPARTURES
+from tests.differential.judging import agreeing
+from tests.fuzzing.doubts import doubts_in
 from tests.fuzzing.onnx_damage import messages
 from tests.fuzzing.sandbox import Fault, Sandbox
 from tests.importer.models import reference
 
+EXCUSED = "excused by "
 _MOST_ELEMENTS = 1 << 20
-_RANDOM = re.compile(rb"Random|Bernoulli|Multinomial")
+_HALF_TOLERANCE = 4e-3
+
+# The oracles too can crash or hang on a damaged file.
+_in_sandbox = Sandbox(lambda oracle, *arguments: oracle(*arguments), seconds=0.5, is_quiet=True)
 
 
-def judge(path, feeds, outputs):
-    """Says how sure the answer is, or raises if it is wrong."""
+def judge(path, feeds, outputs, ask=_in_sandbox):
+    """Says how sure the answer is, or raises if it is wrong. `ask` calls an oracle."""
     actual = _tensors(outputs)
-    if sum(x.size for x in actual.values()) > _MOST_ELEMENTS or _RANDOM.search(path.read_bytes()):
+    if sum(x.size for x in actual.values()) > _MOST_ELEMENTS:
         return "ran"
     try:
-        expected = _ask(_onnx_runtime, path, feeds)
+        expected = ask(_onnx_runtime, path, feeds)
     except Fault:
         return "ran"
-    if (problem := _difference(actual, expected)) is None:
+    if not (differences := _differences(actual, expected)):
         return "agreed"
     with suppress(Fault):
-        if _difference(actual, _ask(_onnx_reference, path, feeds)) is None:
+        if not _differences(actual, ask(_onnx_reference, path, feeds)):
             return "agreed"
-    model = onnx.load(path)
-    if _has_extremes(model, feeds) or _are_codes_one_apart(model, actual, expected):
-        return "disputed"
-    report = _report(problem, model, feeds)
-    assert any(re.search(sign, report, re.DOTALL) for sign in DEPARTURES), report
-    return "disputed"
+    model, values = _load(path), _tensors(feeds) | expected
+    with suppress(Fault):
+        values = ask(_every_value, path, feeds) | values
+    with np.errstate(all="ignore"):
+        doubts = doubts_in(model, values, actual)
+    causes = set()
+    for name, (problem, wrong) in differences.items():
+        whole = name if name in outputs else name.rpartition("[")[0]
+        found = _explaining(wrong, doubts[whole])
+        assert found, _report(problem, model, feeds)
+        causes |= found
+    # No oracle knows random numbers, so they are no difference of opinion.
+    return EXCUSED + min(causes - {"random"}) if causes - {"random"} else "ran"
+
+
+def _differences(actual, expected):
+    """By name, what is wrong and where: in a mask's elements, in the "shape" or in the "type"."""
+    found = {
+        name: (f"it gives {list(actual)}, not {list(expected)}", "shape")
+        for name in actual.keys() ^ expected.keys()
+    }
+    has_halves = any(x.dtype == np.float16 for x in expected.values())
+    compare = partial(agreeing, tolerance=_HALF_TOLERANCE) if has_halves else agreeing
+    for name in actual.keys() & expected.keys():
+        got, wanted = actual[name], expected[name]
+        if (got.dtype, got.shape) != (wanted.dtype, wanted.shape):
+            problem = f"{name} is {got.dtype}{got.shape}, not {wanted.dtype}{wanted.shape}"
+            is_alike = (got.dtype, got.ndim) == (wanted.dtype, wanted.ndim)
+            found[name] = problem, "shape" if is_alike else "type"
+        elif np.any(wrong := ~compare(got, wanted)):
+            at = tuple(np.argwhere(wrong)[0].tolist())
+            count = f"{wrong.sum()} of {wrong.size} are wrong"
+            found[name] = f"{name}{list(at)} is {got[at]}, not {wanted[at]} ({count})", wrong
+    return found
+
+
+def _explaining(wrong, doubts):
+    """The causes that together account for all that is wrong, or none."""
+    if isinstance(wrong, str):
+        return {cause for cause, doubt in doubts.items() if doubt.shape and wrong == "shape"}
+    causes = set()
+    for cause, doubt in doubts.items():
+        if np.any(wrong & doubt.elements):
+            causes.add(cause)
+            wrong = wrong & ~doubt.elements
+    return set() if np.any(wrong) else causes
 
 
 def _report(problem, model, feeds):
@@ -54,13 +100,34 @@ def _onnx_runtime(path, feeds):
     return _tensors(reference(onnx.load(path), feeds))
 
 
+class QLinearSoftmax(OpRun):
+    """By its definition. ONNX Runtime rounds 1 / y_scale down, which moves many results by 1."""
+
+    op_domain = "com.microsoft"
+
+    def _run(self, x, x_scale, x_zero, y_scale, y_zero=None, axis=-1, opset=13):
+        axes = axis if opset >= 13 else tuple(range(axis % x.ndim, x.ndim))
+        steps = np.rint(softmax(x.astype(float) * x_scale, axes) / y_scale)
+        codes = steps + (0 if y_zero is None else y_zero)
+        return (codes.clip(np.iinfo(x.dtype).min, np.iinfo(x.dtype).max).astype(x.dtype),)
+
+
 def _onnx_reference(path, feeds):
-    evaluator = ReferenceEvaluator(onnx.load(path))
+    evaluator = ReferenceEvaluator(onnx.load(path), new_ops=[QLinearSoftmax])
     return _tensors(dict(zip(evaluator.output_names, evaluator.run(None, feeds), strict=True)))
 
 
-# They too can crash or hang on a damaged file.
-_ask = Sandbox(lambda oracle, *arguments: oracle(*arguments), seconds=0.5, is_quiet=True)
+def _every_value(path, feeds):
+    model = _load(path)
+    made = {name for node in model.graph.node for name in node.output if name}
+    inner = made - {output.name for output in model.graph.output}
+    model.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, sorted(inner)))
+    return _tensors(reference(model, feeds))
+
+
+def _load(path):
+    model = onnx.load(path)
+    return onnx.inliner.inline_local_functions(model) if model.functions else model
 
 
 def _tensors(values):
@@ -72,29 +139,3 @@ def _tensors(values):
         elif value is not None:
             tensors[name] = np.asarray(value)
     return tensors
-
-
-def _difference(actual, expected):
-    if actual.keys() != expected.keys():
-        return f"it gives {list(actual)}, not {list(expected)}"
-    has_halves = any(x.dtype == np.float16 for x in expected.values())
-    return difference(actual, expected, 4e-3) if has_halves else difference(actual, expected)
-
-
-def _has_extremes(model, feeds):
-    """ONNX seldom says what comes of NaN or infinity, and rounding swamps a sum with 1e30 in it."""
-    arrays = [*_tensors(feeds).values(), *map(numpy_helper.to_array, messages(model, TensorProto))]
-    arrays += (np.array([each.f, *each.floats]) for each in messages(model, AttributeProto))
-    sizes = (np.abs(x[x != 0].astype(float)) for x in arrays if x.dtype.kind == "f")
-    return not all(np.all((size > 1e-30) & (size < 1e8)) for size in sizes)
-
-
-def _are_codes_one_apart(model, actual, expected):
-    """A value near a tie may round either way, and ONNX Runtime's QLinearSoftmax is approximate."""
-    operators = " ".join(node.op_type for node in messages(model, onnx.NodeProto))
-    return re.search("QLinear|QGemm|QuantizeLinear", operators) and all(
-        (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
-        and got.dtype.kind in "iu"
-        and np.all(abs(got.astype(int) - wanted) <= 1)
-        for got, wanted in zip(actual.values(), expected.values(), strict=True)
-    )

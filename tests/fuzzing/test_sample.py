@@ -2,13 +2,14 @@
 
 import subprocess
 import sys
+from itertools import count
 from pathlib import Path
 
-from tests.fuzzing.formats import FORMATS
+from tests.fuzzing.formats import FORMATS, format_of
 
 ROOT = Path(__file__).parents[2]
-SEEDS = [*range(30), 47, 63]
-"""Few, since each can compile kernels of its own. The last two complete the formats."""
+SEEDS = sorted({*range(24), *(next(s for s in count() if format_of(s) == f) for f in FORMATS)})
+"""Few, since each can compile kernels of its own, but one of every format."""
 
 
 def python(*arguments):

@@ -3,7 +3,6 @@
 import hashlib
 import multiprocessing
 import os
-import resource
 import signal
 from pathlib import Path
 
@@ -43,6 +42,7 @@ def key(number):
     return hashlib.sha256(str(number).encode()).hexdigest()
 
 
+@pytest.mark.posix
 def test_processes_fill_and_clear_it_at_once(cache):
     def fill():
         for number in range(10):
@@ -53,6 +53,7 @@ def test_processes_fill_and_clear_it_at_once(cache):
     assert len(KERNELS.sizes()) == len(list(cache.iterdir())) == 10
 
 
+@pytest.mark.posix
 def test_what_a_killed_writer_leaves_is_ignored_and_later_deleted(cache):
     def die_writing():
         Path.replace = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
@@ -69,8 +70,11 @@ def test_what_a_killed_writer_leaves_is_ignored_and_later_deleted(cache):
     assert not left.exists()
 
 
+@pytest.mark.posix
 def test_a_write_that_finds_no_room_leaves_nothing(cache):
     def without_room():
+        import resource
+
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
         check_kernel(1)
 

@@ -4,7 +4,6 @@ import multiprocessing
 import os
 import pickle
 import re
-import resource
 import shutil
 import time
 from functools import partial, wraps
@@ -349,6 +348,7 @@ def test_errors_keep_their_words(compiled):
     assert len(compiled) == len(set(messages)) == 1
 
 
+@pytest.mark.posix
 def test_processes_fill_trim_and_clear_it_at_once(either_way, monkeypatch):
     def serve():
         for scale in range(1, 40):
@@ -365,8 +365,11 @@ def test_processes_fill_trim_and_clear_it_at_once(either_way, monkeypatch):
 
 
 @pytest.mark.parametrize("room", [0, 20_000, 40_000])
+@pytest.mark.posix
 def test_a_full_disk_only_costs_time(room, either_way, cache):
     def without_room():
+        import resource
+
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
         assert_right(glowpy.compile("m.onnx"))
 

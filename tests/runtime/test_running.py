@@ -4,6 +4,7 @@ import ctypes
 import ctypes.util
 import multiprocessing
 import platform
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -47,6 +48,7 @@ def test_concurrent_calls_at_mixed_shapes():
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.posix
 def test_a_forked_child_can_use_the_model():
     model, context = network(threads=2), multiprocessing.get_context("fork")
     expected = model.run(rows(200))["y"]
@@ -89,9 +91,13 @@ def test_state_lasts_between_calls_which_take_turns(backend):
     assert glowpy.compile(function, backend).run(ones)["y"].tolist() == [1, 1, 1]
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="FE_UPWARD has another value elsewhere")
+@pytest.mark.skipif(
+    platform.machine() not in ("x86_64", "AMD64"), reason="FE_UPWARD has another value elsewhere"
+)
 def test_the_caller_s_rounding_mode_is_neither_used_nor_lost():
-    libm, upward = ctypes.CDLL(ctypes.util.find_library("m")), 0x800
+    is_windows = sys.platform == "win32"
+    libm = ctypes.CDLL("ucrtbase" if is_windows else ctypes.util.find_library("m"))
+    upward = 0x200 if is_windows else 0x800
     model, feeds = network(threads=2), rows(100)
     expected = model.run(feeds)["y"]
     libm.fesetround(upward)

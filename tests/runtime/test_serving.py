@@ -3,7 +3,6 @@
 import ctypes
 import gc
 import multiprocessing
-import os
 import signal
 import subprocess
 import sys
@@ -28,6 +27,7 @@ from glowpy.runtime.binding import BURST_COST
 from glowpy.runtime.executable import Executable
 from glowpy.runtime.tracing import tracing
 from glowpy.support.forking import fork_safe
+from glowpy.support.system import clock_nanoseconds
 from tests.importer.models import parse
 from tests.runtime.kernels import native, returning, status_of
 
@@ -67,6 +67,7 @@ def test_eight_callers_get_the_bits_of_one():
     assert Load(threads=3).mismatches(800) == 0
 
 
+@pytest.mark.posix
 def test_a_fork_waits_for_a_call_that_writes_state():
     inside = threading.Event()
 
@@ -89,6 +90,7 @@ def test_a_fork_waits_for_a_call_that_writes_state():
     assert succeeds_in_a_child(lambda: np.testing.assert_equal(counter.run({})["y"], [2]))
 
 
+@pytest.mark.posix
 def test_a_fork_waits_for_a_call_that_compiles():
     inside = threading.Event()
 
@@ -107,6 +109,7 @@ def test_a_fork_waits_for_a_call_that_compiles():
     assert succeeds_in_a_child(lambda: run(4, 1))
 
 
+@pytest.mark.posix
 def test_a_fork_does_not_deadlock_with_nested_locks(monkeypatch):
     monkeypatch.setattr("glowpy.support.forking._PATIENCE_SECONDS", 0.01)
     locks, holding = [fork_safe(threading.RLock()) for _ in range(2)], threading.Event()
@@ -135,7 +138,7 @@ def test_ctrl_c_ends_an_endless_loop_and_the_model_lives_on():
     )
     assert loop.run({"trips": 3, "x": [1, 2]})["y"].tolist() == [-1, -2]
     with pytest.raises(KeyboardInterrupt):
-        threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
+        threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
         loop.run({"trips": 2**62, "x": [1, 2]})
     assert loop.run({"trips": 5, "x": [3, 4]})["y"].tolist() == [-3, -4]
 
@@ -175,7 +178,8 @@ def test_ctrl_c_is_not_lost_where_llvm_calls_python(empty_cache):
 
 def test_a_worker_s_failure_reaches_the_caller_and_the_pool_lives_on(model):
     expected = model.run(feeds(198))["y"]
-    napping = native("call i32 @usleep(i32 2000)\nret i64 %worker", "declare i32 @usleep(i32)")
+    nap, span = ("Sleep", 2) if sys.platform == "win32" else ("usleep", 2000)
+    napping = native(f"call i32 @{nap}(i32 {span})\nret i64 %worker", f"declare i32 @{nap}(i32)")
     function = function_of("%y = output f32<1>", "splat %y value=1")
     _, run = run_launches(function, lambda op: [Launch(napping, [], items=32, cost=10**8)])
     with pytest.raises(glowpy.GlowError, match=r"splat.*failed with status 1"):
@@ -188,7 +192,7 @@ def test_a_trace_has_the_time_of_a_python_step():
     function = function_of("%y = output f32<1>", "splat %y value=1")
     moments = []
     _, run = run_launches(
-        function, lambda op: [python_launch(op, lambda _: moments.append(time.monotonic_ns()))]
+        function, lambda op: [python_launch(op, lambda _: moments.append(clock_nanoseconds()))]
     )
     with tracing() as traces:
         run()

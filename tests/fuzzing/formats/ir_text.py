@@ -52,10 +52,14 @@ def _original(random):
 
 def listing(trial):
     text, feeds = _original(trial.random)
-    function = ir.parse(read_text(trial.write("function.ir", damaged(trial.random, text))))
+    attempt(trial, ir.parse, "function.ir", text, feeds)
+
+
+def attempt(trial, parse, name, text, feeds):
+    function = parse(read_text(trial.write(name, damaged(trial.random, text))))
     printed = str(function)
     try:
-        assert str(ir.parse(printed)) == printed, "it parses back as another function"
+        assert str(parse(printed)) == printed, "it parses back as another function"
     except glowpy.GlowError as error:
         raise AssertionError(f"what it prints does not parse: {error}") from None
     trial.run(function, {name: _with_odd_element(trial.random, x) for name, x in feeds.items()})

@@ -31,6 +31,7 @@ ROWS = [
     suppression(ints(2**63 - 1), scalar(0.2)),
     suppression(np.array([5]), floats(0.3), floats(1.0)),
     Row("NonMaxSuppression", np.abs(BOXES), SCORES, ints(5), scalar(0.1), center_point_box=1),
+    Row("NonMaxSuppression", BOXES, SCORES, ints(20), scalar(0.1), center_point_box=1),
     suppression(ints(5), scalar(0.5), scalar(9)),
     Row("NonMaxSuppression", noise(1, 0, 4), noise(1, 2, 0), ints(5)),
 ]

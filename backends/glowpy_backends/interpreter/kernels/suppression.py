@@ -55,7 +55,8 @@ def _find_corners(corners: Array, boxes: Array, is_centred: int) -> None:
     for box, axis in np.ndindex(len(boxes), 2):
         a, b = np.float64(boxes[box, axis]), np.float64(boxes[box, axis + 2])
         if is_centred:
-            a, b = a - b / 2, a + b / 2
+            half = 0.0 if b < 0 else b / 2  # A box of negative size has no area.
+            a, b = a - half, a + half
         corners[box, axis], corners[box, axis + 2] = (a, b) if a < b else (b, a)
 
 
