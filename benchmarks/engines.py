@@ -4,6 +4,7 @@ A process must hold only its own engine, so imports are local and `glowpy.tools`
 """
 
 import os
+import sys
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ Run = Callable[[Feeds], Iterable[np.ndarray]]  # Gives the outputs in the model'
 
 BACKENDS = {"glowpy": "cpu", "interpreter": "interpreter"}  # Engine name -> glowpy back end.
 PEERS = ("onnxruntime", "openvino")
+PEERS_OF = {**dict.fromkeys(BACKENDS, PEERS), "glowpy-bfloat16": ("openvino-default",)}
 REFERENCE = "onnxruntime"
 
 
@@ -23,10 +25,12 @@ def load_feeds(folder: Path) -> Feeds:
         return dict(archive)
 
 
-def load_glowpy(path: Path | bytes, threads: int, backend: str) -> Run:
+def load_glowpy(
+    path: Path | bytes, threads: int, backend: str, precision: str | None = None
+) -> Run:
     import glowpy
 
-    model = glowpy.compile(path, backend=backend, threads=threads)
+    model = glowpy.compile(path, backend=backend, threads=threads, precision=precision)
     return lambda feeds: model.run(feeds).values()
 
 
@@ -42,15 +46,14 @@ def load_onnxruntime(path: Path | bytes, threads: int) -> Run:
     return lambda feeds: session.run(None, feeds)
 
 
-def load_openvino(path: Path, threads: int) -> Run:
+def load_openvino(path: Path, threads: int, in_float32: bool = True) -> Run:
+    # Importing it reports to its makers, unless the module that does so cannot be found.
+    sys.modules.setdefault("openvino_telemetry", None)
     import openvino
 
-    config = {
-        # Without this it computes in bfloat16 on the CPUs that can.
-        "INFERENCE_PRECISION_HINT": "f32",
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_NUM_THREADS": threads,
-    }
+    config = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+    if in_float32:  # By default it computes in bfloat16 on the CPUs that can.
+        config["INFERENCE_PRECISION_HINT"] = "f32"
     request = openvino.Core().compile_model(path, "CPU", config).create_infer_request()
     # Like the other engines, it reads the inputs in place and returns outputs that the caller owns.
     return lambda feeds: request.infer(feeds, share_inputs=True).to_tuple()
@@ -60,4 +63,6 @@ LOADERS: dict[str, Callable[[Path, int], Run]] = {
     **{engine: partial(load_glowpy, backend=backend) for engine, backend in BACKENDS.items()},
     "onnxruntime": load_onnxruntime,
     "openvino": load_openvino,
+    "glowpy-bfloat16": partial(load_glowpy, backend="cpu", precision="bfloat16"),
+    "openvino-default": partial(load_openvino, in_float32=False),
 }

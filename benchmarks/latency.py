@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.accuracy import worst_error
-from benchmarks.engines import PEERS
+from benchmarks.engines import PEERS_OF
 from benchmarks.failure import Failure
 from benchmarks.worker import Worker
 
@@ -30,11 +30,14 @@ class Comparison:
     threads: int
     results: dict[str, Latency | Failure]  # By engine.
 
+    def peers_of(self, engine: str) -> dict[str, float]:
+        """The seconds of each peer that ran in the same precision."""
+        ran = {e: r.seconds for e, r in self.results.items() if isinstance(r, Latency)}
+        return {peer: ran[peer] for peer in PEERS_OF.get(engine, ()) if peer in ran}
+
     @property
     def peers(self) -> dict[str, float]:
-        """The seconds of each peer that ran."""
-        ran = {e: r.seconds for e, r in self.results.items() if isinstance(r, Latency)}
-        return {engine: seconds for engine, seconds in ran.items() if engine in PEERS}
+        return self.peers_of("glowpy")
 
     @property
     def lead(self) -> float | None:

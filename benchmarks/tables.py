@@ -7,7 +7,7 @@ from statistics import geometric_mean
 from rich import box
 from rich.table import Column, Table
 
-from benchmarks.engines import BACKENDS, REFERENCE
+from benchmarks.engines import REFERENCE
 from benchmarks.failure import Failure
 from benchmarks.latency import Comparison, Latency
 from benchmarks.startup import Startup
@@ -17,7 +17,7 @@ def latency_table(comparisons: Sequence[Comparison]) -> Table:
     table = _table("threads", "median ms", "error", "/ ORT", "/ best peer")
     for comparison in comparisons:
         for engine, result in comparison.results.items():
-            cells = _latency_cells(result, comparison.peers if engine in BACKENDS else {})
+            cells = _latency_cells(result, comparison.peers_of(engine))
             table.add_row(comparison.model, engine, str(comparison.threads), *cells)
     return table
 

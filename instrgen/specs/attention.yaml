@@ -24,6 +24,8 @@ instructions:
 
       The band acts as a last bool mask, unless Banded lists some of the Masks by position. Then it
       acts through those: outside it, a bool one counts as false and a float one as Fill.
+
+      MayRound lets a back end round the result of the softmax, and Values, to bfloat16.
     operands: {Dest: Out, Query: In, Key: In, Values: In, Masks: In optional variadic}
     members:
       Scale: float = 1.0
@@ -39,6 +41,7 @@ instructions:
       Diagonal: dim = 0
       Banded: list[int] = []
       Keys: dim = -1
+      MayRound: bool = false
     shape_rule: attention.attention
     checks: [same_elem_kind Dest Query, same_elem_kind Key Values, elem_kind Query float]
 

@@ -17,6 +17,8 @@ from glowpy_backends.cpu.layout import dots
 from glowpy_backends.cpu.layout.integer_winograd import is_exact_for
 from glowpy_backends.cpu.target import chosen_target, known_targets
 from tests.conftest import RUNNABLE_TARGETS
+from tests.cpu.test_attention import attention_graph, feeds_for
+from tests.cpu.test_attention import expected as attended
 
 random = np.random.default_rng(0)
 EMULATED = {"unsigned by signed": ir.ElemKind.UINT8, "signed by signed": ir.ElemKind.INT8}
@@ -24,7 +26,11 @@ EMULATED = {"unsigned by signed": ir.ElemKind.UINT8, "signed by signed": ir.Elem
 
 def emulate(monkeypatch, left):
     """The host takes the packing and the schedule of another's dot product, with its definition."""
-    dot = next(replace(dot, instruction=None) for *_, dot in dots.DOTS if dot.left is left)
+    dot = next(
+        dots.Dot(dot.left, dot.right, None, dot.is_exact_for)
+        for *_, dot in dots.DOTS
+        if dot.left is left
+    )
     target = chosen_target()
     monkeypatch.setattr(dots, "DOTS", [("emulated", target.vector_bytes, dot)])
     monkeypatch.setattr(type(target), "has", lambda self, feature: feature == "emulated")
@@ -179,17 +185,53 @@ def float_layers(filter, weights):
     return g.graph
 
 
-def test_bfloat16_precision_rounds_both_operands(monkeypatch):
-    emulate(monkeypatch, ir.ElemKind.BFLOAT16)
+def test_bfloat16_precision_rounds_both_operands(bfloat16):
     x, *weights = (
         random.standard_normal(s, np.float32) for s in ((1, 4, 4, 19), (21, 3, 3, 19), (19, 21))
     )
-    rounded = [array.astype(ml_dtypes.bfloat16).astype(np.float32) for array in (x, *weights)]
+    rounded = [in_bfloat16(array) for array in (x, *weights)]
     expected = glowpy.compile(float_layers(*rounded[1:]), "interpreter").run({"x": rounded[0]})
     actual = glowpy.compile(float_layers(*weights), precision="bfloat16").run({"x": x})
     for name in expected:
         np.testing.assert_allclose(actual[name], expected[name], rtol=0, atol=3e-5)
     assert "cpu_dot_convolution" not in mnemonics(glowpy.compile(float_layers(*weights)))
+
+
+@pytest.fixture(params=["host", "emulated"])
+def bfloat16(request, monkeypatch):
+    if request.param == "emulated":
+        emulate(monkeypatch, ir.ElemKind.BFLOAT16)
+    elif dots.find_dot(chosen_target(), ir.ElemKind.BFLOAT16) is None:
+        pytest.skip("this processor has no dot product of bfloat16")
+
+
+def in_bfloat16(array):
+    return array.astype(ml_dtypes.bfloat16).astype(np.float32)
+
+
+def test_bfloat16_products_skip_the_zeros_of_a_relu(bfloat16):
+    weights = random.standard_normal((200, 150), np.float32)
+    g = Builder(Graph())
+    x = g.input("x", ir.TensorType("float32", (29, 200)))
+    g.output("y", g.mat_mul(g.relu(x), g.constant("w", weights)))
+    model = glowpy.compile(g.graph, precision="bfloat16")
+    assert ("sparse=true" in str(model.ir)) == chosen_target().skips_zeros
+    for mean in (-1.5, 2):
+        x = random.normal(mean, 1, (29, 200)).astype(np.float32)
+        expected = in_bfloat16(np.maximum(x, 0)).astype(float) @ in_bfloat16(weights)
+        np.testing.assert_allclose(model.run({"x": x})["y"], expected, rtol=0, atol=2e-4)
+
+
+def test_bfloat16_attention_rounds_only_its_second_product(bfloat16):
+    model = glowpy.compile(attention_graph(37, 21), precision="bfloat16")
+    for keys in (1, 96, 99):
+        feeds = feeds_for(40, keys, 37, 21)
+        feeds["query"] *= 30
+        rounded = feeds | {"values": in_bfloat16(feeds["values"])}
+        y = model.run(feeds)["y"]
+        bound = 2**-8 * attended(**rounded | {"values": abs(rounded["values"])}) + 1e-4
+        assert (abs(y - attended(**rounded)) <= bound).all()
+        assert keys > 1 or np.array_equal(y[:, 0, ::2], rounded["values"][:, :, 0])
 
 
 def test_an_arm_host_is_asked_for_its_dot_product(monkeypatch):

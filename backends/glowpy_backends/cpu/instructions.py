@@ -301,7 +301,8 @@ class CPUDotConvolution(Instruction):
     With D of those, Filter is `[groups, panels, K / D, W, D]`, and D divides each group's
     input channels. Integers give int32 sums, and bfloat16 gives float32 ones. A matrix
     product is a convolution of images with one pixel. Guarded changes no result: it makes the
-    kernel look out for codes on which its fastest instruction could saturate.
+    kernel look out for codes on which its fastest instruction could saturate. Sparse is as
+    for CPUMatMul, and counts only for bfloat16.
     """
 
     dest = Operand[Value]("Dest", Role.OUT)
@@ -309,6 +310,7 @@ class CPUDotConvolution(Instruction):
     filter = Operand[Value]("Filter", Role.IN)
     inputs = Operand[tuple[Value, ...]]("Inputs", Role.IN, optional=True, variadic=True)
     guarded = Member[bool]("Guarded", "bool", default=False)
+    sparse = Member[bool]("Sparse", "bool", default=False)
     kernels = Member[tuple[int, ...]]("Kernels", "list[int]")
     strides = Member[tuple[int, ...]]("Strides", "list[int]", default=(1, 1))
     pads = Member[tuple[Dim, ...]]("Pads", "list[dim]", default=(0, 0, 0, 0))
@@ -758,6 +760,7 @@ class InstructionMethods(BuilderBase):
         filter: Value,
         *inputs: Value,
         guarded: bool = False,
+        sparse: bool = False,
         kernels: Sequence[int],
         strides: Sequence[int] = (1, 1),
         pads: Sequence[Dim] = (0, 0, 0, 0),
@@ -774,6 +777,7 @@ class InstructionMethods(BuilderBase):
             filter=filter,
             inputs=inputs,
             guarded=guarded,
+            sparse=sparse,
             kernels=kernels,
             strides=strides,
             pads=pads,
@@ -1221,6 +1225,7 @@ class NodeMethods(BuilderBase):
         *inputs: Value,
         dest_type: TensorType,
         guarded: bool = False,
+        sparse: bool = False,
         kernels: Sequence[int],
         strides: Sequence[int] = (1, 1),
         pads: Sequence[Dim] = (0, 0, 0, 0),
@@ -1237,6 +1242,7 @@ class NodeMethods(BuilderBase):
             filter=filter,
             inputs=inputs,
             guarded=guarded,
+            sparse=sparse,
             kernels=kernels,
             strides=strides,
             pads=pads,

@@ -200,10 +200,12 @@ instructions:
       With D of those, Filter is `[groups, panels, K / D, W, D]`, and D divides each group's input
       channels. Integers give int32 sums, and bfloat16 gives float32 ones. A matrix product is a
       convolution of images with one pixel. Guarded changes no result: it makes the kernel look out
-      for codes on which its fastest instruction could saturate.
+      for codes on which its fastest instruction could saturate. Sparse is as for CPUMatMul, and
+      counts only for bfloat16.
     operands: {Dest: Out, Src: In, Filter: In, Inputs: In optional variadic}
     members:
       Guarded: bool = false
+      Sparse: bool = false
       Kernels: list[int]
       Strides: list[int] = [1, 1]
       Pads: list[dim] = [0, 0, 0, 0]

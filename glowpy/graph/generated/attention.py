@@ -28,6 +28,7 @@ class AttentionMethods(BuilderBase):
         diagonal: Dim = 0,
         banded: Sequence[int] = (),
         keys: Dim = -1,
+        may_round: bool = False,
         dest_type: TensorType | None = None,
         name: str = "",
     ) -> Value:
@@ -55,6 +56,7 @@ class AttentionMethods(BuilderBase):
             diagonal=diagonal,
             banded=banded,
             keys=keys,
+            may_round=may_round,
         )
         return built
 

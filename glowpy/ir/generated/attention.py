@@ -28,6 +28,8 @@ class Attention(Instruction):
 
     The band acts as a last bool mask, unless Banded lists some of the Masks by position. Then
     it acts through those: outside it, a bool one counts as false and a float one as Fill.
+
+    MayRound lets a back end round the result of the softmax, and Values, to bfloat16.
     """
 
     dest = Operand[Value]("Dest", Role.OUT)
@@ -48,6 +50,7 @@ class Attention(Instruction):
     diagonal = Member[Dim]("Diagonal", "dim", default=0)
     banded = Member[tuple[int, ...]]("Banded", "list[int]", default=())
     keys = Member[Dim]("Keys", "dim", default=-1)
+    may_round = Member[bool]("MayRound", "bool", default=False)
 
     mnemonic = "attention"
     shape_rule = "attention.attention"
@@ -105,6 +108,7 @@ class AttentionMethods(BuilderBase):
         diagonal: Dim = 0,
         banded: Sequence[int] = (),
         keys: Dim = -1,
+        may_round: bool = False,
         name: str = "",
     ) -> Attention:
         """Compute `SoftMax(Scale * Query @ transpose(Key)) @ Values`, with Masks on the scores.
@@ -131,6 +135,7 @@ class AttentionMethods(BuilderBase):
             diagonal=diagonal,
             banded=banded,
             keys=keys,
+            may_round=may_round,
         )
         return built
 

@@ -14,9 +14,10 @@ import numpy as np
 
 from glowpy.support.arrays import Array
 from glowpy.types.kinds import ElemKind
+from glowpy_backends.cpu.halves import to_half
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, I32, Expr, Type, bit_cast, cast, constant
-from glowpy_backends.loops.expressions import native, regrouped
+from glowpy_backends.loops.expressions import native, regrouped, shuffle
 
 _I8, _I16, _U16, _BF16 = Type("i", 8), Type("i", 16), Type("u", 16), Type("h", 16)
 
@@ -41,6 +42,9 @@ class Dot:
     """Given the right operand, whose last axis holds the elements of a word."""
     fallback: Instruction | None = None
     """Slower, and always exact. `instruction` is too on left words without `excess`."""
+
+    rounded: Callable[[Expr], Expr] = lambda x: to_half(x, ElemKind.BFLOAT16)
+    """For bfloat16: the bits nearest to two vectors' worth of float32. Subnormals may give zero."""
 
     @property
     def speed(self) -> int:
@@ -127,6 +131,19 @@ def _halves(instruction: Instruction) -> Dot:
     return Dot(ElemKind.BFLOAT16, ElemKind.BFLOAT16, instruction)
 
 
+def _rounding_halves(instruction: Instruction, cvtne2ps2bf16: str) -> Dot:
+    def rounded(x: Expr) -> Expr:
+        lanes = range(x.type.lanes)
+        low, high = (
+            shuffle(x, x, tuple(half))
+            for half in (lanes[: len(lanes) // 2], lanes[len(lanes) // 2 :])
+        )
+        return regrouped(native(cvtne2ps2bf16, _BF16.with_lanes(len(lanes)), high, low), _U16)
+
+    return replace(_halves(instruction), rounded=rounded)
+
+
+_DPBF16PS = _accumulating("x86.avx512bf16.dpbf16ps.512", _BF16)
 _SDOT = _accumulating("aarch64.neon.sdot.v4i32.v16i8", _I8)
 # Each row: the feature that it needs, the bytes of a vector, and the dot product. Fastest first.
 DOTS = (
@@ -134,7 +151,7 @@ DOTS = (
     ("avx512vnni", 64, _pairs(_accumulating("x86.avx512.vpdpwssd.512", _I16))),
     ("avx512bw", 64, _small_quads("x86.avx512.pmaddubs.w.512", "x86.avx512.pmaddw.d.512")),
     ("avx512bw", 64, _pairs(_adding_pairs("x86.avx512.pmaddw.d.512"))),
-    ("avx512bf16", 64, _halves(_accumulating("x86.avx512bf16.dpbf16ps.512", _BF16))),
+    ("avx512bf16", 64, _rounding_halves(_DPBF16PS, "x86.avx512bf16.cvtne2ps2bf16.512")),
     ("avxvnni", 32, _quads(_accumulating("x86.avx512.vpdpbusd.256", _I8))),
     ("avxvnni", 32, _pairs(_accumulating("x86.avx512.vpdpwssd.256", _I16))),
     ("avx2", 32, _small_quads("x86.avx2.pmadd.ub.sw", "x86.avx2.pmadd.wd")),

@@ -16,7 +16,7 @@ from glowpy.ir.passes import remove_dead_stores, tighten_lifetimes
 from glowpy.ir.value import Value
 from glowpy_backends.cpu.passes.block_products import lower_block_product
 from glowpy_backends.cpu.passes.conversions import lower_conversion
-from glowpy_backends.cpu.passes.dot_products import lower_integer_product, lower_to_bfloat16
+from glowpy_backends.cpu.passes.dot_products import lower_integer_product, use_bfloat16
 from glowpy_backends.cpu.passes.fold_transposes import read_through_transposes
 from glowpy_backends.cpu.passes.fusion import fuse
 from glowpy_backends.cpu.passes.gradients import lower_gradient
@@ -48,7 +48,7 @@ def optimise(
         _hide_users_schedules(function, target)
     expand(function, lower_planar_convolution)
     if may_round:
-        expand(function, partial(lower_to_bfloat16, target))
+        use_bfloat16(function, target, allows_winograd)
     narrow: list[_Rule] = [
         partial(lower_tied_lookup, multiplied_tables(function)),
         lower_conversion,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,10 @@ from glowpy.compiler.constants import derived
 from glowpy.graph.arrays.slicing import repeated
 from glowpy.graph.builder import Builder
 from glowpy.graph.constant_views import constant_data
+from glowpy.graph.lowering.expansion import expand
+from glowpy.ir.function import Function
 from glowpy.ir.generated import (
+    Attention,
     Convolution,
     FullyConnected,
     IntegerConvolution,
@@ -30,7 +34,15 @@ from glowpy_backends.cpu.layout import integer_winograd, winograd
 from glowpy_backends.cpu.layout.dots import Dot, dots_of, find_dot, sum_kind, terms_per_word
 from glowpy_backends.cpu.layout.tiles import choose_tile, pack
 from glowpy_backends.cpu.passes.conversions import converted
-from glowpy_backends.cpu.passes.matmul import extended, padded, plain_epilogue, prefers_padded_copy
+from glowpy_backends.cpu.passes.matmul import (
+    extended,
+    lower_winograd,
+    may_skip_zeros,
+    padded,
+    plain_epilogue,
+    prefers_padded_copy,
+)
+from glowpy_backends.cpu.passes.sparsity import with_sparse_input
 from glowpy_backends.cpu.schedules.convolution import MOST_TAPS, can_skip_padding
 from glowpy_backends.cpu.target import Target
 
@@ -53,6 +65,7 @@ class _Layer:
     pads: tuple[Dim, ...] = (0, 0, 0, 0)
     dilation: tuple[int, ...] = (1, 1)
     group: int = 1
+    is_sparse: bool = False
 
     @property
     def kernels(self) -> tuple[int, ...]:
@@ -113,18 +126,33 @@ def lower_integer_product(target: Target, g: Builder, op: Instruction) -> Value 
     return g.subtract(sums, g.multiply(g.adopt(name, totals), converted(g, offset, ElemKind.INT32)))
 
 
-def lower_to_bfloat16(target: Target, g: Builder, op: Instruction) -> Value | None:
+def use_bfloat16(function: Function, target: Target, allows_winograd: bool) -> None:
+    """Lets attention and the products with constant weights round their operands."""
+    if (dot := find_dot(target, ElemKind.BFLOAT16)) is None:
+        return
+    function.instructions = [
+        op.clone(may_round=True) if isinstance(op, Attention) else op for op in function
+    ]
+    if allows_winograd:
+        # It often wins even in float32. A direct sum in bfloat16 is priced as a sparse one.
+        expand(function, partial(lower_winograd, set(function), target))
+    sparse = with_sparse_input(function) if target.skips_zeros else set()
+    expand(function, lambda g, op: _in_bfloat16(target, g, dot, op, op in sparse))
+
+
+def _in_bfloat16(
+    target: Target, g: Builder, dot: Dot, op: Instruction, is_sparse: bool
+) -> Value | None:
     is_unscaled = (
         isinstance(op, WeightOnlyMatMul) and op.weights.type.kind.is_float and not op.reads[2:]
     )
     if not (is_unscaled or isinstance(op, MatMul | FullyConnected | Convolution)):
         return None
-    dot = find_dot(target, ElemKind.BFLOAT16)
-    if dot is None or op.writes[0].type.kind is not ElemKind.FLOAT32:
+    if op.writes[0].type.kind is not ElemKind.FLOAT32:
         return None
     if (layer := _layer_of(g, op)) is None or layer.is_depthwise:
         return None
-    rounded = replace(layer, src=converted(g, layer.src, dot.left))
+    rounded = replace(layer, src=converted(g, layer.src, dot.left), is_sparse=is_sparse)
     sums = _convolved(target, g, dot, rounded, layer.filter.astype(dot.right.dtype), (dot.left,))
     for bias in op.reads[2:]:
         sums = g.add(sums, bias)
@@ -258,9 +286,11 @@ def _convolved(
     if set(pads) != {0} and needs_copy:
         src, pads = padded(g, src, pads, padding), (0, 0, 0, 0)
     result = TensorType(sum_kind(dot.left), layer.result)
+    weights = g.adopt(f"{layer.name}.packed", packed)
     return extended(g).cpu_dot_convolution(
         src,
-        g.adopt(f"{layer.name}.packed", packed),
+        weights,
+        sparse=layer.is_sparse and may_skip_zeros(weights, depth // 2),
         dest_type=result,
         guarded=guarded,
         kernels=layer.kernels,

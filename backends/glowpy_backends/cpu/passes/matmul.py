@@ -75,13 +75,13 @@ def _product(
 ) -> Value:
     rhs = packed_matrices(target, g, rhs)
     sparse, epilogue = (
-        is_sparse and _may_skip_zeros(rhs, lhs.type.shape[-1]),
+        is_sparse and may_skip_zeros(rhs, lhs.type.shape[-1]),
         plain_epilogue(result),
     )
     return extended(g).cpu_mat_mul(lhs, rhs, dest_type=result, sparse=sparse, epilogue=epilogue)
 
 
-def _may_skip_zeros(panels: Value, depth: Dim) -> bool:
+def may_skip_zeros(panels: Value, depth: Dim) -> bool:
     """Zero times an infinite weight is NaN. A short run is not worth the search."""
     if (data := constant_data(panels)) is None or not dims.provably_at_most(
         _SHORTEST_SPARSE_RUN, depth
@@ -157,7 +157,7 @@ def _convolution(target: Target, g: Builder, op: Convolution, is_sparse: bool) -
         filter = g.transpose(fixed, shuffle=(1, 2, 3, 0))
     else:
         filter = packed(target, g, op.filter, as_matrices, recipe=f"filter in {op.group} groups")
-        sparse = is_sparse and _may_skip_zeros(filter, depth)
+        sparse = is_sparse and may_skip_zeros(filter, depth)
         build = partial(extended(g).cpu_convolution, sparse=sparse)
 
     src, pads = op.src, op.pads

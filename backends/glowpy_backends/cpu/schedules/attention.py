@@ -22,9 +22,11 @@ from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu import vector_math
 from glowpy_backends.cpu.halves import Float16Buffer
+from glowpy_backends.cpu.layout.dots import find_dot
 from glowpy_backends.cpu.layout.tiles import choose_tile
 from glowpy_backends.cpu.schedules.accumulators import Accumulators
 from glowpy_backends.cpu.schedules.addressing import offset_of
+from glowpy_backends.cpu.schedules.arithmetic import FLOAT32, Arithmetic
 from glowpy_backends.cpu.schedules.attention_masks import Band, Mask, Masks, Rows
 from glowpy_backends.cpu.schedules.kernel_builder import (
     KernelBuilder,
@@ -32,6 +34,7 @@ from glowpy_backends.cpu.schedules.kernel_builder import (
     by_size,
     per_cache_line,
 )
+from glowpy_backends.cpu.schedules.low_precision import Dots, pair_rows
 from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.schedules.transposing import (
     LARGEST_SQUARE,
@@ -41,7 +44,7 @@ from glowpy_backends.cpu.schedules.transposing import (
     unpack_columns,
 )
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.loops import F32, Buffer, Expr, equal, fma, select
+from glowpy_backends.loops import F32, I32, Buffer, Expr, equal, fma, select
 from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import broadcast, constant, index, reduce, shuffle
 
@@ -172,6 +175,8 @@ class _ByPanel(_Attention):
         if op.key.type.kind is ElemKind.FLOAT16:
             longest = max(_lines_for(self.depth), _lines_for(self.value_depth))
             self.widened = k.allocate("widened", F32, _KEYS_PER_BLOCK * longest)
+        # The scores stay in float32, since the exponential would magnify their rounding.
+        self.dot = find_dot(target, ElemKind.BFLOAT16) if op.may_round else None
 
     def build(self) -> Scheduled:
         k, sizes, every = self.k, self.sizes, self._line(0)
@@ -191,7 +196,7 @@ class _ByPanel(_Attention):
                 for first, count, keys, values in self.blocks(batch, begin, end):
                     self._score(self._as_float32(keys, count, self.depth), count)
                     self._weigh(count, self._masking(row, first, count))
-                    self._gather(self._as_float32(values, count, self.value_depth), count)
+                    self._gather(values, count)
             for step in k.range("step", self.value_depth):
                 line = self._line(step)
                 self.sums[line] = self.normalised(self.sums[line], self.total[every])
@@ -283,16 +288,28 @@ class _ByPanel(_Attention):
                 self.scores[self._line(2 * pair)] + self.scores[self._line(2 * pair + 1)]
             )
 
+    def _gathered(self, values: Rows, count: Dim) -> tuple[Arithmetic, Buffer, Rows]:
+        """The arithmetic of the second product, with the weights and values as it takes them."""
+        k, dot, depth, width = self.k, self.dot, self.value_depth, self.width
+        if dot is None:
+            return FLOAT32, self.scores, self._as_float32(values, count, depth)
+        weights = replace(self.scores, element=I32)
+        pairs = k.allocate("pairs", I32, _KEYS_PER_BLOCK // 2 * _lines_for(depth))
+        pair_rows(k, dot, self.lanes, weights, lambda key: self.scores + key * width, count, width)
+        pair_rows(k, dot, self.lanes, pairs, values, count, depth)
+        return Dots(dot, ElemKind.BFLOAT16), weights, lambda step: pairs + step * depth
+
     def _gather(self, values: Rows, count: Dim) -> None:
         k, depth = self.k, self.value_depth
         whole, rest = depth // self.tile.rows, depth % self.tile.rows
+        arithmetic, weights, values = self._gathered(values, count)
 
         def add_tile(top: Dim, rows: int) -> None:
             tile = replace(self.tile, rows=rows)
-            registers = Accumulators(k, tile)
-            for key in k.range("key", count, unroll=self.unroll):
-                elements = [values(key)[top + row] for row in range(rows)]
-                registers.add_products(elements, tile.row_at(self.scores + key * self.width))
+            registers = Accumulators(k, tile, arithmetic)
+            for step in k.range("step", dims.ceil_div(count, arithmetic.terms), unroll=self.unroll):
+                elements = [values(step)[top + row] for row in range(rows)]
+                registers.add_products(elements, tile.row_at(weights + step * self.width))
             for row, column, total in registers.sums():
                 place = Span((top + row) * self.width + column, tile.lanes)
                 self.sums[place] = fma(

@@ -20,9 +20,10 @@ from glowpy_backends.cpu.schedules.gemm import multiply
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.matrix import Variant, by_rows, of_matrices
 from glowpy_backends.cpu.schedules.registry import schedule
+from glowpy_backends.cpu.schedules.sparse_gemm import multiply_sparse
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, I32, Buffer, Expr, cast
-from glowpy_backends.loops.expressions import regrouped
+from glowpy_backends.loops.expressions import constant, index, regrouped, shuffle
 
 _STEPS_OF_LONG_BLOCKS = 256
 """A column with a single scale is still summed in parts, which keeps the rounding error small."""
@@ -41,7 +42,8 @@ def dot_convolution(op: CPUDotConvolution, target: Target) -> list[Scheduled]:
 
     rows, *image, _ = op.src.type.shape
     is_of_matrices = {*image, *op.kernels, op.filter.type.shape[0]} == {1} and set(op.pads) == {0}
-    parts = by_rows(rows, build) if is_of_matrices else [build(multiply)]
+    gemm = multiply_sparse if op.sparse and op.src.type.kind.is_float else multiply
+    parts = by_rows(rows, build, gemm) if is_of_matrices else [build(gemm)]
     # Integers have no subnormals to be slow on, so their epilogue can stay exact.
     return [replace(part, flushes_subnormals=op.src.type.kind.is_float) for part in parts]
 
@@ -78,6 +80,31 @@ class Dots(Arithmetic):
 
     def add_product(self, sums: Expr, word: Expr, weights: Expr) -> Expr:
         return self._dot(sums, word, weights)
+
+
+def pair_rows(
+    k: KernelBuilder,
+    dot: Dot,
+    lanes: int,
+    dest: Buffer,
+    rows: Callable[[Dim], Buffer],
+    count: Dim,
+    length: Dim,
+) -> None:
+    """Round each two rows of floats into one row of bfloat16 words. It may work in place."""
+    in_turns = tuple(lane // 2 + lane % 2 * lanes for lane in range(2 * lanes))
+
+    def store(pair: Dim, has_partner: bool) -> None:
+        for span in k.spans("vector", length, lanes, unroll=4):
+            even = rows(2 * pair)[span]
+            odd = rows(2 * pair + 1)[span] if has_partner else constant(0, even.type)
+            halves = dot.rounded(shuffle(even, odd, tuple(range(2 * lanes))))
+            dest[span + pair * length] = regrouped(shuffle(halves, halves, in_turns), I32)
+
+    for pair in k.range("pair", count // 2):
+        store(pair, has_partner=True)
+    with k.when(index(count % 2) > 0):
+        store(count // 2, has_partner=False)
 
 
 class WeightOnly(Arithmetic):

@@ -73,7 +73,7 @@ class _SparseGemm(Gemm):
         for sample in k.range("sample", sampled := dims.ceil_div(rows, samples)):
             run = self._run(sample * samples, product.taps // 2)
             for span in k.spans("vector", product.depth, lanes):
-                counts[0] += cast(~equal(run[span], 0.0), I32)
+                counts[0] += cast(~equal(run[span], 0), I32)
         most = sampled * product.depth * _DENSEST_PERCENT // 100
         return k.let("is_sparse", reduce("add", counts[0]) <= index(most))
 
@@ -109,7 +109,7 @@ class _SparseGemm(Gemm):
         self, sums: Buffer, continues: Expr, run: Buffer, length: Dim, weights: list[Buffer]
     ) -> None:
         k, lanes = self.k, self.tile.lanes
-        registers = Accumulators(k, self.strip)
+        registers = Accumulators(k, self.strip, self.arithmetic)
         with k.when(continues):
             registers.load(sums)
         for step in _nonzero_positions(k, run, length, lanes):
@@ -141,7 +141,8 @@ class _SparseGemm(Gemm):
                 k.prefetch(each.address(words + number * line))
 
     def _run(self, row: Dim, tap: Dim) -> Buffer:
-        return Buffer(self.k, self.k.let("run", self.addresses[row * self.product.taps + tap]), F32)
+        address = self.k.let("run", self.addresses[row * self.product.taps + tap])
+        return Buffer(self.k, address, self.arithmetic.word)
 
 
 class _WithoutNegativeZero:
@@ -170,7 +171,7 @@ def _nonzero_positions(k: KernelBuilder, run: Buffer, length: Dim, lanes: int) -
     for start in range(0, length if isinstance(length, int) else _CHUNK, lanes):
         is_whole = dims.provably_at_most(start + lanes, length)
         elements = run[Span(start, lanes, None if is_whole else length - start)]
-        left[0] |= cast(lane_bits(~equal(elements, 0.0)), U64) << start
+        left[0] |= cast(lane_bits(~equal(elements, 0)), U64) << start
     for _ in k.range("nonzero", k.as_index("count", intrinsic("ctpop", left[0]))):
         position = k.as_index("step", native("cttz.i64", U64, left[0], constant(1, BOOL)))
         left[0] &= left[0] - 1
