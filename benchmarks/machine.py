@@ -29,7 +29,7 @@ def peak_resident_megabytes() -> float:
 
 
 def describe_machine(engines: Iterable[str]) -> str:
-    packages = sorted({"glowpy" if engine in BACKENDS else engine for engine in engines})
+    packages = sorted({"glowpy" if e in BACKENDS else e.partition("-")[0] for e in engines})
     versions = ", ".join(f"{package} {version(package)}" for package in packages)
     return (
         f"{cpu_name()}, {os.cpu_count()} logical cores, {platform.system()}\n"
