@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from glowpy.compiler.backend import Inspectable, parts_of
+from glowpy.compiler.backend import Backend, Inspectable, parts_of
 from glowpy.compiler.selection import choose_backend
 from glowpy.errors import GlowError, unknown
 from glowpy.graph.graph import Graph
 from glowpy.ir.function import Function
+from glowpy.ir.instruction import Instruction
 from glowpy.ir.observer import watching
 from glowpy.ir.regions import is_bookkeeping
 from glowpy.model import Model
@@ -82,6 +83,12 @@ def ir(
     return Listing(texts, list(passes), feeds is not None or None not in compiled.outputs.values())
 
 
+def backend_of(op: Instruction, function: Function, backends: Sequence[Backend]) -> Backend | None:
+    """None for a transfer between two of them."""
+    number = function.placement.instructions.get(op, None if function.placement.names else 0)
+    return None if number is None else backends[number]
+
+
 def _code(function: Function, form: _Form, given: object) -> Iterator[str]:
     """Each kernel once, under all the instructions that use it."""
     backends = parts_of(choose_backend(given))
@@ -90,10 +97,7 @@ def _code(function: Function, form: _Form, given: object) -> Iterator[str]:
     users: dict[str | None, list[str]] = {}
     for op in function:
         if not is_bookkeeping(op):
-            number = function.placement.instructions.get(
-                op, None if function.placement.names else 0
-            )
-            backend = None if number is None else backends[number]
+            backend = backend_of(op, function, backends)
             code = backend.listing(op, form) if isinstance(backend, Inspectable) else None
             users.setdefault(code, []).append(f"# {op}\n")
     without = users.pop(None, [])

@@ -76,6 +76,16 @@ def test_folding_constants_is_no_stage_of_the_model():
     assert len(tools.ir(model).texts) == 1
 
 
+def test_profile_marks_what_ran_without_a_schedule():
+    model = parse("(float[5,3,3] x) => (y) { [volume] d = Det(x)  [growth] y = Exp(d) }")
+    found = tools.profile(model, calls=1)
+    marks = {row.node: row.unscheduled for row in found.instructions}
+    assert marks == {"volume": True, "growth": False}
+    assert "Det*" in found.text() and "Exp*" not in found.text()
+    assert "No schedule" in found.text(rows=1)
+    assert "*" not in tools.profile(glowpy.compile(model, "interpreter"), calls=1).text()
+
+
 def test_profile_by_instruction_and_by_node():
     found = tools.profile(layers(), FEEDS, calls=3, threads=1)
     fused = {row.name: (row.operator, row.fused) for row in found.nodes}

@@ -13,6 +13,7 @@ from glowpy.support.formatting import amount, duration, table
 from glowpy.tools.profiling.chrome import write_trace
 
 _SHOWN_ROWS = 15
+_MARK = "*"
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class InstructionRow(Work):
     """The one that it came from."""
     fused: list[str]
     """The other nodes that it computes."""
+    unscheduled: bool = False
+    """Whether the back end had no schedule for it, and ran the interpreter's kernel."""
 
 
 @dataclass(frozen=True)
@@ -73,15 +76,26 @@ class Profile:
     def text(self, *, rows: int = _SHOWN_ROWS) -> str:
         """Each table has its slowest `rows`, or all of them for 0."""
         staged = any(row.stage for row in self.instructions)
+        slow = [row for row in self.instructions if row.unscheduled]
+        slow_nodes, slow_kinds = {row.node for row in slow}, {row.mnemonic for row in slow}
         instructions = [
-            (r, f"{r.stage}:{r.position}" if staged else r.position, r.mnemonic, r.node)
+            (
+                r,
+                f"{r.stage}:{r.position}" if staged else r.position,
+                r.mnemonic + _MARK * r.unscheduled,
+                r.node,
+            )
             for r in self.instructions
         ]
         nodes = [
-            (r, r.operator, r.name + (f" +{len(r.fused)} fused" if r.fused else ""))
+            (
+                r,
+                r.operator + _MARK * (r.name in slow_nodes),
+                r.name + (f" +{len(r.fused)} fused" if r.fused else ""),
+            )
             for r in self.nodes
         ]
-        kinds = [(row, row.instructions, row.name) for row in self.kinds]
+        kinds = [(r, r.instructions, r.name + _MARK * (r.name in slow_kinds)) for r in self.kinds]
         total = sum(row.seconds for row in self.instructions)
         peak, bandwidth = amount(self.limits.operations, "FLOP/s"), amount(self.limits.bytes, "B/s")
         parts = [
@@ -93,6 +107,12 @@ class Profile:
             f"With threads={self.threads}, the machine's measured limits are {peak} and, "
             f"from main memory, {bandwidth}.",
         ]
+        if slow:
+            share = sum(row.seconds for row in slow) / (total or 1.0)
+            parts.append(
+                f"{_MARK} No schedule, so the interpreter's kernel ran: "
+                f"{', '.join(sorted(slow_kinds))}. That took {share:.0%} of the time."
+            )
         return "\n\n".join(parts)
 
     def __str__(self) -> str:

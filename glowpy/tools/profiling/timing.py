@@ -11,7 +11,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from glowpy.compiler.backend import Inspectable, Limits, find_backend
+from glowpy.compiler.backend import Backend, Inspectable, Limits, find_backend, parts_of
+from glowpy.compiler.selection import choose_backend
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.text.mnemonics import spelling
 from glowpy.model import Model
@@ -19,6 +20,7 @@ from glowpy.runtime.tracing import Trace, tracing
 from glowpy.subject import AnyModel, Feeds, open_subject, shapes_of
 from glowpy.support.arguments import check_number
 from glowpy.support.progress import map_with_progress
+from glowpy.tools.listing import backend_of
 from glowpy.tools.profiling.results import GroupRow, InstructionRow, NodeRow, Profile
 from glowpy.tools.profiling.steps import function_of, instructions_of
 from glowpy.tools.profiling.traffic import bytes_moved
@@ -37,7 +39,8 @@ def profile(
     rounds = map_with_progress(lambda _: _round(compiled, feeds), range(calls), "Profiling")
     timed = [(_nanoseconds(traces), traces) for _, traces in rounds]
     _, typical = sorted(timed, key=lambda call: call[0].total())[calls // 2]
-    rows = list(_rows(typical, _typical_seconds([times for times, _ in timed])))
+    backends = parts_of(choose_backend(subject.options.get("backend", "cpu")))
+    rows = list(_rows(typical, _typical_seconds([times for times, _ in timed]), backends))
     return Profile(
         statistics.median(seconds for seconds, _ in rounds),
         compiled.threads,
@@ -92,7 +95,7 @@ def _typical_seconds(calls: Sequence[Counter[Instruction]]) -> Mapping[Instructi
 
 
 def _rows(
-    traces: Sequence[Trace], seconds: Mapping[Instruction, float]
+    traces: Sequence[Trace], seconds: Mapping[Instruction, float], backends: Sequence[Backend]
 ) -> Iterator[InstructionRow]:
     operations, moved = Counter[Instruction](), Counter[Instruction]()
     for trace in traces:
@@ -105,9 +108,10 @@ def _rows(
         for position, op in enumerate(function):
             if op in operations:
                 work = seconds[op], operations[op], moved[op]
-                yield InstructionRow(
-                    *work, stage, position, spelling(type(op)), str(op), op.name, fused[op]
-                )
+                labels = spelling(type(op)), str(op), op.name, fused[op]
+                backend = backend_of(op, function, backends)
+                is_left = isinstance(backend, Inspectable) and backend.listing(op, "loops") is None
+                yield InstructionRow(*work, stage, position, *labels, unscheduled=is_left)
 
 
 def _by_node(rows: Sequence[InstructionRow], operators: Mapping[str, str]) -> Iterator[NodeRow]:
