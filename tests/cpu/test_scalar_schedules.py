@@ -91,6 +91,33 @@ def test_orderings(dtype):
             pair.assert_equal(x=numbers(dtype, m, n), k=np.zeros(k, bool))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int8", "uint64"])
+def test_selections_from_long_rows(target, dtype):
+    def select(g, x, k):
+        return *g.top_k(x, k=k.type.size), g.rank_rows(g.reshape(x, (3 * 1500, 2)))
+
+    pair = Pair(select, x=(dtype, (3, 3000)), k=("bool", ["k"]))
+    tied, distinct = numbers(dtype, 3, 3000), (50 * random.standard_normal((3, 3000))).astype(dtype)
+    rare = np.where(random.random((3, 3000)) < 0.01, distinct, 0)
+    for x, k in itertools.product((tied, distinct, np.sort(distinct), rare), (1, 16, 200, 3000)):
+        pair.assert_equal(x=x, k=np.zeros(k, bool))
+
+
+@pytest.mark.parametrize("is_centred", [0, 1])
+def test_non_max_suppression(target, is_centred):
+    def suppress(g, boxes, scores, most):
+        limits = {"max_output_boxes_per_class": most.type.size, "iou_threshold": 0.25}
+        return g.non_max_suppression(boxes, scores, center_point_box=is_centred, **limits)
+
+    shapes = {"boxes": (2, "n", 4), "scores": (2, 3, "n")}
+    pair = Pair(
+        suppress, **{name: ("float32", s) for name, s in shapes.items()}, most=("bool", ["m"])
+    )
+    for n, most in itertools.product((0, 1, 17, 700), (1, 5, 700)):
+        boxes, scores = numbers("float32", 2, n, 4), numbers("float32", 2, 3, n)
+        pair.assert_equal(boxes=boxes, scores=scores, most=np.zeros(most, bool))
+
+
 @pytest.mark.parametrize(("dtype", "batch_dims"), [("bool", 0), ("float32", 1)])
 def test_gather_nd(target, dtype, batch_dims):
     pair = Pair(

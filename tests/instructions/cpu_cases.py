@@ -153,6 +153,13 @@ CASES = [
         {**WINDOW, "epilogue": biased_relu(32, 5)},
     ),
     Case(
+        "CPUTopK",
+        {"input": (3, 7)},
+        lambda input: (-np.sort(-input)[:, :2], np.argsort(-input)[:, :2]),
+        {"k": 2},
+        result_kinds={"indices": "int64"},
+    ),
+    Case(
         "CPUGatherColumns",
         {"data": (2, 3, 4), "indices": np.array([[6, 0], [-1, 4]])},
         lambda data, indices: unpacked(data, 7).T[indices],

@@ -27,7 +27,7 @@ _ROWS = {
     "substitute undefined in_place reading",
     "Instruction": "member_fields operand_fields resolve uses values_of",
     "Interpreter": "decompose",
-    "KernelBuilder": "add argument size begin end worker finish prefetch "
+    "KernelBuilder": "add argument size begin end worker finish pieces prefetch "
     "buffer_parameter index_parameter",
     "KernelBuilder.__init__": "sizes name",
     "Member": "name attribute declared default type coerce",

@@ -108,6 +108,11 @@ def winograd_convolution(g: Builder, op: ops.CPUWinogradConvolution) -> Value:
     return apply_formula(g, op.epilogue, (sums, *op.inputs), op.dest)
 
 
+@expands(ops.CPUTopK)
+def top_k(g: Builder, op: ops.CPUTopK) -> tuple[Value, Value]:
+    return g.top_k(op.input, k=op.k, indices_type=op.indices.type)
+
+
 @expands(ops.CPUGatherColumns)
 def gather_columns(g: Builder, op: ops.CPUGatherColumns) -> Value:
     panels = _rows_apart(g, op.data) if op.data.type.rank == 4 else op.data

@@ -241,6 +241,24 @@ class CPUGatherColumns(Instruction):
     )
 
 
+class CPUTopK(Instruction):
+    """TopK, with room in Scratch to sort the positions of up to 16 rows at a time."""
+
+    values = Operand[Value]("Values", Role.OUT)
+    indices = Operand[Value]("Indices", Role.OUT)
+    input = Operand[Value]("Input", Role.IN)
+    scratch = Operand[Value]("Scratch", Role.OUT, scratch=True)
+    k = Member[Dim]("K", "dim")
+
+    mnemonic = "cpu_top_k"
+    shape_rule = "glowpy_backends.cpu.shapes:top_k"
+    checks = (
+        Check("same_elem_kind", ("Values", "Input")),
+        Check("elem_kind", ("Indices",), ("index",)),
+        Check("elem_kind", ("Input",), ("float32", "float64", "integer")),
+    )
+
+
 class CPUMaxSplat(Instruction):
     """Compute `max(Src, SplatValue)`. A NaN wins."""
 
@@ -690,6 +708,28 @@ class InstructionMethods(BuilderBase):
             data=data,
             indices=indices,
             columns=columns,
+        )
+        return built
+
+    def cpu_top_k(
+        self,
+        values: Value,
+        indices: Value,
+        input: Value,
+        scratch: Value | None = None,
+        *,
+        k: Dim,
+        name: str = "",
+    ) -> CPUTopK:
+        """TopK, with room in Scratch to sort the positions of up to 16 rows at a time."""
+        built: CPUTopK = self._build(
+            CPUTopK,
+            name,
+            values=values,
+            indices=indices,
+            input=input,
+            scratch=scratch,
+            k=k,
         )
         return built
 
@@ -1155,6 +1195,26 @@ class NodeMethods(BuilderBase):
             data=data,
             indices=indices,
             columns=columns,
+        )
+        return built
+
+    def cpu_top_k(
+        self,
+        input: Value,
+        *,
+        k: Dim,
+        values_type: TensorType | None = None,
+        indices_type: TensorType | None = None,
+        name: str = "",
+    ) -> tuple[Value, Value]:
+        """TopK, with room in Scratch to sort the positions of up to 16 rows at a time."""
+        built: tuple[Value, Value] = self._build(
+            CPUTopK,
+            name,
+            values=values_type,
+            indices=indices_type,
+            input=input,
+            k=k,
         )
         return built
 

@@ -159,6 +159,16 @@ instructions:
     shape_rule: glowpy_backends.cpu.shapes:gather_columns
     checks: [elem_kind Data float32 float16 bfloat16 int8 uint8, elem_kind Indices index]
 
+  - name: CPUTopK
+    doc: TopK, with room in Scratch to sort the positions of up to 16 rows at a time.
+    operands: {Values: Out, Indices: Out, Input: In, Scratch: Out scratch}
+    members: {K: dim}
+    shape_rule: glowpy_backends.cpu.shapes:top_k
+    checks:
+      - same_elem_kind Values Input
+      - elem_kind Indices index
+      - elem_kind Input float32 float64 integer
+
   - name: CPUMaxSplat
     doc: Compute `max(Src, SplatValue)`. A NaN wins.
     operands: {Dest: Out, Src: In}

@@ -8,7 +8,7 @@ from typing import cast
 from glowpy.ir.checker import Checker
 from glowpy.ir.formula import Formula
 from glowpy.ir.generated import SlidingMax
-from glowpy.ir.shapes import resampling
+from glowpy.ir.shapes import ordering, resampling
 from glowpy.ir.shapes.convolution import check_groups
 from glowpy.ir.shapes.windows import window_positions
 from glowpy.ir.value import Value
@@ -32,12 +32,15 @@ from glowpy_backends.cpu.instructions import (
     CPUQuantizeBlocks,
     CPURowReduction,
     CPUSlidingMax,
+    CPUTopK,
     CPUWeightOnlyMatMul,
     CPUWinogradConvolution,
 )
 from glowpy_backends.cpu.layout.dots import sum_kind, terms_per_word
 from glowpy_backends.cpu.layout.integer_winograd import SIDE
 from glowpy_backends.cpu.layout.winograd import POINTS, rows_for, tile_counts
+
+_MOST_ROWS_SORTED_AT_ONCE = 16
 
 WithEpilogue = (
     CPUMatMul
@@ -165,6 +168,14 @@ def gather_columns(op: CPUGatherColumns, check: Checker) -> TensorType:
     check.that(isinstance(width, int) and width > 0, "a panel's width must be a positive number")
     check.shape(op.data, (dims.ceil_div(op.columns, width), steps, width, *terms[:1]))
     return op.data.type.with_shape((*op.indices.type.shape, steps * dims.product(terms)))
+
+
+def top_k(op: CPUTopK, check: Checker) -> tuple[TensorType, TensorType, TensorType]:
+    values, indices = ordering.largest(check, op.input, op.k, op.indices)
+    *rows, size = op.input.type.shape
+    positions = "int32" if dims.provably_at_most(size, 2**31 - 1) else "int64"
+    at_once = dims.minimum(dims.product(rows), _MOST_ROWS_SORTED_AT_ONCE)
+    return values, indices, TensorType(positions, (at_once, 2, size))
 
 
 def convolution_dkkc8(op: CPUConvDKKC8, check: Checker) -> TensorType:

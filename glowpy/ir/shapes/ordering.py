@@ -41,11 +41,16 @@ def arg_extreme(op: ArgMax | ArgMin, check: Checker) -> TensorType:
 
 
 def top_k(op: TopK, check: Checker) -> tuple[TensorType, TensorType, TensorType]:
-    *rows, size = check.rank_at_least(op.input, 1)
-    check.at_most(0, op.k, "K is negative")
-    check.at_most(op.k, size, f"K exceeds the last axis of {op.input}")
-    indices = _positions(check, op.indices, (*rows, op.k), among=size)
-    return op.input.type.with_shape(indices.shape), indices, TensorType("uint8", [0])
+    return *largest(check, op.input, op.k, op.indices), TensorType("uint8", [0])
+
+
+def largest(check: Checker, x: Value, k: Dim, indices: Value) -> tuple[TensorType, TensorType]:
+    """The types of the `k` largest elements of each row, and of their positions."""
+    *rows, size = check.rank_at_least(x, 1)
+    check.at_most(0, k, "K is negative")
+    check.at_most(k, size, f"K exceeds the last axis of {x}")
+    positions = _positions(check, indices, (*rows, k), among=size)
+    return x.type.with_shape(positions.shape), positions
 
 
 def rank_rows(op: RankRows, check: Checker) -> tuple[TensorType, TensorType]:

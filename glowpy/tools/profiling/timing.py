@@ -108,10 +108,9 @@ def _rows(
         for position, op in enumerate(function):
             if op in operations:
                 work = seconds[op], operations[op], moved[op]
-                labels = spelling(type(op)), str(op), op.name, fused[op]
                 backend = backend_of(op, function, backends)
                 is_left = isinstance(backend, Inspectable) and backend.listing(op, "loops") is None
-                yield InstructionRow(*work, stage, position, *labels, unscheduled=is_left)
+                yield InstructionRow(*work, stage, position, spelling(type(op)), str(op), op.name, fused[op], is_left)
 
 
 def _by_node(rows: Sequence[InstructionRow], operators: Mapping[str, str]) -> Iterator[NodeRow]:

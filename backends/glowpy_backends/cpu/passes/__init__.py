@@ -27,6 +27,7 @@ from glowpy_backends.cpu.passes.planes import (
     stays_in_planes,
 )
 from glowpy_backends.cpu.passes.requantization import simplify_requantization
+from glowpy_backends.cpu.passes.selection import lower_top_k
 from glowpy_backends.cpu.passes.shared_blocks import share_quantized_blocks
 from glowpy_backends.cpu.passes.sparsity import with_sparse_input
 from glowpy_backends.cpu.passes.tied_embeddings import lower_tied_lookup, multiplied_tables
@@ -58,7 +59,7 @@ def optimise(
         lower_gather_mat_mul,
     ]
     expand(function, partial(_first_of, narrow, target))
-    expand(function, lower_gradient)
+    expand(function, lambda g, op: lower_gradient(g, op) or lower_top_k(g, op))
     sparse = with_sparse_input(function) if target.skips_zeros else set()
     float32 = [*[lower_winograd] * allows_winograd, lower_product]
     expand(function, partial(_first_of, [partial(rule, sparse) for rule in float32], target))

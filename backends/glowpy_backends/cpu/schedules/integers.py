@@ -8,11 +8,10 @@ from glowpy_backends.cpu.bodies import number_type
 from glowpy_backends.cpu.schedules.kernel_builder import PIECE, KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.loops import Type, cast, equal, select
-from glowpy_backends.loops.expressions import index
+from glowpy_backends.loops import Type, cast, equal, reduce, select
 
-_SMALL_EXPONENT_BITS = 3
-_CYCLES_PER_POWER = 15
+_SMALL_EXPONENT_BITS = 6
+_CYCLES_PER_POWER = 3
 
 
 @schedule(ConvertTo)
@@ -27,11 +26,8 @@ def widen_sub_byte(op: ConvertTo, target: Target) -> list[Scheduled] | None:
     k, spare_bits = KernelBuilder(op, sizes=()), 8 - kind.bits
     dest, size = k.operand("dest", op.result), k.argument("size", op.input.type.size)
     src = k.operand("src", op.input, Type("i" if is_signed else "u", 8))
-    for piece in k.items():
-        length = k.let_index("length", dims.minimum(size - piece * PIECE, PIECE))
-        for span in k.spans("vector", length, target.lanes):
-            where = span + piece * PIECE
-            dest[where] = cast(src[where] << spare_bits >> spare_bits, result)
+    for span in k.pieces(size, target.lanes):
+        dest[span] = cast(src[span] << spare_bits >> spare_bits, result)
     return [k.scheduled(items=dims.ceil_div(size, PIECE), cost=2 * size // target.lanes)]
 
 
@@ -43,15 +39,20 @@ def power(op: ElementPow, target: Target) -> list[Scheduled] | None:
         return None
     k = KernelBuilder(op, sizes=())
     dest, lhs, rhs = k.operand("dest", op.dest), k.operand("lhs", op.lhs), k.operand("rhs", op.rhs)
-    result, square = k.allocate("result", element), k.allocate("square", element)
-    for position in k.items():
-        base, exponent = k.let("base", lhs[position]), k.let("exponent", rhs[position])
-        is_small = equal(exponent >> _SMALL_EXPONENT_BITS, 0)
-        bits = select(is_small, _SMALL_EXPONENT_BITS, element.bits)
-        result[0], square[0] = 1, base
-        for bit in k.range("bit", k.as_index("bits", bits)):
-            is_set = (exponent >> cast(index(bit), element)) & 1
-            result[0] *= select(is_set, square[0], 1)
+    size = k.argument("size", op.dest.type.size)
+    result, square, pending = (
+        k.allocate(name, element.with_lanes(target.lanes))
+        for name in ("result", "square", "pending")
+    )
+    for span in k.pieces(size, target.lanes):
+        base, exponent = k.let("base", lhs[span]), k.let("exponent", rhs[span])
+        is_small = reduce("and", equal(exponent >> _SMALL_EXPONENT_BITS, 0))
+        result[0], square[0], pending[0] = 1, base, exponent
+        for _ in k.range(
+            "bit", k.as_index("bits", select(is_small, _SMALL_EXPONENT_BITS, element.bits))
+        ):
+            result[0] *= select(pending[0] & 1, square[0], 1)
             square[0] *= square[0]
-        dest[position] = select((exponent < 0) & ~equal(abs(base), 1), 0, result[0])
-    return [k.scheduled(items=op.dest.type.size, cost=op.dest.type.size * _CYCLES_PER_POWER)]
+            pending[0] >>= 1
+        dest[span] = select((exponent < 0) & ~equal(abs(base), 1), 0, result[0])
+    return [k.scheduled(items=dims.ceil_div(size, PIECE), cost=size * _CYCLES_PER_POWER)]

@@ -15,7 +15,7 @@ from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.bodies import ELEMENT_TYPES
 from glowpy_backends.cpu.schedules.addressing import items_by_row
-from glowpy_backends.loops import I64, Buffer, Expr, LoopBuilder, Type
+from glowpy_backends.loops import I64, Buffer, Expr, LoopBuilder, Span, Type
 from glowpy_backends.loops.builder import as_condition
 from glowpy_backends.loops.nodes import Kernel, Require, Variable, post_order
 
@@ -176,6 +176,12 @@ class KernelBuilder(LoopBuilder):
             positions.append(self.let_index(name, flat % extent if axis > outermost else flat))
             flat = self.let_index("rest", flat // extent) if axis > outermost else 0
         return positions[::-1]
+
+    def pieces(self, size: Dim, lanes: int) -> Iterator[Span]:
+        """Covers this call's part of `range(size)`, when each work item is a `PIECE` of it."""
+        first = self.begin * PIECE
+        length = self.let_index("length", dims.minimum(self.end * PIECE, size) - first)
+        return (span + first for span in self.spans("vector", length, lanes))
 
     def item_grid(self, columns: Dim) -> Iterator[tuple[Dim, Dim]]:
         """The loop over work items as rows and columns, with no division for each item."""
