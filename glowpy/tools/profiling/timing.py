@@ -110,7 +110,9 @@ def _rows(
                 work = seconds[op], operations[op], moved[op]
                 backend = backend_of(op, function, backends)
                 is_left = isinstance(backend, Inspectable) and backend.listing(op, "loops") is None
-                yield InstructionRow(*work, stage, position, spelling(type(op)), str(op), op.name, fused[op], is_left)
+                yield InstructionRow(
+                    *work, stage, position, spelling(type(op)), str(op), op.name, fused[op], is_left
+                )
 
 
 def _by_node(rows: Sequence[InstructionRow], operators: Mapping[str, str]) -> Iterator[NodeRow]:
