@@ -6,7 +6,7 @@ import pytest
 import glowpy
 from glowpy import ir
 from glowpy.graph import Builder, Graph
-from tests.cpu.test_core import assert_close, compiled, noise, random
+from tests.cpu.test_core import assert_close, compiled, noise, random, whole_numbers
 from tests.cpu.test_schedules import LENGTHS
 
 
@@ -82,3 +82,33 @@ def test_a_long_sum_keeps_its_digits():
     x = np.full((1, 3_000_000), 0.1, np.float32)
     model = compiled(lambda g, x: g.batched_reduce_add(x, axis=1), x=x.shape)
     np.testing.assert_allclose(model.run({"x": x})["y"], x.astype(float).sum(1), 1e-7)
+
+
+@pytest.mark.parametrize(
+    ("inner", "kind"), [(1, "float32"), (3, "float32"), (1, "float64"), (4200, "float32")]
+)
+def test_weighted_sums_of_slices(target, inner, kind):
+    g = Builder(Graph())
+    data = g.input("data", ir.TensorType(kind, ("lines", "size", inner)))
+    table = (
+        g.input(name, ir.TensorType(own, ("n", "taps")))
+        for name, own in (("i", "int32"), ("w", kind))
+    )
+    g.output("y", g.weighted_gather(data, *table, axis=1))
+    model = glowpy.compile(g.graph, threads=2)
+    # One line, a vector of them and more, and taps too far apart to transpose what lies between.
+    many = [(17, 40, 300, 3), (9, 9000, 5, 2), (9, 4, 2, 0)] * (inner < 4)
+    for lines, size, count, taps in [(1, 5, 7, 2), *many, (5, 6, 9, 5)]:
+        x, w = (
+            whole_numbers(lines, size, inner).astype(kind),
+            whole_numbers(count, taps).astype(kind),
+        )
+        i = random.integers(1 - size, size, (count, taps), np.int32) | 1
+        i = np.where(abs(i) < size, i, 1)
+        expected = np.einsum("lntc,nt->lnc", x[:, i], w)
+        x[:, 0], i[w == 0] = np.nan, random.choice([0, size, -size - 1], (w == 0).sum())
+        np.testing.assert_array_equal(model.run({"data": x, "i": i, "w": w})["y"], expected)
+    for wrong in (size, -size - 1):
+        i[-1, -1], w[-1, -1] = wrong, 1
+        with pytest.raises(glowpy.GlowError, match="an index is out of range"):
+            model.run({"data": x, "i": i, "w": w})

@@ -5,6 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from glowpy import ir
 from glowpy.testing.cases.narrow_products import EXPERTS, WINDOW, gathered, in_blocks_of_4, patches
+from glowpy.testing.cases.recurrent import lstm
 from glowpy.testing.harness import REAL, Case, Draw
 from glowpy_backends.cpu.layout.winograd import packed_filter
 
@@ -183,6 +184,18 @@ CASES = [
         convolved_planes,
         {"group": 2, "epilogue": biased_relu(24, 19)},
         kinds=("float32",),
+    ),
+    Case(
+        "CPURecurrent",
+        {
+            "hidden": (2, 3),
+            "cell": (2, 3),
+            "inputs": (4, 2, 12),
+            "weights": Draw((4, 2, 3, 2), low=-1, high=1),
+        }
+        | {"bias": (12,), "lengths": np.array([4, 1], np.int32), "peepholes": (9,)},
+        lambda h, c, x, weights, *others: lstm(h, c, x, np.hstack(unpacked(weights, 3)), *others),
+        {"kind": "LSTM"},
     ),
     Case(
         "CPUSlidingMax",

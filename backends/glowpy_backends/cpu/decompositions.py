@@ -93,6 +93,21 @@ def sliding_max(g: Builder, op: ops.CPUSlidingMax) -> Value:
     return g.sliding_max(op.src, **op.members)[0]
 
 
+@expands(ops.CPURecurrent)
+def recurrent(g: Builder, op: ops.CPURecurrent) -> tuple[Value, ...]:
+    parts, _, size, _ = op.weights.type.shape
+    by_unit = g.transpose(unpacked(g, op.weights, size), shuffle=(1, 0, 2))
+    operands = op.inputs, g.reshape(by_unit, (size, parts * size)), op.bias, op.lengths
+    shared: dict[str, Any] = {"candidate": op.candidate, "clip": op.clip, "reverse": op.reverse}
+    if op.cell and op.peepholes:
+        members = {n: m for n, m in op.members.items() if n not in ("kind", "linear_before_reset")}
+        return g.lstm(op.hidden, op.cell, *operands, op.peepholes, **members)
+    if op.kind == ops.RecurrentCell.RNN:
+        return g.rnn(op.hidden, *operands, alphas=op.alphas[1:2], betas=op.betas[1:2], **shared)
+    shared |= {"gate": op.gate, "linear_before_reset": op.linear_before_reset}
+    return g.gru(op.hidden, *operands, alphas=op.alphas[:2], betas=op.betas[:2], **shared)
+
+
 @expands(ops.CPUFilterGrad)
 def filter_grad(g: Builder, op: ops.CPUFilterGrad) -> Value:
     *window, filters = op.dest.type.shape

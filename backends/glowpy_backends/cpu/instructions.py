@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from enum import IntEnum
 
 from glowpy import graph, ir
+from glowpy.ir.generated import RecurrentActivation
 from glowpy.ir.prelude import (
     BuilderBase,
     Check,
@@ -22,6 +23,12 @@ class RowReduction(IntEnum):
     SUM = 0
     MAX = 1
     MIN = 2
+
+
+class RecurrentCell(IntEnum):
+    RNN = 0
+    GRU = 1
+    LSTM = 2
 
 
 class CPUElementwise(Instruction):
@@ -73,8 +80,7 @@ class CPUMatMul(Instruction):
     inplace_pairs = (("Dest", "Inputs"),)
     shape_rule = "glowpy_backends.cpu.shapes:mat_mul"
     checks = (
-        Check("elem_kind", ("LHS",), ("float32",)),
-        Check("elem_kind", ("RHS",), ("float32", "float16", "bfloat16")),
+        Check("elem_kind", ("LHS",), ("float32", "float64", "int32", "uint32", "int64", "uint64")),
     )
 
 
@@ -100,7 +106,10 @@ class CPUConvolution(Instruction):
     mnemonic = "cpu_convolution"
     inplace_pairs = (("Dest", "Inputs"),)
     shape_rule = "glowpy_backends.cpu.shapes:convolution"
-    checks = (Check("elem_kind", ("Src", "Filter"), ("float32",)),)
+    checks = (
+        Check("elem_kind", ("Src",), ("float32", "float64")),
+        Check("same_elem_kind", ("Filter", "Src")),
+    )
 
 
 class CPUDepthwiseConvolution(Instruction):
@@ -167,6 +176,56 @@ class CPUSlidingMax(Instruction):
     mnemonic = "cpu_sliding_max"
     shape_rule = "glowpy_backends.cpu.shapes:sliding_max"
     checks = (Check("elem_kind", ("Src",), ("float32", "float64", "int8", "uint8")),)
+
+
+class CPURecurrent(Instruction):
+    """Do the RNN, GRU or LSTM that Kind names, with each part of Weights packed as for
+    CPUMatMul.
+
+    Weights is `[parts, panels, H, W]`. Only an LSTM has Cell and Peepholes. Alphas and Betas
+    have an entry for each of Gate, Candidate and Readout. What the cell has no use for is
+    ignored.
+    """
+
+    dest = Operand[Value]("Dest", Role.OUT)
+    hidden = Operand[Value]("Hidden", Role.INOUT)
+    cell = Operand[Value | None]("Cell", Role.INOUT, optional=True)
+    inputs = Operand[Value]("Inputs", Role.IN)
+    weights = Operand[Value]("Weights", Role.IN)
+    bias = Operand[Value]("Bias", Role.IN)
+    lengths = Operand[Value]("Lengths", Role.IN)
+    peepholes = Operand[Value | None]("Peepholes", Role.IN, optional=True)
+    kind = Member[RecurrentCell]("Kind", RecurrentCell)
+    gate = Member[RecurrentActivation](
+        "Gate",
+        RecurrentActivation,
+        default=RecurrentActivation.SIGMOID,
+    )
+    candidate = Member[RecurrentActivation](
+        "Candidate",
+        RecurrentActivation,
+        default=RecurrentActivation.TANH,
+    )
+    readout = Member[RecurrentActivation](
+        "Readout",
+        RecurrentActivation,
+        default=RecurrentActivation.TANH,
+    )
+    alphas = Member[tuple[float, ...]]("Alphas", "list[float]", default=(0.0, 0.0, 0.0))
+    betas = Member[tuple[float, ...]]("Betas", "list[float]", default=(0.0, 0.0, 0.0))
+    clip = Member[float]("Clip", "float", default=float("inf"))
+    reverse = Member[bool]("Reverse", "bool", default=False)
+    linear_before_reset = Member[bool]("LinearBeforeReset", "bool", default=False)
+    input_forget = Member[bool]("InputForget", "bool", default=False)
+    quantize_hidden = Member[bool]("QuantizeHidden", "bool", default=False)
+
+    mnemonic = "cpu_recurrent"
+    shape_rule = "glowpy_backends.cpu.shapes:recurrent"
+    checks = (
+        Check("elem_kind", ("Inputs", "Weights", "Bias"), ("float32",)),
+        Check("elem_kind", ("Hidden", "Cell", "Peepholes"), ("float32",)),
+        Check("elem_kind", ("Lengths",), ("index",)),
+    )
 
 
 class CPUFilterGrad(Instruction):
@@ -623,6 +682,58 @@ class InstructionMethods(BuilderBase):
             stride=stride,
             pads=pads,
             dilation=dilation,
+        )
+        return built
+
+    def cpu_recurrent(
+        self,
+        dest: Value,
+        hidden: Value,
+        cell: Value | None,
+        inputs: Value,
+        weights: Value,
+        bias: Value,
+        lengths: Value,
+        peepholes: Value | None = None,
+        *,
+        kind: RecurrentCell | str | int,
+        gate: RecurrentActivation | str | int = RecurrentActivation.SIGMOID,
+        candidate: RecurrentActivation | str | int = RecurrentActivation.TANH,
+        readout: RecurrentActivation | str | int = RecurrentActivation.TANH,
+        alphas: Sequence[float] = (0.0, 0.0, 0.0),
+        betas: Sequence[float] = (0.0, 0.0, 0.0),
+        clip: float = float("inf"),
+        reverse: bool = False,
+        linear_before_reset: bool = False,
+        input_forget: bool = False,
+        quantize_hidden: bool = False,
+        name: str = "",
+    ) -> CPURecurrent:
+        """Do the RNN, GRU or LSTM that Kind names, with each part of Weights packed as for
+        CPUMatMul.
+        """
+        built: CPURecurrent = self._build(
+            CPURecurrent,
+            name,
+            dest=dest,
+            hidden=hidden,
+            cell=cell,
+            inputs=inputs,
+            weights=weights,
+            bias=bias,
+            lengths=lengths,
+            peepholes=peepholes,
+            kind=kind,
+            gate=gate,
+            candidate=candidate,
+            readout=readout,
+            alphas=alphas,
+            betas=betas,
+            clip=clip,
+            reverse=reverse,
+            linear_before_reset=linear_before_reset,
+            input_forget=input_forget,
+            quantize_hidden=quantize_hidden,
         )
         return built
 
@@ -1116,6 +1227,58 @@ class NodeMethods(BuilderBase):
             stride=stride,
             pads=pads,
             dilation=dilation,
+        )
+        return built
+
+    def cpu_recurrent(
+        self,
+        hidden: Value,
+        cell: Value | None,
+        inputs: Value,
+        weights: Value,
+        bias: Value,
+        lengths: Value,
+        peepholes: Value | None = None,
+        *,
+        kind: RecurrentCell | str | int,
+        gate: RecurrentActivation | str | int = RecurrentActivation.SIGMOID,
+        candidate: RecurrentActivation | str | int = RecurrentActivation.TANH,
+        readout: RecurrentActivation | str | int = RecurrentActivation.TANH,
+        alphas: Sequence[float] = (0.0, 0.0, 0.0),
+        betas: Sequence[float] = (0.0, 0.0, 0.0),
+        clip: float = float("inf"),
+        reverse: bool = False,
+        linear_before_reset: bool = False,
+        input_forget: bool = False,
+        quantize_hidden: bool = False,
+        dest_type: TensorType | None = None,
+        name: str = "",
+    ) -> tuple[Value, Value, Value]:
+        """Do the RNN, GRU or LSTM that Kind names, with each part of Weights packed as for
+        CPUMatMul.
+        """
+        built: tuple[Value, Value, Value] = self._build(
+            CPURecurrent,
+            name,
+            dest=dest_type,
+            hidden=hidden,
+            cell=cell,
+            inputs=inputs,
+            weights=weights,
+            bias=bias,
+            lengths=lengths,
+            peepholes=peepholes,
+            kind=kind,
+            gate=gate,
+            candidate=candidate,
+            readout=readout,
+            alphas=alphas,
+            betas=betas,
+            clip=clip,
+            reverse=reverse,
+            linear_before_reset=linear_before_reset,
+            input_forget=input_forget,
+            quantize_hidden=quantize_hidden,
         )
         return built
 

@@ -2,6 +2,7 @@ version: 1
 title: The cpu back end
 enums:
   RowReduction: [SUM, MAX, MIN]
+  RecurrentCell: [RNN, GRU, LSTM]
 instructions:
   - name: CPUElementwise
     doc: >
@@ -35,7 +36,7 @@ instructions:
     inplace: [[Dest, Inputs]]
     shape_rule: glowpy_backends.cpu.shapes:mat_mul
     given: [Dest]
-    checks: [elem_kind LHS float32, elem_kind RHS float32 float16 bfloat16]
+    checks: [elem_kind LHS float32 float64 int32 uint32 int64 uint64]
 
   - name: CPUConvolution
     doc: >
@@ -55,7 +56,7 @@ instructions:
     inplace: [[Dest, Inputs]]
     shape_rule: glowpy_backends.cpu.shapes:convolution
     given: [Dest]
-    checks: [elem_kind Src Filter float32]
+    checks: [elem_kind Src float32 float64, same_elem_kind Filter Src]
 
   - name: CPUDepthwiseConvolution
     doc: >
@@ -105,6 +106,39 @@ instructions:
       Dilation: int = 1
     shape_rule: glowpy_backends.cpu.shapes:sliding_max
     checks: [elem_kind Src float32 float64 int8 uint8]
+
+  - name: CPURecurrent
+    doc: >
+      Do the RNN, GRU or LSTM that Kind names, with each part of Weights packed as for CPUMatMul.
+
+      Weights is `[parts, panels, H, W]`. Only an LSTM has Cell and Peepholes. Alphas and Betas have
+      an entry for each of Gate, Candidate and Readout. What the cell has no use for is ignored.
+    operands:
+      Dest: Out
+      Hidden: InOut
+      Cell: InOut optional
+      Inputs: In
+      Weights: In
+      Bias: In
+      Lengths: In
+      Peepholes: In optional
+    members:
+      Kind: RecurrentCell
+      Gate: RecurrentActivation = SIGMOID
+      Candidate: RecurrentActivation = TANH
+      Readout: RecurrentActivation = TANH
+      Alphas: list[float] = [0.0, 0.0, 0.0]
+      Betas: list[float] = [0.0, 0.0, 0.0]
+      Clip: float = .inf
+      Reverse: bool = false
+      LinearBeforeReset: bool = false
+      InputForget: bool = false
+      QuantizeHidden: bool = false
+    shape_rule: glowpy_backends.cpu.shapes:recurrent
+    checks:
+      - elem_kind Inputs Weights Bias float32
+      - elem_kind Hidden Cell Peepholes float32
+      - elem_kind Lengths index
 
   - name: CPUFilterGrad
     doc: >

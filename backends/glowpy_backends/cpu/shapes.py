@@ -30,11 +30,13 @@ from glowpy_backends.cpu.instructions import (
     CPUMatMul,
     CPUPlanarConvolution,
     CPUQuantizeBlocks,
+    CPURecurrent,
     CPURowReduction,
     CPUSlidingMax,
     CPUTopK,
     CPUWeightOnlyMatMul,
     CPUWinogradConvolution,
+    RecurrentCell,
 )
 from glowpy_backends.cpu.layout.dots import sum_kind, terms_per_word
 from glowpy_backends.cpu.layout.integer_winograd import SIDE
@@ -56,6 +58,7 @@ WithEpilogue = (
 BLOCK_SIZES = (32, 16)
 """How many activations may share a scale, best first. An outlier coarsens only its own block."""
 
+_PARTS = {RecurrentCell.RNN: 1, RecurrentCell.GRU: 3, RecurrentCell.LSTM: 4}
 _PARTIAL_SUMS, _MOST_PARTS = 1 << 17, 16
 
 
@@ -71,9 +74,10 @@ def row_reduction(op: CPURowReduction, check: Checker) -> TensorType:
 
 def mat_mul(op: CPUMatMul, check: Checker) -> TensorType:
     *batch, rows, depth = check.rank_at_least(op.lhs, 2)
-    columns = check_epilogue(check, op, dims.product(batch) * rows)
-    if op.rhs.type.rank == op.lhs.type.rank:
-        check.kind(op.rhs, "float32")
+    kind = op.lhs.type.kind
+    columns = check_epilogue(check, op, dims.product(batch) * rows, kind)
+    may_be_narrow = kind is ElemKind.FLOAT32 and op.rhs.type.rank > op.lhs.type.rank
+    check.kind(op.rhs, str(kind), *("float16", "bfloat16") * may_be_narrow)
     if op.transposed_rhs:
         check.shape(op.rhs, (*batch, columns, depth))
     else:
@@ -84,7 +88,7 @@ def mat_mul(op: CPUMatMul, check: Checker) -> TensorType:
 def convolution(op: CPUConvolution, check: Checker) -> TensorType:
     batch, *image, channels = check.rank(op.src, 4)
     positions = window_positions(check, image, op.kernels, op.strides, op.pads, op.dilation)
-    filters = check_epilogue(check, op, batch * dims.product(positions))
+    filters = check_epilogue(check, op, batch * dims.product(positions), op.src.type.kind)
     groups = check.rank_at_least(op.filter, 3)[0]
     check.that(isinstance(groups, int), "the number of groups must not be symbolic")
     check_groups(check, dims.evaluate(groups, {}), channels, filters)
@@ -121,6 +125,28 @@ def planar_convolution(op: CPUPlanarConvolution, check: Checker) -> TensorType:
 
 def sliding_max(op: CPUSlidingMax, check: Checker) -> TensorType:
     return resampling.sliding_max(cast(SlidingMax, op), check)[0]
+
+
+def recurrent(op: CPURecurrent, check: Checker) -> list[TensorType]:
+    steps, batch, _ = check.rank(op.inputs, 3)
+    parts, size = _PARTS[op.kind], check.rank(op.weights, 4)[2]
+    check.that(op.weights.type.is_static, "Weights needs fixed sizes")
+    _check_matrices(check, op.weights, [parts], size, size)
+    check.shape(op.inputs, (steps, batch, parts * size))
+    check.shape(op.bias, [parts * size])
+    check.shape(op.lengths, [batch])
+    check.shape(op.hidden, (batch, size))
+    is_lstm = op.kind == RecurrentCell.LSTM
+    for operand, shape in ((op.cell, (batch, size)), (op.peepholes, (3 * size,))):
+        check.that(
+            bool(operand) == is_lstm, "an LSTM needs Cell and Peepholes, and no other takes them"
+        )
+        if operand:
+            check.shape(operand, shape)
+    check.length("Alphas", op.alphas, 3)
+    check.length("Betas", op.betas, 3)
+    check.that(op.clip >= 0, "Clip must be at least 0")
+    return [op.inputs.type.with_shape((steps, batch, size)), *[op.hidden.type] * (1 + is_lstm)]
 
 
 def filter_grad(op: CPUFilterGrad, check: Checker) -> tuple[TensorType, TensorType]:

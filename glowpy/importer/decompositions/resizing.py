@@ -127,6 +127,12 @@ def new_pixels(g: GuardedBuilder, stretch: Stretch, is_discrete: bool = False) -
     return Term(g, positions(g, stretch.new, axes_after=1, kind=kind))
 
 
+def picking_order(stretch: Stretch) -> tuple[bool, int]:
+    """The last axis is the slowest, so it goes after others have shrunk, and before they grow."""
+    shrinks = dims.provably_at_most(stretch.new, stretch.old)
+    return not shrinks, stretch.axis if shrinks else -stretch.axis
+
+
 def pick(g: GuardedBuilder, x: Value, stretch: Stretch, pixels: Term) -> Value:
     indices = pixels.clamp(0, stretch.old - 1).cast(ElemKind.INT64).reshape(stretch.new)
     return g.gather(x, indices.value, batch_dims=stretch.axis)

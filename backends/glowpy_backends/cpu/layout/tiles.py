@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from glowpy.support.arrays import Array, aligned_empty
 from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import Buffer, Expr
 from glowpy_backends.loops.builder import Span
@@ -55,6 +56,17 @@ def choose_tile(target: Target, columns: Dim, is_paired: bool = False) -> Tile:
             key=lambda count: math.ceil(needed / count) * count * (1 + _ROW_COST / count),
         )
     return _tile_of(target, vectors)
+
+
+def for_words_of(target: Target, kind: ElemKind) -> Target:
+    """Tiles and blocks are sized in 32-bit words, so wider elements see that much less room."""
+    ratio = max(kind.itemsize // 4, 1)
+    return replace(
+        target,
+        vector_bytes=target.vector_bytes // ratio,
+        l1_bytes=target.l1_bytes // ratio,
+        l2_bytes=target.l2_bytes // ratio,
+    )
 
 
 def widest_tile(target: Target) -> Tile:

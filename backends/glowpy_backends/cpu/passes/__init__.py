@@ -17,6 +17,7 @@ from glowpy.ir.value import Value
 from glowpy_backends.cpu.passes.block_products import lower_block_product
 from glowpy_backends.cpu.passes.conversions import lower_conversion
 from glowpy_backends.cpu.passes.dot_products import lower_integer_product, use_bfloat16
+from glowpy_backends.cpu.passes.fed_integers import lower_fed_integer_product
 from glowpy_backends.cpu.passes.fold_transposes import read_through_transposes
 from glowpy_backends.cpu.passes.fusion import fuse
 from glowpy_backends.cpu.passes.gradients import lower_gradient
@@ -26,6 +27,7 @@ from glowpy_backends.cpu.passes.planes import (
     lower_planar_convolution,
     stays_in_planes,
 )
+from glowpy_backends.cpu.passes.recurrent import lower_recurrent
 from glowpy_backends.cpu.passes.requantization import simplify_requantization
 from glowpy_backends.cpu.passes.selection import lower_top_k
 from glowpy_backends.cpu.passes.shared_blocks import share_quantized_blocks
@@ -54,12 +56,14 @@ def optimise(
         partial(lower_tied_lookup, multiplied_tables(function)),
         lower_conversion,
         lower_integer_product,
+        lower_fed_integer_product,
         lower_block_product,
         lower_weight_only,
         lower_gather_mat_mul,
     ]
     expand(function, partial(_first_of, narrow, target))
     expand(function, lambda g, op: lower_gradient(g, op) or lower_top_k(g, op))
+    expand(function, partial(lower_recurrent, target))
     sparse = with_sparse_input(function) if target.skips_zeros else set()
     float32 = [*[lower_winograd] * allows_winograd, lower_product]
     expand(function, partial(_first_of, [partial(rule, sparse) for rule in float32], target))

@@ -1,4 +1,4 @@
-"""Replaces float32 matmuls and convolutions by this back end's own instructions.
+"""Replaces matmuls and convolutions by this back end's own instructions.
 
 A bias becomes an ordinary addition, which fusion then takes into the epilogue like any other.
 """
@@ -24,7 +24,7 @@ from glowpy.ir.value import Value
 from glowpy.support.mapped_files import aligned_copy
 from glowpy.types import dims
 from glowpy.types.dims import Dim
-from glowpy.types.kinds import ElemKind
+from glowpy.types.kinds import HALVES, ElemKind
 from glowpy.types.tensors import TensorType
 from glowpy_backends.cpu.instructions import NodeMethods
 from glowpy_backends.cpu.layout import winograd
@@ -32,8 +32,10 @@ from glowpy_backends.cpu.layout.tiles import choose_tile
 from glowpy_backends.cpu.passes.packing import packed, packed_matrices
 from glowpy_backends.cpu.schedules.convolution import MOST_TAPS, can_skip_padding
 from glowpy_backends.cpu.schedules.depthwise import fits_vector
+from glowpy_backends.cpu.schedules.thin_products import most_dotted_columns
 from glowpy_backends.cpu.target import Target
 
+_KINDS = {kind for kind in ElemKind if kind.group in ("float", "integer") and kind.bits >= 32}
 _FEW_CHANNELS = 16
 _SHORTEST_SPARSE_RUN = 32
 
@@ -61,18 +63,28 @@ def lower_winograd(
 ) -> Value | None:
     if not isinstance(op, Convolution) or not _suits_gemm(op):
         return None
+    if op.src.type.kind is not ElemKind.FLOAT32:
+        return None
     sums = _winograd(target, g, op, op in sparse)
     return sums and g.add(sums, op.bias)
 
 
 def _suits_gemm(op: Instruction) -> bool:
-    is_float32 = all(value.type.kind is ElemKind.FLOAT32 for value in op.operands)
-    return is_float32 and all(value.type.size != 0 for value in op.writes)
+    kinds = {value.type.kind for value in op.operands}
+    return len(kinds) == 1 and kinds <= _KINDS and all(value.type.size != 0 for value in op.writes)
 
 
 def _product(
     target: Target, g: Builder, lhs: Value, rhs: Value, result: TensorType, is_sparse: bool
 ) -> Value:
+    *batch, depth, columns = rhs.type.shape
+    if constant_data(rhs) is not None and dims.provably_at_most(
+        columns, most_dotted_columns(depth)
+    ):
+        turned = g.transpose(rhs, shuffle=(*range(len(batch)), len(batch) + 1, len(batch)))
+        return extended(g).cpu_mat_mul(
+            lhs, turned, dest_type=result, transposed_rhs=True, epilogue=plain_epilogue(result)
+        )
     rhs = packed_matrices(target, g, rhs)
     sparse, epilogue = (
         is_sparse and may_skip_zeros(rhs, lhs.type.shape[-1]),
@@ -87,7 +99,11 @@ def may_skip_zeros(panels: Value, depth: Dim) -> bool:
         _SHORTEST_SPARSE_RUN, depth
     ):
         return False
-    return data.size > 0 and bool(np.isfinite([data.min(), data.max()]).all())
+    return (
+        data.size > 0
+        and panels.type.kind in (ElemKind.FLOAT32, *HALVES)
+        and bool(np.isfinite([data.min(), data.max()]).all())
+    )
 
 
 def _winograd(target: Target, g: Builder, op: Convolution, is_sparse: bool) -> Value | None:
@@ -151,6 +167,7 @@ def _convolution(target: Target, g: Builder, op: Convolution, is_sparse: bool) -
         return g.transpose(g.reshape(filter, by_group), shuffle=(0, 2, 1))
 
     is_depthwise = op.group > 1 and filters == op.group * depth and fits_vector(depth, target)
+    is_depthwise &= op.src.type.kind is ElemKind.FLOAT32
     if is_depthwise:
         build: Callable[..., Value] = extended(g).cpu_depthwise_convolution
         fixed = g.reshape(op.filter, (filters, *op.kernels, depth))  # Its window may be symbolic.

@@ -1,8 +1,8 @@
-"""Packs the constant right operand of a float32 GEMM into panels, once."""
+"""Packs the constant right operand of a GEMM into panels, once."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -13,8 +13,10 @@ from glowpy.graph.constant_views import constant_data
 from glowpy.ir.value import Value
 from glowpy.support.arrays import Array
 from glowpy.support.mapped_files import reading
+from glowpy.types import dims
+from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
-from glowpy_backends.cpu.layout.tiles import choose_tile, pack
+from glowpy_backends.cpu.layout.tiles import choose_tile, for_words_of, pack
 from glowpy_backends.cpu.target import Target
 
 # A vocabulary's matrix goes to the cache in parts, each of which reuses the memory of the last.
@@ -26,7 +28,8 @@ _ROWS_AT_ONCE = 32
 def packed_matrices(target: Target, g: Builder, matrices: Value) -> Value:
     """They are stored in 16 bits if that loses nothing, as for a model that was trained in them."""
     data = constant_data(matrices)
-    kind = ElemKind.FLOAT32 if data is None else _narrowest_exact_kind(target, data)
+    is_float32 = matrices.type.kind is ElemKind.FLOAT32
+    kind = _narrowest_exact_kind(target, data) if data is not None and is_float32 else None
     return packed(target, g, matrices, lambda same: same, recipe="matrices", kind=kind)
 
 
@@ -36,14 +39,15 @@ def packed(
     weights: Value,
     as_matrices: Callable[[Value], Value],
     recipe: str,
-    kind: ElemKind = ElemKind.FLOAT32,
+    kind: ElemKind | None = None,
 ) -> Value:
     """Weights that are not constant are only brought into the form of matrices."""
     matrices = as_matrices(weights)
     source, data = constant_data(weights), constant_data(matrices)
     if source is None or data is None:
         return matrices
-    width = choose_tile(target, data.shape[-1]).width
+    kind = kind or weights.type.kind
+    width = choose_tile(for_words_of(target, kind), data.shape[-1]).width
 
     def make(part: Array) -> Array:
         return pack(part.astype(kind.dtype, copy=False), width)
@@ -55,6 +59,15 @@ def packed(
         parts = [partial(make, data[:, start : start + step]) for start in starts]
     panels = derived(source, (recipe, width, kind), partial(make, data), parts)
     return g.adopt(f"{weights.name}.packed", panels)
+
+
+def with_zeros_up_to(g: Builder, value: Value, multiples: Sequence[Dim]) -> Value:
+    """Zeros at the end of each axis make its size a multiple of the given one."""
+    shape = tuple(dims.ceil_div(n, m) * m for n, m in zip(value.type.shape, multiples, strict=True))
+    if shape == value.type.shape:
+        return value
+    zeros = g.splat(value.type.with_shape(shape), value=0)
+    return g.insert_tensor(zeros, value, offsets=[0] * len(shape))
 
 
 def _narrowest_exact_kind(target: Target, data: Array) -> ElemKind:

@@ -28,6 +28,14 @@ class Accumulators:
         for register in self._k.unrolled("register", self._tile.rows * self._tile.vectors):
             self._registers[register] = sums[Span(register * lanes, lanes)]
 
+    def store(self, rows: Sequence[Buffer]) -> None:
+        tile = self._tile
+        for number, row in enumerate(rows):
+            for vector in self._k.unrolled("vector", tile.vectors):
+                row[Span(vector * tile.lanes, tile.lanes)] = self._registers[
+                    number * tile.vectors + vector
+                ]
+
     def add_products(self, elements: Sequence[Expr], vectors: Sequence[Expr]) -> None:
         """One step of the sums: each row's element times each of the vectors."""
         weights = [self._k.let("weights", vector) for vector in vectors]

@@ -51,6 +51,11 @@ class Arithmetic:
     """If it is given, it computes a product of many rows, from weights that are decoded once."""
 
     @property
+    def flushes_subnormals(self) -> bool:
+        """float64 is chosen for its range and its digits, and integers have none to be slow on."""
+        return self.result == F32
+
+    @property
     def result(self) -> Type:
         """What the epilogue is given. Blocks have scales, so they add up to floats."""
         return F32 if self.block_size else self.sum
@@ -80,6 +85,18 @@ class Arithmetic:
 
     def prefetch_block(self, panel: Dim, step: Dim) -> None:
         """Start to fetch what `add_block` will read for the block that has this step."""
+
+
+class Plain(Arithmetic):
+    """Elements of 32 or 64 bits, which are summed in their own type. Integers wrap.
+
+    An element counts as a word, so wider ones need a target from `for_words_of`.
+    """
+
+    def __init__(self, element: Type) -> None:
+        self.word = self.sum = element
+        # LLVM would regroup the integer additions of several steps, and run out of registers.
+        self.unroll = self.unroll if element.is_float else 1
 
 
 FLOAT32 = Arithmetic()

@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterator
 from glowpy.ir.windows import windows
 from glowpy.types import dims
 from glowpy.types.dims import Dim
+from glowpy_backends.cpu.bodies import ELEMENT_TYPES
 from glowpy_backends.cpu.instructions import CPUConvolution, CPUDotConvolution
-from glowpy_backends.cpu.schedules.arithmetic import FLOAT32, Arithmetic
+from glowpy_backends.cpu.layout.tiles import for_words_of
+from glowpy_backends.cpu.schedules.arithmetic import Arithmetic, Plain
 from glowpy_backends.cpu.schedules.blocking import Product
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
 from glowpy_backends.cpu.schedules.gemm import multiply
@@ -32,9 +34,9 @@ _Convolution = CPUConvolution | CPUDotConvolution
 
 @schedule(CPUConvolution)
 def convolution(op: CPUConvolution, target: Target) -> list[Scheduled]:
-    k = KernelBuilder(op)
-    product = as_product(k, op, FLOAT32)
-    gemm = multiply_sparse if op.sparse else multiply
+    k, target = KernelBuilder(op), for_words_of(target, op.src.type.kind)
+    product = as_product(k, op, Plain(ELEMENT_TYPES[op.src.type.kind]))
+    gemm = multiply_sparse if op.sparse and product.arithmetic.word == F32 else multiply
     return [gemm(k, product, FormulaWriter(k, op.epilogue, op.dest, op.inputs), target)]
 
 
@@ -54,7 +56,7 @@ def as_product(k: KernelBuilder, op: _Convolution, arithmetic: Arithmetic) -> Pr
         depth=depth * joined,
         rhs=op.filter,
         is_packed=is_packed,
-        locate=_locator(k, op, groups, depth, joined),
+        locate=_locator(k, op, groups, depth * (arithmetic.word.bits // 32), joined),
         origin=lambda group: (0, group * columns),
         arithmetic=arithmetic,
     )

@@ -1,13 +1,12 @@
-"""Gathers and weighted sums of slices, which prefetch the slices that come next."""
+"""Gathers, which prefetch the slices that come next."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from glowpy.ir.generated import Gather, WeightedGather
+from glowpy.ir.generated import Gather
 from glowpy.types import dims
 from glowpy.types.dims import Dim
-from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu.instructions import CPUGatherColumns
 from glowpy_backends.cpu.schedules.kernel_builder import (
     KernelBuilder,
@@ -17,7 +16,7 @@ from glowpy_backends.cpu.schedules.kernel_builder import (
 )
 from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.loops import F32, I64, Buffer, Expr, Type, cast, equal, fma, select
+from glowpy_backends.loops import I64, Buffer, Expr, Type, cast, select
 from glowpy_backends.loops.expressions import index
 
 _SLICES_PER_ITEM = 16
@@ -37,24 +36,6 @@ def gather(op: Gather, target: Target) -> list[Scheduled] | None:
     return [table.scheduled()]
 
 
-@schedule(WeightedGather)
-def weighted_gather(op: WeightedGather, target: Target) -> list[Scheduled] | None:
-    if op.data.type.kind is not ElemKind.FLOAT32:
-        return None
-    slices, taps = op.indices.type.shape
-    table = _Table(op, op.axis, slices, F32, target)
-    k, weights, taps = table.k, table.k.operand("weights", op.weights), table.k.size("taps", taps)
-    for data, position, dest in table.results():
-        for span in k.spans("vector", table.inner, table.lanes):
-            dest[span] = 0.0
-        for tap in k.range("tap", position * taps, (position + 1) * taps):
-            with k.when(~equal(weight := k.let("weight", weights[tap]), 0.0)):
-                source = table.pick(data, tap)
-                for span in k.spans("vector", table.inner, table.lanes):
-                    dest[span] = fma(weight, source[span], dest[span])
-    return [table.scheduled()]
-
-
 @schedule(CPUGatherColumns)
 def gather_columns(op: CPUGatherColumns, target: Target) -> list[Scheduled]:
     k, count = KernelBuilder(op, sizes=()), op.indices.type.size
@@ -71,24 +52,34 @@ def gather_columns(op: CPUGatherColumns, target: Target) -> list[Scheduled]:
     return [k.scheduled(count, count * steps * _CYCLES_PER_LINE)]
 
 
-def _from_start(given: Expr, size: Dim) -> Expr:
+def from_start(given: Expr, size: Dim) -> Expr:
     given = cast(given, I64)
     return select(given < 0, given + index(size), given)
 
 
 def checked_index(k: KernelBuilder, given: Expr, size: Dim) -> Dim:
     """An index from a tensor. A negative one counts from the end, and one out of range fails."""
-    picked = k.let("picked", _from_start(given, size))
+    picked = k.let("picked", from_start(given, size))
     k.require((picked >= 0) & (picked < index(size)), "an index is out of range")
     return k.as_index("slice", picked)
+
+
+def prefetch_slice(
+    k: KernelBuilder, data: Buffer, indices: Buffer, number: Dim, count: Dim, size: Dim, inner: Dim
+) -> None:
+    """Start to fetch the slice of `[size, inner]` that a later one of the `count` indices names."""
+    per_line = per_cache_line(data)
+    if isinstance(inner, int) and inner >= per_line:
+        later = indices[dims.minimum(number + _LOOKAHEAD, count - 1)]
+        start = k.as_index("later", from_start(later, size)) * inner
+        for line in range(min(inner // per_line, _MOST_PREFETCHED_LINES)):
+            k.prefetch(data.address(start + line * per_line))
 
 
 class _Table:
     """Data as `[outer, size, inner]`, and Dest as `[outer, slices, inner]`."""
 
-    def __init__(
-        self, op: Gather | WeightedGather, axis: int, slices: Dim, element: Type, target: Target
-    ) -> None:
+    def __init__(self, op: Gather, axis: int, slices: Dim, element: Type, target: Target) -> None:
         self.k = k = KernelBuilder(op, sizes=())
         shape = op.data.type.shape
         self._outer, self._size = dims.product(shape[:axis]), k.argument("size", shape[axis])
@@ -116,12 +107,8 @@ class _Table:
 
     def pick(self, data: Buffer, number: Dim) -> Buffer:
         """The slice that an index names."""
-        k, per_line = self.k, per_cache_line(data)
-        if isinstance(self.inner, int) and self.inner >= per_line:
-            later = self._indices[dims.minimum(number + _LOOKAHEAD, self._count - 1)]
-            start = k.as_index("later", _from_start(later, self._size)) * self.inner
-            for line in range(min(self.inner // per_line, _MOST_PREFETCHED_LINES)):
-                k.prefetch(data.address(start + line * per_line))
+        k = self.k
+        prefetch_slice(k, data, self._indices, number, self._count, self._size, self.inner)
         return data + checked_index(k, self._indices[number], self._size) * self.inner
 
     def scheduled(self) -> Scheduled:

@@ -167,7 +167,9 @@ class Gemm:
         cycles = depth // _MULTIPLY_ADDS_PER_CYCLE + self.epilogue.cycles_per_vector
         cost = rows * self.panels * self.tile.vectors * cycles
         own = rows * product.columns * depth * product.arithmetic.terms
-        return k.scheduled(self.items, cost, multiply_adds or own, flushes_subnormals=True)
+        return k.scheduled(
+            self.items, cost, multiply_adds or own, self.arithmetic.flushes_subnormals
+        )
 
     def build(self, begin: Dim, end: Dim) -> None:
         k, each = self.k, self.items_per_block
@@ -278,7 +280,9 @@ class Gemm:
         depth, first = product.taps * product.depth, self._first_step(part)
         if product.is_packed:
             return self.rhs + ((batch * self.panels + panel) * depth + first) * self.row_words
-        packed = k.allocate("packed", F32, in_whole_squares(self.blocking.most_steps) * tile.width)
+        packed = k.allocate(
+            "packed", self.arithmetic.word, in_whole_squares(self.blocking.most_steps) * tile.width
+        )
         if product.is_transposed:
 
             def column(number: Dim) -> Buffer:

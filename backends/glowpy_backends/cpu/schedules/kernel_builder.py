@@ -88,20 +88,26 @@ class Scheduled:
         return {parameter.name: value for parameter, value in pairs if isinstance(value, Value)}
 
 
-def by_size(
-    size: Dim, limit: int, small: Callable[[], Scheduled], large: Callable[[], Scheduled]
-) -> list[Scheduled]:
+_Variant = Callable[[], Scheduled | list[Scheduled]]
+
+
+def by_size(size: Dim, limit: int, small: _Variant, large: _Variant) -> list[Scheduled]:
     """One variant for a size up to the limit, and one beyond. Binding gives the other no items."""
     is_large = dims.minimum(dims.maximum(size - limit, 0), 1)
+    variants = (
+        (build(), is_used)
+        for build, is_used in ((small, 1 - is_large), (large, is_large))
+        if is_used != 0
+    )
     return [
         replace(
-            part := build(),
+            part,
             items=part.items * is_used,
             cost=part.cost * is_used,
             multiply_adds=part.multiply_adds * is_used,
         )
-        for build, is_used in ((small, 1 - is_large), (large, is_large))
-        if is_used != 0
+        for built, is_used in variants
+        for part in (built if isinstance(built, list) else [built])
     ]
 
 

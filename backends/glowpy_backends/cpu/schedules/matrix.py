@@ -11,10 +11,11 @@ from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy.types.kinds import HALVES
+from glowpy_backends.cpu.bodies import ELEMENT_TYPES
 from glowpy_backends.cpu.instructions import CPUMatMul
-from glowpy_backends.cpu.layout.tiles import choose_tile
+from glowpy_backends.cpu.layout.tiles import choose_tile, for_words_of
 from glowpy_backends.cpu.schedules.accumulators import Accumulators
-from glowpy_backends.cpu.schedules.arithmetic import HalfWeights, Place
+from glowpy_backends.cpu.schedules.arithmetic import HalfWeights, Place, Plain
 from glowpy_backends.cpu.schedules.blocking import Product
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
 from glowpy_backends.cpu.schedules.gemm import blocks_of, multiply, multiply_here
@@ -26,6 +27,11 @@ from glowpy_backends.cpu.schedules.kernel_builder import (
 )
 from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.schedules.sparse_gemm import multiply_sparse
+from glowpy_backends.cpu.schedules.thin_products import (
+    dot_products,
+    most_dotted_columns,
+    sum_of_rows,
+)
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, Buffer, Expr
 from glowpy_backends.loops.builder import Span
@@ -42,16 +48,28 @@ Variant = Callable[[KernelBuilder, Product, FormulaWriter, Target], Scheduled]
 
 @schedule(CPUMatMul)
 def mat_mul(op: CPUMatMul, target: Target) -> list[Scheduled]:
+    target, kind = for_words_of(target, op.lhs.type.kind), op.rhs.type.kind
+    arithmetic = HalfWeights(kind) if kind in HALVES else Plain(ELEMENT_TYPES[kind])
+    (*_, rows, depth), columns = op.lhs.type.shape, op.epilogue.shape[-1]
+
     def build(variant: Variant) -> Scheduled:
         k = KernelBuilder(op)
-        product = of_matrices(k, op.lhs, op.rhs, op.epilogue.shape[-1], op.transposed_rhs)
-        if op.rhs.type.kind in HALVES:
-            product = replace(product, arithmetic=HalfWeights(op.rhs.type.kind))
+        product = of_matrices(k, op.lhs, op.rhs, columns, op.transposed_rhs)
+        product = replace(product, arithmetic=arithmetic)
         return variant(k, product, FormulaWriter(k, op.epilogue, op.dest, op.inputs), target)
 
-    if op.lhs.type.rank > 2 or op.rhs.type.rank == 2:
-        return [build(multiply)]
-    return by_rows(op.lhs.type.shape[0], build, multiply_sparse if op.sparse else multiply)
+    if op.rhs.type.rank > op.lhs.type.rank:
+        gemm = multiply_sparse if op.sparse and arithmetic.word == F32 else multiply
+        return by_rows(rows, build, gemm) if op.lhs.type.rank == 2 else [build(multiply)]
+    if op.transposed_rhs:
+        breadth = dims.minimum(rows, dims.maximum(columns - most_dotted_columns(depth), 0) + 1)
+        return by_size(breadth, 1, lambda: build(dot_products), lambda: build(multiply))
+    return by_size(
+        columns,
+        1,
+        lambda: build(dot_products),
+        lambda: by_size(rows, 1, lambda: build(sum_of_rows), lambda: build(multiply)),
+    )
 
 
 def by_rows(
@@ -186,5 +204,5 @@ def _single_row(
         items=product.rows * items,
         cost=panels * tile.vectors * depth * arithmetic.terms * _CYCLES_PER_STREAMED_VECTOR,
         multiply_adds=columns * depth * arithmetic.terms,
-        flushes_subnormals=True,
+        flushes_subnormals=arithmetic.flushes_subnormals,
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 
 from glowpy.types.dims import Dim
@@ -27,7 +28,7 @@ def pack_columns(
     k: LoopBuilder, panel: Buffer, width: int, run: Callable[[Dim], Buffer], length: Dim
 ) -> None:
     """Make `run(n)` the column `n` of a panel, whose length must be `in_whole_squares`."""
-    side = min(width, LARGEST_SQUARE)
+    side = math.gcd(width, LARGEST_SQUARE)
     for group in k.range("group", width // side):
         runs = [run(group * side + n) for n in range(side)]
         for span in k.spans("square", length, side):
@@ -39,7 +40,7 @@ def unpack_columns(
     k: LoopBuilder, panel: Buffer, width: int, run: Callable[[Dim], Buffer], length: Dim
 ) -> None:
     """The reverse of `pack_columns`."""
-    side = min(width, LARGEST_SQUARE)
+    side = math.gcd(width, LARGEST_SQUARE)
     for group in k.range("group", width // side):
         runs = [run(group * side + n) for n in range(side)]
         for span in k.spans("square", length, side):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from glowpy.graph.constant_views import constant_data, is_all
@@ -148,13 +150,17 @@ def _integer_operands(
 ) -> tuple[list[Value], Value] | None:
     """The operands of the integer matmul or convolution, and each output channel's scale."""
     left, right = (dequantized(g, value) for value in node.reads[:2])
-    if not left or not right or (data := constant_data(right[0])) is None or data.size == 0:
+    if not left or not right or not right[0].type.is_static or right[0].type.size == 0:
         return None
+    is_float = node.results[0].type.kind.is_float
+    if is_float and constant_data(right[0]) is None:
+        return None  # Packing it in every call would cost what the narrow arithmetic saves.
     (lhs, lhs_params), (rhs, rhs_params) = left, right
     if not lhs_params.varies_only_on() or not rhs_params.varies_only_on(weight_axis):
         return None
-    columns = data.shape[weight_axis]
-    if node.results[0].type.kind.is_float and data.size // columns > _MOST_TERMS:
+    shape = rhs.type.shape_at({})
+    columns = shape[weight_axis]
+    if is_float and math.prod(shape) // columns > _MOST_TERMS:
         return None
     scale, zero = (g.reshape(p, [p.type.size]) for p in (rhs_params.scale, rhs_params.zero_point))
     zeros = _in_full(g, zero, columns)

@@ -37,7 +37,10 @@ def mat_mul_integer(
 ) -> Value:
     for quantized, zero in ((a, a_zero), (b, b_zero)):
         check_quantized_type(quantized.type.kind, zero, *_BYTES)
-    return _integer_matmul(g, a, b, a_zero, b_zero, ElemKind.INT32)
+    # Batches have no kernel for bytes, and float32 is faster than int32 while it is exact.
+    is_short = b.type.rank > 2 and dims.provably_at_most(b.type.shape[-2], 2**24 // 255**2)
+    kind = ElemKind.FLOAT32 if is_short else ElemKind.INT32
+    return g.cast(_integer_matmul(g, a, b, a_zero, b_zero, kind), ElemKind.INT32)
 
 
 @imports("QLinearMatMul")

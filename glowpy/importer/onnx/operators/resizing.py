@@ -25,6 +25,7 @@ from glowpy.importer.decompositions.resizing import (
     interpolate,
     new_pixels,
     pick,
+    picking_order,
 )
 from glowpy.importer.float_values import FloatArithmetic, Real
 from glowpy.importer.onnx.builder import OnnxBuilder
@@ -111,15 +112,15 @@ def resize(
         changed = (s for s in stretches if not _is_identity(g, s))
         placed = [(s, coordinates_of(g, s, placement, is_discrete)) for s in changed]
     y = x if mode == "nearest" else as_float(g, x)
-    # The last axis is the slowest to blend, so it goes before the others have grown.
-    placed.sort(key=lambda pair: -pair[0].axis)
     if mode == "nearest":
-        for stretch, at in placed:
+        for stretch, at in sorted(placed, key=lambda pair: picking_order(pair[0])):
             y = pick(g, y, stretch, _ROUNDINGS[nearest_mode](at))
     elif truncates:
-        y = g.cast(_sum_of_corners(g, y, placed), x.type.kind)
+        y = g.cast(
+            _sum_of_corners(g, y, sorted(placed, key=lambda pair: -pair[0].axis)), x.type.kind
+        )
     else:
-        for stretch, at in placed:
+        for stretch, at in sorted(placed, key=lambda pair: pair[0].axis):
             y = interpolate(g, y, stretch, at, filters[mode], antialias, exclude_outside)
     for stretch, at in placed if placement == _CROP else ():
         along_axis = at.reshape(stretch.new, *[1] * (x.type.rank - 1 - stretch.axis))
