@@ -11,10 +11,11 @@ from tests.cpu.test_core import assert_close, convolved, f32, noise
 PADS = (1, 2, 0, 1)
 
 
-def layer(w, pads=PADS, image=("n", "h", "w")):
+def layer(w, pads=PADS, image=("n", "h", "w"), dilation=(1, 1)):
     g = Builder(Graph())
     x, bias = g.input("x", f32(*image, w.shape[3])), np.ones(len(w), np.float32)
-    y = g.convolution(x, g.constant("w", w), g.constant("b", bias), kernels=(3, 3), pads=pads)
+    window = {"kernels": w.shape[1:3], "pads": pads, "dilation": dilation}
+    y = g.convolution(x, g.constant("w", w), g.constant("b", bias), **window)
     g.output("y", g.add(y, x) if y.type == x.type else y)
     return g.graph
 
@@ -23,9 +24,10 @@ def winograd_of(model):
     return [op for op in model.ir if op.mnemonic == "cpu_winograd_convolution"]
 
 
-@pytest.mark.parametrize("side", winograd.POINTS)
-def test_the_matrices_convolve(side):
-    matrices, signal, taps = winograd.transforms(side), noise(side + 2), noise(3)
+@pytest.mark.parametrize(("count", "side"), [(3, 2), (3, 4), (4, 4), (5, 2), (5, 4)])
+def test_the_matrices_convolve(count, side):
+    matrices = winograd.transforms(winograd.Axis(count, 1, side))
+    signal, taps = noise(side + count - 1), noise(count)
     found = matrices.result @ ((matrices.filter @ taps) * (matrices.image @ signal))
     np.testing.assert_allclose(found, np.correlate(signal.astype(float), taps), atol=1e-12)
 
@@ -42,6 +44,31 @@ def test_every_remainder_and_pixels_that_are_not_finite(target, monkeypatch, sid
         assert_close(model, convolved(x, w, pads=PADS) + 1, x=x)
     x[0, 0, 0, 0], x[0, 9, 14, 18], x[1, 30, 39, 4] = np.inf, np.nan, -np.inf
     assert_close(model, convolved(x, w, pads=PADS) + 1, x=x)
+
+
+@pytest.mark.parametrize(
+    ("window", "dilation", "side", "blockwise"),
+    [
+        ((1, 3), (1, 2), 4, True),
+        ((5, 1), (1, 1), 4, True),
+        ((1, 7), (1, 3), 4, True),
+        ((11, 1), (2, 1), 4, False),
+        ((3, 3), (2, 3), 4, False),
+        ((5, 3), (1, 1), 2, True),
+    ],
+)
+def test_other_windows_and_dilations(monkeypatch, window, dilation, side, blockwise):
+    monkeypatch.setattr(winograd, "best_side", lambda *_: side)
+    monkeypatch.setattr(winograd, "suits_blocks", lambda *_: blockwise)
+    w, pads = noise(37, *window, 19), (11, 9, 10, 9)
+    model = glowpy.compile(layer(w, pads, dilation=dilation), threads=2)
+    assert len(winograd_of(model)) == 1
+    for shape in ((1, 1, 1), (0, 5, 5), (3, 2, 7), (2, 31, 40)):
+        x = noise(*shape, 19)
+        assert_close(model, convolved(x, w, pads=pads, dilation=dilation) + 1, x=x)
+    x[0, 0, 0, 0], x[0, 9, 14, 18], x[1, 30, 39, 4] = np.inf, np.nan, -np.inf
+    for each in (model, glowpy.compile(model.ir, "interpreter")):
+        assert_close(each, convolved(x, w, pads=pads, dilation=dilation) + 1, x=x)
 
 
 def test_a_residual_of_its_own_input_and_its_text_on_the_interpreter():

@@ -119,7 +119,8 @@ def filter_grad(g: Builder, op: ops.CPUFilterGrad) -> Value:
 @expands(ops.CPUWinogradConvolution)
 def winograd_convolution(g: Builder, op: ops.CPUWinogradConvolution) -> Value:
     filter = g.transpose(op.filter, shuffle=(3, 0, 1, 2))
-    sums = _exact_sums(g, op.src, filter, kernels=(3, 3), pads=op.pads)
+    window = {"kernels": op.filter.type.shape[:2], "pads": op.pads, "dilation": op.dilation}
+    sums = _exact_sums(g, op.src, filter, **window)
     return apply_formula(g, op.epilogue, (sums, *op.inputs), op.dest)
 
 

@@ -250,12 +250,12 @@ class CPUFilterGrad(Instruction):
 
 
 class CPUWinogradConvolution(Instruction):
-    """Convolve Src `[N,H,W,C]` with Filter `[3,3,C,M]`, and evaluate Epilogue on the sums and
+    """Convolve Src `[N,H,W,C]` with Filter `[kh,kw,C,M]`, and evaluate Epilogue on the sums and
     Inputs.
 
-    It works on squares of results whose side is Tile, 2 or 4. Transformed must be Winograd's
-    transform of Filter, packed as for CPUMatMul. Filter serves the squares that are not
-    finite. Blockwise, it does a few squares at a time, and its scratch operands are empty.
+    It works on tiles of results whose side is Tile, 2 or 4. Transformed must be Winograd's
+    transform of Filter, packed as for CPUMatMul. Filter serves the tiles that are not finite.
+    Blockwise, it does a few tiles at a time, and its scratch operands are empty.
 
     A Src of bytes gives int32 sums, by the transforms of `layout/integer_winograd.py`, which
     must be exact for Filter. Transformed is then packed as for CPUDotConvolution, in pairs of
@@ -272,6 +272,7 @@ class CPUWinogradConvolution(Instruction):
     tile = Member[int]("Tile", "int")
     blockwise = Member[bool]("Blockwise", "bool", default=False)
     pads = Member[tuple[Dim, ...]]("Pads", "list[dim]", default=(0, 0, 0, 0))
+    dilation = Member[tuple[int, ...]]("Dilation", "list[int]", default=(1, 1))
     epilogue = Member[Formula]("Epilogue", "formula")
 
     mnemonic = "cpu_winograd_convolution"
@@ -777,10 +778,11 @@ class InstructionMethods(BuilderBase):
         tile: int,
         blockwise: bool = False,
         pads: Sequence[Dim] = (0, 0, 0, 0),
+        dilation: Sequence[int] = (1, 1),
         epilogue: Formula,
         name: str = "",
     ) -> CPUWinogradConvolution:
-        """Convolve Src `[N,H,W,C]` with Filter `[3,3,C,M]`, and evaluate Epilogue on the sums
+        """Convolve Src `[N,H,W,C]` with Filter `[kh,kw,C,M]`, and evaluate Epilogue on the sums
         and Inputs.
         """
         built: CPUWinogradConvolution = self._build(
@@ -796,6 +798,7 @@ class InstructionMethods(BuilderBase):
             tile=tile,
             blockwise=blockwise,
             pads=pads,
+            dilation=dilation,
             epilogue=epilogue,
         )
         return built
@@ -1318,10 +1321,11 @@ class NodeMethods(BuilderBase):
         tile: int,
         blockwise: bool = False,
         pads: Sequence[Dim] = (0, 0, 0, 0),
+        dilation: Sequence[int] = (1, 1),
         epilogue: Formula,
         name: str = "",
     ) -> Value:
-        """Convolve Src `[N,H,W,C]` with Filter `[3,3,C,M]`, and evaluate Epilogue on the sums
+        """Convolve Src `[N,H,W,C]` with Filter `[kh,kw,C,M]`, and evaluate Epilogue on the sums
         and Inputs.
         """
         built: Value = self._build(
@@ -1335,6 +1339,7 @@ class NodeMethods(BuilderBase):
             tile=tile,
             blockwise=blockwise,
             pads=pads,
+            dilation=dilation,
             epilogue=epilogue,
         )
         return built

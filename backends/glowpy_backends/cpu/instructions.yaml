@@ -156,11 +156,11 @@ instructions:
 
   - name: CPUWinogradConvolution
     doc: >
-      Convolve Src `[N,H,W,C]` with Filter `[3,3,C,M]`, and evaluate Epilogue on the sums and Inputs.
+      Convolve Src `[N,H,W,C]` with Filter `[kh,kw,C,M]`, and evaluate Epilogue on the sums and Inputs.
 
-      It works on squares of results whose side is Tile, 2 or 4. Transformed must be Winograd's
-      transform of Filter, packed as for CPUMatMul. Filter serves the squares that are not finite.
-      Blockwise, it does a few squares at a time, and its scratch operands are empty.
+      It works on tiles of results whose side is Tile, 2 or 4. Transformed must be Winograd's
+      transform of Filter, packed as for CPUMatMul. Filter serves the tiles that are not finite.
+      Blockwise, it does a few tiles at a time, and its scratch operands are empty.
 
       A Src of bytes gives int32 sums, by the transforms of `layout/integer_winograd.py`, which must
       be exact for Filter. Transformed is then packed as for CPUDotConvolution, in pairs of int16.
@@ -176,6 +176,7 @@ instructions:
       Tile: int
       Blockwise: bool = false
       Pads: list[dim] = [0, 0, 0, 0]
+      Dilation: list[int] = [1, 1]
       Epilogue: formula
     inplace: [[Dest, Inputs]]
     shape_rule: glowpy_backends.cpu.shapes:winograd_convolution

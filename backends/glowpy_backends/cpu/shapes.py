@@ -39,8 +39,8 @@ from glowpy_backends.cpu.instructions import (
     RecurrentCell,
 )
 from glowpy_backends.cpu.layout.dots import sum_kind, terms_per_word
-from glowpy_backends.cpu.layout.integer_winograd import SIDE
-from glowpy_backends.cpu.layout.winograd import POINTS, rows_for, tile_counts
+from glowpy_backends.cpu.layout.integer_winograd import TILING
+from glowpy_backends.cpu.layout.winograd import SIDES, Tiling, rows_for
 
 _MOST_ROWS_SORTED_AT_ONCE = 16
 
@@ -164,25 +164,30 @@ def filter_grad(op: CPUFilterGrad, check: Checker) -> tuple[TensorType, TensorTy
 
 
 def winograd_convolution(op: CPUWinogradConvolution, check: Checker) -> list[TensorType]:
-    check.that(op.tile in POINTS, f"Tile must be one of {list(POINTS)}")
+    check.that(op.tile in SIDES, f"Tile must be one of {list(SIDES)}")
+    check.rank(op.filter, 4)
+    check.that(op.filter.type.is_static, "Filter needs fixed sizes")
+    window = op.filter.type.shape_at({})[:2]
     batch, *image, channels = check.rank(op.src, 4)
-    result = (batch, *window_positions(check, image, (3, 3), (1, 1), op.pads))
+    result = (batch, *window_positions(check, image, window, (1, 1), op.pads, op.dilation))
+    tiling = Tiling.of(window, op.dilation, op.tile)
+    check.that(tiling.is_supported, "there is no transform for this Filter and Tile")
     is_integer = op.src.type.kind.is_integer
     kinds = (ElemKind.INT16, ElemKind.INT32) if is_integer else (ElemKind.FLOAT32,) * 2
     filters = check_epilogue(check, op, dims.product(result), kinds[1])
-    check.shape(op.filter, (3, 3, channels, filters))
+    check.shape(op.filter, (*window, channels, filters))
     check.kind(op.filter, *(["int8", "int16"] if is_integer else ["float32"]))
     check.kind(op.transformed, str(kinds[0]))
-    tiles, positions = dims.product(tile_counts(result, op.tile)), (op.tile + 2) ** 2
+    tiles, positions = tiling.patches(result), tiling.positions
     if is_integer:
-        check.that(op.tile == SIDE, f"for integers, Tile must be {SIDE}")
+        check.that(tiling == TILING, "integers need a dense 3x3 Filter, and a Tile of 4")
         check.equal(channels % 2, 0, "integers need an even number of channels")
         width = check.rank(op.transformed, 5)[3]
         check.that(isinstance(width, int) and width > 0, "a panel's width must be positive")
         panels = dims.ceil_div(filters, width)
         check.shape(op.transformed, (positions, panels, channels // 2, width, 2))
     else:
-        _check_matrices(check, op.transformed, [positions], channels, filters)
+        _check_matrices(check, op.transformed, [positions], tiling.parts * channels, filters)
     rows = 0 if op.blockwise else rows_for(tiles)
     widths = zip(kinds, (channels, filters), strict=True)
     scratch = (TensorType(kind, (positions, rows, width)) for kind, width in widths)

@@ -12,10 +12,11 @@ import numpy as np
 from glowpy.support.arrays import Array
 from glowpy.types.dims import Shape
 from glowpy_backends.cpu.layout.dots import Dot
-from glowpy_backends.cpu.layout.winograd import Transforms, typical_size
+from glowpy_backends.cpu.layout.winograd import Tiling, Transforms, typical_size
 from glowpy_backends.cpu.target import Target
 
 SIDE = 4
+TILING = Tiling.of((3, 3), (1, 1), SIDE)
 ODD_FACTOR, SHIFT = 9, 6
 TRANSFORMS = Transforms(
     image=np.array(
@@ -35,7 +36,7 @@ TRANSFORMS = Transforms(
     ),
 )
 
-_POSITIONS = (SIDE + 2) ** 2
+_POSITIONS = TILING.positions
 _LARGEST_WEIGHT = (2**15 - 1) // 12**2
 _LARGEST_FILTER_BYTES = 12 * 2**20
 _STREAMED_BYTES_PER_CYCLE = 6

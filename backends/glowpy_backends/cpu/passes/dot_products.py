@@ -212,7 +212,7 @@ def _winograd(
         ),
         dest_type=result,
         tile=side,
-        blockwise=winograd.suits_blocks(target, side, channels // 2, filters),
+        blockwise=winograd.suits_blocks(target, integer_winograd.TILING, channels // 2, filters),
         pads=pads,
         epilogue=plain_epilogue(result),
     )

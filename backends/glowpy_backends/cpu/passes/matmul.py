@@ -86,18 +86,15 @@ def _product(
             lhs, turned, dest_type=result, transposed_rhs=True, epilogue=plain_epilogue(result)
         )
     rhs = packed_matrices(target, g, rhs)
-    sparse, epilogue = (
-        is_sparse and may_skip_zeros(rhs, lhs.type.shape[-1]),
-        plain_epilogue(result),
-    )
+    sparse = is_sparse and may_skip_zeros(rhs, lhs.type.shape[-1])
+    epilogue = plain_epilogue(result)
     return extended(g).cpu_mat_mul(lhs, rhs, dest_type=result, sparse=sparse, epilogue=epilogue)
 
 
 def may_skip_zeros(panels: Value, depth: Dim) -> bool:
     """Zero times an infinite weight is NaN. A short run is not worth the search."""
-    if (data := constant_data(panels)) is None or not dims.provably_at_most(
-        _SHORTEST_SPARSE_RUN, depth
-    ):
+    data = constant_data(panels)
+    if data is None or not dims.provably_at_most(_SHORTEST_SPARSE_RUN, depth):
         return False
     return (
         data.size > 0
@@ -108,25 +105,26 @@ def may_skip_zeros(panels: Value, depth: Dim) -> bool:
 
 def _winograd(target: Target, g: Builder, op: Convolution, is_sparse: bool) -> Value | None:
     data = constant_data(op.filter)
-    is_dense = op.group == 1 and op.strides == op.dilation == (1, 1)
-    if data is None or op.kernels != (3, 3) or not is_dense:
+    if data is None or op.group != 1 or op.strides != (1, 1):
         return None
-    filters, *_, channels = data.shape
-    side = winograd.best_side(target, op.dest.type.shape, channels, filters, is_sparse)
+    filters, *window, channels = data.shape
+    side = winograd.best_side(target, data.shape, op.dilation, op.dest.type.shape, is_sparse)
     if side is None or not can_skip_padding(channels) or winograd.needs_exact_sums(data):
         return None
     width = choose_tile(target, filters).width
+    tiling = winograd.Tiling.of(window, op.dilation, side)
     filter = derived(data, "taps first", lambda: aligned_copy(data.transpose(1, 2, 3, 0)))
     if not np.isfinite(filter).all():
         return None
-    panels = derived(filter, (side, width), lambda: winograd.packed_filter(filter, side, width))
+    panels = derived(filter, (side, width), lambda: winograd.packed_filter(filter, tiling, width))
     return extended(g).cpu_winograd_convolution(
         op.src,
         g.adopt(op.filter.name, filter),
         g.adopt(f"{op.filter.name}.transformed", panels),
         dest_type=op.dest.type,
         tile=side,
-        blockwise=winograd.suits_blocks(target, side, channels, filters),
+        dilation=op.dilation,
+        blockwise=winograd.suits_blocks(target, tiling, channels, filters),
         pads=op.pads,
         epilogue=plain_epilogue(op.dest.type),
     )
