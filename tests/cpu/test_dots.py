@@ -133,6 +133,11 @@ def test_padding_stands_for_the_offset(processor):
     assert_equals_the_interpreter(np.uint8, 0, (16, 3, 3, 20), pads=(1, 2, 1, 0))
 
 
+def test_words_straddle_the_pixels_of_few_channels(processor):
+    assert_equals_the_interpreter(np.int8, 3, (20, 2, 7, 3), pads=(0, 3, 0, 3), strides=(1, 2))
+    assert_equals_the_interpreter(np.uint8, 0, (20, 3, 5, 1))
+
+
 def test_groups_and_single_channels():
     window = {"pads": (1, 1, 3, 3), "dilation": (2, 3)}
     assert_equals_the_interpreter(np.int8, -3, (12, 2, 3, 5), group=3, **window)

@@ -377,10 +377,13 @@ class CPUDotConvolution(Instruction):
     """Do a CPUConvolution on narrow operands, as many at a time as fill 32 bits of Src.
 
     With D of those, Filter is `[groups, panels, K / D, W, D]`, and D divides each group's
-    input channels. Integers give int32 sums, and bfloat16 gives float32 ones. A matrix
-    product is a convolution of images with one pixel. Guarded changes no result: it makes the
-    kernel look out for codes on which its fastest instruction could saturate. Sparse is as
-    for CPUMatMul, and counts only for bfloat16.
+    input channels. With one group and no padding or dilation, it need only divide the
+    elements under a row of the kernel.
+
+    Integers give int32 sums, and bfloat16 gives float32 ones. A matrix product is a
+    convolution of images with one pixel. Guarded changes no result: it makes the kernel look
+    out for codes on which its fastest instruction could saturate. Sparse is as for CPUMatMul,
+    and counts only for bfloat16.
     """
 
     dest = Operand[Value]("Dest", Role.OUT)

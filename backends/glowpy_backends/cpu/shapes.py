@@ -280,9 +280,11 @@ def dot_convolution(op: CPUDotConvolution, check: Checker) -> TensorType:
     check.kind(op.filter, *(["int8", "int16"] if kind.is_integer else ["bfloat16"]))
     check_groups(check, dims.evaluate(groups, {}), channels, filters)
     terms, depth = terms_per_word(kind), channels // groups
-    check.equal(depth % terms, 0, f"{terms} does not divide the {depth} channels of a group")
+    has_whole_rows = groups == 1 and op.dilation[1] == 1 and set(op.pads) == {0}
+    run = depth * op.kernels[1] if has_whole_rows else depth
+    check.equal(run % terms, 0, f"{terms} does not divide the {run} elements of a run")
     steps, panels = (
-        dims.product(op.kernels) * (depth // terms),
+        dims.product(op.kernels) * depth // terms,
         dims.ceil_div(filters // groups, width),
     )
     check.shape(op.filter, (groups, panels, steps, width, terms))

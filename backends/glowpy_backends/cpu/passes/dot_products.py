@@ -108,7 +108,7 @@ def lower_integer_product(target: Target, g: Builder, op: Instruction) -> Value 
         return _in_float32(g, layer, offset, centred)
     # Values with a zero point of 0 come from a ReLU, and are nearly all small.
     is_rectified = offset == layer.src.type.kind.limits[0]
-    dot, guarded = _choose_dot(target, centred, may_guard=is_rectified)
+    dot, guarded = _choose_dot(target, layer, centred, may_guard=is_rectified)
     recipe = (dot.left, filter_offsets.tobytes())
     if _suits_winograd(target, dot, layer, centred):
         codes, offset = _as_left_operand(g, layer.src, offset, ElemKind.UINT8)
@@ -159,11 +159,11 @@ def _in_bfloat16(
     return sums
 
 
-def _choose_dot(target: Target, filter: Array, may_guard: bool) -> tuple[Dot, bool]:
+def _choose_dot(target: Target, layer: _Layer, filter: Array, may_guard: bool) -> tuple[Dot, bool]:
     """The fastest dot product for the filter, and whether it needs a guard to be exact."""
     for dot in dots_of(target):
         if dot.left.is_integer and dot.holds(filter):
-            is_exact = dot.is_exact_for(_in_words(dot, filter))
+            is_exact = dot.is_exact_for(_in_words(dot, layer, filter))
             if is_exact or may_guard:
                 return dot, not is_exact
     raise AssertionError("the last dot product takes any filter")
@@ -276,13 +276,19 @@ def _convolved(
 ) -> Value:
     """`filter` is what `recipe` makes of the layer's own."""
     width = choose_tile(target, len(filter) // layer.group).width
+    spare, depth = _spare_columns(dot, layer), filter.shape[-1]
     packed = derived(
         layer.filter,
-        (*recipe, layer.group, width),
-        lambda: _packed(_narrowest(_in_words(dot, filter)), layer.group, width),
+        (*recipe, layer.group, width, spare),
+        lambda: _packed(_narrowest(_in_words(dot, layer, filter)), layer.group, width),
     )
-    src, pads, depth = _with_whole_words(g, dot, layer), layer.pads, filter.shape[-1]
-    needs_copy = padding or prefers_padded_copy(depth, layer.group, layer.kernels, layer.dilation)
+    src, kernels, pads = layer.src, layer.kernels, layer.pads
+    needs_copy = padding or prefers_padded_copy(depth, layer.group, kernels, layer.dilation)
+    if spare is None:
+        src = _with_whole_words(g, dot, layer)
+    else:
+        kernels, pads = (kernels[0], kernels[1] + spare), (*pads[:3], pads[3] + spare)
+        needs_copy = True
     if set(pads) != {0} and needs_copy:
         src, pads = padded(g, src, pads, padding), (0, 0, 0, 0)
     result = TensorType(sum_kind(dot.left), layer.result)
@@ -293,12 +299,27 @@ def _convolved(
         sparse=layer.is_sparse and may_skip_zeros(weights, depth // 2),
         dest_type=result,
         guarded=guarded,
-        kernels=layer.kernels,
+        kernels=kernels,
         strides=layer.strides,
         pads=pads,
         dilation=layer.dilation,
         epilogue=plain_epilogue(result),
     )
+
+
+def _spare_columns(dot: Dot, layer: _Layer) -> int | None:
+    """The columns of zeros that make each row of the kernel whole words, if those serve best.
+
+    Words then straddle pixels, and an image of few channels needs no further ones. They are not
+    aligned, which only a processor with a dot product is sure to allow.
+    """
+    terms, (*_, columns, channels) = terms_per_word(dot.left), layer.filter.shape
+    if channels % terms == 0 or layer.group > 1 or layer.dilation[1] > 1 or not dot.instruction:
+        return None
+    spare = -columns % (terms // math.gcd(terms, channels))
+    if spare and dot.left.is_float:
+        return None  # Zero times an infinite neighbour would be NaN.
+    return spare if spare * channels <= columns * (-channels % terms) else None
 
 
 def _with_whole_words(g: Builder, dot: Dot, layer: _Layer) -> Value:
@@ -313,11 +334,12 @@ def _with_whole_words(g: Builder, dot: Dot, layer: _Layer) -> Value:
     return g.reshape(filled, (*pixels, layer.group * (depth + spare)))
 
 
-def _in_words(dot: Dot, filter: Array) -> Array:
-    """`[M, steps, terms]`, with zeros to fill the last word of each tap."""
-    terms = terms_per_word(dot.left)
-    if spare := -filter.shape[-1] % terms:
-        filter = np.pad(filter, [(0, 0)] * 3 + [(0, spare)])
+def _in_words(dot: Dot, layer: _Layer, filter: Array) -> Array:
+    """`[M, steps, terms]`, with zeros to fill the last word of each row of the kernel, or tap."""
+    terms, columns = terms_per_word(dot.left), _spare_columns(dot, layer)
+    spare = (0, -filter.shape[-1] % terms) if columns is None else (columns, 0)
+    if any(spare):
+        filter = np.pad(filter, [(0, count) for count in (0, 0, *spare)])
     return filter.reshape(len(filter), -1, terms)
 
 

@@ -45,7 +45,8 @@ def prefers_planes(target: Target, op: Instruction, *, follows: bool, precedes: 
     saves_transposes = follows and precedes and max(op.strides) <= LONGEST_SHUFFLED_STRIDE
     if not isinstance(op, Convolution):
         channels = channels_last(op.src.type.shape, op.layout)[-1]
-        is_better = saves_transposes or dims.provably_at_most(channels, target.lanes // 2)
+        few = target.lanes // (2 if follows or precedes else 4)  # Or it costs two transposes.
+        is_better = saves_transposes or dims.provably_at_most(channels, few)
         return is_better and patch_size(target, down, across, 1 + phases_of(across)) is not None
     if not op.filter.type.is_static or op.filter.type.size == 0:
         return False

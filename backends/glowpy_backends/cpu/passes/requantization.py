@@ -17,6 +17,7 @@ from glowpy.ir import generated as ops
 from glowpy.ir.formula import Formula
 from glowpy.ir.function import Function
 from glowpy.ir.instruction import Instruction
+from glowpy.ir.scalars import to_element
 from glowpy.ir.value import Value
 from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import TensorType
@@ -132,11 +133,18 @@ class _Simplifier:
         self._whole[result], self._magnitudes[result] = (shifted, excess), 2.0**24
         return result
 
-    def _zero_point(self, value: Value) -> int | None:
+    def _number(self, value: Value) -> float | None:
         step = self._steps.get(value)
         if not isinstance(step, ops.Splat) or not isinstance(step.value, int | float):
             return None
-        return int(step.value) if abs(step.value) < 2**16 and step.value % 1 == 0 else None
+        element = to_element(step.value, step.dest.type)
+        return None if element is None else float(element)
+
+    def _zero_point(self, value: Value) -> int | None:
+        number = self._number(value)
+        return (
+            int(number) if number is not None and abs(number) < 2**16 and number % 1 == 0 else None
+        )
 
     def _magnitude(self, value: Value) -> float:
         """A bound on its size. It is infinite where the value may not be finite."""
@@ -153,7 +161,7 @@ class _Simplifier:
             case None if value in self._operands:
                 data = constant_data(self._operands[value])
                 bound = math.inf if data is None else float(np.abs(data).max(initial=0))
-            case ops.Splat(value=int() | float() as number):
+            case ops.Splat() if (number := self._number(value)) is not None:
                 bound = abs(number)
             case CPUConvert(src=src) | ops.Relu(src=src):
                 bound = self._magnitude(src)
@@ -163,6 +171,8 @@ class _Simplifier:
                 bound = self._magnitude(lhs) + self._magnitude(rhs)
             case ops.ElementMul(lhs=lhs, rhs=rhs):
                 bound = self._magnitude(lhs) * self._magnitude(rhs)
+            case ops.ElementDiv(lhs=lhs, rhs=rhs) if divisor := self._number(rhs):
+                bound = self._magnitude(lhs) / abs(divisor)
             case _:
                 bound = math.inf
         return bound if bound < _SURELY_FINITE else math.inf

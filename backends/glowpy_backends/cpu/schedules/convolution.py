@@ -45,15 +45,15 @@ def as_product(k: KernelBuilder, op: _Convolution, arithmetic: Arithmetic) -> Pr
     groups, taps = op.filter.type.shape[0], math.prod(op.kernels)
     columns = op.epilogue.shape[-1] // groups
     is_packed = op.filter.type.rank > 3
-    depth = op.filter.type.shape[1 + is_packed] // taps
     # With nothing between them, the pixels under one row of the kernel are a single run.
     joined = op.kernels[1] if groups == 1 and op.dilation[1] == 1 and not _is_padded(op) else 1
+    depth = op.filter.type.shape[1 + is_packed] // (taps // joined)
     return Product(
         batches=groups,
         rows=_pixels(op),
         columns=columns,
         taps=taps // joined,
-        depth=depth * joined,
+        depth=depth,
         rhs=op.filter,
         is_packed=is_packed,
         locate=_locator(k, op, groups, depth * (arithmetic.word.bits // 32), joined),
@@ -82,10 +82,10 @@ def _locator(
 ) -> Callable[[Dim, Dim], Iterator[tuple[Dim, Expr]]]:
     """A function of a group and an output pixel, which yields each tap with its run's address.
 
-    `depth` counts 32-bit words. One of zero bits is zero, whatever kind of elements it holds.
+    A run has `depth` 32-bit words. One of zero bits is zero, whatever elements it holds.
     """
-    src = k.operand("src", op.src, F32)
-    images, height, width, _ = op.src.type.shape
+    src = k.operand("src", op.src)
+    images, height, width, channels = op.src.type.shape
     down, across = windows(op.kernels, op.strides, op.pads, op.dilation)
     out_height, out_width = down.positions(height), across.positions(width)
     taps_across = across.kernel // joined
@@ -99,7 +99,9 @@ def _locator(
             for j in k.range("j", taps_across):
                 y = oy * down.stride - down.pad_before + i * down.dilation
                 x = ox * across.stride - across.pad_before + j * across.dilation
-                address = src.address((((image * height + y) * width + x) * groups + group) * depth)
+                address = src.address(
+                    ((image * height + y) * width + x) * channels + group * (channels // groups)
+                )
                 if _is_padded(op):
                     address = select(within(y, height) & within(x, width), address, zeros.pointer)
                 yield i * taps_across + j, address

@@ -21,6 +21,7 @@ from glowpy.ir.generated import (
     Clip,
     ConvertTo,
     ElementAdd,
+    ElementMul,
     ElementSub,
     QuantizeLinear,
     Relu,
@@ -90,6 +91,11 @@ def _divided(g: Rewriter, value: Value, scale: float, depth: int) -> Callable[[]
             lhs, rhs = divided(sum.lhs), divided(sum.rhs)
             if lhs and rhs:
                 return lambda: getattr(g, sum.mnemonic)(lhs(), rhs())
+        case ElementMul(lhs=a, rhs=b):
+            if repeated_constant(g, a) is None and (left := divided(a)):
+                return lambda: g.element_mul(left(), b)
+            if repeated_constant(g, b) is None and (right := divided(b)):
+                return lambda: g.element_mul(a, right())
         case Relu(src=src) if inner := divided(src):
             return lambda: g.relu(inner())
         case Clip() as clip if clipped := divided(clip.src):
