@@ -7,7 +7,7 @@ from types import EllipsisType
 from typing import TYPE_CHECKING, Any
 
 from glowpy.errors import GlowError
-from glowpy.formats import Openable, open_model, open_saved, source_of
+from glowpy.formats import Openable, choosing, open_model, open_saved, source_of
 from glowpy.model import Model
 from glowpy.options import Backends, Options
 from glowpy.support.compiling import compiler_settings
@@ -37,8 +37,9 @@ def compile(
     carry: str | Mapping[str, str] | None = None,
     cache: str | None = None,
     last_token: str | None = None,
+    signature: str | None = None,
 ) -> Model:
-    """Compile ONNX, a saved model or IR text (a path or bytes), a ModelProto, Graph or Function.
+    """Compile ONNX, TFLite, a saved model or IR text (a path or bytes), or a model in memory.
 
     - `backend` is a name or an object. Of a list, each instruction goes to the first that takes it.
     - `threads` defaults to the cores that the process may use.
@@ -57,6 +58,7 @@ def compile(
       names. Calls then take a state from `Model.new_state`, which holds those tensors.
     - `cache="float16"` stores the carried tensors that grow, such as a KV cache, in half the bytes.
     - `last_token` names an output `[batch, tokens, width]`, of which only the last token is wanted.
+    - `signature` names one of a TFLite file's signatures. The default is its first subgraph.
 
     `model` itself is not changed. What was compiled before comes from the plan cache.
     """
@@ -77,7 +79,7 @@ def compile(
     ).checked()
     _check_outputs(outputs)
     with postponing_forks():
-        opened = open_model(model)
+        opened = choosing(open_model(model), signature)
         chosen = list(outputs) if outputs else opened.outputs
         return Model(opened, chosen, options.with_saved(opened.options))
 
@@ -93,10 +95,11 @@ def to_graph(
     *,
     shapes: Mapping[str, Sequence[int]] | None = None,
     outputs: Sequence[str] | None = None,
+    signature: str | None = None,
 ) -> Graph:
     """The model as one graph to inspect, edit and compile, before any pass has run on it.
 
-    `shapes` and `outputs` are as for `compile`. Where the importer has to choose by a size, such as
+    The options are as for `compile`. Where the importer has to choose by a size, such as
     whether an axis broadcasts, the graph refuses calls for which it would have chosen otherwise.
     """
     from glowpy.compiler.pipeline import evaluate
@@ -105,7 +108,7 @@ def to_graph(
     shapes = Options(shapes=shapes).checked().shapes
     _check_outputs(outputs)
     with postponing_forks(), compiler_settings():
-        opened = open_model(model)
+        opened = choosing(open_model(model), signature)
         source = source_of(opened.read(), outputs or opened.outputs, evaluate)
         graph = standalone_graph(source, shapes or opened.options.get("shapes") or {})
         opened.check_unchanged()

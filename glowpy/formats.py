@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from glowpy import saving
 from glowpy.errors import GlowError
 from glowpy.support.arrays import Array
+from glowpy.support.digests import digest_of
 from glowpy.support.external_files import ExternalFiles
 from glowpy.support.files import decode_text
 from glowpy.support.mapped_files import (
@@ -26,15 +27,18 @@ from glowpy.support.mapped_files import (
 )
 
 if TYPE_CHECKING:
+    from typing_extensions import TypeIs
+
     from glowpy.compiler.source import Source
     from glowpy.graph.graph import Graph
     from glowpy.graph.passes.folding import Evaluator
     from glowpy.importer.onnx.loading import LoadedModel, OnnxSource
+    from glowpy.importer.tflite.model import TfliteModel
     from glowpy.ir.function import Function
     from glowpy.saving.listings import Contents
     from glowpy.saving.snapshot import Snapshot
 
-ReadModel: TypeAlias = "LoadedModel | Graph | Function"
+ReadModel: TypeAlias = "LoadedModel | TfliteModel | Graph | Function"
 Openable: TypeAlias = "OnnxSource | Graph | Function | Snapshot | OpenModel"
 
 # A byte-order mark, blank lines and comments may come first.
@@ -55,6 +59,8 @@ class OpenModel(NamedTuple):
     mapped: Sequence[Array] = ()
     """Its other contents, where they may lie in a file."""
     saved: Snapshot | None = None
+    with_signature: Callable[[str], OpenModel] | None = None
+    """For a format that has several entry points."""
 
     @property
     def options(self) -> Mapping[str, Any]:
@@ -81,6 +87,18 @@ def open_model(model: Openable) -> OpenModel:
     return _open_object(model)
 
 
+def choosing(model: OpenModel, signature: object) -> OpenModel:
+    """The model's signature of this name, unless that is None."""
+    if signature is None:
+        return model
+    if not isinstance(signature, str):
+        raise GlowError(f"signature must be a name, not {signature!r}")
+    if model.with_signature is None:
+        hint = "a saved model keeps the one that it was compiled for" if model.saved else None
+        raise GlowError("only a TensorFlow Lite file has signatures to choose from", hint=hint)
+    return model.with_signature(signature)
+
+
 def open_saved(source: object) -> OpenModel:
     if not isinstance(source, SERIALIZED):
         raise GlowError(f"expected the path of a saved model, not a {type(source).__name__}")
@@ -103,6 +121,12 @@ def source_of(model: ReadModel, outputs: Sequence[str] | None, evaluate: Evaluat
 
     if isinstance(model, Graph | Function):
         return BuiltSource(model, outputs)
+    if _is_read_tflite(model):
+        from dataclasses import replace
+
+        from glowpy.importer.tflite.importing import TfliteSource
+
+        return TfliteSource(replace(model, chosen=outputs or model.chosen), evaluate)
     from glowpy.importer.onnx.importing import ImportedModel  # Hand-built IR needs none of ONNX.
 
     return ImportedModel(model, outputs, evaluate)
@@ -116,6 +140,11 @@ def snapshot_of(source: Any, contents: Contents) -> Snapshot:
     from glowpy.saving import listings
     from glowpy.saving.snapshot import Snapshot
 
+    if _is_read_tflite(model := getattr(source, "model", None)):
+        from glowpy.importer.tflite.snapshots import serialize
+
+        variables = {state.name: contents(state) for state in source.states}
+        return Snapshot("tflite", b"", *serialize(model, variables))
     if not isinstance(source, BuiltSource):
         structure, weights = source.serialized()
         return Snapshot("onnx", structure, weights, {"unneeded": sorted(source.unneeded)})
@@ -161,6 +190,28 @@ def _open_text(data: Array, path: Path | None) -> OpenModel:
     return _pinned(data, read)
 
 
+def _is_tflite(data: Array, path: Path | None) -> bool:
+    """Whether it is meant as one, however damaged."""
+    return data[4:8].tobytes() == b"TFL3" or (path is not None and path.suffix == ".tflite")
+
+
+def _is_read_tflite(model: object) -> TypeIs[TfliteModel]:
+    """It costs the other formats no import."""
+    return type(model).__module__ == "glowpy.importer.tflite.model"
+
+
+def _open_tflite(data: Array, path: Path | None, signature: str | None = None) -> OpenModel:
+    def read() -> ReadModel:
+        from glowpy.importer.tflite.model import parse_model
+
+        return parse_model(data, str(path) if path else None, signature_name=signature)
+
+    return _pinned(data, read)._replace(
+        digest=lambda: digest_of(contents_digest(data), signature),
+        with_signature=partial(_open_tflite, data, path),
+    )
+
+
 def _open_onnx(data: Array, path: Path | None) -> OpenModel:
     files = ExternalFiles(path)
 
@@ -176,6 +227,7 @@ def _open_onnx(data: Array, path: Path | None) -> OpenModel:
 
 _FILE_FORMATS = (
     (_is_saved, _open_saved),
+    (_is_tflite, _open_tflite),
     (_first_word, _open_text),
     (lambda data, path: True, _open_onnx),
 )
@@ -198,6 +250,8 @@ def _open_object(model: Any) -> OpenModel:
     if isinstance(model, Snapshot):
         weights = list(model.weights.values())
         return OpenModel(cache(lambda: _restored(model)), model.digest, no_files, weights, model)
+    if _is_read_tflite(model):
+        return OpenModel(lambda: model, lambda: None, no_files, [model.file.data])
     if (serialized := _serialized_proto(model)) is not None:
         return _open_onnx(*contents_of(serialized))
 
@@ -251,6 +305,10 @@ def _restored(snapshot: Snapshot) -> ReadModel:
         from glowpy.importer.onnx.snapshots import deserialize
 
         return deserialize(snapshot.structure, snapshot.weights, snapshot.notes["unneeded"])
+    if snapshot.kind == "tflite":
+        from glowpy.importer.tflite.snapshots import deserialize as deserialize_tflite
+
+        return deserialize_tflite(snapshot.weights, snapshot.notes)
     from glowpy.saving.listings import restored
 
     return restored(snapshot)

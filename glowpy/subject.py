@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from glowpy.api import compile
-from glowpy.formats import Openable, OpenModel, open_model, uncached
+from glowpy.errors import GlowError
+from glowpy.formats import Openable, OpenModel, ReadModel, choosing, open_model, uncached
 from glowpy.graph.graph import Graph
 from glowpy.importer.onnx.loading import LoadedModel
 from glowpy.importer.onnx.names import qualified
 from glowpy.importer.onnx.ports import declared_inputs
 from glowpy.importer.onnx.walking import nodes_in
+from glowpy.importer.tflite.model import TfliteModel
 from glowpy.ir.function import Function
 from glowpy.model import Model, carried_by
 from glowpy.options import check_saved_options
@@ -36,7 +38,7 @@ class Subject:
     """A model that has been read, and how to compile it."""
 
     opened: OpenModel
-    source: LoadedModel | Graph | Function
+    source: ReadModel
     options: Mapping[str, Any]
     """For `glowpy.compile`."""
     name: str = "model"
@@ -46,12 +48,19 @@ class Subject:
     def inputs(self) -> Mapping[str, PortType | None]:
         if isinstance(source := self.source, LoadedModel):
             return declared_inputs(source.proto.graph)
+        if isinstance(source, TfliteModel):
+            return source.types_of(source.signature.inputs)
         values = source.inputs.values() if isinstance(source, Graph) else source.inputs
         return {value.name: value.type for value in values}
 
     @property
     def operators(self) -> dict[str, str]:
-        """Of each ONNX node, by the name that instructions know it by."""
+        """Of each node of a file, by the name that instructions know it by."""
+        if isinstance(self.source, TfliteModel):
+            from glowpy.compiler.pipeline import evaluate
+            from glowpy.importer.tflite.importing import TfliteSource
+
+            return TfliteSource(self.source, evaluate).operators
         if not isinstance(self.source, LoadedModel):
             return {}
         nodes = nodes_in(self.source.proto.graph.node)
@@ -92,7 +101,7 @@ class Subject:
             loosened(types, shapes) if is_lenient else types, {name: shapes[name] for name in types}
         )
 
-    def source_behind(self, compiled: Model) -> LoadedModel | Graph | Function:
+    def source_behind(self, compiled: Model) -> ReadModel:
         """A compiled model's own source ends at the outputs that were chosen."""
         return (open_subject(compiled, {}) if self.options.get("outputs") else self).source
 
@@ -123,6 +132,10 @@ def shapes_of(feeds: Feeds) -> dict[str, tuple[int, ...]]:
 
 
 def open_subject(model: AnyModel, options: Mapping[str, Any]) -> Subject:
+    signature, options = options.get("signature"), {**options}
+    options.pop("signature", None)
+    if signature is not None and isinstance(model, Subject | Model):
+        raise GlowError("a model's signature is chosen when its file is opened")
     if isinstance(model, Subject):
         return replace(model, options={**model.options, **options})
     if isinstance(model, Model):
@@ -130,7 +143,7 @@ def open_subject(model: AnyModel, options: Mapping[str, Any]) -> Subject:
         subject = open_subject(snapshot, {**own._asdict(), **options})
         # It is used as it is, unless the options ask for another compilation.
         return subject if options or carried_by(model) else replace(subject, precompiled=model)
-    opened = open_model(model)
+    opened = choosing(open_model(model), signature)
     if opened.saved:
         # An option that is left at its default gives way to the saved one, as in `glowpy.load`.
         check_saved_options(opened.options)

@@ -23,7 +23,7 @@ LAYERS = {
     "options loading model api dynamo subject bundles ort quantization training tools testing "
     "ray cli __main__",
     "glowpy.importer": "float_values shape_values widening builder decompositions staging "
-    "onnx torch backend",
+    "onnx tflite torch backend",
     "glowpy_backends": "loops strided interpreter cpu",
     "glowpy_backends.cpu": "target instructions layout shapes decompositions vector_math halves "
     "bodies schedules passes limits backend checking",
@@ -45,6 +45,12 @@ RULES = {
         ["torch"],
         [],
     ),
+    "only the TFLite importer knows its schema": (
+        PRODUCT,
+        ["glowpy.importer.tflite.schema", "glowpy.tools.peers"],
+        ["ai_edge_litert", "flatbuffers"],
+        [],
+    ),
     "glowpy knows no back end or generator": (["glowpy"], [], ["glowpy_backends", "instrgen"], []),
     "loops knows no neural networks": (
         ["glowpy_backends.loops"],
@@ -55,7 +61,7 @@ RULES = {
     "no peer computes a result": (
         PRODUCT,
         ["glowpy.tools.peers"],
-        ["onnxruntime", "openvino", "onnx.reference"],
+        ["onnxruntime", "openvino", "onnx.reference", "ai_edge_litert.interpreter"],
         [],
     ),
 }

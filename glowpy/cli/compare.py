@@ -9,7 +9,7 @@ import glowpy
 from glowpy.cli.options import Compiling, Feeding, Json, ModelPath
 from glowpy.cli.printing import show
 
-Against = Annotated[str, typer.Option(metavar="NAME", help="interpreter or onnxruntime.")]
+Against = Annotated[str, typer.Option(metavar="NAME", help="interpreter, onnxruntime or litert.")]
 Tolerance = Annotated[
     float, typer.Option(metavar="X", help="Relative to each element plus its tensor's RMS.")
 ]

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 ModelPath = Annotated[
-    Path, Argument(metavar="MODEL", help="An ONNX file, a saved model, or IR text.")
+    Path, Argument(metavar="MODEL", help="An ONNX or TFLite file, a saved model, or IR text.")
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Samples = Annotated[
@@ -47,6 +47,9 @@ class Compiling:
     winograd: Annotated[
         bool | None,
         Option("--winograd/--no-winograd", help="Whether convolutions may use Winograd's method."),
+    ] = None
+    signature: Annotated[
+        str | None, Option(metavar="NAME", help="One of a TFLite file's signatures.")
     ] = None
 
     @property

@@ -70,9 +70,9 @@ class Request:
 
     def check_model_destination(self, path: Path) -> None:
         self.check_destination(path)
-        if path.suffix.lower() == ".onnx":
+        if format := {".onnx": "ONNX", ".tflite": "TFLite"}.get(path.suffix.lower()):
             hint = f"call it {path.stem}.glow"
-            raise GlowError("a saved model is not ONNX, and only glowpy opens it", path, hint)
+            raise GlowError(f"a saved model is not {format}, and only glowpy opens it", path, hint)
 
     def _files_read(self) -> Iterator[Path]:
         yield self._path

@@ -25,8 +25,8 @@ from glowpy.support.mapped_files import (
 )
 from glowpy.types.kinds import ElemKind
 
-FORMAT_VERSION = 2
-_VERSION_BY_KIND = {"nested_graph": 2}
+FORMAT_VERSION = 3
+_VERSION_BY_KIND = {"nested_graph": 2, "tflite": 3}
 """Any other is written as version 1, which every release reads."""
 _FORMAT = "glowpy"
 _METADATA, _WEIGHT, _STRUCTURE, _CHECKSUMS = "__metadata__", "weights/", "structure", "checksums"

@@ -15,6 +15,7 @@ from glowpy.support.mapped_files import contents_digest
 
 _NOTES: dict[str, dict[str, type]] = {
     "onnx": {"unneeded": list},
+    "tflite": {"signature": list, "chosen": list},
     "function": {"outputs": list},
     "graph": {"outputs": list, "graph_outputs": dict, "starts_as": dict},
     "nested_graph": {"outputs": list},
@@ -26,9 +27,10 @@ _NOTES: dict[str, dict[str, type]] = {
 class Snapshot:
     """A model's source, from which any machine can compile it. It holds nothing compiled."""
 
-    kind: Literal["onnx", "graph", "nested_graph", "function"]
+    kind: Literal["onnx", "tflite", "graph", "nested_graph", "function"]
     structure: bytes
-    """The model without its weights, as ONNX's protobuf or as IR or graph text."""
+    """The model without its weights, as ONNX's protobuf or as IR or graph text. A TFLite file
+    is not taken apart, and is one of the weights."""
     weights: Mapping[str, Array]
     """Only their bytes count, since the structure has their types."""
     notes: Mapping[str, Any]

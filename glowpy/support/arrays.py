@@ -57,3 +57,15 @@ def owner(array: Array) -> Array:
 
 def bytes_of(array: Array) -> Array:
     return array.ravel().view(np.uint8)
+
+
+def unpacked_bits(stream: Array, bits: int) -> Array:
+    """The fields of a stream that runs from the lowest bit up, each in the low bits of a byte."""
+    period = math.lcm(bits, 8)
+    groups = np.pad(stream, (0, -stream.size % (period // 8))).reshape(-1, period // 8)
+    fields = []
+    for start in range(0, period, bits):
+        byte, shift = divmod(start, 8)
+        spill = groups[:, byte + 1] << (8 - shift) if shift + bits > 8 else 0
+        fields.append(groups[:, byte] >> shift | spill)
+    return np.stack(fields, axis=1).reshape(-1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+_LISTED_NAMES = 3
 _TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("us", 1e-6))
 _COUNT_UNITS = (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3), ("", 1.0))
 
@@ -22,6 +23,12 @@ def table(alignments: str, rows: Iterable[Sequence[object]], indent: str = "") -
 def printable(name: str) -> str:
     """A name from a model must not break a line, or steer the terminal."""
     return name if name.isprintable() else repr(name)
+
+
+def some_of(names: Sequence[str]) -> str:
+    """The first few, and how many more there are."""
+    listed, more = ", ".join(map(repr, names[:_LISTED_NAMES])), len(names) - _LISTED_NAMES
+    return f"{listed} and {more} more" if more > 0 else listed
 
 
 def duration(seconds: float) -> str:

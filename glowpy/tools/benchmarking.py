@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 
 from glowpy.errors import GlowError
-from glowpy.importer.onnx.loading import LoadedModel
 from glowpy.subject import AnyModel, Feeds, open_subject
 from glowpy.support.arguments import check_names, check_number
 from glowpy.support.formatting import duration, table
 from glowpy.support.progress import map_with_progress
 from glowpy.tools.distance import difference
-from glowpy.tools.peers import Run, check_peer, installed_peers, load_peer
+from glowpy.tools.peers import Run, check_peer, load_peer, peers_for
 
 # The engines take turns, so that a noisy moment is shared among them.
 _TURN_SECONDS = 0.3
@@ -78,8 +77,9 @@ def bench(
     own = compiled.run(feeds)
     runs: dict[str, Run] = {"glowpy": compiled.run}
     errors, failures = {"glowpy": 0.0}, {}
-    if isinstance(source := subject.source_behind(compiled), LoadedModel):
-        for name in installed_peers() if peers is None else peers:
+    if names := peers_for(subject.source) if peers is None else peers:
+        source = subject.source_behind(compiled)
+        for name in names:
             try:
                 run = load_peer(name, source, compiled.threads)
                 errors[name], runs[name] = _error(own, run(feeds)), run

@@ -8,36 +8,42 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from glowpy import ort
 from glowpy.errors import GlowError, unknown
 from glowpy.importer.onnx.attaching import attached
 from glowpy.importer.onnx.loading import LoadedModel
+from glowpy.importer.tflite.excerpts import with_sole_signature
+from glowpy.importer.tflite.model import TfliteModel
 
 Run = Callable[[Mapping[str, Any]], Mapping[str, Any]]
 
 
 def installed_peers() -> list[str]:
     """Without an `onnxruntime` that is `glowpy.ort` in its place, which would always agree."""
-    specs = {name: find_spec(name) for name in _LOADERS}
+    specs = {name: find_spec(peer.package) for name, peer in _PEERS.items()}
     ours = Path(ort.__file__).parent
     return [n for n, s in specs.items() if s and not Path(s.origin or "").is_relative_to(ours)]
 
 
+def peers_for(source: object) -> list[str]:
+    return [name for name in installed_peers() if isinstance(source, _PEERS[name].runs)]
+
+
 def check_peer(name: str, source: object) -> None:
-    if name not in _LOADERS:
-        raise unknown("peer", name, _LOADERS)
+    if name not in _PEERS:
+        raise unknown("peer", name, _PEERS)
+    if not isinstance(source, (peer := _PEERS[name]).runs):
+        raise GlowError(f"{name} runs only {peer.format} models")
     if name not in installed_peers():
-        raise GlowError(f"{name} is not installed", hint=f"pip install {name}")
-    if not isinstance(source, LoadedModel):
-        raise GlowError(f"{name} runs only ONNX models")
+        raise GlowError(f"{name} is not installed", hint=f"pip install {peer.package}")
 
 
-def load_peer(name: str, model: LoadedModel, threads: int) -> Run:
+def load_peer(name: str, model: object, threads: int) -> Run:
     """At its fastest in float32."""
     with _blaming(name):
-        run = _LOADERS[name](model.path or attached(model).SerializeToString(), threads)
+        run = _PEERS[name].load(model, threads)
 
     def guarded(feeds: Mapping[str, Any]) -> Mapping[str, Any]:
         try:
@@ -60,6 +66,16 @@ def onnxruntime_oracle(model: LoadedModel, feeds: Mapping[str, Any]) -> Mapping[
         return _session(attached(model).SerializeToString(), options)(feeds)
 
 
+def litert_oracle(model: TfliteModel, feeds: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The answers of its reference kernels."""
+    with _blaming("litert"):
+        return _litert(model, threads=1, kernels="BUILTIN_REF")(feeds)
+
+
+def _file_of(model: LoadedModel) -> Path | bytes:
+    return model.path or attached(model).SerializeToString()
+
+
 def _import_onnxruntime() -> Any:
     # Importing it reports to its makers, unless this is set.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -68,10 +84,10 @@ def _import_onnxruntime() -> Any:
     return onnxruntime
 
 
-def _onnxruntime(model: Path | bytes, threads: int) -> Run:
+def _onnxruntime(model: LoadedModel, threads: int) -> Run:
     options = _import_onnxruntime().SessionOptions()
     options.intra_op_num_threads = threads
-    return _session(model, options)
+    return _session(_file_of(model), options)
 
 
 def _session(model: Path | bytes, options: Any) -> Run:
@@ -82,7 +98,7 @@ def _session(model: Path | bytes, options: Any) -> Run:
     return lambda feeds: dict(zip(names, session.run(names, feeds), strict=True))
 
 
-def _openvino(model: Path | bytes, threads: int) -> Run:
+def _openvino(model: LoadedModel, threads: int) -> Run:
     # Importing it reports to its makers, unless the module that does so cannot be found.
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
     import openvino
@@ -94,7 +110,7 @@ def _openvino(model: Path | bytes, threads: int) -> Run:
         "INFERENCE_NUM_THREADS": threads,
     }
     core = openvino.Core()
-    compiled = core.compile_model(core.read_model(model), "CPU", config)
+    compiled = core.compile_model(core.read_model(_file_of(model)), "CPU", config)
     request = compiled.create_infer_request()
     ports = {name: port for port in compiled.outputs for name in port.get_names()}
 
@@ -106,7 +122,31 @@ def _openvino(model: Path | bytes, threads: int) -> Run:
     return run
 
 
-_LOADERS = {"onnxruntime": _onnxruntime, "openvino": _openvino}
+def _litert(model: TfliteModel, threads: int, kernels: str = "AUTO") -> Run:
+    """By default with XNNPACK's kernels, wherever it has one."""
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+    interpreter = Interpreter(
+        model_content=with_sole_signature(model),
+        num_threads=threads,
+        experimental_op_resolver_type=OpResolverType[kernels],
+    )
+    runner = interpreter.get_signature_runner()
+    return lambda feeds: runner(**{name: feeds[name] for name in model.signature.inputs})
+
+
+class _Peer(NamedTuple):
+    package: str
+    format: str
+    runs: type
+    load: Callable[[Any, int], Run]
+
+
+_PEERS = {
+    "onnxruntime": _Peer("onnxruntime", "ONNX", LoadedModel, _onnxruntime),
+    "openvino": _Peer("openvino", "ONNX", LoadedModel, _openvino),
+    "litert": _Peer("ai_edge_litert", "TFLite", TfliteModel, _litert),
+}
 
 
 @contextmanager

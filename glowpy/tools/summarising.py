@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from glowpy.importer.onnx.ports import hinted_type
 from glowpy.importer.onnx.protos import TensorProto
 from glowpy.importer.onnx.tensors import stored_bytes
 from glowpy.importer.onnx.walking import nodes_in, tensors_in
+from glowpy.importer.tflite.model import TfliteModel
 from glowpy.ir.function import Function
 from glowpy.ir.regions import is_bookkeeping
 from glowpy.ir.value import Storage
@@ -54,10 +55,13 @@ class Info:
     call: Call | None = None
     remark: str | None = None
     """Why made-up inputs did not suffice for a call."""
+    signatures: Sequence[str] = ()
+    """Of a TFLite file."""
 
     def __str__(self) -> str:
         opsets = ", ".join(f"{printable(domain)} {n}" for domain, n in self.opsets.items())
         lines = [
+            *_section("signatures", "<", [(name,) for name in self.signatures]),
             *_section("inputs", "<<", _ports(self.inputs)),
             *_section("outputs", "<<", _ports(self.outputs)),
             *_section(
@@ -84,9 +88,12 @@ def info(model: AnyModel, feeds: Feeds | None = None, **options: Any) -> Info:
     subject = open_subject(model, options)
     subject.check_options()
     source, shapes = subject.source, subject.options.get("shapes")
-    found = (
-        _of_onnx(subject, source) if isinstance(source, LoadedModel) else _of_ir(subject, source)
-    )
+    if isinstance(source, LoadedModel):
+        found = _of_onnx(subject, source)
+    elif isinstance(source, TfliteModel):
+        found = _of_tflite(subject, source)
+    else:
+        found = _of_ir(subject, source)
     try:
         compiled = subject.precompiled or subject.compile()
     except GlowError as error:
@@ -122,6 +129,20 @@ def _bytes_of(tensor: TensorProto) -> int:
         return stored_bytes(tensor)
     except GlowError:  # Its kind will be listed as unsupported.
         return 0
+
+
+def _of_tflite(subject: Subject, model: TfliteModel) -> Info:
+    sizes = model.parameter_sizes()
+    return Info(
+        inputs=_texts(subject.inputs),
+        outputs=_texts(model.types_of(model.signature.outputs)),
+        opsets={},
+        operators=dict(model.operator_counts().most_common()),
+        parameters=sum(count for count, _ in sizes),
+        parameter_bytes=sum(nbytes for _, nbytes in sizes),
+        unsupported=[],
+        signatures=model.signature_names,
+    )
 
 
 def _of_ir(subject: Subject, built: Graph | Function) -> Info:

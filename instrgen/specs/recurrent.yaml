@@ -75,7 +75,8 @@ instructions:
       `i = Gate(s + p * c)`, f likewise or with InputForget `f = 1 - i`, and `n = Candidate(s)`.
       Then `c = f * c + i * n`, `o = Gate(s + p * c)` and `h = o * Readout(c)`. Clip does not apply
       to Readout. With QuantizeHidden, the h in `h @ Weights` is first rounded to 256 even steps,
-      which span 0 and all of that sequence's h, and of which one is 0.
+      which span 0 and all of that sequence's h, and of which one is 0. Each new c is limited to
+      `[-CellClip, CellClip]`.
     operands:
       Dest: Out
       Hidden: InOut
@@ -96,6 +97,7 @@ instructions:
       Reverse: bool = false
       InputForget: bool = false
       QuantizeHidden: bool = false
+      CellClip: float = .inf
     shape_rule: recurrent.lstm
     checks:
       - same_elem_kind Hidden Weights Bias Inputs

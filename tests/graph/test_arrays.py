@@ -44,6 +44,7 @@ EXPRESSIONS = {
         g.split(x, 2, -1)[1]; g.split(x, [1, -1], 2)[1]; g.split(x, [1])[1]; g.stack([x, -x], -1)
         g.concat([x, x], axis=-2); g.pad(x, 1); g.pad(i, ((0, 2), (1, 0)), constant_values=7)
         g.pad(x, (2, 1), "edge"); g.pad(i, 5, "wrap"); g.pad(i, 5, "reflect"); g.pad(x > 0, 1)
+        g.pad(i, 7, "symmetric")
         g.arange(x.shape[0]); g.arange(9, x.shape[0], -2); g.arange(2, 5, dtype="float32")""",
     "indexing": """
         x[-1]; x[1:] - x[:-1]; x[:2]; x[-2:]; x[::-1]; x[3:0:-2]; x[-9:9, None, ..., 1]; x[7:]

@@ -44,7 +44,7 @@ CHOICES = {
     "weights": "glowpy.compiler.options:WEIGHT_FORMATS",
     "precision": "glowpy.compiler.options:_PRECISIONS",
     "stage": "glowpy.tools.listing:_PASS_BEFORE",
-    "peers": "glowpy.tools.peers:_LOADERS",
+    "peers": "glowpy.tools.peers:_PEERS",
     "schema": "glowpy.quantization.schemas:SCHEMAS",
     "ranges": "glowpy.quantization.ranges:RANGES",
     "a spec's checks": "glowpy.ir.checks:CHECKS",

@@ -218,6 +218,7 @@ class CPURecurrent(Instruction):
     linear_before_reset = Member[bool]("LinearBeforeReset", "bool", default=False)
     input_forget = Member[bool]("InputForget", "bool", default=False)
     quantize_hidden = Member[bool]("QuantizeHidden", "bool", default=False)
+    cell_clip = Member[float]("CellClip", "float", default=float("inf"))
 
     mnemonic = "cpu_recurrent"
     shape_rule = "glowpy_backends.cpu.shapes:recurrent"
@@ -711,6 +712,7 @@ class InstructionMethods(BuilderBase):
         linear_before_reset: bool = False,
         input_forget: bool = False,
         quantize_hidden: bool = False,
+        cell_clip: float = float("inf"),
         name: str = "",
     ) -> CPURecurrent:
         """Do the RNN, GRU or LSTM that Kind names, with each part of Weights packed as for
@@ -738,6 +740,7 @@ class InstructionMethods(BuilderBase):
             linear_before_reset=linear_before_reset,
             input_forget=input_forget,
             quantize_hidden=quantize_hidden,
+            cell_clip=cell_clip,
         )
         return built
 
@@ -1257,6 +1260,7 @@ class NodeMethods(BuilderBase):
         linear_before_reset: bool = False,
         input_forget: bool = False,
         quantize_hidden: bool = False,
+        cell_clip: float = float("inf"),
         dest_type: TensorType | None = None,
         name: str = "",
     ) -> tuple[Value, Value, Value]:
@@ -1285,6 +1289,7 @@ class NodeMethods(BuilderBase):
             linear_before_reset=linear_before_reset,
             input_forget=input_forget,
             quantize_hidden=quantize_hidden,
+            cell_clip=cell_clip,
         )
         return built
 

@@ -134,6 +134,7 @@ instructions:
       LinearBeforeReset: bool = false
       InputForget: bool = false
       QuantizeHidden: bool = false
+      CellClip: float = .inf
     shape_rule: glowpy_backends.cpu.shapes:recurrent
     checks:
       - elem_kind Inputs Weights Bias float32

@@ -30,7 +30,12 @@ def _reflect(g: BroadcastingBuilder, places: Value, size: Dim) -> Value:
     return g.min(phase, g.subtract(period, phase))
 
 
-_SOURCES = {"edge": _edge, "wrap": _wrap, "reflect": _reflect}
+def _symmetric(g: BroadcastingBuilder, places: Value, size: Dim) -> Value:
+    phase = _wrap(g, places, 2 * size)
+    return g.min(phase, g.subtract(2 * size - 1, phase))
+
+
+_SOURCES = {"edge": _edge, "wrap": _wrap, "reflect": _reflect, "symmetric": _symmetric}
 """For each mode, the positions that are read for places that may lie outside the axis."""
 MODES = ("constant", *_SOURCES)
 

@@ -100,6 +100,7 @@ class RecurrentMethods(BuilderBase):
         reverse: bool = False,
         input_forget: bool = False,
         quantize_hidden: bool = False,
+        cell_clip: float = float("inf"),
         dest_type: TensorType | None = None,
         name: str = "",
     ) -> tuple[Value, Value, Value]:
@@ -124,6 +125,7 @@ class RecurrentMethods(BuilderBase):
             reverse=reverse,
             input_forget=input_forget,
             quantize_hidden=quantize_hidden,
+            cell_clip=cell_clip,
         )
         return built
 

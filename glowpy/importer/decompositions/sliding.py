@@ -95,6 +95,16 @@ def window_sums(g: GuardedBuilder, x: Value, axis: int, window: Window) -> Value
     return blend(g, x, axis, taps, taps.is_within(0, size - 1))
 
 
+def plane_members(windows: Sequence[Window]) -> dict[str, Any]:
+    """Those of a two-dimensional instruction that describe its windows."""
+    down, across = [Window(1), *windows][-2:]
+    return {
+        "kernels": (down.kernel, across.kernel),
+        "strides": (down.stride, across.stride),
+        "pads": (down.pad_before, across.pad_before, down.pad_after, across.pad_after),
+    }
+
+
 def on_planes(
     g: GuardedBuilder,
     method: Callable[..., Value],
@@ -103,12 +113,7 @@ def on_planes(
     **members: Any,
 ) -> Value:
     """Build a two-dimensional instruction. A sequence is treated as an image of height 1."""
-    down, across = [Window(1), *windows][-2:]
-    members |= {
-        "kernels": (down.kernel, across.kernel),
-        "strides": (down.stride, across.stride),
-        "pads": (down.pad_before, across.pad_before, down.pad_after, across.pad_after),
-    }
+    members |= plane_members(windows)
     if len(windows) == 2:
         return method(*images, layout="NCHW", **members)
     # With the reshapes inside the transposes, those of neighbouring layers meet and cancel.

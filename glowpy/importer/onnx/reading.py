@@ -23,10 +23,10 @@ from glowpy.importer.onnx.walking import initializer_names
 from glowpy.importer.staging.nodes import Node, SourceGraph
 from glowpy.importer.staging.signatures import check_attribute
 from glowpy.support.arrays import Array
+from glowpy.support.formatting import some_of
 from glowpy.types.ports import PortType
 
 OLDEST_OPSET, NEWEST_OPSET = 1, 29
-_LISTED_NODES = 3
 _PLAIN_ATTRIBUTES: dict[int, Callable[[AttributeProto], Any]] = {
     AttributeProto.INT: lambda proto: proto.i,
     AttributeProto.FLOAT: lambda proto: proto.f,
@@ -82,9 +82,7 @@ class _Reader:
     def problems(self) -> list[GlowError]:
         unsupported = []
         for (op_type, opset), names in self._unsupported.items():
-            listed = ", ".join(map(repr, names[:_LISTED_NODES]))
-            more = f" and {len(names) - _LISTED_NODES} more" if len(names) > _LISTED_NODES else ""
-            problem = f"unsupported operator {op_type} (opset {opset}), at {listed}{more}"
+            problem = f"unsupported operator {op_type} (opset {opset}), at {some_of(names)}"
             unsupported.append(GlowError(problem, hint=cure_for(op_type)))
         return unsupported + list(self._errors.values())
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from itertools import chain
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from glowpy.compiler.guards import ShapeEnv
 from glowpy.compiler.source import Staged
@@ -20,7 +20,7 @@ from glowpy.importer.onnx.registry import imports
 from glowpy.importer.onnx.string_coding import outputs_of_objects, with_strings_coded
 from glowpy.importer.staging.nodes import Node, SourceGraph
 from glowpy.importer.staging.splitting import Part, Splitter
-from glowpy.importer.staging.stager import Piece, Stager
+from glowpy.importer.staging.stager import Piece, Stager, step_maker
 from glowpy.runtime.control import layout
 from glowpy.runtime.program import Regrouping, Step
 from glowpy.types.ports import MapOf, OptionalOf, SequenceOf
@@ -87,10 +87,6 @@ class OnnxStager(Stager):
 def imports_step(*op_types: str, since: int = 1) -> Callable[[F], F]:
     """Decorator for an operator that becomes a step. Its inputs arrive by name, after its place."""
 
-    def register(function: F) -> F:
-        def make_step(stager: OnnxStager, node: Node, attributes: dict[str, Any]) -> Step:
-            return function((stager, node), *node.inputs, **attributes)
-
-        return imports(*op_types, since=since, make_step=make_step)(function)
-
-    return register
+    return lambda function: imports(*op_types, since=since, make_step=step_maker(function))(
+        function
+    )

@@ -10,7 +10,7 @@ import numpy as np
 from glowpy.errors import GlowError
 from glowpy.importer.onnx.external_data import ExternalData
 from glowpy.importer.onnx.protos import TensorProto
-from glowpy.support.arrays import Array
+from glowpy.support.arrays import Array, unpacked_bits
 from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import check_size
 
@@ -67,7 +67,7 @@ def read_tensor(proto: TensorProto, external: ExternalData) -> Array:
     if raw.size != (nbytes := _bytes_for(count, bits)):
         raise GlowError(f"{kind} of shape {shape} needs {nbytes} bytes, but it has {raw.size}")
     if kind.bits < 8:
-        raw = _unpacked(raw, bits)[:count] & ((1 << kind.bits) - 1)
+        raw = unpacked_bits(raw, bits)[:count] & ((1 << kind.bits) - 1)
     try:
         array = raw.view(kind.dtype).reshape(shape)
     except ValueError as error:
@@ -120,15 +120,3 @@ def stored_bytes(proto: TensorProto) -> int:
 
 def _bytes_for(count: int, bits: int) -> int:
     return (count * bits + 7) // 8
-
-
-def _unpacked(stream: Array, bits: int) -> Array:
-    """The fields of a stream that runs from the lowest bit up, each in the low bits of a byte."""
-    period = math.lcm(bits, 8)
-    groups = np.pad(stream, (0, -stream.size % (period // 8))).reshape(-1, period // 8)
-    fields = []
-    for start in range(0, period, bits):
-        byte, shift = divmod(start, 8)
-        spill = groups[:, byte + 1] << (8 - shift) if shift + bits > 8 else 0
-        fields.append(groups[:, byte] >> shift | spill)
-    return np.stack(fields, axis=1).reshape(-1)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import partial
-from typing import ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from glowpy.compiler.constants import resident
 from glowpy.compiler.guards import ShapeEnv, SizesNeeded
@@ -126,6 +126,11 @@ class Stager:
             if _is_a_wrong_guess(env, build) or _needs_axes_apart(env, build):
                 raise SizesNeeded from None
             raise
+
+
+def step_maker(function: Callable[..., Step]) -> Callable[[Stager, Node, dict[str, Any]], Step]:
+    """The `make_step` of an importer that takes its place, and then its inputs by name."""
+    return lambda stager, node, attributes: function((stager, node), *node.inputs, **attributes)
 
 
 def _is_a_wrong_guess(env: ShapeEnv, build: Callable[[ShapeEnv], Graph]) -> bool:

@@ -109,7 +109,7 @@ class LSTM(Instruction):
     Candidate(s)`. Then `c = f * c + i * n`, `o = Gate(s + p * c)` and `h = o * Readout(c)`.
     Clip does not apply to Readout. With QuantizeHidden, the h in `h @ Weights` is first
     rounded to 256 even steps, which span 0 and all of that sequence's h, and of which one is
-    0.
+    0. Each new c is limited to `[-CellClip, CellClip]`.
     """
 
     dest = Operand[Value]("Dest", Role.OUT)
@@ -142,6 +142,7 @@ class LSTM(Instruction):
     reverse = Member[bool]("Reverse", "bool", default=False)
     input_forget = Member[bool]("InputForget", "bool", default=False)
     quantize_hidden = Member[bool]("QuantizeHidden", "bool", default=False)
+    cell_clip = Member[float]("CellClip", "float", default=float("inf"))
 
     mnemonic = "lstm"
     shape_rule = "recurrent.lstm"
@@ -278,6 +279,7 @@ class RecurrentMethods(BuilderBase):
         reverse: bool = False,
         input_forget: bool = False,
         quantize_hidden: bool = False,
+        cell_clip: float = float("inf"),
         name: str = "",
     ) -> LSTM:
         """Run a long short-term memory along each sequence, as RNN runs its cell. Not in Glow."""
@@ -302,6 +304,7 @@ class RecurrentMethods(BuilderBase):
             reverse=reverse,
             input_forget=input_forget,
             quantize_hidden=quantize_hidden,
+            cell_clip=cell_clip,
         )
         return built
 

@@ -62,6 +62,7 @@ def lstm(
     input_forget=False,
     clip=np.inf,
     quantize_hidden=False,
+    cell_clip=np.inf,
 ):
     def cell(x, h, c):
         if quantize_hidden:
@@ -72,6 +73,7 @@ def lstm(
         (i, o, f, n), (pi, po, pf) = np.hsplit(x + h @ weights + bias, 4), np.split(peepholes, 3)
         i, f = expit(np.clip([i + pi * c, f + pf * c], -clip, clip))
         c = (1 - i if input_forget else f) * c + i * np.tanh(np.clip(n, -clip, clip))
+        c = np.clip(c, -cell_clip, cell_clip)
         return [expit(np.clip(o + po * c, -clip, clip)) * np.tanh(c), c]
 
     return unrolled(cell, [hidden, memory], inputs, lengths, reverse=False)
@@ -120,5 +122,6 @@ CASES = [
     layer("RNN", "no-steps", lengths=(0, 0)),
     layer("GRU", "linear-reverse", linear_before_reset=True, reverse=True),
     layer("GRU", "no-batch", lengths=()),
+    layer("LSTM", "cell-clip", cell_clip=0.25),
     layer("LSTM", "coupled-clip", input_forget=True, clip=0.5),
 ]

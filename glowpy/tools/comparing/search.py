@@ -12,13 +12,14 @@ import numpy as np
 from glowpy.api import compile
 from glowpy.compiler.pipeline import evaluate
 from glowpy.errors import unknown
-from glowpy.formats import uncached
+from glowpy.formats import ReadModel, uncached
 from glowpy.graph.emission import emit
 from glowpy.graph.graph import Graph
 from glowpy.graph.passes import optimise
 from glowpy.importer.onnx.excerpts import OnnxNetwork
 from glowpy.importer.onnx.loading import LoadedModel
-from glowpy.ir.function import Function
+from glowpy.importer.tflite.excerpts import TfliteNetwork
+from glowpy.importer.tflite.model import TfliteModel
 from glowpy.runtime.feeds import dense_values
 from glowpy.subject import AnyModel, Feeds, open_subject
 from glowpy.support.arguments import as_path, check_number
@@ -30,10 +31,11 @@ from glowpy.tools.comparing.narrowing import is_drift, narrow
 from glowpy.tools.comparing.network import Network, Node
 from glowpy.tools.comparing.reproducer import write_reproducer
 from glowpy.tools.comparing.trials import Engine, Trial, Trials, Values, outputs_of
-from glowpy.tools.peers import check_peer, onnxruntime_oracle
+from glowpy.tools.peers import check_peer, litert_oracle, onnxruntime_oracle
 
 # A search compiles large parts of the model many times, and a quantized one drifts at every layer.
 _MOST_SEARCHES = 3
+_ORACLES: dict[str, Engine] = {"onnxruntime": onnxruntime_oracle, "litert": litert_oracle}
 
 
 def compare(
@@ -45,7 +47,7 @@ def compare(
     reproducer: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> Comparison:
-    """Hold a model to "interpreter" or "onnxruntime", as a whole and node by node.
+    """Hold a model to "interpreter", "onnxruntime" or "litert", as a whole and node by node.
 
     If a node is to blame, it is written to `reproducer` as a model, with its inputs beside it.
     """
@@ -103,15 +105,17 @@ def _engine(options: Mapping[str, Any]) -> Engine:
 def _reference(against: str, source: object) -> Engine:
     if against == "interpreter":
         return _engine({"backend": against})
-    if against != "onnxruntime":
-        raise unknown("reference", against, ["interpreter", "onnxruntime"])
+    if against not in _ORACLES:
+        raise unknown("reference", against, ["interpreter", *_ORACLES])
     check_peer(against, source)
-    return onnxruntime_oracle
+    return _ORACLES[against]
 
 
-def _network(source: LoadedModel | Graph | Function) -> Network:
+def _network(source: ReadModel) -> Network:
     if isinstance(source, LoadedModel):
         return OnnxNetwork(source)
+    if isinstance(source, TfliteModel):
+        return TfliteNetwork(source)
     if isinstance(source, Graph):
         optimise(graph := source.clone(), evaluate)
         return FunctionNetwork(emit(graph))

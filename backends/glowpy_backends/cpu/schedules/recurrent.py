@@ -113,10 +113,15 @@ def _lstm(op: CPURecurrent, layer: _Layer) -> None:
             pi, pf = (layer.peepholes[unit + part * layer.size] for part in (0, 2))
             admitted = layer.activate(_GATE, i + pi * c[unit])
             kept = 1.0 - admitted if op.input_forget else layer.activate(_GATE, f + pf * c[unit])
-            c[unit] = kept * c[unit] + admitted * layer.activate(_CANDIDATE, n)
+            new = kept * c[unit] + admitted * layer.activate(_CANDIDATE, n)
+            c[unit] = _limited(new, op.cell_clip)
         for unit in layer.units():
             o = layer.argument(row, 1, unit) + layer.peepholes[unit + layer.size] * c[unit]
             h[unit] = layer.activate(_GATE, o) * layer.activate(_READOUT, c[unit])
+
+
+def _limited(x: Expr, bound: float) -> Expr:
+    return x if bound == math.inf else minimum(maximum(x, -bound), bound)
 
 
 class _Layer:
@@ -214,8 +219,8 @@ class _Layer:
 
     def activate(self, role: int, x: Expr) -> Expr:
         op = self._op
-        if op.clip != math.inf and role != _READOUT:
-            x = minimum(maximum(x, -op.clip), op.clip)
+        if role != _READOUT:
+            x = _limited(x, op.clip)
         function = _ACTIVATIONS[(op.gate, op.candidate, op.readout)[role]]
         return self.k.let("activated", function(x, op.alphas[role], op.betas[role]))
 

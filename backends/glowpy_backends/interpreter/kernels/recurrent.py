@@ -163,6 +163,7 @@ def lstm(
     reverse: bool,
     input_forget: bool,
     quantize_hidden: bool,
+    cell_clip: float,
 ) -> None:
     batch, size = hidden.shape
     as_gate = (gate, alphas[0], betas[0], clip)
@@ -184,6 +185,8 @@ def lstm(
                 else:
                     kept = _activate(as_gate, sums[f] + peepholes[f] * c[j])
                 c[j] = kept * c[j] + admitted * _activate(as_candidate, sums[n])
+                if abs(c[j]) > cell_clip:
+                    c[j] = math.copysign(cell_clip, c[j])
                 shown = _activate(as_gate, sums[o] + peepholes[o] * c[j])
                 dest[step, b, j] = h[j] = shown * _activate(as_readout, c[j])
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Annotated
 
 from glowpy.errors import GlowError
-from glowpy.graph.arrays.padding import MODES, Margins, continued, filled
+from glowpy.graph.arrays.padding import Margins, continued, filled
 from glowpy.graph.arrays.slicing import take
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Dims, Ints, Offsets, imports
@@ -38,7 +38,7 @@ def pad(
     constant_value: Value | None = None,
     axes: Ints | None = None,
     *,
-    mode: Annotated[str, MODES] = "constant",
+    mode: Annotated[str, ("constant", "edge", "wrap", "reflect")] = "constant",
     value: float = 0.0,
 ) -> Value:
     padded_axes = g.axes(range(x.type.rank) if axes is None else axes, x.type.rank)

@@ -6,29 +6,13 @@ from glowpy.errors import GlowError
 from glowpy.graph.arrays.slicing import take
 from glowpy.importer.decompositions.checks import shape_of_rank
 from glowpy.importer.decompositions.positions import positions
-from glowpy.importer.float_values import FloatArithmetic, Real
+from glowpy.importer.decompositions.ranges import evenly_spaced
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Deciding, imports
 from glowpy.importer.onnx.tensors import element_kind
 from glowpy.ir.value import Value
-from glowpy.types import dims
-from glowpy.types.conditions import Condition
 from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
-
-
-def _step_count(g: OnnxBuilder, start: Dim | Real, limit: Dim | Real, delta: Dim | Real) -> Dim:
-    if isinstance(start, Dim) and isinstance(limit, Dim) and isinstance(delta, Dim):
-        g.require(Condition(delta, "!=", 0), "delta must not be 0")
-        if not isinstance(delta, int) or g.env.is_carried(start, limit):
-            return dims.maximum(-dims.floor_div(start - limit, delta), 0)
-        distance = limit - start if delta > 0 else start - limit
-        return dims.ceil_div(distance, abs(delta)) if g.holds(0, "<=", distance) else 0
-    floats = FloatArithmetic(g.env)
-    first, last, step = map(floats.convert, (start, limit, delta))
-    g.require(floats.compare(step, "==", 0.0).negated(), "delta must not be 0")
-    steps = floats.ceil(floats.divide(floats.subtract(last, first), step))
-    return dims.maximum(g.truncated(steps), 0)
 
 
 @imports("Range", since=11)
@@ -36,11 +20,7 @@ def arange(
     g: OnnxBuilder, start: Deciding, limit: Deciding, delta: Deciding, *, stash_type: int = 1
 ) -> Value:
     """Floats are computed in float64, which is as precise as any `stash_type` asks."""
-    count = _step_count(g, *(g.number_in(value) for value in (start, limit, delta)))
-    kind = start.type.kind
-    wide = ElemKind.FLOAT64 if kind.is_float else kind
-    first, step = (g.cast(g.reshape(value, ()), wide) for value in (start, delta))
-    return g.cast(g.add(g.multiply(positions(g, count, kind=wide), step), first), kind)
+    return evenly_spaced(g, start, limit, delta)
 
 
 @imports("com.microsoft.Range")

@@ -1,0 +1,1 @@
+"""Reads TensorFlow Lite files. Only this package knows their schema."""
