@@ -71,17 +71,21 @@ class TfliteBuilder(SourceBuilder):
             scale = self.adopt("scale", quantization.scale)
             along_axis = along(self, scale, x.shape, quantization.axis)
             return self.multiply(self.cast(x, ElemKind.FLOAT32), along_axis)
-        return dequantize(self, x, *self._scale_and_zero_point(quantization), *quantization[2:])
+        return dequantize(self, x, *self._parameters_of(quantization), *quantization[2:])
 
     def stored(self, x: Value, tensor: Tensor) -> Value:
         """As the tensor holds it. Integers are taken to be quantized already."""
-        if tensor.quantization is None or not x.type.kind.is_float:
+        if (quantization := tensor.quantization) is None or not x.type.kind.is_float:
             return self.cast(x, tensor.kind)
-        real, parameters = (
+        real, (scale, zero_point) = (
             self.cast(x, ElemKind.FLOAT32),
-            self._scale_and_zero_point(tensor.quantization),
+            self._parameters_of(quantization),
         )
-        return quantize(self, real, *parameters, tensor.kind, *tensor.quantization[2:])
+        if tensor.kind.bits <= 16:
+            return quantize(self, real, scale, zero_point, tensor.kind, *quantization[2:])
+        # The instruction gives no wide integers, which only a model's last step asks for.
+        steps = self.element_round(self.divide(real, self.reshape(scale, ())))
+        return self.add(self.cast(steps, tensor.kind), int(quantization.zero_point.flat[0]))
 
     def rounded(self, x: Value, tensor: Tensor) -> Value:
         """A float that has passed through the tensor."""
@@ -103,7 +107,7 @@ class TfliteBuilder(SourceBuilder):
             raise GlowError("an integer bias needs one scale for each filter, or one for all")
         return self.dequantized(given, Quantization(left.scale * right.scale, np.zeros(1)))
 
-    def _scale_and_zero_point(self, quantization: Quantization) -> tuple[Value, Value | None]:
+    def _parameters_of(self, quantization: Quantization) -> tuple[Value, Value | None]:
         scale, zero_point, *_ = quantization
         shift = self.adopt("zero_point", zero_point) if zero_point.any() else None
         return self.adopt("scale", scale), shift

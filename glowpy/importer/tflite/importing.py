@@ -156,13 +156,14 @@ class TfliteSource(Source):
             values[variable] = data
         return values
 
-    def _inputs(self, graph: SourceGraph) -> dict[str, TensorType]:
+    def _inputs(self, graph: SourceGraph) -> dict[str, TensorType | None]:
         """A variable has one shape, so then the inputs keep the sizes that go with it."""
         read = {*graph.outputs, *(name for node in graph.nodes for name in node.dependencies)}
         types = {}
         for name in (n for n in graph.inputs if n in read or self.model.chosen is None):
             with located(f"input {name!r}"):
                 tensor = self._reader.tensors[name]
+                tensor.check()
                 types[name] = tensor.static_type if self._variables else tensor.open_type(name)
         return types
 

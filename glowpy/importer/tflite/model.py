@@ -77,13 +77,8 @@ class TfliteModel:
     def types_of(self, ports: Mapping[str, int]) -> dict[str, TensorType | None]:
         """None where the type is not supported."""
         subgraph = self.file.subgraph(self.signature.subgraph)
-        types: dict[str, TensorType | None] = {}
-        for name, index in ports.items():
-            try:
-                types[name] = Tensor(self.file, subgraph, index).open_type(name)
-            except GlowError:
-                types[name] = None
-        return types
+        with located(self.where):
+            return {n: Tensor(self.file, subgraph, at).open_type(n) for n, at in ports.items()}
 
     def operator_counts(self) -> Counter[str]:
         """Of the whole file."""

@@ -47,6 +47,7 @@ class Reader:
         """What each variable starts as: the name of a result of the setup, or an array."""
         self._states: dict[str, str] = {}
         self._latest: dict[str, str] = {}
+        self._assigned: set[str] = set()
         self._node_names = Names()
         self._top, self._open = self.nodes, list[int]()
 
@@ -67,8 +68,9 @@ class Reader:
         if variable not in self._latest:
             if variable not in self.starts:
                 raise GlowError(f"it reads the variable {variable!r} before anything assigns it")
-            self._states[variable] = self._latest[variable] = self.names.fresh(variable)
-            self.add("glowpy.State", [], [self._states[variable]], variable=variable)
+            names = [self.names.fresh(variable), self.names.fresh(f"{variable} (read)")]
+            self._states[variable], self._latest[variable] = names
+            self.add("glowpy.State", [], names, variable=variable)
         return self._latest[variable]
 
     def assign_variable(self, variable: str, name: str) -> None:
@@ -77,11 +79,12 @@ class Reader:
         else:
             self._check_outermost()
             self._latest[variable] = name
+            self._assigned.add(variable)
 
     def update_states(self) -> list[str]:
         updates = []
         for variable, state in self._states.items():
-            if self._latest[variable] != state:
+            if variable in self._assigned:
                 updates.append(self.names.fresh(f"{variable} (updated)"))
                 self.add("glowpy.Update", [state, self._latest[variable]], updates[-1:])
         return updates
@@ -168,7 +171,7 @@ class Scope:
             else:
                 attributes = builtin_options(operator, known.parameters)
             if "kind" in known.parameters:
-                attributes["kind"] = reader.tensors[results[0]].kind.storage
+                attributes["kind"] = reader.tensors[results[0]].type_name.lower()
             if "intermediates" in known.parameters:
                 scratch = map(self.tensor, numbers(operator.intermediates))
                 attributes["intermediates"] = list(scratch)

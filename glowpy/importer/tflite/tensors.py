@@ -70,21 +70,24 @@ class Tensor:
         self._file, self._subgraph = file, subgraph
         self._table = entry(subgraph.tensors, index, "tensor")
         self.name = text(self._table.name) or f"tensor {index}"
+        self.type_name = name_in("TensorType", self._table.type)
         self.is_variable = bool(self._table.isVariable)
 
     @cached_property
     def kind(self) -> ElemKind:
-        if (name := name_in("TensorType", self._table.type)) not in _KINDS:
-            raise GlowError(f"tensors of the type {name} are not supported")
-        return _KINDS[name]
+        if self.type_name not in _KINDS:
+            raise GlowError(f"tensors of the type {self.type_name} are not supported")
+        return _KINDS[self.type_name]
 
     @cached_property
     def static_type(self) -> TensorType:
         """An open axis has the size that the converter chose, which is usually 1."""
         return TensorType(self.kind, numbers(self._table.shape))
 
-    def open_type(self, name: str) -> TensorType:
-        """With a symbol for each open axis."""
+    def open_type(self, name: str) -> TensorType | None:
+        """With a symbol for each open axis. None if its elements are not supported."""
+        if self.type_name not in _KINDS:
+            return None
         sizes = numbers(self._table.shapeSignature) or numbers(self._table.shape)
         shape = (dims.symbol(f"{name}.{axis}") if n == -1 else n for axis, n in enumerate(sizes))
         return TensorType(self.kind, shape)

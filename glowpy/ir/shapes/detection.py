@@ -86,7 +86,7 @@ def post_process(op: TFLiteDetectionPostProcess, check: Checker) -> list[TensorT
     )
     check.at_most(op.num_classes, columns, f"{op.scores} has fewer columns than NumClasses")
     check.that(0 < op.iou_threshold <= 1, "IouThreshold must be in (0, 1]")
-    check.that(0 < op.score_threshold <= 1, "ScoreThreshold must be in (0, 1]")
+    check.that(op.score_threshold <= 1, "ScoreThreshold must be in [-inf, 1]")
     _positive(check, "each scale", op.x_scale, op.y_scale, op.h_scale, op.w_scale)
     rows = op.max_detections
     if not op.regular_nms:

@@ -34,6 +34,8 @@ def _with_fresh_checksums(random, data):
     part = random.choice(("structure", "structure", "notes", "options", "table"))
     if part == "structure" and metadata["kind"] == "onnx":
         structure = models.damaged(random, ModelProto.FromString(structure))
+    elif part == "structure" and metadata["kind"] == "tflite":
+        weights = damage.in_bytes(random, weights).ljust(start, b"\0")[:start]
     elif part == "structure":
         structure = ir_text.damaged(random, structure.decode())
         structure = structure.encode() if isinstance(structure, str) else structure

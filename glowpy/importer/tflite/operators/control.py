@@ -28,10 +28,14 @@ def loop(place: tuple[Stager, Node], enters: str, *carried: str, body: SourceGra
 
 
 @imports("glowpy.State", is_random=True)
-def state(g: TfliteBuilder, *, variable: str) -> Value:
-    """It starts as the very array that the model holds, by which saving finds it again."""
+def state(g: TfliteBuilder, *, variable: str) -> list[Value]:
+    """The state, and a copy for operators to read, since what they make of a state would last.
+
+    It starts as the very array that the model holds, by which saving finds it again.
+    """
     data = g.variables[variable]
-    return Value(variable, TensorType(data.dtype, data.shape), Storage.STATE, data)
+    value = Value(variable, TensorType(data.dtype, data.shape), Storage.STATE, data)
+    return [value, g.copy(value)]
 
 
 @imports("glowpy.Update", as_stored=True)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays import padding
 from glowpy.graph.terms import Term
 from glowpy.importer.decompositions.checks import (
     shape_of_rank,
@@ -81,7 +82,9 @@ def detection_post_process(
     use_regular_nms: bool = False,
 ) -> Sequence[Value]:
     """A box may be followed by key points. Converters write a whole number as an integer."""
-    return g.tflite_detection_post_process(
+    if max_classes_per_detection > num_classes:
+        raise GlowError("max_classes_per_detection exceeds num_classes")
+    *found, count = g.tflite_detection_post_process(
         cropped(g, boxes, (*shape_of_rank(boxes, 3)[:2], 4)),
         scores,
         anchors,
@@ -97,3 +100,9 @@ def detection_post_process(
         w_scale=float(w_scale),
         regular_nms=bool(use_regular_nms),
     )
+    rows = max_detections * max_classes_per_detection
+    padded = (
+        padding.filled(g, x, {0: (0, rows - x.shape[0])}, g.splat(x.type.with_shape(()), value=0))
+        for x in found
+    )
+    return [*(g.reshape(x, (1, *x.shape)) for x in padded), count]

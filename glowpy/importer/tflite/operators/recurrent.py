@@ -24,6 +24,7 @@ from glowpy.types.tensors import TensorType
 
 _INSTRUCTION_ACTIVATIONS = ("TANH", "RELU")
 _LAYER_NORM_EPSILON = 1e-8
+_GATE_SCALE = 2.0**-12
 
 
 def _by_time(g: TfliteBuilder, x: Value, time_major: bool) -> Value:
@@ -94,8 +95,8 @@ class _Lstm:
         self._gains = [g.optional_input(20 + gate) if states == 18 else None for gate in range(4)]
         self._h, self._c = map(g.real_input, (states, states + 1))
         self._h_tensor, self._c_tensor = map(g.input_tensor, (states, states + 1))
-        self.hidden_tensor: Tensor | None = None
-        """How the input of the projection is quantized."""
+        self.between: Sequence[Tensor] = ()
+        """How an integer layer quantizes the sum of each gate, and the input of the projection."""
 
     def run(self, x: Value, is_reversed: bool = False) -> Sequence[Value]:
         """The outputs, and the last two states."""
@@ -110,11 +111,18 @@ class _Lstm:
             and not self._h_tensor.quantization
         ):
             return self._as_instruction(x, is_reversed)
-        inputs = g.concat(*(_projected(g, x, w, None) for w in self._w), axis=2)
-        if not any(self._gains):
-            inputs = g.add(inputs, g.concat(*self._biases, axis=0))
+        biases = [None] * len(self._w) if any(self._gains) else self._biases
+        shares = (_projected(g, x, w, bias) for w, bias in zip(self._w, biases, strict=True))
+        inputs = g.concat(*map(self._saturated, shares, range(self._is_coupled, 4)), axis=2)
         step = partial(self._step, g.concat(*self._r, axis=0))
         return _unrolled(g, inputs, is_reversed, step), self._h, self._c
+
+    def _saturated(self, sums: Value, gate: int) -> Value:
+        """An integer layer holds a gate's sum in 16 bits, after each of its terms."""
+        if not self.between:
+            return sums
+        own = self.between[gate].quantization if any(self._gains) else None
+        return self._clipped(sums, 2**15 * (float(own.scale.flat[0]) if own else _GATE_SCALE))
 
     def _as_instruction(self, x: Value, is_reversed: bool) -> Sequence[Value]:
         g, order = self._g, (0, 3, 1, 2)
@@ -142,9 +150,9 @@ class _Lstm:
         sums = g.split(g.add(given, dense(g, self._h, recurrent)), len(self._w), axis=1)
 
         def gate(number: int) -> Value:
-            y = sums[number - self._is_coupled]
+            y = self._saturated(sums[number - self._is_coupled], number)
             if peephole := self._peepholes[number]:
-                y = g.add(y, g.multiply(self._c, peephole))
+                y = self._saturated(g.add(y, g.multiply(self._c, peephole)), number)
             if gain := self._gains[number]:
                 bias = self._biases[number - self._is_coupled]
                 y = g.layer_normalization(y, gain, bias, epsilon=_LAYER_NORM_EPSILON)
@@ -156,7 +164,7 @@ class _Lstm:
         self._c = g.rounded(self._clipped(c, self._cell_clip), self._c_tensor)
         h = g.multiply(gate(3), activated(g, self._c, self._activation))
         if self._projection:
-            h = g.rounded(h, self.hidden_tensor) if self.hidden_tensor else h
+            h = g.rounded(h, self.between[4]) if self.between else h
             h = self._clipped(
                 dense(g, h, self._projection, self._projection_bias), self._output_clip
             )
@@ -230,7 +238,7 @@ def _run_lstm(
     if len(between) > 5:
         raise GlowError("an LSTM whose every sum has a scale of its own is not supported")
     if len(between) == 5 and g.input_tensor(0).quantization:
-        layer.hidden_tensor = between[4]
+        layer.between = between
     return layer.run(x)
 
 

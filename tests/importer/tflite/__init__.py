@@ -1,0 +1,1 @@
+"""TensorFlow Lite files, built with the makers' schema and held to LiteRT."""
