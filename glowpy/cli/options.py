@@ -18,6 +18,7 @@ Samples = Annotated[
         metavar="[SAMPLE]...", help="The inputs of further calls, each an .npz file or a folder."
     ),
 ]
+Signature = Annotated[str | None, Option(metavar="NAME", help="One of a TFLite file's signatures.")]
 Calls = Annotated[int, Option(metavar="N", help="How many calls to take the medians of.")]
 
 
@@ -48,9 +49,7 @@ class Compiling:
         bool | None,
         Option("--winograd/--no-winograd", help="Whether convolutions may use Winograd's method."),
     ] = None
-    signature: Annotated[
-        str | None, Option(metavar="NAME", help="One of a TFLite file's signatures.")
-    ] = None
+    signature: Signature = None
 
     @property
     def options(self) -> dict[str, Any]:

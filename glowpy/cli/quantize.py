@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option, echo
 
 import glowpy
-from glowpy.cli.options import Compiling, Feeding, Json, ModelPath
+from glowpy.cli.options import Compiling, Feeding, Json, ModelPath, Signature
 from glowpy.cli.printing import show
 from glowpy.errors import GlowError
 
@@ -67,6 +67,7 @@ def quantize(
     batch_size: BatchSize = 8,
     profile: ProfileToRead = None,
     save_profile: ProfileToWrite = None,
+    signature: Signature = None,
     json: Json = False,
 ) -> None:
     """Quantize a model to 8 bits, and report each layer's error."""
@@ -75,7 +76,7 @@ def quantize(
 
     if calibration is None and profile is None:
         raise GlowError("there is no calibration data", hint="pass --calibration or --profile")
-    request = Request(model, Compiling(), Feeding(calibration))
+    request = Request(model, Compiling(signature=signature), Feeding(calibration))
     request.check_model_destination(output)
     request.check_destination(save_profile)
     if os.path.realpath(output) in (os.path.realpath(p) for p in (profile, save_profile) if p):

@@ -10,6 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from glowpy import ort
 from glowpy.errors import GlowError, unknown
 from glowpy.importer.onnx.attaching import attached
@@ -132,7 +134,12 @@ def _litert(model: TfliteModel, threads: int, kernels: str = "AUTO") -> Run:
         experimental_op_resolver_type=OpResolverType[kernels],
     )
     runner = interpreter.get_signature_runner()
-    return lambda feeds: runner(**{name: feeds[name] for name in model.signature.inputs})
+
+    def run(feeds: Mapping[str, Any]) -> dict[str, Any]:
+        results = runner(**{name: feeds[name] for name in model.signature.inputs})
+        return {name: np.asarray(result) for name, result in results.items()}
+
+    return run
 
 
 class _Peer(NamedTuple):

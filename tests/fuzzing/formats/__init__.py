@@ -2,10 +2,19 @@
 
 from random import Random
 
-from tests.fuzzing.formats import compiled, containers, graph_text, ir_text, models, yaml_files
+from tests.fuzzing.formats import (
+    compiled,
+    containers,
+    graph_text,
+    ir_text,
+    models,
+    tflite_files,
+    yaml_files,
+)
 
 FORMATS = {
     "onnx": (models.onnx_file, 72),
+    "tflite": (tflite_files.tflite_file, 16),
     "ir": (ir_text.listing, 16),
     "graph": (graph_text.listing, 8),
     "cache": (compiled.cache, 1),

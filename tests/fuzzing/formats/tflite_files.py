@@ -46,7 +46,12 @@ def _change(random, model):
         data = random.choice(constants)
         data[random.randrange(data.size)] = np.int64(damage.integer(random)).astype(data.dtype)
         return
-    fields = [(table, name) for table in _tables(model) for name, x in vars(table).items() if x is not None]
+    fields = [
+        (table, name)
+        for table in _tables(model)
+        for name, x in vars(table).items()
+        if x is not None
+    ]
     # Options are few, and most can go wrong there.
     weights = [8 if "Options" in type(table).__name__ else 1 for table, _ in fields]
     ((table, name),) = random.choices(fields, weights)
@@ -59,7 +64,9 @@ def _other(random, value):
     if isinstance(value, list):
         if value and random.random() < 0.6:
             place = random.randrange(len(value))
-            value[place] = _other(random, value[place]) or (0 if isinstance(value[place], _NUMBERS) else value[place])
+            value[place] = _other(random, value[place]) or (
+                0 if isinstance(value[place], _NUMBERS) else value[place]
+            )
         elif value:
             damage.in_list(random, value, lambda: random.choice(value))
         return value
@@ -74,9 +81,13 @@ def _other(random, value):
 
 def _constants(model, graph):
     """Those of int32, which give axes and sizes."""
-    used = {tensor.buffer for tensor in graph.tensors or () if tensor.type == schema.TensorType.INT32}
+    used = {
+        tensor.buffer for tensor in graph.tensors or () if tensor.type == schema.TensorType.INT32
+    }
     found = (buffer.data for index, buffer in enumerate(model.buffers) if index in used)
-    return [x.view(np.int32) for x in found if isinstance(x, np.ndarray) and x.size and x.size % 4 == 0]
+    return [
+        x.view(np.int32) for x in found if isinstance(x, np.ndarray) and x.size and x.size % 4 == 0
+    ]
 
 
 def _tables(table):

@@ -119,7 +119,8 @@ def recurrent(outputs=4, gains=(None,) * 4):
     y = g.op(
         "UNIDIRECTIONAL_SEQUENCE_LSTM",
         *inputs,
-        out=image(2, 6, outputs), between=[image(0)] * 5,
+        out=image(2, 6, outputs),
+        between=[image(0)] * 5,
         fusedActivationFunction=TANH,
     )
     g.give(y)

@@ -49,7 +49,10 @@ DAMAGE = {
     "no earlier operator computes it": (models.network, "subgraphs[0].operators.reverse()"),
     "must be positive": (models.network, "subgraphs[0].operators[0].builtinOptions.strideW = 0"),
     "schema has version 4": (models.network, "version = 4"),
-    "calls itself": (models.signatures, "subgraphs[2].operators[0] = model.subgraphs[1].operators[0]"),
+    "calls itself": (
+        models.signatures,
+        "subgraphs[2].operators[0] = model.subgraphs[1].operators[0]",
+    ),
     "before anything assigns it": (models.streaming, "subgraphs[0].operators.pop(0)"),
     "sparse indices do not fit": (
         lambda: models.network(models.sparse),
@@ -63,7 +66,9 @@ def test_damage_is_named(problem):
     make, change = DAMAGE[problem]
     file, _ = make()
     exec(f"model.{change}", {"model": file.model})
-    assert problem in refusal(file.serialized(), signature="square" if make is models.signatures else None)
+    assert problem in refusal(
+        file.serialized(), signature="square" if make is models.signatures else None
+    )
 
 
 def test_without_the_schema_the_extra_is_named(monkeypatch):

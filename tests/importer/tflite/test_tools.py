@@ -39,7 +39,7 @@ def test_commands_take_a_signature(command, feeds):
     assert command("build model.tflite --signature square")[0] == 0
     for model in ("model.glow", "model.tflite --signature square"):
         assert "again: float32 (2,) [ 9. 16.]" in command(f"run {model} --inputs in.npz")[1]
-        assert command(f"compare {model} --inputs in.npz --against litert")[0] == 0
+        assert command(f"compare {model} --inputs in.npz")[0] == 0
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_commands_take_a_signature(command, feeds):
         ("bench model.tflite --seconds 0.01", "litert"),
         ("report model.tflite --calls 2 -o page.html", "page.html"),
         ("precompile model.tflite", ""),
-        ("quantize model.tflite in.npz -o small.glow", "logits"),
+        ("quantize model.tflite --calibration in.npz -o small.glow", "logits"),
         ("bundle model.tflite -o out --name net", "net.o"),
     ],
 )
@@ -67,9 +67,11 @@ def test_compare_follows_loops_and_variables(feeds):
 def test_compare_finds_the_operator_at_fault_and_writes_it_as_a_file(feeds, monkeypatch):
     monkeypatch.setitem(OPERATORS, "ADD", TfliteOperator(lambda g, a, b: g.subtract(a, b)))
     found = glowpy.tools.compare("model.tflite", feeds, against="litert", reproducer="bad.tflite")
-    assert found.first_divergence.node.op_type == "ADD"
+    assert found.first_divergence.node.operator == "ADD"
     a, b = (inputs := dict(np.load("bad.inputs.npz"))).values()
-    np.testing.assert_array_equal(answers(Path("bad.tflite").read_bytes(), [inputs], "reference"), [[a + b]])
+    np.testing.assert_array_equal(
+        answers(Path("bad.tflite").read_bytes(), [inputs], "reference"), [[a + b]]
+    )
 
 
 def test_a_start_from_the_cache_needs_no_schema(feeds):
