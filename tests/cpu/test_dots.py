@@ -111,6 +111,15 @@ def test_rectified_codes_are_exact_wherever_one_large_pair_lies():
             np.testing.assert_array_equal(model.run({"x": x})["y"], x.astype(float) @ weights)
 
 
+def test_long_sums_of_mostly_zeros_are_exact():
+    weights = extremes((70, 5000), np.int8).T
+    graph = product(np.int8, weights, np.zeros(70, np.int8), 13, zero=np.int8(-128))
+    model = glowpy.compile(graph, threads=2)
+    for density in (0, 0.1, 0.9):
+        x = np.where(random.random((13, 5000)) < density, extremes((13, 5000), np.int8), -128)
+        np.testing.assert_array_equal(model.run({"x": x})["y"], (x + 128.0) @ weights)
+
+
 def assert_equals_the_interpreter(dtype, zero, filter, **members):
     x = extremes((2, 6, 9, filter[3] * members.get("group", 1)), dtype)
     g = Builder(Graph())

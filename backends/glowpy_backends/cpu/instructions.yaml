@@ -250,7 +250,7 @@ instructions:
       Integers give int32 sums, and bfloat16 gives float32 ones. A matrix product is a
       convolution of images with one pixel. Guarded changes no result: it makes the kernel look out
       for codes on which its fastest instruction could saturate. Sparse is as for CPUMatMul, and
-      counts only for bfloat16.
+      does not count with Guarded.
     operands: {Dest: Out, Src: In, Filter: In, Inputs: In optional variadic}
     members:
       Guarded: bool = false

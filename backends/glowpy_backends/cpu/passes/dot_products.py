@@ -48,6 +48,7 @@ from glowpy_backends.cpu.target import Target
 
 # A float32 holds any sum of this many products of two differences of bytes.
 _MOST_TERMS_IN_FLOAT32 = 2**24 // 255**2
+_SHORTEST_SPARSE_SUM, _SHORTEST_SPARSE_RUN = 2048, 256
 
 _Offset = int | Value
 """A zero point: a constant, or a scalar that is computed at run time."""
@@ -115,7 +116,8 @@ def lower_integer_product(target: Target, g: Builder, op: Instruction) -> Value 
         sums = _winograd(target, g, replace(layer, src=codes), centred, recipe, offset)
     else:
         codes, offset = _as_left_operand(g, layer.src, offset, dot.left)
-        layer = replace(layer, src=codes)
+        is_sparse = is_rectified and offset == 0 and _skips_zero_words(target, dot, centred)
+        layer = replace(layer, src=codes, is_sparse=is_sparse)
         sums = _convolved(target, g, dot, layer, centred, recipe, offset, guarded)
     if offset == 0:
         return sums
@@ -167,6 +169,12 @@ def _choose_dot(target: Target, layer: _Layer, filter: Array, may_guard: bool) -
             if is_exact or may_guard:
                 return dot, not is_exact
     raise AssertionError("the last dot product takes any filter")
+
+
+def _skips_zero_words(target: Target, dot: Dot, filter: Array) -> bool:
+    """Four zeros in a row are common only in a network's late layers, whose sums are long."""
+    is_late = filter[0].size >= _SHORTEST_SPARSE_SUM and filter.shape[-1] >= _SHORTEST_SPARSE_RUN
+    return target.skips_zeros and dot.speed == 4 and is_late
 
 
 def _suits_winograd(target: Target, direct: Dot, layer: _Layer, filter: Array) -> bool:
@@ -296,7 +304,7 @@ def _convolved(
     return extended(g).cpu_dot_convolution(
         src,
         weights,
-        sparse=layer.is_sparse and may_skip_zeros(weights, depth // 2),
+        sparse=layer.is_sparse and (dot.left.is_integer or may_skip_zeros(weights, depth // 2)),
         dest_type=result,
         guarded=guarded,
         kernels=kernels,

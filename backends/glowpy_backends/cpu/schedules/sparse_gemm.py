@@ -20,7 +20,7 @@ from glowpy_backends.cpu.schedules.blocking import Blocking, Product, choose_blo
 from glowpy_backends.cpu.schedules.gemm import Block, Epilogue, Gemm, Pass, blocks_of
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled, per_cache_line
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.loops import BOOL, F32, I32, Buffer, Expr, Span, cast, constant, equal, reduce
+from glowpy_backends.loops import BOOL, I32, Buffer, Expr, Span, cast, constant, equal, reduce
 from glowpy_backends.loops.expressions import index, intrinsic, lane_bits, native
 from glowpy_backends.loops.types import U64
 
@@ -50,8 +50,10 @@ class _SparseGemm(Gemm):
         self.items_per_block = math.ceil(self.panels / self.group)
         self.strip = replace(self.tile, rows=1, vectors=self.group * self.tile.vectors)
         size = blocking.tiles_per_block * self.tile.rows * self.strip.width
-        self.running = k.allocate("running", F32, size)
-        self.totals = k.allocate("totals", F32, size) if self.sums_stride else self.running
+        self.running = k.allocate("running", self.arithmetic.result, size)
+        self.totals = (
+            k.allocate("totals", self.arithmetic.result, size) if self.sums_stride else self.running
+        )
 
     def build_block(self, number: Dim, items: Iterator[Dim]) -> None:
         k, block = self.k, self.locate_block(number)
@@ -154,7 +156,7 @@ class _WithoutNegativeZero:
 
     def row(self, row: Dim) -> Callable[..., None]:
         write = self._row(row)
-        return lambda span, sums: write(span, sums + 0.0)
+        return lambda span, sums: write(span, sums + 0)
 
 
 def _panels_per_group(panels: int, tile: Tile) -> int:
