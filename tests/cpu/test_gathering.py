@@ -112,3 +112,21 @@ def test_weighted_sums_of_slices(target, inner, kind):
         i[-1, -1], w[-1, -1] = wrong, 1
         with pytest.raises(glowpy.GlowError, match="an index is out of range"):
             model.run({"data": x, "i": i, "w": w})
+
+
+@pytest.mark.parametrize(
+    ("inner", "kind"), [(1, "uint8"), (3, "float32"), (1, "int64"), (4200, "int16")]
+)
+def test_gathers_from_many_lines(target, inner, kind):
+    g = Builder(Graph())
+    data = g.input("data", ir.TensorType(kind, ("lines", "size", inner)))
+    g.output("y", g.gather(data, g.input("i", ir.TensorType("int64", ["n"])), batch_dims=1))
+    model = glowpy.compile(g.graph, threads=2)
+    for lines, size, count in [(1, 5, 7), *[(17, 40, 300), (9, 9000, 5)] * (inner < 4), (5, 6, 9)]:
+        x = random.integers(0, 256, (lines, size, inner)).astype(kind)
+        i = random.integers(-size, size, count)
+        np.testing.assert_array_equal(model.run({"data": x, "i": i})["y"], x[:, i])
+    for wrong in (size, -size - 1):
+        i[-1] = wrong
+        with pytest.raises(glowpy.GlowError, match="an index is out of range"):
+            model.run({"data": x, "i": i})

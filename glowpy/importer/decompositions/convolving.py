@@ -6,8 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from glowpy.graph.terms import Term
 from glowpy.importer.builder import GuardedBuilder
 from glowpy.importer.decompositions.images import blend
+from glowpy.importer.decompositions.positions import positions
 from glowpy.importer.decompositions.sliding import on_planes, window_taps
 from glowpy.ir.value import Value
 from glowpy.ir.windows import Window
@@ -31,9 +33,14 @@ def _convolve_frames(
     (batch, channels, frames, *image), (filters, depth, kernel, *rest) = x.type.shape, w.type.shape
     taps = window_taps(g, windows[0], frames)
     count = taps.value.type.shape[0]
-    taps = taps.reshape(count * kernel, 1)
-    x = blend(g, x, 2, taps, taps.is_within(0, frames - 1))
-    x = _swap_channels_and_frames(g, g.reshape(x, (batch, channels, count, kernel, *image)))
+    # One gather from the frames of all channels gives `[batch, count, channels, kernel, ...]`.
+    taps, table = taps.reshape(count, 1, kernel), (count * channels * kernel, 1)
+    indices = Term(g, positions(g, channels, axes_after=1)) * frames + taps
+    is_inside = Term(
+        g, g.broadcast_to(taps.is_within(0, frames - 1).value, (count, channels, kernel))
+    )
+    x = g.reshape(x, (batch, channels * frames, *image))
+    x = blend(g, x, 1, indices.reshape(*table), is_inside.reshape(*table))
     x = g.reshape(x, (batch * count, channels * kernel, *image))
     y = convolve(g, x, g.reshape(w, (filters, depth * kernel, *rest)), b, windows[1:], group)
     return _swap_channels_and_frames(g, g.reshape(y, (batch, count, *y.type.shape[1:])))

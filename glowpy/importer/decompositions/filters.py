@@ -32,8 +32,8 @@ def cubic(a: float) -> Filter:
     return Filter(2, weight)
 
 
-def pixels_around(coordinates: Term, radius: Dim) -> Term:
-    """For a column of coordinates, a row of the `radius` pixels on either side of each."""
+def pixels_around(coordinates: Term, radius: Dim, axes_after: int = 0) -> Term:
+    """The `radius` pixels on either side of each coordinate, along one of its axes of size 1."""
     g, kind = coordinates.g, coordinates.value.type.kind
-    offsets = Term(g, positions(g, 2 * radius, kind=kind)) - (radius - 1)
+    offsets = Term(g, positions(g, 2 * radius, axes_after=axes_after, kind=kind)) - (radius - 1)
     return coordinates.apply(g.element_floor) + offsets

@@ -9,8 +9,6 @@ from glowpy.graph.terms import Term
 from glowpy.importer.builder import GuardedBuilder
 from glowpy.importer.decompositions.images import (
     blend,
-    to_channels_first,
-    to_channels_last,
 )
 from glowpy.importer.decompositions.precision import as_float
 from glowpy.importer.decompositions.sliding import (
@@ -84,15 +82,16 @@ def _pooled(
     x: Value,
     **members: bool,
 ) -> Value:
-    """A volume is pooled along each axis in turn, as the height of some images."""
+    """A volume is pooled frame by frame, and then along each other axis as the height of planes."""
     if len(windows) <= 2:
         return on_planes(g, pool, windows, x, **members)
-    y = to_channels_last(g, widened(g, x))
-    for axis, window in enumerate(windows, start=1):
-        before, (size, *after, channels) = y.type.shape[:axis], y.type.shape[axis:]
-        images = g.reshape(y, (dims.product(before), size, dims.product(after), channels))
-        pooled = on_planes(g, pool, [window, Window(1)], to_channels_first(g, images), **members)
-        y = g.reshape(
-            to_channels_last(g, pooled), (*before, pooled.type.shape[2], *after, channels)
-        )
-    return g.cast(to_channels_first(g, y), x.type.kind)
+    *leading, height, width = x.type.shape
+    frames = g.reshape(widened(g, x), (leading[0], dims.product(leading[1:]), height, width))
+    y = on_planes(g, pool, windows[-2:], frames, **members)
+    done = y.type.shape[2:]
+    for window in reversed(windows[:-2]):
+        *leading, size = leading
+        planes = g.reshape(y, (leading[0], dims.product(leading[1:]), size, dims.product(done)))
+        y = on_planes(g, pool, [window, Window(1)], planes, **members)
+        done = (y.type.shape[2], *done)
+    return g.cast(g.reshape(y, (*leading, *done)), x.type.kind)

@@ -67,27 +67,34 @@ def sample(
     (batch, *image, channels), first = images.type.shape, coordinates[0].value.type
     samples, rank = first.shape[1], len(image)
     # The taps on each axis get an axis of their own, so that broadcasting forms all combinations.
-    indices = Term(g, positions(g, batch, axes_after=rank + 1))
+    # Those come first, which leaves the long axis of samples for the vectors.
+    indices = Term(g, positions(g, batch, axes_after=1))
     weights = Term(g, g.splat(first.with_shape(()), value=1))
     for axis, (at, size) in enumerate(zip(coordinates, image, strict=True)):
+        at = at.reshape(*[1] * rank, batch, samples)
         if padding != "reflection":
             at = at.clamp(-_MARGIN, size - 1 + _MARGIN)
-        pixels = pixels_around(at, filter.radius) if filter else at.apply(g.element_round)
-        spread = (batch, samples, *[1] * axis, pixels.value.type.shape[2], *[1] * (rank - 1 - axis))
         if filter:
-            weights *= filter.weight(abs(pixels - at)).reshape(*spread)
-        pixels = pixels.reshape(*spread)
+            pixels = pixels_around(at, filter.radius, axes_after=rank + 1 - axis)
+            weights *= filter.weight(abs(pixels - at))
+        else:
+            pixels = at.apply(g.element_round)
         if padding == "zeros":
             weights = weights.where(pixels.is_within(0, size - 1), 0)
         elif padding == "reflection":
             pixels = _reflected(pixels, size, align_corners)
         indices = indices * size + pixels.cast(ElemKind.INT64).clamp(0, size - 1)
     shape = indices.value.type.shape
-    table = (batch * samples, dims.product(shape[2:]))
-    weights = Term(g, g.broadcast_to(weights.value, shape)).reshape(*table)
     flat = g.reshape(images, (batch * dims.product(image), channels))
+
+    def by_sample(table: Term) -> Term:
+        by_tap = g.reshape(
+            g.broadcast_to(table.value, shape), (dims.product(shape[:rank]), batch * samples)
+        )
+        return Term(g, g.transpose(by_tap, shuffle=(1, 0)))
+
     return g.reshape(
-        blend(g, flat, 0, indices.reshape(*table), weights), (batch, samples, channels)
+        blend(g, flat, 0, by_sample(indices), by_sample(weights)), (batch, samples, channels)
     )
 
 

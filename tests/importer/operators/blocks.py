@@ -26,6 +26,8 @@ ROWS = [
         dilations=[2, 1],
         pads=[2, 1, 1, 0],
     ),
+    Row("Col2Im", noise(1, 10, 6), ints(2, 20), ints(1, 5), strides=[1, 4], dilations=[1, 2]),
+    Row("Col2Im", noise(2, 96, 6), ints(3, 55), ints(2, 24), strides=[1, 16], pads=[0, 3, 0, 1]),
     Row("Col2Im", noise(1, 8, 12), ints(3, 4, 2), ints(2, 2, 1)),
 ]
 

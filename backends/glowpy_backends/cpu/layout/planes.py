@@ -13,9 +13,9 @@ BYTES = (ElemKind.INT8, ElemKind.UINT8)
 LONGEST_SHUFFLED_STRIDE = 4
 """Beyond it, splitting a row into phases costs as much as transposing it."""
 VECTORS_PER_STEP = 4
+SHARED_ROWS = 4
+"""Where windows overlap vertically, a patch has room for at least this many rows of results."""
 _VECTORS_PER_ROW = 16
-# The rows above and below a patch are copied again for its neighbours.
-_ROWS_PER_SHARED_ROW = 3
 
 
 def phases_of(window: Window) -> int:
@@ -42,7 +42,8 @@ def patch_size(target: Target, down: Window, across: Window, results: int) -> Pa
     step = VECTORS_PER_STEP * target.lanes
     share = max(target.l1_bytes // (8 * buffers * step), 1) * step
     columns = share if down.span == 1 else min(share, _VECTORS_PER_ROW * target.lanes)
-    rows = 1 + (1 + _ROWS_PER_SHARED_ROW) * halo_of(down)
+    # The halo is copied again for the next patch, so it should be a small part.
+    rows = 1 + SHARED_ROWS * halo_of(down)
     elements = max(share, rows * (columns + halo_of(across)))
     fits = 8 * buffers * (elements + step) <= target.l2_bytes // 2
     return PatchSize(columns, elements) if fits and not target.spares_memory else None

@@ -24,7 +24,6 @@ from glowpy_backends.cpu.schedules import (  # noqa: F401 - importing registers 
     pooling,
     recurrent,
     reductions,
-    resampling,
     rows,
     suppression,
     trees,

@@ -22,6 +22,7 @@ from glowpy_backends.cpu.layout.planes import (
     patch_size,
     phases_of,
 )
+from glowpy_backends.cpu.layout.tiles import Tile
 from glowpy_backends.cpu.schedules.convolution import within
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder
 from glowpy_backends.cpu.schedules.transposing import LARGEST_SQUARE, turned
@@ -67,6 +68,7 @@ class Patches:
         shape: tuple[Dim, Dim, Dim],
         windows: tuple[Window, Window],
         results: int,
+        tile: Tile | None = None,
     ) -> None:
         self._k, (self._planes, *self._image) = k, shape
         self.element = F64 if element == F64 else F32
@@ -83,8 +85,11 @@ class Patches:
         size = patch_size(target, self.down, self.across, results)
         assert size is not None
         self._across_count, columns = _dealt(self.width, size.columns, self.lanes)
-        pitch = dims.maximum(columns + halo_of(self.across), 1)
-        self._down_count, rows = _dealt(self.height, size.elements // pitch - halo_of(self.down))
+        self._tile = tile = tile or Tile(1, VECTORS_PER_STEP, self.lanes)
+        whole_tiles = dims.ceil_div(columns, tile.width) * tile.width if tile.rows > 1 else 0
+        pitch = dims.maximum(dims.maximum(columns + halo_of(self.across), whole_tiles), 1)
+        most_rows = (size.elements // pitch - halo_of(self.down)) // tile.rows * tile.rows
+        self._down_count, rows = _dealt(self.height, most_rows, tile.rows)
         self.items = self._planes * self._down_count * self._across_count
         self._rows, self._columns = k.let_index("rows", rows), k.let_index("columns", columns)
         self.pitch = k.let_index("pitch", pitch)
@@ -113,29 +118,31 @@ class Patches:
             columns = k.let_index("columns", dims.minimum(self.width - left, self._columns))
             yield Patch(plane, top, left, rows, columns)
 
-    def steps(
-        self, patch: Patch, vectors: int = VECTORS_PER_STEP, spare: Dim = 0
-    ) -> Iterator[Span]:
-        """The loop over the patch's results and `spare` more positions, a few vectors at a time."""
-        beyond = halo_of(self.across) - spare
-        while vectors > 1 and dims.provably_at_most(
-            self._rows * self.pitch - beyond, vectors // 2 * self.lanes
-        ):
-            vectors //= 2
-        lanes, count = (
-            vectors * self.lanes,
-            self._k.let_index("count", patch.rows * self.pitch - beyond),
-        )
-        for step in self._k.range("step", dims.ceil_div(count, lanes)):
-            yield Span(step * lanes, lanes)
+    def tiles(self, patch: Patch, spare: Dim = 0) -> Iterator[Span]:
+        """The loop over the first rows of the register tiles that cover the patch's results.
 
-    def taps(self, window: Window, first: int = 0) -> Iterator[Dim]:
-        unroll = window.kernel if window.kernel <= _LONGEST_UNROLLED_WINDOW else 1
-        return (
-            self._k.range("tap", first, window.kernel, unroll=unroll)
-            if window.kernel > first
-            else iter(())
-        )
+        Tiles of one row run on from each row into the next, and may cover `spare` more positions.
+        """
+        k, tile = self._k, self._tile
+        if tile.rows > 1:
+            for row in k.range("row", dims.ceil_div(patch.rows, tile.rows)):
+                for column in k.range("column", dims.ceil_div(patch.columns, tile.width)):
+                    yield Span(row * tile.rows * self.pitch + column * tile.width, tile.width)
+            return
+        beyond, width = halo_of(self.across) - spare, tile.width
+        while width > self.lanes and dims.provably_at_most(
+            self._rows * self.pitch - beyond, width // 2
+        ):
+            width //= 2
+        count = k.let_index("count", patch.rows * self.pitch - beyond)
+        for step in k.range("step", dims.ceil_div(count, width)):
+            yield Span(step * width, width)
+
+    def later_taps(self, window: Window) -> Iterator[Dim]:
+        """The loop over all taps but the first."""
+        if window.kernel > 1:
+            unroll = window.kernel if window.kernel <= _LONGEST_UNROLLED_WINDOW else 1
+            yield from self._k.range("tap", 1, window.kernel, unroll=unroll)
 
     def row_of(self, tap: Dim, phase: Dim = 0) -> Buffer:
         """What lies under a row of the window, from one of the phases across."""

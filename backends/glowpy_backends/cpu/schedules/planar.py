@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 
 from glowpy.ir.generated import AvgPool, MaxPool, SlidingMax
 from glowpy.ir.windows import Window, windows
@@ -17,11 +18,13 @@ from glowpy_backends.cpu.instructions import CPUPlanarConvolution, CPUSlidingMax
 from glowpy_backends.cpu.layout.planes import (
     BYTES,
     FLOATS,
+    SHARED_ROWS,
     VECTORS_PER_STEP,
     halo_of,
     patch_size,
     phases_of,
 )
+from glowpy_backends.cpu.layout.tiles import Tile
 from glowpy_backends.cpu.schedules.formulas import FormulaWriter
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.patches import Patch, Patches
@@ -34,6 +37,7 @@ from glowpy_backends.loops import (
     Buffer,
     Expr,
     Span,
+    Type,
     cast,
     constant,
     equal,
@@ -44,6 +48,8 @@ from glowpy_backends.loops import (
     nodes,
     select,
 )
+
+_TALLEST_SHARED_WINDOW = 16
 
 _Planes = tuple[tuple[Dim, Dim, Dim], tuple[Window, Window]]
 
@@ -59,34 +65,39 @@ def planar_convolution(op: CPUPlanarConvolution, target: Target) -> list[Schedul
     down, across = windows(kernels, op.strides, op.pads, op.dilation)
     per_group, taps = filters // op.group, math.prod(kernels)
     shape = (images * op.group, height, width)
-    patches = Patches(k, target, src.element, shape, (down, across), per_group)
-    sums = patches.allocate("sums", per_group)
-    # Each filter's sums take as many registers as the pixels do, and a weight takes one more.
-    vectors = VECTORS_PER_STEP // (
-        1 if VECTORS_PER_STEP * (per_group + 1) < target.registers else 2
+    tile = _tile_of(
+        target, src.element, down, down.positions(height), across.positions(width), per_group
     )
-    at_once = (target.registers - 2) // vectors - 1
+    patches = Patches(k, target, src.element, shape, (down, across), per_group, tile)
+    sums = patches.allocate("sums", per_group)
+    # Beside the sums, the pixels and the weights that they meet are in registers.
+    at_once = max(
+        (target.registers - tile.vectors - tile.rows - 1) // (tile.rows * tile.vectors), 1
+    )
 
-    def accumulate(patch: Patch, channel: Dim, own: range) -> None:
-        weights = filter + (patch.plane % op.group * per_group * depth + channel) * taps
-        for span in patches.steps(patch, vectors):
-            totals = k.allocate("totals", src.element.with_lanes(span.lanes), len(own))
-            for place, number in enumerate(own):
-                totals[place] = select(index(channel) > 0, sums[number][span], 0.0)
-            for i in k.range("i", down.kernel):
-                for j in patches.taps(across):
-                    pixels = k.let("pixels", patches.row_of(i)[span + patches.column_of(j)])
-                    for place, number in enumerate(own):
-                        weight = weights[number * depth * taps + i * across.kernel + j]
-                        totals[place] = fma(pixels, weight, totals[place])
-            for place, number in enumerate(own):
-                sums[number][span] = totals[place]
+    def accumulate(span: Span, is_first: Expr, weights: Buffer, own: range) -> None:
+        totals, stored = {}, {}
+        for number, row in product(own, range(tile.rows)):
+            totals[number, row] = total = k.allocate("total", src.element.with_lanes(span.lanes))
+            stored[number, row] = sums[number] + row * patches.pitch
+            total[0] = select(is_first, 0.0, stored[number, row][span])
+        for j in k.range("j", across.kernel):
+            for under, uses in _rows_under(k, down, tile.rows):
+                pixels = k.let("pixels", patches.row_of(under)[span + patches.column_of(j)])
+                for number, (row, i) in product(own, uses):
+                    weight = weights[number * depth * taps + i * across.kernel + j]
+                    totals[number, row][0] = fma(pixels, weight, totals[number, row][0])
+        for place, total in totals.items():
+            stored[place][span] = total[0]
 
     for patch in patches:
         for channel in k.range("channel", depth):
             patches.load(patch, src + (patch.plane * depth + channel) * height * width, 0.0)
+            weights = filter + (patch.plane % op.group * per_group * depth + channel) * taps
             for first in range(0, per_group, at_once):
-                accumulate(patch, channel, range(first, min(first + at_once, per_group)))
+                own = range(first, min(first + at_once, per_group))
+                for span in patches.tiles(patch):
+                    accumulate(span, index(channel) < 1, weights, own)
         for number in k.range("filter", per_group):
             top = (patch.plane * per_group + number) * patches.height + patch.top
             for row in k.range("row", patch.rows):
@@ -98,6 +109,30 @@ def planar_convolution(op: CPUPlanarConvolution, target: Target) -> list[Schedul
     cost = patches.cycles(per_group * (taps + epilogue.cycles_per_vector)) * depth
     multiply_adds = op.dest.type.size * depth * taps
     return [k.scheduled(patches.items, cost, multiply_adds, flushes_subnormals=src.element == F32)]
+
+
+def _tile_of(
+    target: Target, element: Type, down: Window, height: Dim, width: Dim, filters: int
+) -> Tile:
+    """Most loads straddle two cache lines, so each should serve several filters, or else rows."""
+    lanes = target.vector_bytes // element.nbytes
+    overlaps = down.stride < down.kernel <= _TALLEST_SHARED_WINDOW and down.dilation == 1
+    if overlaps and filters <= 2 and not dims.provably_at_most(height, 1):
+        return Tile(SHARED_ROWS, 1 if dims.provably_at_most(width, lanes) else 2, lanes)
+    fits = VECTORS_PER_STEP * (filters + 1) < target.registers
+    return Tile(1, VECTORS_PER_STEP if fits else VECTORS_PER_STEP // 2, lanes)
+
+
+def _rows_under(
+    k: KernelBuilder, down: Window, rows: int
+) -> Iterator[tuple[Dim, list[tuple[int, Dim]]]]:
+    """Each row of pixels under a tile, with the tile's rows that use it and their window's row."""
+    if rows == 1:
+        yield from ((i, [(0, i)]) for i in k.range("i", down.kernel))
+        return
+    for under in range((rows - 1) * down.stride + down.kernel):
+        uses = ((row, under - row * down.stride) for row in range(rows))
+        yield under, [(row, i) for row, i in uses if 0 <= i < down.kernel]
 
 
 def planar_pool(op: AvgPool | MaxPool, target: Target) -> list[Scheduled]:
@@ -112,10 +147,10 @@ def planar_pool(op: AvgPool | MaxPool, target: Target) -> list[Scheduled]:
     columns, *_ = patches.allocate("columns", phases_of(patches.across))
 
     def fold(patch: Patch, to: Buffer, window: Window, under: Callable[[Dim], Buffer]) -> None:
-        for span in patches.steps(patch, spare=halo_of(patches.across) if to is not results else 0):
+        for span in patches.tiles(patch, spare=halo_of(patches.across) if to is not results else 0):
             total = k.allocate("total", patches.element.with_lanes(span.lanes))
             total[0] = under(0)[span]
-            for tap in patches.taps(window, first=1):
+            for tap in patches.later_taps(window):
                 total[0] = (
                     maximum(total[0], under(tap)[span]) if is_max else total[0] + under(tap)[span]
                 )
@@ -178,12 +213,12 @@ def sliding_max(op: SlidingMax | CPUSlidingMax, target: Target) -> list[Schedule
 
     for patch in patches:
         patches.load(patch, src + patch.plane * height * width, -math.inf)
-        for span in patches.steps(patch):
+        for span in patches.tiles(patch):
             best, reach = (
                 k.allocate(n, patches.element.with_lanes(span.lanes)) for n in ("best", "reach")
             )
             best[0], reach[0] = under(0)[span], 0.0
-            for tap in patches.taps(window, first=1):
+            for tap in patches.later_taps(window):
                 x = k.let("x", under(tap)[span])
                 wins = k.let("wins", ~(x <= best[0]) & equal(best[0], best[0]))
                 best[0] = select(wins, x, best[0])

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from typing import Annotated
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.slicing import take
 from glowpy.graph.terms import Term
 from glowpy.importer.decompositions.images import blend
 from glowpy.importer.decompositions.positions import positions
@@ -13,11 +15,14 @@ from glowpy.importer.decompositions.sliding import declared_windows, position_co
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Dims, Ints, imports
 from glowpy.ir.value import Value
+from glowpy.ir.windows import Window
 from glowpy.types import dims
+from glowpy.types.dims import Dim
 
 # The axes, by initial: y and x count blocks, and i and j count the rows and columns within one.
 _IN_SPACE = "ncyixj"
 _IN_DEPTH = {"DCR": "nijcyx", "CRD": "ncijyx"}
+_LONG_RUN = 8
 
 
 @imports("DepthToSpace")
@@ -68,13 +73,47 @@ def col_to_im(
     counts = [position_count(g, *axis) for axis in zip(windows, image_shape, strict=True)]
     planes = x.type.shape[0], x.type.shape[1] // dims.product(block_shape)
     x = g.reshape(x, (*planes, *block_shape, *counts))
-    paired = (axis for tap in range(2, 2 + rank) for axis in (tap, tap + rank))
-    merged = (kernel * count for kernel, count in zip(block_shape, counts, strict=True))
-    x = g.reshape(g.transpose(x, shuffle=(0, 1, *paired)), (*planes, *merged))
-    for axis, (window, size, count) in enumerate(zip(windows, image_shape, counts, strict=True), 2):
-        taps = Term(g, positions(g, window.kernel))
-        pixels = Term(g, positions(g, size, axes_after=1))
-        starts = pixels + window.pad_before - taps * window.dilation
-        is_block = (starts % window.stride <= 0) & starts.is_within(0, (count - 1) * window.stride)
-        x = blend(g, x, axis, taps * count + starts / window.stride, is_block)
+    for axis, (window, size) in enumerate(zip(windows, image_shape, strict=True)):
+        # The taps of the later axes lie between this axis's taps and its blocks.
+        done, later, count = (*planes, *image_shape[:axis]), block_shape[axis + 1 :], counts[axis]
+        if (
+            not later
+            and window.dilation == 1
+            and math.gcd(window.kernel, window.stride) >= _LONG_RUN
+        ):
+            return _overlap_added(g, g.reshape(x, (*done, window.kernel, count)), window, size)
+        between = dims.product(later)
+        lines = g.reshape(x, (*done, window.kernel * between * count, *counts[axis + 1 :]))
+        taps, blocks, is_hit = _covering(g, window, size, count)
+        indices = (taps * between + Term(g, positions(g, between, axes_after=1))) * count + blocks
+        shape = indices.value.type.shape
+        weights, table = Term(g, g.broadcast_to(is_hit.value, shape)), (size * between, shape[-1])
+        x = blend(g, lines, len(done), indices.reshape(*table), weights.reshape(*table))
     return x
+
+
+def _overlap_added(g: OnnxBuilder, x: Value, window: Window, size: Dim) -> Value:
+    """Sums `[..., kernel, blocks]` in whole runs of pixels, which keeps the table of taps short."""
+    (*lines, _, count), run = x.type.shape, math.gcd(window.kernel, window.stride)
+    coarse, axis = Window(window.kernel // run, window.stride // run), len(lines)
+    runs = dims.ceil_div(window.pad_before + size, run)
+    by_block = g.transpose(x, shuffle=(*range(axis), axis + 1, axis))
+    taps, blocks, is_hit = _covering(g, coarse, runs, count)
+    table = runs, is_hit.value.type.shape[-1]
+    indices, weights = (blocks * coarse.kernel + taps).reshape(*table), is_hit.reshape(*table)
+    y = blend(g, g.reshape(by_block, (*lines, count * coarse.kernel, run)), axis, indices, weights)
+    return take(g, g.reshape(y, (*lines, runs * run)), {axis: (window.pad_before, size, 1)})
+
+
+def _covering(g: OnnxBuilder, window: Window, size: Dim, count: Dim) -> tuple[Term, Term, Term]:
+    """`[size, 1, candidates]`: the taps and blocks that may fall on each pixel, and which do."""
+    pixels = Term(g, positions(g, size, axes_after=2)) + window.pad_before
+    overlap = dims.ceil_div(window.span, window.stride)
+    if dims.provably_at_most(window.kernel, overlap):
+        reach = Term(g, positions(g, window.kernel)) * window.dilation
+    else:
+        reach = pixels % window.stride + Term(g, positions(g, overlap)) * window.stride
+    starts = pixels - reach
+    is_block = (starts % window.stride <= 0) & starts.is_within(0, (count - 1) * window.stride)
+    is_tap = (reach % window.dilation <= 0) & (reach < window.span)
+    return reach / window.dilation, starts / window.stride, is_block & is_tap
