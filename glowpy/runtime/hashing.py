@@ -2,36 +2,49 @@
 
 from __future__ import annotations
 
-import struct
+from collections import defaultdict
 
 import numpy as np
 
 from glowpy.support.arrays import Array
 
-_LOW_BITS = 0xFFFFFFFF
-
 
 def murmur_hash(keys: Array, *, seed: int, is_unsigned: bool) -> Array:
     """Of each string's UTF-8, or of each number's bytes."""
-    is_text = keys.dtype.hasobject
-    items = (key.encode(errors="surrogatepass") if is_text else key.tobytes() for key in keys.flat)
-    hashes = np.array([_hashed(item, seed & _LOW_BITS) for item in items], np.uint32)
+    if keys.dtype.hasobject:
+        hashes = _of_strings([key.encode(errors="surrogatepass") for key in keys.flat], seed)
+    else:
+        hashes = _of_rows(np.ascontiguousarray(keys).reshape(-1, 1).view(np.uint8), seed)
     return hashes.reshape(keys.shape).view(np.uint32 if is_unsigned else np.int32)
 
 
-def _hashed(data: bytes, state: int) -> int:
-    whole = len(data) - len(data) % 4
-    for (word,) in struct.iter_unpack("<I", data[:whole]):
-        state = (_rotated(state ^ _scrambled(word), 13) * 5 + 0xE6546B64) & _LOW_BITS
-    state ^= _scrambled(int.from_bytes(data[whole:], "little")) ^ len(data)
-    state = (state ^ state >> 16) * 0x85EBCA6B & _LOW_BITS
-    state = (state ^ state >> 13) * 0xC2B2AE35 & _LOW_BITS
-    return state ^ state >> 16
+def _of_strings(strings: list[bytes], seed: int) -> Array:
+    """Those of one length are hashed together."""
+    by_length = defaultdict(list)
+    for place, string in enumerate(strings):
+        by_length[len(string)].append(place)
+    hashes = np.empty(len(strings), np.uint32)
+    for length, places in by_length.items():
+        joined = np.frombuffer(b"".join(map(strings.__getitem__, places)), np.uint8)
+        hashes[places] = _of_rows(joined.reshape(len(places), length), seed)
+    return hashes
 
 
-def _scrambled(word: int) -> int:
-    return _rotated(word * 0xCC9E2D51 & _LOW_BITS, 15) * 0x1B873593 & _LOW_BITS
+def _of_rows(data: Array, seed: int) -> Array:
+    count, length = data.shape
+    words = (np.pad(data, [(0, 0), (0, -length % 4)]) if length % 4 else data).view("<u4")
+    state = np.full(count, seed % 2**32, np.uint32)
+    for number, word in enumerate((_rotated(words * 0xCC9E2D51, 15) * 0x1B873593).T):
+        state ^= word
+        if number < length // 4:
+            state = _rotated(state, 13) * 5 + 0xE6546B64
+    state ^= length
+    for shift, multiplier in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
+        state ^= state >> shift
+        state *= multiplier
+    state ^= state >> 16
+    return state
 
 
-def _rotated(word: int, bits: int) -> int:
-    return (word << bits | word >> 32 - bits) & _LOW_BITS
+def _rotated(words: Array, bits: int) -> Array:
+    return words << bits | words >> 32 - bits

@@ -61,3 +61,16 @@ def test_a_row_without_a_finite_number_has_its_first_number_as_the_largest():
         x = np.full((3, length), np.nan, np.float32)
         x[0], x[1, -1] = -np.inf, -np.inf
         assert pair.cpu.run({"x": x})["0"].tolist() == [0, length - 1, 0]
+
+
+@pytest.mark.parametrize(("dtype", "width"), [("uint8", 3), ("float32", 2), ("float64", 4)])
+def test_elementwise_runs_over_short_rows(target, dtype, width):
+    def broadcasting(g, x, per_row, per_column, per_matrix):
+        return g.add(g.multiply(g.subtract(x, per_column), per_row), per_matrix)
+
+    def shapes(height):
+        return {"x": (2, height, width), "a": (height, 1), "b": (2, 1, width), "c": (2, 1, 1)}
+
+    pair = Pair(broadcasting, **{name: (dtype, shape) for name, shape in shapes("m").items()})
+    for height in (1, 15, 16, 17, 3001):
+        pair.assert_equal(**{name: numbers(dtype, *s) for name, s in shapes(height).items()})

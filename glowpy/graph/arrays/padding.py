@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 
 from glowpy.graph.arrays.arithmetic import floor_modulo
 from glowpy.graph.broadcasting import BroadcastingBuilder
@@ -14,6 +15,8 @@ from glowpy.types.tensors import TensorType
 
 Margins = Mapping[int, tuple[Dim, Dim]]
 """What is added before and after the elements on each axis."""
+
+_RANK_OF_IMAGES, _LONGEST_GATHERED_AXIS = 4, 1024
 
 
 def _edge(g: BroadcastingBuilder, places: Value, size: Dim) -> Value:
@@ -55,6 +58,16 @@ def continued(g: BroadcastingBuilder, x: Value, margins: Margins, mode: str) -> 
             size = x.type.shape[axis]
             problem = f"mode={mode!r} cannot continue the empty axis {axis}"
             g.require(Condition(dims.minimum(gained, 1), "<=", size), problem)
-            places = g.subtract(g.iota(TensorType("int64", [size + gained])), before)
-            x = g.gather(x, _SOURCES[mode](g, places, size), batch_dims=axis)
+            part = partial(_continuation, g, x, axis, mode)
+            if x.ndim >= _RANK_OF_IMAGES or dims.provably_at_most(size, _LONGEST_GATHERED_AXIS):
+                x = part(-before, size + gained)
+            else:  # Indices for all of a signal would take longer to make than a copy.
+                x = g.concat(part(-before, before), x, part(size, after), axis=axis)
     return x
+
+
+def _continuation(
+    g: BroadcastingBuilder, x: Value, axis: int, mode: str, start: Dim, length: Dim
+) -> Value:
+    places = g.add(g.iota(TensorType("int64", [length])), start)
+    return g.gather(x, _SOURCES[mode](g, places, x.type.shape[axis]), batch_dims=axis)

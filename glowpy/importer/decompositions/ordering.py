@@ -29,14 +29,18 @@ def _in_reverse_order(g: GuardedBuilder, x: Value) -> Value:
     return g.element_select(g.element_is_nan(x), g.full_like(x, -math.inf), g.element_neg(x))
 
 
-def reversed_prefixes(g: GuardedBuilder, x: Value, lengths: Value) -> Value:
-    """Of `[batch, time, ...]`, with so many first steps of each sequence in reverse."""
-    batch, duration = x.type.shape[:2]
-    lengths, times = g.broadcast_together(
-        g.reshape(lengths, (batch, 1, 1)), positions(g, duration, axes_after=1)
+def reversed_prefixes(g: GuardedBuilder, x: Value, lengths: Value, time_axis: int = 1) -> Value:
+    """With so many first steps of each sequence in reverse. The first axes are batch and time."""
+    duration, batch = x.type.shape[time_axis], x.type.shape[1 - time_axis]
+    lengths, times, sequences = g.broadcast_together(
+        g.reshape(lengths, (batch, *[1] * (1 + time_axis))),
+        positions(g, duration, axes_after=2 - time_axis),
+        positions(g, batch, axes_after=1 + time_axis),
     )
     mirrored = g.subtract(g.subtract(lengths, times), g.full_like(times, 1))
     # Without its sign a negative length is huge, and is refused like any other that is too long.
     is_inside = g.element_cmp_lt(g.cast(times, ElemKind.UINT64), g.cast(lengths, ElemKind.UINT64))
     sources = g.element_select(is_inside, mirrored, times)
-    return g.gather_nd(x, sources, batch_dims=1)
+    if time_axis == 1:
+        return g.gather_nd(x, sources, batch_dims=1)
+    return g.gather_nd(x, g.concat(sources, sequences, axis=2))

@@ -11,6 +11,7 @@ from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled, is_tiny
 from glowpy_backends.cpu.schedules.registry import schedule
+from glowpy_backends.cpu.schedules.shuffling import Shuffling
 from glowpy_backends.cpu.schedules.transposing import LARGEST_SQUARE, turned
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import Buffer, Type
@@ -45,7 +46,7 @@ def _copy(op: Instruction, copy: StridedCopy, element: Type, lanes: int) -> Sche
     *outer, across = copy.axes
     dense = [number for number, axis in enumerate(outer) if axis.src_stride == 1]
     down = outer.pop(dense[0] if dense else -1) if outer else _UNIT_AXIS
-    copy_patch = _copy_elements if is_tiny(size) else _method(down, across, lanes)
+    copy_patch = _copy_elements if is_tiny(size) else _method(down, across, lanes, size)
     is_short = not is_tiny(size) and _is_short(across.extent, lanes)
     has_long_runs = _is_run(across) and not is_short
     is_specialised = isinstance(size, int) and size >= _WORTH_SPECIALISING and not has_long_runs
@@ -78,9 +79,17 @@ def _copy(op: Instruction, copy: StridedCopy, element: Type, lanes: int) -> Sche
     return k.scheduled(items=dims.product(axis.extent for axis in grid), cost=size // 2)
 
 
-def _method(down: Axis, across: Axis, lanes: int) -> Callable[..., None]:
+def _method(down: Axis, across: Axis, lanes: int, size: Dim) -> Callable[..., None]:
     """The function that copies a patch with these strides."""
     side = min(lanes, LARGEST_SQUARE)
+    if not dims.provably_at_most(size, _WORTH_SPECIALISING - 1):
+        if not dims.provably_at_most(down.extent, lanes - 1) and (
+            way := Shuffling.find(down, across, lanes)
+        ):
+            return partial(_shuffle_rows, way=way)
+        is_long = not _is_run(across) and not dims.provably_at_most(across.extent, lanes - 1)
+        if is_long and (way := Shuffling.find(across, _UNIT_AXIS, lanes)):
+            return partial(_shuffle_within_rows, way=way)
     if _is_run(across):
         return partial(_copy_runs, lanes=lanes, is_repeated=across.src_stride == 0)
     is_narrow = any(dims.provably_at_most(axis.extent, side - 1) for axis in (down, across))
@@ -145,6 +154,24 @@ def _copy_elements(
         for column in k.range("column", left, across.extent, unroll=4):
             value = src[row * down.src_stride + column * across.src_stride]
             dest[row * down.dest_stride + column * across.dest_stride] = value
+
+
+def _shuffle_rows(
+    k: KernelBuilder, dest: Buffer, src: Buffer, down: Axis, across: Axis, way: Shuffling
+) -> None:
+    blocks = down.extent // way.lanes
+    for block in k.range("block", blocks):
+        row = block * way.lanes
+        way.copy(dest + row * down.dest_stride, src + row * down.src_stride)
+    _copy_elements(k, dest, src, down, across, top=blocks * way.lanes)
+
+
+def _shuffle_within_rows(
+    k: KernelBuilder, dest: Buffer, src: Buffer, down: Axis, across: Axis, way: Shuffling
+) -> None:
+    for row in k.range("row", down.extent):
+        to, source = dest + row * down.dest_stride, src + row * down.src_stride
+        _shuffle_rows(k, to, source, across, _UNIT_AXIS, way)
 
 
 def _transpose(

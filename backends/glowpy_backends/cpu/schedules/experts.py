@@ -14,7 +14,7 @@ from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu.instructions import CPUGatherMatMul
 from glowpy_backends.cpu.schedules.arithmetic import FLOAT32
 from glowpy_backends.cpu.schedules.blocking import Product
-from glowpy_backends.cpu.schedules.gathering import checked_index
+from glowpy_backends.cpu.schedules.checked_indices import checked_index
 from glowpy_backends.cpu.schedules.gemm import multiply_panels
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.low_precision import WeightOnly

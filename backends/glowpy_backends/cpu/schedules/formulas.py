@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from glowpy.ir import generated as ops
 from glowpy.ir.formula import Formula
@@ -73,14 +72,14 @@ class FormulaReader:
 
         return read
 
-    def packed(self, rows: Span, packing: Packing) -> Expr:
-        """The values of some short rows, which differ only on the last axis but one."""
-        starts, from_first, values = self._starts(rows.start), replace(rows, start=0), {}
+    def packed(self, top: Dim, rows: Span, packing: Packing) -> Expr:
+        """The values of short rows that are counted from `top`, along the last axis but one."""
+        starts, values = self._starts(top), {}
         for parameter, buffer in self._inputs.items():
             height, width = (1, *self._shape_of(parameter))[-2:]
             across = int(width != 1)
             down = 0 if height == 1 else packing.width if across else 1
-            values[parameter] = packing.load(buffer + starts[parameter], from_first, (down, across))
+            values[parameter] = packing.load(buffer + starts[parameter], rows, (down, across))
         return self._evaluated(values, packing.lanes)
 
     def _starts(self, row: Dim) -> dict[Value, Dim]:
@@ -125,6 +124,9 @@ class FormulaWriter(FormulaReader):
             self._dest[span + row * self._shape[-1]] = read(span, *given)
 
         return write
+
+    def write_packed(self, top: Dim, rows: Span, packing: Packing) -> None:
+        packing.store(self._dest, rows + top, self.packed(top, rows, packing))
 
     def prefetch(self, row: Dim, column: Dim, count: int) -> None:
         """Prefetches these columns of the result, and of each input that is not broadcast."""

@@ -14,6 +14,8 @@ from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.instructions import CPUGatherColumns
 from glowpy_backends.cpu.layout.planes import FLOATS
+from glowpy_backends.cpu.schedules import thin_gathers
+from glowpy_backends.cpu.schedules.checked_indices import checked_index, from_start
 from glowpy_backends.cpu.schedules.kernel_builder import (
     KernelBuilder,
     Scheduled,
@@ -30,7 +32,6 @@ from glowpy_backends.loops import (
     Expr,
     Span,
     Type,
-    cast,
     equal,
     fma,
     index,
@@ -58,6 +59,9 @@ def gather(op: _Gathering, target: Target) -> list[Scheduled] | None:
     if kind.itemsize > 8 or (isinstance(op, WeightedGather) and kind not in FLOATS):
         return None
     outer, _, inner = _lines_of(op)
+    is_thin = isinstance(inner, int) and 0 < inner * kind.itemsize <= thin_gathers.MOST_BYTES
+    if isinstance(op, Gather) and is_thin and outer != 1 and not is_tiny(op.indices.type.size):
+        return [thin_gathers.gather_thin(op, dims.evaluate(inner, {}), target)]
     along = partial(_along_slices, op, target.vector_bytes // kind.itemsize)
     lanes = target.vector_bytes // max(kind.itemsize, 4)
     is_short = isinstance(inner, int) and 0 < inner < lanes // (2 if kind.itemsize >= 4 else 4)
@@ -80,18 +84,6 @@ def gather_columns(op: CPUGatherColumns, target: Target) -> list[Scheduled]:
             for term in k.range("term", terms):
                 dest[(position * steps + step) * terms + term] = top[step * width * terms + term]
     return [k.scheduled(count, count * steps * _CYCLES_PER_LINE)]
-
-
-def from_start(given: Expr, size: Dim) -> Expr:
-    given = cast(given, I64)
-    return select(given < 0, given + index(size), given)
-
-
-def checked_index(k: KernelBuilder, given: Expr, size: Dim) -> Dim:
-    """An index from a tensor. A negative one counts from the end, and one out of range fails."""
-    picked = k.let("picked", from_start(given, size))
-    k.require((picked >= 0) & (picked < index(size)), "an index is out of range")
-    return k.as_index("slice", picked)
 
 
 def _lines_of(op: _Gathering) -> tuple[Dim, Dim, Dim]:

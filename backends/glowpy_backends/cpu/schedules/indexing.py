@@ -16,7 +16,7 @@ from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.bodies import number_type
-from glowpy_backends.cpu.schedules.gathering import checked_index
+from glowpy_backends.cpu.schedules.checked_indices import checked_index
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target

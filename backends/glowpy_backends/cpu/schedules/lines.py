@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from glowpy.types import dims
 from glowpy.types.dims import Dim, Shape
@@ -157,7 +158,8 @@ class PackedRows(Row):
         return self._held(self._packing.load(vector, self._rows, strides=(0, 1)))
 
     def values(self, formula: FormulaReader) -> Read:
-        return lambda span: formula.packed(self._rows, self._packing)
+        top, rows = self._rows.start, replace(self._rows, start=0)
+        return lambda span: formula.packed(top, rows, self._packing)
 
     def columns(self, span: Span, type: Type) -> Expr:
         return cast(self._packing.columns, type)

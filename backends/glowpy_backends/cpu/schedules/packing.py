@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from glowpy.types.dims import Dim
 from glowpy_backends.loops import I32, Buffer, Expr, Span, constant
 from glowpy_backends.loops.expressions import binary, broadcast, ramp, shuffle
 from glowpy_backends.loops.nodes import BinaryOp
+
+_MOST_DENSE_VECTORS = 5
 
 
 def power_of_two_from(number: int) -> int:
@@ -39,6 +42,14 @@ class Packing:
             return None
         return cls(lanes // power_of_two_from(width), width, power_of_two_from(width))
 
+    @classmethod
+    def dense(cls, width: Dim, lanes: int) -> Packing | None:
+        """The fewest rows that fill whole vectors. None unless those vectors are few."""
+        if not isinstance(width, int) or not 1 < width <= lanes // 2:
+            return None
+        packing = cls(lanes // math.gcd(lanes, width), width, width)
+        return packing if packing.lanes <= _MOST_DENSE_VECTORS * lanes else None
+
     @property
     def lanes(self) -> int:
         return self.rows * self.pitch
@@ -51,12 +62,14 @@ class Packing:
     def load(self, buffer: Buffer, rows: Span, strides: tuple[int, int] | None = None) -> Expr:
         """`strides`, from row to row and along one, has 0 where the buffer is broadcast."""
         down, across = strides or (self.width, 1)
-        count = ((rows.count or rows.lanes) - 1) * down + (self.width - 1) * across + 1
+        in_row = (self.width - 1) * across + 1
+        count = ((rows.count or self.rows) - 1) * down + in_row
         if count == 1:
             return broadcast(buffer[rows.start * down], self.lanes)
         places = (divmod(lane, self.pitch) for lane in range(self.lanes))
         picks = (row * down + min(column, self.width - 1) * across for row, column in places)
-        return picked(buffer, Span(rows.start * down, self.lanes, count), tuple(picks))
+        lanes = min(power_of_two_from((self.rows - 1) * down + in_row), self.lanes)
+        return picked(buffer, Span(rows.start * down, lanes, count), tuple(picks))
 
     def store(self, buffer: Buffer, rows: Span, vector: Expr) -> None:
         places = (divmod(lane, self.width) for lane in range(self.lanes))

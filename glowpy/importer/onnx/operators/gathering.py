@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from glowpy.errors import GlowError
 from glowpy.importer.decompositions.checks import coordinate_count
-from glowpy.importer.decompositions.moving import moved_axis
 from glowpy.importer.decompositions.ordering import reversed_prefixes
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import imports
@@ -34,5 +33,4 @@ def reverse_sequence(
 ) -> Value:
     if {batch_axis, time_axis} != {0, 1} or x.type.rank < 2:
         raise GlowError(f"batch_axis and time_axis must be the first two axes of {x.type}")
-    x = moved_axis(g, x, batch_axis, 0)
-    return moved_axis(g, reversed_prefixes(g, x, lengths), 0, batch_axis)
+    return reversed_prefixes(g, x, lengths, time_axis)
