@@ -1,4 +1,7 @@
-"""Gives the option `last_token` to the stages that compute its output."""
+"""Gives the option `last_token` to the stages that compute its output.
+
+It only cuts the output. `graph/passes/hoisting.py` then spares the work on the other tokens.
+"""
 
 from __future__ import annotations
 
@@ -8,9 +11,11 @@ from glowpy.compiler.carrying import last_makers
 from glowpy.compiler.guards import ShapeEnv
 from glowpy.compiler.source import Build, Staged
 from glowpy.errors import GlowError, located
+from glowpy.graph.arrays.slicing import take
+from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
-from glowpy.graph.passes.last_token import keep_last_token
 from glowpy.runtime.feeds import check_known
+from glowpy.types.conditions import Condition
 
 
 def with_last_token(staged: Staged, output: str | None) -> Staged:
@@ -30,5 +35,11 @@ def with_last_token(staged: Staged, output: str | None) -> Staged:
 def _build(build: Build, output: str, env: ShapeEnv) -> Graph:
     if not isinstance(graph := build(env), Graph):
         raise GlowError("last_token= applies to graphs and imported models, and not to IR")
-    keep_last_token(graph, output)
+    g, whole = Builder(graph), graph.outputs[output]
+    if whole.type.rank != 3:
+        problem = f"it is {whole.type}, and last_token= needs [batch, tokens, width]"
+        raise GlowError(problem, f"output {output!r}")
+    g.origin, tokens = output, whole.type.shape[1]
+    g.require(Condition(1, "<=", tokens), "last_token= needs at least one token")
+    graph.outputs[output] = take(g, whole, {1: (tokens - 1, 1, 1)})
     return graph

@@ -7,7 +7,17 @@ from functools import partial
 
 from glowpy.graph.graph import Graph
 from glowpy.graph.lowering.quantization import expand_dequantize, expand_quantize
-from glowpy.graph.passes import algebra, attention, batch_norm, layout, movement, phase, recognition
+from glowpy.graph.passes import (
+    algebra,
+    attention,
+    batch_norm,
+    group_norm,
+    hoisting,
+    layout,
+    movement,
+    phase,
+    recognition,
+)
 from glowpy.graph.passes.bands import recognition as bands
 from glowpy.graph.passes.channels_first import Choice, restore_channels_first
 from glowpy.graph.passes.folding import Evaluator, fold_constants
@@ -18,7 +28,15 @@ from glowpy.graph.rules import Rule, rewrite
 from glowpy.ir.generated import DequantizeLinear, QuantizeLinear
 from glowpy.ir.observer import NamedPass, run_passes
 
-_RECOGNISE = [*recognition.RULES, *phase.RULES, *attention.RULES, *bands.RULES, *batch_norm.RULES]
+_RECOGNISE = [
+    *recognition.RULES,
+    *phase.RULES,
+    *attention.RULES,
+    *bands.RULES,
+    *batch_norm.RULES,
+    *hoisting.RULES,
+]
+_LAYOUT = [*layout.RULES, *group_norm.RULES, *requantize.RULES]
 _EXPAND = [rewrite(QuantizeLinear)(expand_quantize), rewrite(DequantizeLinear)(expand_dequantize)]
 
 
@@ -36,7 +54,7 @@ def graph_passes(
         NamedPass("fold_constants", fold),
         NamedPass("low_precision", partial(_use_low_precision, evaluate, weight_format)),
         NamedPass("recognise", partial(_simplify, further=_RECOGNISE)),
-        NamedPass("layout", partial(_simplify, further=[*layout.RULES, *requantize.RULES])),
+        NamedPass("layout", partial(_simplify, further=_LAYOUT)),
         NamedPass("expand_quantization", partial(_expand_quantization, evaluate)),
         NamedPass("channels_first", partial(restore_channels_first, prefers=layout_choice)),
         NamedPass("in_place", update_in_place),

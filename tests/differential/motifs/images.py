@@ -43,7 +43,25 @@ def wide_convolution(g):
         (g.size((1, 1, 2, 3)), channels, g.size((3, *_SIDES, 30)), g.size((3, *_SIDES, 30)))
     )
     pads = g.choice(([1] * 4, [0] * 4, [g.randint(0, 3) for _ in range(4)]))
-    return _layer(g, x, filters, (3, 3), 1, pads=pads)
+    x = g.op("Relu", x) if g.chance(0.3) else x
+    if g.chance(0.5):
+        return _layer(g, x, filters, (3, 3), 1, pads=pads)
+    kernel = g.choice(((1, 3), (5, 1), (1, 7), (11, 1), (1, 4), (3, 3), (5, 5), (3, 5)))
+    dilations = [g.choice((1, 1, 2, 3)) for _ in kernel]
+    pads = [taps // 2 * gap for taps, gap in zip(kernel, dilations, strict=True)] * 2
+    return _layer(g, x, filters, kernel, 1, pads=pads, dilations=dilations)
+
+
+def group_norm(g):
+    groups, each = g.choice((1, 2, 8)), g.choice((1, 3, 4))
+    sides = [g.size((2, 5, 17)) for _ in range(g.randint(1, 3))]
+    x = _layer(g, g.input((g.size((1, 2)), 16, *sides)), groups * each, [1] * len(sides), 1)
+    if x.shape[1] != groups * each or x.rank < 3:
+        return x
+    rows = g.op("Reshape", x, g.integers([0, groups, -1])) if each > 1 or g.chance(0.5) else x
+    scale, bias = (g.operand([groups], constant=0.8) for _ in range(2))
+    normalized = g.op("InstanceNormalization", rows, scale, bias, epsilon=0.1)
+    return steps.pointwise(g, g.op("Reshape", normalized, g.op("Shape", x)))
 
 
 def _layer(g, x, filters, kernel, group, **attributes):

@@ -57,3 +57,10 @@ def _factor(g, shape, constant=0.5):
 
 def _turned(g, x):
     return g.transpose(x, (*range(x.rank - 2), x.rank - 1, x.rank - 2))
+
+
+def after_relu(g):
+    """A product whose left operand has some share of zeros."""
+    depth, columns = g.choice((32, 70, 200)), g.choice((20, 64, 150, 330))
+    x = g.op("Sub", g.input([g.size((1, 2, 7, 50)), depth]), g.constant(g.choice((-1, 0, 1))))
+    return g.op("MatMul", g.op("Relu", x), g.operand([depth, columns], constant=0.9))

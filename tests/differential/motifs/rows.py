@@ -35,3 +35,22 @@ def layer_norm(g):
     squares = g.op("Pow", centred, g.constant(2))
     deviation = g.op("Sqrt", g.op("Add", mean(squares), g.constant(g.choice((1e-3, 0.5)))))
     return g.op("Add", g.op("Mul", g.op("Div", centred, deviation), parameter()), parameter())
+
+
+def selected_tokens(g):
+    """A few layers that work row by row, of whose result only a part is read."""
+    width = g.choice((3, 16, 20))
+    x = g.input([g.size((1, 1, 2)), g.size((4, 5, 9)), width])
+    for _ in range(g.randint(1, 2)):
+        y = g.op("MatMul", x, g.operand([width, width], constant=0.9))
+        y = g.op("Add", y, g.operand(g.repeating(x.shape)))
+        if g.chance(0.5):
+            y = g.op("LayerNormalization", y, g.operand([width]), epsilon=0.1)
+        elif g.chance(0.5):
+            y = g.op("Mul", y, g.op("ReduceMean", y, g.integers([g.choice((-1, -1, 1))])))
+        x = g.op("Add", g.op("Tanh", y), x)
+    axis = g.choice((1, 1, 1, 0, 2))
+    if g.chance(0.5):
+        return steps.gather(g, x, axis, g.choice(([], [1], [2])))
+    first, end = g.choice(((0, 1), (-1, 99), (1, 3)))
+    return g.op("Slice", x, *(g.integers([each]) for each in (first, end, axis)))
