@@ -1,7 +1,6 @@
-"""LiteRT as the oracle, and its quantizer."""
+"""LiteRT as the oracle."""
 
 import numpy as np
-from ai_edge_litert import _pywrap_tensorflow_lite_calibration_wrapper as calibration
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import glowpy
@@ -41,14 +40,3 @@ def assert_matches(data, calls, kernels, steps=0, tolerance=1e-5):
             else:
                 assert np.abs(got.astype(np.int64) - expected).max(initial=0) <= steps
     return model
-
-
-def quantized(data, calls, activations="int8", ports=None):
-    """A float32 model in integers throughout, with a scale for each channel of its weights."""
-    calibrator = calibration.CalibrationWrapper(data, [], [])
-    calibrator.Prepare()
-    for feeds in calls:
-        calibrator.FeedTensor(list(feeds.values()))
-    bias = "int32" if activations == "int8" else "int64"
-    port, inner, bias = (np.dtype(each).num for each in (ports or activations, activations, bias))
-    return calibrator.QuantizeModel(port, port, False, inner, bias, False, False)

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 import glowpy
+from benchmarks.tflite import quantized
 from glowpy import GlowError
 from tests.importer.tflite import models
 from tests.importer.tflite.files import File, Tensor, const, draw, table
-from tests.importer.tflite.litert import answers, assert_matches, quantized
+from tests.importer.tflite.litert import answers, assert_matches
 from tests.importer.tflite.rows import F32, GAINS, weights
 
 
