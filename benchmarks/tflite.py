@@ -74,9 +74,12 @@ def with_float32_weights(data: bytes) -> bytes:
             continue
         graph.tensors[operator.outputs[0]].buffer = len(model.buffers)
         model.buffers.append(new("Buffer", data=np.float32(halves.view(np.float16)).view(np.uint8)))
-    graph.operators = kept
-    for code in model.operatorCodes:
-        code.version = 1  # It must know even those that are no longer used.
+    # The quantizer knows no DEQUANTIZE, even as a code that is not used.
+    graph.operators, codes = kept, model.operatorCodes
+    used = sorted({operator.opcodeIndex for operator in kept})
+    model.operatorCodes = [codes[index] for index in used]
+    for operator in kept:
+        operator.opcodeIndex = used.index(operator.opcodeIndex)
     return pack(model)
 
 

@@ -102,8 +102,11 @@ def either(*alternatives: Pattern) -> Pattern:
 
 def uniform(graph: Graph, value: Value) -> float | Dim | None:
     """The number that every element of a float value holds, if that is known."""
-    if not value.type.kind.is_float:
-        return None
+    return repeated_number(graph, value) if value.type.kind.is_float else None
+
+
+def repeated_number(graph: Graph, value: Value) -> float | Dim | None:
+    """As `uniform`, for integers too, of which a constant's is rounded to a float."""
     while isinstance(producer := graph.producers.get(value), Broadcast | TensorView):
         value = producer.src
     if isinstance(producer, Splat):

@@ -15,6 +15,7 @@ from glowpy.graph.passes import (
     hoisting,
     layout,
     movement,
+    padding,
     phase,
     recognition,
 )
@@ -34,6 +35,7 @@ _RECOGNISE = [
     *attention.RULES,
     *bands.RULES,
     *batch_norm.RULES,
+    *padding.RULES,
     *hoisting.RULES,
 ]
 _LAYOUT = [*layout.RULES, *group_norm.RULES, *requantize.RULES]

@@ -70,6 +70,9 @@ def _layer(g, x, filters, kernel, group, **attributes):
         shape, fill=lambda *a: normal(*a) / math.sqrt(math.prod(shape[1:])), constant=0.9
     )
     bias = g.operand([filters], constant=0.9) if g.chance(0.7) else None
+    if g.chance(0.15):  # Padding in a node of its own, which may be with other than zeros.
+        margins = [g.randint(0, 2) * (axis % x.rank > 1) for axis in range(2 * x.rank)]
+        x = g.op("Pad", x, g.integers(margins), g.constant(g.choice((0.0, 0.0, 0.5))))
     x = g.op("Conv", x, weights, bias, group=group, **attributes)
     for _ in range(g.randint(0, 2)):
         x = g.choice((steps.pointwise, steps.clip, _batch_norm, _pool))(g, x)
