@@ -7,7 +7,7 @@ from glowpy import ir
 from glowpy.testing.cases.narrow_products import EXPERTS, WINDOW, gathered, in_blocks_of_4, patches
 from glowpy.testing.cases.recurrent import lstm
 from glowpy.testing.harness import REAL, Case, Draw
-from glowpy_backends.cpu.layout.winograd import packed_filter
+from glowpy_backends.cpu.layout.winograd import Tiling, packed_filter
 
 
 def formula(text):
@@ -70,6 +70,12 @@ def convolved_depthwise(src, filter, inputs):
     groups = patches(src).reshape(2, 4, 4, 11, 2, 2, 2)
     sums = np.einsum("nyxgdij,ijdgm->nyxgm", groups, filter.reshape(2, 2, 2, 11, 2))
     return (sums.reshape(2, 4, 4, 22) + inputs[0]).clip(0)
+
+
+def convolved_separably(src, filter, expansion, projection, inputs):
+    expanded = (src @ unpacked(expansion, 22)[0] + inputs[0]).clip(0)
+    filtered = convolved_depthwise(expanded, filter, inputs[1:])
+    return (filtered @ unpacked(projection, 5)[0] + inputs[2]).clip(0)
 
 
 def convolved_planes(src, filter, inputs):
@@ -141,7 +147,7 @@ CASES = [
         {
             "src": (2, 4, 5, 3),
             "filter": FILTER,
-            "transformed": packed_filter(FILTER, side=2, width=4),
+            "transformed": packed_filter(FILTER, Tiling.of((3, 3), (1, 1), side=2), width=4),
             "inputs": [(5,)],
         },
         convolved_3x3,
@@ -177,6 +183,23 @@ CASES = [
         {"src": (2, 4, 5, 22), "filter": (2, 2, 2, 22), "inputs": [(22,)]},
         convolved_depthwise,
         {**WINDOW, "epilogue": biased_relu(32, 22)},
+    ),
+    Case(
+        "CPUSeparableConvolution",
+        {
+            "src": (2, 4, 5, 3),
+            "filter": (2, 2, 2, 22),
+            "expansion": (1, 2, 3, 16),
+            "projection": (1, 1, 22, 8),
+            "inputs": [(22,), (22,), (5,)],
+        },
+        convolved_separably,
+        {
+            **WINDOW,
+            "after_expansion": biased_relu(40, 22),
+            "after_filter": biased_relu(32, 22),
+            "after_projection": biased_relu(32, 5),
+        },
     ),
     Case(
         "CPUPlanarConvolution",

@@ -18,6 +18,7 @@ from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu import instructions as ops
 from glowpy_backends.cpu.instructions import CPUConvert, CPUDotConvolution, CPUWeightOnlyMatMul
+from glowpy_backends.cpu.layout.separable import stages_of
 from glowpy_backends.interpreter.lowering import convert
 from glowpy_backends.interpreter.registry import expands
 
@@ -106,6 +107,14 @@ def recurrent(g: Builder, op: ops.CPURecurrent) -> tuple[Value, ...]:
         return g.rnn(op.hidden, *operands, alphas=op.alphas[1:2], betas=op.betas[1:2], **shared)
     shared |= {"gate": op.gate, "linear_before_reset": op.linear_before_reset}
     return g.gru(op.hidden, *operands, alphas=op.alphas[:2], betas=op.betas[:2], **shared)
+
+
+@expands(ops.CPUSeparableConvolution)
+def separable_convolution(g: Builder, op: ops.CPUSeparableConvolution) -> Value:
+    image = op.src
+    for stage in stages_of(op).present:
+        image = g.rebuild(stage, {stage.src: image}, stage.dest.type)
+    return image
 
 
 @expands(ops.CPUFilterGrad)

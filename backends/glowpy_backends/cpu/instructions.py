@@ -136,6 +136,33 @@ class CPUDepthwiseConvolution(Instruction):
     checks = (Check("elem_kind", ("Src", "Filter"), ("float32",)),)
 
 
+class CPUSeparableConvolution(Instruction):
+    """Do a CPUDepthwiseConvolution, with a 1x1 CPUConvolution by Expansion before it, and one by
+    Projection after it.
+
+    Each has its own epilogue, and these take their shares of Inputs in turn. The epilogue of
+    a convolution that is absent is ignored.
+    """
+
+    dest = Operand[Value]("Dest", Role.OUT)
+    src = Operand[Value]("Src", Role.IN)
+    filter = Operand[Value]("Filter", Role.IN)
+    expansion = Operand[Value | None]("Expansion", Role.IN, optional=True)
+    projection = Operand[Value | None]("Projection", Role.IN, optional=True)
+    inputs = Operand[tuple[Value, ...]]("Inputs", Role.IN, optional=True, variadic=True)
+    kernels = Member[tuple[int, ...]]("Kernels", "list[int]")
+    strides = Member[tuple[int, ...]]("Strides", "list[int]", default=(1, 1))
+    pads = Member[tuple[Dim, ...]]("Pads", "list[dim]", default=(0, 0, 0, 0))
+    dilation = Member[tuple[int, ...]]("Dilation", "list[int]", default=(1, 1))
+    after_expansion = Member[Formula]("AfterExpansion", "formula")
+    after_filter = Member[Formula]("AfterFilter", "formula")
+    after_projection = Member[Formula]("AfterProjection", "formula")
+
+    mnemonic = "cpu_separable_convolution"
+    shape_rule = "glowpy_backends.cpu.shapes:separable_convolution"
+    checks = (Check("elem_kind", ("Src", "Filter", "Expansion", "Projection"), ("float32",)),)
+
+
 class CPUPlanarConvolution(Instruction):
     """Convolve Src `[N,C,H,W]` with Filter `[M,C/Group,kh,kw]`, and evaluate Epilogue on the
     sums and Inputs.
@@ -630,6 +657,45 @@ class InstructionMethods(BuilderBase):
             pads=pads,
             dilation=dilation,
             epilogue=epilogue,
+        )
+        return built
+
+    def cpu_separable_convolution(
+        self,
+        dest: Value,
+        src: Value,
+        filter: Value,
+        expansion: Value | None,
+        projection: Value | None,
+        *inputs: Value,
+        kernels: Sequence[int],
+        strides: Sequence[int] = (1, 1),
+        pads: Sequence[Dim] = (0, 0, 0, 0),
+        dilation: Sequence[int] = (1, 1),
+        after_expansion: Formula,
+        after_filter: Formula,
+        after_projection: Formula,
+        name: str = "",
+    ) -> CPUSeparableConvolution:
+        """Do a CPUDepthwiseConvolution, with a 1x1 CPUConvolution by Expansion before it, and
+        one by Projection after it.
+        """
+        built: CPUSeparableConvolution = self._build(
+            CPUSeparableConvolution,
+            name,
+            dest=dest,
+            src=src,
+            filter=filter,
+            expansion=expansion,
+            projection=projection,
+            inputs=inputs,
+            kernels=kernels,
+            strides=strides,
+            pads=pads,
+            dilation=dilation,
+            after_expansion=after_expansion,
+            after_filter=after_filter,
+            after_projection=after_projection,
         )
         return built
 
@@ -1179,6 +1245,45 @@ class NodeMethods(BuilderBase):
             pads=pads,
             dilation=dilation,
             epilogue=epilogue,
+        )
+        return built
+
+    def cpu_separable_convolution(
+        self,
+        src: Value,
+        filter: Value,
+        expansion: Value | None,
+        projection: Value | None,
+        *inputs: Value,
+        dest_type: TensorType,
+        kernels: Sequence[int],
+        strides: Sequence[int] = (1, 1),
+        pads: Sequence[Dim] = (0, 0, 0, 0),
+        dilation: Sequence[int] = (1, 1),
+        after_expansion: Formula,
+        after_filter: Formula,
+        after_projection: Formula,
+        name: str = "",
+    ) -> Value:
+        """Do a CPUDepthwiseConvolution, with a 1x1 CPUConvolution by Expansion before it, and
+        one by Projection after it.
+        """
+        built: Value = self._build(
+            CPUSeparableConvolution,
+            name,
+            dest=dest_type,
+            src=src,
+            filter=filter,
+            expansion=expansion,
+            projection=projection,
+            inputs=inputs,
+            kernels=kernels,
+            strides=strides,
+            pads=pads,
+            dilation=dilation,
+            after_expansion=after_expansion,
+            after_filter=after_filter,
+            after_projection=after_projection,
         )
         return built
 

@@ -77,6 +77,32 @@ instructions:
     given: [Dest]
     checks: [elem_kind Src Filter float32]
 
+  - name: CPUSeparableConvolution
+    doc: >
+      Do a CPUDepthwiseConvolution, with a 1x1 CPUConvolution by Expansion before it, and one by
+      Projection after it.
+
+      Each has its own epilogue, and these take their shares of Inputs in turn. The epilogue of a
+      convolution that is absent is ignored.
+    operands:
+      Dest: Out
+      Src: In
+      Filter: In
+      Expansion: In optional
+      Projection: In optional
+      Inputs: In optional variadic
+    members:
+      Kernels: list[int]
+      Strides: list[int] = [1, 1]
+      Pads: list[dim] = [0, 0, 0, 0]
+      Dilation: list[int] = [1, 1]
+      AfterExpansion: formula
+      AfterFilter: formula
+      AfterProjection: formula
+    shape_rule: glowpy_backends.cpu.shapes:separable_convolution
+    given: [Dest]
+    checks: [elem_kind Src Filter Expansion Projection float32]
+
   - name: CPUPlanarConvolution
     doc: >
       Convolve Src `[N,C,H,W]` with Filter `[M,C/Group,kh,kw]`, and evaluate Epilogue on the sums and

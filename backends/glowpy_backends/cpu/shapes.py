@@ -32,6 +32,7 @@ from glowpy_backends.cpu.instructions import (
     CPUQuantizeBlocks,
     CPURecurrent,
     CPURowReduction,
+    CPUSeparableConvolution,
     CPUSlidingMax,
     CPUTopK,
     CPUWeightOnlyMatMul,
@@ -40,6 +41,7 @@ from glowpy_backends.cpu.instructions import (
 )
 from glowpy_backends.cpu.layout.dots import sum_kind, terms_per_word
 from glowpy_backends.cpu.layout.integer_winograd import TILING
+from glowpy_backends.cpu.layout.separable import stages_of
 from glowpy_backends.cpu.layout.winograd import SIDES, Tiling, rows_for
 
 _MOST_ROWS_SORTED_AT_ONCE = 16
@@ -107,6 +109,19 @@ def depthwise_convolution(op: CPUDepthwiseConvolution, check: Checker) -> Tensor
     columns = check_epilogue(check, op, batch * dims.product(positions))
     check.equal(columns, channels, f"the epilogue must have {channels} columns")
     check.shape(op.filter, (*op.kernels, depth, channels))
+    return op.dest.type
+
+
+def separable_convolution(op: CPUSeparableConvolution, check: Checker) -> TensorType:
+    _, *image, _ = check.rank(op.src, 4)
+    window_positions(check, image, op.kernels, op.strides, op.pads, op.dilation)
+    for weights in filter(None, (op.filter, op.expansion, op.projection)):
+        check.rank(weights, 4)
+    expansion, depthwise, projection = stages = stages_of(op)
+    check.length("Inputs", op.inputs, sum(len(stage.inputs) for stage in stages.present))
+    depthwise_convolution(depthwise, check)
+    for stage in filter(None, (expansion, projection)):
+        convolution(stage, check)
     return op.dest.type
 
 

@@ -39,6 +39,7 @@ MOTIFS = {
     "reduction": (rows.reduction, 2),
     "normalization": (rows.layer_norm, 1),
     "selection": (rows.selected_tokens, 2),
+    "separable": (images.inverted_residual, 1),
     "group_norm": (images.group_norm, 1),
     "rectified": (products.after_relu, 1),
     "phase": (spectra.phase, 1),

@@ -52,6 +52,15 @@ def wide_convolution(g):
     return _layer(g, x, filters, kernel, 1, pads=pads, dilations=dilations)
 
 
+def inverted_residual(g):
+    narrow, wide = g.choice((8, 24)), g.choice((48, 72, 128))
+    x = g.input((g.size((1, 2)), narrow, g.size((7, *_SIDES)), g.size((7, 70, *_SIDES))))
+    side, stride = g.choice((3, 3, 5)), g.choice((1, 1, 2))
+    y = _layer(g, x, wide, (1, 1), 1)
+    window = {"pads": [side // 2] * 4, "strides": [stride] * 2}
+    return _layer(g, _layer(g, y, wide, (side, side), wide, **window), narrow, (1, 1), 1)
+
+
 def group_norm(g):
     groups, each = g.choice((1, 2, 8)), g.choice((1, 3, 4))
     sides = [g.size((2, 5, 17)) for _ in range(g.randint(1, 3))]

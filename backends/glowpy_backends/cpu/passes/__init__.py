@@ -30,6 +30,7 @@ from glowpy_backends.cpu.passes.planes import (
 from glowpy_backends.cpu.passes.recurrent import lower_recurrent
 from glowpy_backends.cpu.passes.requantization import simplify_requantization
 from glowpy_backends.cpu.passes.selection import lower_top_k
+from glowpy_backends.cpu.passes.separable import join_separable
 from glowpy_backends.cpu.passes.shared_blocks import share_quantized_blocks
 from glowpy_backends.cpu.passes.sparsity import with_sparse_input
 from glowpy_backends.cpu.passes.tied_embeddings import lower_tied_lookup, multiplied_tables
@@ -74,6 +75,7 @@ def optimise(
     simplify_requantization(function)
     remove_dead_stores(function)
     drop_unread_argmax(function, target)
+    join_separable(function, target)
     tighten_lifetimes(function)
     reveal(function, target)
     passed("fuse", function)

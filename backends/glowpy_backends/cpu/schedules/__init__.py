@@ -25,6 +25,7 @@ from glowpy_backends.cpu.schedules import (  # noqa: F401 - importing registers 
     recurrent,
     reductions,
     rows,
+    separable,
     suppression,
     trees,
     updates,
