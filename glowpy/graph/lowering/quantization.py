@@ -77,7 +77,10 @@ def _parameters(
     def in_full(parameter: Value | None, neutral: int | None) -> Value | None:
         if parameter is None or (neutral is not None and is_all(parameter, neutral)):
             return None
-        real = converted(g, parameter, op.scale.type.kind)
+        kind, data = op.scale.type.kind, constant_data(parameter)
+        if data is not None and kind.is_float:  # Constants have been folded by now.
+            parameter = g.adopt(parameter.name, data.astype(kind.dtype, copy=False))
+        real = converted(g, parameter, kind)
         return spread(g, real, op.src.type.shape, op.axis, op.block_size)
 
     has_signed_zero = op.dest.type.kind.is_narrow_float

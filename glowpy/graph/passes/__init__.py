@@ -57,7 +57,7 @@ def graph_passes(
         NamedPass("low_precision", partial(_use_low_precision, evaluate, weight_format)),
         NamedPass("recognise", partial(_simplify, further=_RECOGNISE)),
         NamedPass("layout", partial(_simplify, further=_LAYOUT)),
-        NamedPass("expand_quantization", partial(_expand_quantization, evaluate)),
+        NamedPass("expand_quantization", _expand_quantization),
         NamedPass("channels_first", partial(restore_channels_first, prefers=layout_choice)),
         NamedPass("in_place", update_in_place),
     ]
@@ -71,12 +71,10 @@ def _simplify(graph: Graph, further: Sequence[Rule] = ()) -> None:
     rewrite_graph(graph, [*movement.RULES, *algebra.RULES, *further])
 
 
-def _expand_quantization(evaluate: Evaluator, graph: Graph) -> None:
+def _expand_quantization(graph: Graph) -> None:
     """Before emission, so that the IR passes and every back end see plain arithmetic."""
     if any(isinstance(node, QuantizeLinear | DequantizeLinear) for node in graph.nodes):
         _simplify(graph, _EXPAND)
-        fold_constants(graph, evaluate)
-        _simplify(graph)
 
 
 def _use_low_precision(evaluate: Evaluator, weight_format: str | None, graph: Graph) -> None:

@@ -1,11 +1,10 @@
-"""Slicing, repeating and reordering along axes."""
+"""Slicing and reordering along axes."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import chain
 
-from glowpy.graph.arrays.slicing import repeated as repeated
 from glowpy.graph.arrays.slicing import take
 from glowpy.importer.builder import GuardedBuilder
 from glowpy.ir.value import Value

@@ -10,8 +10,9 @@ import numpy.typing as npt
 
 from glowpy.errors import GlowError, unknown
 from glowpy.graph.arrays.reducing import sum_over
+from glowpy.graph.arrays.slicing import repeated
 from glowpy.importer.builder import GuardedBuilder
-from glowpy.importer.decompositions.moving import cropped, repeated
+from glowpy.importer.decompositions.moving import cropped
 from glowpy.ir.value import Value
 from glowpy.types import dims
 from glowpy.types.conditions import Condition

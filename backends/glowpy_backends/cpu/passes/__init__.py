@@ -14,13 +14,14 @@ from glowpy.ir.observer import passed
 from glowpy.ir.opaque import hide, reveal
 from glowpy.ir.passes import remove_dead_stores, tighten_lifetimes
 from glowpy.ir.value import Value
+from glowpy_backends.cpu.passes.bfloat16_products import use_bfloat16
 from glowpy_backends.cpu.passes.block_products import lower_block_product
 from glowpy_backends.cpu.passes.conversions import lower_conversion
-from glowpy_backends.cpu.passes.dot_products import lower_integer_product, use_bfloat16
 from glowpy_backends.cpu.passes.fed_integers import lower_fed_integer_product
 from glowpy_backends.cpu.passes.fold_transposes import read_through_transposes
 from glowpy_backends.cpu.passes.fusion import fuse
 from glowpy_backends.cpu.passes.gradients import lower_gradient
+from glowpy_backends.cpu.passes.integer_products import lower_integer_product
 from glowpy_backends.cpu.passes.matmul import lower_product, lower_winograd
 from glowpy_backends.cpu.passes.planes import (
     drop_unread_argmax,

@@ -43,9 +43,7 @@ def dot_convolution(op: CPUDotConvolution, target: Target) -> list[Scheduled]:
     rows, *image, _ = op.src.type.shape
     is_of_matrices = {*image, *op.kernels, op.filter.type.shape[0]} == {1} and set(op.pads) == {0}
     gemm = multiply_sparse if op.sparse and not op.guarded else multiply
-    parts = by_rows(rows, build, gemm) if is_of_matrices else [build(gemm)]
-    # Integers have no subnormals to be slow on, so their epilogue can stay exact.
-    return [replace(part, flushes_subnormals=op.src.type.kind.is_float) for part in parts]
+    return by_rows(rows, build, gemm) if is_of_matrices else [build(gemm)]
 
 
 @schedule(CPUWeightOnlyMatMul)

@@ -129,9 +129,7 @@ def _params_of(
         return g.adopt(value.name, data)
 
     scale = parameter(op.scale)
-    zero_point = (
-        parameter(op.zero_point) if op.zero_point else g.adopt("0", np.zeros((), kind.dtype))
-    )
+    zero_point = parameter(op.zero_point or g.adopt("zero_point", np.zeros((), kind.dtype)))
     return QuantParams(scale, zero_point) if scale and zero_point else None
 
 

@@ -9,10 +9,9 @@ from typing import Annotated
 import numpy as np
 
 from glowpy.errors import GlowError
-from glowpy.graph.arrays.slicing import take
+from glowpy.graph.arrays.slicing import repeated, take
 from glowpy.graph.terms import Term
 from glowpy.importer.decompositions.checks import refuse, require_shape, shape_of_rank
-from glowpy.importer.decompositions.moving import repeated
 from glowpy.importer.decompositions.packed_rows import unpacked_codes
 from glowpy.importer.decompositions.positions import look_up, positions
 from glowpy.importer.onnx.builder import OnnxBuilder

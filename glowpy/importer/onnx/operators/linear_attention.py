@@ -7,11 +7,10 @@ from typing import Annotated
 
 from glowpy.errors import GlowError
 from glowpy.graph.arrays.reducing import widened
-from glowpy.graph.arrays.slicing import take
+from glowpy.graph.arrays.slicing import repeated, take
 from glowpy.graph.terms import Term
 from glowpy.importer.decompositions.attention import unflatten_heads
 from glowpy.importer.decompositions.checks import refuse, require_shape, shape_of_rank
-from glowpy.importer.decompositions.moving import repeated
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.normalization import rms_normalization
 from glowpy.importer.onnx.operators.windows import conv

@@ -7,10 +7,11 @@ import math
 import numpy as np
 
 from glowpy.errors import GlowError, unknown
+from glowpy.graph.arrays.slicing import repeated
 from glowpy.graph.terms import Term
 from glowpy.importer.decompositions.checks import require_shape
 from glowpy.importer.decompositions.gguf import FORMATS
-from glowpy.importer.decompositions.moving import cropped, repeated
+from glowpy.importer.decompositions.moving import cropped
 from glowpy.importer.decompositions.packed_rows import PackedRows, unpacked_codes
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.matrix import mat_mul

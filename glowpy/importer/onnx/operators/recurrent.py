@@ -9,9 +9,8 @@ from typing import Annotated, Any
 
 from glowpy.errors import GlowError
 from glowpy.graph.arrays.reducing import widened
-from glowpy.graph.arrays.slicing import take
+from glowpy.graph.arrays.slicing import repeated, take
 from glowpy.importer.decompositions.checks import require_shape, shape_of_rank
-from glowpy.importer.decompositions.moving import repeated
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.operators.quantization import dequantize_linear, dynamic_quantize_linear
 from glowpy.importer.onnx.recurrent_activations import activation_members

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.slicing import repeated
 from glowpy.importer.decompositions.attention import Band, attend, bias_of
 from glowpy.importer.decompositions.einsum import contract
-from glowpy.importer.decompositions.moving import repeated
 from glowpy.importer.decompositions.positions import positions
 from glowpy.importer.torch.builder import AtenBuilder, Operand
 from glowpy.importer.torch.operators.elementwise import scaled
