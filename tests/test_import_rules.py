@@ -25,7 +25,7 @@ LAYERS = {
     "glowpy.importer": "float_values shape_values widening builder decompositions staging "
     "onnx tflite torch backend",
     "glowpy_backends": "loops strided interpreter cpu",
-    "glowpy_backends.cpu": "target instructions layout shapes decompositions vector_math halves "
+    "glowpy_backends.cpu": "target instructions halves layout shapes decompositions vector_math "
     "bodies schedules passes limits backend checking",
 }
 # A package's front page offers its public names. These offer some of later layers.
