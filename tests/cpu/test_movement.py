@@ -45,8 +45,15 @@ def test_gathers_of_thin_slices(target, dtype, width):
     model = compiled(gather, x=(dtype, ("m", "n", width)), indices=("int32", ["count"]))
     for rows, size in ((1, 1), (65, 17), (3, 513), (2, 1200)):
         x, places = random.integers(0, 256, (rows, size, width)).astype(dtype), np.arange(size)
-        scattered, in_runs = random.integers(-size, size, size), np.pad(places, 3, "reflect")
-        for indices in (places[:0], places, scattered, in_runs):
+        scattered, in_runs = random.integers(-size, size, size), np.pad(places, 40, "reflect")
+        for indices in (
+            places[:0],
+            places,
+            scattered,
+            in_runs,
+            np.pad(places, 40, "edge"),
+            places[::2],
+        ):
             gathered = model.run({"x": x, "indices": indices.astype(np.int32)})["y"]
             np.testing.assert_array_equal(gathered, x[:, indices])
     for wrong in (size, -size - 1):
@@ -60,3 +67,24 @@ def test_a_signal_is_padded_as_an_image_is(mode):
     for n in (2, 8, 2000):
         x = random.standard_normal((2, n), np.float32)
         np.testing.assert_array_equal(model.run({"x": x})["y"], np.pad(x, [(0, 0), (0, 7)], mode))
+
+
+def test_a_short_row_is_repeated(target):
+    model = compiled(lambda g, x: g.broadcast_to(x, (1500, 3)), x=("float32", (1, 3)))
+    np.testing.assert_array_equal(
+        model.run({"x": np.float32([[1, 2, 3]])})["y"], [[1, 2, 3]] * 1500
+    )
+
+
+def test_elements_whose_indices_were_broadcast(target):
+    def there_and_back(g, x, indices):
+        picked = g.gather_elements(x, indices, dim=0)
+        return g.scatter_elements(x, indices, picked, dim=0, reduction="ADD")
+
+    model = compiled(there_and_back, x=("int32", (5, "n")), indices=("int64", ("m", "n")))
+    for width in (15, 16, 65, 4200):
+        x, columns = random.integers(0, 99, (5, width), np.int32), np.arange(width)
+        indices = random.integers(-5, 5, (9, 1)).repeat(width, axis=1)
+        indices[0, -1], indices[1, 0] = 3, 3
+        np.add.at(expected := x.copy(), (indices, columns), x[indices, columns])
+        np.testing.assert_array_equal(model.run({"x": x, "indices": indices})["y"], expected)

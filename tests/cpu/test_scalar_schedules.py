@@ -103,6 +103,13 @@ def test_selections_from_long_rows(target, dtype):
         pair.assert_equal(x=x, k=np.zeros(k, bool))
 
 
+@pytest.mark.parametrize(("dtype", "width"), [("float32", 5), ("uint8", 8), ("float64", 70)])
+def test_a_few_of_a_short_row(target, dtype, width):
+    pair = Pair(lambda g, x: g.top_k(x, k=5), x=(dtype, ("m", width)))
+    for m in LENGTHS:
+        pair.assert_equal(x=np.where(random.random((m, width)) < 0.5, numbers(dtype, m, width), 0))
+
+
 @pytest.mark.parametrize("is_centred", [0, 1])
 def test_non_max_suppression(target, is_centred):
     def suppress(g, boxes, scores, most):

@@ -114,8 +114,12 @@ def test_powers(target):
     assert largest_error("element_pow", np.power, bases, exponents) <= 0.6
 
 
-def test_remainders_are_exact(target):
-    assert largest_error("element_fmod", np.fmod, *pairs("float32")) == 0
+@pytest.mark.parametrize("dtype", WIDER)
+def test_remainders_are_exact(target, dtype):
+    assert largest_error("element_fmod", np.fmod, *pairs(dtype)) == 0
+    with np.errstate(all="ignore"):
+        near_multiples = sweep(dtype) * (np.arange(sweep(dtype).size) ** 2 % 2**24).astype(dtype)
+    assert largest_error("element_fmod", np.fmod, near_multiples, sweep(dtype)) == 0
 
 
 def test_logarithms_that_give_sizes_are_those_of_the_c_library(target):

@@ -180,6 +180,8 @@ class Instructions:
     def ramp(self, type: Type, base: Value, stride: Value) -> Value:
         if type.lanes == 1:
             return base
+        if base.isdigit() and stride == "1":  # LLVM does more with a mask that is a literal.
+            return _vector_literal(type.scalar, range(int(base), int(base) + type.lanes))
         lanes = _vector_literal(type.scalar, range(type.lanes))
         steps = self.binary("mul", type, self.broadcast(type, stride), lanes)
         return self.binary("add", type, self.broadcast(type, base), steps)

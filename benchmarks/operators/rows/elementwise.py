@@ -81,6 +81,7 @@ ROWS = {
     "CastLike": op("CastLike", X, constant(0, f16)),
     "float16 Add": op("Add", normal(*TOKENS, dtype=f16), normal(*TOKENS, dtype=f16)),
     "float64 Add": op("Add", X.then(f64), X.then(f64)),
+    "float64 Mod": op("Mod", X.then(f64), constant(0.3, f64), fmod=1),
     "float64 Pow": op("Pow", FRACTIONS.then(f64), constant(0.3, f64)),
     **{f"float64 {name}": op(name, X.then(f64)) for name in ("Tanh", "Sigmoid", "Exp", "Sin")},
     **{f"float64 {name}": op(name, FRACTIONS.then(f64)) for name in ("Log", "Sqrt")},

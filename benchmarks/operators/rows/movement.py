@@ -55,6 +55,7 @@ ROWS = {
     "Concat": op("Concat", MAPS, MAPS, axis=1),
     "Concat last of 1": op("Concat", normal(200_000, 1), normal(200_000, 1), axis=1),
     "Expand": op("Expand", normal(1, 512, 1), ints(*TOKENS)),
+    "Expand a short row": op("Expand", normal(1, 3), ints(200_000, 3)),
     "Tile": op("Tile", normal(64, 96), ints(8, 8)),
     "Tile last of 1": op("Tile", normal(200_000, 1), ints(1, 3)),
     "DepthToSpace": op("DepthToSpace", MAPS, blocksize=2, mode="CRD"),
@@ -76,6 +77,10 @@ ROWS = {
     ),
     "ScatterND scalars": op(
         "ScatterND", normal(512, 512), integers(512, 100_000, 2), normal(100_000), reduction="max"
+    ),
+    "ScatterND add": op(
+        "ScatterND", normal(4096, 128), integers(4096, 20_000, 1), normal(20_000, 128),
+        reduction="add",
     ),
     "ScatterElements add": op(
         "ScatterElements", normal(2000, 64), integers(2000, 10_000, 64), normal(10_000, 64),

@@ -45,6 +45,7 @@ ROWS = {
     "ReduceMean image": op("ReduceMean", normal(*IMAGE), ints(2, 3)),
     "ReduceMean 7x7": op("ReduceMean", normal(8, 2048, 7, 7), ints(2, 3)),
     "ReduceMax channels": op("ReduceMax", normal(1, 80, 8400), ints(1)),
+    "ReduceMax 7x7": op("ReduceMax", normal(8, 2048, 7, 7), ints(2, 3)),
     "ReduceMax int32": op("ReduceMax", integers(999, 512, 2048, dtype=i32), ints(1)),
     "ReduceMax uint8 first": op("ReduceMax", integers(256, 512, 2048, dtype=u8), ints(0)),
     "ReduceMax bool": op("ReduceMax", bools(512, 2048, density=1e-4), ints(1)),

@@ -31,8 +31,10 @@ def scatter_slices(
     require_shape(g, updates, listed + slice_shape)
     count, width = dims.product(listed), dims.product(slice_shape)
     coordinates = g.reshape(indices, (count, depth))
-    if depth and reduction == "none":
-        return g.scatter_data(data, coordinates, g.reshape(updates, (count, *slice_shape)))
+    adds = reduction == "add" and data.type.kind is not ElemKind.BOOL
+    if depth and (adds or reduction == "none"):
+        slices = g.reshape(updates, (count, *slice_shape))
+        return g.scatter_data(data, coordinates, slices, cumulative=adds)
     # With one slice to a row, the coordinates become row numbers.
     if depth:
         numbers = g.gather_nd(g.iota(TensorType("int64", indexed)), coordinates)

@@ -7,7 +7,7 @@ from glowpy.graph.lowering.quantization import quantized_steps, real_values, wit
 from glowpy.ir.generated import ConvertTo, Dequantize, Quantize
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
-from glowpy.types.kinds import KIND_SETS, ElemKind
+from glowpy.types.kinds import HALVES, KIND_SETS, ElemKind
 from glowpy.types.tensors import TensorType
 from glowpy_backends.cpu.passes.matmul import extended
 from glowpy_backends.cpu.target import Target
@@ -25,6 +25,8 @@ def lower_conversion(target: Target, g: Builder, op: Instruction) -> Value | Non
             halves = [ElemKind.BFLOAT16, *[ElemKind.FLOAT16] * target.converts_float16]
             if kinds <= _PLAIN or any(kinds == {ElemKind.FLOAT32, half} for half in halves):
                 return converted(g, op.input, op.result.type.kind)
+            if kinds <= _PLAIN.union(halves) and _may_pass_through_float32(op):
+                return converted(g, converted(g, op.input, ElemKind.FLOAT32), op.result.type.kind)
         case Quantize() if _is_exact_in_float32(op.dest.type, op.src.type):
             real = without_nan(g, op.src) if op.dest.type.offset else op.src
             codes = quantized_steps(g, real, *_parameters(g, op.dest.type, real))
@@ -37,6 +39,12 @@ def lower_conversion(target: Target, g: Builder, op: Instruction) -> Value | Non
 
 def converted(g: Builder, value: Value, kind: ElemKind) -> Value:
     return extended(g).cpu_convert(value, value.type.with_kind(kind))
+
+
+def _may_pass_through_float32(op: ConvertTo) -> bool:
+    """Whether that rounds only once. An integer that float32 rounds is infinite in float16."""
+    source, result = op.input.type.kind, op.result.type.kind
+    return source in HALVES or (result is ElemKind.FLOAT16 and not source.is_float)
 
 
 def _parameters(g: Builder, codes: TensorType, like: Value) -> tuple[Value, Value]:

@@ -27,6 +27,7 @@ from glowpy_backends.cpu.schedules import (  # noqa: F401 - importing registers 
     rows,
     separable,
     suppression,
+    top_k,
     trees,
     updates,
     winograd,

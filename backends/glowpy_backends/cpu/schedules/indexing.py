@@ -17,10 +17,10 @@ from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.bodies import number_type
 from glowpy_backends.cpu.schedules.checked_indices import checked_index
-from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
+from glowpy_backends.cpu.schedules.kernel_builder import PIECE, KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
-from glowpy_backends.loops import Type
+from glowpy_backends.loops import BOOL, Type, equal, index, reduce, select
 from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import binary
 from glowpy_backends.loops.nodes import BinaryOp
@@ -96,11 +96,13 @@ def gather_elements(op: GatherElements, target: Target) -> list[Scheduled] | Non
         return None
     k, element = KernelBuilder(op, sizes=()), Type("u", 8 * itemsize)
     dest, data = k.operand("dest", op.dest, element), k.operand("data", op.data, element)
-    elements = _Elements(k, op)
-    for row in k.items():
-        for position, place in elements.of_row(row):
+    elements = _Elements(k, op, target.lanes)
+    pieces = dims.ceil_div(elements.length, PIECE)
+    for row, piece in k.item_grid(pieces):
+        columns = k.let_index("columns", dims.minimum(elements.length - piece * PIECE, PIECE))
+        for position, place in elements.of_row(row, piece * PIECE, columns):
             dest[position] = data[place]
-    return [k.scheduled(elements.rows, op.dest.type.size * _CYCLES_PER_ELEMENT)]
+    return [k.scheduled(elements.rows * pieces, op.dest.type.size * _CYCLES_PER_ELEMENT)]
 
 
 @schedule(ScatterElements)
@@ -111,36 +113,64 @@ def scatter_elements(op: ScatterElements, target: Target) -> list[Scheduled] | N
         return None
     k = KernelBuilder(op, sizes=())
     data, updates = k.operand("data", op.data, element), k.operand("updates", op.updates, element)
-    elements = _Elements(k, op)
-    # Only updates that differ on the axis can meet, so work items share out the axes before it.
+    elements = _Elements(k, op, target.lanes)
+    # Only updates that differ on the axis can meet, so work items share out another one.
     rows = dims.product(elements.extents[op.dim :])
-    for item in k.items():
-        for row in k.range("row", item * rows, (item + 1) * rows):
-            for position, place in elements.of_row(row):
-                update = updates[position]
-                data[place] = binary(how, data[place], update) if how else update
-    items = dims.product(elements.extents[: op.dim])
+    if op.dim == 0 and elements.extents:
+        (items, first, columns), own_rows = _own_columns(k, elements.length), k.range("row", rows)
+    else:
+        items, first, columns = dims.product(elements.extents[: op.dim]), 0, elements.length
+        own_rows = k.range("row", k.begin * rows, k.end * rows)
+    for row in own_rows:
+        for position, place in elements.of_row(row, first, columns):
+            data[place] = binary(how, data[place], updates[position]) if how else updates[position]
     return [k.scheduled(items, cost=op.updates.type.size * _CYCLES_PER_ELEMENT)]
 
 
 class _Elements:
     """The elements of Data that Indices names, by one coordinate each."""
 
-    def __init__(self, k: KernelBuilder, op: GatherElements | ScatterElements) -> None:
+    def __init__(self, k: KernelBuilder, op: GatherElements | ScatterElements, lanes: int) -> None:
+        self._lanes = lanes
         self._k, self._axis, self._indices = k, op.dim, k.operand("indices", op.indices)
         self._size = k.argument("size", op.data.type.shape[op.dim])
-        *self.extents, self._length = (k.size("extent", size) for size in op.indices.type.shape)
+        *self.extents, self.length = (k.size("extent", size) for size in op.indices.type.shape)
         self._strides = [*(k.argument("stride", each) for each in op.data.type.strides[:-1]), 1]
         self.rows = dims.product(self.extents)
 
-    def of_row(self, row: Dim) -> Iterator[tuple[Dim, Dim]]:
-        """The loop over a row of Indices. It yields a position there, and the one in Data."""
-        k = self._k
+    def of_row(self, row: Dim, first: Dim, count: Dim) -> Iterator[tuple[Span, Span]]:
+        """The loop over some columns of Indices. It yields a span there, and the one in Data.
+
+        Indices that were broadcast along the row name runs of Data, which go a vector at a time.
+        """
+        k, lanes, start = self._k, self._lanes, row * self.length
         leading = k.coordinates(row, **{f"axis{n}": size for n, size in enumerate(self.extents)})
-        for column in k.range("column", self._length):
-            position, place = row * self._length + column, [*leading, column]
-            place[self._axis] = checked_index(k, self._indices[position], self._size)
-            yield position, sum(map(operator.mul, place, self._strides))
+
+        def spans(column: Dim, width: int) -> tuple[Span, Span]:
+            place = [*leading, column]
+            place[self._axis] = checked_index(k, self._indices[start + column], self._size)
+            return Span(start + column, width), Span(
+                sum(map(operator.mul, place, self._strides)), width
+            )
+
+        if self._axis < len(self.extents) and not dims.provably_at_most(self.length, lanes - 1):
+            vectors = self._uniform_vectors(start + first, count // lanes)
+            for vector in k.range("vector", vectors):
+                yield spans(first + vector * lanes, lanes)
+            first, count = first + vectors * lanes, count - vectors * lanes
+        for column in k.range("column", first, first + count):
+            yield spans(column, 1)
+
+    def _uniform_vectors(self, start: Dim, vectors: Dim) -> Dim:
+        """All of them, if each holds one index throughout, or else none."""
+        k, lanes = self._k, self._lanes
+        is_uniform = k.allocate("is_uniform", BOOL)
+        is_uniform[0] = True
+        for vector in k.range("vector", vectors):
+            with k.when(is_uniform[0]):
+                own = self._indices + (start + vector * lanes)
+                is_uniform[0] = reduce("and", equal(own[Span(0, lanes)], own[0]))
+        return k.as_index("vectors", select(is_uniform[0], index(vectors), 0))
 
 
 class _Slices:

@@ -51,7 +51,7 @@ class Rows:
 
     def __init__(self, k: KernelBuilder, leading: Shape, width: Dim, target: Target) -> None:
         # Two vectors at once, or each step of a reduction would wait for the one before.
-        self._k, self._width, self._lanes = k, width, 2 * target.lanes
+        self._k, self.width, self._lanes = k, width, 2 * target.lanes
         self._packing = Packing.for_reducing(width, self._lanes)
         self._leading = leading or (1,)
         self.items = dims.product(leading)
@@ -71,7 +71,7 @@ class Rows:
     def __iter__(self) -> Iterator[Row]:
         k = self._k
         if not self._packing:
-            yield from (Row(k, item, self._width, self._lanes) for item in k.items())
+            yield from (Row(k, item, self.width, self._lanes) for item in k.items())
             return
         for outer, block in k.item_grid(self._blocks):
             top = block * self._height
@@ -84,6 +84,8 @@ class Rows:
 
 class Row:
     """What a schedule does with a row. A value for the whole row is a scalar."""
+
+    lanes_of_a_value = 1
 
     def __init__(self, k: KernelBuilder, number: Dim, width: Dim, lanes: int) -> None:
         self._k, self._number, self._width, self._lanes = k, number, width, lanes
@@ -110,6 +112,10 @@ class Row:
     def store(self, results: Buffer, value: Expr) -> None:
         """Into a buffer with an element for each row."""
         results[self._number] = cast(value, results.element)
+
+    def each(self, value: Expr) -> Iterator[tuple[Dim, Expr]]:
+        """The loop over the rows that are at hand. It yields a row's number, and its value."""
+        yield self._number, value
 
     def reduce(self, op: BinaryOp, type: Type, read: Read) -> Expr:
         return self.reduce_together(op, type, lambda span: [read(span)], count=1)[0]
@@ -145,6 +151,7 @@ class PackedRows(Row):
     def __init__(self, k: KernelBuilder, rows: Span, packing: Packing) -> None:
         super().__init__(k, rows.start, packing.lanes, packing.lanes)
         self._rows, self._packing, self._whole = rows, packing, Span(0, packing.lanes)
+        self.lanes_of_a_value = packing.lanes
         self._outputs: list[tuple[Buffer, Buffer]] = []
 
     def input(self, matrix: Buffer) -> Buffer:
@@ -166,6 +173,11 @@ class PackedRows(Row):
 
     def store(self, results: Buffer, value: Expr) -> None:
         results[self._rows] = cast(self._packing.firsts(value), results.element)
+
+    def each(self, value: Expr) -> Iterator[tuple[Dim, Expr]]:
+        held = self._held(value)
+        for row in self._k.range("row", self._rows.count or self._rows.lanes):
+            yield self._number + row, held[row * self._packing.pitch]
 
     def store_outputs(self) -> None:
         for matrix, held in self._outputs:

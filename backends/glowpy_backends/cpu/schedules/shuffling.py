@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from glowpy_backends.cpu.schedules.packing import picked
 from glowpy_backends.loops import Buffer, Expr, Span
 from glowpy_backends.loops.expressions import shuffle
 from glowpy_backends.strided import Axis
@@ -32,7 +33,7 @@ class Shuffling:
         if not (isinstance(step, int) and isinstance(width, int) and isinstance(stride, int)):
             return None
         is_dense = groups.dest_stride == width and (width == 1 or group.dest_stride == 1)
-        if not is_dense or not 0 < width <= _WIDEST_GROUP or step == 0:
+        if not is_dense or not 0 < width <= _WIDEST_GROUP or (step == 0 and stride != 1):
             return None
         places = [n * step + column * stride for n in range(lanes) for column in range(width)]
         vectors = [places[start : start + lanes] for start in range(0, len(places), lanes)]
@@ -45,6 +46,8 @@ class Shuffling:
             dest[Span(number * self.lanes, self.lanes)] = self._assembled(src, places, starts)
 
     def _assembled(self, src: Buffer, places: Sequence[int], starts: Sequence[int]) -> Expr:
+        if starts[0] < min(map(min, self.vectors)):  # All of the source is less than a vector.
+            return picked(src, Span(0, self.lanes, max(places) + 1), tuple(places))
         lanes, vector = self.lanes, None
         for start in starts:
             loaded = src[Span(start, lanes)]

@@ -89,18 +89,14 @@ def sort(
     def key_at(place: Dim) -> Expr:
         return k.let("key", key(k.as_index("position", positions[place])))
 
-    def take_back() -> None:
-        for place in k.range("place", count):
-            positions[place] = spare[place]
-
     with k.when(index(count) <= _MOST_COMPARED_VECTORS * lanes):
         keys = k.allocate("keys", type, _MOST_COMPARED_VECTORS * lanes)
         for place in k.range("place", count):
             keys[place] = key_at(place)
+            spare[place] = positions[place]
         ranks = _ranks(k, keys, count, lanes)
         for place in k.range("place", count):
-            spare[k.as_index("rank", ranks[place])] = positions[place]
-        take_back()
+            positions[k.as_index("rank", ranks[place])] = spare[place]
     with k.otherwise():
         differences, first = k.allocate("differences", type), key_at(0)
         differences[0] = 0
@@ -109,7 +105,8 @@ def sort(
         for digit in k.range("digit", type.bits // _DIGIT_BITS):
             with k.when(_digit(differences[0], digit) > 0):
                 _distribute(k, positions, spare, count, key_at, digit)
-                take_back()
+                for span in k.spans("vector", count, target.lanes):
+                    positions[span] = spare[span]
 
 
 def _ranks(k: KernelBuilder, keys: Buffer, count: Dim, lanes: int) -> Buffer:

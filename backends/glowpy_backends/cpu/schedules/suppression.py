@@ -25,6 +25,7 @@ from glowpy_backends.loops import (
     constant,
     equal,
     index,
+    maximum,
     reduce,
     select,
 )
@@ -117,7 +118,9 @@ class _Selector:
     def _corners(self, box: Buffer) -> Box:
         ends = [(cast(box[axis], F64), cast(box[axis + 2], F64)) for axis in range(2)]
         if self._op.center_point_box:
-            ends = [(centre - size / 2, centre + size / 2) for centre, size in ends]
+            # A box of negative size has no area.
+            halves = [(centre, maximum(size, 0.0) / 2) for centre, size in ends]
+            ends = [(centre - half, centre + half) for centre, half in halves]
         low, high = ([select(a < b, a, b) for a, b in ends], [select(a < b, b, a) for a, b in ends])
         return [self._k.let("corner", coordinate) for coordinate in (*low, *high)]
 

@@ -19,13 +19,14 @@ from glowpy_backends.loops import (
     cast,
     equal,
     fma,
+    select,
     unary,
 )
 from glowpy_backends.loops.expressions import patched
 from glowpy_backends.loops.nodes import Constant
 
 # Below these, a rounded quotient has the right whole part, and a remainder comes out exactly.
-_INTEGER_BITS, _LARGEST_QUOTIENT = 51, 2.0**26
+_INTEGER_BITS, _LARGEST_QUOTIENT = 51, 2.0**24
 _FEWEST_LANES = 4
 
 
@@ -41,10 +42,21 @@ def remainder(a: Expr, b: Expr) -> Expr:
         times = unary("trunc", x / y)
         usual = with_sign_of(a, cast(fma(-times, y, x), F32))
         return patched(usual, ~((times < _LARGEST_QUOTIENT) & (y < math.inf)), "rem", a, b)
+    if a.type.scalar == F64 and a.type.lanes >= _FEWEST_LANES:
+        return _remainder_of_float64(a, b)
     if not _gains(a, b):
         return a % b
     times, is_wrong = _whole_quotient(a, b)
     return patched(a - times * b, is_wrong, "rem", a, b)
+
+
+def _remainder_of_float64(a: Expr, b: Expr) -> Expr:
+    """Each half of the divisor's digits has an exact product. The quotient may be 1 too large."""
+    x, y = abs(a), abs(b)
+    times, high = unary("trunc", x / y), from_bits(bits_of(y) & -(1 << 27))
+    rest = fma(-times, y - high, fma(-times, high, x))
+    usual = with_sign_of(a, select(rest < 0.0, rest + y, rest))
+    return patched(usual, ~((times < _LARGEST_QUOTIENT) & (abs(rest) < math.inf)), "rem", a, b)
 
 
 def _gains(a: Expr, b: Expr) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import groupby
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from glowpy.ir.generated import (
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
 from glowpy.support.arrays import Array
+from glowpy.types import dims
 from glowpy_backends.interpreter.kernels.common import (
     Scalar,
     highest_of,
@@ -60,9 +62,12 @@ def reduce_axis_by_axis(g: Builder, op: BatchedReduceMin | BatchedReduceMax) -> 
     if len(op.axes) == 1 or op.batch.type.kind.is_quantized:
         return None
     reduce = g.batched_reduce_min if isinstance(op, BatchedReduceMin) else g.batched_reduce_max
-    value = op.batch
-    for axis in sorted(op.axes, reverse=True):
-        value = reduce(value, axes=[axis])
+    # Neighbouring axes are reduced as one.
+    runs = groupby(enumerate(op.batch.type.shape), key=lambda axis: axis[0] in op.axes)
+    merged = [(is_reduced, dims.product(size for _, size in run)) for is_reduced, run in runs]
+    value = g.reshape(op.batch, [size for _, size in merged])
+    for axis, (is_reduced, _) in reversed(list(enumerate(merged))):
+        value = reduce(value, axes=[axis]) if is_reduced else value
     return g.reshape(value, op.dest.type.shape)
 
 

@@ -104,6 +104,8 @@ def non_max_suppression(
     )
     # The instruction pads the selections of each batch entry.
     totals = take(g, g.reshape(totals, (batch, limit)), {1: (0, 1, 1)})
+    if batch == 1:
+        return [selections, g.reshape(totals, ())]
     is_kept = g.compare(positions(g, classes * limit), totals, direction="LT")
     return [
         g.gather(selections, places_of(g, is_kept, is_kept.type.size)),
