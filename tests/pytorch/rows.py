@@ -391,6 +391,16 @@ def attention(q=floats(2, 4, 5, 8), k=floats(2, 2, 7, 8), bias=floats(5, 7), a=b
 
 
 @row
+def fused_layers(x=floats(2, 3, 4), w=floats(12, 4), b=floats(12)):
+    hidden = torch.arange(3) >= torch.tensor([[3], [2]])
+    heads, norm, square = (4, 2, w, b, w[:4], b[:4]), (b[4:8], b[8:]), (w[4:8], b[:4])
+    layer = aten._transformer_encoder_layer_fwd(
+        x, *heads, True, True, 1e-5, *norm, *norm, *square, *square
+    )
+    return *aten._native_multi_head_attention(x, x, x, *heads, hidden, True, True, 1), layer
+
+
+@row
 def linear_algebra(x=CUBE, y=M):
     return torch.cdist(x, y[None]), torch.cdist(y, y, 1), F.pdist(y), torch.linalg.det(x[..., :4])
 

@@ -19,9 +19,14 @@ from glowpy.support.arrays import Array
 from glowpy.support.external_files import ExternalFiles
 from glowpy.support.mapped_files import SERIALIZED, Serialized, contents_of, reading
 
+_FROM_PYTORCH = (
+    "PyTorch's files may hold a pickle, which can run code, so glowpy opens none. "
+    "If you trust it, pass what torch.export.load or torch.export.export gives"
+)
 _LOOKALIKES = {
     b"version https://git-lfs": "it is a Git LFS pointer: fetch the file with `git lfs pull`",
-    b"PK\x03\x04": "it is a zip archive, such as a PyTorch checkpoint: export the model to ONNX",
+    b"PK\x03\x04": f"it is a zip archive. {_FROM_PYTORCH}",
+    b"\x80\x02": f"it is a pickle. {_FROM_PYTORCH}",
     b"<": "it looks like a web page: download the raw file instead",
 }
 _ORT_MARK_BYTES = slice(4, 8)

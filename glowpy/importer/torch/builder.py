@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import torch
 from torch.fx import Node
+from torch.utils._pytree import tree_leaves
 
 from glowpy.compiler.guards import SizesNeeded
 from glowpy.compiler.pipeline import evaluate
@@ -156,7 +157,7 @@ class AtenBuilder(GuardedBuilder):
         self._enter(outer)
         if errors := [self.failures.pop(node) for node in nodes if node in self.failures]:
             raise GlowError(f"in its body, {errors[0]}")
-        return list(map(self.value_of, nodes[-1].args[0]))
+        return list(map(self.value_of, tree_leaves(nodes[-1].args)))
 
     def value_of(self, node: Node) -> Any:
         example = example_of(node)

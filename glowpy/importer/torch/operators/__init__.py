@@ -2,6 +2,7 @@
 
 from glowpy.importer.torch.operators import (
     activations,
+    attention,
     complex_numbers,
     control,
     creation,
@@ -19,6 +20,7 @@ from glowpy.importer.torch.operators import (
 
 __all__ = [
     "activations",
+    "attention",
     "complex_numbers",
     "control",
     "creation",

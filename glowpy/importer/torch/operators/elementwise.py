@@ -258,8 +258,8 @@ def clamp(g: AtenBuilder, x: Value, low: Operand | None, high: Operand | None) -
     return x if high is None else g.element_min(x, *_numbers(g, high))
 
 
-@imports("_to_copy")
-def convert(g: AtenBuilder, x: Value) -> Value:
+@imports("_to_copy", "prims::convert_element_type")
+def convert(g: AtenBuilder, x: Value, *_: ElemKind) -> Value:
     kind = g.result.kind
     if x.type.kind.is_float and kind.is_integer and kind.itemsize < 4:
         x = g.cast(x, ElemKind.INT32)  # PyTorch keeps the low bits, where a cast would saturate.

@@ -7,8 +7,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from glowpy.errors import GlowError
-from glowpy.graph.arrays.slicing import repeated
-from glowpy.importer.decompositions.attention import Band, attend, bias_of
 from glowpy.importer.decompositions.einsum import contract
 from glowpy.importer.decompositions.positions import positions
 from glowpy.importer.torch.builder import AtenBuilder, Operand
@@ -70,58 +68,6 @@ def grouped_matmul(
     last = weights.shape[0] - 1
     y = g.gather_mat_mul(g.cast(x, ElemKind.FLOAT32), weights, g.min(groups, last))
     return g.where(g.compare(g.stack([groups], axis=-1), last, direction="LE"), y, 0)
-
-
-@imports("scaled_dot_product_attention")
-def attention(
-    g: AtenBuilder,
-    query: Value,
-    key: Value,
-    value: Value,
-    mask: Value | None,
-    dropout: float,
-    is_causal: bool,
-    *,
-    scale: float | None,
-    enable_gqa: bool = False,
-) -> Value:
-    if dropout:
-        raise GlowError("dropout is not supported", hint="call eval() on the module")
-    *leading, heads = g.result.shape[:-2] or [1]
-
-    def with_heads(x: Value, is_mask: bool = False) -> Value:
-        """`[batch, heads, rows, columns]`. A mask that serves the whole batch is not repeated."""
-        shape = (1,) * (len(leading) + 3 - x.ndim) + x.shape
-        x = g.reshape(x, shape)
-        if not (is_mask and dims.product(shape[:-3]) == 1):
-            x = g.broadcast_to(x, (*leading, *shape[-3:]))
-        return g.reshape(x, (dims.product(x.shape[:-3]), *shape[-3:]))
-
-    query, key, value = map(with_heads, (query, key, value))
-    query = g.broadcast_to(query, (query.shape[0], heads, *query.shape[2:]))
-    if key.shape[1] != value.shape[1]:
-        key, value = (repeated(g, x, 1, heads // x.shape[1]) for x in (key, value))
-    if mask is not None:
-        mask = with_heads(bias_of(g, mask) if mask.type.kind is ElemKind.BOOL else mask, True)
-    band = Band(0, ahead=0) if is_causal else None
-    return g.reshape(
-        attend(g, query, key, value, [mask], band=band, scale=scale).output, g.result.shape
-    )
-
-
-@imports("_scaled_dot_product_flash_attention_for_cpu")
-def flash_attention(
-    g: AtenBuilder,
-    query: Value,
-    key: Value,
-    value: Value,
-    dropout: float,
-    is_causal: bool,
-    *,
-    attn_mask: Value | None,
-    scale: float | None,
-) -> list[Value]:
-    return [attention(g, query, key, value, attn_mask, dropout, is_causal, scale=scale)]
 
 
 @imports("_cdist_forward")

@@ -38,10 +38,11 @@ def layer_norm(
     epsilon: float,
     uses_cudnn: bool = False,
 ) -> Value:
-    x, layer = widened(g, x), x.shape[x.ndim - len(shape) :]
+    given, x, layer = x.type, widened(g, x), x.shape[x.ndim - len(shape) :]
     rows = g.reshape(x, (1, *layer)) if x.shape == layer else x
     scale, bias = _parameter(g, scale, 1, x, layer), _parameter(g, bias, 0, x, layer)
-    return g.reshape(g.layer_normalization(rows, scale, bias, epsilon=epsilon), x.shape)
+    y = g.layer_normalization(rows, scale, bias, epsilon=epsilon)
+    return g.cast(g.reshape(y, x.shape), given.kind)
 
 
 @imports("native_layer_norm")
