@@ -22,7 +22,13 @@ class Architecture(NamedTuple):
     def build(self) -> torch.nn.Module:
         torch.manual_seed(0)
         model_class = getattr(transformers, self.model)
-        return model_class(model_class.config_class(**self.config)).eval()
+        module = model_class(model_class.config_class(**self.config)).eval()
+        # With their initial statistics, the activations of a deep network vanish.
+        if norms := [each for each in module.modules() if isinstance(each, torch.nn.BatchNorm2d)]:
+            for norm in norms:
+                norm.train().momentum = 1.0
+            module(**self.inputs_at(0))
+        return module.eval()
 
     def inputs_at(self, shape: int) -> Inputs:
         torch.manual_seed(shape)
@@ -70,7 +76,7 @@ _WHISPER_TINY = {"encoder_layers": 2, "decoder_layers": 2}
 
 ARCHITECTURES = {
     "resnet": Architecture("ResNetModel", _RESNET_18, _images, _ANY_SIDE),
-    "mobilenet": Architecture("MobileNetV2Model", {"initializer_range": 0.2}, _images, _ANY_SIDE),
+    "mobilenet": Architecture("MobileNetV2Model", {}, _images, _ANY_SIDE),
     "convnext": Architecture("ConvNextModel", {"depths": [1, 1, 3, 1]}, _images, _ANY_SIDE),
     "vit": Architecture("ViTModel", _layers(4, 384, 6, 1536), _images, _ONE_SIDE),
     "swin": Architecture("SwinModel", {"depths": [2, 2, 1, 1]}, _images, _ONE_SIDE),

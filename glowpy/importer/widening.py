@@ -14,7 +14,7 @@ from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import TensorType
 
 # They round nothing, so weights and caches pass through them at their own size.
-_MOVING = (
+MOVING = (
     *(ops.TensorView, ops.Transpose, ops.Broadcast, ops.Concat, ops.Slice, ops.Flip),
     *(ops.InsertTensor, ops.ExtractTensor, ops.Gather, ops.GatherND, ops.GatherElements),
 )
@@ -58,7 +58,7 @@ class Widening:
             return None
         starts_as = self._g.graph.starts_as
         arguments = {v: starts_as[v] if v in node.results else v for v in node.reads}
-        if isinstance(node, _MOVING) and self._unrounded.keys().isdisjoint(arguments.values()):
+        if isinstance(node, MOVING) and self._unrounded.keys().isdisjoint(arguments.values()):
             return None
         for result in node.results:
             starts_as.pop(result, None)

@@ -178,7 +178,14 @@ def activations(x=floats(3, 5, within=(-5, 5)), slopes=ROW):
 @row
 def complex_numbers(x=floats(3, 5, 2), r=POSITIVE, y=M):
     z = torch.view_as_complex(x + 1) * torch.polar(r, y) + torch.complex(y, r) * 2j
-    return z, torch.view_as_real(z) * 2, z.abs(), z.angle(), y.angle()
+    return (
+        z,
+        torch.cat([z.t()[1:], z.t() * r.t()]),
+        torch.view_as_real(z) * 2,
+        z.abs(),
+        z.angle(),
+        y.angle(),
+    )
 
 
 @row
@@ -328,7 +335,8 @@ def sorting(x=M, ties=TIES):
 def searching(x=floats(3, 5, within=(-1, 7)), keys=torch.tensor([0.0, 1, 1, 4, 6])):
     x = x.round()
     rows = torch.searchsorted(keys.expand(3, 5).contiguous(), x, right=True, out_int32=True)
-    return torch.bucketize(x, keys), rows, x.histc(4, 0, 3)
+    repeated = x.repeat_interleave(torch.tensor([2, 0, 3]), 0, output_size=5)
+    return repeated, torch.bucketize(x, keys), rows, x.histc(4, 0, 3)
 
 
 @row
@@ -374,7 +382,8 @@ def products(x=CUBE, w=floats(6, 5), b=floats(6), v=ROW):
     y = x.transpose(1, 2)
     plain = x @ w.T, x[0].mm(y[0]), x.bmm(y), w.mv(v), v.dot(v), F.linear(x, w, b), F.linear(v, w)
     summed = torch.addmm(b, x[0], w.T), torch.baddbmm(x[..., :1], x, y, beta=2, alpha=0.5)
-    return *plain, *summed, torch.addmv(b, w, v), torch.einsum("bij,kj,j->kb", x, w, v)
+    others = torch.einsum("bij,kj,j->kb", x, w, v), F.bilinear(w[:, :4], w, x, b[:3])
+    return *plain, *summed, torch.addmv(b, w, v), *others
 
 
 @row

@@ -162,6 +162,19 @@ def test_branches_and_loops():
         assert_close(run(model, x), [y])
 
 
+def test_random_numbers():
+    def function(x):
+        plain = torch.rand(x.shape), torch.rand_like(x), torch.randn(x.shape), torch.randn_like(x)
+        return torch.stack([*plain, nn.functional.dropout(x, 0.2)]), torch.randperm(50)
+
+    model = glowpy.compile(export(Function(function), (x := torch.ones(20000),)))
+    (draws, order), (again, _) = run(model, x), run(model, x)
+    expected = function(x)[0]
+    assert_close(torch.std_mean(draws, 1), torch.std_mean(expected, 1), atol=0.06, rtol=0)
+    assert order.sort().values.tolist() == list(range(50)) != order.tolist()
+    assert not draws.equal(again) and not draws[0].equal(draws[1])
+
+
 def test_all_that_is_unsupported_is_listed_at_once():
     program = export(Function(lambda x: x.lgamma().lgamma() + x.erfinv()), (torch.ones(3),))
     with pytest.raises(GlowError, match=r"(?s)2 problems.*aten.lgamma.*aten.erfinv"):

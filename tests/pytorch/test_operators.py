@@ -46,6 +46,7 @@ def check(module, function, arguments):
     torch.testing.assert_close(compiled(*arguments), function(*arguments), equal_nan=True)
 
 
+@pytest.mark.filterwarnings("ignore:The reduce argument of torch.scatter")
 @pytest.mark.parametrize("name", ROWS)
 def test_row_matches_eager(name):
     check(traced(name), ROWS[name], arguments_of(name))
@@ -54,8 +55,10 @@ def test_row_matches_eager(name):
 def test_every_operator_has_a_row():
     nodes = (node for name in ROWS for node in traced(name).graph.nodes)
     reached = {OPERATORS[name].name for name in map(name_of, nodes) if name in OPERATORS}
-    # Those outside ATen need a capture, and are tested with one.
-    assert {each.name for each in OPERATORS.values() if "::" not in each.name} - reached == set()
+    # Those outside ATen need a capture, and random ones an exported program. Other tests have them.
+    names = {each.name for each in OPERATORS.values() if "::" not in each.name}
+    random = {"rand", "rand_like", "randn", "randn_like", "randperm", "native_dropout"}
+    assert names - reached == random
 
 
 def test_the_core_set_is_imported_or_decomposed():
@@ -69,6 +72,5 @@ def test_the_core_set_is_imported_or_decomposed():
         if not each.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd)
         if not each._schema.is_mutable
     }
-    random = {"rand", "randn", "randperm", "native_dropout"}
     depend_on_data = {"nonzero", "_local_scalar_dense"}
-    assert {name for name in lacking if "backward" not in name} == random | depend_on_data
+    assert {name for name in lacking if "backward" not in name} == depend_on_data

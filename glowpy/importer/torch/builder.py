@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import torch
 from torch.fx import Node
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map
 
 from glowpy.compiler.guards import SizesNeeded
 from glowpy.compiler.pipeline import evaluate
@@ -20,7 +20,7 @@ from glowpy.importer.float_values import Opaque, Ratio, word_in
 from glowpy.importer.torch.registry import OPERATORS, Operator
 from glowpy.importer.torch.sizes import SYMBOLIC, Sizes
 from glowpy.importer.torch.tensors import borrowed, check_plain, kind_of
-from glowpy.importer.widening import Widening
+from glowpy.importer.widening import MOVING, Widening
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.value import Value
 from glowpy.types.dims import Dim, Expr, Shape
@@ -86,6 +86,8 @@ def distinct(failures: Mapping[Node, GlowError]) -> dict[tuple[str, str], GlowEr
 class AtenBuilder(GuardedBuilder):
     """What an operator's importer is given. Its results are cast to PyTorch's types."""
 
+    may_draw = True
+    """Whether random numbers may come from generators that are not PyTorch's."""
     _may_branch = True
 
     def __init__(self, name: str) -> None:
@@ -132,12 +134,11 @@ class AtenBuilder(GuardedBuilder):
             given = np.array(given).astype(kind.dtype).item()  # It wraps around, as in PyTorch.
         return self.splat(TensorType(kind, shape), value=given)
 
-    def broadcast_to(self, value: Value, shape: Sequence[Dim]) -> Value:
-        if value.type.kind is not ElemKind.COMPLEX64 or value.shape == shape:
-            return super().broadcast_to(value, shape)
-        # The instruction takes no complex numbers, so it repeats their bits.
-        bits = super().broadcast_to(self.bit_cast(value, value.type.with_kind("uint64")), shape)
-        return self.bit_cast(bits, bits.type.with_kind(value.type.kind))
+    def cast(self, value: Value, kind: ElemKind) -> Value:
+        if kind.group != "complex" or value.type.kind.group == "complex":
+            return super().cast(value, kind)
+        real = super().cast(value, ElemKind.of(np.finfo(kind.dtype).dtype))
+        return self.element_complex(real, self.full_like(real, 0))
 
     def import_nodes(self, nodes: Iterable[Node]) -> None:
         """One that fails goes into `failures`, and the others go on with stand-ins for it."""
@@ -169,6 +170,19 @@ class AtenBuilder(GuardedBuilder):
 
     def add_node(self, node: Instruction) -> tuple[Value, ...]:
         return self.widening.replace(node) or super().add_node(node)
+
+    def _build(self, op: type[Instruction], /, name: str, **fields: Any) -> Any:
+        """The instructions that move elements take no complex numbers, so they move their bits."""
+        if op not in MOVING or not any(map(_is_complex, tree_leaves(fields))):
+            return super()._build(op, name, **fields)
+
+        def as_bits(given: Any) -> Any:
+            if isinstance(given, Value) and _is_complex(given):
+                return self.bit_cast(given, given.type.with_kind("uint64"))
+            return given.with_kind("uint64") if _is_complex(given) else given
+
+        bits = super()._build(op, name, **tree_map(as_bits, fields))
+        return self.bit_cast(bits, bits.type.with_kind(ElemKind.COMPLEX64))
 
     def _outside_value(self, node: Node) -> Any:
         """For a node that has not been imported."""
@@ -245,6 +259,11 @@ class AtenBuilder(GuardedBuilder):
 
     def _place(self, node: Instruction | None) -> object:
         return self.env.place
+
+
+def _is_complex(given: object) -> bool:
+    type = given.type if isinstance(given, Value) else given
+    return isinstance(type, TensorType) and type.kind is ElemKind.COMPLEX64
 
 
 def _arguments(node: Node) -> tuple[Sequence[Any], Mapping[str, Any]]:

@@ -45,7 +45,7 @@ def graph_of(program: ExportedProgram) -> Graph:
         raise GlowError(f"PyTorch cannot make this program functional: {error}") from error
     g, nodes = AtenBuilder("main"), list(program.graph.nodes)
     held = _declare_inputs(g, program)
-    g.import_nodes(nodes)
+    g.import_nodes(_needed(nodes))
     if g.failures:
         raise combined(list(distinct(g.failures).values()), "the exported program")
     with located("the exported program"):
@@ -53,6 +53,15 @@ def graph_of(program: ExportedProgram) -> Graph:
         _require_shapes(g, tests, nodes)
     g.graph.remove_dead_nodes()
     return g.graph
+
+
+def _needed(nodes: list[Node]) -> list[Node]:
+    """For the outputs. What only an assertion reads is left out."""
+    needed = {nodes[-1]}
+    for node in reversed(nodes):
+        if node in needed:
+            needed.update(node.all_input_nodes)
+    return [node for node in nodes if node in needed]
 
 
 def _declare_inputs(g: AtenBuilder, program: ExportedProgram) -> dict[str, Value]:
@@ -200,6 +209,8 @@ def _require_shapes(g: AtenBuilder, tests: list[tuple[Any, Any]], nodes: list[No
     tests += ((x.node.expr, x.node.shape_env) for x in flags if isinstance(x, torch.SymBool))
     traced = {name: dims.symbol(name) + _LEAST_TRACED_SIZE for name in known}
     for test, shape_env in tests:
+        if not all(map(shape_env.backed_var_to_val.__contains__, test.free_symbols)):
+            continue  # It is about data.
         condition = g.sizes.condition(shape_env.replace(test), shape_env)
         lhs, rhs = (dims.substitute(side, traced) for side in (condition.lhs, condition.rhs))
         if condition.symbols <= known and not Condition(lhs, condition.relation, rhs).decide():

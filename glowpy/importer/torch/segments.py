@@ -23,6 +23,8 @@ _SIZES = "sizes()"
 class SegmentBuilder(AtenBuilder):
     """Tensors come and go with their axes in the order of their memory, so none is copied."""
 
+    may_draw = False
+
     def __init__(self, nodes: Sequence[Node]) -> None:
         super().__init__("main")
         self.nodes = nodes

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import math
-import random
 from collections.abc import Sequence
 
 import numpy as np
 
 from glowpy.errors import GlowError
 from glowpy.graph.arrays.reducing import widened
-from glowpy.graph.arrays.slicing import take
 from glowpy.graph.constant_views import constant_data
+from glowpy.importer.decompositions.randomness import standard_normal, uniform_draws
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Dims, imports
 from glowpy.importer.onnx.tensors import element_kind
-from glowpy.ir.value import Storage, Value
-from glowpy.support.arrays import Array, SeedArray
+from glowpy.ir.value import Value
+from glowpy.support.arrays import Array
 from glowpy.types.dims import Dim
 from glowpy.types.kinds import KIND_SETS, ElemKind
 from glowpy.types.tensors import TensorType
@@ -27,11 +26,7 @@ def _draws(g: OnnxBuilder, shape: Sequence[Dim], seed: float | None) -> Value:
     node = g.node
     # With the node's names in it, one seed gives different nodes different draws.
     key = None if seed is None else repr((seed, node.name, list(node.outputs)))
-    word = np.array(random.Random(key).getrandbits(64), np.uint64).view(SeedArray)
-    word.seed = key
-    generator = Value(f"{node.name}.generator", TensorType("uint64", ()), Storage.STATE, word)
-    draws, _ = g.random_uniform(generator, TensorType("float64", shape))
-    return draws
+    return uniform_draws(g, shape, key)
 
 
 def _result_kind(kind: ElemKind, group: str) -> ElemKind:
@@ -60,11 +55,7 @@ def _uniform(
 def _normal(
     g: OnnxBuilder, type: TensorType, mean: float, scale: float, seed: float | None
 ) -> Value:
-    """The Box-Muller transform."""
-    pairs = _draws(g, (2, type.size), seed)
-    u, v = (g.reshape(take(g, pairs, {0: (row, 1, 1)}), type.shape) for row in range(2))
-    radius = g.element_sqrt(g.element_mul(g.element_log(u), g.full_like(u, -2)))
-    standard = g.element_mul(radius, g.element_cos(g.element_mul(v, g.full_like(v, math.tau))))
+    standard = standard_normal(g, _draws(g, (2, type.size), seed), type.shape)
     return g.cast(_affine(g, standard, scale, mean), _result_kind(type.kind, "float"))
 
 

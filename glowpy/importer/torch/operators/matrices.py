@@ -45,6 +45,12 @@ def add_product(
     return product if beta == 0 else g.add(product, scaled(g, addend, beta))
 
 
+@imports("bilinear")
+def bilinear(g: AtenBuilder, a: Value, b: Value, weights: Value, bias: Value | None) -> Value:
+    product = contract(g, "...i,oij,...j->...o", [a, weights, b])
+    return g.add(product, bias) if bias else product
+
+
 @imports("einsum")
 def einsum(g: AtenBuilder, equation: str, operands: Sequence[Value], *, path: object) -> Value:
     return contract(g, equation, [g.cast(x, g.result.kind) for x in operands])

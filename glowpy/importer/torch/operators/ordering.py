@@ -5,6 +5,7 @@ from __future__ import annotations
 from glowpy.errors import GlowError
 from glowpy.graph.terms import Term
 from glowpy.importer.decompositions.ordering import extremes
+from glowpy.importer.decompositions.positions import positions
 from glowpy.importer.decompositions.precision import as_float
 from glowpy.importer.torch.builder import AtenBuilder, Operand
 from glowpy.importer.torch.operators.elementwise import countable, promoted_kind
@@ -68,6 +69,14 @@ def search_sorted(
 @imports("bucketize")
 def bucketize(g: AtenBuilder, x: Operand, keys: Value, *, out_int32: bool, right: bool) -> Value:
     return search_sorted(g, keys, x, out_int32=out_int32, right=right)
+
+
+@imports("repeat_interleave")
+def repeated_positions(g: AtenBuilder, repeats: Value, *, output_size: Dim | None) -> Value:
+    if output_size is None:
+        raise GlowError("without output_size, its size depends on data")
+    ends = g.cum_sum(g.cast(repeats, ElemKind.INT64))
+    return count_sorted(g, ends, positions(g, output_size), is_right=True)
 
 
 @imports("histc")
