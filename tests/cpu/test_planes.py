@@ -67,7 +67,7 @@ def test_convolutions(target, geometry):
     assert_agree(graph, images(6, geometry), ["cpu_planar_convolution"])
 
 
-@pytest.mark.parametrize(("filters", "kind"), [(1, "float32"), (15, "float32"), (2, "float64")])
+@pytest.mark.parametrize(("filters", "kind"), [(1, "float32"), (26, "float32"), (2, "float64")])
 def test_convolutions_of_fixed_sizes(target, filters, kind):
     geometry = {"kernels": (3, 2), "strides": (2, 2), "pads": (0, 1, 1, 0), "dilation": (1, 3)}
     for x in images(1, geometry, kind, extras=[(0, 0), (40, 700)]):
@@ -91,6 +91,41 @@ def test_pools(target, method, kind, members, geometry):
         return getattr(g, method)(x, layout="NCHW", **geometry, **members)
 
     assert_agree(graph_of(pool, kind, (2, 2, "h", "w")), images(2, geometry, kind), [method])
+
+
+@pytest.mark.parametrize(
+    ("method", "kind"), [("max_pool", "float32"), ("max_pool", "int8"), ("avg_pool", "float32")]
+)
+@pytest.mark.parametrize(
+    "geometry",
+    [
+        {"kernels": (2, 70), "strides": (3, 66), "pads": (2, 5, 0, 80)},
+        {"kernels": (90, 3), "strides": (1, 1), "pads": (40, 1, 40, 1)},
+    ],
+    ids=str,
+)
+def test_large_pools(target, method, kind, geometry):
+    def pool(g, x):
+        return getattr(g, method)(x, layout="NCHW", **geometry)
+
+    graph = graph_of(pool, kind, (2, 2, "h", "w"))
+    assert_agree(graph, images(2, geometry, kind, extras=[(0, 0), (9, 300)]), [method])
+
+
+def test_a_column_is_a_row():
+    geometry = {"kernels": (3, 1), "strides": (2, 1), "pads": (2, 0, 1, 0)}
+    layer = convolution(2, 3, group=1, dilation=(2, 1), **geometry)
+    graph = graph_of(
+        lambda g, x: g.max_pool(layer(g, x), layout="NCHW", **geometry), "float32", (2, 3, "h", 1)
+    )
+    assert_agree(graph, [whole_numbers(2, 3, 99, 1)], ["cpu_planar_convolution", "max_pool"])
+    (pool,) = (op for op in glowpy.compile(graph).ir if op.mnemonic == "max_pool")
+    assert pool.kernels == (1, 3)
+
+
+def test_blocks_of_filters_keep_to_their_group(target):
+    graph = graph_of(convolution(48, 2, group=2, kernels=(2, 2)), "float32", (2, 4, 3, 20))
+    assert_agree(graph, [whole_numbers(2, 4, 3, 20)], ["cpu_planar_convolution"])
 
 
 @pytest.mark.parametrize("axis", [2, 3])

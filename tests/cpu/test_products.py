@@ -86,3 +86,23 @@ def test_an_integer_product_of_two_fed_operands(target, left, right, columns):
         a, b, za, zb = draw(left, rows, 70), draw(right, 70, 37), draw(left), draw(right, 37)
         actual = model.run({"a": a, "b": b, "za": za, "zb": zb})["y"]
         np.testing.assert_array_equal(actual, (a.astype(int) - za) @ (b.astype(int) - zb))
+
+
+def test_a_transposed_matrix_is_not_copied_to_meet_a_vector():
+    model = compiled(
+        lambda g, a, v: g.mat_mul(g.transpose(a, shuffle=(1, 0)), v), a=(9, 5), v=(9, 1)
+    )
+    a, v = noise(9, 5), noise(9, 1)
+    assert mnemonics(model) == ["cpu_mat_mul"]
+    assert_close(model, a.T.astype(float) @ v, a=a, v=v)
+
+
+@pytest.mark.parametrize(
+    ("batch", "is_copied"),
+    [((2, 1, 1), False), ((2, 3, 1), False), ((2, 1, 4), True), ((1, 3, 1), True)],
+)
+def test_a_right_operand_that_neighbours_share_is_not_copied(batch, is_copied):
+    a, b = noise(2, 3, 4, 2, 5), noise(*batch, 5, 6)
+    model = compiled(lambda g, a, b: g.matmul(a, b), a=a.shape, b=b.shape)
+    assert (mnemonics(model) != ["cpu_mat_mul"]) == is_copied
+    assert_close(model, a.astype(float) @ b, a=a, b=b)

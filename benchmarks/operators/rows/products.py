@@ -6,10 +6,12 @@ from benchmarks.operators.case import (
     contrib,
     f32,
     f64,
+    i8,
     i32,
     integers,
     normal,
     op,
+    u8,
     weights,
 )
 
@@ -19,6 +21,11 @@ SQUARES = normal(10_000, 4, 4).then(lambda x: x + 8 * np.eye(4, dtype=f32))
 ROWS = {
     "MatMul matrix by vector": op("MatMul", normal(20_000, 384), normal(384)),
     "MatMul vector by fed": op("MatMul", normal(1, 2048), normal(2048, 2048)),
+    "MatMul shared heads": op("MatMul", normal(8, 4, 1, 128), normal(8, 1, 128, 2048)),
+    "MatMul to 2 columns": op("MatMul", normal(4096, 768), weights(768, 2)),
+    "MatMulInteger fed": op(
+        "MatMulInteger", integers(256, 128, 768, dtype=u8), integers(64, 768, 768, dtype=i8)
+    ),
     "MatMul many 3x3": op("MatMul", normal(50_000, 3, 3), normal(50_000, 3, 3)),
     "MatMul int32": op("MatMul", *[integers(9, 256, 256, dtype=i32)] * 2),
     "float64 MatMul": op("MatMul", X.then(f64), W.then(f64)),

@@ -11,7 +11,10 @@ def layer(operator: str, steps: int, batch: int, size: int, **attributes: object
 
 
 ROWS = {
+    "LSTM batch 8": layer("LSTM", 50, 8, 256),
     "LSTM batch 64": layer("LSTM", 50, 64, 512),
+    "LSTM batch 256": layer("LSTM", 20, 256, 128),
+    "LSTM hard gates": layer("LSTM", 50, 8, 128, activations=["HardSigmoid", "Tanh", "Tanh"]),
     "LSTM clipped": layer("LSTM", 200, 1, 256, clip=3.0),
     "GRU batch 32": layer("GRU", 100, 32, 256, linear_before_reset=1),
     "RNN": layer("RNN", 100, 8, 256),

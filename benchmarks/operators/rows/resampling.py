@@ -14,6 +14,7 @@ from benchmarks.operators.case import (
     ints,
     normal,
     op,
+    u8,
     uniform,
 )
 
@@ -29,6 +30,7 @@ ROWS = {
     "Resize linear": resize(MAPS, 1, 1, 2, 2, mode="linear"),
     "Resize linear RGB": resize(FRAME, 1, 1, 0.5, 0.5, mode="linear"),
     "Resize antialias": resize(FRAME, 1, 1, 0.3, 0.3, mode="linear", antialias=1),
+    "Resize uint8": resize(integers(256, 1, 720, 1280, 3, dtype=u8), 1, 0.3, 0.3, 1, mode="linear"),
     "Resize cubic": resize(normal(1, 3, 256, 256), 1, 1, 2, 2, mode="cubic"),
     "Upsample": op("Upsample", MAPS, constant([1, 1, 2, 2]), opset=9),
     "GridSample linear": op("GridSample", MAPS, GRID),

@@ -17,6 +17,7 @@ from glowpy.graph.passes import (
     movement,
     padding,
     phase,
+    products,
     recognition,
 )
 from glowpy.graph.passes.bands import recognition as bands
@@ -38,7 +39,7 @@ _RECOGNISE = [
     *padding.RULES,
     *hoisting.RULES,
 ]
-_LAYOUT = [*layout.RULES, *group_norm.RULES, *requantize.RULES]
+_LAYOUT = [*layout.RULES, *products.RULES, *group_norm.RULES, *requantize.RULES]
 _EXPAND = [rewrite(QuantizeLinear)(expand_quantize), rewrite(DequantizeLinear)(expand_dequantize)]
 
 

@@ -10,7 +10,8 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -24,6 +25,8 @@ from glowpy.ir.windows import Window
 from glowpy.types import dims
 from glowpy.types.conditions import Condition
 from glowpy.types.dims import Dim
+
+_FEW_FILTERS = 4
 
 
 @dataclass
@@ -71,26 +74,36 @@ def convolve_by_phase(
     (batch, _, *image), (channels, per_group, *_) = x.type.shape, w.type.shape
     problem = f"group={group} does not divide the {channels} input channels"
     g.require(Condition(channels % group, "==", 0), problem)
+    # A single pixel gives one copy of the filter, and with that stride its phases need no padding.
+    windows = [
+        replace(w, stride=w.span) if size == 1 else w
+        for w, size in zip(windows, image, strict=True)
+    ]
     axes = list(map(_Axis, windows, image, extents))
-    pixels = (batch, *(axis.count for axis in axes))
+    counts, rank = [axis.count for axis in axes], len(axes)
+    # With few channels in a run, it is cheaper to interleave whole planes.
+    in_planes = dims.provably_at_most(per_group, _FEW_FILTERS) and (group > 1 or rank > 1)
+    before, after = ([batch], counts) if in_planes else ([batch, *counts], [])
     bias = b or g.splat(x.type.with_shape([group * per_group]), value=0)
-    bias = g.reshape(bias, (group, *[1] * len(axes), per_group))
+    bias = g.reshape(bias, (group, *[1] * rank, per_group))
 
     def results(runs: Sequence[_Run]) -> Value:
-        """`[*pixels, group, *phases, M/group]`, with all the phases of the axes that lack a run."""
-        if len(runs) < len(axes):
+        """`[*before, group, *phases, M/group, *after]`. An axis with no run has all its phases."""
+        if len(runs) < rank:
             parts = [results([*runs, run]) for run in axes[len(runs)].runs]
-            return g.concat(*parts, axis=len(pixels) + 1 + len(runs)) if parts[1:] else parts[0]
+            return g.concat(*parts, axis=len(before) + 1 + len(runs)) if parts[1:] else parts[0]
         filters = (group, *(run.phases for run in runs), per_group)
+        shape = (*before, *filters, *after)
         if not all(run.lags for run in runs):
-            return g.broadcast_to(bias, (*pixels, *filters))
+            return g.broadcast_to(g.reshape(bias, (*bias.type.shape, *[1] * len(after))), shape)
         repeated = g.reshape(g.broadcast_to(bias, filters), [dims.product(filters)])
         plain = list(map(_Axis.window_of, axes, runs))
         y = convolve(g, x, _filters(g, w, runs, group), repeated, plain, group)
-        return g.reshape(to_channels_last(g, y), (*pixels, *filters))
+        return g.reshape(y if in_planes else to_channels_last(g, y), shape)
 
-    cuts = {number: axis.cut for number, axis in enumerate(axes, start=1)}
-    return to_channels_first(g, take(g, _interleaved(g, results([])), cuts))
+    y = _interleaved(g, results([]), rank, in_planes)
+    y = take(g, y, {number: axis.cut for number, axis in enumerate(axes, start=1 + in_planes)})
+    return y if in_planes else to_channels_first(g, y)
 
 
 def _runs(window: Window) -> list[_Run]:
@@ -123,11 +136,11 @@ def _filters(g: GuardedBuilder, w: Value, runs: Sequence[_Run], group: int) -> V
     return g.reshape(w, (filters, channels // group, *split[1::2]))
 
 
-def _interleaved(g: GuardedBuilder, y: Value) -> Value:
-    """Spread the phases of `[N, *positions, group, *phases, M/group]` over the image."""
-    groups = y.type.rank // 2
-    (batch, *positions), (group, *phases, per_group) = y.type.shape[:groups], y.type.shape[groups:]
-    paired = (axis for position in range(1, groups) for axis in (position, groups + position))
-    y = g.transpose(y, shuffle=(0, *paired, groups, 2 * groups))
-    sizes = (count * stride for count, stride in zip(positions, phases, strict=True))
-    return g.reshape(y, (batch, *sizes, group * per_group))
+def _interleaved(g: GuardedBuilder, y: Value, rank: int, in_planes: bool) -> Value:
+    """Spread the phases over the image, whose channels come first if it is in planes."""
+    group, first_position = (1, rank + 3) if in_planes else (rank + 1, 1)
+    pairs = [(first_position + axis, group + 1 + axis) for axis in range(rank)]
+    channels = (group, group + rank + 1)
+    pairs = [channels, *pairs] if in_planes else [*pairs, channels]
+    sizes = [y.type.shape[outer] * y.type.shape[inner] for outer, inner in pairs]
+    return g.reshape(g.transpose(y, shuffle=(0, *chain(*pairs))), (y.type.shape[0], *sizes))

@@ -40,6 +40,15 @@ ROWS = [
         oracle=lambda x: np.kron(x, np.float32([1, 1, 0])),
     ),
     Row("ConvTranspose", WITH_INFINITY, UP, strides=[2, 3], dilations=[1, 2]),
+    Row("ConvTranspose", X, Fixed(noise(4, 5, 3, 2)), noise(5), strides=[2, 3], pads=[1, 0, 0, 1]),
+    Row(
+        "ConvTranspose",
+        X[:, :, :1, :1],
+        UP,
+        strides=[1, 4],
+        dilations=[2, 1],
+        output_padding=[0, 3],
+    ),
     Row("ConvTranspose", LINE, Fixed(noise(4, 1, 4)), group=4, strides=[2]),
     Row("ConvTranspose", VOLUME, Fixed(noise(4, 3, 2, 3, 2)), B, group=2, **BOXES),
 ]

@@ -12,6 +12,7 @@ FLOATS = (ElemKind.FLOAT32, ElemKind.FLOAT64)
 BYTES = (ElemKind.INT8, ElemKind.UINT8)
 LONGEST_SHUFFLED_STRIDE = 4
 """Beyond it, splitting a row into phases costs as much as transposing it."""
+MOST_FILTERS = 16
 VECTORS_PER_STEP = 4
 SHARED_ROWS = 4
 """Where windows overlap vertically, a patch has room for at least this many rows of results."""
@@ -36,14 +37,32 @@ class PatchSize:
     """The most that one phase holds."""
 
 
-def patch_size(target: Target, down: Window, across: Window, results: int) -> PatchSize | None:
+def patch_size(
+    target: Target, kind: ElemKind, down: Window, across: Window, results: int
+) -> PatchSize | None:
     """The patch and its `results` buffers share the L1 cache. None if they overflow even L2."""
     buffers = phases_of(down) * phases_of(across) + results
-    step = VECTORS_PER_STEP * target.lanes
+    step, halo = VECTORS_PER_STEP * target.lanes, halo_of(down)
     share = max(target.l1_bytes // (8 * buffers * step), 1) * step
-    columns = share if down.span == 1 else min(share, _VECTORS_PER_ROW * target.lanes)
-    # The halo is copied again for the next patch, so it should be a small part.
-    rows = 1 + SHARED_ROWS * halo_of(down)
-    elements = max(share, rows * (columns + halo_of(across)))
-    fits = 8 * buffers * (elements + step) <= target.l2_bytes // 2
-    return PatchSize(columns, elements) if fits and not target.spares_memory else None
+    widest = share if down.span == 1 else min(share, _VECTORS_PER_ROW * target.lanes)
+    room = 0 if target.spares_memory else target.l2_bytes // (2 * buffers * max(kind.itemsize, 4))
+    # The halo is copied again for the next patch, so it should be a small part, if there is room.
+    tall = 1 + SHARED_ROWS * halo
+    for columns, rows in ((widest, tall), (step, tall), (step, halo + SHARED_ROWS)):
+        elements = max(share, rows * (columns + halo_of(across)))
+        if elements + step <= room:
+            return PatchSize(columns, elements)
+    return None
+
+
+def filters_per_item(filters: int) -> int:
+    """Of one group's. They share a patch, and all their sums are on the stack at once."""
+    return max(count for count in range(1, MOST_FILTERS + 1) if filters % count == 0)
+
+
+def pools_by_patch(target: Target, kind: ElemKind, down: Window, across: Window) -> bool:
+    """Or else window by window, which is best where their rows fill vectors and seldom overlap."""
+    is_apart = min(across.kernel, across.stride) >= target.lanes
+    is_long = down.kernel == 1 and across.kernel >= VECTORS_PER_STEP * target.lanes
+    fits = patch_size(target, kind, down, across, 1 + phases_of(across))
+    return fits is not None and not (is_apart or is_long)

@@ -27,6 +27,7 @@ from glowpy_backends.cpu.passes.planes import (
     drop_unread_argmax,
     lower_planar_convolution,
     stays_in_planes,
+    turn_column,
 )
 from glowpy_backends.cpu.passes.recurrent import lower_recurrent
 from glowpy_backends.cpu.passes.requantization import simplify_requantization
@@ -96,6 +97,6 @@ def _lower_unscheduled(
 ) -> Value | tuple[Value, ...] | None:
     """The interpreter's rules, but for those that would take an instruction from its schedule."""
     if stays_in_planes(target, op):
-        return lower_one_step(g, op, keeps_layout=True)
+        return turn_column(g, op) or lower_one_step(g, op, keeps_layout=True)
     is_whole = isinstance(op, Attention) and attention.can_schedule(op, target)
     return None if is_whole else lower_one_step(g, op)

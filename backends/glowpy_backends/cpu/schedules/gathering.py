@@ -6,7 +6,7 @@ taps in their order, so they give the same bits.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 from glowpy.ir.generated import Gather, WeightedGather
@@ -40,14 +40,15 @@ from glowpy_backends.loops import (
     reduce,
     select,
 )
+from glowpy_backends.loops.expressions import shuffle
 
 _VECTORS = 4
 _ELEMENTS_PER_ITEM, _MOST_SLICES_PER_ITEM = 4096, 64
 _LONGEST_UNROLLED_SUM = 4
 _LOOKAHEAD, _MOST_PREFETCHED_LINES = 12, 4
 _TURNED_RESULTS = 256
-_WORTH_TURNING = 4
-"""How many elements can be transposed in the time of one scalar tap."""
+_WORTH_TURNING = 3
+"""How many elements can be transposed in the time that picking one takes."""
 _CYCLES_PER_TAP, _CYCLES_PER_LINE = 5, 10
 
 _Gathering = Gather | WeightedGather
@@ -177,7 +178,7 @@ def _across_lines(op: _Gathering, lanes: int, target: Target) -> Scheduled:
     """All lines take the same taps, so each gets a lane.
 
     A work item transposes the stretch of its lines that a block of results reads. If that is long
-    and little of it is used, the lines go an element at a time.
+    and little of it is used, its elements are picked one by one.
     """
     table = _Table(op)
     k, inner = table.k, dims.evaluate(table.inner, {})
@@ -193,34 +194,43 @@ def _across_lines(op: _Gathering, lanes: int, target: Target) -> Scheduled:
         """Lanes beyond the last line repeat it."""
         return buffer + (dims.minimum(top + lane, table.outer - 1) * size + start) * inner
 
-    def term(offset: Dim, tap: Dim) -> Expr:
-        at = k.as_index("slice", from_start(table.indices[tap], table.size))
-        return turned[Span((at * inner + offset) * lanes, lanes)]
+    def compute(first: Dim, count: Dim, column: Callable[[Dim], Expr]) -> None:
+        """`column` gives the element at one position of every line."""
 
-    def elements(count: Dim) -> Iterator[tuple[Dim, Dim]]:
-        return ((n, place) for n in k.range("position", count) for place in k.range("place", inner))
+        def term(place: Dim, tap: Dim) -> Expr:
+            at = k.as_index("slice", from_start(table.indices[tap], table.size))
+            return column(at * inner + place)
+
+        for n in k.range("position", count):
+            for place in k.range("place", inner):
+                result = table.result(first + n, lanes, partial(term, place))
+                results[Span((n * inner + place) * lanes, lanes)] = result
+
+    def turned_column(low: Dim, at: Dim) -> Expr:
+        return turned[Span((at - low * inner) * lanes, lanes)]
 
     for group, block in k.item_grid(blocks):
         top, first = group * lanes, block * per_block
         count = k.let_index("count", dims.minimum(table.slices - first, per_block))
-        source, dest = (
-            partial(line, table.data, table.size, top),
-            partial(line, table.dest, table.slices, top, first),
-        )
+        source = partial(line, table.data, table.size, top)
         low, length = _stretch(table, first * table.taps, count * table.taps, lanes)
         limit = dims.minimum(capacity // inner, _WORTH_TURNING * count * table.taps)
         with k.when(index(length) <= index(limit)):
             pack_columns(k, turned, lanes, partial(source, low), length * inner)
-            for n, place in elements(count):
-                result = table.result(first + n, lanes, partial(term, place - low * inner))
-                results[Span((n * inner + place) * lanes, lanes)] = result
-            unpack_columns(k, results, lanes, dest, count * inner)
+            compute(first, count, partial(turned_column, low))
         with k.otherwise():
-            for lane in k.range("lane", dims.minimum(table.outer - top, lanes)):
-                data, own = source(0, lane), dest(lane)
-                for n, place in elements(count):
-                    own[n * inner + place] = table.sum_at(data, first + n, Span(place, 1))
+            compute(first, count, partial(_column, [source(0, lane) for lane in range(lanes)]))
+        dest = partial(line, table.dest, table.slices, top, first)
+        unpack_columns(k, results, lanes, dest, count * inner)
     return table.scheduled(groups * blocks, groups * table.slices * inner * 2)
+
+
+def _column(lines: list[Buffer], at: Dim) -> Expr:
+    """A vector of one element of each line."""
+    if len(lines) == 1:
+        return lines[0][at]
+    half = len(lines) // 2
+    return shuffle(_column(lines[:half], at), _column(lines[half:], at), tuple(range(len(lines))))
 
 
 def _stretch(table: _Table, first: Dim, count: Dim, lanes: int) -> tuple[Dim, Dim]:

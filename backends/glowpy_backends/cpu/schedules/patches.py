@@ -15,6 +15,7 @@ from functools import partial
 from glowpy.ir.windows import Window
 from glowpy.types import dims
 from glowpy.types.dims import Dim
+from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu.layout.planes import (
     LONGEST_SHUFFLED_STRIDE,
     VECTORS_PER_STEP,
@@ -34,7 +35,6 @@ from glowpy_backends.loops import (
     Buffer,
     Expr,
     Span,
-    Type,
     cast,
     constant,
     index,
@@ -64,14 +64,14 @@ class Patches:
         self,
         k: KernelBuilder,
         target: Target,
-        element: Type,
+        kind: ElemKind,
         shape: tuple[Dim, Dim, Dim],
         windows: tuple[Window, Window],
         results: int,
         tile: Tile | None = None,
     ) -> None:
         self._k, (self._planes, *self._image) = k, shape
-        self.element = F64 if element == F64 else F32
+        self.element = F64 if kind is ElemKind.FLOAT64 else F32
         self.lanes = target.vector_bytes // self.element.nbytes
         self.height, self.width = map(Window.positions, windows, self._image)
         # A lone window takes no strides, so it can do without phases.
@@ -80,9 +80,9 @@ class Patches:
             for window, count in zip(windows, (self.height, self.width), strict=True)
         ]
         self.down, self.across = (
-            plain if patch_size(target, plain[0], plain[1], results) else windows
+            plain if patch_size(target, kind, plain[0], plain[1], results) else windows
         )
-        size = patch_size(target, self.down, self.across, results)
+        size = patch_size(target, kind, self.down, self.across, results)
         assert size is not None
         self._across_count, columns = _dealt(self.width, size.columns, self.lanes)
         self._tile = tile = tile or Tile(1, VECTORS_PER_STEP, self.lanes)

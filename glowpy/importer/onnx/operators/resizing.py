@@ -113,8 +113,7 @@ def resize(
         placed = [(s, coordinates_of(g, s, placement, is_discrete)) for s in changed]
     y = x if mode == "nearest" else as_float(g, x)
     if mode == "nearest":
-        for stretch, at in sorted(placed, key=lambda pair: picking_order(pair[0])):
-            y = pick(g, y, stretch, _ROUNDINGS[nearest_mode](at))
+        y = _picked(g, y, [(stretch, _ROUNDINGS[nearest_mode](at)) for stretch, at in placed])
     elif truncates:
         y = g.cast(
             _sum_of_corners(g, y, sorted(placed, key=lambda pair: -pair[0].axis)), x.type.kind
@@ -219,7 +218,8 @@ def _crop_coordinates(
 
 def _sum_of_corners(g: OnnxBuilder, x: Value, placed: Sequence[tuple[Stretch, Term]]) -> Value:
     """A linear blend in ONNX Runtime's order of operations, on which a truncated result hangs."""
-    corners = [(x, Term(g, g.splat(x.type.with_shape(()), value=1)))]
+    corners: list[tuple[list[tuple[Stretch, Term]], Term]]
+    corners = [([], Term(g, g.splat(x.type.with_shape(()), value=1)))]
     for stretch, position in placed:
         at = position.clamp(0, stretch.old - 1)
         before = at.apply(g.element_floor)
@@ -230,8 +230,15 @@ def _sum_of_corners(g: OnnxBuilder, x: Value, placed: Sequence[tuple[Stretch, Te
             for pixels, share in ((before, after - at), (after, at - before))
         ]
         corners = [
-            (pick(g, corner, stretch, pixels), weight * share)
+            ([*corner, (stretch, pixels)], weight * share)
             for pixels, share in sides
             for corner, weight in corners
         ]
-    return reduce(g.add, (g.multiply(weight.value, corner) for corner, weight in corners))
+    terms = (g.multiply(weight.value, _picked(g, x, corner)) for corner, weight in corners)
+    return reduce(g.add, terms)
+
+
+def _picked(g: OnnxBuilder, x: Value, choices: Sequence[tuple[Stretch, Term]]) -> Value:
+    for stretch, pixels in sorted(choices, key=lambda pair: picking_order(pair[0])):
+        x = pick(g, x, stretch, pixels)
+    return x

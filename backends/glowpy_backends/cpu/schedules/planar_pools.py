@@ -1,31 +1,23 @@
-"""Convolutions and pools on channels-first planes, whose vectors run along the rows.
-
-They fill their lanes however few the channels are. A work item is one patch of a plane.
-"""
+"""Pools on channels-first planes, whose vectors run along the rows. A work item is one patch."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import product
 
 from glowpy.ir.generated import AvgPool, MaxPool, SlidingMax
 from glowpy.ir.windows import Window, windows
 from glowpy.types import dims
 from glowpy.types.dims import Dim
-from glowpy_backends.cpu.instructions import CPUPlanarConvolution, CPUSlidingMax
+from glowpy_backends.cpu.instructions import CPUSlidingMax
 from glowpy_backends.cpu.layout.planes import (
     BYTES,
     FLOATS,
-    SHARED_ROWS,
-    VECTORS_PER_STEP,
     halo_of,
     patch_size,
     phases_of,
 )
-from glowpy_backends.cpu.layout.tiles import Tile
-from glowpy_backends.cpu.schedules.formulas import FormulaWriter
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.patches import Patch, Patches
 from glowpy_backends.cpu.schedules.registry import schedule
@@ -37,11 +29,9 @@ from glowpy_backends.loops import (
     Buffer,
     Expr,
     Span,
-    Type,
     cast,
     constant,
     equal,
-    fma,
     index,
     maximum,
     minimum,
@@ -49,90 +39,7 @@ from glowpy_backends.loops import (
     select,
 )
 
-_TALLEST_SHARED_WINDOW = 16
-
 _Planes = tuple[tuple[Dim, Dim, Dim], tuple[Window, Window]]
-
-
-@schedule(CPUPlanarConvolution)
-def planar_convolution(op: CPUPlanarConvolution, target: Target) -> list[Scheduled]:
-    """The channels of a group pass through the patch in turn, and add to all its filters' sums."""
-    k = KernelBuilder(op)
-    src, filter = k.operand("src", op.src), k.operand("filter", op.filter)
-    epilogue = FormulaWriter(k, op.epilogue, op.dest, op.inputs)
-    images, _, height, width = op.src.type.shape
-    filters, depth, *kernels = op.filter.type.shape_at({})
-    down, across = windows(kernels, op.strides, op.pads, op.dilation)
-    per_group, taps = filters // op.group, math.prod(kernels)
-    shape = (images * op.group, height, width)
-    tile = _tile_of(
-        target, src.element, down, down.positions(height), across.positions(width), per_group
-    )
-    patches = Patches(k, target, src.element, shape, (down, across), per_group, tile)
-    sums = patches.allocate("sums", per_group)
-    # Beside the sums, the pixels and the weights that they meet are in registers.
-    at_once = max(
-        (target.registers - tile.vectors - tile.rows - 1) // (tile.rows * tile.vectors), 1
-    )
-
-    def accumulate(span: Span, is_first: Expr, weights: Buffer, own: range) -> None:
-        totals, stored = {}, {}
-        for number, row in product(own, range(tile.rows)):
-            totals[number, row] = total = k.allocate("total", src.element.with_lanes(span.lanes))
-            stored[number, row] = sums[number] + row * patches.pitch
-            total[0] = select(is_first, 0.0, stored[number, row][span])
-        for j in k.range("j", across.kernel):
-            for under, uses in _rows_under(k, down, tile.rows):
-                pixels = k.let("pixels", patches.row_of(under)[span + patches.column_of(j)])
-                for number, (row, i) in product(own, uses):
-                    weight = weights[number * depth * taps + i * across.kernel + j]
-                    totals[number, row][0] = fma(pixels, weight, totals[number, row][0])
-        for place, total in totals.items():
-            stored[place][span] = total[0]
-
-    for patch in patches:
-        for channel in k.range("channel", depth):
-            patches.load(patch, src + (patch.plane * depth + channel) * height * width, 0.0)
-            weights = filter + (patch.plane % op.group * per_group * depth + channel) * taps
-            for first in range(0, per_group, at_once):
-                own = range(first, min(first + at_once, per_group))
-                for span in patches.tiles(patch):
-                    accumulate(span, index(channel) < 1, weights, own)
-        for number in k.range("filter", per_group):
-            top = (patch.plane * per_group + number) * patches.height + patch.top
-            for row in k.range("row", patch.rows):
-                write = epilogue.row(k.let_index("place", top + row))
-                line = sums[0] + (number * patches.capacity + row * patches.pitch)
-                for span in k.spans("vector", patch.columns, patches.lanes):
-                    write(span + patch.left, line[Span(span.start, span.lanes)])
-
-    cost = patches.cycles(per_group * (taps + epilogue.cycles_per_vector)) * depth
-    multiply_adds = op.dest.type.size * depth * taps
-    return [k.scheduled(patches.items, cost, multiply_adds, flushes_subnormals=src.element == F32)]
-
-
-def _tile_of(
-    target: Target, element: Type, down: Window, height: Dim, width: Dim, filters: int
-) -> Tile:
-    """Most loads straddle two cache lines, so each should serve several filters, or else rows."""
-    lanes = target.vector_bytes // element.nbytes
-    overlaps = down.stride < down.kernel <= _TALLEST_SHARED_WINDOW and down.dilation == 1
-    if overlaps and filters <= 2 and not dims.provably_at_most(height, 1):
-        return Tile(SHARED_ROWS, 1 if dims.provably_at_most(width, lanes) else 2, lanes)
-    fits = VECTORS_PER_STEP * (filters + 1) < target.registers
-    return Tile(1, VECTORS_PER_STEP if fits else VECTORS_PER_STEP // 2, lanes)
-
-
-def _rows_under(
-    k: KernelBuilder, down: Window, rows: int
-) -> Iterator[tuple[Dim, list[tuple[int, Dim]]]]:
-    """Each row of pixels under a tile, with the tile's rows that use it and their window's row."""
-    if rows == 1:
-        yield from ((i, [(0, i)]) for i in k.range("i", down.kernel))
-        return
-    for under in range((rows - 1) * down.stride + down.kernel):
-        uses = ((row, under - row * down.stride) for row in range(rows))
-        yield under, [(row, i) for row, i in uses if 0 <= i < down.kernel]
 
 
 def planar_pool(op: AvgPool | MaxPool, target: Target) -> list[Scheduled]:
@@ -142,7 +49,7 @@ def planar_pool(op: AvgPool | MaxPool, target: Target) -> list[Scheduled]:
     images, channels, height, width = op.src.type.shape
     down, across = windows(op.kernels, op.strides, op.pads)
     shape = (images * channels, height, width)
-    patches = Patches(k, target, src.element, shape, (down, across), 1 + phases_of(across))
+    patches = Patches(k, target, op.src.type.kind, shape, (down, across), 1 + phases_of(across))
     results, *_ = patches.allocate("results", 1)
     columns, *_ = patches.allocate("columns", phases_of(patches.across))
 
@@ -192,7 +99,9 @@ def sliding_planes(op: SlidingMax | CPUSlidingMax, target: Target) -> _Planes | 
     planes: _Planes = (outer, shape[op.axis], inner), (window, Window(1))
     if inner == 1:
         planes = (1, outer, shape[op.axis]), (Window(1), window)
-    fits = op.src.type.kind in (*FLOATS, *BYTES) and patch_size(target, *planes[1], results=2)
+    fits = op.src.type.kind in (*FLOATS, *BYTES) and patch_size(
+        target, op.src.type.kind, *planes[1], results=2
+    )
     return planes if fits else None
 
 
@@ -205,7 +114,7 @@ def sliding_max(op: SlidingMax | CPUSlidingMax, target: Target) -> list[Schedule
     argmax = k.operand("argmax", op.argmax) if isinstance(op, SlidingMax) else None
     is_across = dims.product(op.src.type.shape[op.axis + 1 :]) == 1
     window, size = (across, width) if is_across else (down, height)
-    patches = Patches(k, target, src.element, *planes, results=2)
+    patches = Patches(k, target, op.src.type.kind, *planes, results=2)
     maxima, winners = patches.allocate("results", 2)
 
     def under(tap: Dim) -> Buffer:
