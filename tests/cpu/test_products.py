@@ -6,6 +6,7 @@ import pytest
 import glowpy
 from glowpy import ir
 from glowpy.graph import Builder, Graph
+from glowpy_backends.cpu.schedules.registry import scheduled_kernels
 from tests.cpu.test_core import assert_close, compiled, noise, random
 from tests.cpu.test_planes import mnemonics
 
@@ -105,4 +106,12 @@ def test_a_right_operand_that_neighbours_share_is_not_copied(batch, is_copied):
     a, b = noise(2, 3, 4, 2, 5), noise(*batch, 5, 6)
     model = compiled(lambda g, a, b: g.matmul(a, b), a=a.shape, b=b.shape)
     assert (mnemonics(model) != ["cpu_mat_mul"]) == is_copied
+    assert_close(model, a.astype(float) @ b, a=a, b=b)
+
+
+def test_a_product_of_one_panel_is_shared_between_threads(target):
+    a, b = noise(257, 300), noise(300, 2 * target.lanes)
+    model = compiled(lambda g, a, b: g.mat_mul(a, b), a=a.shape, b=b.shape)
+    ((kernel,),) = (scheduled_kernels(op, target) for op in model.ir)
+    assert kernel.items >= 3
     assert_close(model, a.astype(float) @ b, a=a, b=b)

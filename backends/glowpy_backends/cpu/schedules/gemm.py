@@ -13,7 +13,8 @@ What a step of the sum loads and computes is up to its `Arithmetic`.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -25,7 +26,12 @@ from glowpy_backends.cpu.schedules.accumulators import Accumulators
 from glowpy_backends.cpu.schedules.addressing import columns_in_row
 from glowpy_backends.cpu.schedules.arithmetic import Arithmetic, Place
 from glowpy_backends.cpu.schedules.blocking import Blocking, Product, choose_blocking
-from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled, per_cache_line
+from glowpy_backends.cpu.schedules.kernel_builder import (
+    MANY_ITEMS,
+    KernelBuilder,
+    Scheduled,
+    per_cache_line,
+)
 from glowpy_backends.cpu.schedules.transposing import in_whole_squares, pack_columns
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import BOOL, F32, Buffer, Expr, equal
@@ -36,6 +42,8 @@ from glowpy_backends.loops.types import POINTER
 _MULTIPLY_ADDS_PER_CYCLE = 2
 _FEWEST_DECODING_TILES = 32
 """Decoding in each tile overlaps with fetching, but may take the units that multiply."""
+_SHORTEST_SHARED_RANGE = 10
+"""In tiles. Each range fetches or packs the panel again."""
 _LATENCY_BOUND = 6
 """A tile with this few accumulators waits on its own sums, so unrolling it gains nothing."""
 
@@ -59,7 +67,7 @@ def multiply(
     multiply_adds: Dim | None = None,
 ) -> Scheduled:
     """The GEMM as a whole kernel. `multiply_adds` overrides the count that a profile reports."""
-    return Gemm(k, product, epilogue, choose_blocking(product, target)).kernel(multiply_adds)
+    return _SharedGemm(k, product, epilogue, choose_blocking(product, target)).kernel(multiply_adds)
 
 
 def multiply_here(k: KernelBuilder, product: Product, epilogue: Epilogue, target: Target) -> None:
@@ -181,9 +189,10 @@ class Gemm:
         for panel in items:
             self.multiply_tiles(block, panel)
 
-    def multiply_tiles(self, block: Block, panel: Dim) -> None:
+    def multiply_tiles(self, block: Block, panel: Dim, tiles: Sequence[Dim] = ()) -> None:
+        """`tiles` has the bounds of a range of the block's, which by default is all."""
         for part in self.passes():
-            self._sweep(block, panel, part)
+            self._sweep(block, panel, part, *(tiles or (block.first_tile, block.end_tile)))
 
     def locate_block(self, number: Dim) -> Block:
         k, product = self.k, self.product
@@ -233,8 +242,8 @@ class Gemm:
                     is_last=number >= index(self.tap_groups * self.stretches - 1),
                 )
 
-    def _sweep(self, block: Block, panel: Dim, part: Pass) -> None:
-        """One pass of one panel, over the tiles of a block."""
+    def _sweep(self, block: Block, panel: Dim, part: Pass, first: Dim, end: Dim) -> None:
+        """One pass of one panel, over a range of a block's tiles."""
         k, words, arithmetic = self.k, self.row_words, self.arithmetic
         steps = self.blocking.taps_per_pass * part.length
         weights = self.weights(block.batch, panel, part)
@@ -243,8 +252,8 @@ class Gemm:
             decoded = k.allocate("decoded", F32, self.blocking.most_steps * self.tile.width)
             with k.when(is_tall):
                 self._decode(decoded, weights, steps)
-        share = k.let_index("share", dims.ceil_div(words, block.end_tile - block.first_tile))
-        for tile in k.range("tile", block.first_tile, block.end_tile):
+        share = k.let_index("share", dims.ceil_div(words, end - first))
+        for tile in k.range("tile", first, end):
             top, place = self.top_of(tile), tile - block.first_tile
             work = _TileWork(
                 top=top,
@@ -253,7 +262,7 @@ class Gemm:
                 panel=panel,
                 weights=weights,
                 sums=self.sums + place * self.sums_stride,
-                upcoming=weights + steps * (words + place * share),
+                upcoming=weights + steps * (words + (tile - first) * share),
                 upcoming_stride=share,
             )
             with k.when(part.is_last):
@@ -402,3 +411,34 @@ class Gemm:
         write = self.epilogue.row(row)
         for span in self.k.wide_spans("vector", width, self.tile.lanes, self.tile.vectors):
             write(span + column, sums[Span(span.start, span.lanes)])
+
+
+class _SharedGemm(Gemm):
+    """If blocks and panels are too few for many threads, a work item is a range of a block's tiles.
+
+    Neighbouring ranges that fall to one thread are run as one.
+    """
+
+    def __init__(
+        self, k: KernelBuilder, product: Product, epilogue: Epilogue, blocking: Blocking
+    ) -> None:
+        super().__init__(k, product, epilogue, blocking)
+        self._ranges = 1
+        if isinstance(self.items, int) and isinstance(self.tiles, int) and self.items:
+            most = dims.evaluate(self.tiles // self.blocks, {}) // _SHORTEST_SHARED_RANGE
+            self._ranges = max(min(math.ceil(MANY_ITEMS / self.items), most), 1)
+            self.items_per_block *= self._ranges
+
+    def build(self, begin: Dim, end: Dim) -> None:
+        k, ranges, each = self.k, self._ranges, self.items_per_block
+        if ranges == 1:
+            super().build(begin, end)
+            return
+        for number in k.range("number", begin // each, dims.ceil_div(end, each)):
+            block = self.locate_block(number)
+            count, last = block.end_tile - block.first_tile, dims.ceil_div(end, ranges)
+            for panel in columns_in_row(k, number, begin // ranges, last, self.panels):
+                start = number * each + panel * ranges
+                own = dims.maximum(begin - start, 0), dims.minimum(end - start, ranges)
+                bounds = (block.first_tile + k.let_index("range", n) * count // ranges for n in own)
+                self.multiply_tiles(block, panel, [k.let_index("tile", n) for n in bounds])

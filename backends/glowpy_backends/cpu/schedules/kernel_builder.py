@@ -21,6 +21,8 @@ from glowpy_backends.loops.nodes import Kernel, Require, Variable, post_order
 
 PIECE = 4096
 """A long run of elementwise work is cut into items of this many elements."""
+MANY_ITEMS = 16
+"""Where it costs little, a kernel has at least this many, for as many threads."""
 
 _LINE_BITS = 512
 _LARGEST_TINY_SIZE = 16

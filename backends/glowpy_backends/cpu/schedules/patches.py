@@ -25,7 +25,7 @@ from glowpy_backends.cpu.layout.planes import (
 )
 from glowpy_backends.cpu.layout.tiles import Tile
 from glowpy_backends.cpu.schedules.convolution import within
-from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder
+from glowpy_backends.cpu.schedules.kernel_builder import MANY_ITEMS, KernelBuilder
 from glowpy_backends.cpu.schedules.transposing import LARGEST_SQUARE, turned
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import (
@@ -84,12 +84,23 @@ class Patches:
         )
         size = patch_size(target, kind, self.down, self.across, results)
         assert size is not None
-        self._across_count, columns = _dealt(self.width, size.columns, self.lanes)
+        wanted = dims.ceil_div(MANY_ITEMS, dims.maximum(self._planes, 1))
+        step = VECTORS_PER_STEP * self.lanes
+        most_columns: Dim = size.columns
+        if self.height == 1:
+            fewest = 1 + halo_of(self.across) // step
+            most_columns = dims.minimum(
+                size.columns, dims.maximum(self.width // (wanted * step), fewest) * step
+            )
+        self._across_count, columns = _dealt(self.width, most_columns, self.lanes)
         self._tile = tile = tile or Tile(1, VECTORS_PER_STEP, self.lanes)
         whole_tiles = dims.ceil_div(columns, tile.width) * tile.width if tile.rows > 1 else 0
         pitch = dims.maximum(dims.maximum(columns + halo_of(self.across), whole_tiles), 1)
-        most_rows = (size.elements // pitch - halo_of(self.down)) // tile.rows * tile.rows
-        self._down_count, rows = _dealt(self.height, most_rows, tile.rows)
+        # Smaller patches give more threads work, but each copies its halo and runs whole steps.
+        shortest = dims.maximum(2 * halo_of(self.down) + tile.rows, dims.ceil_div(4 * step, pitch))
+        shared = dims.maximum(self.height * self._across_count // wanted, shortest)
+        most_rows = dims.minimum(size.elements // pitch - halo_of(self.down), shared)
+        self._down_count, rows = _dealt(self.height, most_rows // tile.rows * tile.rows, tile.rows)
         self.items = self._planes * self._down_count * self._across_count
         self._rows, self._columns = k.let_index("rows", rows), k.let_index("columns", columns)
         self.pitch = k.let_index("pitch", pitch)
