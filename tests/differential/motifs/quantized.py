@@ -24,7 +24,7 @@ def layers(g):
     for _ in range(g.randint(1, 2)):
         x = (_convolution if is_image else _product)(g, x)
         for _ in range(g.randint(0, 2)):
-            x = g.choice((_relu, steps.clip, _residual, _round_trip))(g, x)
+            x = g.choice((_relu, steps.clip, _residual, _gate, _round_trip))(g, x)
         x = _round_trip(g, x)
         if g.chance(0.5):
             x = g.choice((_pool, _concat) if is_image else (_concat,))(g, x)
@@ -86,6 +86,10 @@ def _round_trip(g, x):
     codes = g.op("QuantizeLinear", x, *coding, axis=axis)
     coding = coding if g.chance(0.9) else _coding(g, dtype, shape, (-4, 0))
     return g.op("DequantizeLinear", codes, *coding, axis=axis)
+
+
+def _gate(g, x):
+    return g.op("Mul", _round_trip(g, x), _round_trip(g, x))
 
 
 def _weights(g, shape, axis):
