@@ -130,3 +130,30 @@ def test_gathers_from_many_lines(target, inner, kind):
         i[-1] = wrong
         with pytest.raises(glowpy.GlowError, match="an index is out of range"):
             model.run({"data": x, "i": i})
+
+
+@pytest.mark.parametrize(("channels", "ratio", "aligned"), [(3, 0, True), (37, 2, False)])
+def test_roi_align(target, channels, ratio, aligned):
+    g = Builder(Graph())
+    types = {
+        "maps": ("float32", (2, "h", "w", channels)),
+        "boxes": ("float32", ("n", 4)),
+        "images": ("int32", ["n"]),
+    }
+    operands = (g.input(name, ir.TensorType(*type)) for name, type in types.items())
+    members = {"output_height": 3, "output_width": 2, "sampling_ratio": ratio, "aligned": aligned}
+    g.output("y", g.roi_align(*operands, spatial_scale=0.5, **members))
+    tuned, reference = glowpy.compile(g.graph, threads=2), glowpy.compile(g.graph, "interpreter")
+    corners = (
+        np.sort(random.integers(-12, 30, (60, 2, 2)), axis=1).reshape(-1, 4).astype(np.float32)
+    )
+    corners[:3] = [4, 4, 4, 4], [-1e9, -1e9, 1e9, 1e9], [-2, -2, 18, 14]
+    feeds = {
+        "maps": noise(2, 7, 9, channels),
+        "boxes": corners,
+        "images": np.arange(60, dtype=np.int32) % 2,
+    }
+    assert_close(tuned, reference.run(feeds)["y"], **feeds)
+    corners[-1, -1] = np.nan
+    with pytest.raises(glowpy.GlowError, match="a box holds a NaN"):
+        tuned.run(feeds)

@@ -32,6 +32,7 @@ ROWS = [
     Row("MatMulInteger", A, B),
     Row("MatMulInteger", LONG[None], LONG[:, None]),
     Row("MatMulInteger", A, B, ZERO, codes(4)),
+    Row("MatMulInteger", A, codes(2, 5, 4), ZERO, ZERO),
     Row("MatMulInteger", A[:, :0], B, ZERO, ZERO),
     Row(
         "MatMulInteger", A[0], B.view(np.int8), codes(3), ZERO.view(np.int8), oracle=centred_product

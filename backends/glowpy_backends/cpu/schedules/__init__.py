@@ -25,6 +25,7 @@ from glowpy_backends.cpu.schedules import (  # noqa: F401 - importing registers 
     pooling,
     recurrent,
     reductions,
+    regions,
     rows,
     separable,
     suppression,

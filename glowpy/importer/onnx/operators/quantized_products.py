@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from typing import Annotated
 
 import numpy as np
 
 from glowpy.errors import GlowError
+from glowpy.graph.arrays.slicing import take
 from glowpy.importer.decompositions.checks import require_shape
 from glowpy.importer.decompositions.quantization import (
     along,
@@ -29,6 +31,7 @@ _ROWS, _COLUMNS = -2, -1
 # This holds every sum of fewer than 2^37 products of bytes. Where the weights are constant, a graph
 # pass turns it into an integer matmul.
 _EXACT = ElemKind.FLOAT64
+_MOST_SEPARATE_PRODUCTS = 32
 
 
 @imports("MatMulInteger")
@@ -37,9 +40,11 @@ def mat_mul_integer(
 ) -> Value:
     for quantized, zero in ((a, a_zero), (b, b_zero)):
         check_quantized_type(quantized.type.kind, zero, *_BYTES)
-    # Batches have no kernel for bytes, and float32 is faster than int32 while it is exact.
-    is_short = b.type.rank > 2 and dims.provably_at_most(b.type.shape[-2], 2**24 // 255**2)
-    kind = ElemKind.FLOAT32 if is_short else ElemKind.INT32
+    if _is_short_batch(a, b, a_zero, b_zero):
+        return _one_by_one(g, a, b, a_zero, b_zero)
+    # Other batches have no kernel for bytes, and float32 is faster than int32 while it is exact.
+    is_exact = b.type.rank > 2 and dims.provably_at_most(b.type.shape[-2], 2**24 // 255**2)
+    kind = ElemKind.FLOAT32 if is_exact else ElemKind.INT32
     return g.cast(_integer_matmul(g, a, b, a_zero, b_zero, kind), ElemKind.INT32)
 
 
@@ -58,9 +63,12 @@ def q_linear_mat_mul(
     for quantized, zero in ((a, a_zero), (b, b_zero), (y_zero, None)):
         check_quantized_type(quantized.type.kind, zero, *_BYTES, "narrow_float")
     are_integers = a.type.kind.is_integer and b.type.kind.is_integer
-    # Batches, as in attention, have a fast kernel only in float32. It rounds sums beyond 2^24.
+    # Long or symbolic batches have a fast kernel only in float32. It rounds sums beyond 2^24.
     of_integers = ElemKind.FLOAT32 if b.type.rank > 2 else ElemKind.INT32
-    sums = _integer_matmul(g, a, b, a_zero, b_zero, of_integers if are_integers else _EXACT)
+    if are_integers and _is_short_batch(a, b, a_zero, b_zero):
+        sums = _one_by_one(g, a, b, a_zero, b_zero)
+    else:
+        sums = _integer_matmul(g, a, b, a_zero, b_zero, of_integers if are_integers else _EXACT)
     # The scales need the axes that the matmul drops for a vector.
     batch = g.broadcast_shape(a.type.shape[:-2], b.type.shape[:-2])
     rows, columns = dims.product(a.type.shape[-2:-1]), dims.product(b.type.shape[1:][-1:])
@@ -145,6 +153,32 @@ def _integer_matmul(
     lhs = _centred(g, a, a_zero and _per_line(g, a_zero, a, _ROWS), kind)
     rhs = _centred(g, b, b_zero and _per_line(g, b_zero, b, _COLUMNS), kind)
     return mat_mul(g, lhs, rhs)
+
+
+def _is_short_batch(a: Value, b: Value, *zeros: Value | None) -> bool:
+    """Whether these are a few pairs of matrices, of known sizes, that share their zero points."""
+    batch = b.type.shape[:-2]
+    is_paired = b.type.is_static and a.type.shape[:-2] == batch and b.type.size != 0
+    is_few = dims.product(batch) in range(2, _MOST_SEPARATE_PRODUCTS + 1)
+    return is_paired and is_few and all(zero is None or zero.type.size == 1 for zero in zeros)
+
+
+def _one_by_one(
+    g: OnnxBuilder, a: Value, b: Value, a_zero: Value | None, b_zero: Value | None
+) -> Value:
+    """Only a single pair of matrices can become an integer matmul."""
+    *batch, _, columns = b.type.shape_at({})
+    count, zeros = math.prod(batch), [zero and g.reshape(zero, ()) for zero in (a_zero, b_zero)]
+
+    def matrix(x: Value, number: int) -> Value:
+        shape = x.type.shape[-2:]
+        return g.reshape(take(g, g.reshape(x, (count, *shape)), {0: (number, 1, 1)}), shape)
+
+    products = (
+        _integer_matmul(g, matrix(a, n), matrix(b, n), zeros[0], zeros[1], ElemKind.INT32)
+        for n in range(count)
+    )
+    return g.reshape(g.concat(*products, axis=0), (*a.type.shape[:-1], columns))
 
 
 def _convolution_operands(
