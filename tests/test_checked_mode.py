@@ -23,6 +23,7 @@ def test_guarded_memory_starts_as_poison():
     assert np.isnan(guarded((3, 5), np.float32)).all()
 
 
+@pytest.mark.posix
 def test_reading_one_byte_beyond_a_buffer_ends_the_process():
     script = """if True:
         import ctypes, resource

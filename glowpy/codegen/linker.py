@@ -53,7 +53,6 @@ class NativeCode:
             if address := _address_of(name):
                 library.import_symbol(name, address)
         if not CODE_FORMAT.uses_jit_link:
-            # Several loaded libraries may have a `sin`, and each rounds in its own way.
             for name in _undefined_symbols(object_file.image) - set(object_file.imports):
                 if address := _address_of(name):
                     library.import_symbol(name, address)
@@ -87,8 +86,9 @@ def message_of(pickled: bytes) -> str:
 
 
 def _address_of(symbol: str) -> int:
+    """The C library comes first. LLVM would take a name from any library that is loaded."""
     name = CODE_FORMAT.substitutes.get(symbol, symbol)
-    return int(llvm.address_of_symbol(name) or address_in_c_library(name))
+    return address_in_c_library(name) or llvm.address_of_symbol(name) or 0
 
 
 def _undefined_symbols(elf: bytes) -> set[str]:

@@ -22,7 +22,7 @@ from xxhash import xxh3_128_hexdigest
 from glowpy.codegen.cache_folder import PLANS
 from glowpy.support import mapped_files
 from glowpy.support.arrays import Array, aligned_empty
-from glowpy.support.system import release_pages
+from glowpy.support.system import open_for_mapping, release_pages
 
 _open_files: weakref.WeakValueDictionary[Path, WeightFile] = weakref.WeakValueDictionary()
 
@@ -42,9 +42,9 @@ class WeightFile:
         self.path = path
         self.spans: dict[str, slice] = {}
         """Of the arrays that are known to be sound, by their digests."""
-        with path.open("rb") as file:
+        with open_for_mapping(path) as file:
             status = os.fstat(file.fileno())
-            self._stamp = mapped_files.stamp_of(status)
+            self._stamp = status.st_size, status.st_ctime_ns
             self.is_mapped = status.st_size >= mapped_files.SMALLEST_MAPPED_BYTES
             if self.is_mapped:
                 self._mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -62,7 +62,7 @@ class WeightFile:
         if not self.is_mapped:
             return True
         status = os.fstat(self._descriptor)
-        if (stamp := mapped_files.stamp_of(status)) != self._stamp:
+        if (stamp := (status.st_size, status.st_ctime_ns)) != self._stamp:
             # Deleting the file moves its time too, so the contents decide.
             spans = list(self.spans.items())
             if status.st_size != self.data.size or not all(starmap(self._holds, spans)):

@@ -158,6 +158,7 @@ class WeightWriter:
             earlier = open_file(path, reuse=False)
             if earlier and all(earlier.array(each) is not None for each in expected):
                 return earlier
+            del earlier  # Windows would not replace it while it is mapped.
             self._draft.publish(path)
             if file := open_file(path, reuse=False):
                 file.spans.update(self._spans)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import errno
 import os
 import re
 import shutil
@@ -21,7 +22,9 @@ def read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except OSError as error:
-        raise GlowError(f"cannot read the file: {error.strerror}", path) from error
+        # Windows says of a folder that permission is denied.
+        cause = os.strerror(errno.EISDIR) if os.path.isdir(path) else error.strerror  # noqa: PTH112
+        raise GlowError(f"cannot read the file: {cause}", path) from error
 
 
 def read_text(path: Path) -> str:

@@ -45,7 +45,7 @@ class _Mapping(mmap.mmap):
     def check_unchanged(self) -> None:
         """The contents decide. The file's times only tell when they need not be read again."""
         status = os.fstat(self._descriptor)
-        if stamp_of(status) == self._stamp:
+        if (status.st_size, status.st_mtime_ns, status.st_ctime_ns) == self._stamp:
             return
         stamp = _settled(status)
         if status.st_size != len(self) or self._current_digest() != self.digest:
@@ -67,11 +67,6 @@ def _settled(status: os.stat_result) -> tuple[int, int, int] | None:
     tick = _FINE_TICK_NS if status.st_ctime_ns % 10**9 else _COARSE_TICK_NS
     if abs(time.time_ns() - status.st_ctime_ns) < tick:
         return None
-    return stamp_of(status)
-
-
-def stamp_of(status: os.stat_result) -> tuple[int, int, int]:
-    """What a write changes. `mtime` can be set back, and on Windows `ctime` never moves."""
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, BinaryIO, NamedTuple, NoReturn
 
 from glowpy.errors import GlowError
 
@@ -44,7 +44,7 @@ if sys.platform == "win32":
     CODE_FORMAT = CodeFormat(
         "-elf", "static", "large", False, {"roundeven": "rint", "roundevenf": "rintf"}
     )
-    _PAGE_NOACCESS = 1
+    _PAGE_NOACCESS, _DENY_WRITING = 1, 0x20
     _INFINITE = _WAIT_FAILED = 0xFFFFFFFF
     _kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
 else:
@@ -195,6 +195,16 @@ def release_free_memory() -> None:
     """glibc keeps what LLVM's threads have freed, tens of megabytes, unless it is asked."""
     if trim := getattr(c_library(), "malloc_trim", None):
         trim(0)
+
+
+def open_for_mapping(path: Path) -> BinaryIO:
+    """On Windows, whose file times do not show every write, it also keeps writers out."""
+    if sys.platform != "win32":
+        return path.open("rb")
+    flags = os.O_RDONLY | os.O_BINARY | os.O_NOINHERIT
+    if (descriptor := c_library()._wsopen(str(path), flags, _DENY_WRITING)) < 0:
+        raise OSError(code := ctypes.get_errno(), os.strerror(code), str(path))
+    return os.fdopen(descriptor, "rb")
 
 
 def release_pages(mapping: mmap.mmap) -> None:

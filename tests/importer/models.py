@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import onnx.parser
-import onnxruntime
+import pytest
 
 import glowpy
 
@@ -34,6 +34,7 @@ def reference(model, feeds):
 
 def oracle(model):
     """A function that gives ONNX Runtime's outputs, with none of its own rewrites."""
+    onnxruntime = pytest.importorskip("onnxruntime")  # It comes late to a new Python.
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1

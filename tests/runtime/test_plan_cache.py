@@ -1,10 +1,12 @@
 """The plan cache spares the compiler, and whatever happens to it, never changes an answer."""
 
+import gc
 import multiprocessing
 import os
 import pickle
 import re
 import shutil
+import sys
 import time
 from functools import partial, wraps
 from pathlib import Path
@@ -19,7 +21,7 @@ from glowpy.codegen import machines
 from glowpy.codegen.cache_folder import KERNELS, PLANS
 from glowpy.compiler import driver
 from glowpy.graph import Builder, Graph
-from glowpy_backends.cpu.passes import matmul
+from glowpy_backends.cpu.passes import packing
 from tests.importer.models import noise, parse, reference
 from tests.saving.models import assert_identical
 from tests.test_extending import python
@@ -66,8 +68,8 @@ def either_way(request, monkeypatch):
     if request.param != "read":
         request.getfixturevalue("always_mapped")
     if request.param == "mapped in parts":
-        monkeypatch.setattr(matmul, "_LARGEST_PACKED_WHOLE", 0)
-        monkeypatch.setattr(matmul, "_PART_BYTES", 0)
+        monkeypatch.setattr(packing, "_LARGEST_PACKED_WHOLE", 0)
+        monkeypatch.setattr(packing, "_PART_BYTES", 0)
 
 
 def saved(text=PRODUCT, w=W, path="m.onnx", **options):
@@ -257,6 +259,7 @@ def test_a_file_edited_in_place_is_another_model(where, either_way, compiled):
     assert len(compiled) == 2
 
 
+@pytest.mark.posix
 def test_a_file_edited_under_a_live_model_poisons_no_entry(always_mapped):
     model, feeds = glowpy.compile(saved(STAGED)), {"x": X, "c": np.array(True)}
     overwrite(Path("m.onnx"), W, -W)
@@ -299,12 +302,25 @@ def test_a_damaged_entry_is_made_again_even_while_in_use(damage, either_way, com
         alive = glowpy.compile("m.onnx")
         time.sleep(0.02)  # A file's clock ticks.
         assert_identical(alive.run({"x": X}), expected)
-        DAMAGE[damage](path)
+        try:
+            DAMAGE[damage](path)
+        except PermissionError:
+            assert sys.platform == "win32" and path.suffix == ".weights"  # It is in use.
         for model in (alive, glowpy.compile("m.onnx")):
             assert_identical(model.run({"x": X}), expected)
         compiled.clear()
         glowpy.compile("m.onnx")
         assert not compiled
+
+
+def test_damaged_weights_that_nobody_uses_are_replaced(always_mapped, compiled):
+    glowpy.compile(saved())
+    gc.collect()
+    (weights,) = (path for path in PLANS.sizes() if path.suffix == ".weights")
+    DAMAGE["zeroed"](weights)
+    for _ in range(2):
+        assert_right(glowpy.compile("m.onnx"))
+    assert len(compiled) == 2
 
 
 def counter():
@@ -316,6 +332,7 @@ def counter():
     return g.graph
 
 
+@pytest.mark.posix
 def test_state_starts_afresh_is_saved_and_outlives_damage(always_mapped, compiled):
     def assert_calls(model, count):
         np.testing.assert_allclose(model.run({"x": X})["y"], count * X @ W, rtol=1e-4, atol=1e-4)
@@ -389,6 +406,7 @@ def test_a_budget_of_zero_keeps_no_plans(variable, monkeypatch):
 
 @pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux's /proc")
 @pytest.mark.parametrize("either_way", ["mapped", "mapped in parts"], indirect=True)
+@pytest.mark.posix
 def test_processes_and_specialisations_map_one_copy_of_the_weights(either_way, cache):
     def serve():
         model = glowpy.compile(proto)

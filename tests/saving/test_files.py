@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -189,7 +190,16 @@ def test_a_file_that_is_deleted_or_replaced(mapped, fate):
     assert_scales(glowpy.load(path), 8)
 
 
+@pytest.mark.skipif(sys.platform != "win32", reason="elsewhere the file is mapped")
+def test_on_windows_a_model_leaves_its_file_free(compilations, mapped):
+    model, path = mapped
+    path.write_bytes(b"")
+    path.unlink()
+    assert_scales(model, 1)
+
+
 @pytest.mark.parametrize("is_emptied", [False, True])
+@pytest.mark.posix
 def test_a_file_that_is_overwritten(compilations, mapped, is_emptied):
     model, path = mapped
     path.write_bytes(bytes(0 if is_emptied else path.stat().st_size))
@@ -200,6 +210,7 @@ def test_a_file_that_is_overwritten(compilations, mapped, is_emptied):
 
 
 @pytest.mark.parametrize("make", PRODUCTS)
+@pytest.mark.posix
 def test_a_running_model_reads_nothing_from_its_file(make, path, always_mapped, empty_cache):
     glowpy.compile(make()).save(path)
     compiled, cached = glowpy.load(path), glowpy.load(path)

@@ -26,6 +26,7 @@ def resident_kibibytes(path):
 
 @pytest.mark.skipif(not Path("/proc/self/smaps").exists(), reason="needs Linux's /proc")
 @pytest.mark.parametrize("name", ["m.onnx", "m.glow"])
+@pytest.mark.posix
 def test_pages_are_given_back_once_they_are_packed(tmp_path, name):
     onnx.save(product(), tmp_path / "m.onnx")
     glowpy.compile(product()).save(tmp_path / "m.glow")
@@ -34,6 +35,7 @@ def test_pages_are_given_back_once_they_are_packed(tmp_path, name):
     assert resident_kibibytes(tmp_path / name) == [0]
 
 
+@pytest.mark.posix
 def test_an_inline_initializer_is_a_view_of_the_file_and_the_rest_is_parsed(tmp_path):
     original = product()
     original.doc_string = original.graph.node[0].doc_string = "long " * 999
@@ -64,6 +66,7 @@ def test_a_table_is_copied_in_pieces(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("starts", [1, 2], ids=["compiled", "cached"])
+@pytest.mark.posix
 def test_an_overwritten_file_is_not_pickled(tmp_path, empty_cache, starts):
     onnx.save(product(), tmp_path / "m.onnx")
     *_, model = [glowpy.compile(tmp_path / "m.onnx") for _ in range(starts)]
