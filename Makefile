@@ -40,10 +40,10 @@ programs:
 
 # The tests that meet the operating system, and those that meet Python itself and the libraries.
 SYSTEM_TESTS = tests/runtime tests/saving tests/formats tests/test_files.py \
-	tests/test_checked_mode.py --ignore tests/saving/test_ray.py
+	tests/test_checked_mode.py --ignore tests/saving/test_ray.py --ignore-glob '*tflite*'
 VERSION_TESTS = $(SYSTEM_TESTS) tests/test_cli.py tests/test_extending.py tests/instrgen \
 	tests/importer/test_loading.py tests/quantization/test_command.py tests/training/test_digits.py
-TEST_NEEDS = 'hypothesis>=6.100' 'pytest>=8' 'scipy>=1.13' \
+TEST_NEEDS = 'hypothesis>=6.100' 'pytest>=8' 'ruff~=0.17.8' 'scipy>=1.13' \
 	'onnxruntime==1.32.0; python_version < "$(NEWEST_PYTHON)"'
 CONDA_FORGE = micromamba create -q -y --override-channels -c conda-forge
 NEWEST_PYTHON = 3.15

@@ -32,7 +32,10 @@ _IMPURE_NAMES = {
     *("load", "loadtxt", "genfromtxt", "fromfile", "memmap", "random"),
 }
 _PLAIN = {str, int, float, bool, bytes, tuple, list, dict, type(None)}
-_CLASS_PLUMBING = ("__dict__", "__weakref__", "__slotnames__", "_abc_impl")
+_CLASS_PLUMBING = (
+    *("__dict__", "__weakref__", "__slotnames__", "_abc_impl"),
+    *("__annotate_func__", "__annotations_cache__"),  # From 3.14 on, behind `__annotations__`.
+)
 
 
 def code_digest(gather: Callable[[], object]) -> str | None:
@@ -96,6 +99,7 @@ def _class(cls: type) -> object:
     if _is_pure(cls.__module__):
         return cls.__module__, cls.__qualname__
     members = {name: item for name, item in vars(cls).items() if name not in _CLASS_PLUMBING}
+    members["__annotations__"] = cls.__annotations__
     if issubclass(cls, Enum):
         members = {name: item for name, item in members.items() if isinstance(item, FunctionType)}
         members |= {name: member.value for name, member in cls.__members__.items()}

@@ -12,8 +12,9 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from io import BufferedReader
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from glowpy.errors import GlowError
 
@@ -197,14 +198,14 @@ def release_free_memory() -> None:
         trim(0)
 
 
-def open_for_mapping(path: Path) -> BinaryIO:
+def open_for_mapping(path: Path) -> BufferedReader:
     """On Windows, whose file times do not show every write, it also keeps writers out."""
-    if sys.platform != "win32":
-        return path.open("rb")
-    flags = os.O_RDONLY | os.O_BINARY | os.O_NOINHERIT
-    if (descriptor := c_library()._wsopen(str(path), flags, _DENY_WRITING)) < 0:
-        raise OSError(code := ctypes.get_errno(), os.strerror(code), str(path))
-    return os.fdopen(descriptor, "rb")
+    if sys.platform == "win32":
+        flags = os.O_RDONLY | os.O_BINARY | os.O_NOINHERIT
+        if (descriptor := c_library()._wsopen(str(path), flags, _DENY_WRITING)) < 0:
+            raise OSError(code := ctypes.get_errno(), os.strerror(code), str(path))
+        return os.fdopen(descriptor, "rb")
+    return path.open("rb")
 
 
 def release_pages(mapping: mmap.mmap) -> None:
