@@ -1,8 +1,8 @@
 """How many threads a call's work items can keep busy: python -m benchmarks.work_items DIR NAME...
 
 It needs no large machine. Each step is timed on one thread, and its time is divided as evenly as
-the parts that the runtime would cut it into allow. Memory and waiting are left out, so the result
-is a bound on the speed-up, not a measurement of it.
+its work items allow. Memory and waiting are left out, so the result is a bound on the speed-up, and
+not a measurement of it.
 """
 
 import sys
@@ -13,6 +13,8 @@ import numpy as np
 
 import glowpy
 from benchmarks.engines import Feeds, load_feeds
+from glowpy.runtime.binding import CHUNK_COST
+from glowpy.runtime.plan import COST, ITEMS
 from glowpy.runtime.tracing import Trace, tracing
 from glowpy.tools.profiling.steps import instructions_of
 
@@ -25,27 +27,27 @@ def traced(model: glowpy.Model, feeds: Feeds) -> list[Trace]:
     return traces
 
 
-def by_step(traces: list[Trace], is_timed: bool) -> np.ndarray:
-    """Each step's nanoseconds, or else the number of its parts."""
-    totals = []
-    for trace in traces:
-        steps, _, starts, ends = trace.events.T
-        totals.append(
-            np.bincount(steps, ends - starts if is_timed else None, len(trace.plan.steps))
-        )
-    return np.concatenate(totals)
+def nanoseconds(trace: Trace) -> np.ndarray:
+    steps, _, starts, ends = trace.events.T
+    return np.bincount(steps, ends - starts, len(trace.plan.steps))
+
+
+def parts(trace: Trace) -> np.ndarray:
+    """The runtime shares no part that is too short to be worth it."""
+    items, cost = (np.array(trace.registers)[trace.plan.steps[:, word]] for word in (ITEMS, COST))
+    return np.minimum(items, cost // CHUNK_COST).clip(1)
 
 
 def report(folder: Path) -> str:
-    feeds = load_feeds(folder)
-    alone, shared = (glowpy.compile(folder / "model.onnx", threads=n) for n in (1, THREADS))
-    times = np.min([by_step(traced(alone, feeds), is_timed=True) for _ in range(CALLS)], axis=0)
-    traces = traced(shared, feeds)
-    parts = by_step(traces, is_timed=False).clip(1)
-    waits = times * np.ceil(parts / THREADS) / parts
+    feeds, model = load_feeds(folder), glowpy.compile(folder / "model.onnx", threads=1)
+    model.run(feeds)
+    calls = [traced(model, feeds) for _ in range(CALLS)]
+    times = np.min([np.concatenate(list(map(nanoseconds, call))) for call in calls], axis=0)
+    counts = np.concatenate(list(map(parts, calls[0])))
+    waits = times * np.ceil(counts / THREADS) / counts
     lost = Counter[str]()
-    instructions = (op for trace in traces for op in instructions_of(trace))
-    for op, count, wait, time in zip(instructions, parts, waits, times, strict=True):
+    instructions = (op for trace in calls[0] for op in instructions_of(trace))
+    for op, count, wait, time in zip(instructions, counts, waits, times, strict=True):
         lost[f"{op.mnemonic} in {count}"] += wait - time / THREADS
     worst = (f"{name}, {each / waits.sum():.0%}" for name, each in lost.most_common(4))
     return f"{folder.name:16}{times.sum() / waits.sum():5.1f}  lost to: {'; '.join(worst)}"

@@ -50,7 +50,7 @@ BURST_COST = 100_000_000
 """In cycles, the most work between two returns to Python, which must run to hear Ctrl-C."""
 
 # In cycles, the least work that repays handing it to another thread.
-_CHUNK_COST = 12_000
+CHUNK_COST = 12_000
 _CHUNKS_PER_THREAD = 16
 _LOWEST = -(2**63)
 # No such arena can be allocated, and stopping here keeps sums of sizes from wrapping.
@@ -114,7 +114,7 @@ def chunks_of(plan: int, step: int, registers: int) -> int:
     """Into how many parts a step's work is cut for the threads."""
     if get(plan, THREADS) == 1:
         return 1
-    worthwhile = get(registers, get(step, COST)) // _CHUNK_COST
+    worthwhile = get(registers, get(step, COST)) // CHUNK_COST
     if worthwhile > get(plan, THREADS):
         worthwhile -= worthwhile % get(plan, THREADS)  # Two threads gain little from three parts.
     most = get(plan, THREADS) * _CHUNKS_PER_THREAD

@@ -189,13 +189,15 @@ def run_chunks(board: int, worker: int) -> None:
     """Claim and run chunks until none is left.
 
     A worker starts with its own queue, which is the same share of every step. So it mostly reads
-    what it wrote in the step before, from its own cache.
+    what it wrote in the step before, from its own cache. It takes half of what is left at a time: a
+    kernel does a long range most efficiently, and the short ones at the end balance the load.
     """
     queues, done = _get(board, QUEUES), 0
     for turn in range(queues):
         number = (worker + turn) % queues
         while load(_queue(board, number)) > 0:
-            ticket = fetch_add(_queue(board, number), -1)
+            wanted = max(load(_queue(board, number)) // 2, 1)
+            ticket = fetch_add(_queue(board, number), -wanted)
             if ticket <= 0:
                 break
             # The job is read only after a claim, which keeps its caller from posting another.
@@ -204,12 +206,13 @@ def run_chunks(board: int, worker: int) -> None:
                 swap_float_mode(get(step_at(get(frame, PLAN), index), FLOAT_MODE))
             items, chunks = _get(board, JOB_ITEMS), _get(board, JOB_CHUNKS)
             chunk = chunks * (number + 1) // queues - ticket
-            begin, end = items * chunk // chunks, items * (chunk + 1) // chunks
+            claimed = min(wanted, ticket)
+            begin, end = items * chunk // chunks, items * (chunk + claimed) // chunks
             first = _get(board, JOB_BEGIN)
             status = run_items(frame, index, first + begin, first + end, worker)
             if status != 0:
                 _set(board, STATUS, status)
-            done += 1
+            done += claimed
     if done > 0:
         fetch_add(board + WORD * UNFINISHED, -done)
 

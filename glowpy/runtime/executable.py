@@ -24,7 +24,6 @@ from glowpy.runtime.plan import (
     ARENA_BYTES,
     ARGUMENTS_BASE,
     ARGUMENTS_END,
-    CHUNKS,
     FIRST_ARGUMENT,
     FIRST_BUFFER_BASE,
     Plan,
@@ -165,7 +164,7 @@ class Executable:
     def _trace(self, binding: Binding, collected: list[Trace]) -> int:
         registers = binding.registers
         sizes, memory = self.binder.sizes_in(registers), self.memory_plan(registers)
-        collected.append(Trace(self.plan, self._lowered, sizes, memory, registers[CHUNKS]))
+        collected.append(Trace(self.plan, self._lowered, sizes, memory, registers))
         return collected[-1].address
 
     def _finish_step(self, frame: Frame, step: int, status: int) -> None:

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from glowpy.runtime import dispatch
-from glowpy.runtime.plan import Plan
+from glowpy.runtime.binder import Registers
+from glowpy.runtime.plan import CHUNKS, Plan
 from glowpy.support.arrays import Array
 from glowpy.support.system import clock, nanoseconds_of, read_clock
 from glowpy.types.dims import Sizes
@@ -44,17 +45,23 @@ class Trace:
     """One run of one plan."""
 
     def __init__(
-        self, plan: Plan, lowered: Callable[[], Any], sizes: Sizes, memory: MemoryPlan, chunks: int
+        self,
+        plan: Plan,
+        lowered: Callable[[], Any],
+        sizes: Sizes,
+        memory: MemoryPlan,
+        registers: Registers,
     ) -> None:
         self.plan, self.lowered, self.sizes, self.memory = plan, lowered, sizes, memory
-        words = dispatch.FIRST_EVENT + dispatch.EVENT_WORDS * chunks
+        self.registers = registers[:]
+        words = dispatch.FIRST_EVENT + dispatch.EVENT_WORDS * registers[CHUNKS]
         self._words = np.zeros(words, np.int64)
         self._words[[dispatch.CLOCK, dispatch.CLOCK_ID]] = clock()
         self.address = self._words.ctypes.data
 
     @property
     def events(self) -> Array:
-        """A row for each chunk: its step, its worker, its start and its end.
+        """A row for each call of a kernel: its step, its worker, its start and its end.
 
         Times are in nanoseconds on the monotonic clock.
         """

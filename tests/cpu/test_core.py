@@ -204,3 +204,16 @@ def test_a_tied_table_that_is_exact_in_16_bits_is_held_once(target):
     constants = {id(v.data): v for op in model.ir for v in op.reads if v.data is not None}
     assert [v.type.kind for v in constants.values()] == [ir.ElemKind.BFLOAT16]
     assert_close(model, table[ids] @ table.T, ids=ids)
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_slices_of_panels_give_the_same_bits_on_any_number_of_threads(is_sparse):
+    g, weights = Builder(Graph()), noise(1100, 150)
+    x = g.input("x", f32("m", 1100))
+    g.output("y", (g.relu(x) if is_sparse else x) @ weights)
+    alone, *shared = (glowpy.compile(g.graph, threads=count) for count in (1, 3, 16))
+    for rows in (25, 131, 700):
+        x = noise(rows, 1100).clip(0)
+        assert_close(alone, x.astype(float) @ weights, x=x)
+        for model in shared:
+            np.testing.assert_array_equal(model.run({"x": x})["y"], alone.run({"x": x})["y"])

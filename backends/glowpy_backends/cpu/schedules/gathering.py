@@ -43,13 +43,13 @@ from glowpy_backends.loops import (
 from glowpy_backends.loops.expressions import shuffle
 
 _VECTORS = 4
-_ELEMENTS_PER_ITEM, _MOST_SLICES_PER_ITEM = 4096, 64
+_ELEMENTS_PER_ITEM, _MOST_SLICES_PER_ITEM = 4096, 16
 _LONGEST_UNROLLED_SUM = 4
 _LOOKAHEAD, _MOST_PREFETCHED_LINES = 12, 4
 _TURNED_RESULTS = 256
 _WORTH_TURNING = 3
 """How many elements can be transposed in the time that picking one takes."""
-_CYCLES_PER_TAP, _CYCLES_PER_LINE = 5, 10
+_CYCLES_PER_TAP, _CYCLES_PER_LINE, _CYCLES_PER_MISS = 5, 10, 40
 
 _Gathering = Gather | WeightedGather
 
@@ -141,7 +141,8 @@ class _Table:
         return self.result(position, span.lanes, lambda tap: self.pick(data + span.start, tap)[own])
 
     def scheduled(self, items: Dim, vectors: Dim) -> Scheduled:
-        return self.k.scheduled(items, vectors * (self.taps + 1) * _CYCLES_PER_TAP)
+        misses = self.slices * self.taps * _CYCLES_PER_MISS
+        return self.k.scheduled(items, vectors * (self.taps + 1) * _CYCLES_PER_TAP + misses)
 
 
 def _along_slices(op: _Gathering, lanes: int) -> Scheduled:

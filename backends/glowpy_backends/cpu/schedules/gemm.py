@@ -1,7 +1,7 @@
 """The GEMM, which computes every matmul and convolution.
 
     for each block of rows:             its addresses are looked up once
-      for each panel of columns:        a work item
+      for each panel of columns:        a work item, or a few
         for each pass over the sum:     short enough for its part of the panel to stay in cache
           for each tile of the block:   accumulates in registers
             on the last pass, the epilogue
@@ -13,8 +13,7 @@ What a step of the sum loads and computes is up to its `Arithmetic`.
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -23,7 +22,6 @@ from typing import Protocol
 from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.schedules.accumulators import Accumulators
-from glowpy_backends.cpu.schedules.addressing import columns_in_row
 from glowpy_backends.cpu.schedules.arithmetic import Arithmetic, Place
 from glowpy_backends.cpu.schedules.blocking import Blocking, Product, choose_blocking
 from glowpy_backends.cpu.schedules.kernel_builder import (
@@ -37,13 +35,12 @@ from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import BOOL, F32, Buffer, Expr, equal
 from glowpy_backends.loops.builder import Span
 from glowpy_backends.loops.expressions import index, reduce
-from glowpy_backends.loops.types import POINTER
+from glowpy_backends.loops.types import I64, POINTER
 
 _MULTIPLY_ADDS_PER_CYCLE = 2
 _FEWEST_DECODING_TILES = 32
 """Decoding in each tile overlaps with fetching, but may take the units that multiply."""
-_SHORTEST_SHARED_RANGE = 10
-"""In tiles. Each range fetches or packs the panel again."""
+_FEWEST_TILES_PER_SLICE = 2
 _LATENCY_BOUND = 6
 """A tile with this few accumulators waits on its own sums, so unrolling it gains nothing."""
 
@@ -67,7 +64,7 @@ def multiply(
     multiply_adds: Dim | None = None,
 ) -> Scheduled:
     """The GEMM as a whole kernel. `multiply_adds` overrides the count that a profile reports."""
-    return _SharedGemm(k, product, epilogue, choose_blocking(product, target)).kernel(multiply_adds)
+    return Gemm(k, product, epilogue, choose_blocking(product, target)).kernel(multiply_adds)
 
 
 def multiply_here(k: KernelBuilder, product: Product, epilogue: Epilogue, target: Target) -> None:
@@ -87,7 +84,7 @@ def multiply_panels(
     """A range of the panels of one batch, for all of its rows."""
     gemm = Gemm(k, product, epilogue, choose_blocking(product, target))
     for number in k.range("number", batch * gemm.blocks, (batch + 1) * gemm.blocks):
-        gemm.build_block(number, k.range("panel", *panels))
+        gemm.build_block(gemm.locate_block(number), k.range("panel", *panels))
 
 
 def blocks_of(k: KernelBuilder, steps: Dim, size: int, depth: Dim) -> Iterator[tuple[Dim, Dim]]:
@@ -96,6 +93,23 @@ def blocks_of(k: KernelBuilder, steps: Dim, size: int, depth: Dim) -> Iterator[t
         first = number * size
         is_whole = depth % size == 0
         yield first, size if is_whole else k.let_index("length", dims.minimum(steps - first, size))
+
+
+def _runs(k: KernelBuilder, low: Dim, high: Dim, slices: Dim) -> Iterator[tuple[Dim, Dim]]:
+    """Cuts a range of slices into the end of a panel, whole panels, and the start of a panel."""
+    if slices == 1:
+        yield low, high
+        return
+    cuts, whole = (
+        k.allocate("cuts", I64, 4),
+        dims.minimum(dims.ceil_div(low, slices) * slices, high),
+    )
+    for place, cut in enumerate((low, whole, dims.maximum(high // slices * slices, whole), high)):
+        cuts[place] = cut
+    for run in k.range("run", 3):
+        first, last = (k.as_index("cut", cuts[run + each]) for each in range(2))
+        with k.when(index(first) < index(last)):
+            yield first, last
 
 
 @dataclass(frozen=True)
@@ -169,36 +183,46 @@ class Gemm:
         return self.product.batches * self.blocks * self.items_per_block
 
     def kernel(self, multiply_adds: Dim | None = None) -> Scheduled:
+        """If there are few panels and blocks, a work item is only a slice of a block's rows."""
         k, product = self.k, self.product
-        self.build(k.begin, k.end)
+        wanted = dims.ceil_div(3 * MANY_ITEMS, dims.maximum(self.items, 1))
+        most = self.tiles // dims.maximum(self.blocks, 1) // _FEWEST_TILES_PER_SLICE
+        slices = dims.maximum(dims.minimum(wanted, most), 1)
+        self.build(k.begin, k.end, k.let_index("slices", slices))
         rows, depth = product.batches * product.rows, product.taps * product.depth
         cycles = depth // _MULTIPLY_ADDS_PER_CYCLE + self.epilogue.cycles_per_vector
         cost = rows * self.panels * self.tile.vectors * cycles
         own = rows * product.columns * depth * product.arithmetic.terms
         return k.scheduled(
-            self.items, cost, multiply_adds or own, self.arithmetic.flushes_subnormals
+            self.items * slices, cost, multiply_adds or own, self.arithmetic.flushes_subnormals
         )
 
-    def build(self, begin: Dim, end: Dim) -> None:
-        k, each = self.k, self.items_per_block
+    def build(self, begin: Dim, end: Dim, slices: Dim = 1) -> None:
+        k, each = self.k, self.items_per_block * slices
         for number in k.range("number", begin // each, dims.ceil_div(end, each)):
-            self.build_block(number, columns_in_row(k, number, begin, end, each))
+            low = k.let_index("low", dims.maximum(begin - number * each, 0))
+            high = k.let_index("high", dims.minimum(end - number * each, each))
+            for first, last in _runs(k, low, high, slices):
+                share = first % slices, (last - 1) % slices + 1, slices
+                items = k.range("item", first // slices, dims.ceil_div(last, slices))
+                self.build_block(self.locate_block(number, share), items)
 
-    def build_block(self, number: Dim, items: Iterator[Dim]) -> None:
-        block = self.locate_block(number)
+    def build_block(self, block: Block, items: Iterator[Dim]) -> None:
         for panel in items:
             self.multiply_tiles(block, panel)
 
-    def multiply_tiles(self, block: Block, panel: Dim, tiles: Sequence[Dim] = ()) -> None:
-        """`tiles` has the bounds of a range of the block's, which by default is all."""
+    def multiply_tiles(self, block: Block, panel: Dim) -> None:
         for part in self.passes():
-            self._sweep(block, panel, part, *(tiles or (block.first_tile, block.end_tile)))
+            self._sweep(block, panel, part)
 
-    def locate_block(self, number: Dim) -> Block:
-        k, product = self.k, self.product
+    def locate_block(self, number: Dim, share: tuple[Dim, Dim, Dim] = (0, 1, 1)) -> Block:
+        """`share` is a first slice of it, the one after the last, and how many it has."""
+        k, product, (*ends, slices) = self.k, self.product, share
         batch, block = k.coordinates(number, batch=product.batches, block=self.blocks)
-        first = k.let_index("first_tile", block * self.tiles // self.blocks)
-        end = k.let_index("end_tile", (block + 1) * self.tiles // self.blocks)
+        first, end = (
+            k.let_index("tile", (block * slices + each) * self.tiles // (self.blocks * slices))
+            for each in ends
+        )
         top = self.top_of(first)
         for row in k.range("row", top, self.top_of(end)):
             for tap, address in product.locate(batch, row):
@@ -242,8 +266,8 @@ class Gemm:
                     is_last=number >= index(self.tap_groups * self.stretches - 1),
                 )
 
-    def _sweep(self, block: Block, panel: Dim, part: Pass, first: Dim, end: Dim) -> None:
-        """One pass of one panel, over a range of a block's tiles."""
+    def _sweep(self, block: Block, panel: Dim, part: Pass) -> None:
+        """One pass of one panel, over the tiles of a block."""
         k, words, arithmetic = self.k, self.row_words, self.arithmetic
         steps = self.blocking.taps_per_pass * part.length
         weights = self.weights(block.batch, panel, part)
@@ -252,8 +276,8 @@ class Gemm:
             decoded = k.allocate("decoded", F32, self.blocking.most_steps * self.tile.width)
             with k.when(is_tall):
                 self._decode(decoded, weights, steps)
-        share = k.let_index("share", dims.ceil_div(words, end - first))
-        for tile in k.range("tile", first, end):
+        share = k.let_index("share", dims.ceil_div(words, block.end_tile - block.first_tile))
+        for tile in k.range("tile", block.first_tile, block.end_tile):
             top, place = self.top_of(tile), tile - block.first_tile
             work = _TileWork(
                 top=top,
@@ -262,7 +286,7 @@ class Gemm:
                 panel=panel,
                 weights=weights,
                 sums=self.sums + place * self.sums_stride,
-                upcoming=weights + steps * (words + (tile - first) * share),
+                upcoming=weights + steps * (words + place * share),
                 upcoming_stride=share,
             )
             with k.when(part.is_last):
@@ -411,34 +435,3 @@ class Gemm:
         write = self.epilogue.row(row)
         for span in self.k.wide_spans("vector", width, self.tile.lanes, self.tile.vectors):
             write(span + column, sums[Span(span.start, span.lanes)])
-
-
-class _SharedGemm(Gemm):
-    """If blocks and panels are too few for many threads, a work item is a range of a block's tiles.
-
-    Neighbouring ranges that fall to one thread are run as one.
-    """
-
-    def __init__(
-        self, k: KernelBuilder, product: Product, epilogue: Epilogue, blocking: Blocking
-    ) -> None:
-        super().__init__(k, product, epilogue, blocking)
-        self._ranges = 1
-        if isinstance(self.items, int) and isinstance(self.tiles, int) and self.items:
-            most = dims.evaluate(self.tiles // self.blocks, {}) // _SHORTEST_SHARED_RANGE
-            self._ranges = max(min(math.ceil(MANY_ITEMS / self.items), most), 1)
-            self.items_per_block *= self._ranges
-
-    def build(self, begin: Dim, end: Dim) -> None:
-        k, ranges, each = self.k, self._ranges, self.items_per_block
-        if ranges == 1:
-            super().build(begin, end)
-            return
-        for number in k.range("number", begin // each, dims.ceil_div(end, each)):
-            block = self.locate_block(number)
-            count, last = block.end_tile - block.first_tile, dims.ceil_div(end, ranges)
-            for panel in columns_in_row(k, number, begin // ranges, last, self.panels):
-                start = number * each + panel * ranges
-                own = dims.maximum(begin - start, 0), dims.minimum(end - start, ranges)
-                bounds = (block.first_tile + k.let_index("range", n) * count // ranges for n in own)
-                self.multiply_tiles(block, panel, [k.let_index("tile", n) for n in bounds])

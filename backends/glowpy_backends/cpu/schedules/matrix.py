@@ -42,6 +42,8 @@ _WORDS_AHEAD = 768
 _DEPTH_PER_PASS = 256
 """Each pass sums from zero, which keeps the rounding error of a long sum small."""
 _CYCLES_PER_STREAMED_VECTOR = 2
+_FEWEST_ITEMS = 6
+"""About so many cores use up the bandwidth of main memory."""
 
 Variant = Callable[[KernelBuilder, Product, FormulaWriter, Target], Scheduled]
 
@@ -162,14 +164,16 @@ def _single_row(
     lhs, rhs = Buffer(k, run, arithmetic.word), product.rhs_in(k)
     tile = replace(choose_tile(target, columns, arithmetic.is_paired), rows=1)
     panels, row_words = dims.ceil_div(columns, tile.width), arithmetic.row_words(tile)
-    streams = min(panels, arithmetic.streams) if isinstance(panels, int) else arithmetic.streams
+    streams = arithmetic.streams
+    if isinstance(panels, int):
+        streams = min(streams, panels, max(panels // _FEWEST_ITEMS, 2))
     ahead = _WORDS_AHEAD // arithmetic.streams
     items, length = dims.ceil_div(panels, streams), arithmetic.block_size or _DEPTH_PER_PASS
     sums = k.allocate("sums", arithmetic.result, streams * tile.width)
 
     def fetched(panel: Dim, step: Dim) -> Buffer:
         stored = rhs + (panel * depth + step) * row_words
-        if arithmetic.weight_bits < 32 * arithmetic.terms:
+        if arithmetic.weight_bits < 32 * arithmetic.terms or streams < arithmetic.streams:
             for word in range(0, row_words, per_cache_line(rhs)):
                 k.prefetch(stored.address(ahead + word))
         return stored

@@ -55,8 +55,8 @@ class _SparseGemm(Gemm):
             k.allocate("totals", self.arithmetic.result, size) if self.sums_stride else self.running
         )
 
-    def build_block(self, number: Dim, items: Iterator[Dim]) -> None:
-        k, block = self.k, self.locate_block(number)
+    def build_block(self, block: Block, items: Iterator[Dim]) -> None:
+        k = self.k
         rows = k.let_index("rows", self.top_of(block.end_tile) - block.top)
         is_sparse = self._is_sparse(rows)
         for item in items:
