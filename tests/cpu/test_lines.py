@@ -74,3 +74,17 @@ def test_elementwise_runs_over_short_rows(target, dtype, width):
     pair = Pair(broadcasting, **{name: (dtype, shape) for name, shape in shapes("m").items()})
     for height in (1, 15, 16, 17, 3001):
         pair.assert_equal(**{name: numbers(dtype, *s) for name, s in shapes(height).items()})
+
+
+def test_the_extremes_of_one_long_row_are_found_in_parts():
+    def extremes(g, x):
+        return g.batched_reduce_max(x, axes=[0, 1]), g.batched_reduce_min(x, axes=[0, 1])
+
+    pair = Pair(extremes, x=("float32", ("n", 96)))
+    assert [op.writes[0].type.size for op in pair.cpu.ir if "Reduc" in type(op).__name__] == [
+        32,
+        1,
+    ] * 2
+    for n in (0, 1, 700):
+        pair.assert_equal(x=random.standard_normal((n, 96), np.float32))
+        pair.assert_equal(x=numbers("float32", n, 96))

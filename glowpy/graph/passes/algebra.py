@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from glowpy.graph.constant_views import constant_data
-from glowpy.graph.patterns import uniform
+from glowpy.graph.patterns import repeated_number, uniform
 from glowpy.graph.rewriting import Rewriter
 from glowpy.graph.rules import Rules
 from glowpy.ir.generated import ConvertTo, ElementDiv, ElementMul, ElementPow, ElementSelect
@@ -33,8 +33,8 @@ def take_sole_branch(g: Rewriter, node: ElementSelect) -> Value | None:
 
 @RULES.on(ElementPow)
 def small_power_to_multiplications(g: Rewriter, node: ElementPow) -> Value | None:
-    exponent = uniform(g.graph, node.rhs)
-    if exponent not in (2, 3):
+    exponent = repeated_number(g.graph, node.rhs)
+    if exponent not in (2, 3) or node.dest.type.kind.is_quantized:
         return None
     square = g.element_mul(node.lhs, node.lhs)
     return square if exponent == 2 else g.element_mul(square, node.lhs)

@@ -22,6 +22,7 @@ from glowpy_backends.cpu.passes.fold_transposes import read_through_transposes
 from glowpy_backends.cpu.passes.fusion import fuse
 from glowpy_backends.cpu.passes.gradients import lower_gradient
 from glowpy_backends.cpu.passes.integer_products import lower_integer_product
+from glowpy_backends.cpu.passes.long_rows import split_long_rows
 from glowpy_backends.cpu.passes.matmul import lower_product, lower_winograd
 from glowpy_backends.cpu.passes.planes import (
     drop_unread_argmax,
@@ -66,6 +67,7 @@ def optimise(
     ]
     expand(function, partial(_first_of, narrow, target))
     expand(function, lambda g, op: lower_gradient(g, op) or lower_top_k(g, op))
+    expand(function, split_long_rows)
     expand(function, partial(lower_recurrent, target))
     sparse = with_sparse_input(function) if target.skips_zeros else set()
     float32 = [*[lower_winograd] * allows_winograd, lower_product]

@@ -39,7 +39,7 @@ def remainder(a: Expr, b: Expr) -> Expr:
     """`a % b`, of any type."""
     if a.type.scalar == F32:
         x, y = cast(abs(a), F64), cast(abs(b), F64)
-        times = unary("trunc", x / y)
+        times = unary("floor", x / y)
         usual = with_sign_of(a, cast(fma(-times, y, x), F32))
         return patched(usual, ~((times < _LARGEST_QUOTIENT) & (y < math.inf)), "rem", a, b)
     if a.type.scalar == F64 and a.type.lanes >= _FEWEST_LANES:
@@ -53,7 +53,7 @@ def remainder(a: Expr, b: Expr) -> Expr:
 def _remainder_of_float64(a: Expr, b: Expr) -> Expr:
     """Each half of the divisor's digits has an exact product. The quotient may be 1 too large."""
     x, y = abs(a), abs(b)
-    times, high = unary("trunc", x / y), from_bits(bits_of(y) & -(1 << 27))
+    times, high = unary("floor", x / y), from_bits(bits_of(y) & -(1 << 27))
     rest = fma(-times, y - high, fma(-times, high, x))
     usual = with_sign_of(a, select(rest < 0.0, rest + y, rest))
     return patched(usual, ~((times < _LARGEST_QUOTIENT) & (abs(rest) < math.inf)), "rem", a, b)
@@ -69,7 +69,8 @@ def _whole_quotient(a: Expr, b: Expr) -> tuple[Expr, Expr]:
     """Of integers, and the lanes in which it is wrong. Few processors can convert an int64."""
     offset = like(cast(a, F64), rounder(cast(a, F64)))
     x, y = (from_bits(cast(each, I64) + bits_of(offset)) - offset for each in (a, b))
-    times = bits_of(unary("trunc", x / y) + offset) - bits_of(offset)
+    ratio = x / y
+    times = bits_of(with_sign_of(ratio, unary("floor", abs(ratio))) + offset) - bits_of(offset)
     is_wrong = equal(b, 0)
     if a.type.bits > _INTEGER_BITS:
         is_wrong |= ~equal((abs(a) | abs(b)) >> _INTEGER_BITS, 0)

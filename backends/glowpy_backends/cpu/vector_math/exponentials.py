@@ -145,7 +145,7 @@ def power(x: Expr, y: Expr) -> Expr:
 
 
 def _is_whole(x: Expr) -> Expr:
-    return equal(unary("trunc", x), x)
+    return equal(unary("rint", x), x)
 
 
 def _split_exp(x: Expr, bits: int = 0) -> tuple[Expr, Expr]:
