@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from glowpy.ort.session import InferenceSession
     from glowpy.runtime.state import State
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ExecutionMode",

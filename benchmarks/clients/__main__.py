@@ -1,7 +1,7 @@
 """Packages from PyPI, on ONNX Runtime and on glowpy.ort: python -m benchmarks.clients [NAME...]
 
 Each program runs in new processes: once on glowpy to fill an empty cache, and then on each engine
-in turn. docs/onnxruntime.md says what to install. The first run downloads and exports the models.
+in turn. docs/performance.md says what to install. The first run downloads and exports the models.
 """
 
 import argparse
