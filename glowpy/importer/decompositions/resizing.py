@@ -129,8 +129,10 @@ def new_pixels(g: GuardedBuilder, stretch: Stretch, is_discrete: bool = False) -
 
 def picking_order(stretch: Stretch) -> tuple[bool, int]:
     """The last axis is the slowest, so it goes after others have shrunk, and before they grow."""
-    shrinks = dims.provably_at_most(stretch.new, stretch.old)
-    return not shrinks, stretch.axis if shrinks else -stretch.axis
+    grows = isinstance(stretch, ByRatio) and dims.provably_at_most(
+        stretch.denominator, stretch.numerator
+    )
+    return grows, -stretch.axis if grows else stretch.axis
 
 
 def pick(g: GuardedBuilder, x: Value, stretch: Stretch, pixels: Term) -> Value:

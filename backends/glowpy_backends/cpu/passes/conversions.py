@@ -60,3 +60,15 @@ def _is_exact_in_float32(codes: TensorType, real: TensorType) -> bool:
 def _unscaled(codes: Value) -> TensorType:
     """Fusion sees through views, which may change a scale. So its steps must not depend on one."""
     return TensorType(codes.type.kind, codes.type.shape, scale=1)
+
+
+def recoded(g: Builder, codes: Value, kind: ElemKind) -> Value:
+    """Flipping the top bit takes a signed byte to an unsigned one that is 128 more, and back."""
+    if codes.type.kind is kind:
+        return codes
+    same_bits = converted(g, codes, kind)
+    return g.element_bitwise_xor(same_bits, g.full_like(same_bits, recoding_shift(codes, kind)))
+
+
+def recoding_shift(codes: Value, kind: ElemKind) -> int:
+    return int(kind.limits[0] - codes.type.kind.limits[0])

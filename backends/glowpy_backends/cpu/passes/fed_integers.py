@@ -16,7 +16,7 @@ from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import TensorType
 from glowpy_backends.cpu.layout.dots import dots_of, terms_per_word
 from glowpy_backends.cpu.layout.tiles import choose_tile
-from glowpy_backends.cpu.passes.conversions import converted
+from glowpy_backends.cpu.passes.conversions import converted, recoded, recoding_shift
 from glowpy_backends.cpu.passes.matmul import extended, plain_epilogue
 from glowpy_backends.cpu.passes.packing import with_zeros_up_to
 from glowpy_backends.cpu.target import Target
@@ -38,8 +38,8 @@ def lower_fed_integer_product(target: Target, g: Builder, op: Instruction) -> Va
     if dot.left is ElemKind.INT16:
         a, b = centred(dot.left)
         return _multiplied(g, a, _packed(target, g, b), b)
-    a, za = (_recoded(g, x, dot.left) for x in (a, za))
-    b, zb = (_recoded(g, x, dot.right) for x in (b, zb))
+    a, za = (recoded(g, x, dot.left) for x in (a, za))
+    b, zb = (recoded(g, x, dot.right) for x in (b, zb))
     depth, panels = b.type.shape[0], _packed(target, g, b)
     sums, wide_za = _multiplied(g, a, panels, b), converted(g, za, ElemKind.INT32)
     if not _is_zero(op.reads[2], dot.left):
@@ -53,22 +53,10 @@ def lower_fed_integer_product(target: Target, g: Builder, op: Instruction) -> Va
     return sums
 
 
-def _recoded(g: Builder, codes: Value, kind: ElemKind) -> Value:
-    """Flipping the top bit takes a signed byte to an unsigned one that is 128 more, and back."""
-    if codes.type.kind is kind:
-        return codes
-    same_bits = converted(g, codes, kind)
-    return g.element_bitwise_xor(same_bits, g.full_like(same_bits, _shift(codes, kind)))
-
-
-def _shift(codes: Value, kind: ElemKind) -> int:
-    return int(kind.limits[0] - codes.type.kind.limits[0])
-
-
 def _is_zero(zero_points: Value, kind: ElemKind) -> bool:
     """Once they are recoded."""
     data = constant_data(zero_points)
-    return data is not None and bool((data == -_shift(zero_points, kind)).all())
+    return data is not None and bool((data == -recoding_shift(zero_points, kind)).all())
 
 
 def _packed(target: Target, g: Builder, matrix: Value) -> Value:

@@ -23,7 +23,7 @@ from glowpy.types.tensors import TensorType
 from glowpy_backends.cpu.layout import integer_winograd, winograd
 from glowpy_backends.cpu.layout.dots import Dot, dots_of, find_dot
 from glowpy_backends.cpu.layout.tiles import choose_tile
-from glowpy_backends.cpu.passes.conversions import converted
+from glowpy_backends.cpu.passes.conversions import converted, recoded, recoding_shift
 from glowpy_backends.cpu.passes.dot_products import (
     Layer,
     Offset,
@@ -179,11 +179,6 @@ def _as_left_operand(
         return _centred(g, codes, offset, kind), 0
     if kind is codes.type.kind:
         return codes, offset
-    shift = int(kind.limits[0] - codes.type.kind.limits[0])
-
-    def shifted(value: Value) -> Value:
-        """Flipping the top bit takes a signed byte to an unsigned one that is 128 more."""
-        same_bits = converted(g, value, kind)
-        return g.element_bitwise_xor(same_bits, g.full_like(same_bits, shift))
-
-    return shifted(codes), offset + shift if isinstance(offset, int) else shifted(offset)
+    shift = recoding_shift(codes, kind)
+    offset = offset + shift if isinstance(offset, int) else recoded(g, offset, kind)
+    return recoded(g, codes, kind), offset

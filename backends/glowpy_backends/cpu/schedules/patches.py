@@ -129,10 +129,10 @@ class Patches:
             columns = k.let_index("columns", dims.minimum(self.width - left, self._columns))
             yield Patch(plane, top, left, rows, columns)
 
-    def tiles(self, patch: Patch, spare: Dim = 0) -> Iterator[Span]:
+    def tiles(self, patch: Patch, with_halo: bool = False) -> Iterator[Span]:
         """The loop over the first rows of the register tiles that cover the patch's results.
 
-        Tiles of one row run on from each row into the next, and may cover `spare` more positions.
+        Tiles of one row run on from each row into the next, and may cover its halo too.
         """
         k, tile = self._k, self._tile
         if tile.rows > 1:
@@ -140,7 +140,7 @@ class Patches:
                 for column in k.range("column", dims.ceil_div(patch.columns, tile.width)):
                     yield Span(row * tile.rows * self.pitch + column * tile.width, tile.width)
             return
-        beyond, width = halo_of(self.across) - spare, tile.width
+        beyond, width = 0 if with_halo else halo_of(self.across), tile.width
         while width > self.lanes and dims.provably_at_most(
             self._rows * self.pitch - beyond, width // 2
         ):

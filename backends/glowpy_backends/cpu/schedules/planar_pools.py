@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -14,7 +15,6 @@ from glowpy_backends.cpu.instructions import CPUSlidingMax
 from glowpy_backends.cpu.layout.planes import (
     BYTES,
     FLOATS,
-    halo_of,
     patch_size,
     phases_of,
 )
@@ -35,10 +35,12 @@ from glowpy_backends.loops import (
     index,
     maximum,
     minimum,
-    nodes,
     select,
 )
+from glowpy_backends.loops.expressions import ramp
 
+_Under = Callable[[Dim], Buffer]
+"""What lies under a tap."""
 _Planes = tuple[tuple[Dim, Dim, Dim], tuple[Window, Window]]
 
 
@@ -52,27 +54,22 @@ def planar_pool(op: AvgPool | MaxPool, target: Target) -> list[Scheduled]:
     patches = Patches(k, target, op.src.type.kind, shape, (down, across), 1 + phases_of(across))
     results, *_ = patches.allocate("results", 1)
     columns, *_ = patches.allocate("columns", phases_of(patches.across))
+    combine = maximum if is_max else operator.add
 
-    def fold(patch: Patch, to: Buffer, window: Window, under: Callable[[Dim], Buffer]) -> None:
-        for span in patches.tiles(patch, spare=halo_of(patches.across) if to is not results else 0):
+    def fold(tiles: Iterator[Span], to: Buffer, window: Window, under: _Under) -> None:
+        for span in tiles:
             total = k.allocate("total", patches.element.with_lanes(span.lanes))
             total[0] = under(0)[span]
             for tap in patches.later_taps(window):
-                total[0] = (
-                    maximum(total[0], under(tap)[span]) if is_max else total[0] + under(tap)[span]
-                )
+                total[0] = combine(total[0], under(tap)[span])
             to[span] = total[0]
 
     for patch in patches:
         patches.load(patch, src + patch.plane * height * width, -math.inf if is_max else 0.0)
         for phase in k.range("phase", phases_of(patches.across)):
-            fold(
-                patch,
-                columns + phase * patches.capacity,
-                down,
-                partial(patches.row_of, phase=phase),
-            )
-        fold(patch, results, across, lambda tap: columns + patches.column_of(tap))
+            tiles, rows = patches.tiles(patch, with_halo=True), partial(patches.row_of, phase=phase)
+            fold(tiles, columns + phase * patches.capacity, down, rows)
+        fold(patches.tiles(patch), results, across, lambda tap: columns + patches.column_of(tap))
         for row, span, place in _results(k, patches, patch):
             result = results[Span(row * patches.pitch + span.start, span.lanes)]
             if isinstance(op, AvgPool) and (op.count_include_pads or set(op.pads) == {0}):
@@ -82,26 +79,19 @@ def planar_pool(op: AvgPool | MaxPool, target: Target) -> list[Scheduled]:
                 count *= _covered(across, patch.left + span.start, width, span.lanes)
                 result = select(count > 0, result if is_max else result / count, 0.0)
             dest[place] = cast(result, dest.element)
-    return [
-        k.scheduled(
-            patches.items, patches.cycles(2 * (down.kernel * across.stride + across.kernel))
-        )
-    ]
+    cycles = 2 * (down.kernel * across.stride + across.kernel)
+    return [k.scheduled(patches.items, patches.cycles(cycles))]
 
 
 def sliding_planes(op: SlidingMax | CPUSlidingMax, target: Target) -> _Planes | None:
     """The planes and the windows that the instruction amounts to, if it has a schedule."""
-    shape, window = (
-        op.src.type.shape,
-        Window(op.kernel, op.stride, op.pads[0], op.pads[1], op.dilation),
-    )
+    shape, kind = op.src.type.shape, op.src.type.kind
+    window = Window(op.kernel, op.stride, op.pads[0], op.pads[1], op.dilation)
     outer, inner = dims.product(shape[: op.axis]), dims.product(shape[op.axis + 1 :])
     planes: _Planes = (outer, shape[op.axis], inner), (window, Window(1))
     if inner == 1:
         planes = (1, outer, shape[op.axis]), (Window(1), window)
-    fits = op.src.type.kind in (*FLOATS, *BYTES) and patch_size(
-        target, op.src.type.kind, *planes[1], results=2
-    )
+    fits = kind in (*FLOATS, *BYTES) and patch_size(target, kind, *planes[1], results=2)
     return planes if fits else None
 
 
@@ -123,43 +113,39 @@ def sliding_max(op: SlidingMax | CPUSlidingMax, target: Target) -> list[Schedule
     for patch in patches:
         patches.load(patch, src + patch.plane * height * width, -math.inf)
         for span in patches.tiles(patch):
-            best, reach = (
-                k.allocate(n, patches.element.with_lanes(span.lanes)) for n in ("best", "reach")
-            )
+            type = patches.element.with_lanes(span.lanes)
+            best, reach = k.allocate("best", type), k.allocate("reach", type)
             best[0], reach[0] = under(0)[span], 0.0
             for tap in patches.later_taps(window):
-                x = k.let("x", under(tap)[span])
+                x, own = k.let("x", under(tap)[span]), cast(index(tap * window.dilation), type)
                 wins = k.let("wins", ~(x <= best[0]) & equal(best[0], best[0]))
-                best[0] = select(wins, x, best[0])
-                reach[0] = select(
-                    wins, cast(index(tap * window.dilation), patches.element), reach[0]
-                )
+                best[0], reach[0] = select(wins, x, best[0]), select(wins, own, reach[0])
             maxima[span] = best[0]
             if argmax:
                 winners[span] = reach[0]
         for row, span, place in _results(k, patches, patch):
-            own = Span(row * patches.pitch + span.start, span.lanes)
-            y, x = index(patch.top + row), _ramp(index(patch.left + span.start), 1, span.lanes)
-            start = k.let(
-                "start", (x if is_across else y) * window.stride - index(window.pad_before)
-            )
-            # If nothing beats the padding, the first tap inside wins.
-            first = select(
-                start < 0,
-                (start + index(window.pad_before * window.dilation)) % window.dilation,
-                start,
-            )
-            is_filled = (first < start + window.span) & (first < index(size))
-            if _always_covers(window, size):
-                is_filled = constant(1, BOOL)
-            dest[place] = cast(select(is_filled, maxima[own], 0.0), dest.element)
+            held = Span(row * patches.pitch + span.start, span.lanes)
+            y, x = index(patch.top + row), ramp(index(patch.left + span.start), span.lanes)
+            first, start, is_filled = _first_inside(k, window, x if is_across else y, size)
+            dest[place] = cast(select(is_filled, maxima[held], 0.0), dest.element)
             if argmax:
-                at = maximum(start + cast(winners[own], I32), first)
+                # If nothing beats the padding, the first tap inside wins.
+                at = maximum(start + cast(winners[held], I32), first)
                 y, x = (y, at) if is_across else (at, x)
-                argmax[place] = select(
-                    is_filled, (y + index(patch.plane * height)) * index(width) + x, 0
-                )
+                position = (y + index(patch.plane * height)) * index(width) + x
+                argmax[place] = select(is_filled, position, 0)
     return [k.scheduled(patches.items, patches.cycles(4 * window.kernel + 10))]
+
+
+def _first_inside(
+    k: KernelBuilder, window: Window, positions: Expr, size: Dim
+) -> tuple[Expr, Expr, Expr]:
+    """Of each window: its first tap inside the image, its start, and whether it has such a tap."""
+    start = k.let("start", positions * window.stride - index(window.pad_before))
+    beyond_padding = (start + index(window.pad_before * window.dilation)) % window.dilation
+    first = select(start < 0, beyond_padding, start)
+    is_filled = (first < start + window.span) & (first < index(size))
+    return first, start, constant(1, BOOL) if _always_covers(window, size) else is_filled
 
 
 def _results(k: KernelBuilder, patches: Patches, patch: Patch) -> Iterator[tuple[Dim, Span, Span]]:
@@ -183,9 +169,5 @@ def _covered(window: Window, first: Dim, size: Dim, lanes: int) -> Expr:
     low, high = (
         cast(index(dims.maximum(edge - start, 0)), I32, saturating=True) for edge in (0, size)
     )
-    starts = _ramp(constant(0, I32), window.stride, lanes)
+    starts = ramp(constant(0, I32), lanes) * window.stride
     return cast(maximum(minimum(starts + window.kernel, high) - maximum(starts, low), 0), F32)
-
-
-def _ramp(base: Expr, stride: int, lanes: int) -> Expr:
-    return nodes.Ramp(base.type.with_lanes(lanes), base, constant(stride, base.type))
