@@ -44,7 +44,7 @@ def test_a_short_row_gives_the_same_bits_whether_or_not_its_width_is_known(targe
                 np.testing.assert_allclose(result, expected[name], tolerance, tolerance)
 
 
-@pytest.mark.parametrize(("dtype", "inner"), [("float32", 3), ("int16", 80), ("float32", 1283)])
+@pytest.mark.parametrize(("dtype", "inner"), [("float32", 3), ("int16", 80), ("float32", 2083)])
 def test_strips_of_a_known_width(target, dtype, inner):
     def along_strips(g, x):
         sums = g.cum_sum(x, dim=1, reverse=True), g.batched_reduce_add(x, axis=1)

@@ -24,10 +24,9 @@ Read = Callable[[Span], Expr]
 _ReadSeveral = Callable[[Span], Sequence[Expr]]
 
 _PACKED_VECTORS_PER_ITEM = 16
-_VECTORS_AT_ONCE, _WIDEST_STRIP = 4, 16
+_VECTORS_AT_ONCE, _MOST_STRIPS_AT_ONCE = 4, 32
 # More lines of memory than a cache has ways evict each other when their stride is a power of two.
-_STEPS_AT_ONCE = 8
-_ENOUGH_ITEMS = 16
+_STEPS_AT_ONCE = 4
 
 
 def identity(op: BinaryOp, type: Type) -> Expr:
@@ -209,10 +208,7 @@ class Strips:
         self._unit = next(unit for unit in (wide, self._lanes, 1) if inner % unit == 0)
         units = inner // self._unit
         self._units = units if self._is_narrow else k.argument("units", units)
-        share = dims.minimum(outer * inner // (_ENOUGH_ITEMS * wide), _WIDEST_STRIP)
-        width = dims.maximum(share, 1) * (wide // self._unit)
-        self._width = units if self._is_narrow else k.argument("width", width)
-        self._strips = 1 if self._is_narrow else dims.ceil_div(self._units, self._width)
+        self._strips = 1 if self._is_narrow else dims.ceil_div(self._units, wide // self._unit)
         self.items = outer * self._strips if inner != 0 else 0
         self.steps = outer * shape[axis] * dims.ceil_div(inner, self._lanes)
 
@@ -231,14 +227,14 @@ class Strips:
         k, size, inner = self._k, self._size, self._units * self._unit
         at_once = size if self._is_narrow else _STEPS_AT_ONCE
         blocks = 1 if self._is_narrow else dims.maximum(dims.ceil_div(size, at_once), 1)
-        saved = [k.allocate("saved", each.type, _WIDEST_STRIP * self._wide) for each in start]
-        for outer, strip in k.item_grid(self._strips):
-            left = strip * self._width
-            columns = self._unit * k.let_index("own", dims.minimum(self._units - left, self._width))
+        saved = [
+            k.allocate("saved", each.type, _MOST_STRIPS_AT_ONCE * self._wide) for each in start
+        ]
+        for outer, left, columns in self._stretches():
             for block in k.range("block", blocks):
                 steps = block * at_once, dims.minimum((block + 1) * at_once, size)
                 for span in k.wide_spans("vector", columns, self._lanes, _VECTORS_AT_ONCE):
-                    own, span = Span(span.start, span.lanes), span + left * self._unit
+                    own, span = Span(span.start, span.lanes), span + left
                     held = [k.allocate("held", each.type.with_lanes(span.lanes)) for each in start]
                     for value, first, earlier in zip(held, start, saved, strict=True):
                         is_first = equal(index(block), 0)
@@ -255,3 +251,20 @@ class Strips:
                     if finish:
                         with k.otherwise():
                             finish(span + outer * inner, *(value[0] for value in held))
+
+    def _stretches(self) -> Iterator[tuple[Dim, Dim, Dim]]:
+        """The loop over this call's strips, as an outer position, a first column and a count.
+
+        Neighbours go together, since the processor prefetches only long runs of memory.
+        """
+        k, strips, per_strip = self._k, self._strips, self._wide // self._unit
+        if self._is_narrow:
+            yield from ((outer, 0, self._units * self._unit) for outer in k.items())
+            return
+        for outer in k.range("outer", k.begin // strips, dims.ceil_div(k.end, strips)):
+            first = k.let_index("first", dims.maximum(k.begin - outer * strips, 0) * per_strip)
+            end = dims.minimum((k.end - outer * strips) * per_strip, self._units)
+            length, most = k.let_index("length", end - first), _MOST_STRIPS_AT_ONCE * per_strip
+            for part in k.range("part", dims.ceil_div(length, most)):
+                own = k.let_index("own", dims.minimum(length - part * most, most))
+                yield outer, (first + part * most) * self._unit, own * self._unit
