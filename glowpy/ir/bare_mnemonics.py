@@ -1,4 +1,4 @@
-"""The built-in instructions that IR text names without a namespace: those of release 1.
+"""The built-in instructions that IR text names without a namespace: those of release 0.1.
 
 This list never changes. In text that users keep, any other bare mnemonic is an instruction of their
 own, so a built-in that is added later is written `glowpy.mnemonic`.
