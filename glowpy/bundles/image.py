@@ -20,17 +20,18 @@ from glowpy.bundles.runtime.processors import needs_of
 from glowpy.bundles.variants import StagePlan, Variant
 from glowpy.bundles.weights_file import InWeights, WeightsFile
 from glowpy.codegen.primitives import WORD
-from glowpy.runtime import binding, dispatch, plan
+from glowpy.runtime import dispatch, plan
+from glowpy.runtime.binder import plan_header
 from glowpy.runtime.control import layout as control
 from glowpy.runtime.control.assembler import Call, assemble
-from glowpy.runtime.control.links import NO_LIMIT, checks_of, elements_of, table_of
-from glowpy.runtime.control.memory import FOR_EVER, kind_code
+from glowpy.runtime.control.links import NO_LIMIT, input_tables, output_table
+from glowpy.runtime.control.memory import kind_code, permanent_record
+from glowpy.runtime.frames import FrameLayout
 from glowpy.runtime.plan import Plan
 from glowpy.runtime.program import Program, Stage
 from glowpy.support.arrays import ALIGNMENT, Array, aligned_size, bytes_of
 from glowpy.types import dims
 
-_FIRST_HELD = dispatch.BASES + plan.FIRST_BUFFER_BASE
 # Of the workspace, where that depends on data.
 _FIRST_GUESS = 64 * 1024
 _ZEROS, _NO_GENERATOR = np.zeros(1, np.uint8), object()
@@ -166,15 +167,7 @@ class ImageWriter:
         return *row, each.axis, marker.offset, length
 
     def _value(self, kind: int, shape: Sequence[int], data: Word = 0, size: int = 0) -> InContext:
-        fields: dict[int, Word] = {
-            control.REFERENCES: FOR_EVER,
-            control.IS_LENT: True,
-            control.KIND: kind,
-            control.RANK: len(shape),
-            control.DATA: data,
-            control.BYTES: size,
-        }
-        return self._record(fields | dict(enumerate(shape, control.EXTENTS)))
+        return self._add(permanent_record(kind, shape, data, size))
 
     def _links_of(self, call: Call) -> Word:
         """The first of its list."""
@@ -184,68 +177,47 @@ class ImageWriter:
         return first
 
     def _link(self, call: Call, stage_plan: StagePlan, following: Word) -> InContext:
-        assert isinstance(call.step, Stage)
-        file, key, its_plan = self._file, stage_plan.key, stage_plan.plan
-        slots = dict(zip(call.step.inputs, call.inputs, strict=True))
-        first_passed = _FIRST_HELD + len(its_plan.constants) + len(its_plan.states)
+        add, its_plan = self._file.add_words, stage_plan.plan
         is_outermost = any(call.step is step for step in self._program.steps)
-        ports = [port.name for port in self._ports.outputs if is_outermost]
-        outputs: list[Word] = []
-        for name, slot, type, shape in zip(
-            call.step.outputs, call.outputs, its_plan.outputs, its_plan.output_shapes, strict=True
-        ):
-            port = ports.index(name) + 1 if name in ports else 0
-            outputs += slot, kind_code(type.dtype), type.rank, file.add_words(shape), port
+        # An output that escapes is marked with its port's number, counted from 1.
+        ports = {port.name: n for n, port in enumerate(self._ports.outputs, 1) if is_outermost}
+        outputs = output_table(call, its_plan, add, lambda name: ports.get(name, 0))
+        words = FrameLayout.of(its_plan)
         return self._record(
             {
                 control.NEXT_LINK: following,
-                control.FRAME: self._frame(stage_plan, first_passed),
+                control.FRAME: self._frame(stage_plan, words),
                 control.ARENA_LIMIT: NO_LIMIT,
-                control.FIRST_OUTPUT_BASE: first_passed + len(its_plan.inputs),
-                control.CHECKS: file.add_words(table_of(checks_of(key, slots))),
-                control.INPUTS: file.add_words([*call.inputs, control.ABSENT]),
-                control.ELEMENTS: file.add_words(table_of(elements_of(key, slots))),
-                control.OUTPUTS: self._add([*outputs, control.ABSENT]),
-                layout.PROBLEMS: file.add_words([*self._problems(its_plan), 0]),
+                control.FIRST_OUTPUT_BASE: words.outputs,
+                **{field: add(rows) for field, rows in input_tables(call, stage_plan.key).items()},
+                control.OUTPUTS: self._add(outputs),
+                layout.PROBLEMS: add([*self._problems(its_plan), 0]),
             }
         )
 
-    def _frame(self, stage_plan: StagePlan, first_passed: int) -> InContext:
+    def _frame(self, stage_plan: StagePlan, words: FrameLayout) -> InContext:
         its_plan = stage_plan.plan
-        counts = its_plan.steps[:, plan.ARGUMENTS_END] - its_plan.steps[:, plan.FIRST_ARGUMENT]
         registers = np.frombuffer(its_plan.sizes.registers, np.int64).tolist()
         frame = self._record(
             {
                 dispatch.PLAN: self._plan_header(its_plan),
                 dispatch.REGISTERS: self._add(registers),
-                dispatch.FIRST_PASSED: first_passed,
-                dispatch.BASES + plan.ARGUMENTS_BASE: self._add([0] * counts.max(initial=0)),
-                **dict(enumerate(map(self._file.add, its_plan.constants), _FIRST_HELD)),
-                first_passed + len(its_plan.inputs) + len(its_plan.outputs): 0,
+                dispatch.FIRST_PASSED: words.inputs,
+                dispatch.BASES + plan.ARGUMENTS_BASE: self._add([0] * words.argument_words),
+                **dict(enumerate(map(self._file.add, its_plan.constants), words.constants)),
+                words.end: 0,
             }
         )
         for number, state in enumerate(stage_plan.states):
-            use = frame.word(_FIRST_HELD + len(its_plan.constants) + number)
+            use = frame.word(words.states + number)
             self._add_state(use, state.nbytes, state, its_plan.seeds.get(number, _NO_GENERATOR))
         return frame
 
     def _plan_header(self, its_plan: Plan) -> InContext:
-        steps, add = its_plan.steps.copy(), self._file.add_words
-        machine = self._variant.machine
+        steps, machine = its_plan.steps.copy(), self._variant.machine
         steps[:, plan.KERNEL] = [self._kernels.number(each, machine) for each in its_plan.kernels]
-        return self._record(
-            {
-                binding.OPERATIONS: add(its_plan.sizes.operations),
-                binding.OPERATION_COUNT: len(its_plan.sizes.operations),
-                binding.ARENA: add(its_plan.arena.table),
-                binding.FIRST_OFFSET: its_plan.arena.first_offset,
-                binding.STEPS: add(steps),
-                binding.STEP_COUNT: len(steps),
-                binding.ARGUMENTS: add(its_plan.arguments),
-                binding.LAST_PAUSE: -1,
-                binding.THREADS: 1,
-            }
-        )
+        header = plan_header(its_plan, steps, self._file.add_words, last_pause=-1, threads=1)
+        return self._add(header)
 
     def _add_state(
         self, use: InContext, size: int, initial: Array = _ZEROS, seed: object = _NO_GENERATOR

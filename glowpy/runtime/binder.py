@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import ctypes
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate, chain, pairwise, starmap
 from operator import itemgetter
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from glowpy.codegen.primitives import WORD
 from glowpy.errors import GlowError, located
 from glowpy.runtime.carried import check_with_room
 from glowpy.runtime.plan import FIRST_EXTENT, IS_PARALLEL, KERNEL, MISFIT, ZERO, Plan
+from glowpy.support.arrays import Array, address_of
 from glowpy.types.dims import Evaluator, Sizes
 from glowpy.types.tensors import check_size
+
+Address = TypeVar("Address")
 
 _LARGEST_ESTIMATE = 2**60
 
@@ -38,6 +41,20 @@ class Binding:
         self.output_shapes, self.largest_output = output_shapes, largest_output
 
 
+def plan_header(
+    plan: Plan, steps: Array, place: Callable[[Array], Address], last_pause: int, threads: int
+) -> list[Address | int]:
+    """The words through which `binding` and `dispatch` read a plan, in the order of their names.
+
+    `steps` are the plan's with their kernels filled in, and `place` gives a table's address.
+    """
+    operations, arena = plan.sizes.operations, plan.arena
+    return [
+        *(place(operations), len(operations), place(arena.table), arena.first_offset),
+        *(place(steps), len(steps), place(plan.arguments), last_pause, threads),
+    ]
+
+
 class Binder:
     """Links a plan's kernels, and gives the compiled runtime the addresses of its tables."""
 
@@ -45,12 +62,7 @@ class Binder:
         self._plan = plan
         self._steps = steps = plan.steps.copy()
         steps[:, KERNEL] = [kernel.address for kernel in plan.kernels]
-        operations, arena = plan.sizes.operations, plan.arena
-        header = (
-            *(operations.ctypes.data, len(operations), arena.table.ctypes.data, arena.first_offset),
-            *(steps.ctypes.data, len(steps), plan.arguments.ctypes.data, plan.last_pause),
-            threads,
-        )
+        header = plan_header(plan, steps, address_of, plan.last_pause, threads)
         self._header = (ctypes.c_int64 * len(header))(*header)
         self.address = ctypes.addressof(self._header)
         self._bind, self._lay_out = map(plan.runtime.linked().function, ("bind", "lay_out"))

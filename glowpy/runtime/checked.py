@@ -12,7 +12,7 @@ import numpy.typing as npt
 
 from glowpy.errors import GlowError
 from glowpy.runtime.binder import Binding
-from glowpy.runtime.executable import Executable, Frame
+from glowpy.runtime.executable import Executable
 from glowpy.support.arrays import Array
 from glowpy.support.system import forbid_page
 
@@ -32,16 +32,17 @@ class CheckedExecutable(Executable):
     ) -> list[Array]:
         plan, scattered = self.plan, copy(binding)
         scattered.registers = registers = copy(binding.registers)
-        held = [*map(guarded_copy, plan.constants), *self._chosen(states)]
+        held = [*map(guarded_copy, plan.constants), *self._states_for(states)]
         activations = [guarded([registers[size]], np.uint8) for size in plan.arena.sizes]
         outputs = list(map(guarded, binding.output_shapes, self._output_dtypes))
         # A new frame's arena is at address 0, so addresses serve as offsets.
         for offset, activation in enumerate(activations, plan.arena.first_offset):
             registers[offset] = activation.ctypes.data
-        frame = Frame(self, held)
+        frame = self.new_frame(held)
         frame.follow(scattered)
         given = [x if n in plan.updated else guarded_copy(x) for n, x in enumerate(inputs)]
-        self._call(frame, scattered, given, outputs, states)
+        with self._lock_for(states):
+            self._call(frame, scattered, given, outputs, held=None)
         return [output.copy() for output in outputs]
 
 

@@ -2,36 +2,28 @@
 
 from __future__ import annotations
 
-import ctypes
-import struct
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from glowpy.codegen.primitives import WORD
 from glowpy.errors import GlowError
 from glowpy.runtime import dispatch
 from glowpy.runtime.binder import Binder, Binding, Registers
 from glowpy.runtime.cancellation import run_abandonably, stop_if_cancelled
+from glowpy.runtime.frames import Frame
 from glowpy.runtime.limits import NO_LIMITS, MemoryLimits
 from glowpy.runtime.outputs import SMALLEST_RECYCLED_BYTES, OutputMemory, outputs_in
 from glowpy.runtime.plan import (
-    ARENA_BASE,
-    ARENA_BYTES,
-    ARGUMENTS_BASE,
-    ARGUMENTS_END,
-    FIRST_ARGUMENT,
-    FIRST_BUFFER_BASE,
     Plan,
     PythonCode,
 )
 from glowpy.runtime.pool import board_for
 from glowpy.runtime.tracing import Trace, prolong_last_event, traces
-from glowpy.support.arrays import Array, LentArray, address_of, aligned_empty
+from glowpy.support.arrays import Array, LentArray, address_of
 from glowpy.support.forking import fork_safe
 from glowpy.support.mapped_files import aligned_copy
 
@@ -53,7 +45,7 @@ class Executable:
         self._run_steps = self._runtime.function("run_steps")
         self._is_before_long_item = self._runtime.function("is_before_long_item")
         self.states = [s if isinstance(s, LentArray) else aligned_copy(s) for s in plan.states]
-        self._turn = fork_safe(threading.RLock()) if plan.states else None
+        self._lock = fork_safe(threading.RLock()) if plan.states else None
         self._output_dtypes = [type.dtype for type in plan.outputs]
         self.output_memory = list(map(OutputMemory, self._output_dtypes))
         self._idle_frames: list[Frame] = []
@@ -75,6 +67,10 @@ class Executable:
         lowered = self._lowered
         return memory_plan_of(self.plan, registers, lambda: lowered().buffers)
 
+    def new_frame(self, held: Sequence[Array]) -> Frame:
+        """`held` has the constants and then the states."""
+        return Frame(self.plan, self.binder.address, held)
+
     def run(
         self,
         binding: Binding,
@@ -90,7 +86,7 @@ class Executable:
         try:
             frame = self._idle_frames.pop()
         except IndexError:
-            frame = Frame(self, [*self.plan.constants, *self.states])
+            frame = self.new_frame([*self.plan.constants, *self.states])
         try:
             if into:
                 outputs = outputs_in(into, inputs, self.output_memory, binding.output_shapes)
@@ -102,10 +98,14 @@ class Executable:
                 frame.prepare(binding)
         except (MemoryError, ValueError) as error:
             raise GlowError(f"there is not enough memory for this call: {error}") from None
-        if self.states:
-            frame.set_states(*map(address_of, self._chosen(states)))
         # The caller's arrays must not be written once an interrupted call has returned.
-        self._call(frame, binding, inputs, outputs, states, may_abandon=not into)
+        held = None if into else (inputs, outputs, states)
+        if self.states:
+            frame.set_states(*map(address_of, self._states_for(states)))
+            with self._lock_for(states):
+                self._call(frame, binding, inputs, outputs, held)
+        else:
+            self._call(frame, binding, inputs, outputs, held)
         self._idle_frames.append(frame)
         return outputs
 
@@ -127,10 +127,14 @@ class Executable:
 
     def copy_states(self) -> list[Array]:
         """As they are between two calls."""
-        with self._turn or nullcontext():
+        with self._lock_for(None):
             return [state.copy() for state in self.states]
 
-    def _chosen(self, given: Mapping[str, Array] | None) -> Sequence[Array]:
+    def _lock_for(self, given: Mapping[str, Array] | None) -> AbstractContextManager[object]:
+        """Calls take turns at the executable's own states. One that brings all its own need not."""
+        return self._lock if self._lock and len(given or ()) != len(self.states) else nullcontext()
+
+    def _states_for(self, given: Mapping[str, Array] | None) -> Sequence[Array]:
         if not given:
             return self.states
         return list(map(given.get, self.plan.state_names, self.states))
@@ -141,25 +145,17 @@ class Executable:
         binding: Binding,
         inputs: Sequence[Array],
         outputs: Sequence[Array],
-        states: Mapping[str, Array] | None,
-        may_abandon: bool = False,
+        held: object | None,
     ) -> None:
+        """Run the plan to its end. `held` is as for `attend`."""
         board = board_for(self._threads, self._runtime) if binding.is_parallel else 0
         trace = 0 if (collected := traces.get()) is None else self._trace(binding, collected)
         frame.set_call(board, trace, 0, 0)
         frame.set_arrays(*map(id, inputs), *map(id, outputs))
-        if self._turn is None or len(states or ()) == len(self.states):
-            if self._run_steps(frame.address, 1, 0, 0) == dispatch.STOPPED:
-                self._resume(frame, (inputs, outputs, states) if may_abandon else None)
-        else:
-            with self._turn:
-                if self._run_steps(frame.address, 1, 0, 0) == dispatch.STOPPED:
-                    self._resume(frame, (inputs, outputs, states) if may_abandon else None)
-
-    def _resume(self, frame: Frame, held: object | None) -> None:
-        self.attend(frame, held)
-        while self._run_steps(frame.address, 0, 0, 0) == dispatch.STOPPED:
+        spent = 1
+        while self._run_steps(frame.address, spent, 0, 0) == dispatch.STOPPED:
             self.attend(frame, held)
+            spent = 0
 
     def _trace(self, binding: Binding, collected: list[Trace]) -> int:
         registers = binding.registers
@@ -175,41 +171,3 @@ class Executable:
         kernel.run(frame.arguments)
         if trace := frame.words[dispatch.TRACE]:
             prolong_last_event(trace)
-
-
-class Frame:
-    """What one call needs to itself. It is kept for the next call, arena and all."""
-
-    def __init__(self, executable: Executable, held: Sequence[Array]) -> None:
-        """`held` has the constants and then the states."""
-        plan = executable.plan
-        first_held = dispatch.BASES + FIRST_BUFFER_BASE
-        first_passed, passed = first_held + len(held), len(plan.inputs) + len(plan.outputs)
-        self.words = words = (ctypes.c_int64 * (first_passed + 2 * passed))()
-        self.address = ctypes.addressof(words)
-        self.binding: Binding | None = None
-        self._arena = np.empty(0, np.uint8)
-        counts = plan.steps[:, ARGUMENTS_END] - plan.steps[:, FIRST_ARGUMENT]
-        self.arguments = aligned_empty([int(counts.max(initial=0))], np.int64)
-        words[dispatch.PLAN] = executable.binder.address
-        words[dispatch.FIRST_PASSED], words[dispatch.PASSED] = first_passed, passed
-        words[dispatch.BASES + ARGUMENTS_BASE] = self.arguments.ctypes.data
-        words[first_held:first_passed] = [array.ctypes.data for array in held]
-        self.set_call = self._setter(dispatch.BOARD, 4)
-        self.set_states = self._setter(first_held + len(plan.constants), len(plan.states))
-        self.set_arrays = self._setter(first_passed + passed, passed)
-
-    def _setter(self, first: int, count: int) -> Callable[..., None]:
-        """Several times faster than assigning to the words."""
-        return partial(struct.Struct(f"{count}q").pack_into, self.words, WORD * first)
-
-    def prepare(self, binding: Binding) -> None:
-        if self._arena.size < (needed := binding.registers[ARENA_BYTES]):
-            # Lengths tend to creep up, and each new arena has to fault all its pages in again.
-            self._arena = aligned_empty([max(needed, self._arena.size * 5 // 4)], np.uint8)
-            self.words[dispatch.BASES + ARENA_BASE] = self._arena.ctypes.data
-        self.follow(binding)
-
-    def follow(self, binding: Binding) -> None:
-        self.words[dispatch.REGISTERS] = ctypes.addressof(binding.registers)
-        self.binding = binding

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from glowpy.runtime.control.layout import MACHINE_WORDS, OUTPUTS
+from glowpy.runtime.control.layout import LINK_WORDS, MACHINE_WORDS
 from glowpy.runtime.dispatch import FIRST_QUEUE, LINE_WORDS
 from glowpy.runtime.pool import MOST_QUEUES
 
@@ -65,7 +65,7 @@ CARRIED_WORDS = 7
 NO_AXIS = -1
 
 # A link has one more word: a table of what its kernels' statuses mean, which ends with a status 0.
-PROBLEMS = OUTPUTS + 1
+PROBLEMS = LINK_WORDS
 PROBLEM_STATUS, PROBLEM_STEP, PROBLEM_TEXT = range(3)
 PROBLEM_WORDS = 3
 

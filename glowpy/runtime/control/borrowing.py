@@ -15,7 +15,7 @@ import numpy as np
 from glowpy.codegen.kernel_cache import KernelCode
 from glowpy.codegen.primitives import WORD, get, get_int32, put
 from glowpy.runtime.control.layout import BYTES, DATA, EXTENTS, KIND, KIND_STEP, RANK, SLOTS
-from glowpy.runtime.control.memory import FOR_EVER, kind_code
+from glowpy.runtime.control.memory import kind_code, permanent_record
 from glowpy.runtime.control.values import replace
 from glowpy.support.arrays import ARRAY_DATA, DENSE_FLAGS, Array
 from glowpy.types.tensors import TensorType
@@ -62,8 +62,7 @@ class Borrower:
     ) -> None:
         self._dtypes = [type.dtype for type in types]
         self._records = [
-            np.array([FOR_EVER, 0, 0, True, kind_code(t.dtype), t.rank, 0, 0, *[0] * t.rank])
-            for t in types
+            np.array(permanent_record(kind_code(t.dtype), [0] * t.rank), np.int64) for t in types
         ]
         self.addresses: list[int] = [record.ctypes.data for record in self._records]
         rows = zip(slots, map(id, self._dtypes), self.addresses, strict=True)

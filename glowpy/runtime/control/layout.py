@@ -48,6 +48,7 @@ MIXED_KINDS, MIXED_SHAPES, MIXED_LENGTHS, MIXED_ROUNDS, NOTHING_TO_JOIN, BAD_SPL
 # the one that ran last in front. Its tables each end with a row whose slot is `ABSENT`.
 NEXT_LINK, FRAME, IS_BOUND, ARENA_LIMIT, FIRST_OUTPUT_BASE = range(5)
 CHECKS, INPUTS, ELEMENTS, OUTPUTS = range(5, 9)
+LINK_WORDS = 9
 SLOT = 0
 
 # A check holds a word of an input's record to what the plan was compiled for.

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from itertools import accumulate, chain
+from itertools import chain
 
 import numpy as np
 
 from glowpy.runtime import dispatch
+from glowpy.runtime.binder import Address
 from glowpy.runtime.control import layout
 from glowpy.runtime.control.assembler import Call
 from glowpy.runtime.control.borrowing import Borrower
 from glowpy.runtime.control.memory import kind_code
-from glowpy.runtime.executable import Frame
-from glowpy.runtime.plan import FIRST_EXTENT
+from glowpy.runtime.plan import FIRST_EXTENT, Plan
 from glowpy.runtime.program import Stage
 from glowpy.runtime.specialisations import SpecialisationKey
 from glowpy.runtime.stages import Bound, CompiledStage
@@ -31,46 +31,30 @@ class Link:
         assert isinstance(call.step, Stage) and bound.binding is not None
         self.specialisation, self._carriers = bound.specialisation, bound.carriers
         key, executable = self.specialisation.key, self.specialisation.executable
-        plan, slots = executable.plan, dict(zip(call.step.inputs, call.inputs, strict=True))
-        self._seeds = stage.seeds_for_a_frame(self.specialisation)
-        self.frame = frame = Frame(executable, [*plan.constants, *self._seeds])
+        plan, self._seeds = executable.plan, stage.seeds_for_a_frame(self.specialisation)
+        self.frame = frame = executable.new_frame([*plan.constants, *self._seeds])
         self.registers = copy(bound.binding.registers)
         frame.words[dispatch.REGISTERS] = ctypes.addressof(self.registers)
         frame.words[dispatch.PASSED] = 0  # The machine gives it addresses, and no objects.
-        self._shapes = np.array([*chain(*plan.output_shapes)], np.int64)
-        starts = accumulate(map(len, plan.output_shapes), initial=0)
-        outputs = [
-            (
-                slot,
-                kind_code(type.dtype),
-                type.rank,
-                self._shapes[start:].ctypes.data,
-                name in call.escaping,
-            )
-            for name, slot, type, start in zip(
-                call.step.outputs, call.outputs, plan.outputs, starts, strict=False
-            )
-        ]
+        self._tables: list[Array] = []
         places = [n for n, name in enumerate(call.step.outputs) if name in call.escaping]
         self.escaping = [call.outputs[n] for n in places], [plan.outputs[n] for n in places]
         """The slots and the types of the outputs that the program may return as they are."""
         self.borrower: Borrower | None = None
         self._memories = {n: executable.output_memory[n] for n in places}
-        inputs = [(slot,) for slot in call.inputs]
-        self._tables = list(
-            map(table_of, (checks_of(key, slots), inputs, elements_of(key, slots), outputs))
-        )
-        first_output = frame.words[dispatch.FIRST_PASSED] + len(plan.inputs)
-        words = (
-            0,
-            frame.address,
-            True,
-            arena_limit,
-            first_output,
-            *(t.ctypes.data for t in self._tables),
-        )
-        self.words = (ctypes.c_int64 * len(words))(*words)
+        outputs = output_table(call, plan, self._place, call.escaping.__contains__)
+        tables = {**input_tables(call, key), layout.OUTPUTS: outputs}
+        self.words = words = (ctypes.c_int64 * layout.LINK_WORDS)()
+        words[layout.FRAME], words[layout.FIRST_OUTPUT_BASE] = frame.address, frame.layout.outputs
+        words[layout.IS_BOUND], words[layout.ARENA_LIMIT] = True, arena_limit
+        for field, table in tables.items():
+            words[field] = self._place(table)
         self.address = ctypes.addressof(self.words)
+
+    def _place(self, words: Sequence[int]) -> int:
+        """The address of a copy that lives as long as the link."""
+        self._tables.append(table := np.array(words, np.int64))
+        return table.ctypes.data
 
     def new_outputs(self) -> list[Array]:
         """For those that escape, at the sizes that it is bound to."""
@@ -131,7 +115,31 @@ class StageLinks:
         return links
 
 
-def checks_of(key: SpecialisationKey, slots: dict[str, int]) -> Iterator[tuple[int, ...]]:
+def input_tables(call: Call, key: SpecialisationKey) -> dict[int, list[int]]:
+    """The tables by which a machine tests and binds a stage's inputs, by the link's field."""
+    assert isinstance(call.step, Stage)
+    slots = dict(zip(call.step.inputs, call.inputs, strict=True))
+    return {
+        layout.CHECKS: [*chain(*_check_rows(key, slots)), layout.ABSENT],
+        layout.INPUTS: [*call.inputs, layout.ABSENT],
+        layout.ELEMENTS: [*chain(*_element_rows(key, slots)), layout.ABSENT],
+    }
+
+
+def output_table(
+    call: Call, plan: Plan, place: Callable[[Sequence[int]], Address], escapes: Callable[[str], int]
+) -> list[Address | int]:
+    """`place` gives the address of a list of registers, and `escapes` an output's `ESCAPES`."""
+    assert isinstance(call.step, Stage)
+    words: list[Address | int] = []
+    for name, slot, type, shape in zip(
+        call.step.outputs, call.outputs, plan.outputs, plan.output_shapes, strict=True
+    ):
+        words += slot, kind_code(type.dtype), type.rank, place(shape), escapes(name)
+    return [*words, layout.ABSENT]
+
+
+def _check_rows(key: SpecialisationKey, slots: dict[str, int]) -> Iterator[tuple[int, ...]]:
     for name, slot in slots.items():
         yield slot, layout.KIND, kind_code(key.types[name].dtype)
         yield slot, layout.RANK, key.types[name].rank
@@ -139,7 +147,7 @@ def checks_of(key: SpecialisationKey, slots: dict[str, int]) -> Iterator[tuple[i
             yield slot, layout.EXTENTS + axis, extent
 
 
-def elements_of(key: SpecialisationKey, slots: dict[str, int]) -> Iterator[tuple[int, ...]]:
+def _element_rows(key: SpecialisationKey, slots: dict[str, int]) -> Iterator[tuple[int, ...]]:
     # A carrier has the shape (0, symbol), and the carriers' extents follow the inputs'.
     first = FIRST_EXTENT + sum(key.types[name].rank for name in slots) + 1
     carried = {(each.input, each.place): n for n, each in enumerate(key.carriers)}
@@ -152,7 +160,3 @@ def elements_of(key: SpecialisationKey, slots: dict[str, int]) -> Iterator[tuple
             else:
                 span = key.carriers[number].words
                 yield slots[name], place, span.start, span.stop - 1, first + 2 * number
-
-
-def table_of(rows: Iterable[tuple[int, ...]]) -> Array:
-    return np.array([*chain(*rows), layout.ABSENT], np.int64)

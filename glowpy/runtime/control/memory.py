@@ -12,6 +12,7 @@ import numpy as np
 
 from glowpy.codegen.kernel_cache import KernelCode
 from glowpy.codegen.primitives import WORD
+from glowpy.runtime.binder import Address
 from glowpy.runtime.control import layout
 from glowpy.runtime.control.layout import BYTES, DATA, EXTENTS, KIND, RANK
 from glowpy.runtime.limits import MemoryLimits
@@ -30,6 +31,13 @@ _ELEMENT_KINDS = {code: kind for kind, code in layout.KINDS.items()}
 @cache
 def kind_code(dtype: np.dtype[Any]) -> int:
     return layout.TEXT if dtype.hasobject else layout.KINDS[ElemKind.of(dtype)]
+
+
+def permanent_record(
+    kind: int, shape: Sequence[int], data: Address | int = 0, nbytes: int = 0
+) -> list[Address | int]:
+    """The words of a value that lies outside the heap and is never released."""
+    return [FOR_EVER, 0, 0, True, kind, len(shape), data, nbytes, *shape]
 
 
 def record_at(address: int) -> Any:
