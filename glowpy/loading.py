@@ -14,10 +14,10 @@ from glowpy.options import Options
 from glowpy.runtime.carried import Carried
 from glowpy.runtime.compiled_program import CompiledProgram
 from glowpy.runtime.limits import MemoryLimits
+from glowpy.runtime.outputs import Shared
 from glowpy.runtime.plan_cache import PlanCache, environment_digest
 from glowpy.runtime.planner import Planner
 from glowpy.runtime.program import Outline, Program, stages_in
-from glowpy.runtime.sharing import Shared
 from glowpy.support.compiling import compiler_settings
 from glowpy.support.digests import digest_of
 from glowpy.support.forking import fork_safe, postponing_forks
@@ -46,17 +46,10 @@ class Loader:
         self._model, self._outputs, self._options = model, outputs, options
         self._loaded: tuple[CompileOptions, Source] | None = None
         self._pairs: dict[str, str] = {}
-        self._turn = fork_safe(threading.RLock())
-        self._cache: PlanCache | None = None
+        self._lock = fork_safe(threading.RLock())
         self.identity = identity
         """A digest of the model's contents, its external data's and the choice of its outputs."""
-        if options.cache_key and (environment := environment_digest(options.users_code)):
-            cache = PlanCache(environment, options.users_code, model.check_unchanged)
-            self.identity = identity or self._identify(cache)
-            if options.precision == "declared" and cache.read((self.identity, _DECLARES)) is False:
-                # So a session finds the plans that `compile` and `precompile` have made.
-                self._options = options = options._replace(precision=None)
-            self._cache = cache.within(self.identity, options.cache_key) if self.identity else None
+        self._cache = self._open_cache()
 
     @property
     def source(self) -> Source:
@@ -131,11 +124,27 @@ class Loader:
         staged, _ = self.staged(overridden, (), self._source_with_carried(evaluator_for(options)))
         return StageCompiler(staged.builders, options)
 
+    def _open_cache(self) -> PlanCache | None:
+        """The part of the plan cache for this model and these options, if they can be cached."""
+        users_code = self._options.users_code
+        if not (self._options.cache_key and (environment := environment_digest(users_code))):
+            return None
+        cache = PlanCache(environment, users_code, self._model.check_unchanged)
+        self.identity = identity = self.identity or self._identify(cache)
+        if identity is None:
+            return None
+        self._options = self._options.canonical(
+            lambda: cache.read((identity, _DECLARES)) is not False
+        )
+        return cache.within(identity, self._options.cache_key)
+
     def _identify(self, cache: PlanCache) -> str | None:
         """Only the importer can tell which files a model has beside it, so the cache lists them."""
         if (digest := self._model.digest()) is None:
             return None
-        own, files = (digest, self._outputs), self._model.files
+        # Carried outputs are computed beside the chosen ones, and may need further files.
+        outputs = self._outputs and (self._outputs, self._options.carry or None)
+        own, files = (digest, outputs), self._model.files
         if (locations := cache.read(own)) is not None:
             with suppress(GlowError):  # The importer reports it, with whatever else is wrong.
                 return digest_of(own, [contents_digest(files.contents(x)) for x in locations])
@@ -147,7 +156,7 @@ class Loader:
         return identity
 
     def _load(self) -> tuple[CompileOptions, Source]:
-        with self._turn, compiler_settings():
+        with self._lock, compiler_settings():
             if self._loaded is None:
                 from glowpy.compiler.runtime_code import runtime_code
 

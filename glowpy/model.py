@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache, lru_cache, partial
 from itertools import chain
 from types import MappingProxyType
@@ -19,8 +19,8 @@ from glowpy.runtime.carried import Carried, check_pair, is_marker, with_markers
 from glowpy.runtime.compiled_program import CompiledProgram
 from glowpy.runtime.direct import direct_run
 from glowpy.runtime.feeds import check_complete, check_known, dense_values
+from glowpy.runtime.outputs import Shared, shared_pairs
 from glowpy.runtime.program import Stage
-from glowpy.runtime.sharing import Shared, shared_pairs
 from glowpy.runtime.state import State, StateLayout
 from glowpy.support.arrays import Array
 from glowpy.support.compiling import compiler_settings
@@ -115,11 +115,21 @@ class Model:
     ) -> dict[str, Any]:
         compiled = self._compiled
         if isinstance(feeds, Mapping) and feeds.keys() != compiled.program.inputs.keys():
-            feeds = {name: fed for name, fed in feeds.items() if name not in self._outline.unneeded}
-            if overridden := frozenset(feeds).intersection(self._outline.overridable):
-                _, compiled = self._overriding(overridden)
-        results = compiled.run(dense_values(compiled.program.inputs, feeds), states)
-        return dict(zip(compiled.program.outputs, results, strict=True))
+            feeds = self._needed(feeds)
+            compiled = self._program_for(feeds)
+        return _run_converting(compiled, feeds, states)
+
+    def _needed(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
+        """The feeds without those that the chosen outputs do not depend on."""
+        return {name: fed for name, fed in feeds.items() if name not in self._outline.unneeded}
+
+    def _overridden(self, fed: Iterable[str]) -> frozenset[str]:
+        return frozenset(fed).intersection(self._outline.overridable)
+
+    def _program_for(self, fed: Iterable[str], shared: Shared = ()) -> CompiledProgram:
+        """The program for a call that feeds these inputs and has these outputs in their memory."""
+        overridden = self._overridden(fed)
+        return self._overriding(overridden, shared)[1] if overridden or shared else self._compiled
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file that `glowpy.load` opens on any machine, with the state as it is now.
@@ -284,13 +294,19 @@ def _run_sharing(
     model: Model, feeds: Mapping[str, Any], into: Mapping[str, Array], shared: Shared
 ) -> dict[str, Any]:
     """By another program, which updates the shared buffers in place where it can."""
-    outline = model._outline
-    feeds = {name: fed for name, fed in feeds.items() if name not in outline.unneeded}
-    _, compiled = model._overriding(frozenset(feeds).intersection(outline.overridable), shared)
+    feeds = model._needed(feeds)
+    compiled = model._program_for(feeds, shared)
     if (outputs := _run_directly_into(compiled, feeds, into)) is None:
-        results = compiled.run(dense_values(compiled.program.inputs, feeds))
-        outputs = dict(zip(compiled.program.outputs, results, strict=True))
+        outputs = _run_converting(compiled, feeds)
     return outputs | {name: into[name] for name, _ in shared if is_marker(outputs[name])}
+
+
+def _run_converting(
+    compiled: CompiledProgram, feeds: Mapping[str, Any], states: Mapping[str, Array] | None = None
+) -> dict[str, Any]:
+    """Validate and convert the feeds, and run the program on them."""
+    results = compiled.run(dense_values(compiled.program.inputs, feeds), states)
+    return dict(zip(compiled.program.outputs, results, strict=True))
 
 
 def _run_directly_into(
@@ -305,10 +321,9 @@ def program_for(
     model: Model, samples: Sequence[Mapping[str, Any]]
 ) -> tuple[frozenset[str], CompiledProgram, list[dict[str, Any]]]:
     """The defaults that these calls override, the program that serves them, and what it is fed."""
-    outline = model._outline
-    fed = [{n: x for n, x in feeds.items() if n not in outline.unneeded} for feeds in samples]
-    overridden = frozenset(outline.overridable).intersection(chain(*fed))
-    return overridden, model._overriding(overridden)[1] if overridden else model._compiled, fed
+    fed = list(map(model._needed, samples))
+    overridden = model._overridden(chain(*fed))
+    return overridden, model._program_for(overridden), fed
 
 
 def compiler_for(model: Model, machine: Machine, overridden: Collection[str]) -> StageCompiler:

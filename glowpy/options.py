@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import EllipsisType, FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -96,6 +96,14 @@ class Options(NamedTuple):
         if options.cache and options.carry is None:
             raise GlowError("cache= is about carried tensors", hint='give carry="auto" too')
         return options
+
+    def canonical(self, may_declare_precision: Callable[[], bool]) -> Options:
+        """Without what has no effect on the model, so that equivalent options share their plans.
+
+        A session asks for the declared precision, and so finds what `precompile` made without it.
+        """
+        is_idle = self.precision == "declared" and not may_declare_precision()
+        return self._replace(precision=None) if is_idle else self
 
     @property
     def cache_key(self) -> object:

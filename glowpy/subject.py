@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -22,15 +21,13 @@ from glowpy.ir.function import Function
 from glowpy.model import Model, carried_by
 from glowpy.options import check_saved_options
 from glowpy.runtime.feeds import check_known, solve_sizes
+from glowpy.runtime.lenient_types import loosened
 from glowpy.runtime.random_inputs import random_feeds
-from glowpy.runtime.specialisations import loosened
 from glowpy.support.arguments import check_names
 from glowpy.types.ports import PortType
 from glowpy.types.tensors import TensorType
 
 Feeds: TypeAlias = Mapping[str, Any]
-
-_DEFAULTS = {name: each.default for name, each in inspect.signature(compile).parameters.items()}
 
 
 @dataclass(frozen=True)
@@ -132,8 +129,8 @@ def shapes_of(feeds: Feeds) -> dict[str, tuple[int, ...]]:
 
 
 def open_subject(model: AnyModel, options: Mapping[str, Any]) -> Subject:
-    signature, options = options.get("signature"), {**options}
-    options.pop("signature", None)
+    options = dict(options)
+    signature = options.pop("signature", None)
     if signature is not None and isinstance(model, Subject | Model):
         raise GlowError("a model's signature is chosen when its file is opened")
     if isinstance(model, Subject):
@@ -147,11 +144,11 @@ def open_subject(model: AnyModel, options: Mapping[str, Any]) -> Subject:
     if opened.saved:
         # An option that is left at its default gives way to the saved one, as in `glowpy.load`.
         check_saved_options(opened.options)
-        given = {name: value for name, value in options.items() if value != _DEFAULTS.get(name)}
+        given = {name: value for name, value in options.items() if value is not None}
         options = {"outputs": opened.outputs, **opened.options, **given}
     subject = Subject(opened, opened.read(), options)
     if isinstance(model, Graph | Function):
         return replace(subject, name=model.name)
-    return (
-        replace(subject, name=Path(model).name) if isinstance(model, str | os.PathLike) else subject
-    )
+    if isinstance(model, str | os.PathLike):
+        return replace(subject, name=Path(model).name)
+    return subject

@@ -105,12 +105,13 @@ def bundle(
     is_embedded = found.is_bare_metal if embed_weights is None else embed_weights
     contents = Contents(name, found, ports, weights, is_embedded, _has_float_sizes(variants[0]))
     code = object_code(contents, kernels.all())
+    measurable = is_measurable(program, held)
     needs = Needs(
         context=max(image.context_bytes for image in images),
         state=max(image.state_bytes for image in images),
         stack=code.stack_bytes,
-        workspace=_workspace_bytes(variants) if is_measurable(program, held) else None,
-        depends_on_data=not is_measurable(program, held),
+        workspace=_workspace_bytes(variants) if measurable else None,
+        depends_on_data=not measurable,
     )
     files = sources_of(contents, needs, target, variants[0].plans, len(code.image))
     files[f"{name}.wasm" if found.is_web else f"{name}.o"] = code.image

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glowpy.bundles.sampling import SAMPLES_HINT, Feeds
-from glowpy.compiler.carrying import only_stages_read
+from glowpy.compiler.program_dataflow import only_stages_read
 from glowpy.errors import GlowError, located
 from glowpy.model import Model, carried_by, program_feeds
-from glowpy.runtime.carried import Carried, resized
+from glowpy.runtime.carried import Carried, first_shapes, resized
 from glowpy.runtime.compiled_program import CompiledProgram
 from glowpy.runtime.feeds import check_known, dense_values, solve_sizes
-from glowpy.runtime.first_shapes import first_shapes
 from glowpy.runtime.program import Program
 from glowpy.runtime.random_inputs import random_feeds
 from glowpy.types.tensors import TensorType
@@ -54,7 +53,7 @@ def hold(
     for each in carried:
         start = calls[0][each.input].shape if calls else first[each.input]
         shape: Any = state[each.input].shape if calls else start
-        if each.has_room:
+        if each.is_growable:
             shape = resized(shape, each.axis, capacity)
         elif 0 in shape or (shape != start and not each.handover.may_be_omitted):
             problem = "a bundle can carry only a tensor that keeps its shape or is appended to"
@@ -80,7 +79,7 @@ def _check_bundleable(each: Carried, compiled: CompiledProgram) -> None:
     """A result must not be the very memory of a tensor that is about to be replaced."""
     if not only_stages_read(compiled.program, each.input):
         problem = "a bundle cannot carry a tensor that a branch or a loop hands on"
-    elif each.is_halved and not compiled.sole_stage:
+    elif each.is_stored_as_float16 and not compiled.sole_stage:
         problem = 'a bundle of several stages cannot carry with cache="float16"'
     else:
         return
@@ -88,7 +87,7 @@ def _check_bundleable(each: Carried, compiled: CompiledProgram) -> None:
 
 
 def _capacity(carried: Sequence[Carried], shapes: Shapes) -> int:
-    growing = [each for each in carried if each.has_room]
+    growing = [each for each in carried if each.is_growable]
     for each in growing:
         if each.input in shapes:
             solve_sizes({each.input: each.type}, {each.input: shapes[each.input]})

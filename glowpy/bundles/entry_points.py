@@ -14,7 +14,7 @@ from glowpy.bundles.runtime import calls, linkage, opening, processors, tensors,
 from glowpy.bundles.runtime.layout import STATUSES
 from glowpy.bundles.runtime.linkage import WORD_TYPE, as_word, constant, declared
 from glowpy.bundles.targets import Target
-from glowpy.bundles.weights_file import WeightsFile
+from glowpy.bundles.weights_file import WeightsFile, encoded
 from glowpy.codegen import primitives
 from glowpy.codegen.primitives import WORD, primitive
 from glowpy.codegen.word_compiler import Routine, WordModule
@@ -64,10 +64,6 @@ class Contents(NamedTuple):
         ports = (*self.ports.inputs, *self.ports.outputs)
         longest = max((len(encoded(port.name)) for port in ports), default=0)
         return longest + 1 + -(longest + 1 + struct.calcsize("3i")) % WORD
-
-
-def encoded(name: str) -> bytes:
-    return name.encode(errors="backslashreplace")
 
 
 def kernel_name(number: int) -> str:

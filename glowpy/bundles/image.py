@@ -56,7 +56,7 @@ class Image(NamedTuple):
 def is_measurable(program: Program, held: Sequence[Held]) -> bool:
     """Whether every size follows from the inputs, without the state and before any kernel."""
     is_flat = len(program.steps) <= 1 and all(isinstance(step, Stage) for step in program.steps)
-    return is_flat and not any(each.carried.has_room for each in held)
+    return is_flat and not any(each.carried.is_growable for each in held)
 
 
 class ImageWriter:
@@ -113,7 +113,7 @@ class ImageWriter:
             layout.LIKELY_WORKSPACE: _FIRST_GUESS,
             layout.OWN_BOARD: self._add([0] * layout.BOARD_WORDS * has_threads),
         }
-        fields[layout.OWN_BYTES] = WORD * len(self._words)
+        fields[layout.CONTEXT_BYTES] = WORD * len(self._words)
         for index, word in fields.items():
             self._words[index] = word
         return Image(self._variant_record(), WORD * len(self._words), self._state_bytes)
@@ -124,7 +124,7 @@ class ImageWriter:
             return self._file.add_words([*positions, 0]).offset
 
         image = self._file.add_words(w if isinstance(w, int) else w.offset for w in self._words)
-        record = image.offset, WORD * len(self._words), listed(InContext), listed(InWeights)
+        record = image.offset, listed(InContext), listed(InWeights)
         return self._file.add_words([*record, *needs_of(self._variant.machine)])
 
     def _input_ports(self, slots: list[Word]) -> list[int]:
@@ -160,7 +160,7 @@ class ImageWriter:
         self._add_state(record.word(control.DATA), size)
         text = self._file.add_text(f"output {each.output} does not fit the state's {type}")
         row = self._outputs[each.output], record.offset, text, each.handover.may_be_omitted
-        if not each.has_room:
+        if not each.is_growable:
             return *row, layout.NO_AXIS, 0, 0
         slots[self._inputs[each.marker]] = marker = self._value(control.BOOL, (0, 0))
         length, self._state_bytes = self._state_bytes, self._state_bytes + ALIGNMENT

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import jinja2
 
-from glowpy.bundles.entry_points import Contents, encoded
+from glowpy.bundles.entry_points import Contents
 from glowpy.bundles.kernels import C_MATH
 from glowpy.bundles.ports import Port
 from glowpy.bundles.runtime import layout
 from glowpy.bundles.variants import StagePlan
+from glowpy.bundles.weights_file import encoded
 from glowpy.codegen.primitives import WORD
 from glowpy.support.arrays import ALIGNMENT
 from glowpy.types.kinds import ElemKind

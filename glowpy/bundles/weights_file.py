@@ -19,6 +19,11 @@ VERSION = 1
 _WORDS_PER_SUM = 1 << 16
 
 
+def encoded(text: str) -> bytes:
+    """UTF-8, in which a lone surrogate from a model's name is escaped."""
+    return text.encode(errors="backslashreplace")
+
+
 class InWeights(NamedTuple):
     """An address in the file."""
 
@@ -50,8 +55,7 @@ class WeightsFile:
         return self.add(np.asarray(listed, np.int64), WORD)
 
     def add_text(self, text: str) -> int:
-        encoded = text.encode(errors="backslashreplace") + b"\0"
-        return self.add(np.frombuffer(encoded, np.uint8), WORD).offset
+        return self.add(np.frombuffer(encoded(text) + b"\0", np.uint8), WORD).offset
 
     def set_variant(self, number: int, record: InWeights) -> None:
         self._header[layout.FIRST_VARIANT + number] = record.offset

@@ -59,7 +59,7 @@ class Compilation:
         self._builder = llvm.create_pass_builder(self._target, options)
         self._passes = _clean_up() if is_optimised else self._builder.getModulePassManager()
         self._error = ffi.OutputString()
-        self._turn = fork_safe(threading.RLock())
+        self._lock = fork_safe(threading.RLock())
         self._image: ctypes.c_void_p | None = None
 
     def start(self) -> None:
@@ -71,7 +71,7 @@ class Compilation:
         return self._image is not None
 
     def run(self) -> None:
-        with self._turn:
+        with self._lock:
             if self._image is None:
                 module, error, lib = self._module, self._error, ffi.lib
                 lib.LLVMPY_RunNewModulePassManager._cfn(self._passes, module, self._builder)
@@ -91,14 +91,15 @@ class Compilation:
         return ObjectFile(image, imports, self._exports)
 
     def optimised(self) -> str:
-        """The module as it would be compiled. Instead of `run`."""
-        self._passes.run(self._module, self._builder)
-        return str(self._module)
+        """The LLVM IR that would be compiled. Call this or `assembly` instead of `run`."""
+        return str(self._optimise())
 
     def assembly(self) -> str:
-        """Instead of `run`."""
+        return str(self._target.emit_assembly(self._optimise()))
+
+    def _optimise(self) -> llvm.ModuleRef:
         self._passes.run(self._module, self._builder)
-        return str(self._target.emit_assembly(self._module))
+        return self._module
 
 
 def _close(module: llvm.ModuleRef, context: llvm.ContextRef) -> None:

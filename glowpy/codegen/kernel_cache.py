@@ -16,6 +16,7 @@ import llvmlite
 from glowpy.codegen.cache_folder import KERNELS
 from glowpy.codegen.linker import ENTRY, NativeCode, ObjectFile
 from glowpy.codegen.machines import Machine
+from glowpy.support.context import setting
 from glowpy.support.digests import digest_of, source_digest
 from glowpy.support.forking import fork_safe
 from glowpy.support.interrupts import postponing_ctrl_c
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 _known: WeakValueDictionary[str, KernelCode] = WeakValueDictionary()
 _under_way: deque[ref[KernelCode]] = deque()
 # The linker and numba's tables are shared, so threads take turns.
-_turn = fork_safe(threading.RLock())
+_lock = fork_safe(threading.RLock())
 _keeps_sources = ContextVar("keeps_sources", default=False)
 
 
@@ -51,7 +52,7 @@ class KernelCode:
     def linked(self) -> NativeCode:
         if self._linked is None:
             object_file = self.object_file()
-            with _turn:
+            with _lock:
                 self._linked = self._linked or NativeCode(object_file)
         return self._linked
 
@@ -74,11 +75,8 @@ class KernelSource(NamedTuple):
 @contextmanager
 def keeping_sources() -> Iterator[None]:
     """Inside it, `kernel_code` compiles nothing."""
-    token = _keeps_sources.set(True)
-    try:
+    with setting(_keeps_sources, True):
         yield
-    finally:
-        _keeps_sources.reset(token)
 
 
 def kernel_code(
@@ -101,7 +99,7 @@ def cached_code(
     from glowpy.codegen.compilation import Compilation
 
     key = digest_of(llvmlite.__version__, source_digest("glowpy.codegen"), machine, description)
-    with _turn:
+    with _lock:
         if (code := _known.get(key)) is not None:
             return code
         if (entry := KERNELS.read(key)) is not None:

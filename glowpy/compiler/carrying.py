@@ -12,12 +12,18 @@ from functools import partial
 from typing import Any
 
 from glowpy.compiler.guards import ShapeEnv
+from glowpy.compiler.program_dataflow import final_producers, map_subprograms, only_stages_read
 from glowpy.compiler.source import Build, Source, Staged
 from glowpy.errors import GlowError, located
 from glowpy.graph.graph import Graph, InPlace
 from glowpy.runtime.carried import MARKER, Carried, buffer_type, marker_type, resized
 from glowpy.runtime.feeds import check_known
-from glowpy.runtime.program import Branch, Program, Stage, Step, defined_by, read_by, steps_in
+from glowpy.runtime.program import (
+    Program,
+    Stage,
+    read_by,
+    stages_in,
+)
 from glowpy.types import dims
 from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import TensorType
@@ -31,15 +37,15 @@ def with_carried(
     carried = [_carried(source, program, output, input) for output, input in pairs.items()]
     if cache == "float16" and carried:
         carried = _in_float16(carried)
-    if not (roomy := {each.input: each for each in carried if each.has_room}):
+    if not (growable := {each.input: each for each in carried if each.is_growable}):
         return staged, carried
-    ends = last_makers(program, {each.output: each.input for each in roomy.values()})
-    for stage in (step for step in steps_in(program) if isinstance(step, Stage)):
-        if taken := [roomy[name] for name in stage.inputs if name in roomy]:
+    ends = final_producers(program, {each.output: each.input for each in growable.values()})
+    for stage in stages_in(program):
+        if taken := [growable[name] for name in stage.inputs if name in growable]:
             outputs = {input: name for number, name, input in ends if number == stage.number}
             builders[stage.number] = partial(_build, builders[stage.number], taken, outputs)
-    program = _with_markers(program, roomy)
-    return Staged(program._replace(inputs=_inputs(program.inputs, roomy)), builders), carried
+    program = _with_markers(program, growable)
+    return Staged(program._replace(inputs=_inputs(program.inputs, growable)), builders), carried
 
 
 def with_shared(staged: Staged, pairs: Sequence[tuple[str, str]]) -> Staged:
@@ -75,70 +81,32 @@ def _carried(source: Source, program: Program, output: str, input: str) -> Carri
         axis=axis % type.rank if axis is not None and is_open else None,
         joined_axes=frozenset(each % max(type.rank, 1) for each in handover.joined_axes),
     )
-    has_room = bool(is_open) and type.dtype != MARKER and only_stages_read(program, input)
-    return Carried(input, output, type, handover, has_room)
+    is_growable = bool(is_open) and type.dtype != MARKER and only_stages_read(program, input)
+    return Carried(input, output, type, handover, is_growable)
 
 
 def _in_float16(carried: Sequence[Carried]) -> list[Carried]:
-    caches = [each for each in carried if each.has_room and each.type.kind is ElemKind.FLOAT32]
+    caches = [each for each in carried if each.is_growable and each.type.kind is ElemKind.FLOAT32]
     if not caches:
         raise GlowError("no float32 tensor is carried and appended to", "cache")
-    return [each._replace(is_halved=each in caches) for each in carried]
+    return [each._replace(is_stored_as_float16=each in caches) for each in carried]
 
 
-def only_stages_read(program: Program, name: str) -> bool:
-    """Nor may an inner program hide the name, or a stage's shapes depend on the contents."""
-    for step in program.steps:
-        inner = [each for each in step if isinstance(each, Program)]
-        if isinstance(step, Stage):
-            others = set(step.fixed)
-        else:
-            others = read_by(_with_programs(step, lambda _: Program({}, [], [])))
-        if name in (*others, *defined_by(step)) or any(name in each.inputs for each in inner):
-            return False
-        if not all(only_stages_read(each, name) for each in inner):
-            return False
-    return name not in (*program.outputs, *program.constants)
-
-
-def last_makers(program: Program, inputs: Mapping[str, str]) -> list[tuple[int, str, str]]:
-    """The stages' outputs that nothing reads on their way out, as (stage, output, carried input).
-
-    `inputs` has the input for each of the program's outputs that is carried.
-    """
-    found: list[tuple[int, str, str]] = []
-    wanted = {n: input for n, input in inputs.items() if list(program.outputs).count(n) == 1}
-    for step in reversed(program.steps):
-        if isinstance(step, Stage):
-            found += ((step.number, n, wanted[n]) for n in step.outputs if n in wanted)
-        elif isinstance(step, Branch):
-            for arm in (step.if_true, step.if_false):
-                names = zip(arm.outputs, step.outputs, strict=True)
-                found += last_makers(arm, {own: wanted[n] for own, n in names if n in wanted})
-        for name in (*read_by(step), *defined_by(step)):
-            wanted.pop(name, None)
-    return found
-
-
-def _with_markers(program: Program, roomy: Mapping[str, Carried]) -> Program:
+def _with_markers(program: Program, growable: Mapping[str, Carried]) -> Program:
     steps = [
-        step._replace(inputs=_inputs(step.inputs, roomy))
+        step._replace(inputs=_inputs(step.inputs, growable))
         if isinstance(step, Stage)
-        else _with_programs(step, partial(_with_markers, roomy=roomy))
+        else map_subprograms(step, partial(_with_markers, growable=growable))
         for step in program.steps
     ]
     return program._replace(steps=steps)
 
 
-def _with_programs(step: Step, change: Any) -> Any:
-    return type(step)._make(change(each) if isinstance(each, Program) else each for each in step)
-
-
-def _inputs(types: Mapping[str, Any], roomy: Mapping[str, Carried]) -> dict[str, Any]:
+def _inputs(types: Mapping[str, Any], growable: Mapping[str, Carried]) -> dict[str, Any]:
     """With each marker after its buffer."""
 
     def ports(name: str, type: Any) -> Iterator[tuple[str, Any]]:
-        if (each := roomy.get(name)) is None:
+        if (each := growable.get(name)) is None:
             yield name, type
         else:
             axis = each.axis

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from functools import partial
 
-from glowpy.compiler.carrying import last_makers
 from glowpy.compiler.guards import ShapeEnv
+from glowpy.compiler.program_dataflow import final_producers
 from glowpy.compiler.source import Build, Staged
 from glowpy.errors import GlowError, located
 from glowpy.graph.arrays.slicing import take
@@ -24,9 +24,9 @@ def with_last_token(staged: Staged, output: str | None) -> Staged:
     program, builders = staged.program, list(staged.builders)
     with located("last_token"):
         check_known(program.outputs, [output], "output")
-        if not (makers := last_makers(program, {output: output})):
+        if not (producers := final_producers(program, {output: output})):
             raise GlowError(f"{output!r} comes out of a loop, is used again, or is not computed")
-    for number, name, _ in makers:
+    for number, name, _ in producers:
         builders[number] = partial(_build, builders[number], name)
     declared = {name: type for name, type in program.declared.items() if name != output}
     return Staged(program._replace(declared=declared), builders)

@@ -12,8 +12,8 @@ from glowpy.graph.builder import Builder
 from glowpy.graph.constant_views import rearranged_constant
 from glowpy.graph.graph import Graph
 from glowpy.runtime.feeds import check_known, solve_sizes
+from glowpy.runtime.lenient_types import split_symbols_for
 from glowpy.runtime.program import Stage
-from glowpy.runtime.specialisations import parted_for
 from glowpy.types.dims import Sizes
 from glowpy.types.tensors import TensorType
 
@@ -68,7 +68,7 @@ def whole_graph(staged: Staged, calls: Sequence[Shapes], reason: str) -> Graph |
     (stage,) = program.steps
     assert isinstance(stage, Stage)
     types = {name: type for name, type in stage.inputs.items() if type is not None}
-    types = parted_for(types, *calls)
+    types = split_symbols_for(types, *calls)
     graph = _most_general(build, types, solve_sizes(types, calls[0] if calls else {}), reason)
     if graph is not None:
         g = Builder(graph)

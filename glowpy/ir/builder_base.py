@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from glowpy.errors import GlowError, unknown
 from glowpy.ir.instruction import Instruction
-from glowpy.ir.namespaces import BUILT_IN, Scope, calling_scope, meanings, namespace_of, resolve
+from glowpy.ir.namespaces import (
+    BUILT_IN,
+    Scope,
+    calling_scope,
+    namespace_of,
+    resolve,
+    visible_namespaces,
+)
 from glowpy.ir.registry import import_installed, import_installed_by_users
 from glowpy.support.extensions import note_extension
 
@@ -131,7 +138,9 @@ def _bound(attribute: Any, builder: object, owner: type) -> Any:
 def _contested_scopes(cls: type[BuilderBase]) -> dict[str, list[str]]:
     """For each method that several users define, what the importing modules mean by it."""
     methods = (found for found in vars(cls).values() if isinstance(found, _Overloads))
-    return {found.name: meanings(found.users) for found in methods if len(found.users) > 1}
+    return {
+        found.name: visible_namespaces(found.users) for found in methods if len(found.users) > 1
+    }
 
 
 def _with_built_in_subclasses(cls: type[BuilderBase]) -> list[type]:

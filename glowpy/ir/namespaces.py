@@ -53,7 +53,7 @@ def resolve(name: str, namespaces: Collection[str], scope: Scope, usage: str) ->
     return meant[0]
 
 
-def meanings(namespaces: Collection[str]) -> list[str]:
+def visible_namespaces(namespaces: Collection[str]) -> list[str]:
     """Which of several users' namespaces each loaded module has in sight, for a cache key."""
     scopes = (getattr(module, "__dict__", {}) for module in list(sys.modules.values()))
     seen = ((s.get("__name__"), _in_sight(list(namespaces), s)) for s in scopes if "__name__" in s)

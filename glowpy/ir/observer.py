@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 from glowpy.errors import GlowError
 from glowpy.ir.function import Function
 from glowpy.ir.opaque import in_plain_view
+from glowpy.support.context import setting
 from glowpy.support.environment import is_checked
 
 Watcher = Callable[[str, Any], object]
@@ -45,11 +46,8 @@ def passed(name: str, subject: Verifiable) -> None:
 
 @contextmanager
 def watching(watcher: Watcher | None) -> Iterator[None]:
-    token = _watcher.set(watcher)
-    try:
+    with setting(_watcher, watcher):
         yield
-    finally:
-        _watcher.reset(token)
 
 
 def verify_after(name: str, subject: Verifiable) -> None:

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias
 
+from glowpy.support.context import setting
+
 if TYPE_CHECKING:
     from glowpy.types.dims import Dim
 
@@ -29,11 +31,8 @@ def lending(builder: NodeBuilder) -> Iterator[None]:
 
     Their values cannot tell: a pass shares those with the graph that it was given a copy of.
     """
-    token = lent_builder.set(builder)
-    try:
+    with setting(lent_builder, builder):
         yield
-    finally:
-        lent_builder.reset(token)
 
 
 def _operator(operation: str, is_reflected: bool = False) -> Any:

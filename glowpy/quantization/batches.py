@@ -9,7 +9,7 @@ import numpy as np
 
 from glowpy.errors import GlowError
 from glowpy.runtime.feeds import check_dtype, dense_values, solve_sizes
-from glowpy.runtime.specialisations import parted_for
+from glowpy.runtime.lenient_types import split_symbols_for
 from glowpy.support.arrays import Array
 from glowpy.types.ports import PortType
 from glowpy.types.tensors import TensorType
@@ -46,7 +46,7 @@ def _checked(
     for name, type in types.items():
         check_dtype(name, type, arrays[name])
     shapes = {name: arrays[name].shape for name in types}
-    solve_sizes(parted_for(types, shapes) if is_lenient else types, shapes)
+    solve_sizes(split_symbols_for(types, shapes) if is_lenient else types, shapes)
     for name, array in arrays.items():
         if (unusable := np.argwhere(~np.isfinite(array))).shape[0]:
             what = "NaN" if np.isnan(array[tuple(unusable[0])]) else "an infinity"

@@ -6,6 +6,7 @@ from collections.abc import Hashable
 
 import numpy as np
 
+from glowpy.compiler.constants import placement
 from glowpy.graph.builder import Builder
 from glowpy.graph.constant_views import constant_data
 from glowpy.ir.value import Value
@@ -29,12 +30,13 @@ class Weights:
         self._schema = SCHEMAS[settings.schema]
         self._per_channel = settings.per_channel
         self._table_kind = TABLE_KINDS[settings.embedding_bits]
+        # Keyed by the weights' memory, since each layer's transpose is a separate value.
         self._quantized: dict[Hashable, tuple[Value, Value]] = {}
         self._packed: dict[Hashable, Value] = {}
 
     def dequantized(self, g: Builder, weights: Value, channel_axis: int) -> Value:
         assert weights.data is not None
-        if (key := (_identity(weights.data), channel_axis)) not in self._quantized:
+        if (key := (placement(weights.data), channel_axis)) not in self._quantized:
             quantized, scales = self._quantize(weights.data, channel_axis)
             name = weights.name
             self._quantized[key] = g.adopt(name, quantized), g.adopt(f"{name}.scale", scales)
@@ -44,7 +46,7 @@ class Weights:
     def packed(self, g: Builder, table: Value) -> Value:
         """As fused rows. A row that would end inside a byte repeats its last column."""
         assert table.data is not None
-        if (key := _identity(table.data)) not in self._packed:
+        if (key := placement(table.data)) not in self._packed:
             spare = -table.data.shape[1] % FUSED_LAYOUTS[self._table_kind].codes_per_byte
             rows = pack_rows(np.pad(table.data, [(0, 0), (0, spare)], "edge"), self._table_kind)
             self._packed[key] = g.adopt(table.name, rows, TensorType(self._table_kind, rows.shape))
@@ -58,8 +60,3 @@ class Weights:
         quantized = np.moveaxis(quantized.reshape(by_channel.shape), 0, channel_axis)
         shape = [-1 if axis == channel_axis else 1 for axis in range(data.ndim)]
         return np.ascontiguousarray(quantized), scales.reshape(shape)
-
-
-def _identity(data: Array) -> Hashable:
-    """Identifies weights by their memory, since each layer's transpose is a separate value."""
-    return data.ctypes.data, data.shape, data.strides

@@ -11,7 +11,7 @@ from typing import TypeAlias, TypeVar
 
 from glowpy.codegen.primitives import WORD
 from glowpy.errors import GlowError, located
-from glowpy.runtime.carried import check_with_room
+from glowpy.runtime.carried import check_with_capacity
 from glowpy.runtime.plan import FIRST_EXTENT, IS_PARALLEL, KERNEL, MISFIT, ZERO, Plan
 from glowpy.support.arrays import Array, address_of
 from glowpy.types.dims import Evaluator, Sizes
@@ -105,7 +105,7 @@ class Binder:
         expected = [extent for type in self._plan.inputs for extent in type.shape_at(sizes)]
         if expected != list(extents) or not all(guard.holds(sizes) for guard in program.guards):
             return False
-        check_with_room(program.requirements, sizes)
+        check_with_capacity(program.requirements, sizes)
         for type, name in program.bounded.items():
             with located(name):
                 check_size(type.shape_at(sizes), type.kind.itemsize)

@@ -8,7 +8,7 @@ place returns a marker of the new length, and any other returns the whole tensor
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,13 +49,13 @@ class Carried(NamedTuple):
     type: TensorType
     """The input's, as it is declared."""
     handover: Handover
-    has_room: bool = False
-    is_halved: bool = False
+    is_growable: bool = False
+    is_stored_as_float16: bool = False
     """Whether its buffer holds float16, though the model and the caller see float32."""
 
     @property
     def stored_kind(self) -> ElemKind:
-        return ElemKind.FLOAT16 if self.is_halved else self.type.kind
+        return ElemKind.FLOAT16 if self.is_stored_as_float16 else self.type.kind
 
     @property
     def axis(self) -> int:
@@ -68,7 +68,7 @@ class Carried(NamedTuple):
         return f"{self.input} (length)"
 
 
-class NeedsRoom(GlowError):
+class NeedsCapacity(GlowError):
     """The call would be valid if the state's buffers had this capacity."""
 
     def __init__(self, capacity: int) -> None:
@@ -101,10 +101,10 @@ def with_markers(
     shapes: Mapping[str, Sequence[int]], carried: Sequence[Carried]
 ) -> dict[str, Sequence[int]]:
     """Typical shapes of a model's inputs, as those of its program's."""
-    roomy = [each for each in carried if each.has_room and each.input in shapes]
-    solve_sizes({c.input: c.type for c in roomy}, {c.input: shapes[c.input] for c in roomy})
+    growable = [each for each in carried if each.is_growable and each.input in shapes]
+    solve_sizes({c.input: c.type for c in growable}, {c.input: shapes[c.input] for c in growable})
     fed = dict(shapes)
-    for each in roomy:
+    for each in growable:
         axis, shape = each.axis, list(shapes[each.input])
         fed[each.marker], shape[axis] = (0, shape[axis]), _TYPICAL_CAPACITY
         fed[each.input] = shape
@@ -113,7 +113,7 @@ def with_markers(
 
 def check_pair(each: Carried, produced: PortType | None) -> None:
     """Refuse an output whose type can never be its input's. A call checks what this cannot."""
-    if produced is None or (each.has_room and is_marker(produced)):
+    if produced is None or (each.is_growable and is_marker(produced)):
         return
     own = each.type
     if isinstance(produced, TensorType) and (produced.dtype, produced.rank) == (
@@ -127,12 +127,43 @@ def check_pair(each: Carried, produced: PortType | None) -> None:
     raise GlowError(problem, f"output {each.output!r}")
 
 
-def check_with_room(requirements: Requirements, sizes: Sizes) -> None:
+def check_with_capacity(requirements: Requirements, sizes: Sizes) -> None:
     """As `Requirements.check`, but asks for a larger capacity if that is all that is lacking."""
-    of_room = [condition for condition in requirements if CAPACITY in condition.symbols]
-    if not all(condition.holds(sizes) for condition in of_room):
+    of_capacity = [condition for condition in requirements if CAPACITY in condition.symbols]
+    if not all(condition.holds(sizes) for condition in of_capacity):
         for capacity in _CAPACITIES:
-            if all(condition.holds(more := {**sizes, CAPACITY: capacity}) for condition in of_room):
+            if all(
+                condition.holds(more := {**sizes, CAPACITY: capacity}) for condition in of_capacity
+            ):
                 requirements.check(more)
-                raise NeedsRoom(capacity)
+                raise NeedsCapacity(capacity)
     requirements.check(sizes)
+
+
+def first_shapes(
+    carried: Sequence[Carried], fed: Mapping[str, PortType | None], feeds: Mapping[str, Any]
+) -> dict[str, tuple[int, ...]]:
+    """An axis on which more is joined starts empty, and one that a fed input shares has its size.
+
+    Failing both, a tensor's first open axis is the batch if the feeds have one, and any other is
+    taken for a length. A size that is not fed counts as 1.
+    """
+    known: dict[Dim, int] = {}
+    batches = []
+    for name, type in fed.items():
+        if isinstance(type, TensorType):
+            shape = feeds[name].shape if name in feeds else (1,) * type.rank
+            known = dict(zip(type.shape, shape, strict=False)) | known
+            batches += [known.get(dim, 1) for dim in type.shape[:1] if not isinstance(dim, int)]
+
+    def shape_of(each: Carried) -> tuple[int, ...]:
+        shape, spare = [], batches[:1]
+        for axis, dim in enumerate(each.type.shape):
+            if not isinstance(dim, int):
+                batch = spare.pop() if spare else 0
+                is_joined = axis == each.handover.axis or axis in each.handover.joined_axes
+                dim = 0 if is_joined else known.get(dim, batch)
+            shape.append(dim)
+        return tuple(shape)
+
+    return {each.input: shape_of(each) for each in carried}

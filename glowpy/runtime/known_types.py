@@ -21,7 +21,7 @@ from glowpy.runtime.program import (
     Step,
     steps_in,
 )
-from glowpy.types.ports import OptionalOf, PortType, SequenceOf
+from glowpy.types.ports import PortType, innermost
 from glowpy.types.tensors import MOST_AXES, TensorType
 
 
@@ -55,8 +55,10 @@ class KnownTypes:
         while pending:
             name, rank, axis = pending.pop()
             types = [self.produced[name]] if name in self.produced else []
-            for type in map(_tensor_in, (*types, *self._declared.get(name, ()))):
-                if type is None or (type.rank == rank and type.shape[axis] != size):
+            for type in map(innermost, (*types, *self._declared.get(name, ()))):
+                if not isinstance(type, TensorType):
+                    return False
+                if type.rank == rank and type.shape[axis] != size:
                     return False
             for source in self._sources.get(name, ()):
                 if (place := _place_in(source, rank, axis)) is None:
@@ -77,12 +79,6 @@ def _place_in(source: _Source, rank: int, axis: int) -> tuple[str, int, int] | N
     if source.lost_axis is not None:
         return source.name, rank + 1, axis + (axis >= source.lost_axis % (rank + 1))
     return source.name, rank, axis
-
-
-def _tensor_in(type: PortType | None) -> TensorType | None:
-    while isinstance(type, SequenceOf | OptionalOf):
-        type = type.element
-    return type if isinstance(type, TensorType) else None
 
 
 def _declared_by(step: Step) -> Iterator[tuple[str, PortType | None]]:

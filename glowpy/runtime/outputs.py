@@ -8,16 +8,21 @@ from __future__ import annotations
 import math
 import weakref
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from glowpy.runtime.carried import MARKER
 from glowpy.support.arrays import Array, address_of, aligned_empty
 
 SMALLEST_RECYCLED_BYTES = 64 * 1024
 # A decoder holds one step's cache while it asks for the next, which is a little longer.
 _MOST_SPARES, _HEADROOM = 2, 1.125
+
+
+Shared = tuple[tuple[str, str], ...]
+"""Outputs, each with its input."""
 
 
 class OutputMemory:
@@ -88,3 +93,24 @@ def copy_of(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(copy_of, value))
     return None if value is None else value.copy()
+
+
+def shared_pairs(feeds: Mapping[str, Any], into: Mapping[str, Array]) -> Shared:
+    """Those where kernels can write it and no other feed lies there."""
+    arrays = {name: fed for name, fed in feeds.items() if type(fed) is np.ndarray}
+    names = {address_of(array): name for name, array in arrays.items()}
+    inputs = {
+        name: output
+        for output, array in into.items()
+        if (name := names.get(address_of(array))) and _are_one(arrays[name], array)
+    }
+    if not inputs:
+        return ()
+    dense = [name for name, array in arrays.items() if array.flags.c_contiguous]
+    crowded = {dense[place] for place in overlapping([arrays[name] for name in dense])}
+    return tuple((output, name) for name, output in inputs.items() if name not in crowded)
+
+
+def _are_one(fed: Array, bound: Array) -> bool:
+    is_alike = (fed.shape, fed.dtype) == (bound.shape, bound.dtype) and fed.dtype != MARKER
+    return is_alike and fed.size > 0 and fed.flags.carray and bound.flags.carray

@@ -74,10 +74,8 @@ class Planner:
         `exactly` asks for one whose arena was laid out for these very hints.
         """
         with postponing_forks(), compiler_settings():
-            entry, lowered = (
-                self._cache and self._cache.find(stage.number, key, hints, exactly),
-                None,
-            )
+            entry = self._cache and self._cache.find(stage.number, key, hints, exactly)
+            lowered = None
             if not entry:
                 entry, lowered = self._compile(stage.number, key, hints)
             if (plan := entry.plan) is None:
@@ -96,7 +94,7 @@ class Planner:
         with writing_weights(is_wanted=cache is not None and CAN_REPLACE_MAPPED_FILES) as weights:
             lowered = compiler.lower(stage, key, hints)
             plan = None if lowered is None else compiler.plan(lowered)
-            stored = cache and cache.store(stage, key, hints, plan, weights)
+            stored = cache.store(stage, key, hints, plan, weights) if cache else None
         self.is_stored &= stored is not None
         if plan is None:
             return Entry(None), None
@@ -106,9 +104,9 @@ class Planner:
             return stored, None
         if any(map(weights.has_lent, plan.constants)):
             # Nothing would watch over the files that they lie in.
-            return stored or Entry(
-                plan._replace(constants=list(map(aligned_copy, plan.constants)))
-            ), None
+            if stored is None:
+                stored = Entry(plan._replace(constants=list(map(aligned_copy, plan.constants))))
+            return stored, None
         return Entry(plan), lowered
 
 

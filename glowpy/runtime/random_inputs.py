@@ -8,7 +8,7 @@ import numpy as np
 
 from glowpy.errors import GlowError
 from glowpy.runtime.feeds import check_known, solve_sizes
-from glowpy.runtime.specialisations import loosened
+from glowpy.runtime.lenient_types import loosened
 from glowpy.support.arrays import Array
 from glowpy.types import dims
 from glowpy.types.ports import AnyRank, OptionalOf, PortType, StringTensor

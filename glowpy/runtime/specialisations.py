@@ -3,10 +3,6 @@
 The contents of an input that decides shapes are symbols, one for each element, unless they decide a
 meaning. So is an axis, unless the model or an earlier stage fixes its size. If such a size varies
 after all, it is a symbol from then on.
-
-Exporters give one name to axes that have nothing to do with each other. So in a lenient stage a
-shared name is only a guard, and a call that breaks it gets a key in which those axes are apart.
-A scalar there may be fed as one element of any rank, which it keeps.
 """
 
 from __future__ import annotations
@@ -20,6 +16,7 @@ import numpy as np
 from glowpy.errors import located
 from glowpy.runtime.feeds import check_dtype, solve_sizes
 from glowpy.runtime.known_types import KnownTypes
+from glowpy.runtime.lenient_types import split_symbols_for, with_scalars_ranked
 from glowpy.runtime.program import Role, Stage
 from glowpy.support.arrays import Array
 from glowpy.types import dims
@@ -76,17 +73,17 @@ class KeyChooser:
         self._first_seen: dict[str, int] = {}
         self._varying: set[str] = set()
         self._declared = {name: type for name, type in stage.inputs.items() if type is not None}
-        self._parted = self._declared
+        self._split = self._declared
 
     def declared_for(self, shapes: Mapping[str, Sequence[int]]) -> Mapping[str, TensorType]:
         """The declared types, loosened where they may be and these shapes need it."""
         types = self._declared
         if not self._stage.is_lenient:
             return types
-        if parted_for(types, shapes) != types:
+        if split_symbols_for(types, shapes) != types:
             # Axes stay apart, or each chance agreement between sizes would be compiled anew.
-            types = self._parted = parted_for(self._parted, shapes)
-        return _with_scalars_ranked(types, shapes)
+            types = self._split = split_symbols_for(self._split, shapes)
+        return with_scalars_ranked(types, shapes)
 
     def of_call(self, tensors: Mapping[str, Array]) -> tuple[SpecialisationKey, Sizes, list[Array]]:
         """The key, its symbols' sizes, and the inputs that the plan takes after the stage's own."""
@@ -147,54 +144,3 @@ def _encodings(dtype: np.dtype[Any], role: Role) -> list[tuple[range, Callable[[
     if role is Role.OFFSET:
         return [(_OFFSETS, partial(dims.call, "signed"))]
     return [(_SIZES, lambda x: x), (range(_OFFSETS.start, 0), partial(dims.call, "signed"))]
-
-
-def loosened(
-    types: Mapping[str, TensorType], shapes: Mapping[str, Sequence[int]]
-) -> dict[str, TensorType]:
-    """The types that a lenient stage has for a call of these shapes."""
-    return _with_scalars_ranked(parted_for(types, shapes), shapes)
-
-
-def parted_for(
-    types: Mapping[str, TensorType], *calls: Mapping[str, Sequence[int]]
-) -> dict[str, TensorType]:
-    """Axes go on sharing a symbol only if their sizes agree in every call."""
-
-    def sizes_of(name: str, axis: int) -> tuple[int, ...] | None:
-        shapes = (call.get(name, ()) for call in calls)
-        return tuple(shape[axis] for shape in shapes if axis < len(shape)) or None
-
-    return with_axes_apart(types, sizes_of)
-
-
-def _with_scalars_ranked(
-    types: Mapping[str, TensorType], shapes: Mapping[str, Sequence[int]]
-) -> dict[str, TensorType]:
-    return {
-        name: type.with_shape(shapes[name])
-        if type.rank == 0 and set(shapes.get(name, ())) == {1}
-        else type
-        for name, type in types.items()
-    }
-
-
-def with_axes_apart(
-    types: Mapping[str, TensorType], class_of: Callable[[str, int], Hashable]
-) -> dict[str, TensorType]:
-    """Axes go on sharing a symbol only within a class. Those of the class None keep theirs.
-
-    The first class keeps the symbol, and each other one is named after its first axis.
-    """
-    symbols: dict[Dim, dict[Hashable, Dim]] = {}
-    parted = {}
-    for name, type in types.items():
-        shape = list(type.shape)
-        for axis, dim in enumerate(shape):
-            if isinstance(dim, Expr) and (group := class_of(name, axis)) is not None:
-                groups = symbols.setdefault(dim, {group: dim})
-                if group not in groups:
-                    groups[group] = dims.symbol(f"{name}.{axis}")
-                shape[axis] = groups[group]
-        parted[name] = type if tuple(shape) == type.shape else TensorType(type.kind, shape)
-    return parted

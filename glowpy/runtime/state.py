@@ -11,9 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glowpy.errors import GlowError, located
-from glowpy.runtime.carried import Carried, Handover, NeedsRoom, is_marker, marker_of, resized
+from glowpy.runtime.carried import (
+    Carried,
+    Handover,
+    NeedsCapacity,
+    first_shapes,
+    is_marker,
+    marker_of,
+    resized,
+)
 from glowpy.runtime.feeds import check_dtype, check_known, dense_values, solve_sizes
-from glowpy.runtime.first_shapes import first_shapes
 from glowpy.support.arrays import Array, aligned_empty
 from glowpy.support.mapped_files import aligned_copy
 from glowpy.types.ports import PortType
@@ -36,7 +43,7 @@ class StateLayout:
     ) -> None:
         """`initial` is what the state buffers start as, and `fed` has the other inputs."""
         self.carried = {each.input: each for each in carried}
-        self.results = [(each.output, each.has_room and each.marker, each) for each in carried]
+        self.results = [(each.output, each.is_growable and each.marker, each) for each in carried]
         """Spelled out once, since a decoder goes through dozens at every token."""
         self.initial, self.fed, self._fingerprint = initial, fed, fingerprint
         self.types = {each.input: each.type for each in carried}
@@ -106,13 +113,13 @@ class State:
         except GlowError as error:
             error.where = f"state {name!r}"
             raise
-        with self._alone():
+        with self._exclusive():
             inputs, buffers = self._contents
             if name in buffers:
                 self._contents = _Contents(inputs, buffers | {name: aligned_copy(array)})
             else:
                 own = _as_inputs(self._layout.carried[name], aligned_copy(array))
-                self._contents = _Contents(self._levelled(inputs | own), buffers)
+                self._contents = _Contents(self._with_common_capacity(inputs | own), buffers)
 
     @property
     def length(self) -> int:
@@ -126,16 +133,16 @@ class State:
     def reset(self) -> None:
         """Make it as `new_state` gave it."""
         initial = self._layout.initial
-        with self._alone():
+        with self._exclusive():
             self._contents = _Contents({}, {n: aligned_copy(data) for n, data in initial.items()})
 
     def truncate(self, length: int) -> None:
         """Forget all but the first `length` positions. This copies nothing."""
-        with self._alone():
+        with self._exclusive():
             if not isinstance(length, numbers.Integral) or not 0 <= length <= self.length:
                 raise GlowError(f"a state of length {self.length} cannot be cut back to {length!r}")
             if length < self.length:
-                self._check_reversible()
+                self._check_truncatable()
                 inputs = dict(self._contents.inputs)
                 for each, axis in self._growing():
                     if each.input in inputs:
@@ -178,7 +185,7 @@ class State:
             name = next(name for name in feeds if name in layout.carried)
             hint = f"leave it out, or set it with state[{name!r}] = ..."
             raise GlowError("it is carried, so it is not fed", f"input {name!r}", hint)
-        with self._alone():
+        with self._exclusive():
             inputs, buffers = self._contents
             if layout.carried.keys() <= inputs.keys():
                 outputs, inputs = self._advance(inputs, feeds, run)
@@ -211,8 +218,8 @@ class State:
             try:
                 outputs = run({**feeds, **inputs}, self._contents.buffers)
                 break
-            except NeedsRoom as need:
-                inputs = self._levelled(inputs, need.capacity)
+            except NeedsCapacity as need:
+                inputs = self._with_common_capacity(inputs, need.capacity)
         following, replaced = dict(inputs), {}
         for output, marker, each in self._layout.results:
             result = outputs.pop(output)
@@ -227,12 +234,12 @@ class State:
         inputs = dict(others or {})
         for name, tensor in tensors.items():
             inputs |= _as_inputs(self._layout.carried[name], tensor)
-        return self._levelled(inputs)
+        return self._with_common_capacity(inputs)
 
-    def _levelled(self, inputs: Tensors, least: int = 0) -> Tensors:
+    def _with_common_capacity(self, inputs: Tensors, least: int = 0) -> Tensors:
         """With one capacity for all the buffers that have room."""
         carried = self._layout.carried.values()
-        axes = {c: c.axis for c in carried if c.has_room and c.input in inputs}
+        axes = {c: c.axis for c in carried if c.is_growable and c.input in inputs}
         if not axes:
             return inputs
         capacity = max([least, *(inputs[each.input].shape[axis] for each, axis in axes.items())])
@@ -251,7 +258,7 @@ class State:
         if not layout.matches(self._layout):
             hint = "make one with this model's new_state()"
             raise GlowError("this state belongs to another model", hint=hint)
-        with self._alone():
+        with self._exclusive():
             twin = State.__new__(State)
             twin.__setstate__((layout, *self.__getstate__()[1:]))
             self._layout, self._contents = layout, twin._contents
@@ -262,7 +269,7 @@ class State:
             raise GlowError("this state has no length, since the model appends to none of it")
         return axes
 
-    def _check_reversible(self) -> None:
+    def _check_truncatable(self) -> None:
         for name in self:
             each = self._layout.carried.get(name)
             how = each.handover if each else Handover()
@@ -270,7 +277,7 @@ class State:
                 problem = "calls replace it and do not append to it, so it cannot be cut back"
                 raise GlowError(problem, f"state {name!r}", "keep a copy() to return to")
 
-    def _alone(self) -> _Exclusive:
+    def _exclusive(self) -> _Exclusive:
         return _Exclusive(self._in_use)
 
 
@@ -290,22 +297,24 @@ class _Exclusive:
 
 
 def _as_inputs(each: Carried, tensor: Array) -> Tensors:
-    if not each.has_room:
+    if not each.is_growable:
         return {each.input: tensor}
-    if each.is_halved:
+    if each.is_stored_as_float16:
         tensor = tensor.astype(each.stored_kind.dtype)
     return {each.input: tensor, each.marker: marker_of(tensor.shape[each.axis])}
 
 
 def _tensor_in(inputs: Tensors, each: Carried) -> Array:
-    if not each.has_room:
+    if not each.is_growable:
         return inputs[each.input]
     return _first(inputs[each.input], each.axis, inputs[each.marker].shape[1])
 
 
 def _cut(inputs: Tensors, each: Carried, axis: int, length: int) -> Tensors:
     tensor = _first(_tensor_in(inputs, each), axis, length)
-    return {each.marker: marker_of(tensor.shape[axis])} if each.has_room else {each.input: tensor}
+    return (
+        {each.marker: marker_of(tensor.shape[axis])} if each.is_growable else {each.input: tensor}
+    )
 
 
 def _first(array: Array, axis: int, count: int) -> Array:

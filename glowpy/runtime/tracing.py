@@ -14,6 +14,7 @@ from glowpy.runtime import dispatch
 from glowpy.runtime.binder import Registers
 from glowpy.runtime.plan import CHUNKS, Plan
 from glowpy.support.arrays import Array
+from glowpy.support.context import setting
 from glowpy.support.system import clock, nanoseconds_of, read_clock
 from glowpy.types.dims import Sizes
 
@@ -27,11 +28,8 @@ traces: ContextVar[list[Trace] | None] = ContextVar("traces", default=None)
 def tracing() -> Iterator[list[Trace]]:
     """Meanwhile, each function that this thread runs adds its trace to the list."""
     collected: list[Trace] = []
-    token = traces.set(collected)
-    try:
+    with setting(traces, collected):
         yield collected
-    finally:
-        traces.reset(token)
 
 
 def prolong_last_event(trace: int) -> None:

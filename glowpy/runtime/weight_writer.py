@@ -9,7 +9,7 @@ from __future__ import annotations
 import errno
 import mmap
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -20,6 +20,7 @@ from glowpy.codegen.cache_folder import PLANS, Draft
 from glowpy.runtime.weight_files import StoredArray, WeightFile, open_file, reusable_files
 from glowpy.support import mapped_files
 from glowpy.support.arrays import ALIGNMENT, Array, bytes_of
+from glowpy.support.context import setting
 from glowpy.support.digests import digest_of
 
 # A smaller array stays in its plan's entry.
@@ -31,13 +32,8 @@ current_writer: ContextVar[WeightWriter | None] = ContextVar("current_writer", d
 @contextmanager
 def writing_weights(is_wanted: bool) -> Iterator[WeightWriter]:
     """Meanwhile, if that is wanted, the compiler offers the writer each weight that it packs."""
-    writer = WeightWriter()
-    token = current_writer.set(writer if is_wanted else None)
-    try:
+    with closing(WeightWriter()) as writer, setting(current_writer, writer if is_wanted else None):
         yield writer
-    finally:
-        current_writer.reset(token)
-        writer.close()
 
 
 class WeightWriter:

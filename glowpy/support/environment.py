@@ -9,26 +9,24 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from glowpy.errors import GlowError
+from glowpy.support.context import setting
 
 _DEFAULT_MEGABYTES = {"GLOWPY_CACHE_MB": 256, "GLOWPY_PLAN_CACHE_MB": 10_000}
 _is_checking = ContextVar("is_checking", default=False)
 
 
 def is_checked() -> bool:
-    setting = os.environ.get("GLOWPY_CHECKED", "").strip()
-    if setting not in ("", "0", "1"):
-        raise GlowError(f"it must be 0 or 1, not {setting!r}", "GLOWPY_CHECKED")
-    return setting == "1" or _is_checking.get()
+    chosen = os.environ.get("GLOWPY_CHECKED", "").strip()
+    if chosen not in ("", "0", "1"):
+        raise GlowError(f"it must be 0 or 1, not {chosen!r}", "GLOWPY_CHECKED")
+    return chosen == "1" or _is_checking.get()
 
 
 @contextmanager
 def checking() -> Iterator[None]:
     """The checked mode, for what this thread compiles meanwhile."""
-    token = _is_checking.set(True)
-    try:
+    with setting(_is_checking, True):
         yield
-    finally:
-        _is_checking.reset(token)
 
 
 def target_name() -> str:

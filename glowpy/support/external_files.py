@@ -10,6 +10,10 @@ from glowpy.support.arrays import Array
 from glowpy.support.mapped_files import file_contents
 
 
+class ExternalDataError(GlowError):
+    """A fault of a weights file, which all the tensors in that file may have in common."""
+
+
 class ExternalFiles:
     """Opens each file once, so that a cache key and a later compilation see the same bytes."""
 
@@ -24,13 +28,13 @@ class ExternalFiles:
                 self.opened[location] = file_contents(self.locate(location))
             except OSError as error:
                 problem = f"cannot read the external data {error.filename or location}"
-                raise GlowError(f"{problem}: {error.strerror}") from error
+                raise ExternalDataError(f"{problem}: {error.strerror}") from error
         return self.opened[location]
 
     def locate(self, location: str) -> Path:
         if self._model_path is None:
             problem = f"its data is in the external file {location!r}, whose folder is not known"
-            raise GlowError(problem, hint="pass the model's path instead of its contents")
+            raise ExternalDataError(problem, hint="pass the model's path instead of its contents")
         relative = PureWindowsPath(location)  # Understands both kinds of separator.
         path = self._model_path.parent.joinpath(*relative.parts)
         # A download cache links the model and its data into one store, so that folder counts too.
@@ -40,8 +44,10 @@ class ExternalFiles:
             or relative.anchor
             or not any(Path(os.path.realpath(path)).is_relative_to(f) for f in folders)
         ):
-            raise GlowError(f"the external data path {location!r} leaves the model's folder")
+            raise ExternalDataError(
+                f"the external data path {location!r} leaves the model's folder"
+            )
         if not path.is_file():
             hint = "keep it beside the model, under the name that the exporter gave it"
-            raise GlowError(f"the external data file {path} is missing", hint=hint)
+            raise ExternalDataError(f"the external data file {path} is missing", hint=hint)
         return path

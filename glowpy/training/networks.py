@@ -15,7 +15,7 @@ from glowpy.graph.graph import Graph
 from glowpy.graph.rewriting import sweep
 from glowpy.ir.generated import TensorView
 from glowpy.ir.value import Storage, holding
-from glowpy.runtime.specialisations import loosened
+from glowpy.runtime.lenient_types import loosened
 from glowpy.support.arguments import check_names
 from glowpy.support.arrays import Array
 from glowpy.training.losses import Loss, with_loss

@@ -80,7 +80,7 @@ class Trainer:
         )
         self._loss, self._optimizer = loss, optimizer
         self._backend, self._threads = backend, threads
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
         self._memory = Memory()
         self._memory.add(LEARNING_RATE, np.array(optimizer.learning_rate, np.float64))
         self._memory.add(STEPS, np.array(0, np.int64))
@@ -99,7 +99,7 @@ class Trainer:
         If this raises a GlowError, nothing has changed.
         """
         values = dense_values(self._inputs, feeds)
-        with self._turn, postponing_ctrl_c():
+        with self._lock, postponing_ctrl_c():
             try:
                 self._stage.run(values)
             except GlowError as error:
@@ -115,7 +115,7 @@ class Trainer:
     @learning_rate.setter
     def learning_rate(self, rate: float) -> None:
         check_number("learning_rate", rate, at_least=0)
-        with self._turn:
+        with self._lock:
             self._memory[LEARNING_RATE][...] = rate
 
     @property
@@ -126,7 +126,7 @@ class Trainer:
     @property
     def weights(self) -> dict[str, Array]:
         """Copies of the weights that are trained, as they are now."""
-        with self._turn:
+        with self._lock:
             return {name: np.array(self._memory[name]) for name in self._network.weights}
 
     @property
@@ -162,12 +162,12 @@ class Trainer:
 
     def save_checkpoint(self, path: str | os.PathLike[str]) -> None:
         """Write all that changes in training. An earlier file stays until the new one is whole."""
-        with self._turn:
+        with self._lock:
             write_checkpoint(self._memory, as_path(path))
 
     def load_checkpoint(self, path: str | os.PathLike[str]) -> None:
         """Go on exactly where a trainer that was made in the same way left off."""
-        with self._turn, postponing_ctrl_c():
+        with self._lock, postponing_ctrl_c():
             read_checkpoint(self._memory, as_path(path))
 
     def _find_inputs(self, shapes: Mapping[str, Sequence[int]]) -> dict[str, TensorType]:

@@ -77,3 +77,10 @@ class OptionalOf(Interned):
 
 
 PortType: TypeAlias = TensorType | AnyRank | StringTensor | MapOf | SequenceOf | OptionalOf
+
+
+def innermost(type: PortType | None) -> PortType | None:
+    """The element type inside any sequences and optionals."""
+    while isinstance(type, SequenceOf | OptionalOf):
+        type = type.element
+    return type

@@ -259,6 +259,17 @@ def test_a_file_edited_in_place_is_another_model(where, either_way, compiled):
     assert len(compiled) == 2
 
 
+def test_the_key_covers_a_file_that_only_a_carried_output_needs():
+    text = "(float[5,96] x, float[96,80] s) => (y, t) { y = Relu(x)\n t = Add(s, w) }"
+    saved(text, save_as_external_data=True, location="m.data")
+    glowpy.compile("m.onnx", outputs=["y"])
+    for old, new in ((W, -W), (-W, W)):
+        overwrite(Path("m.data"), old, new)
+        model = glowpy.compile("m.onnx", outputs=["y"], carry={"t": "s"})
+        model.run({"x": X}, state := model.new_state())
+        np.testing.assert_array_equal(state["s"], new)
+
+
 @pytest.mark.posix
 def test_a_file_edited_under_a_live_model_poisons_no_entry(always_mapped):
     model, feeds = glowpy.compile(saved(STAGED)), {"x": X, "c": np.array(True)}

@@ -97,7 +97,8 @@ def _class(cls, is_made_by_users):
     name, attributes, methods = cls.__name__, [], []
     if issubclass(cls, Enum):
         is_numbered = issubclass(cls, int)
-        attributes += (f"{m.name}={m.value}" if is_numbered else m.name for m in cls)
+        members = (member for member in cls if member.name not in unpromised(cls))
+        attributes += (f"{m.name}={m.value}" if is_numbered else m.name for m in members)
     elif is_made_by_users:
         yield name + _signature(cls, without=unpromised(cls.__init__))
     for member in sorted(_members(cls)):

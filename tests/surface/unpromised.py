@@ -38,6 +38,7 @@ _ROWS = {
     "Span": "mask",
     "StagePlan": "work",
     "State": "__init__",
+    "Storage": "INOUT",
     "Target": "__init__ machine has converts_float16 skips_zeros spares_memory unrolling "
     "runs_on_host",
     "TensorType": "shape_at",

@@ -8,6 +8,7 @@ from glowpy.bundles.runtime.layout import (
     BAD_SHAPE,
     BAD_VALUE,
     CALLS,
+    CONTEXT_BYTES,
     EXPLANATION,
     FIRST_SLOTS,
     GIVEN_OUTPUTS,
@@ -20,7 +21,6 @@ from glowpy.bundles.runtime.layout import (
     OK,
     OUTPUT_COUNT,
     OVERLAP,
-    OWN_BYTES,
     PORT_SLOT,
     PORT_SOURCE,
     PROBLEM_STATUS,
@@ -163,7 +163,7 @@ def _take_memory(context: int, workspace: int, size: int, state: int) -> int:
     held, outputs = get(context, STATE_BYTES), get(context, OUTPUT_COUNT)
     if overlap(state, held, workspace, size) or meets_ports(context, state, held, outputs):
         return OVERLAP
-    own = get(context, OWN_BYTES)
+    own = get(context, CONTEXT_BYTES)
     if overlap(context, own, workspace, size) or overlap(context, own, state, held):
         return OVERLAP
     row = get(context, STATES)

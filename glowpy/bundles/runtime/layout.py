@@ -33,7 +33,7 @@ MAGIC, VERSION, FIRST_VARIANT = range(3)
 
 # A variant is the model compiled for one processor. Its image is what a context starts as, and the
 # two lists that end with 0 name the image's words that are offsets, and from where.
-IMAGE, IMAGE_BYTES, IN_CONTEXT, IN_WEIGHTS, FIRST_NEED = range(5)
+IMAGE, IN_CONTEXT, IN_WEIGHTS, FIRST_NEED = range(4)
 
 # A context is a machine with these further words.
 SELF, WEIGHTS, MOST_AXES, FIRST_SLOTS, SLOT_BYTES = range(MACHINE_WORDS, MACHINE_WORDS + 5)
@@ -42,8 +42,8 @@ STATES, STATE_BYTES, IS_MEASURABLE, CALLS, ROW_TEXTS = range(OUTPUT_COUNT + 1, O
 GIVEN_OUTPUTS, EXPLANATION, LIKELY_WORKSPACE = range(ROW_TEXTS + 1, ROW_TEXTS + 4)
 THREAD_COUNT, PARALLEL_FOR, USER_DATA = range(LIKELY_WORKSPACE + 1, LIKELY_WORKSPACE + 4)
 OWN_BOARD, TICKETS, IS_OVER = range(USER_DATA + 1, USER_DATA + 4)
-CARRIED, OWN_BYTES = range(IS_OVER + 1, IS_OVER + 3)
-CONTEXT_WORDS = OWN_BYTES + 1
+CARRIED, CONTEXT_BYTES = range(IS_OVER + 1, IS_OVER + 3)
+CONTEXT_WORDS = CONTEXT_BYTES + 1
 
 # A port. Its record, which lies in the context, describes the caller's buffer to the machine. An
 # output's source is the slot that its value is first in.

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from glowpy.bundles.runtime.layout import (
     BAD_ARGUMENT,
+    CONTEXT_BYTES,
     EXPLANATION,
     FIRST_NEED,
     FIRST_VARIANT,
     IMAGE,
-    IMAGE_BYTES,
     IN_CONTEXT,
     IN_WEIGHTS,
     MISALIGNED,
@@ -55,7 +55,8 @@ def open_context(context: int, weights: int, size: int) -> int:
         if get(weights, index) == 0:
             return UNSUPPORTED_PROCESSOR
     variant = weights + get(weights, index)
-    move_bytes(context, weights + get(variant, IMAGE), get(variant, IMAGE_BYTES))
+    image = weights + get(variant, IMAGE)
+    move_bytes(context, image, get(image, CONTEXT_BYTES))
     _relocate(context, weights + get(variant, IN_CONTEXT), context)
     _relocate(context, weights + get(variant, IN_WEIGHTS), weights)
     return OK

@@ -35,7 +35,7 @@ from glowpy.ir.verifier import member_dims
 Supports = Callable[[Instruction], bool]
 
 _MOST_NESTED_DECOMPOSITIONS = 8
-_PRODUCTS = (MatMul, BatchMatMul, Convolution, Convolution3D)
+_MATMULS = (MatMul, BatchMatMul, Convolution, Convolution3D)
 
 
 class Unsupported(GlowError):
@@ -112,8 +112,8 @@ class _Decomposer:
             for node in filterfalse(is_bookkeeping, trial.graph.nodes):
                 parts += [node] if self._supports(node) else self._find(node, depth + 1)[1]
             taken = list(filter(self._supports, parts))
-            has_product = any(isinstance(part, _PRODUCTS) for part in taken)
-            if len(taken) == len(parts) or (has_product and not self._is_last):
+            has_matmul = any(isinstance(part, _MATMULS) for part in taken)
+            if len(taken) == len(parts) or (has_matmul and not self._is_last):
                 return rule, parts
         return None, [op]
 

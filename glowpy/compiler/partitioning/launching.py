@@ -100,7 +100,7 @@ class Launcher:
         session = Session.of(self._backends[call.device])
         operands: list[Operand] = []
         arguments: list[Argument] = []
-        with session.turn, blaming(None):
+        with session.lock, blaming(None):
             if not callable(function := call.prepare()):
                 raise GlowError(f"the device gave {function!r}, and not a function to call")
             for value in call.operands:

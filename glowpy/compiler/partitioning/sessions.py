@@ -36,7 +36,7 @@ class Session:
     _open: ClassVar[weakref.WeakValueDictionary[int, Session]] = weakref.WeakValueDictionary()
 
     def __init__(self, device: Device) -> None:
-        self.device, self.turn = device, fork_safe(threading.RLock())
+        self.device, self.lock = device, fork_safe(threading.RLock())
         self._constants: weakref.WeakValueDictionary[Hashable, Allocation]
         self._constants = weakref.WeakValueDictionary()
 
@@ -94,7 +94,7 @@ class DeviceStep(PythonCode):
 
     def run(self, arguments: Array) -> None:
         words, tensors, result_sizes = iter(arguments.tolist()), [], []
-        with self._session.turn, blaming(self._where):
+        with self._session.lock, blaming(self._where):
             for operand in self._operands:
                 address = 0 if operand.home else next(words)
                 shape = tuple(next(words) for _ in range(operand.rank))

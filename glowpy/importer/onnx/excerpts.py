@@ -31,7 +31,7 @@ class OnnxNetwork:
         self.outputs = {info.name: info.name for info in graph.output}
         self._inputs = {info.name: info for info in graph.input}
         self._initializers = {tensor.name: tensor for tensor in graph.initializer}
-        self._makers = {name: node for node in graph.node for name in node.output if name}
+        self._producers = {name: node for node in graph.node for name in node.output if name}
 
     def may_be_random(self, node: Node) -> bool:
         inner = (each for graph in node.subgraphs for each in graph.nodes)
@@ -50,11 +50,11 @@ class OnnxNetwork:
                 graph.input.append(self._inputs.get(name) or _declared(name, values[name]))
             elif name in self._initializers:
                 graph.initializer.append(self._initializers[name])
-            elif name in self._makers:
-                graph.node.append(self._makers[name])  # A Constant.
+            elif name in self._producers:
+                graph.node.append(self._producers[name])  # A Constant.
             else:
                 graph.input.append(self._inputs[name])  # An optional that was left out.
-        graph.node.extend(self._makers[next(filter(None, node.outputs))] for node in nodes)
+        graph.node.extend(self._producers[next(filter(None, node.outputs))] for node in nodes)
         graph.output.extend(ValueInfoProto(name=name) for name in outputs)
         whole = self._model.proto
         version = max(whole.ir_version, _OLDEST_IR_VERSION)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from glowpy.errors import GlowError
 from glowpy.importer.onnx.detaching import DETACHED
 from glowpy.support.arrays import Array, bytes_of
-from glowpy.support.external_files import ExternalFiles
+from glowpy.support.external_files import ExternalDataError, ExternalFiles
 from glowpy.support.mapped_files import check_unchanged
 
 
@@ -23,14 +22,20 @@ class ExternalData:
         try:
             offset, length = int(entries.get("offset") or 0), int(entries.get("length") or nbytes)
         except ValueError:
-            raise GlowError("the offset or length of its external data is not a number") from None
+            raise ExternalDataError(
+                "the offset or length of its external data is not a number"
+            ) from None
         if length != nbytes:
-            raise GlowError(f"its shape needs {nbytes} bytes, but its external data has {length}")
+            raise ExternalDataError(
+                f"its shape needs {nbytes} bytes, but its external data has {length}"
+            )
         if not 0 <= offset <= data.size - length:
             problem = (
                 f"it needs bytes {offset} to {offset + length} of {self._files.locate(location)}"
             )
-            raise GlowError(f"{problem}, which has {data.size}", hint="the file may be truncated")
+            raise ExternalDataError(
+                f"{problem}, which has {data.size}", hint="the file may be truncated"
+            )
         return data[offset : offset + length]
 
     def check_unchanged(self) -> None:

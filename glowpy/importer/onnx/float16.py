@@ -31,14 +31,14 @@ def pass_unrounded(parts: Sequence[Part]) -> None:
 
     Types are not known yet. So each such tensor travels with an empty one that has its type.
     """
-    makers: dict[str, Part] = {}
+    producers: dict[str, Part] = {}
     for part in parts:
         made = {name for node in part.nodes for name in node.outputs if name}
         read = dict.fromkeys(name for node in part.nodes for name in node.dependencies)
         for name in read:
-            if name in makers and name not in made and name not in part.fixed:
+            if name in producers and name not in made and name not in part.fixed:
                 pair = [f"{name} (unrounded)", f"{name} (type)"]
-                if not any(node.outputs == pair for node in makers[name].nodes):
-                    makers[name].nodes[Node("glowpy.Unround", 1, name, [name], pair, {})] = None
+                if not any(node.outputs == pair for node in producers[name].nodes):
+                    producers[name].nodes[Node("glowpy.Unround", 1, name, [name], pair, {})] = None
                 part.nodes = {Node("glowpy.Round", 1, name, pair, [name], {}): None, **part.nodes}
-        makers |= dict.fromkeys(made, part)
+        producers |= dict.fromkeys(made, part)

@@ -22,7 +22,7 @@ _PASSING = ("Identity", "Cast")
 class Handovers:
     def __init__(self, graph: SourceGraph, outer: Handovers | None = None) -> None:
         self._graph, self._outer = graph, outer
-        self._makers = {name: node for node in graph.nodes for name in node.outputs}
+        self._producers = {name: node for node in graph.nodes for name in node.outputs}
         self._arms: dict[SourceGraph, Handovers] = {}
 
     def of(self, output: str, input: str) -> Handover:
@@ -48,7 +48,7 @@ class Handovers:
         """One for each path through the branches."""
         if name in self._graph.constants:
             yield Handover(may_be_omitted=self._graph.constants[name].size == 0)
-        elif node := self._makers.get(name):
+        elif node := self._producers.get(name):
             yield from self._ways_through(node, list(node.outputs).index(name), input)
         elif self._outer:
             yield from self._outer._ways(name, input)

@@ -12,14 +12,14 @@ from glowpy.importer.onnx.walking import initializer_names, names_read
 def with_outputs(model: ModelProto, outputs: Sequence[str]) -> ModelProto:
     """With only what these tensors depend on, and with them as its outputs."""
     graph = model.graph
-    makers = {name: node for node in graph.node for name in node.output if name}
-    known = [*makers, *(info.name for info in graph.input), *initializer_names(graph)]
+    producers = {name: node for node in graph.node for name in node.output if name}
+    known = [*producers, *(info.name for info in graph.input), *initializer_names(graph)]
     for name in set(outputs).difference(known):
         raise unknown("tensor", name, known, "outputs=")
     needed, pending = set(outputs), list(outputs)
     while pending:
-        maker = makers.get(pending.pop())
-        fresh = set(names_read(maker) if maker is not None else ()) - needed
+        producer = producers.get(pending.pop())
+        fresh = set(names_read(producer) if producer is not None else ()) - needed
         needed |= fresh
         pending += fresh
     declared = {info.name: info for info in (*graph.value_info, *graph.output)}

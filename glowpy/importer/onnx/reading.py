@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glowpy.errors import GlowError, combined, located
-from glowpy.importer.onnx.cures import cure_for
 from glowpy.importer.onnx.external_data import ExternalData
 from glowpy.importer.onnx.loading import LoadedModel
 from glowpy.importer.onnx.names import OWN_OPSET, domain_of, opsets_of, qualified
@@ -18,11 +17,13 @@ from glowpy.importer.onnx.ports import hinted_type, port_type
 from glowpy.importer.onnx.protos import AttributeProto, GraphProto, NodeProto
 from glowpy.importer.onnx.registry import find_operator
 from glowpy.importer.onnx.tensors import read_sparse, read_tensor
+from glowpy.importer.onnx.unsupported import hint_for
 from glowpy.importer.onnx.upgrading import upgraded
 from glowpy.importer.onnx.walking import initializer_names
 from glowpy.importer.staging.nodes import Node, SourceGraph
 from glowpy.importer.staging.signatures import check_attribute
 from glowpy.support.arrays import Array
+from glowpy.support.external_files import ExternalDataError
 from glowpy.support.formatting import some_of
 from glowpy.types.ports import PortType
 
@@ -83,7 +84,7 @@ class _Reader:
         unsupported = []
         for (op_type, opset), names in self._unsupported.items():
             problem = f"unsupported operator {op_type} (opset {opset}), at {some_of(names)}"
-            unsupported.append(GlowError(problem, hint=cure_for(op_type)))
+            unsupported.append(GlowError(problem, hint=hint_for(op_type)))
         return unsupported + list(self._errors.values())
 
     def graph(self, proto: GraphProto, outer: Collection[str] | None) -> SourceGraph:
@@ -185,7 +186,7 @@ class _Reader:
 
     def _note(self, error: GlowError) -> None:
         # One missing file would otherwise be reported for each of its tensors.
-        key = error.problem if "external" in error.problem else str(error)
+        key = error.problem if isinstance(error, ExternalDataError) else str(error)
         self._errors.setdefault(key, error)
 
     def _noting(self, where: object) -> _Noting:
@@ -236,15 +237,15 @@ def _constant(node: Node) -> dict[str, Array]:
 
 def _in_order(nodes: list[Node]) -> list[Node]:
     """The exporter's own order, if that is a valid one."""
-    makers = {name: node for node in nodes for name in node.outputs}
-    later = set(makers)
+    producers = {name: node for node in nodes for name in node.outputs}
+    later = set(producers)
     for node in nodes:
         if not later.isdisjoint(node.dependencies):
             break
         later.difference_update(node.outputs)
     else:
         return nodes
-    feeders = {node: [makers[n] for n in node.dependencies if n in makers] for node in nodes}
+    feeders = {node: [producers[n] for n in node.dependencies if n in producers] for node in nodes}
     try:
         return list(graphlib.TopologicalSorter(feeders).static_order())
     except graphlib.CycleError as error:

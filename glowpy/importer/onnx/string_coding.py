@@ -19,8 +19,8 @@ from glowpy.importer.onnx.registry import operator_of
 from glowpy.importer.staging.nodes import Node, SourceGraph
 from glowpy.importer.staging.signatures import parameter_name
 from glowpy.runtime.program import PythonStep
-from glowpy.runtime.string_codes import Vocabulary
-from glowpy.types.ports import MapOf, OptionalOf, PortType, SequenceOf, StringTensor
+from glowpy.runtime.python_steps.string_codes import Vocabulary
+from glowpy.types.ports import MapOf, PortType, StringTensor, innermost
 from glowpy.types.tensors import TensorType
 
 _NOVEL = "(novel strings)"
@@ -71,15 +71,11 @@ def with_strings_coded(graph: SourceGraph) -> tuple[list[PythonStep], SourceGrap
 def outputs_of_objects(graph: SourceGraph) -> dict[str, PortType]:
     """The outputs that are declared to hold strings or maps."""
     declared = zip(graph.outputs, graph.output_types, strict=True)
-    return {n: t for n, t in declared if t and isinstance(_innermost(t), StringTensor | MapOf)}
-
-
-def _innermost(type: PortType | None) -> PortType | None:
-    return _innermost(type.element) if isinstance(type, SequenceOf | OptionalOf) else type
+    return {n: t for n, t in declared if t and isinstance(innermost(t), StringTensor | MapOf)}
 
 
 def _holds_strings(type: PortType | None) -> bool:
-    type = _innermost(type)
+    type = innermost(type)
     return isinstance(type, StringTensor) or (isinstance(type, MapOf) and type.value == "string")
 
 

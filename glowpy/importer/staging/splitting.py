@@ -53,7 +53,7 @@ class Splitter:
         self._dialect, self._operator_of = dialect, dialect.operator_of
         self._constants, self._shapes_vary = constants, shapes_vary
         self._position: dict[Node, int] = {}
-        self._makers: dict[str, Node] = {}
+        self._producers: dict[str, Node] = {}
         self._from_shapes: set[str] = set()
         self._varying: set[str] = set()
         """Those of `_from_shapes` that may differ between calls."""
@@ -67,7 +67,7 @@ class Splitter:
             self._part.nodes[piece] = None
             self._position[piece] = len(self._position)
             for name in filter(None, piece.outputs):
-                self._makers[name] = piece
+                self._producers[name] = piece
             if not self._operator_of(piece).is_random:
                 self._classify(piece)
 
@@ -91,7 +91,7 @@ class Splitter:
         """Make what decides its shapes known to the part, or to a new one if it depends on that."""
         deciding = self._operator_of(node).deciding_inputs(node)
         roots = (root for name, role in deciding for root in self._trace(name, role)[1])
-        if any(self._makers.get(root) in self._part.nodes for root in roots):
+        if any(self._producers.get(root) in self._part.nodes for root in roots):
             yield self.finish()
         for name, role in deciding:
             helpers, read = self._trace(name, role)
@@ -116,15 +116,17 @@ class Splitter:
             if name in seen or name in self._constants or self._part.decided.get(name, -1) >= role:
                 continue
             seen.add(name)
-            maker, is_known = (
-                self._makers.get(name),
+            producer, is_known = (
+                self._producers.get(name),
                 self._is_static(name) or name in self._from_feeds,
             )
-            if maker is None or not (is_known or maker.op_type in self._dialect.shape_arithmetic):
+            if producer is None or not (
+                is_known or producer.op_type in self._dialect.shape_arithmetic
+            ):
                 roots.append(name)
             else:
-                helpers.append(maker)
-                pending += self._data_inputs(maker)
+                helpers.append(producer)
+                pending += self._data_inputs(producer)
         return helpers, roots
 
     def _is_followed(self, node: Node, unknown: list[str], is_fed: bool) -> bool:

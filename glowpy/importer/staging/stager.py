@@ -17,8 +17,8 @@ from glowpy.importer.staging.builder import SourceBuilder
 from glowpy.importer.staging.nodes import Node, SourceGraph
 from glowpy.importer.staging.signatures import parameter_name
 from glowpy.importer.staging.splitting import Dialect, Part, Splitter
+from glowpy.runtime.lenient_types import split_symbols
 from glowpy.runtime.program import Program, Stage, Step
-from glowpy.runtime.specialisations import with_axes_apart
 from glowpy.support.arrays import Array
 from glowpy.types import dims
 from glowpy.types.ports import PortType
@@ -157,7 +157,7 @@ def _needs_axes_apart(env: ShapeEnv, build: Callable[[ShapeEnv], Graph]) -> bool
         is_known = dims.free_symbols(env.types[name].shape[axis]) <= env.hints.keys()
         return None if is_known else (name, axis)
 
-    if (types := with_axes_apart(env.types, class_of)) == env.types:
+    if (types := split_symbols(env.types, class_of)) == env.types:
         return False
     try:
         build(apart := ShapeEnv(types, env.contents, env.hints))

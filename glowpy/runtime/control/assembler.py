@@ -51,7 +51,7 @@ class Assembly(NamedTuple):
     constants: Mapping[int, Array]
     inputs: Sequence[int]
     outputs: Sequence[int]
-    makers: Sequence[str]
+    producers: Sequence[str]
     """What an error says of each output."""
 
 
@@ -76,9 +76,9 @@ class _Assembler:
         rows, inputs = np.array(self._rows, np.int64), list(scope.values())
         steps = (step for step in program.steps if not isinstance(step, Stage))
         made = {name: step.where for step in steps for name in defined_by(step)}
-        makers = [made.get(name, f"output {name!r}") for name in program.outputs]
+        producers = [made.get(name, f"output {name!r}") for name in program.outputs]
         slots = self._slot_count, self._constants, inputs, outputs
-        return Assembly(rows, self._places, self._calls, *slots, makers)
+        return Assembly(rows, self._places, self._calls, *slots, producers)
 
     def _block(
         self,

@@ -176,7 +176,7 @@ class Machine:
             for position, slot in enumerate(assembly.outputs):
                 results.append(memory.result(position, slots[slot]))
         except (GlowError, MemoryError):
-            with located(assembly.makers[len(results)]):
+            with located(assembly.producers[len(results)]):
                 raise
         memory.let_go()
         return results

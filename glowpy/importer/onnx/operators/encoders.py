@@ -19,7 +19,7 @@ from glowpy.importer.onnx.ml import sole_list
 from glowpy.importer.onnx.registry import Floats, Ints, imports
 from glowpy.importer.staging.forms import Code, Codes
 from glowpy.ir.value import Value
-from glowpy.runtime.string_codes import UNUSED
+from glowpy.runtime.python_steps.string_codes import UNUSED
 from glowpy.support.arrays import Array
 from glowpy.types import dims
 from glowpy.types.kinds import ElemKind

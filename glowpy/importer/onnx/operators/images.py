@@ -7,7 +7,7 @@ from typing import Literal
 
 from glowpy.importer.onnx.python_steps import Run, python_step
 from glowpy.importer.staging.nodes import Node
-from glowpy.runtime import images
+from glowpy.runtime.python_steps import images
 
 
 @python_step("ImageDecoder", since=20)

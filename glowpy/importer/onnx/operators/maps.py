@@ -12,7 +12,7 @@ from glowpy.importer.onnx.ml import sole_list
 from glowpy.importer.onnx.python_steps import Run, python_step
 from glowpy.importer.onnx.registry import Ints, Strings
 from glowpy.importer.staging.nodes import Node
-from glowpy.runtime import maps
+from glowpy.runtime.python_steps import maps
 
 _CASTS = {"TO_FLOAT": "float32", "TO_INT64": "int64", "TO_STRING": "object"}
 

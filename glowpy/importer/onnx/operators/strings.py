@@ -13,9 +13,8 @@ from glowpy.importer.onnx.python_steps import Run, python_step
 from glowpy.importer.onnx.registry import Strings
 from glowpy.importer.onnx.tensors import element_kind
 from glowpy.importer.staging.nodes import Node
-from glowpy.runtime import hashing, strings
-from glowpy.runtime.string_codes import Vocabulary
-from glowpy.support import patterns
+from glowpy.runtime.python_steps import hashing, patterns, strings
+from glowpy.runtime.python_steps.string_codes import Vocabulary
 
 
 @python_step("StringConcat", since=20)

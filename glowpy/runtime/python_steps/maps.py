@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from glowpy.errors import GlowError
-from glowpy.runtime import strings
 from glowpy.runtime.feeds import FedMap
+from glowpy.runtime.python_steps import strings
 from glowpy.support.arrays import Array
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from glowpy.errors import GlowError
-from glowpy.support import patterns
+from glowpy.runtime.python_steps import patterns
 from glowpy.support.arrays import Array
 
 _START_OF_TEXT, _END_OF_TEXT = "\x02", "\x03"

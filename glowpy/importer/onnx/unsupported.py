@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 # The first pattern that matches the operator's whole name applies.
-_CURES = {
+_HINTS = {
     r"com\.microsoft\.nchwc\..*|com\.ms\.internal\..*|com\.microsoft\.NhwcFusedConv": (
         "ONNX Runtime saved this file in one processor's layout: pass the original model, or one "
         "saved at ORT_ENABLE_EXTENDED"
@@ -25,5 +25,5 @@ _CURES = {
 }
 
 
-def cure_for(op_type: str) -> str:
-    return next(cure for names, cure in _CURES.items() if re.fullmatch(names, op_type, re.DOTALL))
+def hint_for(op_type: str) -> str:
+    return next(hint for names, hint in _HINTS.items() if re.fullmatch(names, op_type, re.DOTALL))
