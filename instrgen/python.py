@@ -1,4 +1,4 @@
-"""Pieces of Python source for the templates, laid out as the formatter would lay them out."""
+"""Pieces of Python source for the templates. Their output is exempt from formatting."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import math
 import textwrap
 from collections.abc import Iterable, Mapping
 from itertools import groupby
+from operator import itemgetter
 
 from glowpy.ir.checks import Check
 from glowpy.ir.fields import Role
@@ -16,17 +17,14 @@ LINE_LENGTH = 100
 
 
 def literal(value: object) -> str:
-    if isinstance(value, str):
-        quote = "'" if value.count('"') > value.count("'") else '"'
-        return quote + "".join(map(_escaped, value)).replace(quote, f"\\{quote}") + quote
     if isinstance(value, tuple):
         return f"({', '.join(map(literal, value))}{',' * (len(value) == 1)})"
     if isinstance(value, float) and not math.isfinite(value):
-        return f'float("{value}")'
+        return f"float('{value}')"
     if isinstance(value, Check):
         parts = (value.name, value.operands, value.kinds)
         return f"Check({', '.join(literal(part) for part in parts if part)})"
-    return repr(value).replace("e+", "e") if isinstance(value, float) else repr(value)
+    return repr(value)
 
 
 def _escaped(char: str) -> str:
@@ -47,7 +45,7 @@ def docstring(text: str, indent: int) -> str:
     """Each line of `text` is a paragraph."""
     escaped = "".join(char if char == "\n" else _escaped(char) for char in text)
     escaped = escaped.replace('"""', '\\"\\"\\"')
-    escaped = " " * escaped.startswith('"') + escaped + " " * escaped.endswith('"')
+    escaped += " " * escaped.endswith('"')  # Or it would run into the closing quotes.
     width = LINE_LENGTH - indent
     if "\n" not in escaped and len(escaped) + 6 <= width:
         return f'{" " * indent}"""{escaped}"""'
@@ -64,28 +62,13 @@ def import_block(body: str, modules: Mapping[str, str], exported: Iterable[str] 
     tree = ast.parse(body)
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} | set(exported)
     used -= {node.name for node in tree.body if isinstance(node, ast.ClassDef)}
-    needed = sorted(
-        (modules[name].startswith("glowpy"), modules[name], name) for name in used & set(modules)
-    )
-    sections = []
-    for _, section in groupby(needed, key=lambda entry: entry[0]):
-        lines = []
-        for module, entries in groupby(section, key=lambda entry: entry[1]):
-            names = sorted((entry[2] for entry in entries), key=_import_order)
-            line = f"from {module} import {', '.join(names)}"
-            lines.append(
-                bracketed(names, f"from {module} import ") if len(line) > LINE_LENGTH else line
-            )
-        sections.append("\n".join(lines))
-    return "\n\n".join(sections)
-
-
-def export_order(names: Iterable[str]) -> list[str]:
-    return sorted(names, key=lambda name: (not name.isupper(), name))
-
-
-def _import_order(name: str) -> tuple[bool, bool, str]:
-    return not name.isupper(), name[0].islower(), name.lower()
+    needed = sorted((modules[name], name) for name in used & set(modules))
+    lines = []
+    for module, pairs in groupby(needed, key=itemgetter(0)):
+        start, names = f"from {module} import ", [name for _, name in pairs]
+        line = start + ", ".join(names)
+        lines.append(line if len(line) <= LINE_LENGTH else bracketed(names, start))
+    return "\n".join(lines)
 
 
 def operand_field(operand: OperandSpec) -> list[str]:
