@@ -48,8 +48,8 @@ def compile(
     - `passes` are the IR passes to run before the back end's own, by default `ir.passes.DEFAULT`.
     - `memory_limit` is the most bytes that the arena of one call may take.
     - `total_memory_limit` is the most that all its tensors may take at once, outputs included.
-    - `weights` rounds the constant matrices of products to "bfloat16", "float16", "int8" or "int4".
-    - `precision="bfloat16"` lets products round both operands, where the processor gains by it.
+    - `weights` rounds the weights of matmuls to "bfloat16", "float16", "int8" or "int4".
+    - `precision="bfloat16"` lets matmuls and convolutions round both operands, where that pays.
       `"int8"` lets those with 8-bit or 4-bit weights quantize their activations, and `"declared"`
       only those that the model marks so.
     - `winograd=False` sums every convolution directly, which is slower but rounds less.

@@ -1,7 +1,7 @@
-"""The formats that a model can come in, and the one way to open it.
+"""Detects a model's format, and opens it.
 
-Opening pins a model's contents, and parses no more of them than a cache key needs. A format's own
-modules are imported only to read the rest.
+Opening holds on to a model's contents, and parses no more of them than a cache key needs. A
+format's own modules are imported only to read the rest.
 """
 
 from __future__ import annotations
@@ -53,14 +53,14 @@ _SNIFFED_BYTES = 1 << 16
 class OpenModel(NamedTuple):
     read: Callable[[], ReadModel]
     digest: Callable[[], str | None]
-    """Of its contents without their external data. None keeps it out of the plan cache."""
+    """Hashes the model without its external data. None keeps it out of the plan cache."""
     files: ExternalFiles
-    """Its external data."""
+    """The files that hold its external data."""
     mapped: Sequence[Array] = ()
-    """Its other contents, where they may lie in a file."""
+    """Its other arrays, which may be mapped from a file."""
     saved: Snapshot | None = None
     with_signature: Callable[[str], OpenModel] | None = None
-    """For a format that has several entry points."""
+    """Opens another entry point, in a format that has several."""
 
     @property
     def options(self) -> Mapping[str, Any]:
@@ -75,7 +75,7 @@ class OpenModel(NamedTuple):
 
 
 def open_model(model: Openable) -> OpenModel:
-    """Later changes to `model` do not reach the result."""
+    """Open a path, bytes or an object. Later changes to `model` do not affect the result."""
     if isinstance(model, OpenModel):
         return model
     if isinstance(model, SERIALIZED):
@@ -88,7 +88,7 @@ def open_model(model: Openable) -> OpenModel:
 
 
 def choosing(model: OpenModel, signature: object) -> OpenModel:
-    """The model's signature of this name, unless that is None."""
+    """The model opened at the named TFLite signature. For None it stays as it is."""
     if signature is None:
         return model
     if not isinstance(signature, str):
@@ -110,7 +110,7 @@ def open_saved(source: object) -> OpenModel:
 
 
 def uncached(model: Openable) -> OpenModel:
-    """For a model that is compiled only once, or whose compilation is to be watched."""
+    """Open it past the plan cache, for a one-off compilation or one whose passes are observed."""
     return open_model(model)._replace(digest=lambda: None)
 
 
@@ -133,7 +133,7 @@ def source_of(model: ReadModel, outputs: Sequence[str] | None, evaluate: Evaluat
 
 
 def snapshot_of(source: Any, contents: Contents) -> Snapshot:
-    """Of what `source_of` gave."""
+    """The snapshot of a source that `source_of` returned."""
     from dataclasses import replace
 
     from glowpy.compiler.source import BuiltSource
@@ -153,7 +153,7 @@ def snapshot_of(source: Any, contents: Contents) -> Snapshot:
 
 
 def _is_saved(data: Array, path: Path | None) -> bool:
-    """Whether it is meant as a saved model, however damaged."""
+    """Whether its header or its suffix marks it as a saved model, even a damaged one."""
     return saving.is_safetensors(data) or (path is not None and path.suffix == saving.SUFFIX)
 
 
@@ -170,7 +170,7 @@ def _open_saved(data: Array, path: Path | None) -> OpenModel:
 
 
 def _first_word(data: Array, path: Path | None) -> bytes | None:
-    """Of IR text or graph text, or else the one that the file is named for. Otherwise None."""
+    """The keyword that opens IR or graph text, going by the contents or else by the suffix."""
     start = data[:_SNIFFED_BYTES].tobytes().replace(b"\0", b"")
     # Protobuf opens with a field's tag, which spares most starts compiling the pattern.
     if start.startswith(b"\x08"):
@@ -191,12 +191,12 @@ def _open_text(data: Array, path: Path | None) -> OpenModel:
 
 
 def _is_tflite(data: Array, path: Path | None) -> bool:
-    """Whether it is meant as one, however damaged."""
+    """Whether its header or its suffix marks it as a TFLite file, even a damaged one."""
     return data[4:8].tobytes() == b"TFL3" or (path is not None and path.suffix == ".tflite")
 
 
 def _is_read_tflite(model: object) -> TypeIs[TfliteModel]:
-    """It costs the other formats no import."""
+    """Tested by module name, so that other formats need not import the TFLite reader."""
     return type(model).__module__ == "glowpy.importer.tflite.model"
 
 
@@ -278,7 +278,7 @@ def _is_from_pytorch(model: object) -> bool:
 
 
 def _completed(built: Graph | Function) -> Graph | Function:
-    """A function may leave its deallocations to the compiler."""
+    """Add the deallocations that a hand-built function may leave to the compiler."""
     from glowpy.ir.function import Function
     from glowpy.ir.passes.lifetimes import add_missing_deallocations
 
@@ -288,7 +288,7 @@ def _completed(built: Graph | Function) -> Graph | Function:
 
 
 def _serialized_proto(model: Any) -> bytes | None:
-    """None for anything but a ModelProto, and for one that is too large or deep for protobuf."""
+    """A ModelProto's bytes. None for any other object, or if protobuf cannot serialise it."""
     descriptor = getattr(model, "DESCRIPTOR", None)
     if isinstance(model, type) or getattr(descriptor, "full_name", "") != "onnx.ModelProto":
         return None

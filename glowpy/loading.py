@@ -34,7 +34,7 @@ _DECLARES = "may declare a precision"
 
 
 class Loader:
-    """Serves one model. It keeps the open file, for the stages and sizes that come later."""
+    """Loads one model's programs. It keeps the file open, for stages that compile later."""
 
     def __init__(
         self,
@@ -59,7 +59,7 @@ class Loader:
     def program(
         self, threads: int, overridden: Collection[str], shared: Shared = ()
     ) -> tuple[Outline, CompiledProgram]:
-        """With these of its overridable inputs fed, and no longer constants.
+        """The program in which the `overridden` initializers are inputs instead of constants.
 
         `shared` are the outputs that it may compute in an input's memory, each with that input.
         """
@@ -83,7 +83,7 @@ class Loader:
     def staged(
         self, overridden: Collection[str], shared: Shared, source: Source | None = None
     ) -> tuple[Staged, Sequence[Carried]]:
-        """With the interface that the options ask for."""
+        """The program and its stage builders, after `carry`, `last_token` and `shared` apply."""
         from glowpy.compiler.carrying import with_carried, with_shared
         from glowpy.compiler.last_token import with_last_token
         from glowpy.compiler.required_sizes import with_required_sizes
@@ -96,7 +96,7 @@ class Loader:
 
     @postponing_forks()
     def inferred_outputs(self, outline: Outline) -> Sequence[Any]:
-        """Inference needs the `onnx` package, so it waits to be asked for, and is then cached."""
+        """The outputs' inferred types. They are lazy and cached, since they import `onnx`."""
         assert outline.description is not None
         if outline.description["are_outputs_static"]:
             return list(outline.description["outputs"])
@@ -111,7 +111,7 @@ class Loader:
         return self._load()[0]
 
     def compiler_for(self, machine: Machine, overridden: Collection[str]) -> StageCompiler:
-        """One that makes code for a processor which need not be the host."""
+        """A compiler for this processor, which need not be the host's."""
         from dataclasses import replace
 
         from glowpy.compiler.backend import parts_of
@@ -139,7 +139,10 @@ class Loader:
         return cache.within(identity, self._options.cache_key)
 
     def _identify(self, cache: PlanCache) -> str | None:
-        """Only the importer can tell which files a model has beside it, so the cache lists them."""
+        """The model's `identity`, or None if its contents have no digest.
+
+        Only the importer can tell which files a model has beside it, so the cache lists them.
+        """
         if (digest := self._model.digest()) is None:
             return None
         # Carried outputs are computed beside the chosen ones, and may need further files.
@@ -168,7 +171,7 @@ class Loader:
         return self._loaded
 
     def _source_with_carried(self, evaluate: Evaluator) -> Source:
-        """The carried outputs are computed whether or not they are among the chosen ones."""
+        """The model's source, which computes the carried outputs as well as the chosen ones."""
         read, outputs = self._model.read(), self._outputs
         if not (carry := self._options.carry):
             return source_of(read, outputs, evaluate)
@@ -182,7 +185,7 @@ class Loader:
 
 
 class _LazyCompiler:
-    """Gives the compiler of one program, whose outline may have come from the cache."""
+    """Makes a program's compiler on demand, since its outline may have come from the cache."""
 
     def __init__(
         self,

@@ -46,7 +46,7 @@ class Pickled(NamedTuple):
     snapshot: Snapshot
     options: Options
     identity: str | None
-    """With it, the copy finds the plans of the original."""
+    """Lets the copy find the original's plans in the cache."""
 
 
 class Model:
@@ -83,7 +83,7 @@ class Model:
         )
 
     def new_state(self) -> State:
-        """For one conversation or stream: carried tensors and state buffers, as they start."""
+        """A fresh state for one conversation or stream: its carried tensors and state buffers."""
         return State(self._layout)
 
     def run(self, feeds: Mapping[str, Any], state: State | None = None) -> dict[str, Any]:
@@ -227,7 +227,7 @@ class Model:
         return snapshot
 
     def _initial_states(self) -> dict[str, Array]:
-        """Random generators are left to the model."""
+        """The state buffers' first contents, except random generators, which stay in the model."""
         return {
             name: data
             for plan in (each.plan for each in self._executables)
@@ -257,7 +257,7 @@ class Model:
 
 @postponing_forks()
 def _fingerprint(loader: Loader) -> str:
-    """The same for a model that was saved or pickled, whatever its own state has become."""
+    """A digest of the model's source that ignores state contents, and so survives saving."""
     from glowpy.ir.value import Storage
 
     def contents(value: Value) -> Array:
@@ -268,7 +268,7 @@ def _fingerprint(loader: Loader) -> str:
 
 
 def with_threads(model: Model, threads: int) -> Model:
-    """The model compiled again. The two share their packed constants."""
+    """A copy of the model for another thread count. The two share their packed constants."""
     state, twin = model.__getstate__(), Model.__new__(Model)
     twin.__setstate__(state._replace(options=state.options._replace(threads=threads).checked()))
     return twin
@@ -293,7 +293,7 @@ def run_into(model: Model, feeds: Mapping[str, Any], into: Mapping[str, Array]) 
 def _run_sharing(
     model: Model, feeds: Mapping[str, Any], into: Mapping[str, Array], shared: Shared
 ) -> dict[str, Any]:
-    """By another program, which updates the shared buffers in place where it can."""
+    """Run a version of the program that updates the shared buffers in place where it can."""
     feeds = model._needed(feeds)
     compiled = model._program_for(feeds, shared)
     if (outputs := _run_directly_into(compiled, feeds, into)) is None:

@@ -33,7 +33,7 @@ _CACHES = ("float32", "float16")
 
 
 class Options(NamedTuple):
-    """They pickle as they were given, so the target and the cores are found where they arrive."""
+    """The options as given, so that an unpickled model finds its target and cores anew."""
 
     backend: Backends = "cpu"
     threads: int | None = None
@@ -50,7 +50,10 @@ class Options(NamedTuple):
     last_token: str | None = None
 
     def checked(self) -> Options:
-        """Names are left to the compiler. The plan cache has no entry under a wrong one."""
+        """A validated, normalised copy.
+
+        The compiler checks names such as a back end's, since no plan is cached under a wrong one.
+        """
         threads, passes = self.threads, self.passes
         if threads is not None and not (_is_count(threads) and 1 <= threads <= _MOST_THREADS):
             raise GlowError(
@@ -107,7 +110,7 @@ class Options(NamedTuple):
 
     @property
     def cache_key(self) -> object:
-        """Of those that decide what is compiled. None with a user's pass or back-end object."""
+        """The options that affect the compiled code. None with a user's pass or back-end object."""
         listed = self.backend if isinstance(self.backend, tuple) else [self.backend]
         if not all(isinstance(each, str) for each in listed):
             return None
@@ -122,7 +125,7 @@ class Options(NamedTuple):
 
     @property
     def users_code(self) -> list[object]:
-        """The plan cache's key covers it, with all the data that it reaches."""
+        """The user's rewrites, which the plan cache's key covers with all the data they reach."""
         return [(rule.pattern, rule.function) for rule in self.rewrites]
 
     def for_compiler(self, machine: Machine | None = None) -> CompileOptions:

@@ -52,7 +52,7 @@ class Subject:
 
     @property
     def operators(self) -> dict[str, str]:
-        """Of each node of a file, by the name that instructions know it by."""
+        """The operator of each node in the file, by the name that its instructions carry."""
         if isinstance(self.source, TfliteModel):
             from glowpy.compiler.pipeline import evaluate
             from glowpy.importer.tflite.importing import TfliteSource
@@ -65,7 +65,7 @@ class Subject:
 
     @property
     def options_for_parts(self) -> dict[str, Any]:
-        """Without those that name the model's own inputs and outputs."""
+        """The options for compiling an excerpt: all that name no input or output."""
         return {
             k: v
             for k, v in self.options.items()
@@ -73,18 +73,18 @@ class Subject:
         }
 
     def compile(self) -> Model:
-        """Past the plan cache, so that every pass runs and its function is at hand.
+        """Compile without the plan cache, so that every pass runs and the IR is at hand.
 
         The tools look at single calls, so what the model would carry is fed and returned.
         """
         return compile(uncached(self.opened), **{**self.options, "carry": {}})
 
     def load(self) -> Model:
-        """As a user's program would, through the plan cache."""
+        """Compile through the plan cache, as a user's program would."""
         return compile(self.opened, **self.options)
 
     def check_options(self) -> None:
-        """Raise for a mistake in them, which is not the model's."""
+        """Raise for a mistake in the options, so that it is not blamed on the model."""
         compile(
             uncached(Graph() if self.options.get("rewrites") else Function()),
             **self.options_for_parts,
@@ -99,7 +99,7 @@ class Subject:
         )
 
     def source_behind(self, compiled: Model) -> ReadModel:
-        """A compiled model's own source ends at the outputs that were chosen."""
+        """The source that `compiled` runs, which is pruned to the chosen outputs."""
         return (open_subject(compiled, {}) if self.options.get("outputs") else self).source
 
     def ready(self, feeds: Feeds | None) -> tuple[Model, Feeds]:
@@ -115,7 +115,7 @@ AnyModel: TypeAlias = "Openable | Model | Subject"
 
 
 def run_afresh(model: Model, feeds: Feeds) -> dict[str, Any]:
-    """A first call. Where the feeds have a carried input, the state starts with it."""
+    """Run with a new state, which takes any carried inputs that are among the feeds."""
     if not carried_by(model):
         return model.run(feeds)
     state, fed = model.new_state(), dict(feeds)

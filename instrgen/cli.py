@@ -55,7 +55,7 @@ def _clone_at_hand() -> Path | None:
 
 
 def _run_generator_of(clone: Path, check: bool) -> int:
-    """An installed generator would look at its own files, and knows only its own templates."""
+    """Run the clone's own generator, since an installed one knows only its own files."""
     variables = os.environ | {"PYTHONPATH": f"{clone}{os.pathsep}{clone / 'backends'}"}
     command = [sys.executable, "-m", "instrgen", *["--check"] * check]
     return subprocess.run(command, cwd=clone, env=variables).returncode

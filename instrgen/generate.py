@@ -53,7 +53,7 @@ def load_extension(path: Path) -> Spec:
 
 
 def extension_module(spec: Spec) -> str:
-    """Users keep it, so it imports only from public modules."""
+    """The module for a user's spec. Users keep it, so it imports only public names."""
     public = _MODULES | dict.fromkeys(_enum_modules(), "glowpy.ir.generated")
     return _module("extension.py.j2", spec.path.name, public, spec=spec)
 
@@ -101,7 +101,7 @@ def project_files() -> dict[Path, str]:
 
 
 def _back_end_specs() -> Sequence[Path]:
-    """Found by path, since a back end cannot be imported while its generated module is stale."""
+    """The back ends' specs, found by path: one cannot be imported while its module is stale."""
     roots = (_PACKAGE.parent / "backends", _PACKAGE.parent)
     return sorted(path for root in roots for path in root.glob("glowpy_backends/*/*.yaml"))
 

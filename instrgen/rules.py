@@ -11,7 +11,7 @@ from glowpy.ir import shapes
 
 @cache
 def builtin_shape_rules() -> list[str]:
-    """Found by reading the modules, which import classes that may not be generated yet."""
+    """Found by parsing the modules, since they import classes that may not be generated yet."""
     return [
         f"{path.stem}.{node.name}"
         for path in sorted(Path(shapes.__file__).parent.glob("*.py"))

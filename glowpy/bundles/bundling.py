@@ -131,7 +131,7 @@ def _has_float_sizes(variant: Variant) -> bool:
 
 
 def _workspace_bytes(variants: Sequence[Variant]) -> int | None:
-    """With the outputs in it, at the sizes that were known. None if some size was not."""
+    """The workspace that a call needs, outputs included. None unless every size was given."""
     most = 0
     for _, key, each, _ in (each for variant in variants for each in variant.plans):
         if each.typical != each.hints or key.contents:

@@ -26,13 +26,13 @@ _BY_HAND = "bundle it with carry={}, and feed the outputs back in C"
 class Held(NamedTuple):
     carried: Carried
     type: TensorType
-    """Of its place in the state, spare room included."""
+    """The type of its buffer in the state, at full capacity."""
 
 
 def hold(
     model: Model, compiled: CompiledProgram, samples: Sequence[Feeds], shapes: Shapes
 ) -> tuple[list[Held], list[dict[str, Any]]]:
-    """The samples are one state's calls in turn. They come back with what the state feeds."""
+    """Size each carried tensor by running the samples in turn. Also returns each call's feeds."""
     carried, state = carried_by(model), model.new_state()
     check_known([*model.inputs, *(each.input for each in carried)], shapes)
     for each in carried:
@@ -66,7 +66,7 @@ def hold(
 
 
 def without_held(program: Program, held: Sequence[Held]) -> Program:
-    """With only the inputs and outputs that the caller sees."""
+    """The program with only the inputs and outputs that the caller sees."""
     inputs = {name for each, _ in held for name in (each.input, each.marker)}
     outputs = {each.output for each, _ in held}
     return program._replace(

@@ -71,7 +71,7 @@ def kernel_name(number: int) -> str:
 
 
 def entry_module(contents: Contents, kernel_count: int) -> tuple[str, list[str]]:
-    """Its text, and the names that it exports."""
+    """The runtime's module as LLVM IR, and the names that it exports."""
     target, ports = contents.target, contents.ports
     words = WordModule(target.baseline.triple, replacing=_replacements(contents, kernel_count))
     functions = _FUNCTIONS | (_THREAD_FUNCTIONS if target.has_threads else {})
@@ -119,7 +119,7 @@ def _export(words: WordModule, name: str, routine: Routine, signature: str) -> N
 
 
 def _kernel_switch(count: int) -> Callable[..., int]:
-    """A table of addresses would need relocating, and so be writable data."""
+    """Call a kernel by number. A table of addresses would need relocations in writable data."""
 
     def call_kernel(b: Any, number: Any, block: Any, *span: Any) -> Any:
         signature = ir.FunctionType(WORD_TYPE, [ir.PointerType(), *[WORD_TYPE] * len(span)])

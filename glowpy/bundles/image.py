@@ -74,7 +74,7 @@ class ImageWriter:
         self._held, self._is_measurable = held, is_measurable(program, held)
         self._inputs = dict(zip(program.inputs, self._assembly.inputs, strict=True))
         self._outputs = dict(zip(program.outputs, self._assembly.outputs, strict=True))
-        """Their slots."""
+        """The slots of the inputs and of the outputs, by name."""
         self._words: list[Word] = [0] * layout.CONTEXT_WORDS
         self._states: list[int] = []
         self._state_bytes = 0
@@ -170,7 +170,7 @@ class ImageWriter:
         return self._add(permanent_record(kind, shape, data, size))
 
     def _links_of(self, call: Call) -> Word:
-        """The first of its list."""
+        """Lay out the stage's list of links, and return its head."""
         first: Word = 0
         for each in reversed(self._plans_of(call)):
             first = self._link(call, each, first)
@@ -222,7 +222,7 @@ class ImageWriter:
     def _add_state(
         self, use: InContext, size: int, initial: Array = _ZEROS, seed: object = _NO_GENERATOR
     ) -> None:
-        """A state starts as zeros, so those need not be stored."""
+        """Add a row to the table of states. A reset clears all, so trailing zeros are dropped."""
         stored = np.trim_zeros(bytes_of(initial), "b")
         backup = 0 if seed is _NO_GENERATOR else self._add([0]).offset
         self._states += use.offset, self._state_bytes, stored.size, self._file.add(stored).offset

@@ -28,9 +28,9 @@ class Kernel(NamedTuple):
     llvm: str
     machine: Machine
     problems: Sequence[str]
-    """What numba's exceptions say, by their statuses from 1 on."""
+    """The messages of numba's exceptions, for the statuses from 1 on."""
     foreign_calls: Sequence[str]
-    """What it needs that C's libraries do not have."""
+    """The functions that it calls and that C's libraries lack."""
 
 
 class Kernels:

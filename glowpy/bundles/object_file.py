@@ -31,7 +31,7 @@ _EVERYWHERE = {"nounwind": None, "warn-stack-size": "0"}
 class ObjectCode(NamedTuple):
     image: bytes
     stack_bytes: int
-    """The most that a call can take."""
+    """The most stack that a call can use."""
 
 
 def object_code(contents: Contents, kernels: Sequence[Kernel]) -> ObjectCode:
@@ -63,7 +63,7 @@ def _kernel_module(kernel: Kernel, target: Target) -> str:
 
 
 def _with_attributes(llvm: str, attributes: Mapping[str, str]) -> str:
-    """On every function that it defines. llvmlite can set only those that have no value."""
+    """Add attributes to every definition, as text: llvmlite cannot set those with values."""
     pairs = (_EVERYWHERE | dict(attributes)).items()
     text = " ".join(name if value is None else f'"{name}"="{value}"' for name, value in pairs)
     return _DEFINITION.sub(rf"\1 {text} {{", llvm)
@@ -74,7 +74,7 @@ def _exported(line: re.Match[str], exports: Sequence[str]) -> str:
 
 
 def _stack_bytes(remarks: str) -> int:
-    """One kernel runs at a time. Any of the other functions may lie above or below it."""
+    """A bound on the stack: the largest kernel's frame, plus those of all other functions."""
     frames = {name: int(size) for size, name in _FRAME.findall(remarks)}
     of_kernels = [size for name, size in frames.items() if name.startswith("kernel.")]
     return sum(frames.values()) - sum(of_kernels) + max(of_kernels, default=0) + _STACK_ALLOWANCE

@@ -24,12 +24,12 @@ class Port(NamedTuple):
 
     @property
     def kind(self) -> ElemKind:
-        """Of the elements as they are stored, which for a quantized type are plain integers."""
+        """The stored element type, which for a quantized type is a plain integer."""
         return ElemKind.of(self.type.kind.dtype)
 
     @property
     def shape(self) -> list[int] | None:
-        """With -1 for a size that varies."""
+        """The shape, with -1 for a symbolic size. None if even the rank is unknown."""
         if isinstance(self.type, AnyRank):
             return None
         return [size if isinstance(size, int) else -1 for size in self.type.shape]
@@ -51,7 +51,7 @@ def check_inputs(program: Program) -> None:
 
 
 def ports_of(program: Program, plans: Sequence[StagePlan], results: Mapping[str, Any]) -> Ports:
-    """`results` are those of one call, and tell what no plan does."""
+    """The bundle's ports. One call's `results` give the types that no plan does."""
     inputs = [Port(n, t) for n, t in program.inputs.items() if isinstance(t, TensorType | AnyRank)]
     known = {port.name: {port.type} for port in inputs}
     known |= {

@@ -34,7 +34,7 @@ class Recipe(NamedTuple):
 class Sampled(NamedTuple):
     recipes: Sequence[Recipe]
     results: Sequence[Any]
-    """Of one call. There are none if the model did not have to run."""
+    """The results of one call, or none if the model did not have to run."""
 
 
 def sample(
@@ -43,7 +43,7 @@ def sample(
     program, found = compiled.program, dict[object, Recipe]()
 
     def collect() -> None:
-        """A stage keeps only its latest few."""
+        """Record the specialisations now, since a stage evicts all but the latest few."""
         for stage, state in zip(stages_in(program), compiled.stages, strict=True):
             for each in state.specialisations:
                 plan = each.executable.plan
@@ -69,7 +69,7 @@ def sample(
 def _run_on_random_feeds(
     compiled: CompiledProgram, shapes: Mapping[str, Sequence[int]] | None
 ) -> tuple[Feeds, list[Any]]:
-    """The feeds and the results. They serve, unless their contents decide shapes or are refused."""
+    """Random feeds and their results. Refused if the feeds' values would decide shapes."""
     for stage in stages_in(compiled.program):
         for name, use in stage.uses.items():
             is_meaning = use.role is Role.MEANING and not stage.is_conditional
@@ -112,7 +112,7 @@ def _steered(program: Program, wanted: Program) -> Program:
 
 
 def _is_short(loop: Loop, program: Program) -> bool:
-    """Such a loop keeps its count, which the shapes after it may rely on."""
+    """Whether its trip count is a small constant. That is kept, since later shapes may need it."""
     count = program.constants.get(loop.trip_count)
     return count is not None and bool((count <= _MOST_KEPT_ROUNDS).all())
 

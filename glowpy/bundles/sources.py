@@ -91,12 +91,12 @@ def _environment() -> jinja2.Environment:
 
 
 def _c_text(text: object) -> str:
-    """It is safe in a string literal and in a comment."""
+    """Escape the text for a C string literal or comment."""
     return _UNSAFE.sub(lambda found: b"\\%03o" % found[0][0], encoded(str(text))).decode()
 
 
 def _identifiers(ports: Sequence[Port]) -> list[str]:
-    """Distinct, and as near to the names as C allows."""
+    """Distinct C identifiers, as near to the ports' names as possible."""
     names: list[str] = []
     for number, port in enumerate(ports):
         name = re.sub("[^A-Z0-9]+", "_", port.name.upper()).strip("_") or str(number)
@@ -107,11 +107,11 @@ def _identifiers(ports: Sequence[Port]) -> list[str]:
 
 
 def _npy_type(port: Port) -> str:
-    """Without the byte order. numpy's files hold the kinds that numpy lacks as plain bytes."""
+    """The .npy type code without its byte order. Types that numpy lacks are plain bytes."""
     dtype = port.kind.dtype
     return f"{dtype.kind if dtype.isbuiltin == 1 else 'V'}{dtype.itemsize}"
 
 
 def _typed_array(port: Port) -> str:
-    """A kind that JavaScript lacks is given as its bits."""
+    """The typed array's class. A dtype that JavaScript lacks is passed as its bits."""
     return _TYPED_ARRAYS.get(port.kind.storage) or _TYPED_ARRAYS[f"uint{8 * port.kind.itemsize}"]

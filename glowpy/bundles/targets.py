@@ -25,7 +25,7 @@ _RISCV = ("m", "a", "f", "d", "c")
 
 class Target(NamedTuple):
     baseline: Machine
-    """For all but the kernels, so that any processor of the family can be told what it lacks."""
+    """The CPU for all but the kernels, so that any of the family can report what it lacks."""
     variants: Sequence[Machine]
     """The model is compiled for each. A context takes the first that its processor can run."""
     tuning: str = ""

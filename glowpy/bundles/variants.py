@@ -23,7 +23,7 @@ class StagePlan(NamedTuple):
     key: SpecialisationKey
     plan: Plan
     states: Sequence[Array]
-    """What they start as."""
+    """The states' initial contents."""
 
     @property
     def conditions(self) -> str:

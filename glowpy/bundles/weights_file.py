@@ -76,7 +76,7 @@ class WeightsFile:
         return int((total + total_of_totals * np.uint64(CHECKSUM_FACTOR)).view(np.int64)[0])
 
     def _in_order(self) -> Iterator[Array]:
-        """Runs of whole words."""
+        """The file's contents in order, as pieces that are whole numbers of words."""
         ends = [*list(self._pieces)[1:], self.size]
         for (offset, data), end in zip(self._pieces.items(), ends, strict=True):
             whole = data.size - data.size % WORD

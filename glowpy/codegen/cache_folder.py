@@ -61,7 +61,7 @@ class Store:
         return {path: status.st_size for path, status in _listed(self._pattern).items()}
 
     def clear(self) -> None:
-        """What a process has loaded goes on working. A file that stays keeps no other."""
+        """Delete every file, and then raise if any stayed. What is loaded goes on working."""
         errors = []
         for path in [*self.sizes(), *_abandoned()]:
             try:
@@ -132,7 +132,7 @@ PLANS = Store(plan_budget, "plan", "index", "weights", "used")
 
 
 def _abandoned() -> list[Path]:
-    """What processes left behind that were killed as they wrote."""
+    """The partial files of processes that were killed while writing."""
     latest = time.time() - _ABANDONED_SECONDS
     return [path for path, status in _listed(PARTIAL_FILES).items() if status.st_mtime < latest]
 

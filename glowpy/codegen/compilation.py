@@ -117,7 +117,7 @@ def _clean_up() -> llvm.ModulePassManager:
 
 
 class _Workers:
-    """Threads that last only while there is work. What they miss, its owner runs in the end."""
+    """LLVM's threads, which exit when idle. A compilation that they miss runs when it is needed."""
 
     def __init__(self) -> None:
         self.forget()

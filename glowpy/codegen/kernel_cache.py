@@ -74,7 +74,7 @@ class KernelSource(NamedTuple):
 
 @contextmanager
 def keeping_sources() -> Iterator[None]:
-    """Inside it, `kernel_code` compiles nothing."""
+    """Within the block, `kernel_code` returns LLVM IR and compiles nothing."""
     with setting(_keeps_sources, True):
         yield
 
@@ -82,7 +82,7 @@ def keeping_sources() -> Iterator[None]:
 def kernel_code(
     description: str, write_llvm: Callable[[], str], machine: Machine, is_optimised: bool = False
 ) -> KernelCode | KernelSource:
-    """What a back end puts into a launch."""
+    """The code for a back end's launch: compiled and cached, or for a bundle left as source."""
     if _keeps_sources.get():
         return KernelSource(write_llvm, is_optimised)
     return cached_code(description, write_llvm, machine, is_optimised=is_optimised)
@@ -95,7 +95,7 @@ def cached_code(
     exports: Sequence[str] = (ENTRY,),
     is_optimised: bool = False,
 ) -> KernelCode:
-    """The code of the module that `write_llvm` gives, all of whose causes `description` holds."""
+    """Compile `write_llvm()`, or find it in the cache. `description` must determine that text."""
     from glowpy.codegen.compilation import Compilation
 
     key = digest_of(llvmlite.__version__, source_digest("glowpy.codegen"), machine, description)
@@ -115,7 +115,7 @@ def cached_code(
 
 
 def _collect_finished() -> None:
-    """Their modules are freed, and an interruption no longer loses them."""
+    """Store the finished compilations, which frees their modules and saves them from Ctrl-C."""
     while _under_way and ((code := _under_way[0]()) is None or code.is_ready):
         _under_way.popleft()
         if code is not None:

@@ -68,7 +68,7 @@ class NativeCode:
         return int(self._library[name])
 
     def function(self, name: str = ENTRY) -> Callable[[int, int, int, int], int]:
-        """It runs without the GIL, and only while this object lives."""
+        """A callable that releases the GIL. It is valid only while this object lives."""
         return _SIGNATURE(self.address(name))
 
 
@@ -80,19 +80,19 @@ def raised(status: int) -> str:
 
 
 def message_of(pickled: bytes) -> str:
-    """Of an exception as numba stores it."""
+    """The message of an exception that numba has pickled."""
     kind, arguments, _ = pickle.loads(pickled)
     return " ".join(text for text in arguments or () if isinstance(text, str)) or kind.__name__
 
 
 def _address_of(symbol: str) -> int:
-    """The C library comes first. LLVM would take a name from any library that is loaded."""
+    """Resolve a symbol, in the C library first: LLVM would take any loaded library's."""
     name = CODE_FORMAT.substitutes.get(symbol, symbol)
     return address_in_c_library(name) or llvm.address_of_symbol(name) or 0
 
 
 def _undefined_symbols(elf: bytes) -> set[str]:
-    """They include the functions that LLVM's back end has put in, which no module declares."""
+    """The ELF file's undefined symbols, including library calls that LLVM's back end added."""
     start, count = struct.unpack_from("40xQ12xH", elf)
     sections = list(_SECTION.iter_unpack(elf[start : start + count * _SECTION.size]))
     offset, size, strings = next(rest for kind, *rest in sections if kind == _SYMBOL_TABLE)

@@ -51,7 +51,7 @@ def host_machine() -> Machine:
 
 
 def named_machines() -> dict[str, Machine]:
-    """Best first. Those of another architecture can be compiled for, but not run."""
+    """The named targets, best first. Another architecture's can be compiled for, but not run."""
     host, x86, arm = host_machine().triple, triple_for("x86_64"), triple_for("aarch64")
     avx2 = "+avx2,+fma,+bmi2"
     return {
@@ -70,7 +70,7 @@ def chosen_machine() -> Machine:
 
 @cache
 def initialise_llvm(triple: str) -> None:
-    """Each architecture that LLVM sets up stays in memory."""
+    """Initialise only the native target where that will do, since each one takes memory."""
     if triple == llvm.get_process_triple():
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
@@ -80,7 +80,7 @@ def initialise_llvm(triple: str) -> None:
 
 
 def _with_arm_features(host: Machine) -> Machine:
-    """LLVM lists only some of them. numpy finds the dot product on any system, and Linux both."""
+    """Add the Arm features that LLVM misses, from numpy's detection and from /proc/cpuinfo."""
     if architecture_of(host.triple) != "aarch64":
         return host
     simd: Mapping[str, Any] = np.show_config(mode="dicts").get("SIMD Extensions", {})

@@ -1,4 +1,4 @@
-"""A numba kernel's status is the address of a pickle, which means nothing outside this process."""
+"""Renumbers a numba kernel's error statuses, which are addresses, for use in a bundle."""
 
 from __future__ import annotations
 

@@ -74,7 +74,7 @@ class Backend(Protocol):
 
 @runtime_checkable
 class Splitting(Protocol):
-    """Stands for several back ends. Which of them launches an instruction is in its function."""
+    """A composite of several back ends. A function's placement says which runs what."""
 
     backends: Sequence[Any]
 
@@ -87,7 +87,7 @@ class Splitting(Protocol):
 
 @dataclass(frozen=True)
 class Limits:
-    """The most that a machine was seen to do in a second."""
+    """A machine's measured peak rates, per second."""
 
     operations: float
     """Multiplications and additions, in float32."""
@@ -97,7 +97,7 @@ class Limits:
 
 @runtime_checkable
 class Inspectable(Protocol):
-    """What a back end may offer to the tools."""
+    """Optional back-end methods that the tools use."""
 
     def listing(self, op: Instruction, form: Literal["loops", "assembly"]) -> str | None:
         """The code of a lowered instruction's kernels, or None if it has none of that form."""
@@ -107,22 +107,22 @@ class Inspectable(Protocol):
 
 @runtime_checkable
 class Rounding(Protocol):
-    """What a back end may offer for `precision="bfloat16"`."""
+    """The optional back-end method behind `precision="bfloat16"`."""
 
     def lower_in_bfloat16(self, function: Function) -> None:
-        """Like `lower`, but products may round their operands."""
+        """Like `lower`, but matmuls and convolutions may round their operands to bfloat16."""
 
 
 @runtime_checkable
 class UsingWinograd(Protocol):
-    """What a back end that has Winograd's method offers for `winograd=False`."""
+    """The optional back-end switch behind `winograd=False`."""
 
     allows_winograd: bool
 
 
 @runtime_checkable
 class ChoosingLayouts(Protocol):
-    """What a back end offers that runs some convolutions or pools faster channels-first."""
+    """Optional: for a back end that runs some convolutions or pools faster channels-first."""
 
     def prefers_channels_first(self, op: Instruction, *, follows: bool, precedes: bool) -> bool:
         """`follows` and `precedes` tell whether the image is channels-first before and after."""
@@ -130,7 +130,7 @@ class ChoosingLayouts(Protocol):
 
 @runtime_checkable
 class Retargetable(Protocol):
-    """What a back end whose code is tuned to a processor offers for bundles."""
+    """Optional: lets a bundle point a back end at another processor."""
 
     def retarget(self, machine: Machine) -> None: ...
 

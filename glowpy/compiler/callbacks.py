@@ -6,11 +6,8 @@ Ctrl-C that was pending as it began, and be skipped.
 
 from __future__ import annotations
 
-import ctypes
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +15,7 @@ from glowpy.compiler.backend import Argument, Launch
 from glowpy.errors import GlowError
 from glowpy.ir.instruction import Instruction
 from glowpy.runtime.plan import PythonCode
-from glowpy.support.arrays import Array
+from glowpy.support.arrays import Array, array_at
 
 
 def python_launch(op: Instruction, function: Callable[..., object], *, copy: bool = True) -> Launch:
@@ -59,11 +56,6 @@ class Callback(PythonCode):
             address, *shape = block[start : start + 1 + value.type.rank].tolist()
             start += 1 + value.type.rank
             yield array_at(address, shape, value.type.dtype)
-
-
-def array_at(address: int, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
-    memory = (ctypes.c_char * (math.prod(shape) * dtype.itemsize)).from_address(address)
-    return np.frombuffer(memoryview(memory), dtype).reshape(shape)
 
 
 @contextmanager

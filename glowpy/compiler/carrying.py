@@ -1,7 +1,8 @@
-"""Gives a program's growing tensors room, as `runtime/carried.py` describes.
+"""Prepares a program to update its inputs in place: carried tensors, and I/O bindings.
 
-This changes only what the stages take and give. Whether one can then append in place is for the
-graph pass `in_place` to find out.
+A carried tensor that grows gets spare capacity, as `runtime/carried.py` describes. Only the stages'
+inputs and outputs change here. The graph pass `in_place` decides whether a stage can then append
+without a copy.
 """
 
 from __future__ import annotations
@@ -32,7 +33,7 @@ from glowpy.types.tensors import TensorType
 def with_carried(
     source: Source, staged: Staged, pairs: Mapping[str, str], cache: str | None = None
 ) -> tuple[Staged, list[Carried]]:
-    """`pairs` maps outputs to inputs."""
+    """The program with spare capacity in its growing inputs. `pairs` maps outputs to inputs."""
     program, builders = staged.program, list(staged.builders)
     carried = [_carried(source, program, output, input) for output, input in pairs.items()]
     if cache == "float16" and carried:
@@ -49,7 +50,7 @@ def with_carried(
 
 
 def with_shared(staged: Staged, pairs: Sequence[tuple[str, str]]) -> Staged:
-    """For a caller who has bound these outputs to their inputs' memory, which has no spare room.
+    """The program for a caller who has bound these outputs to their inputs' memory.
 
     A stage may write there if nothing after it reads the input or the output.
     """
@@ -103,7 +104,7 @@ def _with_markers(program: Program, growable: Mapping[str, Carried]) -> Program:
 
 
 def _inputs(types: Mapping[str, Any], growable: Mapping[str, Carried]) -> dict[str, Any]:
-    """With each marker after its buffer."""
+    """The input types, with each growable tensor as a buffer followed by its length marker."""
 
     def ports(name: str, type: Any) -> Iterator[tuple[str, Any]]:
         if (each := growable.get(name)) is None:
@@ -119,7 +120,7 @@ def _inputs(types: Mapping[str, Any], growable: Mapping[str, Carried]) -> dict[s
 def _build(
     build: Build, taken: Sequence[Carried], outputs: Mapping[str, str], env: ShapeEnv
 ) -> Graph:
-    """The stage is built and optimised as it is without room, so it gives the same bits."""
+    """Build the stage on the tensors' logical shapes, so that it gives the same bits as ever."""
     types = dict(env.types)
     for each in taken:
         buffer, (_, length) = types[each.input], types.pop(each.marker).shape

@@ -1,4 +1,4 @@
-"""Constants in the form that kernels read, shared between specialisations."""
+"""Packed and aligned copies of constants, shared between specialisations."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ class _Derived(NamedTuple):
     source: weakref.ref[Array]
     result: weakref.ref[Array]
     is_lent: bool
-    """It lies in the cache, where a later compilation has to find it anew, by its contents."""
+    """Whether it is mapped from the plan cache, where a later compilation must look it up."""
 
 
 _derived: dict[Hashable, _Derived] = {}
 
 
 def placement(array: Array) -> Hashable:
-    """Equal for two live arrays that are the same view of the same memory."""
+    """A key that is equal for two live arrays that are the same view of the same memory."""
     return array.ctypes.data, array.shape, array.strides, array.dtype
 
 
@@ -62,9 +62,10 @@ def resident(constant: Array) -> Array:
 
 
 def make_resident(constant: Value, data: Array) -> Array:
-    """A function may outlive its compilation, so it must not go on pointing into a mapped file.
+    """The constant's resident data, which the value keeps too unless it is in the plan cache.
 
-    Nor may it point into the cache, since the model's source shares its values.
+    A function may outlive its compilation, so it must not point into a mapped file. It must not
+    point into the cache either, since the model's source shares its values.
     """
     if not _is_lent(array := resident(data)):
         constant.data = array

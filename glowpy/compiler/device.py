@@ -55,7 +55,10 @@ class Device:
 
 
 def takes_everything(backend: Any) -> bool:
-    """Whether it sets no limit of its own. A built-in `supports` knows nothing of a subclass."""
+    """Whether the back end accepts every instruction.
+
+    A built-in `supports` is ignored, since it knows nothing of what a subclass adds.
+    """
     if isinstance(backend, Device):
         return False
     return not hasattr(backend, "supports") or is_own(backend.supports)

@@ -23,20 +23,20 @@ class ShapeEnv:
 
     types: Mapping[str, TensorType]
     contents: Mapping[str, Array]
-    """Of the inputs that decide shapes. Where some are symbolic, the array holds `Dim` objects."""
+    """The values of the inputs that decide shapes. Symbolic ones are `Dim` objects."""
     hints: Sizes
     """The sizes that symbols have in the call at hand or in `shapes=`, as far as they are known."""
     follows_floats: bool = True
-    """Otherwise a size that is converted to a float is compiled in."""
+    """Whether sizes stay symbolic through float arithmetic. If not, they are compiled in."""
     shares_buffers: bool = False
-    """Whether the caller has bound outputs to inputs' memory, where spare rows hold anything."""
+    """Whether outputs are bound to inputs' memory, whose unused rows may hold garbage."""
     guards: dict[Condition, str] = field(default_factory=dict)
-    """Each with the place that asked for it."""
+    """The shape guards, each with the node that needed it."""
     place: object = "the model"
     """What is being built."""
 
     def is_carried(self, *sizes: Dim) -> bool:
-        """Whether they depend on an input's contents, which are too erratic to guess at."""
+        """Whether the sizes come from an input's values, which vary too much to guard on."""
         return not self._carried.isdisjoint(dims.free_symbols(*sizes))
 
     @cached_property

@@ -1,6 +1,6 @@
-"""Gives the option `last_token` to the stages that compute its output.
+"""Implements the option `last_token`.
 
-It only cuts the output. `graph/passes/hoisting.py` then spares the work on the other tokens.
+This only slices the output. `graph/passes/hoisting.py` then drops the work on the other tokens.
 """
 
 from __future__ import annotations

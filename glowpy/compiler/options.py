@@ -1,4 +1,4 @@
-"""The switches that decide what a model compiles to, checked once."""
+"""The compiler's options, validated once."""
 
 from __future__ import annotations
 

@@ -29,7 +29,7 @@ _HINT = 'name the pairs, as in carry={"present.0.key": "past.0.key"}'
 def pairs_for(
     carry: str | Mapping[str, str], inputs: Collection[str], outputs: Collection[str]
 ) -> dict[str, str]:
-    """From each carried output to its input."""
+    """The input that each carried output is fed back to."""
     if not isinstance(carry, str):
         return dict(carry)
     pairs = {}

@@ -1,4 +1,4 @@
-"""The way from a graph or a function to instructions that the back end has kernels for."""
+"""The pass pipeline: from a graph or a function to instructions that the back end can run."""
 
 from __future__ import annotations
 
@@ -31,13 +31,13 @@ from glowpy.types.dims import Sizes
 
 
 def lower_stage(source: Graph | Function, options: CompileOptions) -> Function:
-    """Takes `source` over, and changes it."""
+    """Run the pipeline. It modifies `source`."""
     lowered: Function = run_passes(pipeline(options, isinstance(source, Graph)), source)
     return lowered
 
 
 def pipeline(options: CompileOptions, is_graph: bool) -> list[NamedPass]:
-    """`glowpy ir --passes` prints these names, and those of the back end's own passes."""
+    """The passes in order. `glowpy ir --passes` prints their names, with the back end's own."""
     if not is_graph:
         return [NamedPass("emit", partial(_take_function, options)), *_function_passes(options)]
     backend = options.backend
@@ -52,7 +52,7 @@ def pipeline(options: CompileOptions, is_graph: bool) -> list[NamedPass]:
 
 
 def evaluator_for(options: CompileOptions) -> Evaluator:
-    """Constants are folded by the model's back end, or for a third party's by the reference."""
+    """The constant folder: the model's back end, or the interpreter for a third party's."""
     backend = options.folding_backend or parts_of(options.backend)[-1]
     return partial(
         evaluate, backend=backend if is_own(type(backend)) else find_backend("interpreter")
@@ -60,7 +60,7 @@ def evaluator_for(options: CompileOptions) -> Evaluator:
 
 
 def evaluate(graph: Graph, sizes: Sizes, backend: Backend | None = None) -> list[Array]:
-    """The outputs of a graph whose inputs only carry sizes."""
+    """Compile and run a graph whose inputs only give symbols their sizes."""
     backend = backend or find_backend("cpu")
     with watching(None), writing_weights(is_wanted=False):
         expand(function := emit(graph), round_correctly)
@@ -99,7 +99,7 @@ def _function_passes(options: CompileOptions) -> list[NamedPass]:
 
 
 def _record_requirements(function: Function) -> None:
-    """Before any pass, so that a broken requirement quotes what the user wrote."""
+    """Runs before any pass, so that a failed requirement quotes the IR that the user wrote."""
     function.requirements = function.verify()
 
 
@@ -120,7 +120,7 @@ def _named(ir_pass: passes.Pass) -> NamedPass:
 
 
 def _run_foreign_pass(name: str, ir_pass: passes.Pass, function: Function) -> Function:
-    """Verified at once, so that the blame falls on the pass and not on a later one."""
+    """Run a user's pass and verify its result at once, so that no later pass is blamed."""
     interface, required = _interface_of(function), function.requirements
     if isinstance(returned := ir_pass(function), Function) and returned is not function:
         function = returned.clone()  # Later passes must not change what its maker may keep.

@@ -39,7 +39,7 @@ _Row = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Lowered:
-    """A function that the back end has kernels for, and the guards under which it is the stage."""
+    """A lowered function, and the shape guards under which it is valid."""
 
     function: Function
     hints: Sizes
@@ -47,7 +47,7 @@ class Lowered:
 
     @cached_property
     def buffers(self) -> list[tuple[Value, ...]]:
-        """Those of each slot of the arena."""
+        """The buffers that share each slot of the arena."""
         return [tuple(slot.buffers) for slot in live_slots(self.function)]
 
     @property
@@ -61,7 +61,7 @@ class Lowered:
 
 
 def make_plan(lowered: Lowered, backend: Backend | Splitting) -> Plan:
-    """It returns while LLVM is still at work on the last kernels."""
+    """Build the plan. This returns while LLVM is still compiling the last kernels."""
     function, runtime = lowered.function, runtime_code()
     requirements = function.verify()
     constants = list(map(_contents, function.stored_as(Storage.CONSTANT)))
@@ -117,7 +117,7 @@ def make_plan(lowered: Lowered, backend: Backend | Splitting) -> Plan:
 def _launches(
     work: dict[int, Instruction], launches_of: Callable[[Instruction], object]
 ) -> list[tuple[int, Launch]]:
-    """Each with the position of its instruction. An error lists all that the back end lacks."""
+    """Each launch with its instruction's position. One error lists all that is unsupported."""
     errors: dict[object, GlowError] = {}
 
     def launches_at(position: int) -> list[tuple[int, Launch]]:
@@ -136,7 +136,7 @@ def _launches(
 
 
 def _checked(returned: Any) -> list[Launch]:
-    """What a back end's `launches` gave."""
+    """Validate what a back end's `launches` returned."""
     launches: list[Any] = list(returned) if isinstance(returned, Iterable) else [None]
     if not all(isinstance(launch, Launch) for launch in launches):
         hint = "return a list of Launch objects, or raise a GlowError to refuse the instruction"

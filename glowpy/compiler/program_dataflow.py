@@ -9,7 +9,10 @@ from glowpy.runtime.program import Branch, Program, Stage, Step, defined_by, rea
 
 
 def only_stages_read(program: Program, name: str) -> bool:
-    """Nor may an inner program hide the name, or a stage's shapes depend on the contents."""
+    """Whether the input is read only by stages, and only as data.
+
+    It must not be redefined, shadowed, returned as it is, or decide a shape.
+    """
     for step in program.steps:
         inner = [each for each in step if isinstance(each, Program)]
         if isinstance(step, Stage):
@@ -24,9 +27,10 @@ def only_stages_read(program: Program, name: str) -> bool:
 
 
 def final_producers(program: Program, inputs: Mapping[str, str]) -> list[tuple[int, str, str]]:
-    """The stages' outputs that nothing reads on their way out, as (stage, output, carried input).
+    """The stage outputs that become these program outputs with no other reader on the way.
 
-    `inputs` has the input for each of the program's outputs that is carried.
+    `inputs` gives the carried input of each such output. A result is (stage, its output, carried
+    input).
     """
     found: list[tuple[int, str, str]] = []
     wanted = {n: input for n, input in inputs.items() if list(program.outputs).count(n) == 1}

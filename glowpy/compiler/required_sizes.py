@@ -1,6 +1,7 @@
-"""Settles the sizes of carried inputs that an exporter left open, but that can have one value only.
+"""Fixes the symbolic sizes of carried inputs that the model's requirements pin to one value.
 
-onnxruntime-genai's builder leaves a head's size open. No feed tells it, so a state could not start.
+onnxruntime-genai's builder leaves the head size symbolic. No feed reveals it, so without this a
+state could not be initialised.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from glowpy.types import dims
 from glowpy.types.tensors import TensorType
 
 _USUALLY_OPEN = 2
-"""The batch and the length. With no more than those, no stage is built to look."""
+"""Batch and length. With no more symbols than these, no stage is built to look for others."""
 
 
 def with_required_sizes(staged: Staged, carried: Collection[str]) -> Staged:
@@ -43,7 +44,7 @@ def with_required_sizes(staged: Staged, carried: Collection[str]) -> Staged:
 
 
 def _required(staged: Staged) -> Iterator[tuple[str, int]]:
-    """What the stages that always run demand, if they can be built before a call."""
+    """The `symbol == size` requirements of the unconditional stages that build without a call."""
     for stage in (step for step in staged.program.steps if isinstance(step, Stage)):
         types = {name: type for name, type in stage.inputs.items() if type is not None}
         if stage.fixed or len(types) < len(stage.inputs):

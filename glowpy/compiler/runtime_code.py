@@ -17,7 +17,7 @@ _ROUTINES = (
 
 @cache
 def runtime_code() -> KernelCode:
-    """It does too little to gain from optimising, so one object serves a whole architecture."""
+    """Binding and dispatch as object code, untuned, so that one serves a whole architecture."""
 
     def write_llvm() -> str:
         from glowpy.codegen.word_compiler import translate

@@ -32,7 +32,7 @@ class SizeProgramBuilder:
         requirements: Requirements,
         bounded: Mapping[TensorType, str],
     ) -> None:
-        """The checks come first, so that a misfit is found before anything else can fail."""
+        """The checks come first, so that a shape mismatch is found before any other failure."""
         shape = [size for type in inputs for size in type.shape]
         extents = dict(enumerate(shape, plan.FIRST_EXTENT))
         self._initial = [0] * (plan.FIRST_EXTENT + len(extents))
@@ -52,7 +52,7 @@ class SizeProgramBuilder:
             self._check(plan.AT_MOST, self._span(type), self._literal(MOST_BYTES), plan.REFUSED)
 
     def register(self, number: Dim | float) -> int:
-        """The one that will hold this size, or this float64's bits."""
+        """The register that will hold this size, or this float64's bits."""
         if isinstance(number, float):
             return self._literal(struct.unpack("q", struct.pack("d", number))[0])
         if isinstance(number, int) and int(number) in _WORDS:
@@ -62,7 +62,7 @@ class SizeProgramBuilder:
         return self._results[number]
 
     def reserve(self, count: int) -> int:
-        """The first of so many registers in a row."""
+        """Allocate `count` consecutive registers, and return the first."""
         self._initial += [0] * count
         return len(self._initial) - count
 
@@ -82,7 +82,7 @@ class SizeProgramBuilder:
             self._operations.setdefault((opcode, lhs, rhs), status)
 
     def _span(self, type: TensorType) -> int:
-        """Its bytes, with an empty axis counted as 1."""
+        """The register of the type's size in bytes, with an empty axis counted as 1."""
         one = self._literal(1)
         extents = [self._apply(plan.MAXIMUM, self._polynomial(size), one) for size in type.shape]
         return self._fold(plan.MULTIPLY, [self._literal(type.kind.itemsize), *extents])

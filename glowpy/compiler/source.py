@@ -25,11 +25,11 @@ Build = Callable[[ShapeEnv], Graph | Function]
 class Staged(NamedTuple):
     program: Program
     builders: Sequence[Build]
-    """By the stages' numbers."""
+    """Indexed by stage number."""
 
 
 class Source:
-    """The attributes are those of `Outline`, and the names of the inputs and outputs."""
+    """A front end's model. Beyond the port names, its attributes mean what `Outline`'s do."""
 
     input_names: Collection[str] = ()
     output_names: Sequence[str] = ()
@@ -37,21 +37,21 @@ class Source:
     unneeded: Collection[str] = ()
     description: Mapping[str, Any] | None = None
     may_declare_precision = True
-    """If not, `precision="declared"` changes nothing."""
+    """Whether a node may ask for lower precision. If not, `precision="declared"` is a no-op."""
 
     def staged(self, overridden: Collection[str], is_whole: bool = False) -> Staged:
-        """Given the names among `overridable` that a call feeds.
+        """Split it into stages, with the `overridden` initializers as inputs.
 
         With `is_whole`, a size that only kernels can compute is compiled in, and cuts no stage.
         """
         raise NotImplementedError
 
     def handover(self, output: str, input: str) -> Handover:
-        """How the output is made of the input. A front end need not know."""
+        """How a carried output derives from its input. The default claims nothing."""
         return Handover()
 
     def inferred_outputs(self) -> Sequence[Any]:
-        """The description's outputs, with what can be inferred of them. It must have one."""
+        """The outputs of `description`, which must exist, with their inferred types."""
         raise NotImplementedError
 
 

@@ -35,7 +35,7 @@ class _Stager:
         self.stages: list[Graph] = []
         self._constants: dict[str, Array] = {}
         self._sizes: list[Value] = []
-        """An empty tensor that brings every symbol to stages whose own inputs may not."""
+        """An empty tensor that passes every symbol to stages whose own inputs may lack it."""
         self._named = {value: name for name, value in graph.inputs.items()}
         """The values that pass between steps."""
         self._names = Names()
@@ -111,7 +111,7 @@ class _Stager:
         return Scan(where, inputs[:start], scanned, body, stacked, list(map(self._name, results)))
 
     def _reshaped_to(self, stack: Value, part: Graph) -> Value:
-        """A stack of no rows has 0 for their symbolic sizes, so a stage restores its shape."""
+        """Restore the stack's shape: after no iterations its symbolic sizes would be 0."""
         name = self._names.fresh("stack")
         own = (dims.symbol(f"{name}[{axis}]") for axis in range(stack.ndim))
         raw, view = Value(name, stack.type.with_shape(own)), Value(name, stack.type, Storage.VIEW)
@@ -121,7 +121,7 @@ class _Stager:
         return raw
 
     def _body(self, body: Graph, count: int, inputs: Sequence[str]) -> Program:
-        """Its first `count` inputs are its own. The others are the last of the node's `inputs`."""
+        """The body as a program. Inputs past the first `count` are captured from the node's."""
         taken = list(body.inputs.values())
         self._named.update(zip(reversed(taken[count:]), reversed(inputs), strict=False))
         ports, steps = self._ports(taken[:count]), self._steps(body, Graph(body.name))

@@ -21,7 +21,7 @@ Shapes = Mapping[str, Sequence[int]]
 
 
 def standalone_graph(source: Source, shapes: Shapes) -> Graph:
-    """It holds its own weights, so the model's files may be overwritten."""
+    """The model's graph with copies of its weights, so that its files may be overwritten."""
     if isinstance(source, BuiltSource):
         if not isinstance(source.built, Graph):
             raise GlowError("IR has buffers, and cannot become a graph again")
@@ -45,7 +45,7 @@ def standalone_graph(source: Source, shapes: Shapes) -> Graph:
 
 
 def sole_stage(source: Source, refusal: str) -> Staged:
-    """It has one step, a stage, whose inputs are all the program's and have shapes."""
+    """The model as exactly one stage with shaped tensor inputs, or else an error at `refusal`."""
     program, _ = staged = source.staged((), is_whole=True)
     for name, type in program.inputs.items():
         if not isinstance(type, TensorType):
@@ -60,7 +60,7 @@ def sole_stage(source: Source, refusal: str) -> Staged:
 
 
 def whole_graph(staged: Staged, calls: Sequence[Shapes], reason: str) -> Graph | None:
-    """Of what `sole_stage` gave. None if it cannot be built without more sizes.
+    """Build the graph of what `sole_stage` returned. None if that needs more sizes.
 
     It has no source to specialise from again, so its guards become requirements, with this reason.
     """
@@ -81,7 +81,7 @@ def whole_graph(staged: Staged, calls: Sequence[Shapes], reason: str) -> Graph |
 def _most_general(
     build: Build, types: Mapping[str, TensorType], sizes: Sizes, reason: str
 ) -> Graph | None:
-    """An example's sizes are used only where the importer's own guesses do not fit them."""
+    """Build without hints, and use the example's sizes only if they break that graph's guards."""
     for hints in ({}, sizes):
         with suppress(SizesNeeded):
             graph = build(env := ShapeEnv(types, {}, hints))

@@ -1,4 +1,4 @@
-"""Rearranging a constant only changes numpy's view of it, so weights are not copied twice."""
+"""Folds transposes, reshapes and slices of constants to numpy views, which copy no weights."""
 
 from __future__ import annotations
 

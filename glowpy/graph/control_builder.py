@@ -22,7 +22,7 @@ class ControlBuilder(ArrayBuilder):
     """Where these methods take or give several values, one value or a tuple of them will do."""
 
     _may_branch = False
-    """Whether one of glowpy's own builders may. A stage's or a pass's must stay flat."""
+    """Whether a built-in builder may add control flow. A stage's or a pass's must not."""
 
     def cond(
         self, condition: Operand, if_true: Callable[[], Any], if_false: Callable[[], Any]
@@ -140,7 +140,7 @@ def _listed(given: Any) -> Sequence[Any]:
 
 
 def _like(model: Any, values: Sequence[Value]) -> Any:
-    """In the form that `model` has: nothing, one value, or a tuple."""
+    """The values in the form that `model` has: nothing, one value, or a tuple."""
     return (
         None if model is None else tuple(values) if isinstance(model, tuple | list) else values[0]
     )

@@ -50,7 +50,7 @@ class CoreBuilder(NodeMethods):
         self.origin = ""
         """The name of the nodes that are added without one."""
         self._depth = 0
-        """Within how many branches and loops it is building."""
+        """The nesting depth of the branch or loop that is being built."""
         self.surrounding = lent_builder.get()
         # glowpy's own builders leave values as they are, since a user's graph may share them.
         self._is_users = not is_built_in(calling_scope())
@@ -301,7 +301,7 @@ def expect_value(given: object) -> Value:
 
 
 def _without_negative_axes(node: Instruction, member: str) -> Instruction:
-    """One that is out of range is left for the shape rule to refuse."""
+    """Normalise negative axes. One that is out of range is left for the shape rule to refuse."""
     rank, given = node.reads[0].type.rank, getattr(node, member)
 
     def from_start(axis: int) -> int:

@@ -27,7 +27,7 @@ class InPlace(NamedTuple):
     """With one, the memory has room to grow along it, and the input `marker` gives the length."""
     marker: str = ""
     kind: ElemKind | None = None
-    """Of memory with room, if it is not the input's own."""
+    """The dtype of a growable buffer, if it differs from the input's."""
 
 
 class Graph:
@@ -48,7 +48,7 @@ class Graph:
         self.source_kinds: dict[str, str] = {}
         """By a node's name, the kind that it had in the imported model, such as "Gemm"."""
         self.in_place: Sequence[InPlace] = ()
-        """Work for the pass of that name."""
+        """The updates that the pass `in_place` should try to make in place."""
         self._untaken: deque[Instruction] = deque()
 
     def append(self, node: Instruction) -> None:
@@ -92,7 +92,7 @@ class Graph:
         self.outputs = {name: new if v is old else v for name, v in self.outputs.items()}
 
     def substitute(self, values: Mapping[Value, Value]) -> None:
-        """Everywhere, for values that no node of this graph defines."""
+        """Replace values in all nodes and outputs. No node of this graph may define them."""
         self.set_nodes([self.reading(node, values) for node in self.nodes])
         self.outputs = {name: values.get(v, v) for name, v in self.outputs.items()}
 
@@ -109,12 +109,12 @@ class Graph:
         self.set_nodes([each for each in self.nodes if each is not current])
 
     def has(self, value: Value) -> bool:
-        """Constants and states belong to whichever graph reads them."""
+        """Whether the value is in this graph. A constant or a state is in any that reads it."""
         is_held = value.storage in (Storage.CONSTANT, Storage.STATE)
         return is_held or value in self.producers or value in self.inputs.values()
 
     def undefined(self) -> list[Value]:
-        """What it uses of another graph, as a loop's body or a stage may."""
+        """The free values: those of another graph that it reads, as a loop's body may."""
         return [value for value in self._used() if not self.has(value)]
 
     def verify(self) -> None:
@@ -138,7 +138,7 @@ class Graph:
                 raise GlowError(f"no node computes {value}", f"output {name!r}")
 
     def _current(self, node: Instruction) -> Instruction | None:
-        """A node never changes, so one that reads another value is a copy with the same results."""
+        """The node's current version. Nodes are immutable, so an edit replaces one by a copy."""
         if node.results:
             return self.producers.get(node.results[0])
         return node if node in self.nodes else None
@@ -204,7 +204,7 @@ class Graph:
         return {state: result for result, state in self.state_updates().items()}
 
     def lasting(self) -> set[Value]:
-        """What outlives a call."""
+        """The values that outlive a call: the outputs and the states' next contents."""
         return {*self.outputs.values(), *self.next_states().values()}
 
     def remove_dead_nodes(self) -> None:
@@ -216,7 +216,7 @@ class Graph:
         self.set_nodes(kept[::-1])
 
     def take_nodes(self) -> Iterator[Instruction]:
-        """Each in turn, for a pass that adds them anew. `users` still sees those to come."""
+        """Remove and yield each node, for a pass that adds them anew. `users` sees the rest."""
         self._untaken, self.nodes = deque(self.nodes), []
         while self._untaken:
             yield self._untaken[0]

@@ -25,7 +25,7 @@ class Pattern:
     matches: Callable[[Graph, Any, Captures], Iterator[Captures]]
     """Yields the captures, extended, for each way in which a value matches."""
     names: frozenset[str] = frozenset()
-    """Of what it may capture."""
+    """The names that it may capture."""
     roots: tuple[type[Instruction], ...] = (Instruction,)
     """The classes of node that may define a value that matches."""
 
@@ -36,7 +36,7 @@ def match(graph: Graph, value: Value, pattern: Pattern) -> Captures | None:
 
 
 def var(name: str) -> Pattern:
-    """Anything, but the same wherever the name recurs."""
+    """Matches anything, and captures it. Every use of one name must match the same."""
     return Pattern(lambda graph, item, found: _bind(found, name, item), frozenset([name]))
 
 

@@ -34,7 +34,7 @@ class Rewriter(Builder):
         return value.storage in LASTING or value in self._state_updates
 
     def has_one_use(self, value: Value) -> bool:
-        """For judging whether a rule pays. Nodes are pure, so no rule needs it to be right."""
+        """A profitability hint only: nodes are pure, so no rule's correctness depends on it."""
         return self.use_counts[value] <= 1
 
 
@@ -79,7 +79,7 @@ def apply_rewrites(graph: Graph, rewrites: Sequence[Rule]) -> None:
 
 
 def rewrite_graph(graph: Graph, rules: Sequence[Rule]) -> bool:
-    """Also merges equal nodes, and drops dead ones. False if the rules never came to rest."""
+    """Rewrite to a fixed point, with CSE and dead-code removal. False if none is reached."""
     graph.remove_dead_nodes()
     by_class, identities = _RulesByClass(rules), _Identities(graph)
     for _ in range(_MOST_SWEEPS):
@@ -156,7 +156,7 @@ def _rewritten(g: Rewriter, node: Instruction, rules: Sequence[Rule]) -> tuple[V
 
 
 def _apply_own(g: Rewriter, rule: Rule, node: Instruction) -> tuple[Value, ...]:
-    """Ours decline before they build, and are for nodes with one result that update nothing."""
+    """Apply a built-in rule. It declines before it builds, and takes single-result nodes only."""
     old = node.results[0]
     if len(node.results) > 1 or old in node.reads or (new := rule.apply(g, node)) is None:
         return ()
@@ -168,7 +168,7 @@ def _apply_own(g: Rewriter, rule: Rule, node: Instruction) -> tuple[Value, ...]:
 
 
 def _apply_foreign(g: Rewriter, rule: Rule, node: Instruction) -> tuple[Value, ...]:
-    """A user's rule may decline halfway, and what it returns is checked at once."""
+    """Apply a user's rule. What it builds before declining is undone, and its result checked."""
     graph, wanted = g.graph, [v for field, v in node.uses if field.is_result and not field.scratch]
     if any(map(g.is_state, wanted)):
         return ()

@@ -44,7 +44,7 @@ class Rule:
         return None
 
     def _wanted_captures(self) -> dict[str, Any]:
-        """Each with what stands for it where an alternative that lacks it has matched."""
+        """The captures that the function takes, each with its default for when it is unbound."""
         wanted: dict[str, Any] = {}
         for each in list(inspect.signature(self.function).parameters.values())[1:]:
             if each.kind is each.VAR_KEYWORD:

@@ -1,4 +1,4 @@
-"""The operators of values, for decompositions that must suit every element type."""
+"""Operator overloading for decompositions, with the instructions' semantics for every dtype."""
 
 from __future__ import annotations
 

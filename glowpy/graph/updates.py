@@ -12,7 +12,7 @@ from glowpy.support.arrays import LentArray
 from glowpy.types import dims
 
 _LARGEST_COPIED_BYTES = 16 * 1024
-"""Copying so little costs no time, and lets a state be written only once nothing can fail."""
+"""A state this small is copied at the end, which is free and keeps a failed call atomic."""
 
 
 def with_updates_in_place(
@@ -38,7 +38,7 @@ def with_updates_in_place(
 
 
 def _is_copied(held: Value) -> bool:
-    """A trainer lends its states, and promises that a step which fails changes none of them."""
+    """Whether the state is updated by a final copy. A trainer's is, so that steps are atomic."""
     is_small = dims.provably_at_most(held.type.nbytes, _LARGEST_COPIED_BYTES)
     return held.storage is Storage.STATE and (is_small or isinstance(held.data, LentArray))
 
@@ -46,7 +46,7 @@ def _is_copied(held: Value) -> bool:
 def _postponing(
     graph: Graph, nodes: Sequence[Instruction], results: Collection[Value]
 ) -> list[Instruction]:
-    """All that needs none of these results comes first: it may read the old state, or fail."""
+    """Move these results and their users last. The other nodes may read the old state, or fail."""
     early: list[Instruction] = []
     late: list[Instruction] = []
     awaited, has_late_effect = set(results), False

@@ -53,7 +53,7 @@ class GuardedBuilder(Builder):
         )
 
     def carried(self, value: Value, words: Array) -> Value:
-        """`value` again, which from now on is known to hold what the key's `words` say."""
+        """Record that `value` holds the symbolic elements `words`, and return it."""
         value = self.reshape(value, words.shape)
         if value.type.kind.is_float:
             words = np.array([real_in(word) for word in words.flat], object).reshape(words.shape)
@@ -61,11 +61,11 @@ class GuardedBuilder(Builder):
         return value
 
     def amounts_to(self, value: Value, formula: Callable[..., Dim], *operands: Value) -> None:
-        """If these integers decide a shape, the formula gives them, and leaves no guards."""
+        """Give an integer value a closed form, which shape evaluation uses without any guard."""
         self._symbolic.formulas[value] = formula, operands
 
     def contents(self, value: Value) -> Array:
-        """What a value holds that depends only on constants and symbols. It fixes those symbols."""
+        """Evaluate a value that depends only on constants and symbols. It guards those symbols."""
         if (data := constant_data(value)) is not None:
             return data
         if (found := self._symbolic.of(value)) is not None:
@@ -117,7 +117,7 @@ class GuardedBuilder(Builder):
         return tuple(map(self.truncated, self.numbers_in(value)))
 
     def truncated(self, number: Dim | Real) -> Dim:
-        """A call in which it is not finite is refused."""
+        """The number truncated to a dimension. A call in which it is not finite is refused."""
         return number if isinstance(number, Dim) else self._symbolic.integer(number)
 
     def _common_size(self, a: Dim, b: Dim) -> Dim:

@@ -1,4 +1,4 @@
-"""The contents of small tensors that are made from shapes, as symbolic numbers."""
+"""Symbolic evaluation of the small tensors that a model computes from shapes."""
 
 from __future__ import annotations
 
@@ -83,9 +83,9 @@ class SymbolicContents:
         self._graph, self._env, self._require = graph, env, require
         self._known: dict[Value, Array | None] = {}
         self.given: dict[Value, Array] = {}
-        """What the inputs hold that are carried in as symbols."""
+        """The symbolic contents of the inputs whose values decide shapes."""
         self.formulas: dict[Value, tuple[Callable[..., Dim], Sequence[Value]]] = {}
-        """For values that have a simpler rule than the nodes that give them."""
+        """Closed forms, for values whose nodes would give a more complex expression."""
 
     def of(self, wanted: Value) -> Array | None:
         """An array of `Dim` or of `Real` objects, or None if it takes a kernel to tell."""

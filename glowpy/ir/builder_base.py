@@ -1,4 +1,4 @@
-"""What the generated builder methods stand on, and how users' methods join the built-in ones."""
+"""The builders' base class, and how users' generated methods join the built-in ones."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Which elements of a buffer have been written."""
+"""Tracks which elements of a buffer have been written, for the verifier."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Which nodes a lowered instruction stands for. Its name is that of only one of them."""
+"""Traces a lowered instruction back to the nodes that were fused into it."""
 
 from __future__ import annotations
 

@@ -54,7 +54,7 @@ def resolve(name: str, namespaces: Collection[str], scope: Scope, usage: str) ->
 
 
 def visible_namespaces(namespaces: Collection[str]) -> list[str]:
-    """Which of several users' namespaces each loaded module has in sight, for a cache key."""
+    """Which of these namespaces each loaded module can see, for the plan cache's key."""
     scopes = (getattr(module, "__dict__", {}) for module in list(sys.modules.values()))
     seen = ((s.get("__name__"), _in_sight(list(namespaces), s)) for s in scopes if "__name__" in s)
     return sorted(f"{name} {meant}" for name, meant in seen if meant)

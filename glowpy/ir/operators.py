@@ -27,9 +27,10 @@ lent_builder: ContextVar[NodeBuilder | None] = ContextVar("lent_builder", defaul
 
 @contextmanager
 def lending(builder: NodeBuilder) -> Iterator[None]:
-    """Operators use this builder meanwhile. It goes around the functions that are handed one.
+    """Within the block, operators on values add their nodes with this builder.
 
-    Their values cannot tell: a pass shares those with the graph that it was given a copy of.
+    It wraps the functions that are handed a builder. The values cannot tell which one to use, since
+    a pass shares them with the graph that it copied.
     """
     with setting(lent_builder, builder):
         yield
@@ -77,7 +78,7 @@ class Operators:
         __getitem__ = _operator("[]")
 
     __iter__ = None
-    """Or Python would iterate by indexing, which on a symbolic axis never ends."""
+    """Without this Python would iterate by indexing, which on a symbolic axis never ends."""
     __array_ufunc__ = None
     """With this, `array + value` leaves the sum to the value."""
 

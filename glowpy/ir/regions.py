@@ -1,4 +1,4 @@
-"""Which bytes a value stands for, once views are seen through."""
+"""Alias analysis: the range of a buffer that each value covers, through any views."""
 
 from __future__ import annotations
 

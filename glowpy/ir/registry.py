@@ -84,7 +84,7 @@ def import_installed() -> None:
 
 @cache
 def import_installed_by_users() -> None:
-    """Their methods may hide built-in ones, so no failed lookup would ever ask for them."""
+    """Import third-party packages eagerly, since their methods may hide built-in ones."""
     for entry_point in _entry_points():
         if namespace_of(entry_point.module) != BUILT_IN:
             try:

@@ -76,5 +76,5 @@ def __dir__() -> list[str]:
 
 
 def _offers(name: str) -> bool:
-    """Asking loads nothing."""
+    """Whether ONNX Runtime has this name. This imports nothing."""
     return name in _HOMES or name in _REFUSED or name == "capi"

@@ -27,7 +27,7 @@ def type_name(number: int) -> str:
 
 
 def number_named(name: str) -> int:
-    """Of a name such as "tensor(float)"."""
+    """ONNX's number for a type name such as "tensor(float)"."""
     return _NAMES.index(name.removeprefix("tensor(").removesuffix(")")) + 1
 
 
@@ -43,7 +43,7 @@ def number_of(dtype: np.dtype[Any]) -> int:
 
 
 def dtype_of(element_type: Any) -> np.dtype[Any]:
-    """Of a number or of a numpy type, for memory that the caller lays out."""
+    """The dtype for ONNX's number or a numpy type, for memory that the caller lays out."""
     if not isinstance(element_type, numbers.Integral):
         try:
             element_type = number_of(np.dtype(element_type))

@@ -73,7 +73,7 @@ class OrtHardwareDeviceType(_Named):
 
 
 class OrtDeviceVendorId(IntEnum):
-    """As PCI numbers them."""
+    """The vendors' PCI identifiers."""
 
     NONE = 0
     AMD = 0x1002

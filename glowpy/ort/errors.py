@@ -31,11 +31,11 @@ class RuntimeException(GlowError): ...
 # ONNX Runtime's choice among these bases depends on which of its parts meets the fault. A handler
 # for any of them must see it.
 class BadFile(InvalidProtobuf, InvalidArgument, Fail):
-    """It does not hold a model."""
+    """The file does not hold a model."""
 
 
 class BadModel(InvalidGraph, NotImplemented, InvalidArgument, Fail, RuntimeException):
-    """It cannot be compiled."""
+    """The model cannot be compiled."""
 
 
 class FailedRun(InvalidArgument, Fail, RuntimeException):

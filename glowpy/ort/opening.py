@@ -89,7 +89,7 @@ def _is_readable(opened: OpenModel) -> bool:
 
 
 def _overridden(opened: OpenModel, source: Openable, options: SessionOptions) -> OpenModel:
-    """With the sizes, weights and external data that the options give, which its digest covers."""
+    """The model with the options' overrides of sizes and weights, which its digest covers."""
     by_name, by_denotation = options._sizes_by_name, options._sizes_by_denotation
     folder = None if isinstance(source, str | os.PathLike) else options._entries.get(_FOLDER_KEY)
     if not (by_name or by_denotation or folder or options._initializers or options._files):

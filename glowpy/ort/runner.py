@@ -102,7 +102,7 @@ class Runner:
             raise errors.recast(error, errors.InvalidArgument) from None
 
     def _conformed(self, feeds: Mapping[str, Any]) -> dict[str, Any] | None:
-        """With what only ONNX Runtime accepts made fit for `Model.run`, if there is any."""
+        """Convert any feeds that ONNX Runtime accepts and `Model.run` does not."""
         from glowpy.ort.values import contents_of
 
         if not isinstance(feeds, Mapping):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
-import math
 import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, NoReturn, Self
@@ -14,6 +12,7 @@ from glowpy.ort.devices import OrtDevice, OrtMemoryInfo, check_cpu
 from glowpy.ort.element_types import dtype_of, number_of, type_name
 from glowpy.ort.errors import BadType, BadUse
 from glowpy.ort.refusals import refuse
+from glowpy.support import arrays
 from glowpy.support.arrays import Array, aligned_empty
 
 _DLPACK_CPU = (1, 0)
@@ -65,7 +64,7 @@ class OrtValue:
 
     @classmethod
     def from_dlpack(cls, data: Any, /, is_bool_tensor: bool = False) -> Self:
-        """Of a tensor or of a capsule, whose memory it shares."""
+        """Wrap a DLPack tensor or capsule, and share its memory."""
         try:
             array = np.from_dlpack(data if hasattr(data, "__dlpack__") else _Capsule(data))
         except (BufferError, RuntimeError, TypeError, ValueError) as error:
@@ -179,14 +178,13 @@ def contents_of(value: Any) -> Any:
 
 
 def array_at(address: int, shape: Iterable[int], element_type: Any) -> Array:
-    """Over the caller's memory, which the caller keeps alive."""
+    """An array over the caller's memory, which the caller keeps alive."""
     sizes, dtype = _checked_shape(shape), dtype_of(element_type)
-    if not (nbytes := math.prod(sizes) * dtype.itemsize):
+    if 0 in sizes:
         return np.empty(sizes, dtype)
     if not isinstance(address, int | np.integer) or address <= 0:
         raise BadUse(f"{address!r} is not the address of a buffer")
-    memory = (ctypes.c_char * nbytes).from_address(int(address))
-    return np.ndarray(sizes, dtype, memoryview(memory))
+    return arrays.array_at(int(address), sizes, dtype)
 
 
 def _checked_shape(shape: Iterable[int]) -> tuple[int, ...]:

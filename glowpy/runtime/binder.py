@@ -56,7 +56,7 @@ def plan_header(
 
 
 class Binder:
-    """Links a plan's kernels, and gives the compiled runtime the addresses of its tables."""
+    """Links a plan's kernels, and computes its sizes for given input shapes."""
 
     def __init__(self, plan: Plan, threads: int) -> None:
         self._plan = plan
@@ -76,7 +76,7 @@ class Binder:
         self._shape_spans, self._first_other = list(starmap(slice, pairwise(ends))), ends[-1]
 
     def bind(self, extents: Sequence[int]) -> Binding | None:
-        """Given all the inputs' axes in a row. None if they break the plan's types or guards."""
+        """Bind to the inputs' concatenated shapes. None if they break a type or a guard."""
         registers = self._registers.from_buffer_copy(self._plan.sizes.registers)
         self._write_extents(registers, WORD * FIRST_EXTENT, *extents)
         status = self._bind(self.address, ctypes.addressof(registers), 0, 0)
@@ -93,14 +93,14 @@ class Binder:
         return {name: registers[number] for name, number in self._plan.sizes.symbols.items()}
 
     def estimate(self, sizes: Sizes) -> Registers:
-        """The registers at sizes that no call has brought, and that nothing is checked at."""
+        """The registers at hypothetical sizes, with no guard or requirement checked."""
         registers = self._registers.from_buffer_copy(self._plan.sizes.registers)
         values = self._evaluated(sizes).items()
         self._fill(registers, {number: min(value, _LARGEST_ESTIMATE) for number, value in values})
         return registers
 
     def _bind_exactly(self, registers: Registers, extents: Sequence[int]) -> bool:
-        """Python's integers word a refusal, and get past a term that is too large for 64 bits."""
+        """The slow path in Python's integers: it explains a failure, or survives an overflow."""
         program, sizes = self._plan.sizes, self.sizes_in(registers)
         expected = [extent for type in self._plan.inputs for extent in type.shape_at(sizes)]
         if expected != list(extents) or not all(guard.holds(sizes) for guard in program.guards):

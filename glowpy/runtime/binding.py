@@ -68,7 +68,7 @@ def bind(plan: int, registers: int, _: int, __: int) -> int:
 
 
 def lay_out(plan: int, registers: int, _: int, __: int) -> int:
-    """The half of binding that follows the size program."""
+    """The second half of binding: place the arena's buffers, and count the chunks of work."""
     offsets = registers + WORD * get(plan, FIRST_OFFSET)
     put(registers, ARENA_BYTES, place(get(plan, ARENA), registers, offsets, 0))
     total, most = 0, 0

@@ -16,13 +16,13 @@ stop_check: ContextVar[Callable[[], None] | None] = ContextVar("stop_check", def
 
 
 def stop_if_cancelled() -> None:
-    """For wherever a long call comes back to Python and can be abandoned."""
+    """A cancellation point, for wherever a long call returns to Python."""
     if (check := stop_check.get()) is not None:
         check()
 
 
 def run_abandonably(work: Callable[[], object], held: object) -> None:
-    """For native code that cannot be cut short. It gets a thread, and this one waits and listens.
+    """Run uninterruptible native code on another thread, while this one stays cancellable.
 
     If the call is stopped, the work goes on to its end unwatched, and keeps `held` alive till then.
     """

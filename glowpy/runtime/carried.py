@@ -1,8 +1,8 @@
-"""What the compiler and the runtime agree on about a tensor that is carried from call to call.
+"""Tensors that are carried from one call to the next, such as a KV cache.
 
-One that each call appends to has *room*. Its input is then a buffer whose growing axis is
-`CAPACITY` long, and an empty *marker* beside it gives the length. A stage that has appended in
-place returns a marker of the new length, and any other returns the whole tensor.
+One that each call appends to is *growable*. Its input is then a buffer whose growing axis is
+`CAPACITY` long, and an empty *marker* tensor beside it gives the length in use. A stage that has
+appended in place returns a marker of the new length, and any other returns the whole tensor.
 """
 
 from __future__ import annotations
@@ -27,27 +27,27 @@ CAPACITY = "(capacity)"
 MARKER = np.dtype(bool)
 _CAPACITIES = [2**power for power in range(8, 48)]
 _TYPICAL_CAPACITY = 2**20
-"""Nothing is allocated by it, so it is as large as any typical length."""
+"""The capacity that plans are hinted with. It allocates nothing, so it can be generous."""
 
 
 class Handover(NamedTuple):
-    """How a model makes an output of the input that it is carried to."""
+    """How a model computes a carried output from the input that it is fed back to."""
 
     axis: int | None = None
-    """The one along which it appends."""
+    """The axis along which it appends, if it does."""
     is_kept: bool = False
-    """Whether it hands the input on as it is."""
+    """Whether it returns the input unchanged."""
     may_be_omitted: bool = False
     """Whether a branch gives an empty constant for "as before", as optimum's merged decoders do."""
     joined_axes: frozenset[int] = frozenset()
-    """Those on which anything is joined to the input, as to a sliding window."""
+    """The axes on which anything is concatenated to the input, as in a sliding window."""
 
 
 class Carried(NamedTuple):
     input: str
     output: str
     type: TensorType
-    """The input's, as it is declared."""
+    """The input's declared type."""
     handover: Handover
     is_growable: bool = False
     is_stored_as_float16: bool = False
@@ -59,7 +59,7 @@ class Carried(NamedTuple):
 
     @property
     def axis(self) -> int:
-        """Of one that grows."""
+        """The growing axis, which it must have."""
         assert self.handover.axis is not None
         return self.handover.axis
 
@@ -85,7 +85,7 @@ def marker_of(length: int) -> Array:
 
 
 def is_marker(result: object) -> bool:
-    """Of a tensor that has room or is shared, which is never of the marker's dtype itself."""
+    """Whether a growable or shared output came back as a marker. No such tensor is bool."""
     return getattr(result, "dtype", None) is MARKER
 
 
@@ -100,7 +100,7 @@ def resized(shape: tuple[Dim, ...], axis: int, size: Dim) -> tuple[Dim, ...]:
 def with_markers(
     shapes: Mapping[str, Sequence[int]], carried: Sequence[Carried]
 ) -> dict[str, Sequence[int]]:
-    """Typical shapes of a model's inputs, as those of its program's."""
+    """Turn the model's shape hints into the program's, which has buffers and markers."""
     growable = [each for each in carried if each.is_growable and each.input in shapes]
     solve_sizes({c.input: c.type for c in growable}, {c.input: shapes[c.input] for c in growable})
     fed = dict(shapes)
@@ -143,10 +143,11 @@ def check_with_capacity(requirements: Requirements, sizes: Sizes) -> None:
 def first_shapes(
     carried: Sequence[Carried], fed: Mapping[str, PortType | None], feeds: Mapping[str, Any]
 ) -> dict[str, tuple[int, ...]]:
-    """An axis on which more is joined starts empty, and one that a fed input shares has its size.
+    """The shapes of the zeros that carried tensors start as, where the model leaves sizes open.
 
-    Failing both, a tensor's first open axis is the batch if the feeds have one, and any other is
-    taken for a length. A size that is not fed counts as 1.
+    A concatenated axis starts empty, and one that shares a symbol with a fed input has its size.
+    Failing both, a tensor's first symbolic axis is the batch if the feeds have one, and any other
+    is taken for a length. A size that is not fed counts as 1.
     """
     known: dict[Dim, int] = {}
     batches = []

@@ -1,4 +1,4 @@
-"""The checked mode's way to run, in which a kernel that strays from its buffers cannot pass."""
+"""The checked mode's executable, which catches kernels that access memory out of bounds."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _POISON = 0xFF
 
 
 class CheckedExecutable(Executable):
-    """On each call every buffer gets guarded memory of its own, but one that must last."""
+    """Gives each buffer but states a guard page and poisoned contents, anew on each call."""
 
     def run(
         self,

@@ -55,7 +55,7 @@ class CompiledProgram:
         return None
 
     def run_instead(self, program: Program, values: dict[str, Any]) -> list[Any]:
-        """Another program, which is made of the same stages."""
+        """Run another program that is made of the same stages."""
         from glowpy.runtime.control.runner import Runner
 
         return Runner(program, self._stages, self.planner.threads, self.planner.limits).run(values)

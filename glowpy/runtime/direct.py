@@ -1,7 +1,7 @@
-"""The short ways through a program, for feeds that are already as kernels read them.
+"""Fast paths through a program, for feeds that need no conversion.
 
-One is for a stage whose results are then only repackaged. That is the usual classifier, whose call
-on one row takes less time than stepping through a program.
+One is for a single stage whose results Python steps then only repackage. That is the usual
+classifier, whose call on one row takes less time than stepping through a program.
 """
 
 from __future__ import annotations

@@ -71,7 +71,7 @@ _SPINS_BEFORE_SLEEP = 400 * _SPINS_PER_YIELD
 
 
 def run_steps(frame: int, spent: int, _: int, __: int) -> int:
-    """`walk_steps`, for a call from Python."""
+    """Python's entry: read the arrays' addresses, set the float mode, and `walk_steps`."""
     first_passed, passed = get(frame, FIRST_PASSED), get(frame, PASSED)
     for word in range(first_passed, first_passed + passed):
         put(frame, word, load(get(frame, word + passed) + ARRAY_DATA))
@@ -82,7 +82,7 @@ def run_steps(frame: int, spent: int, _: int, __: int) -> int:
 
 
 def walk_steps(frame: int, spent: int) -> int:
-    """Go on with a call. `spent` is the work since Python last ran, and is returned at the end.
+    """Start or resume a call. `spent`, the work since Python last ran, is returned at the end.
 
     A new call counts 1, so that it pauses before a long step even if that is its first.
 
@@ -138,7 +138,7 @@ def is_before_long_item(frame: int, _: int, __: int, ___: int) -> int:
 
 
 def serve(board: int, worker: int, _: int, __: int) -> int:
-    """A worker's life: take chunks while there are any, spin briefly, then sleep until woken."""
+    """A worker's main loop: take chunks while there are any, spin briefly, then sleep."""
     seen = 0
     while True:
         spins = 0
@@ -254,7 +254,7 @@ def relax(board: int, spins: int) -> int:
 
 
 def _get(board: int, field: int) -> int:
-    """Unlike a frame's words, a board's are written while other threads read them."""
+    """An atomic load, since other threads write the board's words."""
     return load(board + WORD * field)
 
 

@@ -110,7 +110,7 @@ class Executable:
         return outputs
 
     def attend(self, frame: Frame, held: object | None) -> None:
-        """The compiled loop has paused, or stopped after a step that failed or that Python does.
+        """Handle a stop of the compiled loop: a pause, a failed step, or a step for Python.
 
         If `held` keeps alive all the memory that the frame uses, an interruption may leave a long
         kernel behind. So the frame must not be used again once this has raised.
@@ -126,7 +126,7 @@ class Executable:
             run_abandonably(partial(self._run_steps, frame.address, 0, 0, 0), (self, frame, held))
 
     def copy_states(self) -> list[Array]:
-        """As they are between two calls."""
+        """Copies of the state buffers, taken between two calls."""
         with self._lock_for(None):
             return [state.copy() for state in self.states]
 

@@ -1,4 +1,4 @@
-"""Holds what a caller passes to the types that a model declares."""
+"""Validates a caller's feeds against the model's declared types, and converts them."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ def check_dtype(name: str, type: TensorType | AnyRank, array: Array) -> None:
 
 
 def on_tensors(function: Callable[..., Any], *values: Any) -> Any:
-    """For a step that takes tensors, and perhaps the call's plain dict of novel strings."""
+    """Call a Python step after checking that it gets only tensors and the string table."""
     if not all(isinstance(value, np.ndarray) or type(value) is dict for value in values):
         raise GlowError("expected a tensor, but got a sequence, a map or an empty optional")
     return function(*values)
@@ -129,7 +129,7 @@ def _conformed(name: str, fed: Any, type: PortType | None) -> Any:
 
 
 def _strings(fed: Any) -> Array:
-    """As in ONNX Runtime, any object in an object array stands for its text, as NaN for "nan"."""
+    """An object array of `str`. As in ONNX Runtime, other objects are converted to text."""
     array = np.asarray(fed, object if isinstance(fed, list | tuple) else None)
     if array.dtype.kind not in "OSTU":
         hint = "convert it with .astype(str)"
@@ -177,7 +177,7 @@ def _map(name: str, fed: Any, type: MapOf) -> FedMap:
 
 
 def _as_array(given: Any) -> Array:
-    """PyTorch will not hand over the floats that numpy itself lacks, so they come as their bits."""
+    """As `np.asarray`, but also for PyTorch's bfloat16 and float8, which pass as their bits."""
     library, _, name = str(getattr(given, "dtype", "")).partition(".")
     if library != "torch" or not name.startswith(("bfloat", "float8")):
         return np.asarray(given)

@@ -1,4 +1,4 @@
-"""What is known of the types of a program's values, and so which sizes a stage may compile in.
+"""Infers which sizes of a program's values are constant, so that a stage may compile them in.
 
 The answer follows from the model, and not from the calls so far. A compiled-in size may change how
 a stage is rewritten, and with that its last bits.
@@ -26,7 +26,7 @@ from glowpy.types.tensors import MOST_AXES, TensorType
 
 
 class _Source(NamedTuple):
-    """A value that another one may be made of. A sequence stands for its items."""
+    """A value from which another takes its shape. A sequence stands for its items."""
 
     name: str
     lost_axis: int | None = None
@@ -37,7 +37,7 @@ class _Source(NamedTuple):
 class KnownTypes:
     def __init__(self, program: Program | None = None) -> None:
         self.produced: dict[str, TensorType] = {}
-        """Those of the stages' outputs."""
+        """The types of the stages' outputs, as far as those have been compiled."""
         self._declared = defaultdict[str, list[PortType | None]](list)
         self._sources = defaultdict[str, list[_Source]](list)
         for name, type in program.inputs.items() if program else ():
@@ -82,7 +82,7 @@ def _place_in(source: _Source, rank: int, axis: int) -> tuple[str, int, int] | N
 
 
 def _declared_by(step: Step) -> Iterator[tuple[str, PortType | None]]:
-    """Where values meet, one may come from a stage that has not been compiled yet."""
+    """Declared types at control-flow joins, where a producer may not be compiled yet."""
     match step:
         case Branch():
             for types in step.declared:

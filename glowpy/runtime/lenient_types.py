@@ -24,7 +24,7 @@ def loosened(
 def split_symbols_for(
     types: Mapping[str, TensorType], *calls: Mapping[str, Sequence[int]]
 ) -> dict[str, TensorType]:
-    """Axes go on sharing a symbol only if their sizes agree in every call."""
+    """The types, in which axes share a symbol only if their sizes agree in every call."""
 
     def sizes_of(name: str, axis: int) -> tuple[int, ...] | None:
         shapes = (call.get(name, ()) for call in calls)
@@ -47,7 +47,7 @@ def with_scalars_ranked(
 def split_symbols(
     types: Mapping[str, TensorType], class_of: Callable[[str, int], Hashable]
 ) -> dict[str, TensorType]:
-    """Axes go on sharing a symbol only within a class. Those of the class None keep theirs.
+    """The types, in which axes share a symbol only within a class. The class None keeps its own.
 
     The first class keeps the symbol, and each other one is named after its first axis.
     """

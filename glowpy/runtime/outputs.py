@@ -22,11 +22,11 @@ _MOST_SPARES, _HEADROOM = 2, 1.125
 
 
 Shared = tuple[tuple[str, str], ...]
-"""Outputs, each with its input."""
+"""Pairs of an output and the input whose memory it is bound to."""
 
 
 class OutputMemory:
-    """Serves one output of one function. Threads may share it."""
+    """A pool of memory for one output of one function. Threads may share it."""
 
     def __init__(self, dtype: np.dtype[np.generic]) -> None:
         self._dtype = dtype
@@ -77,7 +77,7 @@ def outputs_in(
 
 
 def overlapping(arrays: Sequence[Array]) -> set[int]:
-    """The positions of those that share a byte with another. All are contiguous."""
+    """The positions of the arrays that overlap another. All must be contiguous."""
     spans = sorted((address_of(a), a.nbytes, index) for index, a in enumerate(arrays) if a.size)
     found, reach, furthest = set[int](), 0, 0
     for start, nbytes, index in spans:
@@ -89,14 +89,14 @@ def overlapping(arrays: Sequence[Array]) -> set[int]:
 
 
 def copy_of(value: Any) -> Any:
-    """Of an array, a dict, a list of them, or None."""
+    """A copy of an array, a dict, a list of them, or None."""
     if isinstance(value, list):
         return list(map(copy_of, value))
     return None if value is None else value.copy()
 
 
 def shared_pairs(feeds: Mapping[str, Any], into: Mapping[str, Array]) -> Shared:
-    """Those where kernels can write it and no other feed lies there."""
+    """The outputs bound to an input's very memory, if it is writable and overlaps no other feed."""
     arrays = {name: fed for name, fed in feeds.items() if type(fed) is np.ndarray}
     names = {address_of(array): name for name, array in arrays.items()}
     inputs = {

@@ -70,7 +70,7 @@ class Origin(NamedTuple):
     """What errors and profiles say of a step."""
 
     position: int
-    """Of its instruction, in the lowered function."""
+    """The position of its instruction in the lowered function."""
     operand_types: str
     explain: Callable[[int], str]
     operations: Dim
@@ -84,7 +84,7 @@ class SizeProgram(NamedTuple):
 
     operations: Array
     registers: bytes
-    """What they hold to begin with."""
+    """The registers' initial contents."""
     symbols: Mapping[str, int]
     results: Mapping[Dim, int]
     """The symbolic sizes that the rest of the plan reads. Both map to registers."""
@@ -99,7 +99,7 @@ class Arena(NamedTuple):
 
     table: Array
     sizes: Sequence[int]
-    """Registers."""
+    """The register that holds each slot's size."""
     first_offset: int
     """The registers from here on receive their offsets, and then serve as scratch."""
     lifetimes: Sequence[tuple[int, int]]
@@ -114,7 +114,7 @@ class Plan(NamedTuple):
     outputs: Sequence[TensorType]
     output_shapes: Sequence[Sequence[int]]
     output_bytes: Sequence[int]
-    """Both are registers."""
+    """The registers that hold the outputs' extents and byte counts."""
     hints: Sizes
     """The sizes that were known when it was compiled."""
     typical: Sizes
@@ -128,9 +128,9 @@ class Plan(NamedTuple):
     arguments: Array
     origins: Sequence[Origin]
     instructions: Mapping[int, str]
-    """As text, by position."""
+    """The lowered instructions as text, by position."""
     last_pause: int
-    """The last step before which a call may return to Python. Later ones find a state written."""
+    """The last step before which a call may be interrupted. Past it, a state has been written."""
     constants: Sequence[Array]
     states: Sequence[Array]
     state_names: Sequence[str]

@@ -35,7 +35,7 @@ class Entry(NamedTuple):
 
 
 def environment_digest(users_code: Sequence[object] = ()) -> str | None:
-    """Of all that a plan depends on besides the model and its options. None turns the cache off."""
+    """A digest of the software, the CPU and users' extensions. None turns the cache off."""
     if is_checked() or not plan_budget() or (extensions := extensions_digest(users_code)) is None:
         return None
     software = sys.version_info[:2], source_digest(*OWN_PACKAGES), installed_versions(*_LIBRARIES)
@@ -64,7 +64,7 @@ class PlanCache:
         return None if entry is None else pickle.loads(entry)
 
     def write(self, name: object, value: object, suffix: str = "index") -> bool:
-        """Ask `may_write` first, once the value has been made."""
+        """Store a value. Call `may_write` first, after the value has been computed."""
         return PLANS.write(self._digest(name), pickle.dumps(value, 5), suffix)
 
     def find(self, stage: int, key: SpecialisationKey, hints: Sizes, exactly: bool) -> Entry | None:
@@ -87,7 +87,7 @@ class PlanCache:
         plan: Plan | None,
         weights: WeightWriter,
     ) -> Entry | None:
-        """The entry as another process will find it, or None if it could not be stored."""
+        """Store the plan. Returns the entry as another process will load it, or None on failure."""
         plans, name = self.within(stage, key.identity), sorted(hints.items())
         if not self.may_write():
             return None
@@ -132,5 +132,5 @@ def _symbols_of(key: SpecialisationKey) -> set[str]:
 
 @cache
 def _is_as_imported() -> bool:
-    """glowpy may have been upgraded between this process's start and its loading the compiler."""
+    """Whether glowpy's source is unchanged. It may be upgraded before the compiler loads."""
     return source_digest.__wrapped__(*OWN_PACKAGES) == source_digest(*OWN_PACKAGES)

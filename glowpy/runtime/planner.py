@@ -42,7 +42,7 @@ class Specialisation:
     ) -> None:
         self.key, self.executable = key, executable
         self.files = [file for file in files if file.is_mapped]
-        """Those that the constants are mapped from."""
+        """The weight files that the constants are mapped from."""
         self._read_files = files  # Later specialisations find their constants through them.
         self.last_use = 0
 
@@ -51,7 +51,7 @@ class Specialisation:
 
 
 class Planner:
-    """Serves the stages of one program."""
+    """Loads or compiles the plans for the stages of one program."""
 
     def __init__(
         self,

@@ -18,7 +18,7 @@ MOST_QUEUES = 32
 
 
 class Pool:
-    """`threads - 1` workers that last as long as the process. The caller is the other thread."""
+    """`threads - 1` workers that live as long as the process. The caller is the last thread."""
 
     def __init__(self, threads: int, runtime: NativeCode) -> None:
         self._runtime, serve = runtime, runtime.function("serve")
@@ -52,7 +52,7 @@ def board_for(threads: int, runtime: NativeCode) -> int:
 
 
 def _forget_pools() -> None:
-    """A forked child has none of its parent's threads."""
+    """Drop the pools in a forked child, which has none of its parent's threads."""
     while _pools:
         _pools.popitem()[1].semaphore.disown()
 

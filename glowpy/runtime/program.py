@@ -20,14 +20,14 @@ from glowpy.types.tensors import TensorType
 
 
 class Role(IntEnum):
-    """What a tensor's contents are to a node. Where it has several roles, the highest counts."""
+    """How a node's result depends on an input's values. Of several roles, the highest counts."""
 
     OFFSET = 0
-    """Symbols of either sign."""
+    """The values become symbols, of either sign."""
     SIZE = 1
-    """Symbols, for which a change of sign is a change of meaning."""
+    """The values become symbols, and a change of sign needs another specialisation."""
     MEANING = 2
-    """Constants, such as axes."""
+    """The values are compiled in, as axes must be."""
 
 
 class Use(NamedTuple):
@@ -36,10 +36,10 @@ class Use(NamedTuple):
 
 
 class Stage(NamedTuple):
-    """One function."""
+    """A step that compiles to one function."""
 
     number: int
-    """What the compiler and the plan cache know it by."""
+    """Identifies it to the compiler and the plan cache."""
     inputs: Mapping[str, TensorType | None]
     """None stands for a type that only the tensor itself will tell."""
     outputs: Sequence[str]
@@ -50,7 +50,7 @@ class Stage(NamedTuple):
     is_conditional: bool = False
     """Whether it lies in a branch or a loop. It may never run, so it need not be valid."""
     uses: Mapping[str, Use] = {}
-    """Of each of the `fixed` inputs."""
+    """How each of the `fixed` inputs is used."""
 
 
 class Regrouping(NamedTuple):
@@ -58,7 +58,7 @@ class Regrouping(NamedTuple):
 
     where: str
     opcode: int
-    """Of `control.layout`. Those that change a value take it as their first input."""
+    """An opcode of `control.layout`. One that changes a value takes it as the first input."""
     inputs: Sequence[str]
     output: str
     axis: int = 0
@@ -86,7 +86,7 @@ class Branch(NamedTuple):
     if_false: Program
     outputs: Sequence[str]
     declared: Sequence[Sequence[PortType | None]] = ()
-    """What each of the two says of its outputs."""
+    """The output types that each branch declares."""
 
 
 class Stacking(NamedTuple):
@@ -158,7 +158,7 @@ class Program(NamedTuple):
     steps: Sequence[Step]
     outputs: Sequence[str]
     constants: Mapping[str, Array] = {}
-    """Those that are read outside the stages, which hold their own."""
+    """The constants that are read outside the stages. A stage holds its own."""
     declared: Mapping[str, PortType] = {}
     """The types of the outputs that hold strings or maps, which no stage can tell."""
 
@@ -177,7 +177,7 @@ class Outline(NamedTuple):
 
 
 def steps_in(program: Program) -> Iterator[Step]:
-    """Those of its branches and loops too."""
+    """Every step, including those inside branches and loops."""
     for step in program.steps:
         yield step
         for inner in step:
@@ -204,7 +204,7 @@ def defined_by(step: Step) -> Sequence[str]:
 
 
 def captured_by(program: Program) -> set[str]:
-    """The names that it takes from around itself."""
+    """The program's free variables: the names that it reads and does not define."""
     names = set(program.outputs)
     for step in reversed(program.steps):
         names.difference_update(defined_by(step))

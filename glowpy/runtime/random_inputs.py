@@ -1,4 +1,4 @@
-"""Feeds for a user who has none at hand."""
+"""Random inputs, for running a model without data."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _BATCH, _LENGTH = 1, 64
 def random_feeds(
     inputs: Mapping[str, PortType | None], shapes: Mapping[str, Sequence[int]] | None
 ) -> dict[str, Array]:
-    """Seeded. Integers are 0 or 1, since they are most often indices or masks. So are strings."""
+    """Seeded random feeds. Integers and strings are 0 or 1, since most are indices or masks."""
     shapes = shapes or {}
     check_known(inputs, shapes)
     needed = {name: type for name, type in inputs.items() if not isinstance(type, OptionalOf)}
@@ -59,7 +59,7 @@ def _tensor_type(
 
 
 def _sizes(types: Mapping[str, TensorType], shapes: Mapping[str, Sequence[int]]) -> dict[str, int]:
-    """ONNX has no arithmetic on sizes, so exporters write it into names, such as "past + 1"."""
+    """A size for each symbol. ONNX has no arithmetic, so a name such as "past + 1" is parsed."""
     sizes = solve_sizes(types, {name: shapes[name] for name in types if name in shapes})
     usual: dict[str, int] = {}
     for type in types.values():

@@ -1,4 +1,4 @@
-"""Where the random operators' first words come from."""
+"""Seeds for the random operators."""
 
 from __future__ import annotations
 

@@ -1,8 +1,8 @@
 """Specialisation keys: what a stage is compiled for, where the model declares nothing.
 
-The contents of an input that decides shapes are symbols, one for each element, unless they decide a
-meaning. So is an axis, unless the model or an earlier stage fixes its size. If such a size varies
-after all, it is a symbol from then on.
+The elements of an input that decides shapes become symbols, unless they must be compiled in, as
+axes must. An undeclared axis is a symbol too, unless the model or an earlier stage fixes its size.
+If such a size varies after all, it is a symbol from then on.
 """
 
 from __future__ import annotations
@@ -40,7 +40,7 @@ class Carrier(NamedTuple):
     input: str
     place: int
     words: range
-    """Those at which a call has this key."""
+    """The range of words that this key covers."""
 
     @property
     def symbol(self) -> Expr:
@@ -52,14 +52,16 @@ class SpecialisationKey(NamedTuple):
 
     types: Mapping[str, TensorType]
     contents: Mapping[str, Array]
-    """Of the inputs that decide shapes. Where some are symbolic, the array holds `Dim` objects,
-    which for floats are as in `glowpy.types.words`."""
+    """The values of the inputs that decide shapes.
+
+    Symbolic elements are `Dim` objects, which encode floats as `glowpy.types.words` does.
+    """
     carriers: Sequence[Carrier] = ()
     """In the order in which the plan takes them, after the stage's own inputs."""
 
     @property
     def identity(self) -> Hashable:
-        """Equal, and equal in print, for keys that mean the same."""
+        """Equal for equivalent keys. So is its `repr`, which the plan cache hashes."""
         return *self.types.values(), *map(identity_of, self.contents.values())
 
 

@@ -121,7 +121,7 @@ class CompiledStage:
         self._latest, bound.specialisation.last_use = bound, next(_clock)
 
     def seeds_for_a_frame(self, specialisation: Specialisation) -> list[Array]:
-        """Random states that no other call has, so that calls need not take turns."""
+        """Private random generator states for one frame, so that concurrent calls need no lock."""
         states = specialisation.executable.states
         with self._compiling:
             if specialisation in self._seeded:
@@ -161,7 +161,7 @@ class CompiledStage:
         return bound.specialisation.executable.run(bound.binding, arrays, into, states)
 
     def _rebind(self, call: Signature) -> Bound | None:
-        """The short way to a new shape. A decoder takes it at every token."""
+        """The fast path to a new shape, which a decoder takes at every token."""
         if self._sole_key is None or not call:
             return None
         classes, shapes, dtypes, flags = zip(*call, strict=True)
@@ -212,7 +212,7 @@ class CompiledStage:
         }
 
     def _draw(self, plan: Plan, states: Sequence[Array]) -> None:
-        """Each taker gets the next words, so that none repeats what another drew."""
+        """Seed the plan's generators from one stream per seed, so that no two repeat each other."""
         for position, seed in plan.seeds.items():
             if seed not in self._seeds:
                 self._seeds[seed] = generator_for(seed)

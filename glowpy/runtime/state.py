@@ -44,14 +44,14 @@ class StateLayout:
         """`initial` is what the state buffers start as, and `fed` has the other inputs."""
         self.carried = {each.input: each for each in carried}
         self.results = [(each.output, each.is_growable and each.marker, each) for each in carried]
-        """Spelled out once, since a decoder goes through dozens at every token."""
+        """Precomputed, since a decoder goes through dozens of carried tensors at every token."""
         self.initial, self.fed, self._fingerprint = initial, fed, fingerprint
         self.types = {each.input: each.type for each in carried}
         self.types |= {name: TensorType(data.dtype, data.shape) for name, data in initial.items()}
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of the model's source. It is slow to take, and only a state that travels needs it."""
+        """A digest of the model's source. It is slow, and needed only to move a state."""
         return self._fingerprint()
 
     def matches(self, other: StateLayout) -> bool:
@@ -67,7 +67,7 @@ class _Contents(NamedTuple):
     """A state takes new contents in one assignment, so it is never seen half changed."""
 
     inputs: Tensors
-    """As the program is fed them. A tensor that no call has given a shape yet is absent."""
+    """The carried inputs as the program takes them. One with no shape yet is absent."""
     buffers: Tensors
 
 
@@ -131,7 +131,7 @@ class State:
         return next(held, 0)
 
     def reset(self) -> None:
-        """Make it as `new_state` gave it."""
+        """Return to the initial state, as `new_state` gave it."""
         initial = self._layout.initial
         with self._exclusive():
             self._contents = _Contents({}, {n: aligned_copy(data) for n, data in initial.items()})
@@ -150,7 +150,7 @@ class State:
                 self._contents = self._contents._replace(inputs=inputs)
 
     def copy(self) -> State:
-        """One that goes on from the same point, and shares nothing with this."""
+        """An independent copy, which continues from the same point."""
         twin = State.__new__(State)
         twin.__setstate__(self.__getstate__())
         return twin
@@ -161,7 +161,7 @@ class State:
         return self.copy()
 
     def __getstate__(self) -> tuple[StateLayout, Tensors, Tensors]:
-        """Without the spare room."""
+        """The tensors are trimmed to their lengths, without their spare capacity."""
         (inputs, buffers), carried = self._contents, self._layout.carried
         tensors = {n: _tensor_in(inputs, each) for n, each in carried.items() if n in inputs}
         return self._layout, tensors, buffers
@@ -195,7 +195,10 @@ class State:
         return outputs
 
     def _begin(self, given: Tensors, feeds: Mapping[str, Any], run: Run) -> tuple[Tensors, Tensors]:
-        """The absent tensors start as zeros. An axis that turns out to vary starts again at 0."""
+        """The first call, with zeros for the absent tensors.
+
+        If the size guessed for an axis turns out to vary, the call is made again with 0 for it.
+        """
         layout = self._layout
         absent = [each for name, each in layout.carried.items() if name not in given]
         fed = dense_values(layout.fed, {n: x for n, x in feeds.items() if n in layout.fed})
@@ -237,7 +240,7 @@ class State:
         return self._with_common_capacity(inputs)
 
     def _with_common_capacity(self, inputs: Tensors, least: int = 0) -> Tensors:
-        """With one capacity for all the buffers that have room."""
+        """The inputs with every growable buffer reallocated to one capacity of at least `least`."""
         carried = self._layout.carried.values()
         axes = {c: c.axis for c in carried if c.is_growable and c.input in inputs}
         if not axes:
@@ -254,7 +257,7 @@ class State:
         return inputs | moved
 
     def _move_to(self, layout: StateLayout) -> None:
-        """It has been pickled, or comes from another compilation of the model."""
+        """Adopt another compilation's layout, as after unpickling. It must be of the same model."""
         if not layout.matches(self._layout):
             hint = "make one with this model's new_state()"
             raise GlowError("this state belongs to another model", hint=hint)
@@ -282,7 +285,7 @@ class State:
 
 
 class _Exclusive:
-    """Refuses a second user. Making it wait would leave the order of the calls to chance."""
+    """A lock that raises instead of waiting, which would leave the order of calls to chance."""
 
     def __init__(self, lock: threading.Lock) -> None:
         self._lock = lock

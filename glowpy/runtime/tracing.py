@@ -26,7 +26,7 @@ traces: ContextVar[list[Trace] | None] = ContextVar("traces", default=None)
 
 @contextmanager
 def tracing() -> Iterator[list[Trace]]:
-    """Meanwhile, each function that this thread runs adds its trace to the list."""
+    """Within the block, each plan that this thread runs appends its trace to the list."""
     collected: list[Trace] = []
     with setting(traces, collected):
         yield collected

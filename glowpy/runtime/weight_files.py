@@ -36,12 +36,12 @@ class StoredArray(NamedTuple):
 
 
 class WeightFile:
-    """It is mapped if it is large, and otherwise read. Either way it outlives being deleted."""
+    """A weight file, mapped if it is large and otherwise read. It survives being deleted."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.spans: dict[str, slice] = {}
-        """Of the arrays that are known to be sound, by their digests."""
+        """Where each verified array lies, by its digest."""
         with open_for_mapping(path) as file:
             status = os.fstat(file.fileno())
             self._stamp = status.st_size, status.st_ctime_ns
@@ -58,7 +58,7 @@ class WeightFile:
         _open_files[path] = self
 
     def is_intact(self) -> bool:
-        """glowpy never writes to a file again, but anything else that did would reach a mapping."""
+        """Whether a mapped file still has its contents. Only another program could change them."""
         if not self.is_mapped:
             return True
         status = os.fstat(self._descriptor)
@@ -71,7 +71,7 @@ class WeightFile:
         return True
 
     def array(self, stored: StoredArray) -> Array | None:
-        """None if the file does not hold it."""
+        """The stored array, verified by its digest. None if the file does not hold it."""
         nbytes = stored.dtype.itemsize * math.prod(stored.shape)
         span = slice(stored.offset, stored.offset + nbytes)
         if self.spans.get(stored.digest) != span and not self._holds(stored.digest, span):
@@ -107,7 +107,7 @@ def load_arrays(
 
 
 def reusable_files() -> list[WeightFile]:
-    """Those that another process would find too."""
+    """The open weight files that are still in the cache, and intact."""
     files = list(_open_files.values())
     listed = (file for file in files if file.path == PLANS.path(file.path.stem, "weights"))
     return [file for file in listed if file.is_intact() and os.access(file.path, os.R_OK)]

@@ -31,7 +31,7 @@ current_writer: ContextVar[WeightWriter | None] = ContextVar("current_writer", d
 
 @contextmanager
 def writing_weights(is_wanted: bool) -> Iterator[WeightWriter]:
-    """Meanwhile, if that is wanted, the compiler offers the writer each weight that it packs."""
+    """A writer, which within the block receives each packed weight if `is_wanted`."""
     with closing(WeightWriter()) as writer, setting(current_writer, writer if is_wanted else None):
         yield writer
 
@@ -42,7 +42,7 @@ class WeightWriter:
         self._homes = {digest: file for file in reusable_files() for digest in list(file.spans)}
         self._draft: Draft | None = None
         self._spans: dict[str, slice] = {}
-        """Of the arrays in the draft."""
+        """Where each array lies in the draft file, by its digest."""
         self._mapping: mmap.mmap | bytes = b""
         self._offered_bytes = 0
         self._lent: dict[int, tuple[str, Array]] = {}
@@ -133,7 +133,7 @@ class WeightWriter:
             self._has_room = False
 
     def _mapped_draft(self) -> mmap.mmap | bytes:
-        """Each mapping holds a descriptor, so the file is lengthened ahead of its contents."""
+        """The draft, mapped. It is grown ahead of need, since each mapping costs a descriptor."""
         assert self._draft is not None
         if len(self._mapping) < self._draft.size:
             self._draft.file.truncate(4 * self._draft.size)
@@ -141,7 +141,7 @@ class WeightWriter:
         return self._mapping
 
     def _published(self, arrays: dict[str, Array]) -> WeightFile | None:
-        """Of several processes that write the same file at once, all go on with the first one's."""
+        """Give the draft its name in the cache. If another process was first, use its file."""
         with suppress(OSError):
             for digest, array in arrays.items():
                 self._append(digest, array)

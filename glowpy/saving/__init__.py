@@ -7,5 +7,5 @@ NOT_SAVED = "this is not a saved glowpy model, or it is truncated or damaged"
 
 
 def is_safetensors(data: Array) -> bool:
-    """It has a length under 4 GiB, and then JSON."""
+    """Whether it starts as safetensors does: with a length under 4 GiB, and then JSON."""
     return data[4:10].tobytes() == b'\0\0\0\0{"'

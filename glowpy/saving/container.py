@@ -27,7 +27,7 @@ from glowpy.types.kinds import ElemKind
 
 FORMAT_VERSION = 3
 _VERSION_BY_KIND = {"nested_graph": 2, "tflite": 3}
-"""Any other is written as version 1, which every release reads."""
+"""The format version that each kind needs. Any other is version 1, which all releases read."""
 _FORMAT = "glowpy"
 _METADATA, _WEIGHT, _STRUCTURE, _CHECKSUMS = "__metadata__", "weights/", "structure", "checksums"
 _LENGTH_BYTES = 8

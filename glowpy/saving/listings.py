@@ -31,7 +31,7 @@ def initial_contents(value: Value) -> Array:
 
 
 def digest_of_built(source: Graph | Function) -> str | None:
-    """None if its text might not tell all of it. Compiling it will say what is wrong."""
+    """A digest for the plan cache. None if it is invalid, or its text might not capture it."""
     try:
         if isinstance(source, Function):
             source.verify()
@@ -92,7 +92,7 @@ def _function_snapshot(function: Function, contents: Contents) -> Snapshot:
 
 
 def _graph_snapshot(graph: Graph, contents: Contents) -> Snapshot:
-    """Each node as it is, after allocations that only give its results their names and types."""
+    """The graph as IR text, in which allocations only give the results their names and types."""
     listing = Function(graph.name)
     listing.requirements.include(graph.requirements)
     declared = [*graph.inputs.values(), *graph.constants(), *graph.states()]

@@ -20,7 +20,7 @@ _NOTES: dict[str, dict[str, type]] = {
     "graph": {"outputs": list, "graph_outputs": dict, "starts_as": dict},
     "nested_graph": {"outputs": list},
 }
-"""By the kind of snapshot. Each note lists or maps names."""
+"""The notes that each kind of snapshot has. Each note lists or maps names."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Snapshot:
     """The model without its weights, as ONNX's protobuf or as IR or graph text. A TFLite file
     is not taken apart, and is one of the weights."""
     weights: Mapping[str, Array]
-    """Only their bytes count, since the structure has their types."""
+    """The weights by name. Only their bytes count, since the structure has their types."""
     notes: Mapping[str, Any]
     """What the structure has no place for, as JSON can hold it."""
     options: Mapping[str, Any] = field(default_factory=dict)

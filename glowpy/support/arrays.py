@@ -48,6 +48,12 @@ def address_of(array: Array) -> int:
     return ctypes.c_int64.from_address(id(array) + ARRAY_DATA).value
 
 
+def array_at(address: int, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
+    """An array over memory that somebody else keeps alive."""
+    memory = (ctypes.c_char * (math.prod(shape) * dtype.itemsize)).from_address(address)
+    return np.ndarray(shape, dtype, memoryview(memory))
+
+
 def owner(array: Array) -> Array:
     """The array that this is a view of, or else itself."""
     while isinstance(array.base, np.ndarray):

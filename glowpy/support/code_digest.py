@@ -39,7 +39,7 @@ _CLASS_PLUMBING = (
 
 
 def code_digest(gather: Callable[[], object]) -> str | None:
-    """Of what `gather` returns."""
+    """A digest of what `gather` returns. None if its behaviour may depend on anything else."""
     try:
         _Pickler(buffer := io.BytesIO()).dump(gather())
     except Exception:  # Pickle runs the objects' own code, which may raise anything.
@@ -127,7 +127,7 @@ def _loads_in(code: CodeType) -> list[tuple[bool, list[str]]]:
 
 
 def _followed(variables: Mapping[str, object], path: Sequence[str]) -> tuple[object, ...]:
-    """Through users' modules, so that only the attribute counts. A whole one has no digest."""
+    """Resolve `a.b.c` through users' modules, so that only the attribute is hashed."""
     if path[0] not in variables:
         return ()
     item = variables[path[0]]
@@ -150,7 +150,7 @@ def _library(module: str) -> str:
 
 
 def _is_pure(module: str) -> bool:
-    """False for a user's own module. One that is neither that nor pure ends the walk."""
+    """True for a pure library, and False for a user's module. Any other raises, ending the walk."""
     package, *inner = module.split(".")
     if package in _PURE_PACKAGES or package in ("_operator", "_functools"):
         if "random" not in inner:

@@ -14,7 +14,7 @@ _PIECE_BYTES = 1 << 16
 
 
 def digest_of(*parts: object) -> str:
-    """Of values whose `repr` is complete, and the same in every process."""
+    """A digest of values whose `repr` is complete, and the same in every process."""
     return xxh3_128_hexdigest(repr(parts).encode(errors="backslashreplace"))
 
 
@@ -30,7 +30,7 @@ def is_own(definition: object) -> bool:
 
 @cache
 def source_digest(*names: str) -> str:
-    """Of the source of these modules, and of all the modules in these packages."""
+    """A digest of the source of these modules, and of all the modules in these packages."""
     digest = xxh3_128()
     for name in names:
         spec = find_spec(name)
@@ -50,7 +50,7 @@ def source_digest(*names: str) -> str:
 
 @cache
 def installed_versions(*names: str) -> tuple[str, ...]:
-    """Read off the names of metadata folders, since `importlib.metadata` is slow to import."""
+    """The versions, from the names of metadata folders: `importlib.metadata` is slow to import."""
     specs = filter(None, map(find_spec, names))
     sites = {os.path.dirname(os.path.dirname(spec.origin or "")) for spec in specs}  # noqa: PTH120
     prefixes = tuple(f"{name}-" for name in names)

@@ -24,7 +24,7 @@ def is_checked() -> bool:
 
 @contextmanager
 def checking() -> Iterator[None]:
-    """The checked mode, for what this thread compiles meanwhile."""
+    """Turn on the checked mode for what this thread compiles within the block."""
     with setting(_is_checking, True):
         yield
 
@@ -48,7 +48,7 @@ def kernel_budget() -> int:
 
 
 def plan_budget() -> int:
-    """The same for plans and their weights. Whoever keeps no kernels wants no plans either."""
+    """The most bytes that plans and their weights may take. It is 0 if the kernels' is."""
     return kernel_budget() and _budget("GLOWPY_PLAN_CACHE_MB")
 
 

@@ -19,7 +19,7 @@ def note_extension(definition: object, details: Callable[[], object] = tuple) ->
 
 
 def extensions_digest(given: Sequence[object] = ()) -> str | None:
-    """Of the extensions, and of code that is given to one model, as they are now.
+    """A digest of the registered extensions and of the `given` code, as they are now.
 
     None if what they do may depend on more than that.
     """

@@ -20,7 +20,7 @@ class ExternalFiles:
     def __init__(self, model_path: Path | None) -> None:
         self._model_path = model_path
         self.opened: dict[str, Array] = {}
-        """By the location that the model gives."""
+        """The files' contents, by the location that the model gives."""
 
     def contents(self, location: str) -> Array:
         if location not in self.opened:

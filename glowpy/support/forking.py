@@ -21,7 +21,7 @@ _forker = threading.local()
 
 
 def fork_safe(lock: threading.RLock) -> threading.RLock:
-    """The lock, which no other thread will hold at any fork from now on."""
+    """Register the lock, so that every fork waits until no other thread holds it."""
     with _listing:
         _locks.add(lock)
     return lock
@@ -29,13 +29,13 @@ def fork_safe(lock: threading.RLock) -> threading.RLock:
 
 @contextmanager
 def postponing_forks() -> Iterator[None]:
-    """For work that takes other people's locks, as imports and cached properties do."""
+    """Make forks wait for the block, which may take foreign locks, as imports do."""
     with fork_safe(threading.RLock()):
         yield
 
 
 def _take_all() -> None:
-    """Locks nest in any order, so if one stays busy, its holder gets the others back."""
+    """Acquire every lock before a fork. They nest in any order, so back off if one stays busy."""
     while True:
         with ExitStack() as taken:
             taken.enter_context(_listing)

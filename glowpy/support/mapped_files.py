@@ -33,7 +33,7 @@ _FINE_TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9
 
 
 class _Mapping(mmap.mmap):
-    """Outlives its file's being deleted or replaced. Only a write in place reaches it."""
+    """A mapping that detects in-place writes. Deleting or replacing its file does no harm."""
 
     def watch(self, path: Path, descriptor: int) -> None:
         self._path = path
@@ -43,7 +43,7 @@ class _Mapping(mmap.mmap):
         self.digest = self._current_digest()
 
     def check_unchanged(self) -> None:
-        """The contents decide. The file's times only tell when they need not be read again."""
+        """Raise if the contents changed. They are hashed again only if the file's times did."""
         status = os.fstat(self._descriptor)
         if (status.st_size, status.st_mtime_ns, status.st_ctime_ns) == self._stamp:
             return
@@ -101,7 +101,7 @@ def check_unchanged(arrays: Iterable[Array]) -> None:
 
 @contextmanager
 def reading(*arrays: Array) -> Iterator[None]:
-    """Vouch for what is read from the arrays meanwhile, and then give their files' pages back."""
+    """Check the arrays' files before and after the block, and then release their pages."""
     check_unchanged(arrays)
     yield
     for mapping in _mappings_of(arrays):
@@ -119,7 +119,7 @@ def in_pieces(array: Array) -> Iterator[Array]:
 
 
 def contents_digest(array: Array) -> str:
-    """Of the array's bytes. That of a whole mapped file was taken as the file was opened."""
+    """A digest of the array's bytes. A whole mapped file's was computed as it was opened."""
     mapping: object = array.base
     if isinstance(mapping, _Mapping):
         return mapping.digest

@@ -13,7 +13,7 @@ from glowpy.support.files import replacing
 
 
 def write_npz(path: Path, arrays: Mapping[str, Array]) -> None:
-    """Not `np.savez`, which takes an array called "file" for one of its own arguments."""
+    """As `np.savez`, which would mistake an array called "file" for its own argument."""
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:

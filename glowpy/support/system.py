@@ -73,7 +73,7 @@ def usable_cores() -> int:
 
 
 def _quotas() -> Iterator[int]:
-    """In cores. A group's quota also binds every group inside it."""
+    """The CPU quota, in cores, of this process's cgroup and of each group above it."""
     groups: dict[str, str] = {}
     with suppress(OSError, ValueError):
         for line in _MEMBERSHIP.read_text("utf-8", "surrogateescape").splitlines():
@@ -122,7 +122,7 @@ def start_thread(work: Callable[[], object], name: str, daemon: bool) -> None:
 
 
 class Semaphore:
-    """One that compiled code uses without Python. Each call is a C function and three arguments."""
+    """A semaphore for compiled code. `wait` and `post` are each a C function and 3 arguments."""
 
     def __init__(self) -> None:
         if sys.platform == "win32":
@@ -144,7 +144,7 @@ class Semaphore:
             """What `wait` returns once nothing can post."""
 
     def disown(self) -> None:
-        """For a forked child."""
+        """Close the inherited descriptors in a forked child."""
         for descriptor in self._descriptors:
             os.close(descriptor)
 
@@ -170,7 +170,7 @@ def clock() -> tuple[int, int]:
 
 
 def read_clock() -> tuple[int, int]:
-    """The two words that it would write now."""
+    """The current time, as the two words that `clock`'s function writes."""
     if sys.platform == "win32":
         _kernel32.QueryPerformanceCounter(ctypes.byref(ticks := ctypes.c_int64()))
         return ticks.value, 0
@@ -178,7 +178,7 @@ def read_clock() -> tuple[int, int]:
 
 
 def nanoseconds_of(first: Any, second: Any) -> Any:
-    """Of those two words, or of arrays of them."""
+    """Convert the clock's two words, or arrays of them, to nanoseconds."""
     if sys.platform == "win32":
         _kernel32.QueryPerformanceFrequency(ctypes.byref(rate := ctypes.c_int64()))
         first, second = first // rate.value, first % rate.value * 10**9 // rate.value
@@ -193,13 +193,13 @@ def clock_nanoseconds() -> int:
 
 
 def release_free_memory() -> None:
-    """glibc keeps what LLVM's threads have freed, tens of megabytes, unless it is asked."""
+    """Return freed memory to the system. glibc would keep tens of megabytes of LLVM's."""
     if trim := getattr(c_library(), "malloc_trim", None):
         trim(0)
 
 
 def open_for_mapping(path: Path) -> BufferedReader:
-    """On Windows, whose file times do not show every write, it also keeps writers out."""
+    """Open for reading. On Windows, whose file times miss some writes, deny writers too."""
     if sys.platform == "win32":
         flags = os.O_RDONLY | os.O_BINARY | os.O_NOINHERIT
         if (descriptor := c_library()._wsopen(str(path), flags, _DENY_WRITING)) < 0:
@@ -216,7 +216,7 @@ def release_pages(mapping: mmap.mmap) -> None:
 
 
 def forbid_page(address: int) -> None:
-    """Touching it ends the process."""
+    """Make this page a guard page, so that touching it ends the process."""
     if sys.platform == "win32":
         page = ctypes.c_void_p(address), ctypes.c_size_t(mmap.PAGESIZE)
         if not _kernel32.VirtualProtect(*page, _PAGE_NOACCESS, ctypes.byref(ctypes.c_uint32())):
@@ -226,7 +226,7 @@ def forbid_page(address: int) -> None:
 
 
 def check_executable_memory() -> None:
-    """LLVM's JITLink would abort the process on finding that it may not run what it has written."""
+    """Raise if memory cannot be made executable. LLVM's JITLink would abort the process."""
     if sys.platform == "win32":
         return
     with mmap.mmap(-1, mmap.PAGESIZE, flags=mmap.MAP_PRIVATE) as page:

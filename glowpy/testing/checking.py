@@ -20,7 +20,7 @@ from glowpy.testing.harness import Sample, all_cases
 def check_backend(
     backend: Backends, instructions: Collection[str] | None = None
 ) -> dict[str, bool]:
-    """Hold a back end to numpy's answers, in the checked mode. A `GlowError` lists the failures.
+    """Test a back end against numpy, in the checked mode. A `GlowError` lists the failures.
 
     There are cases for the built-in instructions in most of their kinds, or for those named.
     Returns for each case whether it ran, which it does not if the back end declines it.

@@ -10,13 +10,13 @@ import numpy as np
 
 from glowpy.support.arrays import Array
 
-# Engines may round a value that lies between two 8-bit codes either way, but few values do.
+# Engines may round a value that lies between two 8-bit steps either way, but few values do.
 _SHARE_OF_TIES = 0.01
 
 
 @dataclass(frozen=True)
 class Difference:
-    """Of one tensor, at its worst element."""
+    """The difference in one tensor, at its worst element."""
 
     tensor: str
     error: float

@@ -1,4 +1,4 @@
-"""Other engines, as the oracles and rivals that a user asks for. None is a dependency."""
+"""Other engines, as the oracles and baselines that a user asks for. None is a dependency."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ Run = Callable[[Mapping[str, Any]], Mapping[str, Any]]
 
 
 def installed_peers() -> list[str]:
-    """Without an `onnxruntime` that is `glowpy.ort` in its place, which would always agree."""
+    """The installed engines, except an `onnxruntime` that is really `glowpy.ort`."""
     specs = {name: find_spec(peer.package) for name, peer in _PEERS.items()}
     ours = Path(ort.__file__).parent
     return [n for n, s in specs.items() if s and not Path(s.origin or "").is_relative_to(ours)]
@@ -43,7 +43,7 @@ def check_peer(name: str, source: object) -> None:
 
 
 def load_peer(name: str, model: object, threads: int) -> Run:
-    """At its fastest in float32."""
+    """Load the model in another engine, with its fastest float32 settings."""
     with _blaming(name):
         run = _PEERS[name].load(model, threads)
 

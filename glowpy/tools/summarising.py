@@ -37,7 +37,7 @@ class Call:
     operations: int
     """Multiplications and additions, in the kernels for which the back end counts them."""
     arena_bytes: int
-    """Of the largest stage."""
+    """The arena of the largest stage."""
     stages: int
 
 
@@ -56,7 +56,7 @@ class Info:
     remark: str | None = None
     """Why made-up inputs did not suffice for a call."""
     signatures: Sequence[str] = ()
-    """Of a TFLite file."""
+    """The names of a TFLite file's signatures."""
 
     def __str__(self) -> str:
         opsets = ", ".join(f"{printable(domain)} {n}" for domain, n in self.opsets.items())
@@ -84,7 +84,7 @@ class Info:
 
 
 def info(model: AnyModel, feeds: Feeds | None = None, **options: Any) -> Info:
-    """A model that cannot be compiled is described too. Any other is run once, to count."""
+    """Describe a model, even one that cannot be compiled. Any other is run once, to count."""
     subject = open_subject(model, options)
     subject.check_options()
     source, shapes = subject.source, subject.options.get("shapes")

@@ -10,7 +10,7 @@ from glowpy.graph.builder import Builder
 from glowpy.graph.graph import Graph
 from glowpy.ir.instruction import Instruction
 from glowpy.ir.operators import lending
-from glowpy.ir.value import Storage, Value
+from glowpy.ir.value import Value
 
 Gradients = Sequence[Value | None]
 """One for each value that a node reads, in order. None means zero, and may be left off the end."""
@@ -171,8 +171,7 @@ def _find_float(graph: Graph, given: object) -> Value:
         (given,) = named
     if not isinstance(given, Value):
         raise GlowError(f"expected a value or its name, not {given!r}")
-    is_held = given.storage in (Storage.CONSTANT, Storage.STATE)
-    if not is_held and given not in (*graph.inputs.values(), *made):
+    if not graph.has(given):
         raise GlowError(f"{given} belongs to another graph", f"graph {graph.name}")
     if not given.type.kind.is_float:
         raise GlowError(f"only floats have gradients, but {given} is {given.type}")

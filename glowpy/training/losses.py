@@ -78,7 +78,7 @@ def needed_outputs(loss: Loss) -> list[str] | None:
 
 
 def with_loss(graph: Graph, loss: Loss) -> Graph:
-    """Takes `graph` over, and makes the loss its only output."""
+    """Modify `graph` so that the loss is its only output."""
     g, known = Builder(graph), graph.held()
     g.origin = LOSS
     if not isinstance(loss, str) and (not callable(loss) or isinstance(loss, type)):
@@ -113,7 +113,7 @@ def _negative_log_likelihoods(g: Builder, logits: Value, labels: Term) -> Term:
 
 
 def _target_input(g: Builder, name: str, type: TensorType) -> Value:
-    """It gets its own symbols, since the output's may differ between specialisations."""
+    """The input for labels or targets. It has its own symbols: the output's may vary by plan."""
     own = type.with_shape(f"{name}.{axis}" for axis in range(type.rank))
     targets = g.graph.inputs.get(name) or g.input(name, own)
     problem = f"the input {name!r} must be {type}"

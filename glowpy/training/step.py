@@ -84,7 +84,7 @@ def _may_be_quantized(kind: ElemKind) -> bool:
 
 
 def _add_gradients(g: Builder, weights: Sequence[Value], sparse: bool) -> None:
-    """As outputs called NAME.grad, and NAME.rows for a gradient that has only some rows."""
+    """Add each gradient as an output NAME.grad, with NAME.rows if it is sparse."""
     loss = g.graph.outputs[LOSS]
     g.check_finite(loss, name="the loss")
     found = dict(zip(weights, loss_gradients(g, loss, weights), strict=True))

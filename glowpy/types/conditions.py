@@ -88,9 +88,8 @@ class Requirements(dict[Condition, str]):
         evaluate = dims.Evaluator(sizes)
         for condition, reason in self.items():
             if not condition.holds_under(evaluate):
-                if dims.has_calls(
-                    condition.lhs, condition.rhs
-                ):  # Its symbols may be a float's bits.
+                # The symbols of a condition with calls may be a float's bits, which say nothing.
+                if dims.has_calls(condition.lhs, condition.rhs):
                     raise GlowError(reason)
                 given = ", ".join(f"{name} = {sizes[name]}" for name in sorted(condition.symbols))
                 raise GlowError(f"{reason}: this needs {condition}, but {given or 'it is false'}")

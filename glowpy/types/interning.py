@@ -1,4 +1,4 @@
-"""The base of the immutable classes in this package, whose equal instances are one object.
+"""The base of this package's immutable, interned classes: equal instances are one object.
 
 The compiler compares and hashes dimensions and types more often than it does anything else. With
 interning, both are `object`'s own operations on identity, however large the expression is.

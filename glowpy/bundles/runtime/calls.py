@@ -124,13 +124,13 @@ def run(context: int, inputs: int, outputs: int, workspace: int, size: int, stat
 
 
 def run_items(frame: int, index: int, begin: int, end: int, worker: int) -> int:
-    """In `dispatch`'s place. Steps lie in the weights file, so they name kernels by number."""
+    """Replaces `dispatch.run_items`: steps lie in the weights file, so kernels go by number."""
     kernel = get(step_at(get(frame, PLAN), index), KERNEL)
     return call_kernel(kernel, get(frame, BASES + ARGUMENTS_BASE), begin, end, worker)
 
 
 def workspace_for(arena: int) -> int:
-    """Without the outputs. The heap keeps its region's last bytes."""
+    """The workspace for this arena and the heap's sentinel, without the outputs."""
     return footprint(0, arena) + ALIGNMENT
 
 
@@ -223,7 +223,7 @@ def _measure_stage(context: int, link: int) -> int:
 
 
 def _outcome(context: int) -> int:
-    """What the reason for which the machine stopped means to the caller."""
+    """Translate the reason why the machine stopped into the caller's status code."""
     reason, row = get(context, STATUS), get(context, NEXT_ROW)
     if reason == FINISHED:
         put(context, LIKELY_WORKSPACE, get(context, BYTE_LIMIT))

@@ -1,4 +1,4 @@
-"""Moves a state's carried tensors on. They change only once the whole call has succeeded."""
+"""Updates a state's carried tensors, only once the whole call has succeeded."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ _MARKED_LENGTH = EXTENTS + 1
 
 
 def take_lengths(context: int, state: int) -> int:
-    """Put each into its marker."""
+    """Copy each growable tensor's length from the state into its marker."""
     row = get(context, CARRIED)
     while get(row, CARRIED_SLOT) != ABSENT:
         if get(row, CARRIED_AXIS) != NO_AXIS:
@@ -92,7 +92,7 @@ def _fits(row: int, result: int, held: int) -> int:
 
 
 def _copy(result: int, held: int, axis: int) -> None:
-    """The two differ at most in this axis."""
+    """Copy a result into its buffer in the state. Their shapes differ at most on `axis`."""
     size, rank = get(held, KIND) % KIND_STEP, get(held, RANK)
     run, step = size * product(result, axis, rank), size * product(held, axis, rank)
     for number in range(product(held, 0, axis)):

@@ -1,4 +1,4 @@
-"""How word code reaches C, and what only the finished bundle knows."""
+"""Calls from word-compiled code to C, and the values that are supplied when linking a bundle."""
 
 from __future__ import annotations
 

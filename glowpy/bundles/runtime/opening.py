@@ -63,7 +63,7 @@ def open_context(context: int, weights: int, size: int) -> int:
 
 
 def is_open(context: int) -> int:
-    """A context points into itself, so a copy of one is not."""
+    """Whether the context is open. It points into itself, so a copy of one is not."""
     return context != 0 and context % WORD == 0 and get(context, SELF) == context
 
 
@@ -100,7 +100,7 @@ def explain(context: int) -> int:
 
 
 def _checksum(words: int, count: int) -> int:
-    """Fletcher's, in 64 bits."""
+    """Fletcher's checksum, in 64 bits."""
     total, total_of_totals = 0, 0
     for index in range(count):
         total += get(words, index)

@@ -91,7 +91,7 @@ def needs_of(machine: Machine) -> list[int]:
 
 
 def reader_for(triple: str) -> Callable[..., Any] | None:
-    """What stands for `feature_word`. None where there is nobody to ask."""
+    """The implementation of `feature_word`. None if the target cannot query its features."""
     if architecture_of(triple) == "x86_64":
         return _x86_word
     return _linux_word if "linux" in triple else None

@@ -55,7 +55,7 @@ def most_bytes() -> int:
 
 
 def take_inputs(context: int, inputs: int, reads_all: int) -> int:
-    """Describe each in its port's record. Without `reads_all`, most need no data."""
+    """Fill each input's record. Without `reads_all`, only those that decide shapes need data."""
     for number in range(get(context, INPUT_COUNT)):
         port = port_at(context, INPUT_PORTS, number)
         is_read = reads_all or get(port, DECIDES_SHAPES)
@@ -98,7 +98,7 @@ def overlap(first: int, first_size: int, second: int, second_size: int) -> int:
 
 
 def output_memory(context: int, output: int, size: int) -> int:
-    """In `calling`'s place. A stage computes a result in the caller's buffer, if it fits."""
+    """Replaces `calling.output_memory`: a result is computed in the caller's buffer if it fits."""
     if is_computed_in_place(context, output, size):
         return output_record(context, output, size)
     return new_value(context, get(output, OUTPUT_KIND), get(output, OUTPUT_RANK), size)
@@ -110,7 +110,7 @@ def is_computed_in_place(context: int, output: int, size: int) -> int:
 
 
 def output_record(context: int, output: int, size: int) -> int:
-    """Its extents are left to the caller."""
+    """Point the output's record at the user's buffer. Its extents are still to be set."""
     number = get(output, ESCAPES) - 1
     record = _record_of(context, port_at(context, OUTPUT_PORTS, number))
     put(record, RANK, get(output, OUTPUT_RANK))

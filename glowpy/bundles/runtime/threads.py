@@ -101,7 +101,7 @@ def start_pool(pool: int, threads: int) -> int:
 
 
 def stop_pool(pool: int) -> None:
-    """Closing the pipe would not do, since a child process may hold it open."""
+    """Wake and join the workers. Closing the pipe would not do: a child process may hold it."""
     if pool == 0 or get(pool, POOL_SELF) != pool:
         return
     board = _board_in(pool + WORD * POOL_BOARD)
@@ -154,7 +154,7 @@ def run_to_end(context: int) -> None:
 
 
 def _take_part(context: int, _: int) -> None:
-    """The first to arrive leads, so the tasks may run in any order, and even one at a time."""
+    """A parallel-for task. The first to arrive leads, so they may run in any order or serially."""
     worker, board = fetch_add(context + WORD * TICKETS, 1), get(context, BOARD)
     if worker == 0:
         run_to_end(context)
@@ -196,7 +196,7 @@ def _new_board(room: int, threads: int) -> int:
 
 
 def _list_call(board: int, field: int, function: int, descriptor: int) -> None:
-    """Of `read` or `write`, for one byte."""
+    """Store in the board a call of `read` or `write` for one byte."""
     put(board, field, function)
     put(board, field + 1, descriptor)
     put(board, field + 2, board + WORD * DISCARD)
@@ -216,5 +216,5 @@ def _work(worker: int) -> int:
 
 
 def _nothing_more(_: int, __: int, ___: int) -> int:
-    """As `read` says at the end of a file."""
+    """Stands in for `read` at the end of a file, which makes a worker exit."""
     return 0

@@ -27,7 +27,7 @@ def find_interference(slots: Sequence[Slot], most_pairs: int) -> Interference | 
 
 
 def stack(slots: Sequence[Slot], sizes: Sequence[int]) -> tuple[list[int], Interference]:
-    """An order, and the few slots that each must lie above, for too many pairs to list.
+    """The fallback for too many interfering pairs: an order, and what lies under each slot.
 
     A heap places the slots once. Whichever lie side by side in it stay so at any other sizes.
     """

@@ -52,7 +52,7 @@ class Allocator:
             self._order = self._search(sizes)
 
     def table(self, size_registers: Sequence[int]) -> Array:
-        """What `binding.place` reads."""
+        """The arena's table, as `binding.place` reads it."""
         return self._table(self._order, size_registers)
 
     def plan(self, symbols: Sizes) -> MemoryPlan:

@@ -47,7 +47,7 @@ class _Reference(Protocol):
 
 
 def assign(function: Function, backends: Sequence[Any], names: Sequence[str]) -> None:
-    """Leaves each instruction hidden, with its back end's position as the owner.
+    """Wrap each instruction in an `Opaque`, whose owner is the index of its back end.
 
     Copies and touches that no back end wants stay visible, since the host can do those.
     """
@@ -67,7 +67,7 @@ def assign(function: Function, backends: Sequence[Any], names: Sequence[str]) ->
 
 
 def _test_of(backend: Any, is_last: bool) -> Supports:
-    """A built-in back end that comes last takes the rest, and says itself what it lacks."""
+    """The back end's `supports`. A built-in one in last place takes all, and reports its gaps."""
     if takes_everything(backend) and (is_last or not hasattr(backend, "supports")):
         return lambda op: not isinstance(op, Touch)
 
@@ -90,7 +90,9 @@ def _can_be_offered(op: Instruction, backend: Any) -> bool:
 
 
 class _Decomposer:
-    """Takes an instruction apart if a back end supports all the parts.
+    """Decomposes an instruction if a back end supports all the parts.
+
+    A matmul is worth offloading by itself, so then a later back end may take the other parts.
 
     A product is worth having by itself, so there a later back end may take the other parts.
     """
@@ -104,7 +106,7 @@ class _Decomposer:
         return rule and rule(g, op)
 
     def _find(self, op: Instruction, depth: int) -> tuple[Expansion | None, list[Instruction]]:
-        """A rule that pays, and the instructions that it leads to in the end."""
+        """A decomposition that helps this back end, and the instructions that it finally yields."""
         for rule in self._rules if depth < _MOST_NESTED_DECOMPOSITIONS else ():
             if rule(trial := Builder(Graph()), op) is None:
                 continue

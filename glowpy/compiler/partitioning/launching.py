@@ -24,7 +24,7 @@ from glowpy.ir.value import Value
 
 
 class _Call(NamedTuple):
-    """Of a device."""
+    """One call to a device: a kernel, a whole partition or a transfer."""
 
     device: int
     prepare: Callable[[], Callable[..., object]]
@@ -73,7 +73,7 @@ class Launcher:
         return None
 
     def _plan_memory(self) -> dict[Value, Slot]:
-        """A tensor takes the place of a dead one of the same size and element type."""
+        """Assign device memory. A tensor reuses a dead one of the same size and dtype."""
         held = {op: self._activations(op, call) for op, call in self._calls.items()}
         last_use = {buffer: op for op, buffers in held.items() for buffer in buffers}
         slots: dict[Value, Slot] = {}
@@ -90,7 +90,7 @@ class Launcher:
         return slots
 
     def _activations(self, op: Instruction, call: _Call) -> list[Value]:
-        """The buffers in the device's memory. Only a transfer has any others but constants."""
+        """The call's activations in device memory. A transfer also has an operand on the host."""
         regions = [self._regions[value] for value in call.operands]
         if op not in self._placement.instructions:
             return [region.buffer for region in regions if region.buffer in self._placement.buffers]

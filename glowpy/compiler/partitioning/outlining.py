@@ -1,4 +1,4 @@
-"""Makes a function of its own out of one device's consecutive instructions."""
+"""Outlines one device's consecutive instructions into a function."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def outline(
     partition: Sequence[Instruction],
     used_later: Collection[Value],
 ) -> tuple[Function, list[Value]]:
-    """Also gives the parent's values for its inputs and then its outputs."""
+    """The outlined function, and the parent's values for its inputs and then its outputs."""
     buffers = dict.fromkeys(regions[value].buffer for op in partition for value in op.operands)
     written = {regions[value].buffer for op in partition for value in op.writes}
     constants = [each for each in buffers if each.storage is Storage.CONSTANT]

@@ -11,10 +11,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from glowpy.compiler.callbacks import array_at, blaming
+from glowpy.compiler.callbacks import blaming
 from glowpy.compiler.device import Device
 from glowpy.runtime.plan import PythonCode
-from glowpy.support.arrays import Array
+from glowpy.support.arrays import Array, array_at
 from glowpy.support.forking import fork_safe
 from glowpy.support.mapped_files import contents_digest
 
@@ -31,7 +31,7 @@ class Allocation:
 
 
 class Session:
-    """All plans share a device's session, so they take turns, and upload a constant only once."""
+    """One device's lock and uploaded constants, shared by all the plans that use it."""
 
     _open: ClassVar[weakref.WeakValueDictionary[int, Session]] = weakref.WeakValueDictionary()
 
@@ -45,7 +45,7 @@ class Session:
         return cls._open.setdefault(id(device), cls(device))
 
     def constant(self, array: Array) -> Allocation:
-        """It is found by its contents, since each specialisation folds constants anew."""
+        """Upload the array once. It is keyed by contents, since each specialisation folds anew."""
         key = contents_digest(array), array.dtype, array.size
         if (found := self._constants.get(key)) is None:
             found = Allocation(self.device.allocate(array.shape, array.dtype), array.shape)

@@ -20,7 +20,7 @@ from glowpy.ir.value import LASTING, Storage, Value
 
 
 def insert_transfers(function: Function, devices: Mapping[int, Device]) -> None:
-    """`devices` has the back ends of the function's placement that are such."""
+    """Insert uploads and downloads. `devices` has the `Device` back ends by their indices."""
     transfers = _Transfers(function, devices)
     for op in function:
         transfers.visit(op)
@@ -40,7 +40,7 @@ class _Mirror:
     tensor: Value
     device: int
     is_newer: bool
-    """Than what the host has."""
+    """Whether the device's copy is newer than the host's."""
 
 
 class _Transfers:
@@ -120,7 +120,7 @@ class _Transfers:
         return tensor
 
     def _invalidate(self, value: Value) -> None:
-        """It is about to be written. What lies beside it in an outdated mirror is saved first."""
+        """Drop the mirrors that a write to `value` outdates, after downloading any larger one."""
         region, outdated = self._regions[value], self._overlapping(value)
         if not region.is_whole:
             self._download([each for each in outdated if self._regions[each.host] != region])

@@ -9,7 +9,7 @@ from glowpy.types import dims
 
 
 def floor_modulo(g: CoreBuilder, a: Value, b: Value) -> Value:
-    """Of one shape. The result takes the divisor's sign, even where it is a float's zero."""
+    """The floored remainder of two values of one shape. Even a zero takes the divisor's sign."""
     rest = g.element_fmod(a, b)
     zero = g.full_like(rest, 0)
     is_divisor_negative = g.element_cmp_lt(b, zero)
@@ -22,7 +22,7 @@ def floor_modulo(g: CoreBuilder, a: Value, b: Value) -> Value:
 
 
 def floor_divide(g: CoreBuilder, a: Value, b: Value) -> Value:
-    """Integers of one shape. Truncating has rounded up wherever the two remainders differ."""
+    """Floor division of integers of one shape: one less wherever the two remainders differ."""
     was_rounded_up = g.element_cmp_neq(floor_modulo(g, a, b), g.element_fmod(a, b))
     return g.element_sub(g.element_div(a, b), g.astype(was_rounded_up, a.type.kind))
 

@@ -15,7 +15,7 @@ Reduction = Callable[[CoreBuilder, Value, Sequence[int]], Value]
 
 
 def reduce(g: CoreBuilder, reduction: Reduction, x: Value, axis: Axes, keepdims: bool) -> Value:
-    """One of those below, with numpy's `axis` and `keepdims`."""
+    """Apply one of the reductions below, with numpy's `axis` and `keepdims`."""
     listed = range(x.ndim) if axis is None else axis if isinstance(axis, Sequence) else [axis]
     axes = sorted(g.axes(listed, x.ndim))
     result = reduction(g, x, axes) if axes else x
@@ -34,7 +34,7 @@ def widened(g: CoreBuilder, x: Value) -> Value:
 
 
 def widened_for_sum(g: CoreBuilder, x: Value) -> Value:
-    """Widens integers too. A mean always fits its terms' type, but their sum may not."""
+    """As `widened`, and small integers as int64, since their sum may overflow."""
     kind = x.type.kind
     return g.astype(x, ElemKind.INT64) if kind.is_integer and kind.itemsize < 8 else widened(g, x)
 

@@ -50,7 +50,7 @@ def weighted_values(g: Builder, op: Attention, weights: Value) -> Value:
 
 
 def _spelled_masks(g: Builder, op: Attention) -> Sequence[Value]:
-    """Bool and float masks that have the band in them."""
+    """The attention's masks, with its causal or sliding-window band made explicit in them."""
     if not has_band(op):
         return op.masks
     band = _band(g, op)

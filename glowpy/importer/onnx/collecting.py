@@ -43,7 +43,7 @@ def with_parts_collected(node: Node) -> Iterator[Node]:
 
 
 def _sole_concat(body: SourceGraph, whole: str, longer: str) -> Node | None:
-    """The node that makes the one of the other, if it copies and nothing else looks at either."""
+    """The Concat that makes `longer` from `whole`, if it copies and is their only user."""
     reads = [*body.outputs, *(name for node in body.nodes for name in node.dependencies)]
     concat = next((node for node in body.nodes if longer in node.outputs), None)
     if not concat or concat.op_type != "Concat" or whole not in concat.inputs:

@@ -17,7 +17,7 @@ from glowpy.types.kinds import ElemKind
 
 
 def has_float16(graph: SourceGraph) -> bool:
-    """Among its inputs, its constants and its casts, or those of a subgraph."""
+    """Whether an input, a constant or a cast is float16, here or in a subgraph."""
     return (
         any(getattr(type, "kind", None) is ElemKind.FLOAT16 for type in graph.inputs.values())
         or any(data.dtype == np.float16 for data in graph.constants.values())

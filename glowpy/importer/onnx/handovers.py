@@ -1,4 +1,4 @@
-"""Tells from a model's nodes how it makes a carried output of its input."""
+"""Finds how an ONNX model computes a carried output from its input."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _CACHES = {
     "com.microsoft.GroupQueryAttention": (2, 2),
     "com.microsoft.MultiHeadAttention": (5, 2),
 }
-"""How many places after each present these take its past, and the axis on which they extend it."""
+"""For each operator, its past input's index less its present output's, and the growing axis."""
 _PASSING = ("Identity", "Cast")
 
 
@@ -45,7 +45,7 @@ class Handovers:
         return axes
 
     def _ways(self, name: str, input: str) -> Iterator[Handover]:
-        """One for each path through the branches."""
+        """How the tensor derives from the input, for each path through the branches."""
         if name in self._graph.constants:
             yield Handover(may_be_omitted=self._graph.constants[name].size == 0)
         elif node := self._producers.get(name):

@@ -21,7 +21,7 @@ _CHOICES = {"periodic": ("0", "1")}
 
 
 def with_functions_inlined(model: ModelProto) -> ModelProto:
-    """The caller's model stays as it was."""
+    """The model with every operator that has no importer inlined. The original is unchanged."""
     for _ in range(MOST_NESTING):
         opsets = opsets_of(model)
         missing = {
@@ -139,7 +139,7 @@ def _schemas_with_bodies(operators: Collection[Name], opsets: Mapping[str, int])
 
 
 def _check_attributes(node: NodeProto, schema: Any) -> None:
-    """A body passes over an attribute that it does not know."""
+    """Validate against the schema, since a function body ignores unknown attributes."""
     with located(f"{node.op_type} {node.name or next(iter(node.output), '')!r}"):
         for attribute in node.attribute:
             if (name := attribute.name) not in schema.attributes:

@@ -26,7 +26,7 @@ def opsets_of(model: ModelProto) -> dict[str, int]:
 
 
 def check_names(model: ModelProto) -> None:
-    """For a name that is not UTF-8, protobuf hands out bytes instead of raising."""
+    """Refuse a name that is not UTF-8, for which protobuf returns bytes instead of raising."""
     names = [*(entry.domain for entry in model.opset_import), *_of_graph(model.graph)]
     for function in model.functions:
         names += (function.domain, function.name, *function.input, *function.output)

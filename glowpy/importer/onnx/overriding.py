@@ -15,7 +15,7 @@ from glowpy.support.arrays import Array
 def with_sizes(
     model: LoadedModel, by_name: Mapping[str, int], by_denotation: Mapping[str, int]
 ) -> LoadedModel:
-    """With these of its inputs' axes fixed. The denotations are in upper case."""
+    """The model with these input axes fixed. The denotations are in upper case."""
     proto = copy_of(model.proto)
     for info in proto.graph.input:
         for axis, dim in enumerate(info.type.tensor_type.shape.dim):
@@ -32,7 +32,7 @@ def with_sizes(
 
 
 def with_initializers(model: LoadedModel, arrays: Mapping[str, Array]) -> LoadedModel:
-    """Those that the model lacks are ignored, so that several models can be given one set."""
+    """The model with these initializers. Unknown names are ignored, so models can share a set."""
     proto, detached = copy_of(model.proto), dict(model.detached)
     for tensor in proto.graph.initializer:
         if (array := arrays.get(tensor.name)) is None:

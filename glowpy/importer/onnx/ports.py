@@ -50,7 +50,7 @@ def _element_name(data_type: int) -> str:
 
 
 def hinted_type(proto: TypeProto, name: str) -> PortType | None:
-    """For where a declaration is optional, and nothing is checked against it."""
+    """As `port_type`, but None for a bad declaration, where that is optional and unchecked."""
     try:
         return port_type(proto, name)
     except GlowError:

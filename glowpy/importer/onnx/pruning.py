@@ -10,7 +10,7 @@ from glowpy.importer.onnx.walking import initializer_names, names_read
 
 
 def with_outputs(model: ModelProto, outputs: Sequence[str]) -> ModelProto:
-    """With only what these tensors depend on, and with them as its outputs."""
+    """The model cut down to what these tensors depend on, with them as its outputs."""
     graph = model.graph
     producers = {name: node for node in graph.node for name in node.output if name}
     known = [*producers, *(info.name for info in graph.input), *initializer_names(graph)]

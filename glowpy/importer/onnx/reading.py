@@ -236,7 +236,7 @@ def _constant(node: Node) -> dict[str, Array]:
 
 
 def _in_order(nodes: list[Node]) -> list[Node]:
-    """The exporter's own order, if that is a valid one."""
+    """The nodes in topological order, which is the exporter's own if that is valid."""
     producers = {name: node for node in nodes for name in node.outputs}
     later = set(producers)
     for node in nodes:

@@ -8,7 +8,7 @@ from glowpy.importer.onnx.walking import nodes_in, subgraphs_of
 
 
 def with_stacked_types(model: ModelProto) -> ModelProto:
-    """The caller's model stays as it was."""
+    """The model with inferred types on its loops' scan outputs. The original is unchanged."""
     if all(map(_is_static, _stacked_outputs(model))):
         return model
     # Slow to import, and most models have no need of it.

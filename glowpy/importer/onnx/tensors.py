@@ -85,7 +85,7 @@ def _read_strings(proto: TensorProto, shape: tuple[int, ...]) -> Array:
 
 
 def read_sparse(proto: SparseTensorProto, external: ExternalData) -> Array:
-    """Made dense. Each value has a position in the flattened tensor, or a row of coordinates."""
+    """A sparse tensor as a dense array. Its indices are flat, or rows of coordinates."""
     values, shape = read_tensor(proto.values, external), tuple(proto.dims[:])
     if min(shape, default=0) < 0:
         raise GlowError(f"its shape {shape} has a negative dimension")

@@ -1,4 +1,4 @@
-"""What to do about an operator that is not supported, going by the tool that wrote it."""
+"""Hints for unsupported operators, by the tool that wrote them."""
 
 from __future__ import annotations
 

@@ -37,7 +37,7 @@ def tensors_in(graph: GraphProto) -> Iterator[TensorProto]:
 
 
 def names_read(node: NodeProto) -> Iterator[str]:
-    """Its subgraphs' too."""
+    """The names that the node reads, including those that its subgraphs read."""
     for inner in nodes_in([node]):
         yield from inner.input
         yield from (info.name for graph in subgraphs_of(inner) for info in graph.output)

@@ -39,7 +39,7 @@ class SourceBuilder(GuardedBuilder):
 
     @property
     def node(self) -> Node:
-        """The one that is being imported."""
+        """The node that is being imported."""
         assert self._node is not None
         return self._node
 
@@ -49,7 +49,7 @@ class SourceBuilder(GuardedBuilder):
         return self._tensors[name]
 
     def import_nodes(self, nodes: Iterable[Node]) -> None:
-        """Goes on after a bad node with those that do not depend on it, to report all at once."""
+        """Import the nodes. After a bad one the independent ones follow, to report all errors."""
         errors: list[GlowError] = []
         lost: set[str] = set()
         for node in nodes:

@@ -16,7 +16,7 @@ class Node:
     op_type: str
     """With its domain in front, unless that is the default one."""
     opset: int
-    """Or whatever else versions the operator."""
+    """The opset, or whatever else versions an operator in this format."""
     name: str
     inputs: Sequence[str]
     """An empty name stands for an optional input that is left out."""

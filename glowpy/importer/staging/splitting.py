@@ -40,7 +40,7 @@ class Part:
 
 
 class Splitter:
-    """Takes nodes in order. Work on shapes is free, so each stage that needs it repeats it."""
+    """Splits nodes, in order, into stages. Shape arithmetic is repeated in each that needs it."""
 
     def __init__(
         self,
@@ -88,7 +88,7 @@ class Splitter:
                 self._varying.update(node.outputs)
 
     def _decide(self, node: Node) -> Iterator[Part]:
-        """Make what decides its shapes known to the part, or to a new one if it depends on that."""
+        """Trace what decides the node's shapes, and start a new part if this one computes that."""
         deciding = self._operator_of(node).deciding_inputs(node)
         roots = (root for name, role in deciding for root in self._trace(name, role)[1])
         if any(self._producers.get(root) in self._part.nodes for root in roots):

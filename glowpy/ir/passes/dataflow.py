@@ -1,4 +1,4 @@
-"""Which writes each read can see."""
+"""Reaching definitions: the writes that each read of a buffer may see."""
 
 from __future__ import annotations
 

@@ -96,7 +96,7 @@ def convolved(
     layout: ConvolutionLayout,
     dilation: Sequence[int] | None = None,
 ) -> Shape:
-    """The shape that Src and Filter give, once they are held to each other and to the members."""
+    """Check Src and Filter against each other and the members, and return the result's shape."""
     rank = spatial_rank(layout) + 2
     batch, *image, channels = channels_last(check.rank(op.src, rank), layout)
     filters = check.rank(op.filter, rank)[0]

@@ -44,15 +44,15 @@ class Call(NamedTuple):
 class Assembly(NamedTuple):
     rows: Array
     places: Sequence[str | None]
-    """What an error says of each row."""
+    """The location that an error names, for each row."""
     calls: Sequence[Call]
-    """By the number in the row that makes each."""
+    """Indexed by the number in the row that makes the call."""
     slot_count: int
     constants: Mapping[int, Array]
     inputs: Sequence[int]
     outputs: Sequence[int]
     producers: Sequence[str]
-    """What an error says of each output."""
+    """The location that an error names, for each output."""
 
 
 def assemble(program: Program) -> Assembly:

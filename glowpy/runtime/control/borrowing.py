@@ -1,4 +1,4 @@
-"""Gives a machine many arrays at once, by reading numpy's objects in compiled code.
+"""Passes many arrays to the control loop at once, by reading numpy's objects in compiled code.
 
 After a long kernel Python's caches are cold, and it would take microseconds for each array.
 """
@@ -55,7 +55,7 @@ def borrow(machine: int, table: int, objects: int, _: int) -> int:
 
 
 class Borrower:
-    """Has a record for each of some slots. The caller keeps the arrays alive."""
+    """Holds the value records for some slots. The caller keeps the arrays alive."""
 
     def __init__(
         self, machine: int, code: KernelCode, slots: Iterable[int], types: Sequence[TensorType]
@@ -73,6 +73,6 @@ class Borrower:
         self._borrow = partial(code.linked().function("borrow"), *addresses, 0)
 
     def take(self, arrays: Iterable[Array]) -> bool:
-        """Whether they were all as the types say. If not, the slots hold some of them."""
+        """Put the arrays in their slots. Returns False, partway, if one has the wrong type."""
         self._write_objects(*map(id, arrays))
         return self._borrow() != 0

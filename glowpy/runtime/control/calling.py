@@ -68,7 +68,7 @@ from glowpy.runtime.specialisations import SYMBOL_BITS
 
 
 def call_stage(machine: int, stage: int) -> None:
-    """Whenever this stops the machine, it keeps what it has got so far, and goes on from there."""
+    """Run a stage. This is resumable: after a stop it continues from the progress it has kept."""
     if get(machine, LINK) == 0:
         put(machine, LINK, find_link(machine, get(machine, LINKS) + WORD * stage))
     link = get(machine, LINK)
@@ -110,7 +110,7 @@ def _has_forms(slots: int, link: int) -> int:
 
 
 def _binds(machine: int, link: int) -> int:
-    """The registers keep the last binding, which serves again if no size has changed."""
+    """Whether the link's plan binds to the inputs. The last binding is kept if no size changed."""
     slots, frame = get(machine, SLOTS), get(link, FRAME)
     registers, register, input = get(frame, REGISTERS), FIRST_EXTENT, get(link, INPUTS)
     while get(input, SLOT) != ABSENT:

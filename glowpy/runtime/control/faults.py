@@ -1,4 +1,4 @@
-"""Words the faults at which a machine stops."""
+"""Error messages for the faults at which the control loop stops."""
 
 from __future__ import annotations
 

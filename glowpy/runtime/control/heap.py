@@ -31,7 +31,7 @@ _NEXT, _POINTER = range(BELOW + 1, BELOW + 3)
 
 
 def stop(machine: int, status: int, culprit: int, detail: int) -> int:
-    """Returns 0, which is how every routine says that it did nothing."""
+    """Record why the machine stops. Returns 0, by which every routine reports failure."""
     put(machine, STATUS, status)
     put(machine, CULPRIT, culprit)
     put(machine, DETAIL, detail)
@@ -47,7 +47,7 @@ def clear_heap(machine: int, _: int, __: int, ___: int) -> int:
 
 
 def add_region(machine: int, start: int, size: int, _: int) -> int:
-    """Both are aligned. Its last bytes become a block that is never free, where merging ends."""
+    """Add aligned memory to the heap. Its end becomes a sentinel block, which stops merging."""
     put(start + size - ALIGNMENT, REFERENCES, 1)
     put(start, BELOW, 0)
     _enlist(machine, start, size - ALIGNMENT)
@@ -55,7 +55,7 @@ def add_region(machine: int, start: int, size: int, _: int) -> int:
 
 
 def remove_region(machine: int, start: int, size: int, _: int) -> int:
-    """Only if nothing in it is in use. Returns whether it did."""
+    """Remove a region if nothing in it is in use. Returns whether it did."""
     is_unused = get(start, REFERENCES) == _FREE and get(start, FOOTPRINT) == size - ALIGNMENT
     if is_unused:
         _delist(start)
@@ -101,7 +101,7 @@ def bytes_left(machine: int) -> int:
 
 
 def _fitting(machine: int, size: int) -> int:
-    """Any block of a higher class will do, so its own class is searched only as a last resort."""
+    """A free block of at least this size. Only its own size class may need a search."""
     own = _size_class(size)
     for size_class in range(own, SIZE_CLASSES):
         block = get(machine, FREE_LISTS + size_class)
@@ -114,7 +114,7 @@ def _fitting(machine: int, size: int) -> int:
 
 
 def _take(machine: int, block: int, size: int) -> None:
-    """The first bytes of a free block."""
+    """Allocate the first `size` bytes of a free block, and keep the rest free."""
     rest = _delist(block) - size
     if rest > 0:
         _enlist(machine, block + size, rest)
@@ -133,7 +133,7 @@ def _enlist(machine: int, block: int, size: int) -> None:
 
 
 def _delist(block: int) -> int:
-    """Returns its size."""
+    """Take the block off its free list, and return its size."""
     following = get(block, _NEXT)
     put(get(block, _POINTER), 0, following)
     if following != 0:

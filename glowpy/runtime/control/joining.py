@@ -31,7 +31,7 @@ _NO_AXIS = -1
 
 
 def join(machine: int, parts: int, count: int, axis: int, is_new_axis: int) -> int:
-    """`parts` points to `count` values. An empty one that adds nothing may have any shape."""
+    """Concatenate or stack the `count` values at `parts`. An empty one may have any shape."""
     fullest = _fullest(machine, parts, count)
     if not fullest or not check_axis(machine, fullest, axis, get(fullest, RANK) + is_new_axis):
         return 0

@@ -1,4 +1,4 @@
-"""Describes a stage's specialisations to a machine, which then finds and binds them by itself."""
+"""Links: the records by which the compiled control loop picks and binds a stage's plans."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ class Link:
         return table.ctypes.data
 
     def new_outputs(self) -> list[Array]:
-        """For those that escape, at the sizes that it is bound to."""
+        """New arrays for the escaping outputs, at the currently bound sizes."""
         shapes = self.specialisation.executable.binder.binding_of(self.registers).output_shapes
         return [memory.empty(shapes[place]) for place, memory in self._memories.items()]
 
@@ -69,7 +69,7 @@ class Link:
 
     @property
     def bound(self) -> Bound | None:
-        """What it ran at last, unless it has since been tried at sizes that it does not fit."""
+        """Its latest binding. None if it has since been tried at sizes that it does not fit."""
         if not self.words[layout.IS_BOUND]:
             return None
         binding = self.specialisation.executable.binder.binding_of(copy(self.registers))
@@ -86,7 +86,7 @@ class StageLinks:
         self.by_address: dict[int, Link] = {}
 
     def link_for(self, bound: Bound) -> Link:
-        """It comes to the front, bound so. Those that the stage has evicted are dropped."""
+        """The link for this binding, moved to the front. Links to evicted plans are dropped."""
         kept = [
             link for link in self._in_order() if link.specialisation in self._stage.specialisations
         ]

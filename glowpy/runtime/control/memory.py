@@ -21,7 +21,7 @@ from glowpy.support.arrays import ALIGNMENT, Array, address_of, aligned_empty, a
 from glowpy.types.kinds import ElemKind
 
 FOR_EVER = 2**62
-"""The references of a record that is never released."""
+"""The reference count of a record that is never released."""
 
 _SMALLEST_REGION = 256 * 1024
 _Record = ctypes.c_int64 * (EXTENTS + 64)
@@ -90,12 +90,12 @@ class Regions:
             self._add(address, region.size, 0)
 
     def shed(self) -> None:
-        """The heap is unusable until it is restarted."""
+        """Free the regions if there are several, to be replaced by one. `restart` must follow."""
         if len(self._by_address) > 1:
             self._by_address.clear()
 
     def grow(self, needed: int) -> None:
-        """Regions that have fallen empty make way for the new one."""
+        """Add a region with room for `needed` bytes, and free those that are unused."""
         regions = self._by_address
         held = sum(region.size for region in regions.values())
         unused = [at for at, region in regions.items() if self._remove(at, region.size, 0)]
@@ -132,21 +132,21 @@ class Memory:
         self._for_results: dict[tuple[int, np.dtype[Any]], OutputMemory] = {}
 
     def let_go(self) -> None:
-        """Of all that the call held."""
+        """Release everything that the call held."""
         self._words[layout.DROPPED] = 0
         for held in (self._loans, self._borrowed, self._fresh, self._strings):
             held.clear()
         self.regions.shed()
 
     def hold(self, addresses: Sequence[int], arrays: Sequence[Array], is_made: bool) -> None:
-        """Until the call ends. The machine has borrowed them by these records."""
+        """Keep alive until the call ends the arrays that the machine borrowed by these records."""
         self._borrowed.update(pairs := dict(zip(addresses, arrays, strict=True)))
         if is_made:
             self._fresh.update(pairs)
             self._claim(*arrays)
 
     def lend(self, value: Any, is_made: bool = False, is_fresh: bool = False) -> int:
-        """The address of a record for it.
+        """Make a record for a Python value, and return its address.
 
         What the call has made counts against the limit. What is fresh may be returned as it is.
         """
@@ -193,7 +193,7 @@ class Memory:
         return self.regions.array_at(data, shape, dtype_of(record[KIND]))
 
     def lasting(self, address: int) -> Any:
-        """As `view`, but valid for good."""
+        """As `view`, but copied off the heap, so that it stays valid."""
         is_lent = address and record_at(address)[layout.IS_LENT]
         return self.view(address) if is_lent else copy_of(self.view(address))
 

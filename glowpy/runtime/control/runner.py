@@ -31,7 +31,7 @@ from glowpy.types.tensors import TensorType
 
 @cache
 def machine_code() -> KernelCode:
-    """It has its own copy of binding and dispatch, optimised because short rounds wait on them."""
+    """The control loop's code, with its own optimised copy of binding and dispatch."""
 
     def write_llvm() -> str:
         from glowpy.codegen.word_compiler import translate
@@ -225,14 +225,14 @@ class Machine:
         self._find_pool()
 
     def _provide_outputs(self, link: Link) -> None:
-        """One is large, so all that escape are computed where the caller will find them."""
+        """Allocate the escaping outputs as numpy arrays, so that a large one is never copied."""
         borrower = link.borrower = link.borrower or self._borrower_for(*link.escaping)
         is_taken = borrower.take(outputs := link.new_outputs())
         assert is_taken
         self._memory.hold(borrower.addresses, outputs, is_made=True)
 
     def _finish(self, call: Call, results: list[Any], is_fresh: bool) -> None:
-        """Python has done the row."""
+        """Store the results of a row that Python has run, and advance to the next."""
         stop_if_cancelled()
         for slot, result in zip(call.outputs, results, strict=True):
             self._slots[slot] = self._memory.lend(result, is_made=True, is_fresh=is_fresh)
@@ -242,11 +242,11 @@ class Machine:
         return self.links[number].by_address[self._words[layout.LINK]]
 
     def _find_pool(self) -> None:
-        """A forked child has another."""
+        """Look up the thread pool on each call, since a forked child has a new one."""
         if self._threads > 1 and self._pool_code:
             self._words[layout.BOARD] = board_for(self._threads, self._pool_code.linked())
 
 
 def _can_be_linked(executable: Executable) -> bool:
-    """The checked mode gives each buffer guarded memory, and calls take turns at a state."""
+    """Whether compiled code may call it: not in the checked mode, nor with locked states."""
     return type(executable) is Executable and len(executable.states) == len(executable.plan.seeds)

@@ -41,7 +41,7 @@ def check_sequence(machine: int, value: int) -> int:
 
 
 def insert(machine: int, place: int, item: int, position: int) -> None:
-    """Into the sequence at `place`. Without a position, at its end."""
+    """Insert into the sequence at `place`, by default at its end."""
     index = _index(machine, get(place, 0), position, 1)
     if index == _NOWHERE or not _may_hold(machine, get(place, 0), item):
         return
@@ -54,7 +54,7 @@ def insert(machine: int, place: int, item: int, position: int) -> None:
 
 
 def erase(machine: int, place: int, position: int) -> None:
-    """From the sequence at `place`. Without a position, its last item."""
+    """Erase from the sequence at `place`, by default its last item."""
     index = _index(machine, get(place, 0), position, 0)
     sequence = index != _NOWHERE and with_room(machine, place, 0)
     if sequence != 0:

@@ -40,7 +40,7 @@ _COPY_COST = 10
 
 
 def new_value(machine: int, kind: int, rank: int, size: int) -> int:
-    """With one reference, and `size` bytes of data. Its extents are left to the caller."""
+    """A new value with one reference and `size` bytes of data. The caller sets its extents."""
     value = allocate(machine, footprint(rank, size))
     if value != 0:
         put(value, IS_LENT, 0)
@@ -97,7 +97,7 @@ def replace(machine: int, place: int, value: int) -> None:
 
 
 def with_room(machine: int, place: int, more: int) -> int:
-    """Make the value at `place` its holder's alone, with room for `more` bytes behind its data."""
+    """Copy on write: make the value at `place` unshared, with room for `more` further bytes."""
     value = get(place, 0)
     size, rank = get(value, BYTES), get(value, RANK)
     if get(value, REFERENCES) == 1 and not get(value, IS_LENT):
@@ -153,7 +153,7 @@ def check_axis(machine: int, tensor: int, axis: int, rank: int) -> int:
 
 
 def product(tensor: int, begin: int, end: int) -> int:
-    """Of the extents of these axes."""
+    """The product of the extents of the axes from `begin` up to `end`."""
     total = 1
     for axis in range(begin, end):
         total *= get(tensor, EXTENTS + axis)
@@ -161,5 +161,5 @@ def product(tensor: int, begin: int, end: int) -> int:
 
 
 def _spare(machine: int, size: int, needed: int) -> int:
-    """Growing by a half keeps the copying linear. Near the limit it takes less."""
+    """Extra capacity. Growing by a half amortises the copies, but the limit may allow less."""
     return max(min(size, bytes_left(machine) - needed), 0) // (2 * ALIGNMENT) * ALIGNMENT

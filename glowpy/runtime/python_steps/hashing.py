@@ -19,7 +19,7 @@ def murmur_hash(keys: Array, *, seed: int, is_unsigned: bool) -> Array:
 
 
 def _of_strings(strings: list[bytes], seed: int) -> Array:
-    """Those of one length are hashed together."""
+    """Hash the strings in batches of equal length."""
     by_length = defaultdict(list)
     for place, string in enumerate(strings):
         by_length[len(string)].append(place)

@@ -23,7 +23,7 @@ def pillow() -> Any:
 
 
 def decode(file: Array, *, pixel_format: str) -> Array:
-    """Height, width and channels. As ONNX specifies, a file that cannot be read has no pixels."""
+    """The image as HWC. As ONNX specifies, an unreadable file gives an empty one."""
     if file.dtype != np.uint8:
         raise GlowError("its input must be the bytes of a file, as a tensor of uint8")
     image, is_grey = pillow(), pixel_format == "Grayscale"

@@ -26,7 +26,7 @@ class Finding:
     node: NodeName
     difference: Difference
     together_with: list[NodeName]
-    """The nodes before it without which it does not differ so."""
+    """The earlier nodes that must run with it for the difference to appear."""
 
     def __str__(self) -> str:
         found = self.difference
@@ -51,7 +51,7 @@ class Comparison:
     first_nan: NodeName | None
     first_infinity: NodeName | None
     nodes: list[Finding]
-    """Each one, run alone."""
+    """A finding for each node, run alone."""
     random_nodes: list[NodeName]
     """They cannot be compared, so the nodes after them get the reference's draws."""
 

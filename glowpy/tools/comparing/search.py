@@ -47,7 +47,7 @@ def compare(
     reproducer: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> Comparison:
-    """Hold a model to "interpreter", "onnxruntime" or "litert", as a whole and node by node.
+    """Compare a model with "interpreter", "onnxruntime" or "litert", whole and node by node.
 
     If a node is to blame, it is written to `reproducer` as a model, with its inputs beside it.
     """

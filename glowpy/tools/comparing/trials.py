@@ -21,7 +21,7 @@ _NOTHING: Values = {}
 @dataclass(frozen=True)
 class Trial:
     nodes: Sequence[Node]
-    """Those on trial, without the ones that only make their constants."""
+    """The nodes under test, without those that only compute their constants."""
     results: Values
     worst: Difference
 
@@ -32,10 +32,10 @@ class Trials:
     ) -> None:
         self._network, self._feeds = network, feeds
         self._subject, self._tolerance = subject, tolerance
-        self._makers = {name: node for node in network.nodes for name in outputs_of(node)}
+        self._producers = {name: node for node in network.nodes for name in outputs_of(node)}
         self._position = {node: position for position, node in enumerate(network.nodes)}
         self.nodes = self._needed_for(network.outputs.values(), (), {})
-        """Those that the model's outputs depend on."""
+        """The nodes that the model's outputs depend on."""
         self.expected = self._every_tensor(reference)
         self._known = self._variable_tensors()
 
@@ -83,10 +83,10 @@ class Trials:
         pending = list(tensors)
         while pending:
             name = pending.pop()
-            maker = self._makers.get(name)
-            if maker and maker not in needed and (maker in chosen or name not in known):
-                needed.add(maker)
-                pending += maker.dependencies
+            producer = self._producers.get(name)
+            if producer and producer not in needed and (producer in chosen or name not in known):
+                needed.add(producer)
+                pending += producer.dependencies
         return sorted(needed, key=self._position.__getitem__)
 
 

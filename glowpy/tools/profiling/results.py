@@ -24,18 +24,18 @@ class Work:
     operations: int
     """Multiplications and additions by the definition, or 0 if the back end does not count them."""
     bytes: int
-    """Of their operands, each counted once."""
+    """The size of their operands, each counted once."""
 
 
 @dataclass(frozen=True)
 class InstructionRow(Work):
     stage: int
     position: int
-    """Among the instructions of its stage's function."""
+    """Its index in its stage's function."""
     mnemonic: str
     text: str
     node: str
-    """The one that it came from."""
+    """The name of the node that it came from."""
     fused: list[str]
     """The other nodes that it computes."""
     unscheduled: bool = False
@@ -57,7 +57,7 @@ class NodeRow(GroupRow):
 @dataclass(frozen=True)
 class Profile:
     seconds: float
-    """Of a call that is not profiled."""
+    """The time of a call that is not profiled."""
     threads: int
     shapes: dict[str, tuple[int, ...]]
     limits: Limits
@@ -65,9 +65,9 @@ class Profile:
     """In the order in which they first ran."""
     nodes: list[NodeRow]
     kinds: list[GroupRow]
-    """By mnemonic."""
+    """The totals by mnemonic."""
     traces: Sequence[Trace] = field(repr=False, compare=False)
-    """Of the median call."""
+    """The traces of the median call."""
 
     def write_trace(self, path: str | os.PathLike[str]) -> None:
         """Write one call in Chrome's trace format, with a track for each thread."""

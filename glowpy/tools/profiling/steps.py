@@ -13,6 +13,6 @@ def function_of(trace: Trace) -> Function:
 
 
 def instructions_of(trace: Trace) -> list[Instruction]:
-    """The one that each step belongs to."""
+    """The instruction that each step belongs to."""
     instructions = function_of(trace).instructions
     return [instructions[origin.position] for origin in trace.plan.origins]

@@ -55,7 +55,7 @@ def profile(
 
 @cache
 def _limits(threads: int) -> Limits:
-    """They are the machine's, whichever back end is profiled."""
+    """The machine's peak rates, whichever back end is profiled."""
     return cast(Inspectable, find_backend("cpu")).limits(threads)
 
 
@@ -102,7 +102,7 @@ def _rows(
         for op, origin in zip(instructions_of(trace), trace.plan.origins, strict=True):
             operations[op] += dims.evaluate(origin.operations, trace.sizes)
         for op in set(instructions_of(trace)):
-            moved[op] += bytes_moved(op, trace.sizes, is_product=operations[op] > 0)
+            moved[op] += bytes_moved(op, trace.sizes, is_matmul=operations[op] > 0)
     for stage, function in enumerate(dict.fromkeys(map(function_of, traces))):
         fused = function.lineage.fused_nodes(function.instructions)
         for position, op in enumerate(function):

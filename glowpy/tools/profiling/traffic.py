@@ -11,7 +11,7 @@ from glowpy.types import dims
 from glowpy.types.dims import Sizes
 
 
-def bytes_moved(op: Instruction, sizes: Sizes, is_product: bool) -> int:
+def bytes_moved(op: Instruction, sizes: Sizes, is_matmul: bool) -> int:
     def nbytes(values: Iterable[Value]) -> list[int]:
         return [dims.evaluate(value.type.nbytes, sizes) for value in set(values)]
 
@@ -22,6 +22,6 @@ def bytes_moved(op: Instruction, sizes: Sizes, is_product: bool) -> int:
     # What picks from a table, by offsets or by indices, reads about as much of it as it writes.
     kinds = [value.type.kind for value in op.reads]
     has_indices = len(kinds) > 1 and any(k.is_integer and k.itemsize >= 4 for k in kinds)
-    if isinstance(op, ExtractTensor) or (has_indices and not is_product):
+    if isinstance(op, ExtractTensor) or (has_indices and not is_matmul):
         read = [min(each, written) for each in read]
     return sum(read) + written

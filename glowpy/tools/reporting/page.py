@@ -52,7 +52,7 @@ class Report:
     profile: Profile
     stages: list[StagePlan]
     operators: dict[str, str]
-    """Of each ONNX node."""
+    """The operator of each node, by its name."""
 
     def html(self) -> str:
         own = files(__package__)

@@ -104,7 +104,7 @@ def by_origins(g: Builder, node: Instruction, grad: Value) -> Gradients:
 
 
 def summed_at(g: Builder, positions: Value, addends: Value, type: TensorType) -> Value:
-    """Zeros, with each addend added at its flat position."""
+    """Scatter-add each addend into zeros, at its flat position."""
     count = positions.type.size
     zeros = g.splat(type.with_shape([type.size]), value=0)
     positions, addends = g.reshape(positions, (count, 1)), g.reshape(addends, [count])

@@ -42,6 +42,6 @@ def running_sum(g: Builder, node: ops.CumSum, grad: Value) -> Gradients:
 
 
 def _kept(g: Builder, reduced: Value, batch: Value, axes: Sequence[int]) -> Term:
-    """With the reduced axes in place, at size 1."""
+    """The value with the reduced axes kept, at size 1."""
     shape = (1 if axis in axes else size for axis, size in enumerate(batch.type.shape))
     return Term(g, reduced).reshape(*shape)

@@ -7,7 +7,7 @@ from functools import cache
 
 @cache
 def register_usual() -> frozenset[str]:
-    """Returns the operators that this has registered every version of."""
+    """Import the common families, and return the operators that are now fully registered."""
     from glowpy.importer.onnx.operators.usual import OP_TYPES
 
     return OP_TYPES

@@ -57,7 +57,7 @@ class _Activation:
     limit: float
 
     def __call__(self, g: OnnxBuilder, first: Value, third: Value | None) -> Value:
-        """Of the first layer's results, gated by the third's if there is one."""
+        """The activation of the first layer's results, gated by the third's if there is one."""
         if self.fusion not in (0, 1, 2) or (self.fusion and (third or self.name != "swiglu")):
             raise GlowError(
                 f"swiglu_fusion={self.fusion} must be 0, or 1 or 2 for a swiglu without fc3"
@@ -71,7 +71,7 @@ class _Activation:
         return g.element_mul(first, third) if third else first
 
     def _halves(self, g: OnnxBuilder, x: Value) -> tuple[Value, Value]:
-        """Files from before `swiglu_fusion` interleave them."""
+        """Split the two halves. Files from before `swiglu_fusion` interleave them."""
         half = x.type.shape[1] // 2
         require_shape(g, x, (x.type.shape[0], 2 * half), "a gate and a value for each unit")
         second, step = (half, 1) if self.fusion == 2 else (1, 2)

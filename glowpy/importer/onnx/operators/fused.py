@@ -141,7 +141,7 @@ def fused_conv(
 
 
 def _activated(g: OnnxBuilder, x: Value, op_type: str, attributes: dict[str, float]) -> Value:
-    """By way of the importer of the operator that was fused."""
+    """Apply the fused activation through that operator's own importer."""
     node = Node(op_type, _ACTIVATION_OPSET, g.origin, [x.name], [g.origin], attributes)
     operator = operator_of(node)
     operator.check(node)

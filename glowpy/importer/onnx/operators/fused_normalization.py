@@ -137,7 +137,7 @@ def q_embed_layer_normalization(
 
 
 def _sum(g: OnnxBuilder, x: Value, *others: Value | None) -> Value:
-    """In the shape of `x`, and in float32 for 16-bit floats."""
+    """The sum in the shape of `x`, computed in float32 for 16-bit floats."""
     total = widened(g, x)
     for term in filter(None, others):
         total = g.element_add(total, g.broadcast_to(widened(g, term), x.type.shape))

@@ -150,7 +150,7 @@ def pairwise_distances(
     *,
     metric: Literal["sqeuclidean", "euclidean"] = "sqeuclidean",
 ) -> Value:
-    """By expanding the square, as ONNX Runtime does, so that a matmul does the work."""
+    """Distances by expanding the square, as in ONNX Runtime, so that a matmul does the work."""
     require_shape(g, a, (shape_of_rank(a, 2)[0], shape_of_rank(b, 2)[1]))
     columns = g.transpose(b, shuffle=(1, 0))
     x, y, products = Term(g, a), Term(g, columns), Term(g, g.mat_mul(a, columns))
@@ -176,7 +176,7 @@ def _kernel(g: OnnxBuilder, rows: Term, vectors: Array, type: KernelType, params
 
 
 def _squared_distances(g: OnnxBuilder, rows: Term, vectors: Array) -> Term:
-    """From the differences. Expanding the square would lose the digits of a short distance."""
+    """Squared distances from the differences. Expanding the square would lose short ones."""
     count, (others, features) = rows.value.type.shape[0], vectors.shape
     require_shape(g, rows.value, (count, features))
     differences = rows.reshape(count, 1, features) - table(g, vectors)

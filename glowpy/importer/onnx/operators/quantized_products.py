@@ -184,7 +184,7 @@ def _one_by_one(
 def _convolution_operands(
     g: OnnxBuilder, x: Value, w: Value, x_zero: Value | None, w_zero: Value | None
 ) -> tuple[Value, Value]:
-    """Centred first, so that the padding stands for the zero point."""
+    """The operands less their zero points, so that padding with 0 is right."""
     for quantized, zero in ((x, x_zero), (w, w_zero)):
         check_quantized_type(quantized.type.kind, zero, *_BYTES)
     return (

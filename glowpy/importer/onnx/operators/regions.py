@@ -77,7 +77,7 @@ def max_roi_pool(
 
 
 def _rounded(x: Term) -> Term:
-    """Halves go away from zero."""
+    """Round to nearest, with ties away from zero."""
     return (abs(x) + 0.5).apply(x.g.element_floor) * x.apply(x.g.element_sign)
 
 
