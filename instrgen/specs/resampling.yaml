@@ -30,6 +30,17 @@ instructions:
     shape_rule: resampling.sliding_max
     checks: [elem_kind Src float integer]
 
+  - name: BoxMax
+    doc: >
+      Take each channel's largest element in each box of pixels, and say where it lies. Not in Glow.
+
+      Src is `[N,H,W,C]` and Dest `[B,C]`. A row of Boxes `[B,5]` is an image's number, the first row
+      and column, and the row and column beyond the last. What lies outside the image takes no part,
+      but a number that names no image is an error. Argmax and empty boxes are as in SlidingMax.
+    operands: {Dest: Out, Argmax: Out, Src: In, Boxes: In}
+    shape_rule: resampling.box_max
+    checks: [floating Src, elem_kind Boxes index]
+
   - name: ROIAlignLargestTerm
     mnemonic: roi_align_largest_term
     doc: >

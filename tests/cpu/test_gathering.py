@@ -157,3 +157,18 @@ def test_roi_align(target, channels, ratio, aligned):
     corners[-1, -1] = np.nan
     with pytest.raises(glowpy.GlowError, match="a box holds a NaN"):
         tuned.run(feeds)
+
+
+@pytest.mark.parametrize(
+    ("across", "is_repeat"), [([0, 0, 0, 1, 1, 1], True), ([0, 0, 1, 1, 1, 1], False)]
+)
+def test_repeats_along_two_axes_are_one_broadcast(across, is_repeat):
+    down, x = np.arange(3).repeat(2), noise(2, 3, 2, 5)
+
+    def enlarged(g, x):
+        wide = g.gather(x, g.constant("across", np.array(across)), batch_dims=2)
+        return g.gather(wide, g.constant("down", down), batch_dims=1)
+
+    model = compiled(enlarged, x=("n", 3, 2, 5))
+    assert ("gather" not in str(model.ir)) == is_repeat
+    assert_close(model, x[:, down][:, :, across], x=x)

@@ -53,3 +53,12 @@ def test_bad_data_is_an_error(op, operand, bad, problem, backend):
 )
 def test_a_bad_member_is_refused(op, members, problem):
     assert_refused(sample_of(CASES, op, **members), problem)
+
+
+@pytest.mark.parametrize("image", [-1, 2])
+def test_a_box_of_pixels_must_name_an_image(image, backend):
+    sample = sample_of(CASES, "BoxMax")
+    boxes = sample.feeds["input.boxes"].copy()
+    boxes[1, 0] = image
+    with pytest.raises(glowpy.GlowError, match="image number is out of range"):
+        glowpy.compile(sample.function(), backend).run(sample.feeds | {"input.boxes": boxes})

@@ -233,6 +233,12 @@ CASES = {
         (1, 2, 3, 3),
     ),
     "sliding max": (lambda g, x: g.sliding_max(x, axis=1, kernel=2, pads=(2, 1))[0], (2, 4)),
+    "box max": (
+        lambda g, x: g.box_max(
+            x, g.constant("boxes", np.array([[0, 0, 0, 2, 3], [1, 1, -1, 9, 2], [1, 2, 2, 2, 3]]))
+        )[0],
+        (2, 3, 3, 2),
+    ),
     "average pools": (
         lambda g, x: [
             g.adaptive_avg_pool(x, like(x, 2, 2, 4, 3)),

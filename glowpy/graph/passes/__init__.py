@@ -25,6 +25,7 @@ from glowpy.graph.passes.channels_first import Choice, restore_channels_first
 from glowpy.graph.passes.folding import Evaluator, fold_constants
 from glowpy.graph.passes.in_place import update_in_place
 from glowpy.graph.passes.quantized import integer_matmul, requantize, weight_only
+from glowpy.graph.passes.repeating import repeat_by_broadcasting
 from glowpy.graph.rewriting import apply_rewrites, rewrite_graph
 from glowpy.graph.rules import Rule, rewrite
 from glowpy.ir.generated import DequantizeLinear, QuantizeLinear
@@ -60,6 +61,7 @@ def graph_passes(
         NamedPass("layout", partial(_simplify, further=_LAYOUT)),
         NamedPass("expand_quantization", _expand_quantization),
         NamedPass("channels_first", partial(restore_channels_first, prefers=layout_choice)),
+        NamedPass("repeat", repeat_by_broadcasting),
         NamedPass("in_place", update_in_place),
     ]
 

@@ -250,6 +250,7 @@ from glowpy.ir.generated.reduction import (
     ReductionMethods,
 )
 from glowpy.ir.generated.resampling import (
+    BoxMax,
     ROIAlignLargestTerm,
     ResamplingMethods,
     SlidingMax,
@@ -351,6 +352,7 @@ __all__ = [
     "BatchSparseToDense",
     "BBoxTransform",
     "BitCast",
+    "BoxMax",
     "Broadcast",
     "Bucketize",
     "ChannelwiseQuantizedConvolution",

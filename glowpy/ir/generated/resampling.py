@@ -51,6 +51,26 @@ class SlidingMax(Instruction):
     checks = (Check('elem_kind', ('Src',), ('float', 'integer')),)
 
 
+class BoxMax(Instruction):
+    """Take each channel's largest element in each box of pixels, and say where it lies. Not in
+    Glow.
+
+    Src is `[N,H,W,C]` and Dest `[B,C]`. A row of Boxes `[B,5]` is an image's number, the
+    first row and column, and the row and column beyond the last. What lies outside the image
+    takes no part, but a number that names no image is an error. Argmax and empty boxes are as
+    in SlidingMax.
+    """
+
+    dest = Operand[Value]('Dest', Role.OUT)
+    argmax = Operand[Value]('Argmax', Role.OUT)
+    src = Operand[Value]('Src', Role.IN)
+    boxes = Operand[Value]('Boxes', Role.IN)
+
+    mnemonic = 'box_max'
+    shape_rule = 'resampling.box_max'
+    checks = (Check('floating', ('Src',)), Check('elem_kind', ('Boxes',), ('index',)))
+
+
 class ROIAlignLargestTerm(Instruction):
     """Do an upright ROIAlign that keeps the largest term of any sample, as the `max` mode of
     ONNX does. Not in Glow.
@@ -131,6 +151,21 @@ class ResamplingMethods(BuilderBase):
             pads=pads,
             dilation=dilation,
         )
+        return built
+
+    def box_max(
+        self,
+        dest: Value,
+        argmax: Value,
+        src: Value,
+        boxes: Value,
+        *,
+        name: str = "",
+    ) -> BoxMax:
+        """Take each channel's largest element in each box of pixels, and say where it lies. Not
+        in Glow.
+        """
+        built: BoxMax = self._build(BoxMax, name, dest=dest, argmax=argmax, src=src, boxes=boxes)
         return built
 
     def roi_align_largest_term(

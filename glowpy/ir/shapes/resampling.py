@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from glowpy.ir.checker import Checker
-from glowpy.ir.generated.resampling import ROIAlignLargestTerm, SlidingMax, WeightedGather
+from glowpy.ir.generated.resampling import BoxMax, ROIAlignLargestTerm, SlidingMax, WeightedGather
 from glowpy.ir.shapes.detection import check_sampling_ratio
 from glowpy.ir.shapes.windows import window_positions
 from glowpy.types.dims import Dim
@@ -23,6 +23,13 @@ def sliding_max(op: SlidingMax, check: Checker) -> tuple[TensorType, ...]:
     size = check.axis(op.axis, op.src)
     (count,) = window_positions(check, [size], [op.kernel], [op.stride], op.pads, [op.dilation])
     pooled = _with_size(op.src.type, op.axis, count)
+    return pooled, pooled.with_kind("int64")
+
+
+def box_max(op: BoxMax, check: Checker) -> tuple[TensorType, ...]:
+    channels, count = check.rank(op.src, 4)[-1], check.rank(op.boxes, 2)[0]
+    check.shape(op.boxes, (count, 5))
+    pooled = op.src.type.with_shape((count, channels))
     return pooled, pooled.with_kind("int64")
 
 

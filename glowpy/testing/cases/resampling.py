@@ -68,7 +68,35 @@ def align_case(label, features=(2, 7, 9, 3), kinds=("float32",), **changes):
     return Case("ROIAlignLargestTerm", inputs, oracle, members, kinds, label=label)
 
 
+def box_maxima(src, boxes):
+    positions, results = np.arange(src.size).reshape(src.shape), []
+    for image, top, left, bottom, right in boxes.clip(0):
+        values, places = (
+            x[image, top:bottom, left:right].reshape(-1, src.shape[-1]) for x in (src, positions)
+        )
+        chosen = (values.argmax(0), np.arange(src.shape[-1])) if len(values) else None
+        results.append(
+            [x[chosen] if chosen else np.zeros(x.shape[1], x.dtype) for x in (values, places)]
+        )
+    return tuple(map(np.stack, zip(*results, strict=True)))
+
+
+ARGMAX = {"argmax": "int64"}
+PIXEL_BOXES = np.array(
+    [[0, 0, 0, 4, 5], [1, 1, 2, 3, 3], [1, -2, 3, 2, 9], [0, 3, 1, 2, 4], [1, 5, 0, 7, 2]]
+)
 CASES = [
+    Case("BoxMax", {"src": (2, 4, 5, 19), "boxes": PIXEL_BOXES}, box_maxima, {}, FLOATS, ARGMAX),
+    Case(
+        "BoxMax",
+        {
+            "src": Draw(values=[[[[1, -INF, 0], [1, -INF, NAN], [0, -INF, NAN]]]]),
+            "boxes": PIXEL_BOXES[:1],
+        },
+        box_maxima,
+        result_kinds=ARGMAX,
+        label="ties-and-nan",
+    ),
     gather_case("", (2, 5, 3), 1, kinds=(*FLOATS, "int32")),
     gather_case("last-axis", (2, 5), 1, TAPS.astype(np.int32)),
     gather_case("no-taps", (5, 2), 0, TAPS[:, :0]),

@@ -24,6 +24,12 @@ def sliding_max(g: Builder, node: ops.SlidingMax, grad: Value, _: None) -> Gradi
     return [summed_at(g, node.argmax, g.element_mul(grad, is_occupied), node.src.type)]
 
 
+@gradient(ops.BoxMax)
+def box_max(g: Builder, node: ops.BoxMax, grad: Value, _: None) -> Gradients:
+    is_occupied, _positions = g.box_max(g.full_like(node.src, 1), node.boxes)
+    return [summed_at(g, node.argmax, g.element_mul(grad, is_occupied), node.src.type), None]
+
+
 @gradient(ops.AvgPool)
 def avg_pool(g: Builder, node: ops.AvgPool, grad: Value) -> Gradients:
     return [g.avg_pool_grad(node.dest, node.src, grad, **node.members)]

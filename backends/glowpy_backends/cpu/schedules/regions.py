@@ -1,11 +1,12 @@
-"""ROIAlign of upright boxes. A work item is a row of bins, a vector of channels at a time."""
+"""Pools over upright boxes of a feature map, a vector of channels at a time."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from itertools import product
 
-from glowpy.ir.generated import ROIAlign
+from glowpy.ir.generated import BoxMax, ROIAlign
 from glowpy.ir.generated.enums import PoolingMode
 from glowpy.ir.shapes.detection import has_image_column
 from glowpy.types import dims
@@ -22,6 +23,7 @@ from glowpy_backends.loops import (
     Expr,
     cast,
     constant,
+    equal,
     fma,
     index,
     maximum,
@@ -29,13 +31,50 @@ from glowpy_backends.loops import (
     select,
     unary,
 )
+from glowpy_backends.loops.expressions import ramp
 
 _FARTHEST = 2.0**40
-_USUAL_SAMPLING_RATIO, _CYCLES_PER_SAMPLE = 2, 8
+_USUAL_SAMPLING_RATIO, _USUAL_BOX_AREA, _CYCLES_PER_SAMPLE = 2, 8, 8
+
+
+@schedule(BoxMax)
+def box_max(op: BoxMax, target: Target) -> list[Scheduled]:
+    k, (images, height, width, channels) = KernelBuilder(op), op.src.type.shape
+    dest, argmax = k.operand("dest", op.dest), k.operand("argmax", op.argmax)
+    src, boxes = k.operand("src", op.src), k.operand("boxes", op.boxes)
+    count, lanes = op.boxes.type.shape[0], target.vector_bytes // src.element.nbytes
+    best, winner = (
+        k.allocate("best", src.element.with_lanes(lanes)),
+        k.allocate("winner", I64.with_lanes(lanes)),
+    )
+    for box in k.items():
+        number, *edges = (k.let("edge", cast(boxes[5 * box + n], I64)) for n in range(5))
+        k.require((number >= 0) & (number < index(images)), "a box's image number is out of range")
+        top, left, bottom, right = (
+            k.as_index("edge", minimum(maximum(edge, 0), size))
+            for edge, size in zip(edges, (height, width) * 2, strict=True)
+        )
+        first_row = k.as_index("image", number) * height
+        is_filled = k.let("is_filled", (index(top) < index(bottom)) & (index(left) < index(right)))
+        for span in k.spans("vector", channels, lanes):
+            best[0], winner[0] = -math.inf, ((first_row + top) * width + left) * channels
+            for y in k.range("y", top, bottom):
+                for x in k.range("x", left, right):
+                    pixel = ((first_row + y) * width + x) * channels
+                    tap = k.let("tap", src[span + pixel])
+                    wins = k.let("wins", ~(tap <= best[0]) & equal(best[0], best[0]))
+                    best[0], winner[0] = select(wins, tap, best[0]), select(wins, pixel, winner[0])
+            dest[span + box * channels] = select(is_filled, best[0], 0.0)
+            argmax[span + box * channels] = select(
+                is_filled, winner[0] + ramp(index(span.start), lanes), 0
+            )
+    vectors = count * dims.ceil_div(channels, lanes)
+    return [k.scheduled(count, vectors * _USUAL_BOX_AREA * _CYCLES_PER_SAMPLE)]
 
 
 @schedule(ROIAlign)
 def roi_align(op: ROIAlign, target: Target) -> list[Scheduled] | None:
+    """A work item is a row of a box's bins."""
     if op.feature_map.type.kind is not ElemKind.FLOAT32 or op.mode is not PoolingMode.AVG:
         return None
     if op.rotated or op.batch_indices is None or has_image_column(op.boxes, op.rotated):

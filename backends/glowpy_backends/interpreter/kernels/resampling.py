@@ -1,10 +1,10 @@
-"""Resampling along one axis."""
+"""Resampling along one axis, and the maxima of boxes."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from glowpy.ir.generated import SlidingMax, WeightedGather
+from glowpy.ir.generated import BoxMax, SlidingMax, WeightedGather
 from glowpy.support.arrays import Array
 from glowpy_backends.interpreter.kernels.common import wrap_index
 from glowpy_backends.interpreter.registry import kernel
@@ -38,3 +38,19 @@ def sliding_max(
             if at == first or tap > best or (tap != tap and best == best):
                 dest[outer, i, inner] = tap
                 argmax[outer, i, inner] = (outer * size + at) * inners + inner
+
+
+@kernel(BoxMax, view=whole)
+def box_max(dest: Array, argmax: Array, src: Array, boxes: Array) -> None:
+    images, height, width, channels = src.shape
+    for box, c in np.ndindex(dest.shape):
+        image, top, left = boxes[box, 0], max(boxes[box, 1], 0), max(boxes[box, 2], 0)
+        if not 0 <= image < images:
+            raise IndexError("a box's image number is out of range")
+        dest[box, c], argmax[box, c] = 0, 0
+        for y in range(top, min(boxes[box, 3], height)):
+            for x in range(left, min(boxes[box, 4], width)):
+                tap, best = src[image, y, x, c], dest[box, c]
+                if (y == top and x == left) or tap > best or (tap != tap and best == best):
+                    dest[box, c] = tap
+                    argmax[box, c] = ((image * height + y) * width + x) * channels + c

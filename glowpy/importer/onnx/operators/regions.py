@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import math
+from itertools import chain
 
 from glowpy.errors import GlowError
-from glowpy.graph.arrays.reducing import max_over, widened
+from glowpy.graph.arrays.reducing import widened
 from glowpy.graph.arrays.slicing import take
 from glowpy.graph.terms import Term
 from glowpy.importer.decompositions.checks import require_shape, shape_of_rank
-from glowpy.importer.decompositions.positions import look_up, positions
+from glowpy.importer.decompositions.images import to_channels_first, to_channels_last
+from glowpy.importer.decompositions.positions import positions
 from glowpy.importer.onnx.builder import OnnxBuilder
 from glowpy.importer.onnx.registry import Dims, Ints, imports
 from glowpy.ir.value import Value
 from glowpy.types import dims
-from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 
 
@@ -45,35 +45,21 @@ def affine_grid(g: OnnxBuilder, theta: Value, size: Dims, *, align_corners: int 
 def max_roi_pool(
     g: OnnxBuilder, x: Value, rois: Value, *, pooled_shape: Ints, spatial_scale: float = 1.0
 ) -> Value:
-    """A bin's maximum is over masked rows, and then over masked columns. An empty one is 0."""
+    """A bin that lies outside the image is 0."""
     if len(pooled_shape) != 2 or min(pooled_shape) < 1:
         raise GlowError(f"pooled_shape={list(pooled_shape)} must be two positive sizes")
-    (images, channels, height, width), (count, _) = shape_of_rank(x, 4), shape_of_rank(rois, 2)
+    (_, channels, *_), (count, _) = shape_of_rank(x, 4), shape_of_rank(rois, 2)
     require_shape(g, rois, (count, 5), "an image's number and two corners for each region")
     image, *corners = (Term(g, take(g, widened(g, rois), {1: (n, 1, 1)})) for n in range(5))
     left, top, right, bottom = (_rounded(corner * spatial_scale) for corner in corners)
     down, across = pooled_shape
-    in_rows, in_columns = _bins(top, bottom, down, height), _bins(left, right, across, width)
-    # The images' rows are taken as one axis. Looking a number up among all checks its range.
-    own = look_up(g, positions(g, images, axes_after=1), image.cast(ElemKind.INT64).value)
-    is_own = (
-        Term(g, own).reshape(count, 1, 1, 1).equals(Term(g, positions(g, images, axes_after=1)))
-    )
-    chosen = is_own & in_rows.reshape(count, down, 1, height)
-
-    def largest(values: Term, mask: Term) -> Term:
-        masked = values.where(mask, -math.inf).value
-        return Term(g, max_over(g, masked, [masked.type.rank - 1]))
-
-    lines = Term(g, g.transpose(x, shuffle=(1, 3, 0, 2))).reshape(
-        channels, 1, width, images * height
-    )
-    by_column = largest(lines, chosen.reshape(count, 1, down, 1, images * height))
-    by_column = by_column.reshape(count, channels, down, 1, width)
-    found = largest(by_column, in_columns.reshape(count, 1, 1, across, width))
-    rows, columns = (mask.cast(ElemKind.INT64).sum(2) > 0 for mask in (in_rows, in_columns))
-    is_filled = rows.reshape(count, 1, down, 1) & columns.reshape(count, 1, 1, across)
-    return found.reshape(count, channels, down, across).where(is_filled, 0).value
+    rows = (edge.reshape(count, down, 1, 1) for edge in _bins(top, bottom, down))
+    columns = (edge.reshape(count, 1, across, 1) for edge in _bins(left, right, across))
+    edges = (image.reshape(count, 1, 1, 1), *chain(*zip(rows, columns, strict=True)))
+    spread = (g.broadcast_to(e.cast(ElemKind.INT64).value, (count, down, across, 1)) for e in edges)
+    boxes = g.reshape(g.concat(*spread, axis=3), (count * down * across, 5))
+    found, _ = g.box_max(to_channels_last(g, x), boxes)
+    return to_channels_first(g, g.reshape(found, (count, down, across, channels)))
 
 
 def _rounded(x: Term) -> Term:
@@ -81,11 +67,12 @@ def _rounded(x: Term) -> Term:
     return (abs(x) + 0.5).apply(x.g.element_floor) * x.apply(x.g.element_sign)
 
 
-def _bins(first: Term, last: Term, bins: int, size: Dim) -> Term:
-    """`[regions, bins, size]`: whether a position on an axis is in each bin of each region."""
-    g, kind, regions = first.g, first.value.type.kind, first.value.type.shape[0]
+def _bins(first: Term, last: Term, bins: int) -> tuple[Term, Term]:
+    """`[regions, bins]`: where each bin of each region starts and ends on an axis."""
+    g, kind = first.g, first.value.type.kind
     numbers, step = Term(g, positions(g, bins)).cast(kind), (last - first + 1).at_least(1) / bins
-    start = ((numbers * step).apply(g.element_floor) + first).reshape(regions, bins, 1)
-    end = (((numbers + 1) * step).apply(g.element_ceil) + first).reshape(regions, bins, 1)
-    places = Term(g, positions(g, size)).cast(kind)
-    return (places >= start) & (places < end)
+    start, end = (
+        (numbers * step).apply(g.element_floor),
+        ((numbers + 1) * step).apply(g.element_ceil),
+    )
+    return start + first, end + first
