@@ -23,6 +23,7 @@ from glowpy_backends.cpu.target import Target
 _LARGEST_PACKED_WHOLE, _PART_BYTES = 32 << 20, 4 << 20
 _SMALLEST_HALVED_BYTES = 256 << 10
 _ROWS_AT_ONCE = 32
+_BITS_BEYOND_HALVES = 2**13 - 1
 
 
 def packed_matrices(target: Target, g: Builder, matrices: Value) -> Value:
@@ -81,4 +82,6 @@ def _narrowest_exact_kind(target: Target, data: Array) -> ElemKind:
         return all((each.astype(kind.dtype).astype(np.float32) == each).all() for each in pieces)
 
     with reading(data), np.errstate(all="ignore"):
+        if (rows[0].view(np.uint32) & _BITS_BEYOND_HALVES).any():
+            return ElemKind.FLOAT32
         return next(filter(is_exact, halves), ElemKind.FLOAT32)

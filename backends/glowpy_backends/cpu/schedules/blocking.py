@@ -24,6 +24,8 @@ _WORD_BYTES, _ADDRESS_BYTES, _LINE_BYTES = 4, 8, 64
 _MOST_TILES_PER_BLOCK = 44
 _MOST_ADDRESSES = 8192
 _MANY_TILES = 32
+_UNROLLED_PRODUCTS = 48
+"""So many hide the cost of the loop. More would only take longer to compile."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,8 @@ def choose_blocking(product: Product, target: Target) -> Blocking:
     is_warm = stays and _fewest_tiles(product.rows, tile) >= _MANY_TILES
     prefetches = lines if product.is_packed and not is_warm else 0
     heights, most_steps = _heights(product.rows, tile), taps_per_pass * deepest
-    unroll = target.unrolling(product.arithmetic.unroll)
+    enough = max(_UNROLLED_PRODUCTS // (tile.rows * tile.vectors), 1)
+    unroll = target.unrolling(min(product.arithmetic.unroll, enough))
     return Blocking(
         tile, heights, tiles, taps_per_pass, depth_per_pass, most_steps, prefetches, unroll
     )

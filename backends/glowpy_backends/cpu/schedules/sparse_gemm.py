@@ -34,7 +34,8 @@ _BUSY_VECTORS, _MOST_VECTORS = 8, 12
 def multiply_sparse(
     k: KernelBuilder, product: Product, epilogue: Epilogue, target: Target
 ) -> Scheduled:
-    blocking = choose_blocking(product, target)
+    # The register tiles are the rarer way here, and unrolling them costs much compilation.
+    blocking = replace(choose_blocking(product, target), unroll=2)
     return _SparseGemm(k, product, epilogue, blocking).kernel()
 
 
