@@ -58,7 +58,9 @@ class Widening:
             return None
         starts_as = self._g.graph.starts_as
         arguments = {v: starts_as[v] if v in node.results else v for v in node.reads}
-        if isinstance(node, MOVING) and self._unrounded.keys().isdisjoint(arguments.values()):
+        # What is repeated is widened first. Or folding would store every copy of a constant.
+        only_moves = isinstance(node, MOVING) and not isinstance(node, ops.Broadcast)
+        if only_moves and self._unrounded.keys().isdisjoint(arguments.values()):
             return None
         for result in node.results:
             starts_as.pop(result, None)

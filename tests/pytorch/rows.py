@@ -105,7 +105,13 @@ def special_values(x=SPECIAL):
 
 @row
 def arithmetic(x=M, y=ROW, n=WHOLE):
-    return torch.add(x, y, alpha=2) - x * y / 3, 1 - x, torch.sub(n, x, alpha=0.5), n * 2 + 0.5
+    return (
+        torch.add(x, y, alpha=2) - x * y / 3,
+        1 - x,
+        torch.sub(n, x, alpha=0.5),
+        n * 2 + 0.5,
+        n.true_divide(y),
+    )
 
 
 @row
@@ -142,7 +148,7 @@ def logic(a=FLAGS, b=FLAGS, n=WHOLE):
 
 @row
 def comparisons(x=M, n=WHOLE, u=ints(5, within=(0, 100), dtype=torch.uint8)):
-    return *each("eq ne lt le gt ge", n, 2), n > 0.5, x <= n, u < 200, u == n
+    return *each("eq ne lt le gt ge", n, 2), n > 0.5, x <= n, u < 200, u > -200, u == n
 
 
 @row
@@ -480,6 +486,12 @@ def nearest_pixels(line=LINE, x=IMAGE, volume=VOLUME):
     return [
         F.interpolate(y, mode=m, **how) for y, how in given for m in ("nearest", "nearest-exact")
     ]
+
+
+@row
+def factors_that_keep_or_double_a_size(x=IMAGE):
+    modes = "nearest", "nearest-exact", "bilinear", "bicubic"
+    return [F.interpolate(x, scale_factor=(1.12, 2.1), mode=mode) for mode in modes]
 
 
 @row

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from unittest import mock
 
 import pytest
 import torch
@@ -142,6 +143,28 @@ def test_pytorchs_own_transformer_layers():
         return attention(y, y, y, key_padding_mask=padding)
 
     assert_close(compile(function, fullgraph=True)(x), function(x))
+
+
+def test_a_mixture_of_experts_generates():
+    import transformers
+
+    sizes = {"vocab_size": 50, "hidden_size": 16, "intermediate_size": 8, "num_hidden_layers": 1}
+    heads = {"num_attention_heads": 2, "num_key_value_heads": 1, "num_local_experts": 4}
+    model = transformers.MixtralForCausalLM(transformers.MixtralConfig(**sizes, **heads)).eval()
+    prompt = torch.randint(3, 50, (2, 5))
+    options = {"output_logits": True, "return_dict_in_generate": True, "max_new_tokens": 4}
+    generate = partial(model.generate, prompt, cache_implementation="static", **options)
+    expected = generate().logits
+    model.forward = compile(model.forward, fullgraph=True)
+    assert_close(generate().logits, expected)
+
+
+def test_a_second_capture_starts_from_the_plan_cache():
+    module, x = mlp(), torch.randn(3, 8)
+    compile(module, dynamic=True)(x)
+    torch._dynamo.reset()
+    with mock.patch("glowpy.compiler.driver.lower_stage", side_effect=AssertionError):
+        assert_close(compile(copy.deepcopy(module), dynamic=True)(x[:2]), module(x[:2]))
 
 
 def test_the_thread_count_follows_pytorchs(compiled_graphs):

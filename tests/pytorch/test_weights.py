@@ -1,5 +1,6 @@
 """Under `torch.compile` weights are packed once, and a change to one is noticed."""
 
+import copy
 import gc
 import weakref
 
@@ -86,6 +87,19 @@ def test_a_restless_weight_is_fed_until_it_settles(compiled_graphs):
             module[0].bias.add_(1)
         assert_close(compiled(X), module(X))
     assert [len(graph.inputs) for graph, _ in compiled_graphs] == [1, 1, 2, 1]
+
+
+def test_a_buffer_that_each_call_replaces_is_fed(compiled_graphs):
+    class Cell(nn.Linear):
+        def forward(self):
+            self.state = super().forward(self.state).tanh()
+            return self.state
+
+    eager = Cell(96, 96)
+    eager.register_buffer("state", X)
+    compiled = torch.compile(copy.deepcopy(eager), backend="glowpy")
+    assert_close([compiled() for _ in range(12)], [eager() for _ in range(12)])
+    assert len(compiled_graphs) == 3
 
 
 def test_a_model_goes_with_its_module(compiled_graphs):

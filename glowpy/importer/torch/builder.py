@@ -169,7 +169,11 @@ class AtenBuilder(GuardedBuilder):
         return self.values[node]
 
     def add_node(self, node: Instruction) -> tuple[Value, ...]:
-        return self.widening.replace(node) or super().add_node(node)
+        """A weight is transposed only by the passes, so it is saved and hashed once, as it lies."""
+        if widened := self.widening.replace(node):
+            return widened
+        self.graph.append(node)
+        return node.results
 
     def _build(self, op: type[Instruction], /, name: str, **fields: Any) -> Any:
         """The instructions that move elements take no complex numbers, so they move their bits."""

@@ -32,6 +32,7 @@ def decompositions() -> Table:
     return _not_imported(_core_aten_decompositions_post_autograd() | further)
 
 
+@cache
 def export_decompositions() -> Table:
     """There a composite operator is taken apart only if it is listed."""
     return _not_imported(torch.export.default_decompositions().materialize()) | decompositions()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -22,6 +23,7 @@ from glowpy.importer.torch.sizes import SYMBOLIC, expression_of
 from glowpy.importer.torch.tensors import borrowed, check_plain
 from glowpy.ir.value import Value
 from glowpy.support.arrays import Array
+from glowpy.support.compiling import compiler_settings
 from glowpy.support.names import Names
 from glowpy.types import dims
 from glowpy.types.conditions import Condition
@@ -40,7 +42,9 @@ def graph_of(program: ExportedProgram) -> Graph:
         raise GlowError(f"expected an ExportedProgram, not a {type(program).__name__}", hint=hint)
     tests, output_names = list(_shape_tests(program)), _output_names(program)
     try:
-        program = program.run_decompositions(export_decompositions())
+        with compiler_settings(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*LeafSpec")  # PyTorch warns of its own code.
+            program = program.run_decompositions(dict(export_decompositions()))
     except Exception as error:
         raise GlowError(f"PyTorch cannot make this program functional: {error}") from error
     g, nodes = AtenBuilder("main"), list(program.graph.nodes)

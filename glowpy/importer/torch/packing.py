@@ -53,6 +53,8 @@ class Packer:
         self._lock = fork_safe(threading.RLock())
         self._outdated: tuple[dict[str, str], int] | None = None
         """The digests and the calls of the last model whose weights were changed or freed."""
+        self._latest_module: object = None
+        self._latest_key: tuple[object, ...] = ()
         self._wasted = 0
         self._fed: frozenset[str] = frozenset()
         self._latest_fed: object = None
@@ -96,6 +98,12 @@ class Packer:
             model.watch = watch
             return model
         self._retire(key)
+        # With the same parameters it is the same module, whose buffers have been assigned anew.
+        parameters = (_address_of(x) for x in packed if isinstance(x, torch.nn.Parameter))
+        module = (torch.get_num_threads(), fed, *parameters)
+        if module == self._latest_module:
+            self._retire(self._latest_key)
+        self._latest_module, self._latest_key = module, key
         names = [name for name in self._orders if name not in fed]
         if restless := self._restless(dict(zip(names, watch.digests, strict=True))):
             self._fed, self._still_calls = self._fed | restless, 0

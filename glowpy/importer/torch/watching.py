@@ -24,8 +24,9 @@ from glowpy.support.arrays import Array, bytes_of
 from glowpy.support.forking import fork_safe
 from glowpy.support.mapped_files import contents_digest
 
-# So many bytes are sampled of all weights together, in pieces of a cache line.
+# So many bytes are sampled of all large weights together, in pieces of a cache line.
 _SAMPLED_BYTES, _PIECE_BYTES = 256 << 10, 64
+_LARGEST_UNSAMPLED_BYTES = 4 << 10
 
 _is_marked = torch._C._is_cow_tensor
 _version_of = attrgetter("_version")
@@ -97,7 +98,7 @@ def _sample_of(arrays: Sequence[Array]) -> list[Array]:
     step = -(-sum(array.nbytes for array in arrays) // _SAMPLED_BYTES)
     pieces = []
     for array in arrays:
-        if step <= 1 or array.nbytes < _PIECE_BYTES or not array.flags.c_contiguous:
+        if step <= 1 or array.nbytes <= _LARGEST_UNSAMPLED_BYTES or not array.flags.c_contiguous:
             pieces.append(array)
         else:
             data = bytes_of(array)

@@ -16,8 +16,6 @@ from glowpy.importer.torch.builder import AtenBuilder, Operand, example_of
 from glowpy.importer.torch.registry import imports
 from glowpy.importer.torch.tensors import kind_of
 from glowpy.ir.value import Value
-from glowpy.types import dims
-from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 
 _UNARY = {
@@ -73,9 +71,6 @@ def _arithmetic(method: str, g: AtenBuilder, a: Operand, b: Operand) -> object:
 def _comparison(direction: str, g: AtenBuilder, a: Operand, b: Operand) -> Value:
     """Operands are rounded first, since a 16-bit float may stand for an unrounded one."""
     kind = promoted_kind(g)
-    if kind.is_integer and isinstance(b, Dim):
-        low, high = dims.bounds(b)
-        kind = kind if kind.limits[0] <= low and high <= kind.limits[1] else ElemKind.INT64
     lhs, rhs = (g.cast(g.widening.rounded(g.operand(x, kind)), countable(kind)) for x in (a, b))
     return g.compare(lhs, rhs, direction=direction)
 
@@ -119,7 +114,7 @@ def subtract(g: AtenBuilder, a: Operand, b: Operand, alpha: Operand = 1) -> Valu
     return g.element_sub(g.operand(a), scaled(g, g.operand(b), alpha))
 
 
-@imports("div", "div.Tensor_mode", "div.Scalar_mode")
+@imports("true_divide", "div", "div.Tensor_mode", "div.Scalar_mode")
 def divide(g: AtenBuilder, a: Operand, b: Operand, *, rounding_mode: str | None = None) -> Value:
     lhs, rhs = g.operand(a), g.operand(b)
     if rounding_mode == "floor":

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 
@@ -11,6 +10,7 @@ from glowpy.errors import GlowError
 from glowpy.graph.arrays.reducing import widened
 from glowpy.graph.terms import Term
 from glowpy.importer.decompositions.filters import LINEAR, Filter, cubic
+from glowpy.importer.decompositions.positions import position
 from glowpy.importer.decompositions.resizing import (
     ByRatio,
     coordinates_of,
@@ -19,41 +19,62 @@ from glowpy.importer.decompositions.resizing import (
     pick,
 )
 from glowpy.importer.decompositions.sampling import sample_grid
-from glowpy.importer.torch.builder import AtenBuilder
+from glowpy.importer.torch.builder import AtenBuilder, example_of
 from glowpy.importer.torch.registry import imports
+from glowpy.importer.torch.sizes import memory_order
 from glowpy.ir.value import Value
+from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 
 _GRID_FILTERS = (LINEAR, None, cubic(-0.75))
 _GRID_PADDINGS = ("zeros", "border", "reflection")
 _MOST_DENOMINATOR = 1 << 24
 
-Factors = Sequence[float | None] | None
+Factors = Sequence[float] | None
 
 
-def _step(g: AtenBuilder, stretch: ByRatio, factor: float | None, kind: ElemKind) -> Term:
-    """How far apart the new pixels lie among the old, rounded as in PyTorch."""
-    if factor:
-        return Term(g, g.operand(1 / factor, kind, ()))
-    return Term(g, g.operand(stretch.old, kind, ())) / stretch.new
-
-
-def _stretches(g: AtenBuilder, x: Value, factors: Factors) -> list[tuple[ByRatio, float | None]]:
+def _stretches(g: AtenBuilder, x: Value, factors: Factors) -> list[ByRatio]:
     """The last axis is the slowest to resample, so it goes before the others have grown."""
-    sizes = zip(x.shape[2:], g.result.shape[2:], factors or [None] * (x.ndim - 2), strict=True)
-    return [
-        (ByRatio(axis, old, new, new, old), factor)
-        for axis, (old, new, factor) in enumerate(sizes, start=2)
-        if old != new
-    ][::-1]
+    stretches = []
+    for axis in reversed(range(2, x.ndim)):
+        old, new = x.shape[axis], g.result.shape[axis]
+        ratio = factors and Fraction(factors[axis - 2]).limit_denominator(_MOST_DENOMINATOR)
+        numerator, denominator = ratio.as_integer_ratio() if ratio else (new, old)
+        if numerator != denominator:
+            stretches.append(ByRatio(axis, old, new, numerator, denominator))
+    return stretches
+
+
+def _size(g: AtenBuilder, size: Dim) -> Term:
+    return Term(g, position(g, size))
 
 
 def _nearest(offset: float, g: AtenBuilder, x: Value, sizes: object, factors: Factors) -> Value:
-    for stretch, factor in _stretches(g, x, factors):
-        pixels = new_pixels(g, stretch, is_discrete=True)
-        at = (pixels + offset) * _step(g, stretch, factor, ElemKind.FLOAT32)
+    """The positions are rounded as in PyTorch, since the pixel that is picked hangs on that."""
+    ignores_factors = None if offset or not factors else _ignores_factors(g, x)
+    for stretch in _stretches(g, x, factors):
+        step = _size(g, stretch.old).cast(ElemKind.FLOAT32) / stretch.new
+        if factors:
+            given = Term(g, g.operand(1 / factors[stretch.axis - 2], ElemKind.FLOAT32, ()))
+            new = _size(g, stretch.new)
+            is_simple = new.equals(stretch.old) | new.equals(2 * stretch.old)
+            step = step.where(ignores_factors & is_simple, given) if ignores_factors else given
+        at = (new_pixels(g, stretch, is_discrete=True) + offset) * step
         x = pick(g, x, stretch, at.apply(g.element_floor))
     return x
+
+
+def _ignores_factors(g: AtenBuilder, x: Value) -> Term | None:
+    """Whether PyTorch takes a kernel that goes by the sizes where one stays or doubles."""
+    is_channels_last = memory_order(example_of(g.node.args[0]))[-1] == 1
+    if x.ndim > 3 and is_channels_last:
+        by_layout = _size(g, x.shape[1]) > 3
+        return by_layout | _is_small(g) if x.ndim == 4 else by_layout
+    return _is_small(g) if x.ndim == 4 else None
+
+
+def _is_small(g: AtenBuilder) -> Term:
+    return _size(g, sum(g.result.shape[2:])) <= 128
 
 
 def _interpolated(
@@ -68,12 +89,13 @@ def _interpolated(
     if not x.type.kind.is_float or (antialias and align_corners):
         raise GlowError("it is not supported on integers, nor with antialias and align_corners")
     y = widened(g, x)
-    for stretch, factor in _stretches(g, x, factors):
-        if factor:
-            ratio = Fraction(factor).limit_denominator(_MOST_DENOMINATOR)
-            stretch = replace(stretch, numerator=ratio.numerator, denominator=ratio.denominator)
-        at = coordinates_of(g, stretch, "align_corners" if align_corners else "half_pixel", False)
-        y = interpolate(g, y, stretch, at, filter, antialias, exclude_outside=antialias)
+    for stretch in _stretches(g, x, factors):
+        # These leave an axis alone whose size stays, which is open only for a factor from 1 to 2.
+        may_stay = factors and 1 < factors[stretch.axis - 2] < 2 and (antialias or filter is LINEAR)
+        if not (may_stay and g.holds(stretch.old, "==", stretch.new, likely=False)):
+            placement = "align_corners" if align_corners else "half_pixel"
+            at = coordinates_of(g, stretch, placement, is_discrete=False)
+            y = interpolate(g, y, stretch, at, filter, antialias, exclude_outside=antialias)
     return y
 
 
