@@ -34,12 +34,13 @@ if TYPE_CHECKING:
     from glowpy.graph.passes.folding import Evaluator
     from glowpy.importer.onnx.loading import LoadedModel, OnnxSource
     from glowpy.importer.tflite.model import TfliteModel
+    from glowpy.importer.torch.exported import ExportedProgram
     from glowpy.ir.function import Function
     from glowpy.saving.listings import Contents
     from glowpy.saving.snapshot import Snapshot
 
 ReadModel: TypeAlias = "LoadedModel | TfliteModel | Graph | Function"
-Openable: TypeAlias = "OnnxSource | Graph | Function | Snapshot | OpenModel"
+Openable: TypeAlias = "OnnxSource | ExportedProgram | Graph | Function | Snapshot | OpenModel"
 
 # A byte-order mark, blank lines and comments may come first.
 _TEXT_OPENING = (

@@ -142,11 +142,11 @@ def test_a_mutated_buffer_is_a_state_and_a_mutated_input_an_output():
 @pytest.mark.parametrize("layer", [nn.LSTM, nn.GRU])
 def test_a_recurrent_layer_stays_whole(layer):
     module = layer(4, 6, num_layers=2, bidirectional=True)
-    model = glowpy.compile(
-        export(module, (torch.randn(5, 2, 4),), dynamic_shapes=[{1: Dim("batch")}])
-    )
+    program = export(module, (torch.randn(5, 2, 4),), dynamic_shapes=[{1: Dim("batch")}])
+    model = glowpy.compile(program)
     assert_close(run(model, x := torch.randn(5, 3, 4))[0], module(x)[0])
-    assert str(model.ir).count(layer.__name__.lower() + " ") >= 4
+    nodes = glowpy.importer.to_graph(program).nodes
+    assert [type(node).__name__ for node in nodes].count(layer.__name__) == 4
 
 
 def test_branches_and_loops():
