@@ -88,3 +88,12 @@ def test_elements_whose_indices_were_broadcast(target):
         indices[0, -1], indices[1, 0] = 3, 3
         np.add.at(expected := x.copy(), (indices, columns), x[indices, columns])
         np.testing.assert_array_equal(model.run({"x": x, "indices": indices})["y"], expected)
+
+
+@pytest.mark.parametrize(("planes", "gathers"), [(20, 1), (3, 2)])
+def test_many_planes_are_padded_in_one_pass(planes, gathers):
+    margins, shape = [(0, 0), (2, 1), (3, 2)], (planes, 5, 40)
+    model = compiled(lambda g, x: g.pad(x, margins, mode="reflect"), x=("float32", shape))
+    assert [op.mnemonic for op in model.ir].count("gather") == gathers
+    x = random.standard_normal(shape, np.float32)
+    np.testing.assert_array_equal(model.run({"x": x})["y"], np.pad(x, margins, "reflect"))

@@ -22,6 +22,7 @@ from glowpy_backends.cpu.passes.fold_transposes import read_through_transposes
 from glowpy_backends.cpu.passes.fusion import fuse
 from glowpy_backends.cpu.passes.gradients import lower_gradient
 from glowpy_backends.cpu.passes.integer_products import lower_integer_product
+from glowpy_backends.cpu.passes.join_gathers import join_gathers
 from glowpy_backends.cpu.passes.long_rows import split_long_rows
 from glowpy_backends.cpu.passes.matmul import lower_product, lower_winograd
 from glowpy_backends.cpu.passes.planes import (
@@ -75,6 +76,7 @@ def optimise(
     passed("lower_products", function)
     share_quantized_blocks(function)
     read_through_transposes(function)
+    join_gathers(function)
     fuse(function)
     simplify_requantization(function)
     remove_dead_stores(function)
