@@ -103,3 +103,26 @@ def test_the_example_reads_npy_files_as_numpy_saves_them(tmp_path):
     ):
         done = example.attempt(arrays)
         assert done.returncode == 1 and message in done.stderr
+
+
+@pytest.mark.parametrize("target", ["aarch64", "wasm32", "cortex-m4"])
+def test_planes_sequences_and_narrow_products(tmp_path, target):
+    """On Arm, 12 columns make a panel that is no whole number of square blocks."""
+    model = parse(
+        """(float[1, 2, 21, 38] x, float[12, 5] b) => (y) {
+            blurred = Conv<pads=[1, 1, 1, 1], group=2>(x, blur)
+            pooled = MaxPool<kernel_shape=[3, 3], strides=[2, 3]>(blurred)
+            wide = Resize<mode="linear">(pooled, , scales)
+            steps = Reshape(wide, shape)
+            states = GRU<hidden_size=5>(steps, w, r)
+            rows = Flatten<axis=3>(states)
+            y = Gemm<transB=1>(rows, b)
+        }""",
+        blur=noise(2, 1, 3, 3),
+        scales=np.float32([1, 1, 1, 2]),
+        shape=np.int64([2, 10, 24]),
+        w=noise(1, 15, 24) / 20,
+        r=noise(1, 15, 5),
+    )
+    feeds = {"x": noise(1, 2, 21, 38), "b": noise(12, 5)}
+    assert_right(Example(model, tmp_path, target).run(feeds.values()), model, feeds)
