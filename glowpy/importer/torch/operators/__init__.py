@@ -1,39 +1,7 @@
 """The importers of ATen's operators, by family. Importing this package registers them all."""
 
-from glowpy.importer.torch.operators import (
-    activations,
-    attention,
-    complex_numbers,
-    control,
-    creation,
-    elementwise,
-    indexing,
-    matrices,
-    movement,
-    normalization,
-    ordering,
-    randomness,
-    recurrent,
-    reductions,
-    resampling,
-    windows,
-)
+from importlib import import_module
+from pkgutil import iter_modules
 
-__all__ = [
-    "activations",
-    "attention",
-    "complex_numbers",
-    "control",
-    "creation",
-    "elementwise",
-    "indexing",
-    "matrices",
-    "movement",
-    "normalization",
-    "ordering",
-    "randomness",
-    "recurrent",
-    "reductions",
-    "resampling",
-    "windows",
-]
+for _family in iter_modules(__path__):
+    import_module(f"{__name__}.{_family.name}")
