@@ -69,9 +69,7 @@ def onnxruntime_oracle(model: LoadedModel, feeds: Mapping[str, Any]) -> Mapping[
 
 
 def litert_oracle(model: TfliteModel, feeds: Mapping[str, Any]) -> Mapping[str, Any]:
-    """The answers of its reference kernels."""
-    with _blaming("litert"):
-        return _litert(model, threads=1, kernels="BUILTIN_REF")(feeds)
+    return load_peer("litert", model, threads=1)(feeds)
 
 
 def _file_of(model: LoadedModel) -> Path | bytes:
@@ -124,15 +122,11 @@ def _openvino(model: LoadedModel, threads: int) -> Run:
     return run
 
 
-def _litert(model: TfliteModel, threads: int, kernels: str = "AUTO") -> Run:
-    """By default with XNNPACK's kernels, wherever it has one."""
-    from ai_edge_litert.interpreter import Interpreter, OpResolverType
+def _litert(model: TfliteModel, threads: int) -> Run:
+    """With XNNPACK's kernels, wherever it has one."""
+    from ai_edge_litert.interpreter import Interpreter
 
-    interpreter = Interpreter(
-        model_content=with_sole_signature(model),
-        num_threads=threads,
-        experimental_op_resolver_type=OpResolverType[kernels],
-    )
+    interpreter = Interpreter(model_content=with_sole_signature(model), num_threads=threads)
     runner = interpreter.get_signature_runner()
 
     def run(feeds: Mapping[str, Any]) -> dict[str, Any]:

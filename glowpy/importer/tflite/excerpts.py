@@ -12,6 +12,7 @@ from glowpy.importer.tflite.schema import changed, new, numbers, pack
 from glowpy.importer.tflite.tensors import File, Tensor
 from glowpy.support.names import Names
 
+_UNPACKING = ("DEQUANTIZE", "DENSIFY")
 _ON_VARIABLES = ("VAR_HANDLE", "CALL_ONCE", "ASSIGN_VARIABLE")
 
 
@@ -22,7 +23,8 @@ class FileNode:
     dependencies: Sequence[str]
     outputs: Sequence[str]
     places: Sequence[int]
-    """Of its operator. Reading a variable also takes those that have made and assigned any."""
+    """Of its operator, and of those that unpack its weights, which XNNPACK cannot be asked for.
+    Reading a variable also takes those that have made and assigned any."""
 
 
 class TfliteNetwork:
@@ -36,18 +38,33 @@ class TfliteNetwork:
                 self._names[index] = names.fresh(Tensor(self._file, self._subgraph, index).name)
         self._indices = {name: index for index, name in self._names.items()}
         self.outputs = {name: self._names[index] for name, index in signature.outputs.items()}
+        self._given = set(signature.outputs.values())
         self.nodes = self._nodes()
 
     def _nodes(self) -> list[FileNode]:
         nodes, operators, on_variables = [], self._subgraph.operators or [], list[int]()
+        weights: dict[int, list[int]] = {}  # The operators that unpack each.
         for place, operator in enumerate(operators):
-            if (op_type := op_type_of(self._file, operator)) in _ON_VARIABLES:
-                on_variables.append(place)
-            elif outputs := self._named(operator.outputs):
-                places = [*on_variables, place] if op_type == "READ_VARIABLE" else [place]
+            op_type, inputs = op_type_of(self._file, operator), numbers(operator.inputs)
+            places = [*(at for index in inputs for at in weights.get(index, ())), place]
+            results = numbers(operator.outputs)
+            is_internal = set(results).isdisjoint(self._given)
+            if op_type in _ON_VARIABLES:
+                on_variables += places
+            elif (
+                op_type in _UNPACKING
+                and is_internal
+                and all(i in weights or self._has_data(i) for i in inputs)
+            ):
+                weights |= dict.fromkeys(results, places)
+            elif outputs := self._named(results):
+                places += on_variables if op_type == "READ_VARIABLE" else ()
                 read = [name for at in places for name in self._named(operators[at].inputs)]
                 nodes.append(FileNode(outputs[0].partition(";")[0], op_type, read, outputs, places))
         return nodes
+
+    def _has_data(self, index: int) -> bool:
+        return bool(self._file.buffer(self._subgraph.tensors[index].buffer).size)
 
     def _named(self, indices: Any) -> list[str]:
         return [self._names[index] for index in numbers(indices) if index in self._names]
@@ -118,6 +135,8 @@ def _serialised(file: File) -> bytes:
         ]
         used.update(tensor.buffer for tensor in tensors)
         subgraphs.append(changed(subgraph, tensors=tensors))
+    # To LiteRT an empty vector is a constant without its data.
+    used = {index for index in used if file.buffer(index).size}
     buffers = [
         new("Buffer", data=file.buffer(index) if index in used else None)
         for index in range(len(file.table.buffers or ()))
