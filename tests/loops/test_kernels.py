@@ -60,6 +60,20 @@ def test_a_mask_keeps_loads_and_stores_to_its_lanes(type, lanes):
         assert vector.tolist() == values.tolist() + [0] * (lanes - taken)
 
 
+@pytest.mark.parametrize("type", [F32, Type("u", 8), BOOL], ids=str)
+@pytest.mark.parametrize("count", [4, 6, 8])
+def test_so_does_a_fixed_mask_which_may_amount_to_a_narrower_vector(type, count):
+    b = LoopBuilder("fixed", "n")
+    source, copied, loaded = (b.buffer_parameter("p", type) for _ in range(3))
+    copied[Span(0, 16, count)] = loaded[Span(0, 16)] = source[Span(0, 16, count)]
+    values = np.arange(1, count + 1).astype(dtype_of(type))
+    for run in both_forms(b):
+        copy, vector = before_a_wall(np.zeros_like(values)), np.ones(16, values.dtype)
+        run(0, before_a_wall(values), copy, vector)
+        assert copy.tolist() == values.tolist()
+        assert vector.tolist() == values.tolist() + [0] * (16 - count)
+
+
 @pytest.mark.parametrize("extent", [0, 3, 8, 21, n], ids=str)
 def test_spans_cover_each_position_once(extent):
     b = LoopBuilder("increment", "n")

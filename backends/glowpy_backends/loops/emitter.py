@@ -5,6 +5,7 @@ from __future__ import annotations
 from glowpy.codegen.linker import ENTRY
 from glowpy_backends.loops import nodes
 from glowpy_backends.loops.expression_emitter import ExpressionEmitter
+from glowpy_backends.loops.expressions import narrower_vector
 from glowpy_backends.loops.function_writer import FunctionWriter
 from glowpy_backends.loops.index_emitter import Displaced, IndexEmitter
 from glowpy_backends.loops.instructions import Instructions, llvm_type, stored
@@ -46,6 +47,13 @@ class _KernelEmitter:
         match statement:
             case nodes.Store():
                 address, value, mask = statement.fields
+                if lanes := narrower_vector(mask):
+                    value, mask = (
+                        nodes.Shuffle(
+                            value.type.with_lanes(lanes), value, value, tuple(range(lanes))
+                        ),
+                        None,
+                    )
                 if mask is None:
                     x, where = values(value, address)
                 else:

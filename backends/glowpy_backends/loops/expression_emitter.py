@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from glowpy.types.dims import Dim
 from glowpy_backends.loops import nodes
+from glowpy_backends.loops.expressions import narrower_vector
 from glowpy_backends.loops.function_writer import Value
 from glowpy_backends.loops.index_emitter import IndexEmitter
 from glowpy_backends.loops.instructions import Instructions, literal
@@ -88,6 +89,13 @@ class ExpressionEmitter:
 
     def _load(self, type: Type, address: Expr, mask: Expr | None) -> Value:
         values = self._values
+        # A masked access waits for any store that its idle lanes overlap, and a plain one does not.
+        if lanes := narrower_vector(mask):
+            narrow = type.with_lanes(lanes)
+            loaded, picks = self._build.load(narrow, values[address], None), range(type.lanes)
+            return self._build.shuffle(
+                narrow, loaded, literal(narrow, 0), tuple(min(at, lanes) for at in picks)
+            )
         return self._build.load(type, values[address], None if mask is None else values[mask])
 
     def _intrinsic(self, type: Type, name: str, arguments: tuple[Expr, ...]) -> Value:

@@ -161,6 +161,18 @@ def first_lanes(count: Dim, lanes: int) -> Expr | None:
     return numbers < cast(index(count), I32, saturating=low < lowest or high > highest)
 
 
+def narrower_vector(mask: Expr | None) -> int | None:
+    """The lanes of the vector that a mask amounts to, if it is the first 4, 8, 16 and so on."""
+    match mask:
+        case nodes.Compare(
+            op="<",
+            lhs=nodes.Ramp(base=nodes.Constant(value=0), stride=nodes.Constant(value=1)),
+            rhs=nodes.Constant(value=int(count)),
+        ) if 4 <= count < mask.type.lanes and count.bit_count() == 1:
+            return count
+    return None
+
+
 def _unified(*operands: Operand) -> tuple[Expr, ...]:
     """As in C: a float beats an integer, and wider narrower. Numbers and indices have no width."""
     types = {operand.type for operand in operands if isinstance(operand, Expr)} or {I64}
