@@ -54,8 +54,8 @@ class TfliteBuilder(SourceBuilder):
 
     def real_input(self, place: int) -> Value:
         """Dequantized by its own parameters, even if its integers are wide."""
-        quantization = self.input_tensor(place).quantization
-        return self.dequantized(self.tensor(self.node.inputs[place]), quantization)
+        tensor = self.input_tensor(place)
+        return self._real(self.tensor(self.node.inputs[place]), tensor)
 
     def optional_input(self, place: int) -> Value | None:
         return self.real_input(place) if any(self.node.inputs[place : place + 1]) else None
@@ -101,7 +101,9 @@ class TfliteBuilder(SourceBuilder):
             return self.splat(filters.type.with_shape(filters.shape[:1]), value=0)
         given = self.reshape(given, [given.type.size])
         left, right = (self.input_tensor(place).quantization for place in places)
-        if not given.type.kind.is_integer or left is None or right is None:
+        if given.type.kind.is_float:
+            return self.cast(given, filters.type.kind)
+        if left is None or right is None:
             return given
         if left.scale.size > 1 or right.block_size:
             raise GlowError("an integer bias needs one scale for each filter, or one for all")
@@ -117,7 +119,16 @@ class TfliteBuilder(SourceBuilder):
         value, tensor = self.tensor(name), self._declared.get(name)
         if tensor is None or self.operator.as_stored or value.type.kind.bits > 16:
             return value
-        return self.dequantized(value, tensor.quantization)
+        return self._real(value, tensor)
+
+    def _real(self, x: Value, tensor: Tensor) -> Value:
+        """Old files declare the int8 weights of a float layer to be uint8."""
+        quantization = tensor.quantization
+        is_of_floats = self.operator.has_weights and self.output_tensor.kind.is_float
+        if is_of_floats and quantization and x.type.kind is ElemKind.UINT8 and x.data is not None:
+            x = self.adopt(x.name, x.data.view(np.int8))
+            quantization = quantization._replace(zero_point=np.zeros(1))
+        return self.dequantized(x, quantization)
 
     def _call_operator(self, node: Node) -> Sequence[Value]:
         built = super()._call_operator(node)

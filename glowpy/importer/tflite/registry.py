@@ -28,6 +28,7 @@ class TfliteOperator(Operator):
         function: Callable[..., Any],
         as_stored: bool = False,
         by_place: bool = False,
+        has_weights: bool = False,
         states: Sequence[int] = (),
         **options: Any,
     ) -> None:
@@ -36,6 +37,8 @@ class TfliteOperator(Operator):
         """Whether it takes quantized inputs as they are. Otherwise they arrive dequantized."""
         self.by_place = by_place
         """Whether it has no positional parameters, and asks the builder for its inputs."""
+        self.has_weights = has_weights
+        """Whether dynamic-range quantization applies to it."""
         self.states = states
         """The inputs that are variables. It returns their new values after its outputs."""
 

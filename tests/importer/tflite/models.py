@@ -102,11 +102,16 @@ def streaming():
     def handle(graph):
         return graph.op("VAR_HANDLE", out=Tensor("resource"), sharedName=b"window", container=b"")
 
-    setup.op("ASSIGN_VARIABLE", handle(setup), setup.op("NEG", [-1.0, -2.0, -3.0]), out=[])
+    setup.op(
+        "ASSIGN_VARIABLE", handle(setup), setup.op("NEG", [-1.0, -2.0, -3.0], out=image(3)), out=[]
+    )
     g.op("CALL_ONCE", out=[], initSubgraphIndex=setup.index)
     old = g.op("READ_VARIABLE", window := handle(g), out=image(3))
     new = g.op(
-        "CONCATENATION", g.op("SLICE", old, [1], [2]), g.add(fed([10.0]), "sample"), out=image(3)
+        "CONCATENATION",
+        g.op("SLICE", old, [1], [2], out=image(2)),
+        g.add(fed([10.0]), "sample"),
+        out=image(3),
     )
     g.op("ASSIGN_VARIABLE", window, new, out=[])
     g.give(g.op("SUM", g.op("READ_VARIABLE", window, out=image(3)), [0], name="sum"))

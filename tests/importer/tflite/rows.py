@@ -472,6 +472,9 @@ QUANTIZED = [
     ),
     row("DEQUANTIZE", draw(7, dtype="float16"), out=F32),
     row("EMBEDDING_LOOKUP", fed([2, 0, 2]), DENSE, out=F32),
+    # In a float layer, uint8 is an old spelling of int8. LiteRT also rounds the activations.
+    row("EMBEDDING_LOOKUP", fed([2, 0, 2]), UFILTERS.q(0.003), out=F32),
+    row("CONV_2D", IMAGE, UFILTERS.q(0.003), w(5), **CONV).within(tolerance=0.01),
 ]
 
 ROWS = [*ELEMENTWISE, *LAYERS, *MOVEMENT, *INDEXING, *SIGNALS, *RECURRENT, *QUANTIZED]

@@ -58,7 +58,7 @@ def gather(
     return g.transpose(y, shuffle=list(chain(*order)))
 
 
-@imports("EMBEDDING_LOOKUP")
+@imports("EMBEDDING_LOOKUP", has_weights=True)
 def embedding_lookup(g: TfliteBuilder, indices: Value, table: Value) -> Value:
     return g.gather(table, indices)
 

@@ -20,7 +20,7 @@ def dense(g: TfliteBuilder, rows: Value, weights: Value, bias: Value | None = No
     return g.mat_mul(rows, columns) if bias is None else g.fully_connected(rows, columns, bias)
 
 
-@imports("FULLY_CONNECTED")
+@imports("FULLY_CONNECTED", has_weights=True)
 def fully_connected(
     g: TfliteBuilder,
     x: Value,
@@ -31,8 +31,8 @@ def fully_connected(
     activation: Annotated[str, ACTIVATIONS] = "NONE",
 ) -> Value:
     """The input is cut into rows as wide as the weights, whatever its shape."""
-    units, width = shape_of_rank(w, 2)
-    y = dense(g, g.reshape(x, (-1, width)), g.cast(w, x.type.kind), b and g.bias(b, w))
+    w, (units, width) = g.cast(w, x.type.kind), shape_of_rank(w, 2)
+    y = dense(g, g.reshape(x, (-1, width)), w, b and g.bias(b, w))
     return activated(g, g.reshape(y, (*x.shape[:-1], units)) if keep_num_dims else y, activation)
 
 

@@ -25,6 +25,9 @@ from glowpy.types.tensors import TensorType
 _INSTRUCTION_ACTIVATIONS = ("TANH", "RELU")
 _LAYER_NORM_EPSILON = 1e-8
 _GATE_SCALE = 2.0**-12
+_MOST_UNROLLED_STEPS = 4096
+
+_imports_layer = partial(imports, by_place=True, has_weights=True)
 
 
 def _by_time(g: TfliteBuilder, x: Value, time_major: bool) -> Value:
@@ -44,8 +47,11 @@ def _projected(g: TfliteBuilder, x: Value, weights: Value, bias: Value | None) -
 def _unrolled(
     g: TfliteBuilder, inputs: Value, is_reversed: bool, step: Callable[[Value], Value]
 ) -> Value:
+    """For the forms that the recurrent instructions lack."""
     order = -1 if is_reversed else 1
     times = range(g.env.fix(inputs.shape[0]))[::order]
+    if not 0 < len(times) <= _MOST_UNROLLED_STEPS:
+        raise GlowError(f"this form of the layer takes from 1 to {_MOST_UNROLLED_STEPS} steps")
     return g.stack([step(Term(g, inputs)[time].value) for time in times][::order])
 
 
@@ -199,13 +205,13 @@ def _refuse_inputs_from(g: TfliteBuilder, place: int) -> None:
         raise GlowError("auxiliary inputs are not supported")
 
 
-@imports("RNN", by_place=True, states=[4])
+@_imports_layer("RNN", states=[4])
 def rnn_step(g: TfliteBuilder, *, activation: Annotated[str, ACTIVATIONS]) -> list[Value]:
     _, h = _rnn(g, _one_step(g), 1, activation)
     return _results(g, [h], h)
 
 
-@imports("UNIDIRECTIONAL_SEQUENCE_RNN", by_place=True, states=[4])
+@_imports_layer("UNIDIRECTIONAL_SEQUENCE_RNN", states=[4])
 def rnn(
     g: TfliteBuilder, *, time_major: bool, activation: Annotated[str, ACTIVATIONS]
 ) -> list[Value]:
@@ -213,7 +219,7 @@ def rnn(
     return _results(g, [_by_time(g, y, time_major)], h)
 
 
-@imports("BIDIRECTIONAL_SEQUENCE_RNN", by_place=True, states=[4, 8])
+@_imports_layer("BIDIRECTIONAL_SEQUENCE_RNN", states=[4, 8])
 def bidirectional_rnn(
     g: TfliteBuilder,
     *,
@@ -242,7 +248,7 @@ def _run_lstm(
     return layer.run(x)
 
 
-@imports("LSTM", by_place=True, states=[18, 19])
+@_imports_layer("LSTM", states=[18, 19])
 def lstm_step(
     g: TfliteBuilder,
     *,
@@ -255,7 +261,7 @@ def lstm_step(
     return _results(g, [h], h, c)
 
 
-@imports("UNIDIRECTIONAL_SEQUENCE_LSTM", by_place=True, states=[18, 19])
+@_imports_layer("UNIDIRECTIONAL_SEQUENCE_LSTM", states=[18, 19])
 def lstm(
     g: TfliteBuilder,
     *,
@@ -270,7 +276,7 @@ def lstm(
     return _results(g, [_by_time(g, y, time_major)], h, c)
 
 
-@imports("BIDIRECTIONAL_SEQUENCE_LSTM", by_place=True, states=[35, 36, 37, 38])
+@_imports_layer("BIDIRECTIONAL_SEQUENCE_LSTM", states=[35, 36, 37, 38])
 def bidirectional_lstm(
     g: TfliteBuilder,
     *,
@@ -287,7 +293,7 @@ def bidirectional_lstm(
     return _results(g, _merged(g, [forward, backward], time_major, merge_outputs), *first, *second)
 
 
-@imports("SVDF", by_place=True, states=[4])
+@_imports_layer("SVDF", states=[4])
 def svdf(g: TfliteBuilder, *, rank: int, activation: Annotated[str, ACTIVATIONS]) -> list[Value]:
     """Each filter remembers its latest responses, and weighs them by their age.
 

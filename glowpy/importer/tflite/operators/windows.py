@@ -52,7 +52,7 @@ def _channels(g: TfliteBuilder, x: Value, rank: int) -> tuple[Value, int]:
     return g.reshape(x, (*others, count)), count
 
 
-@imports("CONV_2D")
+@imports("CONV_2D", has_weights=True)
 def convolution(
     g: TfliteBuilder,
     x: Value,
@@ -67,7 +67,7 @@ def convolution(
     activation: Annotated[str, ACTIVATIONS],
 ) -> Value:
     (x, channels), (_, *kernels, depth) = _channels(g, x, 4), _fixed_shape(g, w, 4)
-    dilation = dilation_h_factor, dilation_w_factor
+    w, dilation = g.cast(w, x.type.kind), (dilation_h_factor, dilation_w_factor)
     members = plane_members(
         _windows(x.shape[1:3], kernels, (stride_h, stride_w), padding, dilation)
     )
