@@ -1,4 +1,4 @@
-"""The largest or the smallest elements along any axis."""
+"""The largest or the smallest elements along any axis, and sequences in reverse."""
 
 from __future__ import annotations
 
