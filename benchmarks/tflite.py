@@ -154,6 +154,16 @@ def measure(name: str, data: bytes, turns: int) -> float | None:
     return float(ours / theirs)
 
 
+def group_of(data: bytes) -> str:
+    """Where XNNPACK lacks an integer operator, LiteRT runs a far slower one of its own."""
+    interpreter = Interpreter(model_content=data, num_threads=1)
+    if interpreter.get_input_details()[0]["dtype"] is np.float32:
+        return "in float"
+    interpreter.allocate_tensors()
+    parts = sum(each["op_name"] == "DELEGATE" for each in interpreter._get_ops_details())
+    return f"in integers, {'all' if parts == 1 else 'only in part'} on XNNPACK"
+
+
 def chosen(names: Sequence[str]) -> Iterator[tuple[str, bytes]]:
     if not names or not all(name.endswith(".tflite") for name in names):
         models = mediapipe_models()
@@ -175,13 +185,14 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=7)
     options = parser.parse_args()
     print(f"{cpu_name()}\n\n| Model | ms | XNNPACK, ms | Ratio | Error |\n|---|---|---|---|---|")
-    ratios = {name: measure(name, data, options.turns) for name, data in chosen(options.models)}
-    for label, endings in (("float", [False]), ("int8", [True]), ("all", [False, True])):
-        group = [
-            ratio for name, ratio in ratios.items() if ratio and name.endswith("int8") in endings
-        ]
-        if group:
-            print(f"| Geometric mean, {label} | | | {statistics.geometric_mean(group):.2f} | |")
+    groups: dict[str, list[float]] = {}
+    for name, data in chosen(options.models):
+        if ratio := measure(name, data, options.turns):
+            groups.setdefault(group_of(data), []).append(ratio)
+    for label, ratios in groups.items():
+        print(
+            f"| Geometric mean of {len(ratios)} {label} | | | {statistics.geometric_mean(ratios):.2f} | |"
+        )
 
 
 if __name__ == "__main__":

@@ -21,6 +21,11 @@ _ENUMS = {
     "kernel_type": "LSTMKernelType",
     "weights_format": "FullyConnectedOptionsWeightsFormat",
 }
+_BY_AXIS = {
+    "strides": ("strideD", "strideH", "strideW"),
+    "dilations": ("dilationDFactor", "dilationHFactor", "dilationWFactor"),
+    "kernels": ("filterHeight", "filterWidth"),
+}
 # These repeat what the tensors say, or choose among LiteRT's kernels.
 _IGNORED = {
     *("in_data_type", "out_data_type", "out_type", "output_type", "idx_out_type"),
@@ -40,8 +45,11 @@ def builtin_options(operator: Any, wanted: Collection[str]) -> dict[str, Any]:
     """Those that are wanted, and any other that is not at its default, which will be refused."""
     if (table := operator.builtinOptions or operator.builtinOptions2) is None:
         return {}
-    defaults, options = vars(type(table)()), {}
-    for field, value in vars(table).items():
+    fields, defaults, options = dict(vars(table)), vars(type(table)()), dict[str, Any]()
+    for name, axes in _BY_AXIS.items():
+        if sizes := tuple(fields.pop(axis) for axis in axes if axis in fields):
+            options[name] = sizes
+    for field, value in fields.items():
         name = _keyword(field)
         if isinstance(value, np.ndarray):
             value = tuple(value.tolist())
@@ -72,7 +80,7 @@ def _mediapipe_options(data: bytes) -> dict[str, Any]:
     if len(data) < struct.calcsize(layout := "<3i"):
         raise GlowError("its custom options are damaged")
     padding, across, down = struct.unpack_from(layout, data)
-    return {"padding": name_in("Padding", padding - 1), "stride_w": across, "stride_h": down}
+    return {"padding": name_in("Padding", padding - 1), "strides": (down, across)}
 
 
 @cache

@@ -4,8 +4,8 @@
     def leaky_relu(g: TfliteBuilder, x: Value, *, alpha: float = 0.0) -> Value: ...
 
 Positional parameters are the operator's inputs, as `glowpy.importer.staging.signatures` describes.
-Keywords are its options in snake case, with enumerations by name. `kind` receives the name of the
-first output's element type.
+Keywords are its options in snake case, with enumerations by name, and a window's `strides`,
+`dilations` and `kernels` as tuples. `kind` receives the name of the first output's element type.
 """
 
 from __future__ import annotations

@@ -33,8 +33,7 @@ _PADDINGS = {"SAME": "SAME_UPPER", "VALID": "VALID"}
 def _windows(
     sizes: Sequence[Dim], kernels: Sequence[int], strides: Ints, padding: str, dilations: Ints = ()
 ) -> list[Window]:
-    rank = len(strides)
-    declared = declared_windows(rank, tuple(kernels), strides, (), dilations)
+    declared = declared_windows(len(sizes), tuple(kernels), strides, (), dilations)
     return [auto_padded(*axis, _PADDINGS[padding]) for axis in zip(declared, sizes, strict=True)]
 
 
@@ -52,57 +51,28 @@ def _channels(g: TfliteBuilder, x: Value, rank: int) -> tuple[Value, int]:
     return g.reshape(x, (*others, count)), count
 
 
-@imports("CONV_2D", has_weights=True)
-def convolution(
+@imports_table({"CONV_2D": False, "DEPTHWISE_CONV_2D": True}, has_weights=True)
+def _convolution(
+    is_depthwise: bool,
     g: TfliteBuilder,
     x: Value,
     w: Value,
     b: Value | None = None,
     *,
     padding: Annotated[str, _PADDINGS],
-    stride_h: int,
-    stride_w: int,
-    dilation_h_factor: int,
-    dilation_w_factor: int,
+    strides: Ints,
+    dilations: Ints,
     activation: Annotated[str, ACTIVATIONS],
 ) -> Value:
+    """Filters are `[outputs, *kernels, inputs]`, and depthwise ones `[1, *kernels, outputs]`."""
+    if is_depthwise:
+        require_shape(g, w, (1, *shape_of_rank(w, 4)[1:]))
+        w = g.transpose(w, shuffle=(3, 1, 2, 0))
     (x, channels), (_, *kernels, depth) = _channels(g, x, 4), _fixed_shape(g, w, 4)
-    w, dilation = g.cast(w, x.type.kind), (dilation_h_factor, dilation_w_factor)
-    members = plane_members(
-        _windows(x.shape[1:3], kernels, (stride_h, stride_w), padding, dilation)
-    )
-    y = g.convolution(x, w, g.bias(b, w), group=channels // depth, dilation=dilation, **members)
+    members = plane_members(_windows(x.shape[1:3], kernels, strides, padding, dilations))
+    w = g.cast(w, x.type.kind)
+    y = g.convolution(x, w, g.bias(b, w), group=channels // depth, dilation=dilations, **members)
     return activated(g, y, activation)
-
-
-@imports("DEPTHWISE_CONV_2D")
-def depthwise_convolution(
-    g: TfliteBuilder,
-    x: Value,
-    w: Value,
-    b: Value | None = None,
-    *,
-    padding: Annotated[str, _PADDINGS],
-    stride_h: int,
-    stride_w: int,
-    dilation_h_factor: int,
-    dilation_w_factor: int,
-    activation: Annotated[str, ACTIVATIONS],
-) -> Value:
-    """The filters are `[1, height, width, channels * multiplier]`."""
-    require_shape(g, w, (1, *shape_of_rank(w, 4)[1:]))
-    return convolution(
-        g,
-        x,
-        g.transpose(w, shuffle=(3, 1, 2, 0)),
-        b,
-        padding=padding,
-        stride_h=stride_h,
-        stride_w=stride_w,
-        dilation_h_factor=dilation_h_factor,
-        dilation_w_factor=dilation_w_factor,
-        activation=activation,
-    )
 
 
 @imports("CONV_3D")
@@ -113,17 +83,11 @@ def convolution_3d(
     b: Value | None = None,
     *,
     padding: Annotated[str, _PADDINGS],
-    stride_d: int,
-    stride_h: int,
-    stride_w: int,
-    dilation_d_factor: int,
-    dilation_h_factor: int,
-    dilation_w_factor: int,
+    strides: Ints,
+    dilations: Ints,
     activation: Annotated[str, ACTIVATIONS],
 ) -> Value:
     """The filters are `[*kernels, inputs, outputs]`."""
-    strides = stride_d, stride_h, stride_w
-    dilations = dilation_d_factor, dilation_h_factor, dilation_w_factor
     sizes, kernels = shape_of_rank(x, 5)[1:4], _fixed_shape(g, w, 5)[:3]
     windows = _windows(sizes, kernels, strides, padding, dilations)
     w = g.transpose(w, shuffle=(4, 3, 0, 1, 2))
@@ -158,12 +122,11 @@ def transposed_convolution(
     b: Value | None = None,
     *,
     padding: Annotated[str, _PADDINGS],
-    stride_h: int,
-    stride_w: int,
+    strides: Ints,
     activation: Annotated[str, ACTIVATIONS],
 ) -> Value:
     extents = _extents(x, shape, 4)
-    windows = _windows(extents, _fixed_shape(g, w, 4)[1:3], (stride_h, stride_w), padding)
+    windows = _windows(extents, _fixed_shape(g, w, 4)[1:3], strides, padding)
     return activated(g, _transposed(g, x, w, g.bias(b, w, (2, 1)), extents, windows), activation)
 
 
@@ -176,17 +139,12 @@ def transposed_convolution_3d(
     b: Value | None = None,
     *,
     padding: Annotated[str, _PADDINGS],
-    stride_d: int,
-    stride_h: int,
-    stride_w: int,
-    dilation_d_factor: int,
-    dilation_h_factor: int,
-    dilation_w_factor: int,
+    strides: Ints,
+    dilations: Ints,
     activation: Annotated[str, ACTIVATIONS],
 ) -> Value:
     """The filters are `[*kernels, outputs, inputs]`."""
-    extents, strides = _extents(x, shape, 5), (stride_d, stride_h, stride_w)
-    dilations = dilation_d_factor, dilation_h_factor, dilation_w_factor
+    extents = _extents(x, shape, 5)
     windows = _windows(extents, _fixed_shape(g, w, 5)[:3], strides, padding, dilations)
     w = moved_axis(g, w, 3, 0)
     return activated(g, _transposed(g, x, w, g.bias(b, w, (2, 1)), extents, windows), activation)
@@ -200,16 +158,15 @@ def mediapipe_transposed_convolution(
     b: Value,
     *,
     padding: Annotated[str, _PADDINGS],
-    stride_h: int,
-    stride_w: int,
+    strides: Ints,
 ) -> Value:
     """Its output's shape follows from its input's."""
     sizes, kernels = shape_of_rank(x, 4)[1:3], _fixed_shape(g, w, 4)[1:3]
     extents = [
         size * stride if padding == "SAME" else Window(kernel, stride).extent(size)
-        for size, kernel, stride in zip(sizes, kernels, (stride_h, stride_w), strict=True)
+        for size, kernel, stride in zip(sizes, kernels, strides, strict=True)
     ]
-    windows = _windows(extents, kernels, (stride_h, stride_w), padding)
+    windows = _windows(extents, kernels, strides, padding)
     return _transposed(g, x, w, b, extents, windows)
 
 
@@ -245,12 +202,9 @@ def _pool(
     x: Value,
     *,
     padding: Annotated[str, _PADDINGS],
-    stride_h: int,
-    stride_w: int,
-    filter_height: int,
-    filter_width: int,
+    strides: Ints,
+    kernels: Ints,
     activation: Annotated[str, ACTIVATIONS],
 ) -> Value:
-    sizes, kernels = shape_of_rank(x, 4)[1:3], (filter_height, filter_width)
-    windows = _windows(sizes, kernels, (stride_h, stride_w), padding)
+    windows = _windows(shape_of_rank(x, 4)[1:3], kernels, strides, padding)
     return activated(g, pool(g, x, **plane_members(windows)), activation)
