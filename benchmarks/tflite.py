@@ -190,9 +190,8 @@ def main() -> None:
         if ratio := measure(name, data, options.turns):
             groups.setdefault(group_of(data), []).append(ratio)
     for label, ratios in groups.items():
-        print(
-            f"| Geometric mean of {len(ratios)} {label} | | | {statistics.geometric_mean(ratios):.2f} | |"
-        )
+        mean = statistics.geometric_mean(ratios)
+        print(f"| Geometric mean of {len(ratios)} {label} | | | {mean:.2f} | |")
 
 
 if __name__ == "__main__":
