@@ -93,7 +93,7 @@ class Options(NamedTuple):
         return {name: value for name in SAVED if (value := getattr(self, name)) is not None}
 
     def with_saved(self, saved: Mapping[str, Any]) -> Options:
-        """With a saved model's options for those that were left at their defaults."""
+        """These options, with a saved model's in place of those left at their defaults."""
         check_saved_options(saved)
         options = self._replace(**{**saved, **self.saved}).checked()
         if options.cache and options.carry is None:
@@ -101,7 +101,7 @@ class Options(NamedTuple):
         return options
 
     def canonical(self, may_declare_precision: Callable[[], bool]) -> Options:
-        """Without what has no effect on the model, so that equivalent options share their plans.
+        """Drop a precision that has no effect, so that equivalent options share their plans.
 
         A session asks for the declared precision, and so finds what `precompile` made without it.
         """

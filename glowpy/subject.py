@@ -37,7 +37,7 @@ class Subject:
     opened: OpenModel
     source: ReadModel
     options: Mapping[str, Any]
-    """For `glowpy.compile`."""
+    """The keyword arguments for `glowpy.compile`."""
     name: str = "model"
     precompiled: Model | None = None
 

@@ -37,7 +37,7 @@ from glowpy.support.compiling import compiler_settings
 from glowpy.support.files import replacing
 from glowpy.types import dims
 
-# For instance, `R_OK` and `shm_open`.
+# Prefixes that would clash with the C library's names, such as `R_OK` and `shm_open`.
 _TAKEN_NAMES = ("f", "r", "w", "x", "mq", "sem", "shm")
 
 

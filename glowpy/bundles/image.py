@@ -32,7 +32,7 @@ from glowpy.runtime.program import Program, Stage
 from glowpy.support.arrays import ALIGNMENT, Array, aligned_size, bytes_of
 from glowpy.types import dims
 
-# Of the workspace, where that depends on data.
+# The first guess at the workspace's size, where that depends on data.
 _FIRST_GUESS = 64 * 1024
 _ZEROS, _NO_GENERATOR = np.zeros(1, np.uint8), object()
 

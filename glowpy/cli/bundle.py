@@ -18,7 +18,7 @@ def bundle(
     feeding: Feeding,
     samples: Samples = None,
     name: Annotated[
-        str, typer.Option("--name", metavar="NAME", help="It begins every file's and symbol's.")
+        str, typer.Option("--name", metavar="NAME", help="The prefix of every file and symbol.")
     ] = "net",
     target: Annotated[
         str,

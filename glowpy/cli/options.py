@@ -43,7 +43,7 @@ class Compiling:
     ] = None
     precision: Annotated[
         str | None,
-        Option(metavar="NAME", help="bfloat16 or int8 lets products round their operands."),
+        Option(metavar="NAME", help="bfloat16 or int8 lets matmuls round their operands."),
     ] = None
     winograd: Annotated[
         bool | None,

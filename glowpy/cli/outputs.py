@@ -49,7 +49,7 @@ def summary(array: Array) -> str:
 
 
 def in_full(array: Array) -> dict[str, Any]:
-    """For JSON, in which a complex number is a pair."""
+    """The whole array for JSON, in which a complex number is a pair."""
     values = np.stack([array.real, array.imag], -1) if array.dtype.kind == "c" else array
     return {"dtype": _type_name(array), "shape": array.shape, "values": values.tolist()}
 

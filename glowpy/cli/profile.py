@@ -9,7 +9,7 @@ import glowpy
 from glowpy.cli.options import Calls, Compiling, Feeding, Json, ModelPath
 from glowpy.cli.printing import show
 
-Rows = Annotated[int, typer.Option(metavar="N", min=0, help="Of each table. 0 shows them all.")]
+Rows = Annotated[int, typer.Option(metavar="N", min=0, help="Rows in each table. 0 shows all.")]
 Trace = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write a Chrome trace, with a track per thread.")
 ]

@@ -41,7 +41,7 @@ class Quantizing:
         float, Option(metavar="P", help="Where --ranges percentile cuts each end.")
     ] = 99.99
     per_channel: Annotated[
-        bool, Option("--per-channel/--per-tensor", help="What has a scale of its own in weights.")
+        bool, Option("--per-channel/--per-tensor", help="Weights' scales: one per channel, or one.")
     ] = True
     lookup_tables: Annotated[
         bool, Option("--lookup-tables", help="Replace nonlinear functions by tables.")

@@ -94,7 +94,7 @@ class ArrayBuilder(BroadcastingBuilder):
         return self.astype(numbers if first == 0 else self.add(numbers, first), dtype)
 
     def split(self, x: Value, sections: int | Sequence[Dim], axis: int = 0) -> list[Value]:
-        """Into so many equal parts, or at these indices."""
+        """Split into this many equal parts, or at these indices."""
         axis = self.axis(axis, expect_value(x).type.rank)
         if isinstance(sections, list | tuple | np.ndarray):
             spans = (slice(*ends) for ends in pairwise([None, *sections, None]))

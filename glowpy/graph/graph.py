@@ -24,7 +24,7 @@ class InPlace(NamedTuple):
     input: str
     output: str | None
     axis: int | None = None
-    """With one, the memory has room to grow along it, and the input `marker` gives the length."""
+    """The axis along which it can grow, if any. The input `marker` then gives the length."""
     marker: str = ""
     kind: ElemKind | None = None
     """The dtype of a growable buffer, if it differs from the input's."""
@@ -46,7 +46,7 @@ class Graph:
         self.rearrangements: list[Instruction] = []
         """Nodes that made one constant of another as they were added. Gradients pass through."""
         self.source_kinds: dict[str, str] = {}
-        """By a node's name, the kind that it had in the imported model, such as "Gemm"."""
+        """Each node's operator in the imported model, such as "Gemm", by the node's name."""
         self.in_place: Sequence[InPlace] = ()
         """The updates that the pass `in_place` should try to make in place."""
         self._untaken: deque[Instruction] = deque()

@@ -97,7 +97,7 @@ class GuardedBuilder(Builder):
         return self._evaluate(part, fixed)[0]
 
     def numbers_in(self, value: Value) -> list[Dim | Real]:
-        """Its elements, which stay symbolic as far as they can be followed."""
+        """The value's elements, which stay symbolic as far as they can be followed."""
         found = self._symbolic.of(value)
         numbers: list[Dim | Real] = (
             (self.contents(value) if found is None else found).ravel().tolist()

@@ -103,7 +103,7 @@ class FloatArithmetic:
         return self.call("fdiv", x, y)
 
     def remainder(self, x: Real, y: Real) -> Real:
-        """It has the sign of `x`."""
+        """The truncated remainder, which has the sign of `x`."""
         a, b = whole_number(x), whole_number(y)
         if a is not None and isinstance(b, int) and b > 0 and dims.provably_at_most(0, a):
             return self.convert(a % b)
@@ -144,7 +144,7 @@ class FloatArithmetic:
         return self._rounded(dims.call(function, *map(word_in, operands)))
 
     def compare(self, x: Real, relation: Literal["<", "<=", "=="], y: Real) -> Condition:
-        """It does not hold if either is a NaN."""
+        """The comparison as a condition, which is false if either side is a NaN."""
         if (a := _exact(x)) and (b := _exact(y)):
             left, right = a[0] * b[1], b[0] * a[1]
             return (

@@ -28,7 +28,7 @@ from glowpy.types.words import OUT_OF_RANGE
 _RANGES = {kind: kind.limits for kind in (ElemKind.INT32, ElemKind.INT64)} | {ElemKind.BOOL: (0, 1)}
 _HIGHEST_POWER = 64
 _MOST_GUARDED_ELEMENTS = 7
-"""Of a comparison. With a longer table, nearly every size would break one of the guards."""
+"""The longest comparison that leaves guards. With more, nearly every size would break one."""
 _Functions = dict[type[Instruction], Callable[..., Any]]
 _ON_INTEGERS: _Functions = {
     ops.ElementAdd: operator.add,

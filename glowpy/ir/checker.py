@@ -24,7 +24,7 @@ class Checker:
         self.requirements = Requirements()
 
     def that(self, holds: bool, problem: str, hint: str | None = None) -> None:
-        """For what is known now, such as members. Sizes may be symbolic: use the methods below."""
+        """Check what is known now, such as members. For symbolic sizes, use the methods below."""
         if not holds:
             raise GlowError(problem, self.where, hint)
 

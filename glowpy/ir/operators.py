@@ -84,7 +84,7 @@ class Operators:
 
 
 class ArrayMethods(Operators):
-    """They take what numpy's do."""
+    """The array methods of a value, which take the same arguments as numpy's."""
 
     __slots__ = ()
 
@@ -119,5 +119,5 @@ class ArrayMethods(Operators):
 
 
 def _unpacked(items: tuple[Any, ...]) -> tuple[Any, ...]:
-    """They may be listed one by one, or given as one sequence."""
+    """The sizes or axes, which may be listed one by one or given as one sequence."""
     return tuple(items[0]) if len(items) == 1 and isinstance(items[0], Iterable) else items

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from glowpy.ort.values import *
 
 __version__ = version = "1.32.0"
-"""Of the ONNX Runtime whose interface this is."""
+"""The version of ONNX Runtime whose interface this is."""
 package_name, cuda_version = "onnxruntime", ""
 
 # Each module is loaded on first use, so that a session starts with no more than it needs.

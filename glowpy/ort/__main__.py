@@ -22,7 +22,7 @@ def main(arguments: list[str]) -> None:
 
 
 def _python_flags(arguments: int) -> list[str]:
-    """Those before `-m glowpy.ort`, which may have been run together with it, as in `-um`."""
+    """Python's flags before `-m glowpy.ort`, which may be run together with it, as in `-um`."""
     *flags, last = sys.orig_argv[1:-arguments]
     if not last.startswith("-"):
         last = flags.pop()

@@ -47,14 +47,14 @@ def has_collective_ops() -> bool:
 
 
 def set_seed(seed: int, /) -> None:
-    """For the random operators that have no seed of their own, in models that are loaded later."""
+    """Seed the random operators that have no seed of their own, in models loaded later."""
     set_default_seed(int(seed))
 
 
 def set_global_thread_pool_sizes(
     intra_op_num_threads: int = 0, inter_op_num_threads: int = 0
 ) -> None:
-    """For the sessions whose `use_per_session_threads` is off."""
+    """Set the thread count of the sessions whose `use_per_session_threads` is off."""
     global _shared_threads
     _shared_threads = intra_op_num_threads
 

@@ -74,7 +74,7 @@ class _Finder:
 
 
 def _original_folders() -> Sequence[str]:
-    """Of the real package, if it is installed."""
+    """The folders of the real package, if it is installed."""
     spec = PathFinder.find_spec(ort.package_name, [each for each in sys.path if each != STAND_IN])
     # Uninstalling can leave an empty folder, which has no origin.
     return (spec.submodule_search_locations or ()) if spec and spec.origin else ()

@@ -29,7 +29,7 @@ class IOBinding:
         self._outputs: dict[str, OrtValue] = {}
         """In the order in which they were first bound."""
         self._destinations: dict[str, Array] = {}
-        """Of the outputs for which the caller gave memory."""
+        """The memory of the outputs for which the caller gave some."""
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
         if name not in (known := self._runner.input_names):

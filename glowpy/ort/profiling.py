@@ -29,7 +29,7 @@ Event = dict[str, Any]
 
 
 class Profiler:
-    """It writes its file when it is ended, or else when it is dropped."""
+    """Collects a session's events, and writes its file when it is ended or dropped."""
 
     def __init__(self, model: Model, prefix: str, started_at: int) -> None:
         """`started_at` is when the session was begun, on the monotonic clock."""

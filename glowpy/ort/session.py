@@ -31,7 +31,10 @@ if TYPE_CHECKING:
 
 
 class InferenceSession:
-    """Its private attributes have ONNX Runtime's names, since libraries read them."""
+    """A compiled model behind ONNX Runtime's interface.
+
+    Its private attributes have ONNX Runtime's names, since libraries read them.
+    """
 
     def __init__(
         self,
@@ -148,7 +151,7 @@ class InferenceSession:
         return list(self._inputs_meta)
 
     def get_outputs(self) -> list[NodeArg]:
-        """With the types and sizes that ONNX infers, where the model declares none."""
+        """The outputs, with the types and sizes that ONNX infers where the model declares none."""
         return list(self._outputs_meta)
 
     def get_overridable_initializers(self) -> list[NodeArg]:

@@ -38,7 +38,7 @@ def graph_of(staged: Staged, batches: Sequence[Feeds]) -> Graph:
 
 
 def digest(source: Source) -> str:
-    """Of the model as it would be saved, so that a better importer outdates no profile."""
+    """A digest of the model as it would be saved, so that a new importer outdates no profile."""
     snapshot = snapshot_of(source, initial_contents)
     structure = snapshot.structure
     if snapshot.kind != "onnx":  # Its comments say where users' instructions were imported from.

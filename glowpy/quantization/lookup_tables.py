@@ -34,7 +34,7 @@ _WORTH_A_TABLE = (Sigmoid, Tanh, Gelu, SoftPlus, ElementErf, ElementExp, Element
 class Nonlinearity(Layer):
     source: Value
     steps: Sequence[Instruction]
-    """In order. They read only the source, uniform tensors and one another."""
+    """Its nodes in order. They read only the source, uniform tensors and one another."""
 
     @property
     def nodes(self) -> Sequence[Instruction]:

@@ -45,7 +45,7 @@ class MemoryPlan:
         sizes: Sequence[int],
         buffers: Callable[[], Sequence[tuple[Any, ...]]],
     ) -> None:
-        """Only the compiler knows the buffers, so they are not asked for until they are wanted."""
+        """`buffers` is lazy, since only the compiler knows them."""
         self._lifetimes, self._offsets, self._buffers = lifetimes, offsets, buffers
         self._sizes = list(map(aligned_size, sizes))
         self.size: int = max(map(operator.add, offsets, self._sizes), default=0)

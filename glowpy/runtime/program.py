@@ -70,7 +70,7 @@ class PythonStep(NamedTuple):
 
     where: str
     function: Callable[..., Any]
-    """It pickles by its name, as do those of `maps` and `strings`."""
+    """It must pickle by name, as the functions in `python_steps` do."""
     inputs: Sequence[str]
     output: str
     is_fresh: bool = False

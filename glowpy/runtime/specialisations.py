@@ -57,7 +57,7 @@ class SpecialisationKey(NamedTuple):
     Symbolic elements are `Dim` objects, which encode floats as `glowpy.types.words` does.
     """
     carriers: Sequence[Carrier] = ()
-    """In the order in which the plan takes them, after the stage's own inputs."""
+    """The symbolic elements, in the order in which the plan takes them after the stage's inputs."""
 
     @property
     def identity(self) -> Hashable:

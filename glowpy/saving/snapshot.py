@@ -36,7 +36,7 @@ class Snapshot:
     notes: Mapping[str, Any]
     """What the structure has no place for, as JSON can hold it."""
     options: Mapping[str, Any] = field(default_factory=dict)
-    """Those of `glowpy.options.SAVED` that were given."""
+    """The options among `glowpy.options.SAVED` that were given."""
 
     def digest(self) -> str:
         weights = [(name, contents_digest(array)) for name, array in self.weights.items()]

@@ -21,7 +21,7 @@ _BOUNDS = {
 
 
 def check_number(name: str, given: Any, *, whole: bool = False, **bounds: float) -> None:
-    """It must be finite. Each bound is `above`, `at_least`, `below` or `at_most`."""
+    """Check for a finite number within bounds: `above`, `at_least`, `below` or `at_most`."""
     is_number = isinstance(given, numbers.Integral if whole else numbers.Real)
     within = {"above": -math.inf, "below": math.inf, **bounds}.items()
     if not is_number or isinstance(given, bool) or not all(_BOUNDS[b](given, x) for b, x in within):

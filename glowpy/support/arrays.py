@@ -29,7 +29,7 @@ class SeedArray(np.ndarray):
     """
 
     seed: str | None = None
-    """With one, every process draws the same words in turn."""
+    """With a seed, every process draws the same sequence."""
 
 
 def aligned_size(nbytes: int) -> int:

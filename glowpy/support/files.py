@@ -43,7 +43,7 @@ def decode_text(data: bytes, path: object) -> str:
 
 
 def check_version(what: str, version: object, newest: int) -> None:
-    """Only a version that a later glowpy could have written is a reason to upgrade."""
+    """Refuse a file's version: a newer one asks for an upgrade, and a malformed one is damage."""
     number = int(text) if re.fullmatch("[0-9]{1,9}", text := str(version)) else 0
     if number > newest:
         problem = f"this {what} has version {number}, and {newest} is the newest known"

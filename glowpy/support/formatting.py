@@ -36,7 +36,7 @@ def duration(seconds: float) -> str:
 
 
 def amount(count: float, unit: str) -> str:
-    """Such as "25.6 MB"."""
+    """A quantity with an SI prefix, such as "25.6 MB"."""
     return _scaled(count, _COUNT_UNITS) + unit
 
 

@@ -110,7 +110,7 @@ def become(command: Sequence[str]) -> NoReturn:
 
 
 def start_thread(work: Callable[[], object], name: str, daemon: bool) -> None:
-    """With a stack that holds LLVM and any kernel. Raises RuntimeError if the system refuses."""
+    """Start a thread with enough stack for LLVM and any kernel. A refusal is a RuntimeError."""
     thread = threading.Thread(target=work, name=name, daemon=daemon)
     # The size is the whole process's. Of threads that race here, only the first has the real one.
     usual = threading.stack_size(_STACK_BYTES)

@@ -35,7 +35,7 @@ class Listing:
     texts: list[str]
     """One for each graph or function that was compiled. Most models have one."""
     passes: list[str]
-    """Those that ran, in order."""
+    """The names of the passes that ran, in order."""
     is_complete: bool
     """False if more is compiled once a call provides the data that it depends on."""
 

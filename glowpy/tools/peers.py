@@ -57,7 +57,7 @@ def load_peer(name: str, model: object, threads: int) -> Run:
 
 
 def onnxruntime_oracle(model: LoadedModel, feeds: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Its answers with none of its rewrites, so that each node is computed as it is written."""
+    """ONNX Runtime's answers with its optimiser off, so that each node runs as it is written."""
     with _blaming("onnxruntime"):
         onnxruntime = _import_onnxruntime()
         options = onnxruntime.SessionOptions()

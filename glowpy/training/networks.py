@@ -67,7 +67,7 @@ class GraphNetwork:
             raise GlowError(f"several weights or states are called {_listed(shared)}")
 
     def build(self, env: ShapeEnv, loss: Loss) -> Graph:
-        """Its one output is the loss, its weights are states, and the frozen ones are constants."""
+        """The graph with the loss as its output, weights as states and frozen ones as constants."""
         # The loss comes first, since it may hold on to values of the graph that it was written for.
         return self._holding(with_loss(self._graph.clone(), loss), self.weights, Storage.STATE)
 

@@ -109,7 +109,7 @@ class Trainer:
 
     @property
     def learning_rate(self) -> float:
-        """It may be set between steps, which compiles nothing."""
+        """The learning rate. It may be set between steps, which compiles nothing."""
         return float(self._memory[LEARNING_RATE])
 
     @learning_rate.setter
@@ -120,7 +120,7 @@ class Trainer:
 
     @property
     def steps(self) -> int:
-        """How many have been taken."""
+        """How many steps have been taken."""
         return int(self._memory[STEPS])
 
     @property
@@ -171,7 +171,7 @@ class Trainer:
             read_checkpoint(self._memory, as_path(path))
 
     def _find_inputs(self, shapes: Mapping[str, Sequence[int]]) -> dict[str, TensorType]:
-        """Only building the loss tells which inputs it adds."""
+        """The step's inputs. The loss is built once, since only that tells which ones it adds."""
         own = self._network.inputs
         hints = solve_sizes(own, {name: shapes[name] for name in own if name in shapes})
         try:

@@ -47,7 +47,7 @@ def address_of(name: str, signature: str) -> Callable[..., int]:
 
 
 def constant(number: int) -> Callable[..., int]:
-    """It ignores its arguments, so it can stand in for any routine."""
+    """A routine that returns this number. It takes any arguments, so it can replace any other."""
     return primitive(lambda b, *_: WORD_TYPE(number))
 
 

@@ -22,7 +22,7 @@ _FOLLOWED = {
     *("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"),
     *("ReduceSum", "ReduceProd", "ReduceMin", "ReduceMax"),
 }
-# By ONNX's numbers for them.
+# ONNX's numbers for float32, int32, int64 and float64, and for bool.
 _FOLLOWED_TYPES, _BOOL = (1, 6, 7, 11), 9
 
 

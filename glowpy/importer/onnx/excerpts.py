@@ -62,7 +62,7 @@ class OnnxNetwork:
         return replace(self._model, proto=proto), feeds
 
     def serialised(self, excerpt: LoadedModel, results: Mapping[str, Any]) -> bytes:
-        """With its weights inside, and its outputs typed, as any other tool would want it."""
+        """The excerpt as a file that other tools can open: with its weights, and typed outputs."""
         model = attached(excerpt, with_files=True)
         for info in model.graph.output:
             if isinstance(results[info.name], np.ndarray):

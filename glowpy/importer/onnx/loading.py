@@ -55,7 +55,7 @@ OnnxSource: TypeAlias = Serialized | ModelProto | LoadedModel
 
 
 def load_model(source: OnnxSource, detach: bool = False) -> LoadedModel:
-    """With `detach`, the protobuf is not the caller's, and its large tensors lie outside it."""
+    """Parse and check a model. With `detach` it is a copy, whose large tensors lie outside it."""
     if isinstance(source, SERIALIZED):
         return parse_model(*contents_of(source), detach)
     if isinstance(source, Message) and source.DESCRIPTOR.full_name == "onnx.ModelProto":

@@ -21,7 +21,7 @@ from glowpy.types.kinds import ElemKind
 
 PostTransform: TypeAlias = Literal["NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"]
 
-# Of Winitzki's approximation to the inverse of erf, which ONNX Runtime's PROBIT uses.
+# The constant of Winitzki's approximate inverse of erf, which ONNX Runtime's PROBIT uses.
 _WINITZKI = 0.147
 # SOFTMAX_ZERO takes a smaller score for zero.
 _NEGLIGIBLE = 1e-7

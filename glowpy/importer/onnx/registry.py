@@ -84,7 +84,7 @@ def find_operator(node: Node) -> Operator | None:
 
 
 def operator_of(node: Node) -> Operator:
-    """For a node whose operator is known to be supported."""
+    """The operator of a node that is known to be supported."""
     operator = _find(node.op_type, node.opset)
     assert operator is not None
     return operator

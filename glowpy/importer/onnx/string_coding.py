@@ -260,7 +260,7 @@ def _with_strings_listed(attributes: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _coded_outputs(node: Node, attributes: Mapping[str, Any], reads_strings: bool) -> list[str]:
-    """Those outputs of a node in a stage that stand for strings."""
+    """The node's outputs that are the codes of strings."""
     if node.op_type in _MOVING:
         return list(filter(None, node.outputs)) if reads_strings else []
     maps_either_way = node.op_type == "ai.onnx.ml.CategoryMapper" or "classes_strings" in attributes

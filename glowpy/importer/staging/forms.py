@@ -41,7 +41,7 @@ DECIDING_FORMS = {
     "Ints": Role.MEANING,
     "Array": Role.MEANING,
 }
-"""Those of the inputs whose contents must be known before the node can be built."""
+"""The forms of the inputs whose contents must be known before the node can be built."""
 
 
 def _all_of(kind: type) -> Callable[[Any], bool]:

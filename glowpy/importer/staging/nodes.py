@@ -14,7 +14,7 @@ from glowpy.types.ports import PortType
 @dataclass(frozen=True, eq=False)
 class Node:
     op_type: str
-    """With its domain in front, unless that is the default one."""
+    """The operator's name, with its domain in front unless that is the default one."""
     opset: int
     """The opset, or whatever else versions an operator in this format."""
     name: str
@@ -71,7 +71,7 @@ class SourceGraph:
         return replace(self, outputs=[sources.get(name, name) for name in self.outputs])
 
     def pruned(self) -> SourceGraph:
-        """Without the nodes that no output needs."""
+        """The graph without the nodes that no output needs."""
         live, kept = {*self.outputs, *self.updates}, []
         for node in reversed(self.nodes):
             if not live.isdisjoint(node.outputs):

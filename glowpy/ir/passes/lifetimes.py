@@ -37,7 +37,7 @@ def tighten_lifetimes(function: Function) -> None:
 
 
 def add_missing_deallocations(function: Function) -> None:
-    """At the end, where they are safe. Nothing else changes, so the verifier finds any mistake."""
+    """Add the missing deallocations at the end. The verifier still finds any other mistake."""
     freed = {op.src for op in function.instructions if isinstance(op, DeallocActivation)}
     allocated = [op.result for op in function.instructions if isinstance(op, AllocActivation)]
     function.instructions += (DeallocActivation(v) for v in allocated if v not in freed)
@@ -46,7 +46,7 @@ def add_missing_deallocations(function: Function) -> None:
 def _with_definitions(
     work: list[Instruction], definitions: dict[Value, Instruction]
 ) -> tuple[list[Instruction], dict[Value, Value]]:
-    """Also gives, for each value that is used, the buffer that it lies in."""
+    """Define each value just before its first use. Also returns the buffer that each lies in."""
     placed: list[Instruction] = []
     buffers: dict[Value, Value] = {}
     for op in work:

@@ -27,7 +27,7 @@ class Origin:
 
 
 def spelling(op: type[Instruction]) -> str:
-    """Its name in text, which never changes in a process and which no other instruction has.
+    """An instruction's name in text, which is unique and never changes within a process.
 
     A bare mnemonic that is not glowpy's goes to the first user who defines it.
     """

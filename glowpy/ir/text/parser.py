@@ -103,7 +103,7 @@ class Scope:
         return value
 
     def nested(self) -> Scope:
-        """One that knows none of these values."""
+        """A fresh scope, which sees none of this one's values."""
         return Scope(self.scan, self._origins)
 
     def requirement(self, requirements: Requirements, reason: str) -> bool:

@@ -118,7 +118,7 @@ class _Assembler:
     def _step(
         self, step: Step, scope: Scope, dying: set[str], escaping: Collection[str], to: list[int]
     ) -> None:
-        """Its results go `to` these slots. It releases the `dying` names as early as it can."""
+        """Emit a step whose results go `to` these slots, releasing the `dying` names early."""
         match step:
             case Stage() | PythonStep():
                 opcode = layout.CALL_STAGE if isinstance(step, Stage) else layout.CALL_PYTHON

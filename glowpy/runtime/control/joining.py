@@ -174,7 +174,7 @@ def _adds_nothing(part: int, rank: int, axis: int) -> int:
 
 
 def _step_of(tensor: int, axis: int) -> int:
-    """In bytes, from one position on the axis to the next."""
+    """The axis's stride, in bytes."""
     return get(tensor, KIND) % KIND_STEP * product(tensor, axis + 1, get(tensor, RANK))
 
 

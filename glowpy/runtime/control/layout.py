@@ -24,7 +24,7 @@ KIND_STEP = 32
 KINDS = {kind: KIND_STEP * number + kind.itemsize for number, kind in enumerate(ElemKind)}
 BOOL, INT32, INT64 = KINDS[ElemKind.BOOL], KINDS[ElemKind.INT32], KINDS[ElemKind.INT64]
 TEXT = KIND_STEP * len(KINDS) + WORD
-"""Its elements are the addresses of Python's strings, which Python keeps until the call ends."""
+"""The kind of a string tensor. It holds addresses of `str`s, which Python keeps for the call."""
 SEQUENCE, PYTHON_OBJECT = -1, -2
 
 # A row. Its result and two operands are slots, of which the first is always empty.

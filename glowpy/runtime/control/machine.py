@@ -79,7 +79,7 @@ from glowpy.runtime.control.values import (
 
 _MOST_ROUNDS, _ROUNDS = range(2)
 _NO_LIMIT = 2**63 - 1
-# In cycles. It is generous, so that it covers the binding of a stage too.
+# A row's cost in cycles. It is generous, so that it covers the binding of a stage too.
 _ROW_COST = 200
 
 

@@ -36,7 +36,7 @@ from glowpy.runtime.control.layout import (
 from glowpy.support.arrays import ALIGNMENT, aligned_size
 
 _COPY_COST = 10
-"""In cycles, beside one for each byte."""
+"""The fixed cost of a copy in cycles. Each byte adds one."""
 
 
 def new_value(machine: int, kind: int, rank: int, size: int) -> int:

@@ -10,7 +10,7 @@ from glowpy.support.arrays import Array
 
 
 def murmur_hash(keys: Array, *, seed: int, is_unsigned: bool) -> Array:
-    """Of each string's UTF-8, or of each number's bytes."""
+    """The hash of each string's UTF-8, or of each number's bytes."""
     if keys.dtype.hasobject:
         hashes = _of_strings([key.encode(errors="surrogatepass") for key in keys.flat], seed)
     else:

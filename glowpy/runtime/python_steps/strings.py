@@ -106,7 +106,7 @@ def _real(text: str) -> float:
 
 
 def _whole(text: str) -> int:
-    """Its low 64 bits. A fraction is dropped."""
+    """Parse an integer, and keep its low 64 bits. A fraction is dropped."""
     try:
         return int(text if text.strip().lstrip("+-").isdecimal() else _real(text)) % 2**64
     except (ValueError, OverflowError):

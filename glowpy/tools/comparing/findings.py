@@ -53,7 +53,7 @@ class Comparison:
     nodes: list[Finding]
     """A finding for each node, run alone."""
     random_nodes: list[NodeName]
-    """They cannot be compared, so the nodes after them get the reference's draws."""
+    """These cannot be compared, so the nodes after them get the reference's draws."""
 
     def __str__(self) -> str:
         rows = [

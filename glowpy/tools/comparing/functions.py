@@ -49,7 +49,7 @@ class FunctionNetwork:
     def excerpt(
         self, nodes: Sequence[_Step], values: Mapping[str, Any], outputs: Sequence[str]
     ) -> tuple[Function, dict[str, Any]]:
-        """It keeps all the inputs, which give the symbols their values."""
+        """A function of these nodes. It keeps every input, since those bind the symbols."""
         whole, part = self._function, Function(self._function.name)
         part.requirements.include(whole.requirements)
         lasting = [value for value in whole.declared if value.storage not in _READ_ONLY]

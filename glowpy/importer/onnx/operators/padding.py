@@ -17,7 +17,7 @@ from glowpy.types.dims import Dim
 
 @imports("CenterCropPad", since=18)
 def center_crop_pad(g: OnnxBuilder, x: Value, shape: Dims, *, axes: Ints | None = None) -> Value:
-    """Of an odd difference, the larger part is at the end."""
+    """Where the difference is odd, the larger margin is at the end."""
     chosen = g.axes(range(x.type.rank) if axes is None else axes, x.type.rank)
     if len(shape) != len(chosen):
         raise GlowError(f"shape needs {len(chosen)} entries, but has {len(shape)}")

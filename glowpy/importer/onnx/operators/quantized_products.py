@@ -166,7 +166,7 @@ def _is_short_batch(a: Value, b: Value, *zeros: Value | None) -> bool:
 def _one_by_one(
     g: OnnxBuilder, a: Value, b: Value, a_zero: Value | None, b_zero: Value | None
 ) -> Value:
-    """Only a single pair of matrices can become an integer matmul."""
+    """Multiply a batch pair by pair, since only a single pair can become an integer matmul."""
     *batch, _, columns = b.type.shape_at({})
     count, zeros = math.prod(batch), [zero and g.reshape(zero, ()) for zero in (a_zero, b_zero)]
 

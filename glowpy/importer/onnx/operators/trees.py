@@ -244,7 +244,7 @@ def _by_ids(
     votes: Sequence[Array],
     target_count: int,
 ) -> Forest:
-    """From the older operators' lists, which name a node by its tree and its id in that tree."""
+    """Read the older operators' lists, which name a node by its tree and its id in that tree."""
     for name in set(mode_names).difference(_OLD_MODES):
         raise unknown("node mode", name, _OLD_MODES)
     trees, ids, if_true, if_false, features, modes, splits, tracks = _columns(
