@@ -112,6 +112,14 @@ def test_large_pools(target, method, kind, geometry):
     assert_agree(graph, images(2, geometry, kind, extras=[(0, 0), (9, 300)]), [method])
 
 
+def test_a_lone_byte_at_the_end_of_a_row_is_stored_alone(target):
+    def pool(g, x):
+        return g.sliding_max(x, axis=1, kernel=3, stride=5, pads=(1, 0))[0]
+
+    x = whole_numbers(196, 4).astype(np.int8)
+    assert_agree(graph_of(pool, "int8", x.shape), [x], ["cpu_sliding_max"])
+
+
 def test_a_column_is_a_row():
     geometry = {"kernels": (3, 1), "strides": (2, 1), "pads": (2, 0, 1, 0)}
     layer = convolution(2, 3, group=1, dilation=(2, 1), **geometry)

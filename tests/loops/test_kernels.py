@@ -61,7 +61,7 @@ def test_a_mask_keeps_loads_and_stores_to_its_lanes(type, lanes):
 
 
 @pytest.mark.parametrize("type", [F32, Type("u", 8), BOOL], ids=str)
-@pytest.mark.parametrize("count", [4, 6, 8])
+@pytest.mark.parametrize("count", [1, 4, 6, 8])
 def test_so_does_a_fixed_mask_which_may_amount_to_a_narrower_vector(type, count):
     b = LoopBuilder("fixed", "n")
     source, copied, loaded = (b.buffer_parameter("p", type) for _ in range(3))

@@ -42,12 +42,31 @@ class _KernelEmitter:
         self._writer.add("ret i64 0")
         return self._writer.module(_SIGNATURE)
 
+    def _is_first_lane(self, mask: nodes.Expr | None) -> bool:
+        """Whether the mask is known to hold one lane, perhaps because a loop is unrolled.
+
+        With AVX-512, LLVM makes a scalar store of such a one, but drops a truncation that it has
+        folded into it, and so overwrites the elements that follow.
+        """
+        match mask:
+            case nodes.Compare(
+                op="<",
+                lhs=nodes.Ramp(base=nodes.Constant(value=0), stride=nodes.Constant(value=1)),
+                rhs=count,
+            ):
+                while isinstance(count, nodes.Broadcast | nodes.Cast):
+                    count = count.operand
+                if isinstance(count, nodes.Index):
+                    return self._indices.displaced(count.dim) == (None, 1)
+                return isinstance(count, nodes.Constant) and count.value == 1
+        return False
+
     def _emit(self, statement: Stmt) -> None:
         writer, values = self._writer, self._values
         match statement:
             case nodes.Store():
                 address, value, mask = statement.fields
-                if lanes := narrower_vector(mask):
+                if lanes := 1 if self._is_first_lane(mask) else narrower_vector(mask):
                     value, mask = (
                         nodes.Shuffle(
                             value.type.with_lanes(lanes), value, value, tuple(range(lanes))
