@@ -172,7 +172,7 @@ def command(monkeypatch, capsys):
     """Runs a command line, and gives its status, its output and its remarks."""
 
     def run(line):
-        monkeypatch.setattr(sys, "argv", ["glowpy", *shlex.split(line)])
+        monkeypatch.setattr(sys, "argv", ["glowpy", *shlex.split(line.replace(os.sep, "/"))])
         monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # typer installs its own.
         with pytest.raises(SystemExit) as ending:
             cli.main()
