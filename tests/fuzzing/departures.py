@@ -13,15 +13,17 @@ from onnx import AttributeProto, NodeProto, TensorProto, helper, numpy_helper
 from tests.fuzzing.onnx_damage import messages
 
 ELEMENTWISE = str.split(
-    "Abs Acos Acosh Add And Asin Asinh Atan Atanh Cast Ceil Celu Clip Cos Cosh Div Elu Equal Erf "
-    "Exp Floor Gelu Greater GreaterOrEqual HardSigmoid HardSwish Identity IsInf IsNaN LeakyRelu "
-    "Less LessOrEqual Log Max Mean Min Mish Mod Mul Neg Not Or PRelu Pow Reciprocal Relu Round "
-    "Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Sum Swish Tan Tanh "
-    "ThresholdedRelu Where Xor"
+    "Abs Acos Acosh Add Affine And Asin Asinh Atan Atanh Binarizer Cast Ceil Celu Clip Cos Cosh "
+    "Div Elu Equal Erf Exp Floor Gelu Greater GreaterOrEqual HardSigmoid HardSwish Identity IsInf"
+    " IsNaN LeakyRelu Less LessOrEqual Log Max Mean Min Mish Mod Mul Neg Not Or PRelu "
+    "ParametricSoftplus Pow Reciprocal Relu Round ScaledTanh Selu Shrink Sigmoid Sign Sin Sinh "
+    "Softplus Softsign Sqrt Sub Sum Swish Tan Tanh ThresholdedRelu Where Xor"
 )
-_COPYING = str.split(
-    "Concat Constant ConstantOfShape DepthToSpace Expand Flatten Gather GatherElements GatherND "
-    "Identity Pad Reshape Shape Size Slice SpaceToDepth Split Squeeze Tile Transpose Trilu "
+# They only copy, or IEEE settles their result for every float.
+_EXACT = str.split(
+    "Abs Ceil Concat Constant ConstantOfShape DepthToSpace Equal Expand Flatten Floor Gather "
+    "GatherElements GatherND Greater GreaterOrEqual Identity IsInf IsNaN Less LessOrEqual Neg Pad"
+    " Reshape Round Shape Size Slice SpaceToDepth Split Sqrt Squeeze Tile Transpose Trilu "
     "Unsqueeze Where"
 )
 _RANDOM = "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike"
@@ -81,7 +83,7 @@ def random(site):
 @_cause()
 def extreme_floats(site):
     """ONNX seldom says what comes of NaN or infinity, and rounding swamps a sum with 1e30 in it."""
-    if site.node.op_type in _COPYING:
+    if site.node.op_type in _EXACT:
         return False
     settings = [np.array([a.f, *a.floats]) for a in messages(site.node, AttributeProto)]
     settings += map(numpy_helper.to_array, messages(site.node, TensorProto))

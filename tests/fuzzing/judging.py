@@ -92,7 +92,10 @@ def _report(problem, model, feeds):
         if len(tensor.raw_data) > 64:
             tensor.ClearField("raw_data")
     small = {name: fed.tolist() for name, fed in _tensors(feeds).items() if fed.size < 13}
-    text = onnx.printer.to_text(model).replace("\n\n", "\n")
+    try:
+        text = onnx.printer.to_text(model).replace("\n\n", "\n")
+    except UnicodeDecodeError:
+        text = "The model has a string that is not UTF-8."
     return f"{operators} {problem}\n{text}\ngiven {small}"
 
 

@@ -1,6 +1,7 @@
 """What glowpy has compiled and reads back: the cache's files, and a bundle's weights."""
 
 import os
+import shutil
 from contextlib import contextmanager
 from ctypes import c_size_t
 from functools import cache as memoised
@@ -16,6 +17,7 @@ from glowpy.codegen import kernel_cache
 from glowpy.support import mapped_files
 from tests.bundles.library import Library, memory
 from tests.fuzzing import damage
+from tests.fuzzing.trial import Unfinished
 from tests.importer.models import noise, parse
 from tests.saving.models import assert_identical
 
@@ -90,6 +92,8 @@ def _own_cache():
 
 def bundle_weights(trial):
     """They hold addresses and sizes that the code trusts, so any change must be refused."""
+    if not shutil.which("cc"):
+        raise Unfinished
     library = _library(trial.folder)
     data = damage.in_bytes(trial.random, sound := library.weights.tobytes())
     weights = memory(max(len(data), 1))
