@@ -57,7 +57,8 @@ class Subject:
             from glowpy.compiler.pipeline import evaluate
             from glowpy.importer.tflite.importing import TfliteSource
 
-            return TfliteSource(self.source, evaluate).operators
+            chosen = self.options.get("outputs") or self.source.chosen
+            return TfliteSource(replace(self.source, chosen=chosen), evaluate).operators
         if not isinstance(self.source, LoadedModel):
             return {}
         nodes = nodes_in(self.source.proto.graph.node)

@@ -94,7 +94,7 @@ _FOLLOWED = {
 
 
 def _is_followed(node: Node, unknown: list[str], is_fed: bool) -> bool:
-    if node.op_type in ("GATHER", "SLICE", "STRIDED_SLICE"):
+    if node.op_type in ("GATHER", "SLICE", "STRIDED_SLICE", "UNSORTED_SEGMENT_PROD"):
         return unknown == [node.inputs[0]]
     if node.op_type == "CAST":
         return node.attributes["kind"] in ("float32", "float64", "int32", "int64")

@@ -63,6 +63,11 @@ def open_shapes():
     size = g.op("MUL", g.op("STRIDED_SLICE", shape, [1], [3], [1]), const(3))
     y = g.op("RESIZE_BILINEAR", y, size, halfPixelCenters=True)
     batch = g.op("STRIDED_SLICE", shape, [0], [1], [1], shrinkAxisMask=1)
+    y = g.op(
+        "RESHAPE",
+        y,
+        g.op("UNSORTED_SEGMENT_PROD", g.op("SHAPE", y, out=I32, outType=2), [0, 1, 1, 2], const(3)),
+    )
     g.give(g.op("RESHAPE", y, g.op("PACK", batch, const(-1), valuesCount=2)))
     return file, g.feeds
 

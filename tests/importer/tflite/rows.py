@@ -280,6 +280,7 @@ INDEXING = [
     row("SCATTER_ND", fed([[1], [3], [1]]), draw(3, 2), [4, 2], out=F32),
     row("SPARSE_TO_DENSE", fed([[0, 1], [2, 0]]), [3, 2], fed([4.0, 5.0]), -1.0, out=F32),
     *(row(f"UNSORTED_SEGMENT_{op}", X, SEGMENTS, 4) for op in ("SUM", "PROD", "MAX", "MIN")),
+    row("UNSORTED_SEGMENT_PROD", DIVISORS, [2, 0, -1, 2, 0], 4),
     row("SEGMENT_SUM", draw(4, 3), fed([0, 0, 1, 2])),
     row("MATRIX_DIAG", X),
     row("MATRIX_SET_DIAG", draw(2, 4, 3), draw(2, 3)),

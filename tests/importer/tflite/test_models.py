@@ -137,4 +137,6 @@ def test_outputs_can_end_a_model_before_what_is_unsupported(tmp_path):
     glowpy.compile(file.serialized(), outputs=["y"]).save(tmp_path / "model.glow")
     model = glowpy.load(tmp_path / "model.glow")
     assert list(model.inputs) == ["t0"]
+    profile = glowpy.tools.profile(file.serialized(), calls=1, outputs=["y"])
+    assert [node.operator for node in profile.nodes] == ["NEG"]
     np.testing.assert_array_equal(model.run(g.feeds)["y"], -g.feeds["t0"])

@@ -9,6 +9,7 @@ import numpy as np
 from glowpy.errors import GlowError
 from glowpy.graph.arrays import padding, reducing
 from glowpy.graph.arrays.slicing import take
+from glowpy.graph.constant_views import constant_data
 from glowpy.graph.terms import Term
 from glowpy.importer.decompositions import selecting
 from glowpy.importer.decompositions.checks import (
@@ -20,6 +21,7 @@ from glowpy.importer.decompositions.checks import (
 from glowpy.importer.decompositions.moving import moved_axis
 from glowpy.importer.decompositions.ordering import reversed_prefixes
 from glowpy.importer.decompositions.positions import positions
+from glowpy.importer.decompositions.reductions import product_over
 from glowpy.importer.decompositions.scattering import scatter_slices
 from glowpy.importer.staging.forms import Dims, Floats
 from glowpy.importer.tflite.builder import TfliteBuilder
@@ -109,6 +111,7 @@ def sparse_to_dense(
     )
 
 
+_MOST_AXES = 16
 _SEGMENT_REDUCTIONS = {
     f"UNSORTED_SEGMENT_{name}": reduction
     for name, reduction in {"SUM": "add", "PROD": "mul", "MAX": "max", "MIN": "min"}.items()
@@ -121,11 +124,25 @@ def _segments(reduction: str, g: TfliteBuilder, x: Value, ids: Value, count: Dim
     if not (x.type.kind.is_float or x.type.kind.is_integer):
         raise GlowError(f"cannot reduce {x.type}")
     shape = (sole("the number of segments", count), *x.shape[ids.ndim :])
+    if reduction == "mul" and (products := _products_of_sizes(g, x, ids, shape)):
+        return products
     lowest, highest = _finite_range(x.type.kind)
     neutral = {"add": 0, "mul": 1, "max": lowest, "min": highest}[reduction]
     start = g.splat(x.type.with_shape((shape[0] + 1, *shape[1:])), value=neutral)
     rows = (Term(g, ids) + 1).at_least(0).reshape(*ids.shape, 1).value
     return take(g, scatter_slices(g, start, rows, x, reduction), {0: (1, shape[0], 1)})
+
+
+def _products_of_sizes(g: TfliteBuilder, x: Value, ids: Value, shape: Dims) -> Value | None:
+    """An einsum groups its axes so. Without a scatter, the sizes can be followed as symbols."""
+    segments = constant_data(ids)
+    if segments is None or not (x.ndim == 1 and x.shape == ids.shape and x.type.kind.is_integer):
+        return None
+    if shape[0] not in range(1, _MOST_AXES + 1) or (segments >= shape[0]).any():
+        return None
+    members = (np.flatnonzero(segments == each) for each in range(g.env.fix(shape[0])))
+    parts = (g.gather(x, g.constant("members", each)) for each in members)
+    return g.concat(*(product_over(g, part, [0]) for part in parts), axis=0)
 
 
 def _finite_range(kind: ElemKind) -> tuple[float, float]:
