@@ -13,8 +13,8 @@ from tests.importer.models import noise, parse
 
 @pytest.mark.parametrize("motif", MOTIFS)
 def test_cpu_agrees_with_onnx_runtime(checked, motif):
-    case = draw(1, [motif])
-    assert any(answers(case))
+    drawn = (draw(seed, [motif]) for seed in (1, 2, 3))
+    case = next(each for each in drawn if any(answers(each)))  # The oracle refuses a few graphs.
     assert fault(case, ["cpu"]) is None
 
 
