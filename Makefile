@@ -55,7 +55,8 @@ test-versions: .venv-lowest/.ready .venv-newest/.ready
 # Wine's own C library lacks functions that numpy needs, so Microsoft's is used. Python needs real
 # streams, hence the pipes.
 WINE = WINEPREFIX="$(CURDIR)/.venv-wine/prefix" WINEDEBUG=-all WINEDLLOVERRIDES=ucrtbase=n,b \
-	WINEPATH="$(CURDIR)/.venv-wine/python/Library/bin" PYTHONPATH="$(CURDIR);$(CURDIR)/backends" wine
+	WINEPATH="Z:$(CURDIR)/.venv-wine/python/Library/bin" \
+	PYTHONPATH="Z:$(CURDIR);Z:$(CURDIR)/backends" wine
 WINDOWS_PYTHON = $(WINE) .venv-wine/python/python.exe
 WINDOWS_DEMO = GLOWPY_CACHE_DIR=.venv-wine/cache $(WINDOWS_PYTHON) examples/digits/demo.py
 

@@ -200,6 +200,7 @@ def table_lookup():
     return function, table
 
 
+@pytest.mark.posix
 def test_a_source_never_comes_to_point_into_the_cache(always_mapped, cache):
     glowpy.compile(table_lookup()[0]).save("m.glow")
     PLANS.clear()
