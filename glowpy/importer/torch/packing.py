@@ -10,7 +10,6 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from itertools import compress
 from typing import Any, TypeAlias
 
 import torch
@@ -44,9 +43,12 @@ class _Packed:
         self.run, self.watch, self.names = run, watch, names
         self.calls = 0
         self.storages: list[weakref.ref[Any]] = []
+        """Freeing any of them retires the model."""
 
 
 class Packer:
+    """Serves one graph, whose inputs include the weights."""
+
     def __init__(self, graph: Graph, weights: Orders, compile: Compile) -> None:
         self._graph, self._orders, self._compile = graph, weights, compile
         self._models: dict[tuple[object, ...], _Packed] = {}
@@ -60,34 +62,23 @@ class Packer:
         self._latest_fed: object = None
         self._still_calls = 0
 
-    def prepare(
-        self, weights: Sequence[torch.Tensor], feeds: dict[str, Array], held: list[torch.Tensor]
-    ) -> Run:
-        """The model for these weights. Those that it takes as inputs are added to `feeds`.
-
-        `held` gets the tensors that must outlive the call.
-        """
+    def prepare(self, weights: Sequence[torch.Tensor]) -> tuple[Run, dict[str, torch.Tensor]]:
+        """The model for these weights, and those of them that it is to be fed."""
+        packed, inputs = weights, {}
         if fed := self._fed:
-            self._note_stillness(
-                [w for name, w in zip(self._orders, weights, strict=True) if name in fed]
-            )
-            fed = self._fed
-        packed = (
-            weights if not fed else list(compress(weights, (n not in fed for n in self._orders)))
-        )
+            named = dict(zip(self._orders, weights, strict=True))
+            self._note_stillness([named[name] for name in fed])
+            inputs = {name: arranged(named.pop(name), self._orders[name]) for name in fed}
+            packed = list(named.values())
         key = (torch.get_num_threads(), fed, *map(_address_of, packed))
         model = self._models.get(key)
         if model is None or not model.watch.is_current(packed):
             with self._lock:
                 model = self._renewed(key, fed, packed)
             if model is None:
-                return self.prepare(weights, feeds, held)
-        for name, weight in zip(self._orders, weights, strict=True) if fed else ():
-            if name in fed:
-                held.append(dense := arranged(weight, self._orders[name]))
-                feeds[name] = borrowed(dense)
+                return self.prepare(weights)
         model.calls += 1
-        return model.run
+        return model.run, inputs
 
     def _renewed(
         self, key: tuple[object, ...], fed: frozenset[str], packed: Sequence[torch.Tensor]

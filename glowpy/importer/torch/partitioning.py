@@ -23,6 +23,8 @@ from glowpy.importer.torch.sizes import expression_of, memory_order
 Step: TypeAlias = Node | SegmentBuilder
 
 _COPY = torch.ops.aten.copy_.default
+# Tracing has settled it, and it would make a segment give up its tensor.
+_CHECK_OF_TYPE = torch.ops.aten._assert_tensor_metadata.default
 _LARGEST_PACKED_TABLE = 1 << 18
 
 
@@ -53,21 +55,15 @@ def _steps(nodes: Iterable[Node], failed: Collection[Node]) -> Iterator[Step]:
     run: dict[Node, None] = {}
     checks: list[Node] = []
     for node in nodes:
-        if (
-            _is_taken_on_demand(node)
-            or node.target is torch.ops.aten._assert_tensor_metadata.default
-        ):
+        if _is_taken_on_demand(node) or node.target is _CHECK_OF_TYPE:
             continue
         if is_check(node):
             checks.append(node)
         elif _is_ours(node, failed):
             run[node] = None
         else:
-            if (
-                _writes(node)
-                or node.op == "output"
-                or any(x in run for x in _needs(node.all_input_nodes, views=False))
-            ):
+            reads_run = not run.keys().isdisjoint(_needs(node.all_input_nodes, views=False))
+            if reads_run or _writes(node) or node.op == "output":
                 yield from [SegmentBuilder(list(run))] if run else ()
                 yield from checks
                 run, checks = {}, []
@@ -75,10 +71,9 @@ def _steps(nodes: Iterable[Node], failed: Collection[Node]) -> Iterator[Step]:
 
 
 def _is_ours(node: Node, failed: Collection[Node]) -> bool:
-    source = node.args[0] if node.target is operator.getitem else node
-    if source is not node and source.target is operator.getitem:
-        return _is_ours(source, failed)
-    return source.op == "call_function" and source not in failed and not _writes(source)
+    if node.target is operator.getitem:
+        return _is_ours(node.args[0], failed)
+    return node.op == "call_function" and node not in failed and not _writes(node)
 
 
 def _writes(node: Node) -> bool:
@@ -174,16 +169,13 @@ def _in_place(built: SegmentBuilder, later: Mapping[Step, set[Node]]) -> dict[No
     """The results that are only copied into an input that nothing else reads, each with it."""
     pairs = {}
     for step in later:
-        if isinstance(step, Node) and step.target is _COPY:
-            old, new = step.args[:2]
-            others = (needed for other, needed in later.items() if other is not step)
-            if (
-                old in built.inputs
-                and new in built.outputs
-                and all({old, new}.isdisjoint(x) for x in others)
-            ):
-                a, b = example_of(old), example_of(new)
-                is_alike = built.sizes.type_of(a) == built.sizes.type_of(b)
-                if is_alike and memory_order(a) == memory_order(b):
-                    pairs[new] = old
+        if not isinstance(step, Node) or step.target is not _COPY:
+            continue
+        old, new = step.args[:2]
+        others = (needed for other, needed in later.items() if other is not step)
+        is_private = all(needed.isdisjoint((old, new)) for needed in others)
+        if is_private and old in built.inputs and new in built.outputs:
+            forms = {(built.sizes.type_of(x), memory_order(x)) for x in map(example_of, (old, new))}
+            if len(forms) == 1:
+                pairs[new] = old
     return pairs

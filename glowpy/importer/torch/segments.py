@@ -80,7 +80,7 @@ class Segment:
             (n.name, (order := _order_of(n)) and inverse_of(order)) for n in built.outputs
         ]
         places = {name: place for place, (name, _) in enumerate(self._inputs)}
-        self._in_place = {new.name: places[old.name] for new, old in in_place.items()}
+        self._in_place = {new.name: (places[old.name], old.name) for new, old in in_place.items()}
         orders = {n.name: _order_of(n) for n in built.inputs if n in weights}
         self._packer = Packer(built.graph, orders, compile)
         self._interrupted: list[object] = []
@@ -91,27 +91,29 @@ class Segment:
         tensors: Sequence[torch.Tensor],
         numbers: Sequence[int],
     ) -> list[torch.Tensor]:
-        feeds, held = {}, []
+        run, held = self._packer.prepare(weights)
         for (name, order), tensor in zip(self._inputs, tensors, strict=True):
-            held.append(dense := arranged(tensor, order))
-            feeds[name] = borrowed(dense)
+            held[name] = arranged(tensor, order)
+        # Asking for the writable address ends any copy-on-write, and so may move the tensor.
+        targets = {
+            output: name
+            for output, (place, name) in self._in_place.items()
+            if tensors[place].data_ptr() == held[name].const_data_ptr()
+        }
+        feeds = {name: borrowed(tensor) for name, tensor in held.items()}
         if numbers:
             sizes = (max(sign * n, 0) for sign, n in zip(self._signs, numbers, strict=True))
             feeds[_SIZES] = np.empty((0, *sizes), bool)
-        into = {}
-        for name, place in self._in_place.items():
-            # Asking for the writable address ends any copy-on-write, and may move the tensor.
-            if tensors[place].data_ptr() == held[place].const_data_ptr():
-                into[name] = feeds[self._inputs[place][0]] = borrowed(held[place])
+        into = {output: feeds[name] for output, name in targets.items()}
         try:
-            results = self._packer.prepare(weights, feeds, held)(feeds, into)
+            results = run(feeds, into)
         except KeyboardInterrupt:
             self._interrupted.append((weights, held))  # A long kernel may still be reading them.
             raise
         outputs = []
         for name, order in self._outputs:
             if into and results[name] is into.get(name):
-                outputs.append(tensors[self._in_place[name]])
+                outputs.append(tensors[self._in_place[name][0]])
             else:
                 tensor = tensor_of(results[name])
                 outputs.append(tensor.permute(order) if order else tensor)
