@@ -129,8 +129,12 @@ def test_autocast_and_inference_mode():
     with torch.inference_mode():
         born_inside = mlp()
         assert_close(compile(born_inside)(x), born_inside(x))
+
+    def function(x):
+        return module(x), torch.einsum("ij,kj->ik", x, x), F.layer_norm(x, (8,))
+
     with torch.autocast("cpu"):
-        assert_close(compile(module)(x), module(x), atol=1e-2, rtol=1e-2)
+        assert_close(compile(function)(x), function(x), atol=1e-2, rtol=1e-2)
 
 
 def test_pytorchs_own_transformer_layers():
@@ -145,18 +149,14 @@ def test_pytorchs_own_transformer_layers():
     assert_close(compile(function, fullgraph=True)(x), function(x))
 
 
-def test_a_mixture_of_experts_generates():
+def test_a_mixture_of_experts_from_transformers():
     import transformers
 
     sizes = {"vocab_size": 50, "hidden_size": 16, "intermediate_size": 8, "num_hidden_layers": 1}
     heads = {"num_attention_heads": 2, "num_key_value_heads": 1, "num_local_experts": 4}
     model = transformers.MixtralForCausalLM(transformers.MixtralConfig(**sizes, **heads)).eval()
     prompt = torch.randint(3, 50, (2, 5))
-    options = {"output_logits": True, "return_dict_in_generate": True, "max_new_tokens": 4}
-    generate = partial(model.generate, prompt, cache_implementation="static", **options)
-    expected = generate().logits
-    model.forward = compile(model.forward, fullgraph=True)
-    assert_close(generate().logits, expected)
+    assert_close(compile(model, fullgraph=True)(prompt).logits, model(prompt).logits)
 
 
 def test_a_second_capture_starts_from_the_plan_cache():

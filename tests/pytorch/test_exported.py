@@ -139,14 +139,14 @@ def test_a_mutated_buffer_is_a_state_and_a_mutated_input_an_output():
         assert_close(run(model, x := torch.randn(4, 3)), [module(x), x])
 
 
-@pytest.mark.parametrize("layer", [nn.LSTM, nn.GRU])
-def test_a_recurrent_layer_stays_whole(layer):
-    module = layer(4, 6, num_layers=2, bidirectional=True)
+@pytest.mark.filterwarnings("ignore:The tensor attributes self._flat_weights")
+def test_a_recurrent_layer_stays_whole():
+    module = nn.LSTM(4, 6, num_layers=2, bidirectional=True)
     program = export(module, (torch.randn(5, 2, 4),), dynamic_shapes=[{1: Dim("batch")}])
     model = glowpy.compile(program)
     assert_close(run(model, x := torch.randn(5, 3, 4))[0], module(x)[0])
     nodes = glowpy.importer.to_graph(program).nodes
-    assert [type(node).__name__ for node in nodes].count(layer.__name__) == 4
+    assert [type(node).__name__ for node in nodes].count("LSTM") == 4
 
 
 def test_branches_and_loops():

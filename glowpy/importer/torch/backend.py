@@ -5,7 +5,6 @@ from __future__ import annotations
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -55,8 +54,7 @@ def compile_captured(
         _warn([_GRADIENTS])
         return make_boxed_func(module.forward)
 
-    # Autocast acts on the parts of some composites, so it must get to see those.
-    with compiler_settings(), nullcontext() if _autocasts(captured) else keeping_composites():
+    with compiler_settings(), keeping_composites(_autocasts(captured)):
         compiled: Callable[..., Any] = aot_module_simplified(
             captured,
             examples,

@@ -24,6 +24,8 @@ _FURTHER = (
     *("native_batch_norm", "permute_copy", "special_ndtr", "tril_indices", "triu_indices"),
     *("unbind_copy", "view_copy"),
 )
+# Autocast has no rule for these, and acts on the products inside them.
+_CAST_IN_PARTS = ("einsum", "bilinear", "lstm", "gru", "rnn_tanh", "rnn_relu")
 
 
 @cache
@@ -38,9 +40,12 @@ def export_decompositions() -> Table:
     return _not_imported(torch.export.default_decompositions().materialize()) | decompositions()
 
 
-def keeping_composites() -> AbstractContextManager[None]:
+def keeping_composites(autocasts: bool = False) -> AbstractContextManager[None]:
     """Meanwhile tracing leaves whole the composites that have importers, such as `linear`."""
-    kept = dict.fromkeys(_composites(), _special_op_to_preserve_cia)
+    whole = (
+        x for x in _composites() if not (autocasts and x.overloadpacket.__name__ in _CAST_IN_PARTS)
+    )
+    kept = dict.fromkeys(whole, _special_op_to_preserve_cia)
     keeping: AbstractContextManager[None] = _override_composite_implicit_decomp(kept)
     return keeping
 
