@@ -123,7 +123,7 @@ def _conformed(name: str, fed: Any, type: PortType | None) -> Any:
         case MapOf():
             return _map(name, fed, type)
     assert type is not None
-    array = _converted(fed, type.kind)
+    array = fed if _is_dense(fed) else _converted(fed, type.kind)
     check_dtype(name, type, array)
     return array
 
@@ -134,7 +134,10 @@ def _strings(fed: Any) -> Array:
     if array.dtype.kind not in "OSTU":
         hint = "convert it with .astype(str)"
         raise GlowError(f"expected strings, but got {array.dtype}", hint=hint)
-    texts = [item if type(item) is str else _text(item) for item in array.ravel().tolist()]
+    texts = array.ravel().tolist()
+    if array.dtype.hasobject and set(map(type, texts)) == {str}:
+        return array.copy()
+    texts = [item if type(item) is str else _text(item) for item in texts]
     return np.array(texts, object).reshape(array.shape)
 
 
@@ -178,6 +181,8 @@ def _map(name: str, fed: Any, type: MapOf) -> FedMap:
 
 def _as_array(given: Any) -> Array:
     """As `np.asarray`, but also for PyTorch's bfloat16 and float8, which pass as their bits."""
+    if isinstance(given, np.ndarray):  # Printing its dtype would take microseconds.
+        return np.asarray(given)
     library, _, name = str(getattr(given, "dtype", "")).partition(".")
     if library != "torch" or not name.startswith(("bfloat", "float8")):
         return np.asarray(given)

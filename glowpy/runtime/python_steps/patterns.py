@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 import sys
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
-from itertools import groupby
+from itertools import chain, groupby
 
 from glowpy.errors import GlowError
 
@@ -40,6 +40,7 @@ _TOKEN = (
     rf"(?s)\\Q.*?(?:\\E|\Z)|\[\^?\]?(?:{_IN_BRACKETS}|[^\]])*\]|{_CLASS_ESCAPE}|{_ESCAPE}"
     r"|\(\?P?<\w+>|\(\?[a-zA-Z-]*[:)]|\{,|."
 )
+_SPECIAL = set(r"\.^$*+?()[]{}|")
 _RESPELLED = {r"\b": r"(?a:\b)", r"\B": r"(?!(?a:\b))", r"\z": r"\Z", "{,": r"\{,"}
 
 
@@ -55,9 +56,18 @@ class Pattern:
         # In a plain row of greedy repeats, no match is longer than the first that is found.
         outline = "".join(token if len(token) == 1 else "x" for token in tokens)
         self._first_is_longest = not re.search(r"\||\)[*+?{]|[*+?}]\?", outline)
+        self._literal = "" if _SPECIAL.intersection(written) else written
 
-    def matches(self, text: str) -> bool:
-        return self._regex.fullmatch(text) is not None
+    def matches(self, texts: Iterable[str]) -> Iterator[bool]:
+        """Whether each is a match as a whole."""
+        return map(bool, map(self._regex.fullmatch, texts))
+
+    def split(self, text: str) -> list[str]:
+        """What lies between the matches that are not empty."""
+        if self._literal:
+            return text.split(self._literal)
+        ends = [0, *chain.from_iterable(self.spans(text, shortest=1)), len(text)]
+        return [text[start:end] for start, end in zip(ends[::2], ends[1::2], strict=True)]
 
     def find_all(self, text: str, shortest: int) -> list[str]:
         if shortest == 1 and self._first_is_longest:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -23,15 +24,17 @@ def concat(first: Array, second: Array) -> Array:
 
 
 def full_match(strings: Array, *, pattern: str) -> Array:
-    return _mapped(patterns.compiled(pattern).matches, strings, bool)
+    verdicts = patterns.compiled(pattern).matches(strings.ravel().tolist())
+    return np.fromiter(verdicts, bool, strings.size).reshape(strings.shape)
 
 
 def split(strings: Array, *, delimiter: str, most_splits: int) -> Array:
-    return _padded([_pieces(s, delimiter, most_splits) for s in strings.flat], strings.shape, "")
+    return _padded(_pieces(strings, delimiter, most_splits), strings.shape, "")
 
 
 def count_pieces(strings: Array, *, delimiter: str, most_splits: int) -> Array:
-    return _mapped(lambda string: len(_pieces(string, delimiter, most_splits)), strings, np.int64)
+    counts = map(len, _pieces(strings, delimiter, most_splits))
+    return np.fromiter(counts, np.int64, strings.size).reshape(strings.shape)
 
 
 def normalize(
@@ -69,7 +72,7 @@ def tokenize(
             return patterns.compiled(token).find_all(text, shortest)
         tokens = [text] if separators else list(text)
         for separator in map(patterns.compiled, separators):
-            tokens = [t for each in tokens for t in _between(separator, each) if len(t) >= shortest]
+            tokens = [t for each in tokens for t in separator.split(each) if len(t) >= shortest]
         return tokens
 
     rows = list(map(tokens_of, strings.flat))
@@ -113,18 +116,11 @@ def _whole(text: str) -> int:
         raise GlowError(f"the string {text!r} is not an integer") from None
 
 
-def _pieces(string: str, delimiter: str, most_splits: int) -> list[str]:
+def _pieces(strings: Array, delimiter: str, most_splits: int) -> list[list[str]]:
+    texts = strings.ravel().tolist()
     if delimiter:
-        return string.split(delimiter, most_splits) if string else []
-    return string.rstrip().split(None, most_splits)
-
-
-def _between(separator: patterns.Pattern, text: str) -> Iterable[str]:
-    position = 0
-    for start, end in separator.spans(text, shortest=1):
-        yield text[position:start]
-        position = end
-    yield text[position:]
+        return [text.split(delimiter, most_splits) if text else [] for text in texts]
+    return [text.rstrip().split(None, most_splits) for text in texts]
 
 
 def _mapped(function: Callable[[Any], Any], tensor: Array, dtype: type) -> Array:
@@ -133,5 +129,5 @@ def _mapped(function: Callable[[Any], Any], tensor: Array, dtype: type) -> Array
 
 def _padded(rows: Sequence[list[str]], shape: Sequence[int], pad: str) -> Array:
     width = max(map(len, rows), default=0)
-    filled = [row + [pad] * (width - len(row)) for row in rows]
-    return np.array(filled, object).reshape(*shape, width)
+    filled = chain.from_iterable(row + [pad] * (width - len(row)) for row in rows)
+    return np.fromiter(filled, object, len(rows) * width).reshape(*shape, width)
