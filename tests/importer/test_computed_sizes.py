@@ -115,14 +115,14 @@ def test_the_ir_of_such_a_size_reads_back(backend):
 
 
 def test_padding_to_a_multiple_keeps_a_convolution_on_the_matrix_core(compilations):
-    graph = """(float[1,3,h,w] x) => (y) {
+    graph = """(float[1,8,h,w] x) => (y) {
         size = Shape<start=2>(x) \n real = Cast<to=1>(size) \n parts = Div(real, step)
         whole = Ceil(parts) \n rounded = Mul(whole, step) \n wanted = Cast<to=7>(rounded)
         extra = Sub(wanted, size) \n pads = Concat<axis=0>(zeros, extra)
         padded = Pad(x, pads) \n y = Conv(padded, filter)
     }"""
-    model = parse(graph, step=f32(32), zeros=[0] * 6, filter=noise(16, 3, 3, 3))
-    compiled = check(model, *({"x": noise(1, 3, n, 70 - n)} for n in range(26, 40)))
+    model = parse(graph, step=f32(32), zeros=[0] * 6, filter=noise(48, 8, 3, 3))
+    compiled = check(model, *({"x": noise(1, 8, n, 70 - n)} for n in range(26, 40)))
     assert len(compilations) == 1 and "cpu_convolution" in mnemonics(compiled)
 
 
@@ -335,8 +335,9 @@ def test_weights_tell_the_channels_of_a_fed_shape(node):
     graph = f"(float[N] x, int64[4] shape) => (y) {{ t = Reshape(x, shape) \n [layer] y = {node} }}"
     model = parse(graph, w=noise(4, 4, 3, 3), m=noise(4, 5))
     compiled = check(model, {"x": noise(96), "shape": np.array([2, 4, 3, 4])})
-    product = next(op for op in compiled.ir if op.mnemonic in ("cpu_convolution", "cpu_mat_mul"))
-    assert isinstance(product.reads[0].type.shape[-1], int)
+    axes = {"cpu_convolution": -1, "cpu_planar_convolution": 1, "cpu_mat_mul": -1}
+    product = next(op for op in compiled.ir if op.mnemonic in axes)
+    assert isinstance(product.reads[0].type.shape[axes[product.mnemonic]], int)
     with pytest.raises(GlowError, match=r"'layer' .* must have size 4"):
         compiled.run({"x": noise(96), "shape": np.array([1, 8, 4, 3])})
 
