@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 
+import glowpy
 from glowpy.graph.passes import movement
 from glowpy.graph.passes.hoisting import RULES
 from glowpy.graph.rewriting import rewrite_graph
 from glowpy.ir import generated as ops
 from tests.graph.texts import assert_declines, assert_rewrites, results, start
+from tests.importer.models import parse
 
 WEIGHTS = np.random.default_rng(0).standard_normal((4, 4)).astype(np.float32)
 
@@ -59,3 +61,12 @@ def test_it_passes_through_whole_layers(shape, key, rows):
 def test_it_declines(near_miss):
     g, x = start(6, 4)
     assert_declines(RULES, g, near_miss(g, x @ WEIGHTS))
+
+
+def test_a_bad_index_is_still_blamed_on_the_selection():
+    model = parse(
+        "(float[n, 4] x, int64 i) => (y) { [layer] p = MatMul(x, w) \n [pick] y = Gather(p, i) }",
+        w=WEIGHTS,
+    )
+    with pytest.raises(glowpy.GlowError, match="pick"):
+        glowpy.compile(model).run({"x": WEIGHTS, "i": np.array(4)})

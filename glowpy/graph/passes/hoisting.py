@@ -69,8 +69,10 @@ def hoist_selection(g: Rewriter, root: ops.Gather | ops.Slice | ops.TensorView) 
         return hoisted[value]
 
     for node, operands in reversed(nodes.items()):
-        g.origin, (old,) = node.name, node.results
-        shape, changed = selection.shape_of(old), {each: rows_of(each) for each in operands}
+        g.origin = root.name  # An index that is out of range is the selection's fault.
+        changed = {each: rows_of(each) for each in operands}
+        g.origin, old = node.name, node.results[0]
+        shape = selection.shape_of(old)
         if isinstance(node, ops.TensorView):
             hoisted[old] = g.reshape(changed[node.src], shape)
         elif isinstance(node, ops.Broadcast):
@@ -79,6 +81,7 @@ def hoist_selection(g: Rewriter, root: ops.Gather | ops.Slice | ops.TensorView) 
         else:
             members = {"axis": 1} if isinstance(node, ops.BatchedReduceAdd) else {}
             hoisted[old] = g.rebuild(node, changed, old.type.with_shape(shape), **members)
+    g.origin = root.name
     return g.reshape(hoisted[source], result.type.shape)
 
 
@@ -99,7 +102,7 @@ def _selection_of(g: Rewriter, root: ops.Gather | ops.Slice | ops.TensorView) ->
         outer, tokens = dims.product(whole.shape[:axis]), whole.shape[axis]
         span = root.starts[axis], part.shape[axis], root.steps[axis]
     else:
-        if whole.kind is not part.kind or not whole.shape or not whole.is_static:
+        if whole.with_shape(part.shape) != part or not whole.shape or not whole.is_static:
             return None
         width = whole.shape[-1]
         if view_start(root) % width != 0 or part.size % width != 0:
