@@ -38,6 +38,7 @@ FAMILIES = {
 _TOO_NEW = "CausalConvWithState DequantizePacked Expm1 GeGLU GroupedMatMul Log1p LogCumSumExp"
 WITHOUT_A_ROW = {
     **dict.fromkeys(_TOO_NEW.split(), "ONNX Runtime does not read opset 29"),
+    "com.microsoft.SparseAttention": "ONNX Runtime needs its past and present bound to one buffer",
     "ImageDecoder": "ONNX Runtime has no kernel",
     **{
         f"ai.onnx.preview.training.{name}": "ONNX Runtime has no kernel"

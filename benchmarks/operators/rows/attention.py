@@ -1,6 +1,6 @@
 """Attention, in each operator's form."""
 
-from benchmarks.operators.case import constant, contrib, fed, i32, normal, op, weights
+from benchmarks.operators.case import contrib, fed, i32, normal, op, weights
 
 X, PAST = normal(1, 256, 512), normal(1, 8, 512, 64)
 LENGTHS = fed([255], i32), fed(256, i32)
@@ -16,12 +16,6 @@ ROWS = {
     "GroupQueryAttention": contrib(
         "GroupQueryAttention", X, *[normal(1, 256, 128)] * 2, None, None, *LENGTHS,
         num_heads=8, kv_num_heads=2, results=3,
-    ),
-    "SparseAttention": contrib(
-        "SparseAttention", X, X, X, *[normal(1, 8, 256, 64)] * 2,
-        constant([[0, 1, 3, 5, 7]], i32), constant([[0, 0, 1, 1, 2, 2, 3]], i32),
-        fed(256, i32), fed([256], i32),
-        num_heads=8, kv_num_heads=8, sparse_block_size=64, results=3,
     ),
     "LinearAttention contrib": contrib(
         "LinearAttention", X, X, X, q_num_heads=8, kv_num_heads=8, update_rule="linear", results=2
