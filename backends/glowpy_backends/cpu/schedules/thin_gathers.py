@@ -15,7 +15,7 @@ from glowpy_backends.loops import I64, Buffer, Expr, Span, Type, equal, index, r
 from glowpy_backends.loops.expressions import ramp, shuffle
 
 MOST_BYTES = 16
-_VECTORS_PER_BLOCK, _ROWS_PER_BAND = 32, 64
+_VECTORS_PER_BLOCK, _ROWS_PER_BAND = 64, 64
 _UNEVEN = 2
 """It stands for the step of indices that have none, since it takes the same way."""
 
@@ -44,6 +44,9 @@ def gather_thin(op: Gather, width: int, target: Target) -> Scheduled:
             to, source = dest + (row * count + block * most) * width, data + row * size * width
             for vector in k.range("vector", length // lanes):
                 first = vector * lanes
+                # A block's rows lie far apart, which the processor does not foresee.
+                k.prefetch(to.address((count + first) * width))
+                k.prefetch(source.address((size + k.as_index("start", picked[first])) * width))
                 _copy_vector(
                     k, to + first * width, source, picked + first, steps[vector], width, lanes
                 )
