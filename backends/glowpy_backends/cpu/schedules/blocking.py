@@ -15,11 +15,11 @@ from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.layout.tiles import Tile, choose_tile, widest_tile
 from glowpy_backends.cpu.schedules.arithmetic import FLOAT32, Arithmetic
-from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder
+from glowpy_backends.cpu.schedules.kernel_builder import LINE_BYTES, KernelBuilder
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import Buffer, Expr
 
-_WORD_BYTES, _ADDRESS_BYTES, _LINE_BYTES = 4, 8, 64
+_WORD_BYTES, _ADDRESS_BYTES = 4, 8
 # The partial sums and the addresses of a block are on the stack.
 _MOST_TILES_PER_BLOCK = 44
 _MOST_ADDRESSES = 8192
@@ -104,9 +104,10 @@ def choose_blocking(product: Product, target: Target) -> Blocking:
     most = min(_MOST_ADDRESSES // (tile.rows * product.taps), target.l2_bytes // 4 // tile_bytes)
     tiles = max(min(tiles, _MOST_TILES_PER_BLOCK, most), 1)
     # The tiles of a block share the prefetching. A lone one streams, which the processor foresees.
-    sharers = max(min(_fewest_tiles(product.rows, tile), tiles), 2)
-    lines = math.ceil(_WORD_BYTES * product.arithmetic.row_words(tile) / (_LINE_BYTES * sharers))
-    is_warm = stays and _fewest_tiles(product.rows, tile) >= _MANY_TILES
+    fewest = _fewest_tiles(product.rows, tile)
+    sharers = max(min(fewest, tiles), 2)
+    lines = math.ceil(_WORD_BYTES * product.arithmetic.row_words(tile) / (LINE_BYTES * sharers))
+    is_warm = stays and fewest >= _MANY_TILES
     prefetches = lines if product.is_packed and not is_warm else 0
     heights, most_steps = _heights(product.rows, tile), taps_per_pass * deepest
     enough = max(_UNROLLED_PRODUCTS // (tile.rows * tile.vectors), 1)

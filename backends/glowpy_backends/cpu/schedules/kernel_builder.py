@@ -24,7 +24,7 @@ PIECE = 4096
 MANY_ITEMS = 16
 """Where it costs little, a kernel has at least this many, for as many threads."""
 
-_LINE_BITS = 512
+LINE_BYTES = 64
 _LARGEST_TINY_SIZE = 16
 
 
@@ -119,7 +119,7 @@ def is_tiny(size: Dim) -> bool:
 
 
 def per_cache_line(buffer: Buffer) -> int:
-    return _LINE_BITS // buffer.element.bits
+    return 8 * LINE_BYTES // buffer.element.bits
 
 
 class KernelBuilder(LoopBuilder):

@@ -77,10 +77,11 @@ def _window_by_window(op: AvgPool | MaxPool, lanes: int) -> Scheduled:
     return k.scheduled(images * out_height * pieces, images * out_height * out_width * vectors * 3)
 
 
-def covered(k: KernelBuilder, window: Window, position: Dim, size: Dim) -> tuple[Dim, Dim]:
-    """The part of the image that the window covers on one axis."""
+def covered(
+    k: KernelBuilder, window: Window, position: Dim, size: Dim, count: Dim = 1
+) -> tuple[Dim, Dim]:
+    """The part of the image that `count` neighbouring windows cover on one axis."""
     start = position * window.stride - window.pad_before
-    first, last = (
-        dims.minimum(dims.maximum(end, 0), size) for end in (start, start + window.kernel)
-    )
+    ends = start, start + (count - 1) * window.stride + window.span
+    first, last = (dims.minimum(dims.maximum(end, 0), size) for end in ends)
     return k.let_index("first", first), k.let_index("last", last)

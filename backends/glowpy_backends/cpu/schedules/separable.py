@@ -13,7 +13,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from glowpy.ir.windows import Window
 from glowpy.types import dims
 from glowpy.types.dims import Dim
 from glowpy_backends.cpu.instructions import (
@@ -28,6 +27,7 @@ from glowpy_backends.cpu.schedules.formulas import FormulaReader, FormulaWriter
 from glowpy_backends.cpu.schedules.gemm import multiply_here
 from glowpy_backends.cpu.schedules.kernel_builder import KernelBuilder, Scheduled
 from glowpy_backends.cpu.schedules.matrix import row_major
+from glowpy_backends.cpu.schedules.pooling import covered
 from glowpy_backends.cpu.schedules.registry import schedule
 from glowpy_backends.cpu.target import Target
 from glowpy_backends.loops import F32, I64, Buffer, index
@@ -138,8 +138,8 @@ class _Sweep:
     ) -> Locate:
         """Brings the ring up to date, and returns a function for the address of a pixel in it."""
         k, down, across = self.k, self.down, self.across
-        top, bottom = _reach(k, down, oy, 1, self.height)
-        start, stop = _reach(k, across, left, count, self.width)
+        top, bottom = covered(k, down, oy, self.height)
+        start, stop = covered(k, across, left, self.width, count)
 
         def slot(y: Dim) -> Buffer:
             return self.ring + (y + down.pad_before) % down.span * self.ring_width * self.channels
@@ -160,11 +160,3 @@ class _Sweep:
             multiply_here(
                 k, row_major(left, stage.filter, sizes, True, False), results, self.target
             )
-
-
-def _reach(k: KernelBuilder, window: Window, first: Dim, count: Dim, size: Dim) -> tuple[Dim, Dim]:
-    """The part of an axis that some neighbouring windows cover."""
-    start = first * window.stride - window.pad_before
-    ends = start, start + (count - 1) * window.stride + window.span
-    low, high = (k.let_index("end", dims.minimum(dims.maximum(end, 0), size)) for end in ends)
-    return low, high
