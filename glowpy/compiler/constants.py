@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import mmap
 import weakref
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from glowpy.ir.value import Value
 from glowpy.runtime.weight_writer import current_writer
 from glowpy.support.arrays import Array, owner
 from glowpy.support.mapped_files import aligned_copy, is_mapped, reading
+from glowpy.support.system import release_pages
 
 
 class _Derived(NamedTuple):
@@ -70,6 +74,15 @@ def make_resident(constant: Value, data: Array) -> Array:
     if not _is_lent(array := resident(data)):
         constant.data = array
     return array
+
+
+def is_finite(constant: Array) -> bool:
+    """Whether it has no NaN and no infinity. Looking leaves none of the plan cache in memory."""
+    extremes = [constant.min(), constant.max()]
+    mapping: object = owner(constant).base
+    if _is_lent(constant) and isinstance(mapping, mmap.mmap):
+        release_pages(mapping)
+    return bool(np.isfinite(extremes).all())
 
 
 def _made(source: Array, make: Callable[[], Array]) -> Array:

@@ -13,7 +13,7 @@ from typing import cast
 
 import numpy as np
 
-from glowpy.compiler.constants import derived
+from glowpy.compiler.constants import derived, is_finite
 from glowpy.graph.arrays.slicing import take
 from glowpy.graph.builder import Builder
 from glowpy.graph.constant_views import constant_data
@@ -96,11 +96,7 @@ def may_skip_zeros(panels: Value, depth: Dim) -> bool:
     data = constant_data(panels)
     if data is None or not dims.provably_at_most(_SHORTEST_SPARSE_RUN, depth):
         return False
-    return (
-        data.size > 0
-        and panels.type.kind in (ElemKind.FLOAT32, *HALVES)
-        and bool(np.isfinite([data.min(), data.max()]).all())
-    )
+    return data.size > 0 and panels.type.kind in (ElemKind.FLOAT32, *HALVES) and is_finite(data)
 
 
 def _winograd(target: Target, g: Builder, op: Convolution, is_sparse: bool) -> Value | None:
