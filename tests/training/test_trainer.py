@@ -211,6 +211,7 @@ def through_unruled_nodes(g):
         ({"frozen": ["*"]}, "no weights to train"),
         ({"model": classifier("constant")}, "no weights to train"),
         ({"model": ir.Function()}, "cannot train a Function"),
+        ({"model": b"\x1c\0\0\0TFL3"}, "it is a TensorFlow Lite file"),
     ],
 )
 def test_a_bad_setup_is_refused_before_training(changes, message):

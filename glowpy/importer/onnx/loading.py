@@ -29,7 +29,17 @@ _LOOKALIKES = {
     b"\x80\x02": f"it is a pickle. {_FROM_PYTORCH}",
     b"<": "it looks like a web page: download the raw file instead",
 }
-_ORT_MARK_BYTES = slice(4, 8)
+_FLATBUFFER_MARK = slice(4, 8)
+_FLATBUFFERS = {
+    b"ORTM": (
+        "it is in ONNX Runtime's own .ort format, which glowpy does not read",
+        "pass the .onnx file that it was converted from",
+    ),
+    b"TFL3": (
+        "it is a TensorFlow Lite file, and this needs an ONNX model",
+        "glowpy.compile runs such a file",
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -73,9 +83,9 @@ def parse_model(data: Array, path: Path | None, detach: bool) -> LoadedModel:
     model, detached = LoadedModel(ModelProto(), path), {}
     if not data.size:
         raise GlowError("it is empty, so it is not an ONNX model", model.where)
-    if data[_ORT_MARK_BYTES].tobytes() == b"ORTM":
-        problem = "it is in ONNX Runtime's own .ort format, which glowpy does not read"
-        raise GlowError(problem, model.where, "pass the .onnx file that it was converted from")
+    if other_format := _FLATBUFFERS.get(data[_FLATBUFFER_MARK].tobytes()):
+        problem, hint = other_format
+        raise GlowError(problem, model.where, hint)
     try:
         with reading(data):
             if detach:
