@@ -65,6 +65,7 @@ def main():
             print(f"seed {seed}: {report}\n", flush=True)
         if seed % 100 == 99:
             print(f"up to seed {seed}: {compared} compared, {faults} faults", flush=True)
+    worker.shutdown()
     print(f"{compared} of {options.graphs} graphs compared, {faults} faults")
     return bool(faults)
 

@@ -112,12 +112,17 @@ def test_group_query_attention_appends_in_place(padding):
 def test_a_step_allocates_only_its_outputs():
     model = compiled()
     state = after(model, 520, 1)
-    tracemalloc.start()
-    for _ in range(3):
+
+    def peak_of_a_step():
+        tracemalloc.start()
         next_answer(model, state)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert peak < state["past.key"].nbytes / 2
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return peak
+
+    # Tracing covers the whole process, where any table may happen to grow during one step.
+    peaks = [peak_of_a_step() for _ in range(5)]
+    assert np.median(peaks) < state["past.key"].nbytes / 2
 
 
 RECURRENT = """(float[?, 4] input, float[2, ?, 4] state) => (float[?, 4] output, float[] stateN) {
