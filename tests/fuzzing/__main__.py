@@ -16,6 +16,7 @@ from random import Random
 import tests.conftest  # noqa: F401  It turns ONNX Runtime's telemetry off.
 from glowpy import GlowError
 from glowpy.codegen import kernel_cache
+from glowpy.support import extensions
 from tests.fuzzing import originals
 from tests.fuzzing.formats import FORMATS, format_of
 from tests.fuzzing.judging import EXCUSED
@@ -31,6 +32,7 @@ def examine(folder, seed):
     name = format_of(seed)
     # The checked mode takes longer, and has no arena, which needs testing too.
     os.environ["GLOWPY_CHECKED"] = str(int(name in ("ir", "graph") or seed % 3 == 0))
+    extensions._noted.clear()  # Or every model's key would digest all the specs tried so far.
     trial = Trial(Random(seed), folder, "cpu" if seed % 10 == 0 else "interpreter")
     attempt, _ = FORMATS[name]
     try:
