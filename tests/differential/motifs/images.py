@@ -65,7 +65,7 @@ def group_norm(g):
     groups, each = g.choice((1, 2, 8)), g.choice((1, 3, 4))
     sides = [g.size((2, 5, 17)) for _ in range(g.randint(1, 3))]
     x = _layer(g, g.input((g.size((1, 2)), 16, *sides)), groups * each, [1] * len(sides), 1)
-    if x.shape[1] != groups * each or x.rank < 3:
+    if x.shape[1] != groups * each or x.rank < 3 or x.shape[0] == 0:
         return x
     rows = g.op("Reshape", x, g.integers([0, groups, -1])) if each > 1 or g.chance(0.5) else x
     scale, bias = (g.operand([groups], constant=0.8) for _ in range(2))
