@@ -1,6 +1,7 @@
 import numpy as np
 from onnx.numpy_helper import from_array
 
+from tests.importer.models import reference
 from tests.importer.rows import Row, floats
 
 WORDS = np.array([["b", "", "Köln"], ["unheard", "a", "b"]], object)
@@ -20,6 +21,12 @@ def tf_idf(x=TOKENS, mode="TF", lengths=(1, 3), skip=0, **attributes):
     usual = {"ngram_counts": [0, 2, 8], "ngram_indexes": [3, 0, 7, 1, 2, 6, 5, 4]} | pool
     usual |= {"min_gram_length": lengths[0], "max_gram_length": lengths[1], "max_skip_count": skip}
     return Row("TfIdfVectorizer", x, mode=mode, **usual | attributes)
+
+
+def with_every_skip(x):
+    """ONNX Runtime would try each one, however long."""
+    row = tf_idf(x, skip=x.shape[1])
+    return reference(row.model("static"), row.feeds)["y0"]
 
 
 ROWS = [
@@ -50,6 +57,7 @@ ROWS = [
     tf_idf(),
     tf_idf(TOKENS[0].astype(np.int32), lengths=(2, 2), skip=2),
     tf_idf(TOKENS[:, :2], skip=3),
+    tf_idf(skip=2**31, oracle=with_every_skip),
     tf_idf(TOKENS.astype(str).astype(object), "TFIDF", skip=1, weights=np.arange(8.0).tolist()),
     tf_idf(mode="IDF", weights=np.arange(8.0).tolist()),
 ]

@@ -9,7 +9,6 @@ from typing import Any, Literal
 import numpy as np
 
 from glowpy.errors import GlowError
-from glowpy.graph.arrays.slicing import take
 from glowpy.graph.terms import Term
 from glowpy.importer.decompositions.checks import shape_of_rank, sole
 from glowpy.importer.decompositions.positions import positions
@@ -22,6 +21,7 @@ from glowpy.ir.value import Value
 from glowpy.runtime.python_steps.string_codes import UNUSED
 from glowpy.support.arrays import Array
 from glowpy.types import dims
+from glowpy.types.dims import Dim
 from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import TensorType
 
@@ -159,7 +159,8 @@ def tf_idf_vectorizer(
     counts = g.splat(TensorType("float32", (dims.product(samples), width)), value=0)
     for ngrams, columns in _ngrams(words, ngram_counts, ngram_indexes):
         if min_gram_length <= ngrams.shape[1] <= max_gram_length:
-            strides = 1 if ngrams.shape[1] == 1 else max_skip_count + 1
+            # A stride as long as the row finds nothing.
+            strides = 1 if ngrams.shape[1] == 1 else dims.minimum(max_skip_count, length) + 1
             found = _columns_found(g, numbered, vocabulary.size, ngrams, columns, strides)
             ones = (found >= 0).cast(ElemKind.FLOAT32).value
             counts = g.scatter_elements(
@@ -196,7 +197,7 @@ def _by_column(weights: Floats, columns: Ints, width: int) -> Array:
 
 
 def _columns_found(
-    g: OnnxBuilder, rows: Term, words: int, ngrams: Array, columns: Array, strides: int
+    g: OnnxBuilder, rows: Term, words: int, ngrams: Array, columns: Array, strides: Dim
 ) -> Term:
     """The column of the n-gram at each position and stride, or -1, which is also an unknown word.
 
@@ -207,8 +208,9 @@ def _columns_found(
     padded = g.concat(rows.value, beyond, axis=1) if ngrams.shape[1] > 1 else rows.value
 
     def words_at(level: int) -> Term:
-        shifts = (level * stride for stride in range(1, strides + 1))
-        return Term(g, g.concat(*(take(g, padded, {1: (n, length, 1)}) for n in shifts), axis=1))
+        shifts = (Term(g, positions(g, strides, axes_after=1)) + 1) * level
+        places = (shifts + Term(g, positions(g, length))).reshape(strides * length)
+        return Term(g, g.gather(padded, places.value, batch_dims=1))
 
     # The spare number keeps an unknown word from passing for the last word after another prefix.
     base, keys, found = words + 1, ngrams[:, 0], words_at(0)
