@@ -98,6 +98,8 @@ class GuardedBuilder(Builder):
 
     def numbers_in(self, value: Value) -> list[Dim | Real]:
         """The value's elements, which stay symbolic as far as they can be followed."""
+        if value.type.dtype.kind == "c":
+            raise GlowError(f"expected real numbers, but {value} is {value.type}")
         found = self._symbolic.of(value)
         numbers: list[Dim | Real] = (
             (self.contents(value) if found is None else found).ravel().tolist()

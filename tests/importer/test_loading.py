@@ -149,6 +149,9 @@ def test_an_absurd_opset_of_another_domain():
     model = parse("(float x) => (y) { y = own.Neg(x) }")
     model.opset_import.add(domain="own", version=2**40)
     assert "is no version of an opset" in refusal(model)
+    model.opset_import.pop()
+    model.functions.add(domain="own", name="Neg").opset_import.add(domain="other", version=2**40)
+    assert "is no version of an opset" in refusal(model)
 
 
 def test_an_initializer_with_too_little_data():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import chain
 
 from glowpy.errors import GlowError
 from glowpy.importer.onnx.protos import ModelProto, NodeProto
@@ -16,7 +17,7 @@ def check_limits(model: ModelProto) -> None:
     if (nodes := _Census(model).count(model.graph.node, depth=0)) > _MOST_NODES:
         problem = f"it has {nodes:,} nodes with its functions expanded"
         raise GlowError(f"{problem}, over the limit of {_MOST_NODES:,}")
-    for entry in model.opset_import:
+    for entry in chain(model.opset_import, *(part.opset_import for part in model.functions)):
         if not 0 <= entry.version < 2**31:
             raise GlowError(f"it is damaged: {entry.version} is no version of an opset")
 

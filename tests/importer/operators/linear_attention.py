@@ -48,5 +48,6 @@ REFUSED = [
     (attention("linear", queries=3), "cannot be shared evenly"),
     (attention("linear", keys=3), "2 heads cannot share 3"),
     (fused("CausalConvWithState", X, FILTERS, None, X), "shape must be .2, 4, 2."),
+    (fused("GatedRMSNorm", X, noise(0), X), "the scale must not be empty"),
     (fused("GatedAdd", X, X, X, noise(5, 1)), "gate_weight is not supported"),
 ]

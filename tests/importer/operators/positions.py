@@ -47,6 +47,7 @@ REFUSED = [
     (Row("Range", scalar(0), scalar(np.inf), scalar(1)), "not finite"),
     (Row("Range", *(scalar(x, float) for x in (0, 1e308, 0.5))), "too large"),
     (Row("Range", ints(0, 1), ints(5), ints(1)), "expected one number"),
+    (Row("Range", *(scalar(x, np.complex64) for x in (0, 4, 1))), "expected real numbers"),
     (Row("Trilu", noise(3)), "needs rank 2 or more"),
     (Row("EyeLike", X), "must have rank 2"),
     (Row("OneHot", CLASSES, ints(4), floats(0, 1, 2)), "cannot reshape"),

@@ -54,6 +54,7 @@ ROWS = [
 
 REFUSED = [
     (softmax_row(opset=2**32), "no Softmax at opset"),
+    (row("QGemm", A[0], *IN, WEIGHTS, *PER_COLUMN, None, OUT[0]), "must be given together"),
     (row("QLinearAdd", A, *IN, B), "only its zero points may be left out"),
     (row("QLinearSigmoid", A, *IN), "only its zero points may be left out"),
     (row("QLinearConcat", *OUT, A, IN[0], axis=1), "a tensor with both for each part"),

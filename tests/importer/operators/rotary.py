@@ -41,6 +41,7 @@ ROWS = [
 
 REFUSED = [
     (multimodal(HEADS, 4, mrope_section=[1, 1, 1]), "an angle for each that mrope_section counts"),
+    (multimodal(HEADS, 4, mrope_section=[2**62, 1, 1]), "an angle for each"),
     (standard(FLAT, *caches(10, 4), IDS), "into 0 heads"),
     (standard(HEADS, *caches(10, 3), IDS), "one angle for each pair of 8 channels"),
     (standard(HEADS, *caches(10, 5), IDS, rotary_embedding_dim=10), "too many for 8 channels"),

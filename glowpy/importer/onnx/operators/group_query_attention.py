@@ -191,6 +191,6 @@ def _rotary_positions(
 def _with_rows(g: OnnxBuilder, past: Value | None, like: Value, rows: Dim) -> Value:
     """The past, followed by zeros up to this many rows."""
     batch, heads, _, size = like.type.shape
-    more = rows if past is None else rows - past.type.shape[2]
+    more = rows if past is None else rows - shape_of_rank(past, 4)[2]
     zeros = g.splat(like.type.with_shape((batch, heads, more, size)), value=0)
     return zeros if past is None else past if more == 0 else g.concat(past, zeros, axis=2)

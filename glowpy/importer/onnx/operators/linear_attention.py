@@ -162,6 +162,7 @@ def gated_rms_normalization(
 ) -> Value:
     """Each run of as many elements as `scale` has is normalized on its own."""
     (size,), wide_gate = shape_of_rank(scale, 1), widened(g, gate)
+    g.require(Condition(1, "<=", size), "the scale must not be empty")
     runs = g.reshape(x, (*x.type.shape[:-1], dims.product(x.type.shape[-1:]) // size, size))
     y = g.reshape(rms_normalization(g, runs, widened(g, scale), epsilon=epsilon), x.type.shape)
     y = g.element_mul(y, g.sigmoid(wide_gate))

@@ -281,6 +281,8 @@ def q_gemm(
     trans_b: bool = False,
 ) -> Value:
     """C counts in the unit of the sums, so `alpha` scales it too. Without a scale, Y is float."""
+    if (y_scale is None) != (y_zero is None):
+        raise GlowError("y_scale and y_zero_point must be given together")
     unit = g.multiply(a_scale, b_scale)
     y = gemm(
         g,

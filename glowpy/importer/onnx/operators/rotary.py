@@ -104,6 +104,9 @@ def multimodal_rotary_embedding(
     if rotary_embedding_dim and not num_heads:
         raise GlowError("rotary_embedding_dim needs num_heads")
     require_shape(g, position_ids, (3, shape_of_rank(x, 3, 4)[0], x.type.shape[-2]))
+    require_shape(g, sin_cache, cos_cache.type.shape)
+    if g.env.fix(shape_of_rank(cos_cache, 2)[1]) != sum(mrope_section):
+        raise GlowError(f"{cos_cache} needs an angle for each that mrope_section counts")
     followed = np.repeat(range(3), mrope_section)
     if mrope_layout == 1:
         turn, axis = np.divmod(range(len(followed)), 3)
@@ -112,7 +115,6 @@ def multimodal_rotary_embedding(
     def angles(cache: Value) -> Value:
         rows = look_up(g, cache, position_ids)
         shape = (1, *position_ids.type.shape[1:], len(followed))
-        require_shape(g, rows, (3, *shape[1:]), "an angle for each that mrope_section counts")
         axes = g.broadcast_to(g.constant("followed", followed.astype(np.int64)), shape)
         return (Term(g, g.gather_elements(rows, axes, dim=0)) * scale).reshape(*shape[1:]).value
 

@@ -77,6 +77,8 @@ def _dense(starts: Array, columns: Array) -> Array:
     problem = "the block indices are not compressed sparse rows"
     if starts.ndim != 2 or columns.ndim != 2 or len(starts) != len(columns) or not starts.size:
         raise GlowError(problem)
+    if starts.dtype.kind != "i" or columns.dtype.kind != "i":
+        raise GlowError("the block indices must be signed integers")
     blocks = starts.shape[1] - 1
     dense = np.zeros((len(starts), blocks, blocks), bool)
     for mask, counts, listed in zip(dense, np.diff(starts), columns, strict=True):
