@@ -100,7 +100,7 @@ def _has_second_opinion(model, feeds, actual):
 def agreeing(got, wanted, tolerance=_TOLERANCE):
     """A mask of the elements that are near enough."""
     if wanted.dtype.kind != "f":
-        return np.asarray(got == wanted)
+        return np.asarray((got == wanted) | ((got != got) & (wanted != wanted)))  # float8 has NaN.
     # Masks put huge numbers among the others, and must not excuse an error in those.
     sizes = np.abs(wanted, dtype=float)
     largest = sizes.max(initial=1, where=sizes < 1e8)

@@ -149,6 +149,31 @@ def sum_of_no_products(site):
     return site.input(0).size == 0
 
 
+@_cause("RNN GRU LSTM DynamicQuantizeLSTM")
+def sequence_of_no_steps(site):
+    """ONNX Runtime leaves the last state unwritten."""
+    return site.result.size == 0
+
+
+@_cause("DynamicQuantizeLSTM")
+def saturating_pair(site):
+    """Without VNNI, ONNX Runtime sums two products of uint8 and int8 in 16 bits."""
+    weights = [abs(w.astype(int)) for w in map(site.input, (1, 2)) if w.dtype == np.int8]
+    return any((w[:, :-1:2] + w[:, 1::2] > 128).any() for w in weights)
+
+
+@_cause("ReduceMean")
+def mean_of_nothing(site):
+    """ONNX Runtime gives 0."""
+    return site.input(0).size == 0
+
+
+@_cause("MeanVarianceNormalization")
+def variance_of_zero(site):
+    """ONNX adds 1e-9 to the deviation, and ONNX Runtime divides 0 by 0."""
+    return np.isnan(site.result) & np.isfinite(site.input(0)).all()
+
+
 @_cause("AffineGrid")
 def axis_of_one_pixel(site):
     """ONNX's own function body divides 0 by 0."""
@@ -165,6 +190,26 @@ def no_integer_holds_it(site):
 def wrapping_sum(site):
     """ONNX Runtime sums int64 in a double."""
     return site.input(0).dtype == np.int64 and abs(site.input(0).astype(float)).sum() > 2**53
+
+
+@_cause("Pow")
+def rounded_power(site):
+    """ONNX Runtime computes it in a double."""
+    return site.result.dtype == np.int64 and abs(site.result.astype(float)) > 2**53
+
+
+@_cause("Normalizer")
+def wrapping_square(site):
+    """ONNX Runtime squares an integer before it converts it."""
+    x = site.input(0)
+    return x.dtype.kind == "i" and (x.astype(float) ** 2 > np.iinfo(x.dtype).max).any()
+
+
+@_cause("ReduceMean")
+def cancelling_mean(site):
+    """It is all rounding noise, which a later node may magnify."""
+    x = site.input(0)
+    return x.dtype.kind == "f" and x.size and abs(site.result) < 1e-6 * abs(x).mean()
 
 
 @_cause("ReduceLogSum")

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from functools import partial
 
+import ml_dtypes
 import numpy as np
 import onnx
 import onnx.inliner
@@ -15,6 +16,7 @@ from tests.fuzzing.doubts import doubts_in
 from tests.fuzzing.onnx_damage import messages
 from tests.fuzzing.sandbox import Fault, Sandbox
 from tests.importer.models import reference
+from tests.importer.rows import Row
 
 EXCUSED = "excused by "
 _MOST_ELEMENTS = 1 << 20
@@ -100,7 +102,12 @@ def _report(problem, model, feeds):
 
 
 def _onnx_runtime(path, feeds):
-    return _tensors(reference(onnx.load(path), feeds))
+    """It returns a float8 tensor as its bytes."""
+    outputs = reference(model := onnx.load(path), feeds)
+    for output in model.graph.output:
+        if output.type.tensor_type.elem_type == onnx.TensorProto.FLOAT8E4M3FN:
+            outputs[output.name] = outputs[output.name].view(ml_dtypes.float8_e4m3fn)
+    return _tensors(outputs)
 
 
 class QLinearSoftmax(OpRun):
@@ -115,8 +122,34 @@ class QLinearSoftmax(OpRun):
         return (codes.clip(np.iinfo(x.dtype).min, np.iinfo(x.dtype).max).astype(x.dtype),)
 
 
+class MatMulBnb4(OpRun):
+    """ONNX Runtime ignores transB=0, so it is only asked to decode the weights."""
+
+    op_domain = "com.microsoft"
+
+    def _run(self, a, b, absmax, **attributes):
+        is_transposed = attributes.pop("transB", 1)
+        unit = np.eye(attributes["K"], dtype=np.float32)
+        row = Row("com.microsoft.MatMulBnb4", unit, b, absmax, opset=1, **attributes)
+        weights = reference(row.model("static"), row.feeds)["y0"]
+        return (a @ (weights if is_transposed else weights.T),)
+
+
+class NonZero(OpRun):
+    """ONNX gives a scalar no coordinates. ONNX Runtime gives it one, and numpy refuses it."""
+
+    def _run(self, x):
+        return (np.argwhere(x).T,)
+
+
 def _onnx_reference(path, feeds):
-    evaluator = ReferenceEvaluator(onnx.load(path), new_ops=[QLinearSoftmax])
+    model = onnx.load(path)
+    declared = {entry.domain for entry in model.opset_import}
+    for domain in {"", "com.microsoft"} - declared:  # As ONNX Runtime, which takes the newest.
+        model.opset_import.add(
+            domain=domain, version=1 if domain else onnx.defs.onnx_opset_version()
+        )
+    evaluator = ReferenceEvaluator(model, new_ops=[QLinearSoftmax, MatMulBnb4, NonZero])
     return _tensors(dict(zip(evaluator.output_names, evaluator.run(None, feeds), strict=True)))
 
 
