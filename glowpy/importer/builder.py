@@ -24,6 +24,8 @@ from glowpy.types.kinds import ElemKind
 from glowpy.types.tensors import TensorType
 from glowpy.types.words import float_of
 
+_MOST_NUMBERS = 100_000
+
 
 class GuardedBuilder(Builder):
     """Where what to build depends on a symbol's value, it picks a case and records a guard."""
@@ -101,9 +103,10 @@ class GuardedBuilder(Builder):
         if value.type.dtype.kind == "c":
             raise GlowError(f"expected real numbers, but {value} is {value.type}")
         found = self._symbolic.of(value)
-        numbers: list[Dim | Real] = (
-            (self.contents(value) if found is None else found).ravel().tolist()
-        )
+        elements = self.contents(value) if found is None else found
+        if elements.size > _MOST_NUMBERS:
+            raise GlowError(f"{value} holds {elements.size:,} sizes, over {_MOST_NUMBERS:,}")
+        numbers: list[Dim | Real] = elements.ravel().tolist()
         return numbers
 
     def number_in(self, value: Value) -> Dim | Real:

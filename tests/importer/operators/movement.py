@@ -64,6 +64,7 @@ ROWS = [
 ]
 
 REFUSED = [
+    (Row("Tile", X, scalar(2), scalar(np.inf), opset=1), "not finite"),
     (Row("Tile", X, ints(2)), "repeats needs 3 entries"),
     (Row("Tile", X, ints(1, -1, 1)), "negative dimension"),
     (Row("Transpose", X, perm=[0, 0, 1]), "no permutation"),

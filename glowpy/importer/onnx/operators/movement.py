@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from glowpy.errors import GlowError
-from glowpy.importer.decompositions.checks import sole
 from glowpy.importer.decompositions.moving import tiled
 from glowpy.importer.decompositions.slices import parts_of, sliced
 from glowpy.importer.onnx.builder import OnnxBuilder
-from glowpy.importer.onnx.registry import Dims, Ints, Offsets, imports
+from glowpy.importer.onnx.registry import Deciding, Dims, Ints, Offsets, imports
 from glowpy.ir.value import Value
-from glowpy.support.arrays import Array
 from glowpy.types import dims
 from glowpy.types.dims import Dim, Shape
 
@@ -61,13 +59,10 @@ def expand(g: OnnxBuilder, x: Value, shape: Dims) -> Value:
 
 
 @imports("Tile")
-def tile_along_an_axis(g: OnnxBuilder, x: Value, tiles: Array, axis: Array) -> Value:
+def tile_along_an_axis(g: OnnxBuilder, x: Value, tiles: Deciding, axis: Deciding) -> Value:
     """The count and the axis have the element type of the data."""
-    count, along = (
-        int(sole("tiles", tiles.ravel().tolist())),
-        int(sole("axis", axis.ravel().tolist())),
-    )
-    along = g.axis(along, x.type.rank)
+    count, along = (g.truncated(g.number_in(value)) for value in (tiles, axis))
+    along = g.axis(g.env.fix(along), x.type.rank)
     return tile(g, x, tuple(count if each == along else 1 for each in range(x.type.rank)))
 
 
