@@ -162,6 +162,12 @@ def saturating_pair(site):
     return any((w[:, :-1:2] + w[:, 1::2] > 128).any() for w in weights)
 
 
+@_cause("MaxPool NhwcMaxPool AveragePool QLinearAveragePool LpPool", reaches_shapes=True)
+def rounded_window_count(site):
+    """ONNX Runtime counts the windows in a float32."""
+    return max(site.attribute("strides") or [1]) > 2**24
+
+
 @_cause("ReduceMean")
 def mean_of_nothing(site):
     """ONNX Runtime gives 0."""

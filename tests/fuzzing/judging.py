@@ -143,7 +143,7 @@ class NonZero(OpRun):
 
 
 def _onnx_reference(path, feeds):
-    model = onnx.load(path)
+    model = _load(path)  # A function's body would not see the operators above.
     declared = {entry.domain for entry in model.opset_import}
     for domain in {"", "com.microsoft"} - declared:  # As ONNX Runtime, which takes the newest.
         model.opset_import.add(
