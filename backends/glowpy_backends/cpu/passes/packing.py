@@ -71,17 +71,27 @@ def with_zeros_up_to(g: Builder, value: Value, multiples: Sequence[Dim]) -> Valu
     return g.insert_tensor(zeros, value, offsets=[0] * len(shape))
 
 
+def half_kinds(target: Target) -> tuple[ElemKind, ...]:
+    """The 16-bit floats that the target widens quickly."""
+    return (ElemKind.BFLOAT16, *[ElemKind.FLOAT16] * target.converts_float16)
+
+
+def first_exact_kind(kinds: Sequence[ElemKind], *arrays: Array) -> ElemKind:
+    """The first kind that holds every element exactly, or float32."""
+
+    def is_exact(kind: ElemKind) -> bool:
+        return all((each.astype(kind.dtype).astype(np.float32) == each).all() for each in arrays)
+
+    with np.errstate(all="ignore"):
+        return next(filter(is_exact, kinds), ElemKind.FLOAT32)
+
+
 def _narrowest_exact_kind(target: Target, data: Array) -> ElemKind:
     if data.ndim != 2 or data.nbytes < _SMALLEST_HALVED_BYTES:
         return ElemKind.FLOAT32
     rows = data.T if data.flags.f_contiguous else data
     pieces = [rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE)]
-    halves = (ElemKind.BFLOAT16, *[ElemKind.FLOAT16] * target.converts_float16)
-
-    def is_exact(kind: ElemKind) -> bool:
-        return all((each.astype(kind.dtype).astype(np.float32) == each).all() for each in pieces)
-
-    with reading(data), np.errstate(all="ignore"):
+    with reading(data):
         if (rows[0].view(np.uint32) & _BITS_BEYOND_HALVES).any():
             return ElemKind.FLOAT32
-        return next(filter(is_exact, halves), ElemKind.FLOAT32)
+        return first_exact_kind(half_kinds(target), *pieces)

@@ -18,6 +18,7 @@ from glowpy.support.mapped_files import aligned_copy
 from glowpy.types.kinds import ElemKind
 from glowpy_backends.cpu.layout.tiles import choose_tile, pack
 from glowpy_backends.cpu.passes.matmul import extended, plain_epilogue
+from glowpy_backends.cpu.passes.packing import first_exact_kind, half_kinds
 from glowpy_backends.cpu.target import Target
 
 _LOWEST_NIBBLE, _HIGHEST_NIBBLE = -8, 7
@@ -141,14 +142,11 @@ def packed_parameter(
     target: Target, g: Builder, width: int, name: str, values: Array, added: int = 0
 ) -> Value:
     """Scales or offsets in panels, in the fewest bits that hold each exactly."""
-    kinds = (ElemKind.INT8, ElemKind.BFLOAT16, *[ElemKind.FLOAT16] * target.converts_float16)
+    kinds = (ElemKind.INT8, *half_kinds(target))
 
     def make() -> Array:
         wide = values + np.float32(added)
-        with np.errstate(over="ignore", invalid="ignore"):
-            narrowed = (wide.astype(kind.dtype) for kind in kinds)
-            exact = (each for each in narrowed if (each.astype(np.float32) == wide).all())
-            return pack(next(exact, wide), width)
+        return pack(wide.astype(first_exact_kind(kinds, wide).dtype, copy=False), width)
 
     return g.adopt(name, derived(values, (kinds, added, width), make))
 
