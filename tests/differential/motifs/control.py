@@ -129,7 +129,9 @@ def _growth(g, x):
     def draw(counter, whole, older):
         part = _at_counter(g, x, counter)
         if g.chance(0.3):  # What has been collected is read again.
-            part = g.op("Add", part, g.op("ReduceSum", g.op("Tanh", whole), g.integers([axis])))
+            total = g.op("ReduceSum", g.op("Tanh", whole), g.integers([axis]))
+            # Undamped, each round would multiply the rounding errors by the number of rows.
+            part = g.op("Add", part, g.op("Mul", total, g.constant(1 / 16)))
         if g.chance(0.3):
             grown = _branch(g, whole, lambda g, y: longer(g, y, part) if g.chance(0.7) else y)
         else:
