@@ -48,6 +48,12 @@ def test_refusal_names_the_node_and_the_cause(row, cause):
     assert f"{row.op_type} 'node' (opset {row.opset})" in str(refusal.value)
 
 
+def test_a_first_prompt_has_no_past(backend):
+    row = operators.group_query_attention.step(1, 8, [5], total=1)
+    with pytest.raises(glowpy.GlowError, match="@node: an index is out of range"):
+        glowpy.compile(row.model("symbolic"), backend).run(row.feeds)
+
+
 def test_every_operator_has_a_row():
     # Those that become steps of the program are tested with the stages.
     nodes = [Node(op_type, NEWEST_OPSET, "", [], [], {}) for op_type in supported_operators()]

@@ -125,6 +125,7 @@ def with_constants(row, by_place):
 REFUSED = [
     (with_constants(step(1, 3, [4], total=4), {4: noise(3, SIZE)}), "must have rank 4"),
     (with_constants(block_sparse(1, [9]), {6: noise(2, 5), 7: np.int32([9])}), "signed integers"),
+    (with_constants(block_sparse(1, [9]), {5: np.int32([[0], [0]]), 7: np.int32([9])}), "blocks"),
     (step(3, 3, [5], total=5, keys=2), "as long as the query, or empty"),
     (step(1, 3, [4], total=4, keys=0), "does not fit 3 past and 0 new tokens"),
     (step(1, 3, [5], total=5), "does not fit 3 past and 1 new tokens"),

@@ -29,6 +29,7 @@ ROWS = [
     attention("delta", rates=1),
     attention("gated_delta", values=4, width=85),
     fused("LinearAttentionGate", 9 * X, *noise(2, 5), noise(2, 4, 5, seed=1), outputs=2),
+    fused("LinearAttentionGate", noise(5, 5, 5), noise(5), noise(5, 1)),
     fused("CausalConvWithState", X, FILTERS, BIAS, noise(2, 4, 2), activation="silu", outputs=2),
     fused("CausalConvWithState", X[..., :1], FILTERS, dilation=2, outputs=2),
     fused(

@@ -81,3 +81,10 @@ def test_without_the_schema_the_extra_is_named(monkeypatch):
 def test_only_tflite_has_signatures():
     assert "only a TensorFlow Lite file" in refusal(glowpy.graph.Graph(), signature="main")
     assert "has no signatures" in refusal(models.network()[0].serialized(), signature="main")
+
+
+@pytest.mark.parametrize(("low", "high"), [(0.0, 1e-45), (-3e38, 3e38)])
+def test_fake_quantization_whose_step_is_no_float32(low, high):
+    g = (file := File()).graph()
+    g.give(g.op("FAKE_QUANT", draw(2), out=F32, min=low, max=high, numBits=8))
+    assert "there are no steps" in refusal(file.serialized())

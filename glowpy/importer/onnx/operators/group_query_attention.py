@@ -25,6 +25,7 @@ from glowpy.importer.onnx.operators.movement import split
 from glowpy.importer.onnx.operators.normalization import rms_normalization
 from glowpy.importer.onnx.registry import Dims, imports
 from glowpy.ir.value import Value
+from glowpy.types import dims
 from glowpy.types.conditions import Condition
 from glowpy.types.dims import Dim
 
@@ -100,8 +101,11 @@ def group_query_attention(
     added = queries if adds_keys else 0
     room = past + queries if window else _cache_length(g, total, past, queries, added)
     keys = total if g.env.shares_buffers and not window else room
-    # Looking a position up among all positions checks its range.
-    last = look_up(g, positions(g, total if window else keys, axes_after=1), seqlens_k)
+    # Looking a position up among all positions checks its range. If the total is only the queries,
+    # they are a first prompt, and no entry has a past.
+    longest = dims.minimum(keys, total + dims.minimum(total - queries, 1) * keys)
+    longest = total if window or keys == total else longest
+    last = look_up(g, positions(g, longest, axes_after=1), seqlens_k)
     end = g.add(per_entry(g, last, batch), position(g, 1))
     # An entry that is shorter than the queries is a first prompt, padded on the right.
     first = g.max(g.subtract(end, position(g, queries)), position(g, 0))

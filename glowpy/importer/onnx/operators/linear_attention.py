@@ -86,6 +86,7 @@ def _for_heads(g: OnnxBuilder, x: Value, heads: int) -> Value:
 def linear_attention_gate(
     g: OnnxBuilder, a: Value, dt_bias: Value, decay_scale: Value, b: Value | None = None
 ) -> list[Value]:
+    dt_bias, decay_scale = (g.reshape(x, a.type.shape[-1:]) for x in (dt_bias, decay_scale))
     rate = g.soft_plus(g.add(g.cast(a, dt_bias.type.kind), dt_bias))
     decay = g.cast(g.multiply(rate, decay_scale), a.type.kind)
     return [decay, g.sigmoid(b)] if b else [decay]

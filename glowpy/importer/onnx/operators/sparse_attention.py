@@ -14,6 +14,7 @@ from glowpy.importer.onnx.operators.group_query_attention import group_query_att
 from glowpy.importer.onnx.registry import Dims, imports
 from glowpy.ir.value import Value
 from glowpy.support.arrays import Array
+from glowpy.types.conditions import Condition
 from glowpy.types.kinds import ElemKind
 
 
@@ -47,6 +48,8 @@ def sparse_attention(
     batch, queries, _ = shape_of_rank(query, 3)
     total = sole("total_sequence_length", total_sequence_length)
     layouts = _dense(block_row_indices, block_col_indices)
+    covered = layouts.shape[1] * sparse_block_size
+    g.require(Condition(total, "<=", covered), f"the blocks cover only {covered} tokens")
     ends = Term(g, key_total_sequence_lengths).cast(ElemKind.INT64)
     own = (ends.reshape(batch, 1) - queries).at_least(0) + Term(g, positions(g, queries))
     by_head = g.constant("layouts", layouts[np.arange(num_heads) % len(layouts)])
@@ -85,5 +88,5 @@ def _dense(starts: Array, columns: Array) -> Array:
         used = listed[: counts.sum()]
         if (counts < 0).any() or len(used) != counts.sum() or ((used < 0) | (used >= blocks)).any():
             raise GlowError(problem)
-        mask[np.repeat(range(blocks), counts), used] = True
+        mask[np.arange(blocks).repeat(counts), used] = True
     return dense

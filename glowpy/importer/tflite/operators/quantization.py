@@ -22,7 +22,8 @@ def convert(g: TfliteBuilder) -> Value:
 @imports("FAKE_QUANT")
 def fake_quantize(g: TfliteBuilder, x: Value, *, min: float, max: float, num_bits: int) -> Value:
     """The range is moved so that 0 is one of its steps. Ties round up."""
-    if not (2 <= num_bits <= 16 and -math.inf < min < max < math.inf):
+    least, most = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
+    if not (2 <= num_bits <= 16 and least * 2**num_bits <= max - min <= most):
         raise GlowError(f"there are no steps of {num_bits} bits from {min} to {max}")
     top = 2**num_bits - 1
     step = float(np.float32(max - min) / np.float32(top))
