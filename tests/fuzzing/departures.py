@@ -155,11 +155,11 @@ def sequence_of_no_steps(site):
     return site.result.size == 0
 
 
-@_cause("DynamicQuantizeLSTM")
+@_cause("DynamicQuantizeLSTM QAttention")
 def saturating_pair(site):
     """Without VNNI, ONNX Runtime sums two products of uint8 and int8 in 16 bits."""
     weights = [abs(w.astype(int)) for w in map(site.input, (1, 2)) if w.dtype == np.int8]
-    return any((w[:, :-1:2] + w[:, 1::2] > 128).any() for w in weights)
+    return any((w[..., :-1:2, :] + w[..., 1::2, :] > 128).any() for w in weights)
 
 
 @_cause("MaxPool NhwcMaxPool AveragePool QLinearAveragePool LpPool", reaches_shapes=True)
@@ -196,6 +196,19 @@ def no_integer_holds_it(site):
 def wrapping_sum(site):
     """ONNX Runtime sums int64 in a double."""
     return site.input(0).dtype == np.int64 and abs(site.input(0).astype(float)).sum() > 2**53
+
+
+@_cause("QGemm")
+def wrapping_bias(site):
+    """ONNX Runtime adds it to the sums in an int32."""
+    bias = site.input(6)
+    return bias.size and abs(bias.astype(float)) > 2**31 - 2**24
+
+
+@_cause("Inverse")
+def singular_matrix(site):
+    """Which of its elements are infinite, and which NaN, depends on the order of elimination."""
+    return ~np.isfinite(site.result)
 
 
 @_cause("Pow")
