@@ -75,17 +75,21 @@ def is_a_repeat(item):
     given = item.callspec.params if hasattr(item, "callspec") else {}
     if given.get("target") == "generic" and len(RUNNABLE_TARGETS) > 1:
         return item.path.name not in ("test_dots.py", "test_vector_math.py")
-    if given.get("backend") != "cpu":
-        return False
-    if item.path.name == "test_nodes.py":
-        return "_expanded" in given["name"]
-    return item.path.name == "test_operators.py" and given.get("shapes") == "static"
+    match getattr(item, "originalname", None), given:
+        case "test_node", {"name": name}:
+            return "_expanded" in name
+        case "test_operator", {"shapes": shapes, "backend": backend}:
+            return (shapes == "static") == (backend == "cpu")
+        case "test_matches_its_oracle", {"case": case, "kind": kind}:
+            return str(kind) == "float64" and "float32" in map(str, case.kinds)
+    return False
 
 
 def pytest_collection_finish(session):
     """Twenty thousand tests are a large heap, which every full collection would walk again."""
     gc.collect()
     gc.freeze()
+    gc.set_threshold(20_000)  # A compilation makes many objects that outlive a young collection.
 
 
 @pytest.fixture(params=["interpreter", "cpu"])
